@@ -1,0 +1,126 @@
+package api
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/shardwarden/shardwarden/registry"
+)
+
+// FromManifest returns the modules of a manifest in their wire form.
+func FromManifest(manifest registry.Manifest) []*Module {
+	modules := make([]*Module, len(manifest.Modules))
+	for i, module := range manifest.Modules {
+		out := &Module{Name: module.Name, ReservedIds: module.ReservedIDs}
+		if module.Range != nil {
+			out.Range = &Range{Min: module.Range.Min, Max: module.Range.Max}
+		}
+		for j := range module.RPCs {
+			out.Rpcs = append(out.Rpcs, FromDefinition(&module.RPCs[j]))
+		}
+		modules[i] = out
+	}
+	return modules
+}
+
+// ToManifest is the inverse of [FromManifest].
+func ToManifest(modules []*Module) registry.Manifest {
+	manifest := registry.Manifest{Modules: make([]registry.Module, len(modules))}
+	for i, module := range modules {
+		out := registry.Module{Name: module.GetName(), ReservedIDs: module.GetReservedIds()}
+		if span := module.GetRange(); span != nil {
+			out.Range = &registry.Range{Min: span.GetMin(), Max: span.GetMax()}
+		}
+		for _, def := range module.GetRpcs() {
+			out.RPCs = append(out.RPCs, ToDefinition(out.Name, def))
+		}
+		manifest.Modules[i] = out
+	}
+	return manifest
+}
+
+// FromDefinition returns def as it stands inside a [Module].
+func FromDefinition(def *registry.Definition) *Definition {
+	return &Definition{
+		Name:                       def.Name,
+		Id:                         def.ID,
+		Direction:                  string(def.Direction),
+		TargetType:                 def.TargetType,
+		RequireAuthenticatedSender: def.RequireAuthenticatedSender,
+		RequireAliveSender:         def.RequireAliveSender,
+		RequireTargetOwnership:     def.RequireTargetOwnership,
+		MinIntervalMs:              def.MinIntervalMS,
+		MaxDistance:                def.MaxDistance,
+		SurvivesDisconnect:         def.SurvivesDisconnect,
+	}
+}
+
+// ToDefinition is the inverse of [FromDefinition].
+func ToDefinition(module string, def *Definition) registry.Definition {
+	return registry.Definition{
+		Module:                     module,
+		Name:                       def.GetName(),
+		ID:                         def.GetId(),
+		Direction:                  registry.Direction(def.GetDirection()),
+		TargetType:                 def.GetTargetType(),
+		RequireAuthenticatedSender: def.GetRequireAuthenticatedSender(),
+		RequireAliveSender:         def.GetRequireAliveSender(),
+		RequireTargetOwnership:     def.GetRequireTargetOwnership(),
+		MinIntervalMS:              def.GetMinIntervalMs(),
+		MaxDistance:                def.GetMaxDistance(),
+		SurvivesDisconnect:         def.GetSurvivesDisconnect(),
+	}
+}
+
+// FromCall returns call in its wire form. The result shares no slice with it.
+func FromCall(call *registry.Call) *Call {
+	// One allocation instead of four: this runs for every call with an interval.
+	parts := &struct {
+		call   Call
+		sender Sender
+		player Player
+		target Target
+	}{}
+	player, target := &call.Sender.Player, &call.Target
+	parts.player = Player{Identity: player.Identity, Alive: player.Alive, Position: player.Position.Coordinates()}
+	parts.sender = Sender{Identity: call.Sender.Identity, Player: &parts.player}
+	parts.target = Target{Id: target.ID, Kinds: slices.Clone(target.Kinds), Owner: target.Owner, Position: target.Position.Coordinates()}
+	parts.call = Call{
+		RpcId: call.RPCID, Side: string(call.Side), Singleplayer: call.Singleplayer, CallId: call.CallID,
+		Sender: &parts.sender, Target: &parts.target,
+	}
+	return &parts.call
+}
+
+// ToCall is the inverse of [FromCall]. It fails on a position that is present
+// but not three numbers; the rest of the call is converted even then.
+func ToCall(call *Call) (registry.Call, error) {
+	player, target := call.GetSender().GetPlayer(), call.GetTarget()
+	out := registry.Call{
+		RPCID:        call.GetRpcId(),
+		Side:         registry.Side(call.GetSide()),
+		Singleplayer: call.GetSingleplayer(),
+		CallID:       call.GetCallId(),
+		Sender: registry.Sender{
+			Identity: call.GetSender().GetIdentity(),
+			Player:   registry.Player{Identity: player.GetIdentity(), Alive: player.GetAlive()},
+		},
+		Target: registry.Target{ID: target.GetId(), Kinds: target.GetKinds(), Owner: target.GetOwner()},
+	}
+	var err error
+	if out.Sender.Player.Position, err = toPosition("sender.player.position", player.GetPosition()); err == nil {
+		out.Target.Position, err = toPosition("target.position", target.GetPosition())
+	}
+	return out, err
+}
+
+func toPosition(field string, xyz []float64) (registry.Position, error) {
+	switch len(xyz) {
+	case 0:
+		return registry.Position{}, nil
+	case 3:
+		return registry.At(xyz[0], xyz[1], xyz[2]), nil
+	default:
+		return registry.Position{}, fmt.Errorf("%s has %d numbers; it needs 3", field, len(xyz))
+	}
+}

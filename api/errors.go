@@ -1,0 +1,88 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/shardwarden/shardwarden/registry"
+)
+
+// Error codes. A refused registration has one of the [registry.Code] values.
+const (
+	CodeInvalidArgument = string(registry.InvalidArgument)
+	CodeLimitExceeded   = string(registry.LimitExceeded)
+	CodeNotFound        = "not_found"
+	CodeUnavailable     = "unavailable"
+)
+
+// conflictsInStatus bounds a gRPC status, which travels in a header.
+const conflictsInStatus = 25
+
+// Errorf returns an error with the given code.
+func Errorf(code, format string, args ...any) *Error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func (e *Error) Error() string {
+	return e.GetCode() + ": " + e.GetMessage()
+}
+
+// Temporary reports whether the same request may succeed later or elsewhere.
+func (e *Error) Temporary() bool {
+	return e.GetCode() == CodeUnavailable
+}
+
+// GRPCStatus returns e as a status that carries e as its detail.
+func (e *Error) GRPCStatus() *status.Status {
+	code := codes.FailedPrecondition
+	switch e.GetCode() {
+	case CodeInvalidArgument:
+		code = codes.InvalidArgument
+	case CodeLimitExceeded:
+		code = codes.ResourceExhausted
+	case CodeNotFound:
+		code = codes.NotFound
+	case CodeUnavailable:
+		code = codes.Unavailable
+	}
+	plain := status.New(code, e.Error())
+	conflicts := e.GetConflicts()[:min(len(e.GetConflicts()), conflictsInStatus)]
+	detailed, err := plain.WithDetails(&Error{Code: e.GetCode(), Message: e.GetMessage(), Conflicts: conflicts})
+	if err != nil {
+		return plain
+	}
+	return detailed
+}
+
+// AsError gives any failure its code: an [*Error], a [*registry.Refusal] or a
+// gRPC status. All else, such as a broken connection, is unavailable.
+func AsError(err error) *Error {
+	if known, ok := errors.AsType[*Error](err); ok {
+		return known
+	}
+	if refusal, ok := errors.AsType[*registry.Refusal](err); ok && len(refusal.Conflicts) > 0 {
+		out := Errorf(string(refusal.Conflicts[0].Code), "%v", refusal)
+		for _, conflict := range refusal.Conflicts {
+			out.Conflicts = append(out.Conflicts, &Conflict{Code: string(conflict.Code), Message: conflict.Message})
+		}
+		return out
+	}
+	reply := status.Convert(err)
+	for _, detail := range reply.Details() {
+		if known, ok := detail.(*Error); ok {
+			return known
+		}
+	}
+	code := CodeUnavailable
+	switch reply.Code() {
+	case codes.ResourceExhausted:
+		code = CodeLimitExceeded
+	case codes.Unimplemented:
+		code = CodeNotFound
+	default:
+	}
+	return Errorf(code, "%s", reply.Message())
+}

@@ -1,0 +1,85 @@
+package registry
+
+import "math"
+
+// Side says where a call was received.
+type Side string
+
+// The sides, in any letter case. The zero value means [Server].
+const (
+	Server Side = "server"
+	Client Side = "client"
+)
+
+// Call is one received RPC with its context. The shard takes these facts from
+// its engine, never from the player's payload. A zero value means absent.
+type Call struct {
+	RPCID        int32
+	Side         Side
+	Singleplayer bool
+	// CallID makes a retry safe: the call that opened an interval is accepted
+	// again under the same id.
+	CallID string
+	Sender Sender
+	Target Target
+}
+
+// Sender is who a call came from.
+type Sender struct {
+	// Identity is who the transport says sent the call.
+	Identity string
+	// Player is the connected character that the shard found for Identity.
+	Player Player
+}
+
+// Player is a character in the game.
+type Player struct {
+	Identity string
+	Alive    bool
+	Position Position
+}
+
+// Target is the entity that a call is addressed to.
+type Target struct {
+	// ID keys the interval. A limit follows a player across shards as far as ID
+	// means the same on each.
+	ID string
+	// Kinds is the entity's class and all its ancestors.
+	Kinds []string
+	// Owner is the player that the target is, or that carries it.
+	Owner    string
+	Position Position
+}
+
+// Position is a point in the world. The zero value is absent, not the origin.
+type Position struct {
+	x, y, z float64
+	present bool
+}
+
+// At returns the position with these coordinates.
+func At(x, y, z float64) Position {
+	return Position{x, y, z, true}
+}
+
+// Coordinates returns x, y and z, or nil for an absent position.
+func (p Position) Coordinates() []float64 {
+	if !p.present {
+		return nil
+	}
+	return []float64{p.x, p.y, p.z}
+}
+
+func (p *Position) usable() bool {
+	return p.present && finite(p.x) && finite(p.y) && finite(p.z)
+}
+
+func (p *Position) distanceTo(q *Position) float64 {
+	dx, dy, dz := p.x-q.x, p.y-q.y, p.z-q.z
+	// The conversions forbid fused multiply-add, so every CPU gives one answer.
+	squared := float64(dx*dx) + float64(dy*dy) + float64(dz*dz)
+	if math.IsInf(squared, 0) {
+		return math.Hypot(math.Hypot(dx, dy), dz)
+	}
+	return math.Sqrt(squared)
+}

@@ -1,0 +1,131 @@
+package registry
+
+import (
+	"fmt"
+	"math"
+	"strings"
+)
+
+// Direction says who sends an RPC and who receives it.
+type Direction string
+
+// The directions. A manifest may spell them in any letter case.
+const (
+	ClientToServer     Direction = "client_to_server"
+	ServerToClient     Direction = "server_to_client"
+	ServerToAllClients Direction = "server_to_all_clients"
+)
+
+// Known reports whether this version has rules for d.
+func (d Direction) Known() bool {
+	return d == ClientToServer || d == ServerToClient || d == ServerToAllClients
+}
+
+// Definition is a registered RPC and the rules for receiving it.
+//
+// Its JSON form is stored, and hashed into fingerprints: a field added later
+// must be omitted when it is zero.
+type Definition struct {
+	// Module is filled in by the registry. Inside a [Module] it is ignored.
+	Module    string    `json:"-"`
+	Name      string    `json:"name"`
+	ID        int32     `json:"id"`
+	Direction Direction `json:"direction"`
+
+	TargetType                 string  `json:"target_type,omitempty"`
+	RequireAuthenticatedSender bool    `json:"require_authenticated_sender,omitempty"`
+	RequireAliveSender         bool    `json:"require_alive_sender,omitempty"`
+	RequireTargetOwnership     bool    `json:"require_target_ownership,omitempty"`
+	MinIntervalMS              int64   `json:"min_interval_ms,omitempty"`
+	MaxDistance                float64 `json:"max_distance,omitempty"`
+	// SurvivesDisconnect keeps open intervals through disconnects and mission
+	// finishes.
+	SurvivesDisconnect bool `json:"survives_disconnect,omitempty"`
+}
+
+// FullName returns "Module.Name".
+func (d *Definition) FullName() string {
+	return d.Module + "." + d.Name
+}
+
+// normalized gives equal definitions one spelling.
+func (d *Definition) normalized(module string) *Definition {
+	out := *d
+	out.Module = module
+	out.Direction = Direction(strings.ToLower(string(d.Direction)))
+	if out.MaxDistance == 0 {
+		out.MaxDistance = 0 // not -0
+	}
+	return &out
+}
+
+type rule struct {
+	field string
+	value any
+	set   bool
+	// aboutSender rules mean something only where a game client sends.
+	aboutSender bool
+}
+
+// rules lists all that a definition says beyond its name and id.
+func (d *Definition) rules() []rule {
+	return []rule{
+		{"direction", d.Direction, true, false},
+		{"target_type", d.TargetType, d.TargetType != "", false},
+		{"require_authenticated_sender", d.RequireAuthenticatedSender, d.RequireAuthenticatedSender, true},
+		{"require_alive_sender", d.RequireAliveSender, d.RequireAliveSender, true},
+		{"require_target_ownership", d.RequireTargetOwnership, d.RequireTargetOwnership, true},
+		{"min_interval_ms", d.MinIntervalMS, d.MinIntervalMS != 0, true},
+		{"max_distance", d.MaxDistance, d.MaxDistance != 0, true},
+		{"survives_disconnect", d.SurvivesDisconnect, d.SurvivesDisconnect, true},
+	}
+}
+
+// problems expects a normalized definition.
+func (d *Definition) problems() problems {
+	var found problems
+	found.name("name", d.Name)
+	if d.ID <= 0 {
+		found.add(InvalidArgument, "id", "must be positive, not %d", d.ID)
+	}
+	if !d.Direction.Known() {
+		found.add(InvalidArgument, "direction", "must be %s, %s or %s, not %q",
+			ClientToServer, ServerToClient, ServerToAllClients, clip(string(d.Direction)))
+	}
+	found.text("target_type", d.TargetType)
+	if d.MinIntervalMS < 0 {
+		found.add(InvalidArgument, "min_interval_ms", "must not be negative, and is %d", d.MinIntervalMS)
+	}
+	if d.MinIntervalMS > maxIntervalMS {
+		found.add(LimitExceeded, "min_interval_ms", "is %d; the limit is %d", d.MinIntervalMS, maxIntervalMS)
+	}
+	if d.MaxDistance < 0 || !finite(d.MaxDistance) {
+		found.add(InvalidArgument, "max_distance", "must be finite and not negative, and is %v", d.MaxDistance)
+	}
+	if d.Direction.Known() && d.Direction != ClientToServer {
+		for _, rule := range d.rules() {
+			if rule.set && rule.aboutSender {
+				found.add(InvalidArgument, rule.field, "needs direction %s, not %s", ClientToServer, d.Direction)
+			}
+		}
+	}
+	return found
+}
+
+// differences names the rules in which requested departs from d, and gives
+// both values of each.
+func (d *Definition) differences(requested *Definition) (fields []string, detail string) {
+	var parts []string
+	theirs := requested.rules()
+	for i, ours := range d.rules() {
+		if ours.value != theirs[i].value {
+			fields = append(fields, ours.field)
+			parts = append(parts, fmt.Sprintf("%s %#v -> %#v", ours.field, ours.value, theirs[i].value))
+		}
+	}
+	return fields, strings.Join(parts, ", ")
+}
+
+func finite(x float64) bool {
+	return math.Abs(x) <= math.MaxFloat64
+}

@@ -1,0 +1,156 @@
+package registry
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// JSON is not left to the YAML parser, which refuses escaped surrogate pairs.
+var startsAsJSON = regexp.MustCompile(`^\s*\{\s*"`)
+
+// parseDocument turns a YAML or JSON file into a tree that knows its lines.
+func parseDocument(data []byte) (*yaml.Node, error) {
+	if len(data) > MaxDocumentBytes {
+		return nil, refuse(LimitExceeded, "the manifest is over the limit of 4 MiB")
+	}
+	text, err := toUTF8(data)
+	if err != nil {
+		return nil, err
+	}
+	if startsAsJSON.Match(text) {
+		return parseJSON(text)
+	}
+	return parseYAML(text)
+}
+
+// toUTF8 undoes what Windows editors and PowerShell do to a file.
+func toUTF8(data []byte) ([]byte, error) {
+	var unmarked transform.Transformer = transform.Nop
+	switch {
+	case len(data) < 2:
+	case data[0] != 0 && data[1] == 0:
+		unmarked = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
+	case data[0] == 0 && data[1] != 0:
+		unmarked = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(unmarked), data)
+	if err != nil {
+		return nil, refuse(InvalidArgument, "the manifest is not text: %v", err)
+	}
+	number := 0
+	for line := range bytes.Lines(text) {
+		if number++; !utf8.Valid(line) {
+			return nil, refuse(InvalidArgument, "line %d: not valid UTF-8; save the file as UTF-8", number)
+		}
+	}
+	return text, nil
+}
+
+func parseYAML(text []byte) (*yaml.Node, error) {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	var root *yaml.Node
+	for {
+		var document yaml.Node
+		err := decoder.Decode(&document)
+		switch {
+		case errors.Is(err, io.EOF) && root == nil:
+			return nil, refuse(InvalidArgument, "the manifest is empty; it needs a list of modules")
+		case errors.Is(err, io.EOF):
+			return root, checkNesting(root, 1)
+		case err != nil && strings.Contains(err.Error(), "exceeded max depth"):
+			// The parser has no error value for its own, far deeper, limit.
+			return nil, refuse(LimitExceeded, "the manifest is past the limit of nesting, %d", MaxNesting)
+		case err != nil:
+			return nil, refuse(InvalidArgument, "%s", strings.TrimPrefix(err.Error(), "yaml: "))
+		case absent(document.Content[0]):
+		case root != nil:
+			return nil, refuse(InvalidArgument, "line %d: a second YAML document; list all modules in one", document.Line)
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
+func checkNesting(node *yaml.Node, depth int) error {
+	if depth > MaxNesting && len(node.Content) > 0 {
+		return tooDeep(node.Line)
+	}
+	for _, child := range node.Content {
+		if err := checkNesting(child, depth+1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func tooDeep(line int) error {
+	return refuse(LimitExceeded, "line %d: past the limit of nesting, %d", line, MaxNesting)
+}
+
+func parseJSON(text []byte) (*yaml.Node, error) {
+	// Duplicate keys are refused later, with their line, as they are for YAML.
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true))
+	line, counted := 1, int64(0)
+	lineAt := func(offset int64) int {
+		offset = min(max(offset, counted), int64(len(text)))
+		line += bytes.Count(text[counted:offset], []byte("\n"))
+		counted = offset
+		return line
+	}
+	top := &yaml.Node{}
+	for open := []*yaml.Node{top}; len(open) > 1 || len(top.Content) == 0; {
+		token, err := decoder.ReadToken()
+		if err != nil {
+			offset := decoder.InputOffset()
+			if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+				offset, err = syntax.ByteOffset, syntax.Err
+			}
+			return nil, refuse(InvalidArgument, "line %d: not valid JSON: %v", lineAt(offset), err)
+		}
+		if kind := token.Kind(); kind == '}' || kind == ']' {
+			open = open[:len(open)-1]
+			continue
+		}
+		node, parent := jsonNode(token, lineAt(decoder.InputOffset())), open[len(open)-1]
+		parent.Content = append(parent.Content, node)
+		if node.Kind != yaml.ScalarNode {
+			if open = append(open, node); len(open)-1 > MaxNesting {
+				return nil, tooDeep(line)
+			}
+		}
+	}
+	if rest := bytes.TrimSpace(text[decoder.InputOffset():]); len(rest) > 0 {
+		return nil, refuse(InvalidArgument, "line %d: text after the end of the manifest", lineAt(int64(bytes.LastIndex(text, rest))))
+	}
+	return top.Content[0], nil
+}
+
+func jsonNode(token jsontext.Token, line int) *yaml.Node {
+	switch token.Kind() {
+	case '{':
+		return &yaml.Node{Kind: yaml.MappingNode, Line: line}
+	case '[':
+		return &yaml.Node{Kind: yaml.SequenceNode, Line: line}
+	case 'n':
+		return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Line: line}
+	default:
+		return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: token.String(), Line: line}
+	}
+}
+
+// absent is true of null, "" and [].
+func absent(node *yaml.Node) bool {
+	if node.Kind == yaml.SequenceNode {
+		return len(node.Content) == 0
+	}
+	return node.Kind == yaml.ScalarNode && (node.Value == "" || node.Tag == "!!null")
+}

@@ -1,0 +1,121 @@
+package registry
+
+import "strings"
+
+// Judge runs the stateless rules on call, in order, and returns the first that
+// fails. def is the definition of call.RPCID, or nil if there is none. A call
+// that passes still needs the rate rule if def.MinIntervalMS is set.
+//
+// Judge does not allocate.
+func Judge(def *Definition, call *Call) Ruling {
+	r := Ruling{definition: def}
+	side, ok := r.wellFormed(call)
+	switch {
+	case !ok:
+		r.Reason = InvalidCall
+	case def == nil:
+		r.Reason, r.measured = Unregistered, float64(call.RPCID)
+	default:
+		r.Reason = r.receive(side, call)
+	}
+	return r
+}
+
+func (r *Ruling) wellFormed(call *Call) (side Side, ok bool) {
+	switch {
+	case call.Side == "" || strings.EqualFold(string(call.Side), string(Server)):
+		side = Server
+	case strings.EqualFold(string(call.Side), string(Client)):
+		side = Client
+	default:
+		r.subject, r.seen = "side", string(call.Side)
+		return "", false
+	}
+	if len(call.Target.Kinds) > maxKinds {
+		r.subject, r.measured = "target.kinds", float64(len(call.Target.Kinds))
+		return "", false
+	}
+	for _, kind := range call.Target.Kinds {
+		if !r.text("an entry of target.kinds", kind) {
+			return "", false
+		}
+	}
+	return side, r.text("call_id", call.CallID) &&
+		r.text("sender.identity", call.Sender.Identity) &&
+		r.text("sender.player.identity", call.Sender.Player.Identity) &&
+		r.text("target.id", call.Target.ID) &&
+		r.text("target.owner", call.Target.Owner)
+}
+
+func (r *Ruling) text(field, value string) bool {
+	if validText(value) {
+		return true
+	}
+	r.subject, r.seen = field, value
+	return false
+}
+
+func (r *Ruling) receive(side Side, call *Call) Reason {
+	def, sender, target := r.definition, &call.Sender, &call.Target
+	fromClient := def.Direction == ClientToServer
+	switch {
+	case fromClient != (side == Server):
+		r.seen = string(side)
+		return WrongSide
+	case fromClient && !call.Singleplayer && sender.Identity == "":
+		return SenderMissing
+	case !fromClient && sender.Identity != "":
+		r.seen = sender.Identity
+		return SenderUnexpected
+	case def.TargetType != "" && !target.isKindOf(def.TargetType):
+		if len(target.Kinds) > 0 {
+			r.seen = target.Kinds[0]
+		}
+		return WrongTargetType
+	case def.RequireAuthenticatedSender && !call.Singleplayer && sender.Player.Identity != sender.Identity:
+		r.subject, r.seen = sender.Identity, sender.Player.Identity
+		return NotAuthenticated
+	case def.RequireAliveSender && !sender.Player.Alive:
+		return NotAlive
+	case def.RequireTargetOwnership && (target.Owner == "" || target.Owner != call.actor()):
+		r.subject, r.seen = call.actor(), target.Owner
+		return NotOwner
+	case def.MaxDistance > 0:
+		return r.distance(&sender.Player.Position, &target.Position)
+	default:
+		return ""
+	}
+}
+
+func (r *Ruling) distance(player, target *Position) Reason {
+	switch {
+	case !player.usable():
+		r.subject = "sender.player.position"
+		return PositionUnknown
+	case !target.usable():
+		r.subject = "target.position"
+		return PositionUnknown
+	}
+	if r.measured = player.distanceTo(target); r.measured > r.definition.MaxDistance {
+		return TooFar
+	}
+	return ""
+}
+
+// actor is who must own a target. In singleplayer no transport names a sender.
+func (c *Call) actor() string {
+	if c.Singleplayer {
+		return c.Sender.Player.Identity
+	}
+	return c.Sender.Identity
+}
+
+// isKindOf ignores letter case, as DayZ does.
+func (t *Target) isKindOf(kind string) bool {
+	for _, candidate := range t.Kinds {
+		if candidate == kind || strings.EqualFold(candidate, kind) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,61 @@
+package registry
+
+// ParseManifest reads a manifest in YAML or JSON, encoded as UTF-8 or UTF-16.
+// The error is a [*Refusal] that names the line and the field of each fault.
+// Conflicts between modules are left to [Registry.Apply].
+func ParseManifest(data []byte) (Manifest, error) {
+	root, err := parseDocument(data)
+	if err != nil {
+		return Manifest{}, err
+	}
+	reader := &reader{budget: maxValues}
+	var manifest Manifest
+	top := value{reader, root, ""}
+	top.fields(map[string]func(value){
+		"modules": func(v value) { manifest.Modules = list(v, readModule) },
+	}, nil)
+	if len(reader.conflicts) > 0 {
+		return Manifest{}, &Refusal{Conflicts: reader.conflicts}
+	}
+	return manifest, nil
+}
+
+func readModule(v value) Module {
+	var module Module
+	v.fields(map[string]func(value){
+		"name":         func(v value) { module.Name = v.text() },
+		"range":        func(v value) { module.Range = readRange(v) },
+		"reserved_ids": func(v value) { module.ReservedIDs = list(v, value.id) },
+		"rpcs":         func(v value) { module.RPCs = list(v, readDefinition) },
+	}, func() (found problems) {
+		found.name("name", module.Name)
+		return found
+	})
+	return module
+}
+
+func readRange(v value) *Range {
+	var span Range
+	v.fields(map[string]func(value){
+		"min": func(v value) { span.Min = v.id() },
+		"max": func(v value) { span.Max = v.id() },
+	}, func() problems { return span.problems() })
+	return &span
+}
+
+func readDefinition(v value) Definition {
+	var def Definition
+	v.fields(map[string]func(value){
+		"name":                         func(v value) { def.Name = v.text() },
+		"id":                           func(v value) { def.ID = v.id() },
+		"direction":                    func(v value) { def.Direction = Direction(v.text()) },
+		"target_type":                  func(v value) { def.TargetType = v.text() },
+		"require_authenticated_sender": func(v value) { def.RequireAuthenticatedSender = v.boolean() },
+		"require_alive_sender":         func(v value) { def.RequireAliveSender = v.boolean() },
+		"require_target_ownership":     func(v value) { def.RequireTargetOwnership = v.boolean() },
+		"min_interval_ms":              func(v value) { def.MinIntervalMS = v.integer(64) },
+		"max_distance":                 func(v value) { def.MaxDistance = v.number() },
+		"survives_disconnect":          func(v value) { def.SurvivesDisconnect = v.boolean() },
+	}, func() problems { return def.normalized("").problems() })
+	return *def.normalized("")
+}

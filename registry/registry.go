@@ -1,0 +1,129 @@
+package registry
+
+import (
+	"strconv"
+	"sync"
+
+	"github.com/tidwall/btree"
+)
+
+// Registry is an immutable view of every range, reserved id and definition.
+type Registry struct {
+	revision uint64
+	sum      digest
+
+	modules     *btree.Map[string, *Range] // nil for a module without a range
+	ranges      *btree.Map[int32, ownedRange]
+	reserved    *btree.Map[int32, string]
+	definitions *btree.Map[int32, *Definition]
+	ids         *btree.Map[string, int32] // by nameKey
+
+	// Copying a tree writes to a field of the original that lookups do not read.
+	forking sync.Mutex
+}
+
+// ownedRange is kept under its Min.
+type ownedRange struct {
+	Range
+	module string
+}
+
+// New returns a registry at revision 0 that holds the nine RaG ranges.
+func New() *Registry {
+	registry, err := Load(ragManifest(), 0)
+	if err != nil {
+		panic("registry: the built-in ranges conflict: " + err.Error())
+	}
+	return registry
+}
+
+// Load rebuilds a registry from what [Registry.Manifest] and
+// [Registry.Revision] returned.
+func Load(manifest Manifest, revision uint64) (*Registry, error) {
+	empty := &Registry{
+		modules:     new(btree.Map[string, *Range]),
+		ranges:      new(btree.Map[int32, ownedRange]),
+		reserved:    new(btree.Map[int32, string]),
+		definitions: new(btree.Map[int32, *Definition]),
+		ids:         new(btree.Map[string, int32]),
+	}
+	loaded, _, err := empty.Apply(manifest, ApplyOptions{})
+	if err != nil {
+		return nil, err
+	}
+	loaded.revision = revision
+	return loaded, nil
+}
+
+func (r *Registry) fork() *Registry {
+	r.forking.Lock()
+	defer r.forking.Unlock()
+	return &Registry{
+		revision:    r.revision,
+		sum:         r.sum,
+		modules:     r.modules.Copy(),
+		ranges:      r.ranges.Copy(),
+		reserved:    r.reserved.Copy(),
+		definitions: r.definitions.Copy(),
+		ids:         r.ids.Copy(),
+	}
+}
+
+// Revision counts the writes that changed something.
+func (r *Registry) Revision() uint64 { return r.revision }
+
+// Fingerprint identifies the content, whatever the order of registration.
+func (r *Registry) Fingerprint() string { return r.sum.String() }
+
+// Len returns the number of definitions.
+func (r *Registry) Len() int { return r.definitions.Len() }
+
+// Definition returns the definition of id, or nil. It must not be modified.
+func (r *Registry) Definition(id int32) *Definition {
+	definition, _ := r.definitions.Get(id)
+	return definition
+}
+
+// Manifest returns the whole content: modules by name, their ids ascending.
+func (r *Registry) Manifest() Manifest {
+	modules := make([]Module, 0, r.modules.Len())
+	position := make(map[string]int, r.modules.Len())
+	r.modules.Scan(func(name string, owned *Range) bool {
+		position[name] = len(modules)
+		module := Module{Name: name}
+		if owned != nil {
+			module.Range = new(*owned)
+		}
+		modules = append(modules, module)
+		return true
+	})
+	r.reserved.Scan(func(id int32, owner string) bool {
+		module := &modules[position[owner]]
+		module.ReservedIDs = append(module.ReservedIDs, id)
+		return true
+	})
+	r.definitions.Scan(func(_ int32, definition *Definition) bool {
+		module := &modules[position[definition.Module]]
+		module.RPCs = append(module.RPCs, *definition)
+		return true
+	})
+	return Manifest{Modules: modules}
+}
+
+// overlapping returns the ranges that share an id with span, highest first.
+func (r *Registry) overlapping(span Range, limit int) []ownedRange {
+	var found []ownedRange
+	r.ranges.Descend(span.Max, func(_ int32, other ownedRange) bool {
+		if other.Max < span.Min {
+			return false
+		}
+		found = append(found, other)
+		return len(found) < limit
+	})
+	return found
+}
+
+// nameKey starts with a length, so that no two pairs of names give one key.
+func nameKey(module, name string) string {
+	return strconv.Itoa(len(module)) + ":" + module + name
+}

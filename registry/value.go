@@ -1,0 +1,188 @@
+package registry
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const (
+	// maxValues is more than 4 MiB can spell out; only aliases can reach it.
+	maxValues = MaxDocumentBytes / 2
+	// maxFaults stops the reading of a file that is plainly not a manifest.
+	maxFaults = 100
+)
+
+// A reader collects the faults of one file.
+type reader struct {
+	conflicts []Conflict
+	budget    int
+}
+
+// A value is one node of a file, and the path of fields that leads to it.
+type value struct {
+	reader *reader
+	node   *yaml.Node
+	path   string
+}
+
+func (v value) fail(code Code, format string, args ...any) {
+	if len(v.reader.conflicts) >= maxFaults {
+		v.reader.budget = -1
+		return
+	}
+	subject := strings.TrimPrefix(v.path, ".")
+	if subject == "" {
+		subject = "the manifest"
+	}
+	message := fmt.Sprintf("line %d: %s %s", v.node.Line, subject, fmt.Sprintf(format, args...))
+	v.reader.conflicts = append(v.reader.conflicts, Conflict{code, message})
+}
+
+// child follows an alias, and is not ok once the file has used up its budget.
+func (v value) child(node *yaml.Node, step string) (child value, ok bool) {
+	if node.Kind == yaml.AliasNode {
+		node = node.Alias
+	}
+	if v.reader.budget--; v.reader.budget == 0 {
+		v.fail(LimitExceeded, "expands past the limit of %d values", maxValues)
+	}
+	return value{v.reader, node, v.path + step}, v.reader.budget > 0
+}
+
+// fields hands each field of a mapping to its reader. If all could be read, it
+// reports what validate finds, at the line of the field concerned.
+func (v value) fields(readers map[string]func(value), validate func() problems) {
+	before := len(v.reader.conflicts)
+	read := map[string]*yaml.Node{}
+	v.readFields(readers, read, 0)
+	if validate == nil || len(v.reader.conflicts) > before {
+		return
+	}
+	for _, problem := range validate() {
+		at := value{v.reader, v.node, v.path + "." + problem.field}
+		if key := read[problem.field]; key != nil {
+			at.node = key
+		}
+		at.fail(problem.code, "%s", problem.fault)
+	}
+}
+
+// readFields skips keys already in read: a mapping's own keys override those
+// that it merges in with "<<".
+func (v value) readFields(readers map[string]func(value), read map[string]*yaml.Node, merges int) {
+	if v.node.Kind != yaml.MappingNode {
+		v.fail(InvalidArgument, "must be a mapping with the fields %s", fieldNames(readers))
+		return
+	}
+	own := map[string]int{}
+	var merged []*yaml.Node
+	for pair := range slices.Chunk(v.node.Content, 2) {
+		key, name := pair[0], pair[0].Value
+		field, ok := v.child(pair[1], "."+clip(name))
+		if !ok {
+			return
+		}
+		at := value{v.reader, key, field.path}
+		switch first, repeated := own[name]; {
+		case repeated:
+			at.fail(InvalidArgument, "is given twice; the first is on line %d", first)
+		case key.Tag == "!!merge" && field.node.Kind == yaml.SequenceNode:
+			merged = field.node.Content
+		case key.Tag == "!!merge":
+			merged = []*yaml.Node{field.node}
+		case readers[name] == nil:
+			at.fail(InvalidArgument, "is not a known field; the fields are %s", fieldNames(readers))
+		case read[name] == nil:
+			if read[name] = key; !absent(field.node) {
+				readers[name](field)
+			}
+		}
+		own[name] = key.Line
+	}
+	for _, node := range merged {
+		if merges == MaxNesting {
+			v.fail(LimitExceeded, "merges past the limit of nesting, %d", MaxNesting)
+		} else if base, ok := v.child(node, ""); ok {
+			base.readFields(readers, read, merges+1)
+		}
+	}
+}
+
+func fieldNames(readers map[string]func(value)) string {
+	return strings.Join(slices.Sorted(maps.Keys(readers)), ", ")
+}
+
+func list[T any](v value, read func(value) T) []T {
+	if v.node.Kind != yaml.SequenceNode {
+		v.fail(InvalidArgument, "must be a list")
+		return nil
+	}
+	items := make([]T, 0, len(v.node.Content))
+	for i, node := range v.node.Content {
+		item, ok := v.child(node, "["+strconv.Itoa(i)+"]")
+		if !ok {
+			return nil
+		}
+		items = append(items, read(item))
+	}
+	return items
+}
+
+func (v value) mistyped(want string) {
+	if v.node.Kind == yaml.ScalarNode {
+		v.fail(InvalidArgument, "must be %s, not %q", want, clip(v.node.Value))
+	} else {
+		v.fail(InvalidArgument, "must be %s, not a list or a mapping", want)
+	}
+}
+
+func (v value) text() string {
+	if v.node.Kind != yaml.ScalarNode {
+		v.mistyped("text")
+	}
+	return v.node.Value
+}
+
+func (v value) boolean() bool {
+	switch strings.ToLower(strings.TrimSpace(v.node.Value)) {
+	case "true", "1", "yes", "on":
+		return true
+	case "false", "0", "no", "off":
+	default:
+		v.mistyped("true or false")
+	}
+	return false
+}
+
+func (v value) number() float64 {
+	number, err := strconv.ParseFloat(strings.TrimSpace(v.node.Value), 64)
+	if err != nil && !errors.Is(err, strconv.ErrRange) {
+		v.mistyped("a finite number")
+	}
+	return number
+}
+
+// integer takes "500", "500.0" and "0x1F4". A leading zero is not octal.
+func (v value) integer(bits int) int64 {
+	text := strings.TrimSpace(v.node.Value)
+	if whole, err := strconv.ParseInt(text, 0, bits); err == nil && strings.ContainsAny(text, "xX") {
+		return whole
+	}
+	number, err := strconv.ParseFloat(text, 64)
+	if limit := math.Ldexp(1, bits-1); err != nil || number != math.Trunc(number) || number < -limit || number >= limit {
+		v.mistyped(fmt.Sprintf("a whole number of %d bits", bits))
+		return 0
+	}
+	return int64(number)
+}
+
+func (v value) id() int32 {
+	return int32(v.integer(32)) //nolint:gosec // integer checks the size
+}
