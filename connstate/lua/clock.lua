@@ -1,0 +1,18 @@
+-- Starts every script. KEYS[1] is a key that never exists, and the start of all
+-- keys in its slot. ARGV[1] is empty, except where tests set the time.
+--
+-- On Redis Cluster, naming a missing key beside another makes Redis answer
+-- TRYAGAIN while the slot moves, instead of running a script on half of it.
+
+local now = tonumber(ARGV[1]) -- microseconds
+if not now then
+  local time = redis.call('TIME')
+  now = time[1] * 1000000 + time[2]
+end
+
+local SECOND = 1000000
+local HOUR = 3600 * SECOND
+
+local function ms_until(time)
+  return math.ceil((time - now) / 1000)
+end

@@ -1,0 +1,126 @@
+package connstate
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"slices"
+)
+
+// Outcome says what a connect, a disconnect or a heartbeat found.
+type Outcome string
+
+// The outcomes.
+const (
+	New         Outcome = "new"
+	Unchanged   Outcome = "unchanged"
+	Reconnected Outcome = "reconnected"
+	Moved       Outcome = "moved"
+	Cleared     Outcome = "cleared"
+	InTransit   Outcome = "in_transit"
+	Alive       Outcome = "alive"
+	Expired     Outcome = "expired"
+	// Stale is the answer to a message about a stay or a mission that is over.
+	Stale Outcome = "stale"
+)
+
+// ErrTooManyMarks refuses a request that would pass the limit. Nothing changes.
+var ErrTooManyMarks = fmt.Errorf("an identity may have at most %d marks", maxMarks)
+
+// Stay names an identity on a shard. Connection is optional, and need only be
+// unique within that shard.
+type Stay struct {
+	Shard, Identity, Connection string
+}
+
+// Connect says that an identity is on a shard now.
+type Connect struct {
+	Stay
+	Mission string
+	// FreshClient clears marks on a move.
+	FreshClient bool
+	// Resume makes the request stale if the identity has another stay.
+	Resume bool
+	// Claim lists modules to claim in the same step.
+	Claim []string
+	// RequestID, if set, makes a repeat return the first answer.
+	RequestID string
+}
+
+// Arrival is the answer to a [Connect].
+type Arrival struct {
+	Outcome Outcome
+	// From is the previous holder, if Moved.
+	From string
+	// Send lists the modules whose claim was won.
+	Send []string
+}
+
+// Disconnect says that an identity has left a shard.
+type Disconnect struct {
+	Stay
+	// Transfer keeps the state for the transfer window.
+	Transfer bool
+	// RequestID, if set, makes a repeat return the first answer.
+	RequestID string
+}
+
+// MarkAction is what to do with a mark.
+type MarkAction string
+
+// The actions.
+const (
+	ShouldSend MarkAction = "should_send"
+	MarkSent   MarkAction = "mark_sent"
+	Claim      MarkAction = "claim"
+	Release    MarkAction = "release"
+)
+
+// Mark is a request about one module's one-time data.
+type Mark struct {
+	Stay
+	Action  MarkAction
+	Module  string
+	ClaimID string
+}
+
+// MarkResult is the answer to a [Mark]. Send is for ShouldSend and Claim.
+type MarkResult struct {
+	Send, Stale bool
+}
+
+// Connect makes the request's shard the identity's holder, unless it is stale.
+func (s *Store) Connect(ctx context.Context, request Connect) (Arrival, error) {
+	var modules []string
+	for _, module := range request.Claim {
+		if slices.Contains(modules, module) {
+			continue
+		}
+		if modules = append(modules, module); len(modules) > maxMarks {
+			return Arrival{}, ErrTooManyMarks
+		}
+	}
+	request.Claim = modules
+	return s.backend.connect(ctx, receiptName("connect", request.Stay, request.RequestID), request)
+}
+
+// Disconnect clears the identity or starts its transfer, unless it is stale.
+func (s *Store) Disconnect(ctx context.Context, request Disconnect) (Outcome, error) {
+	return s.backend.disconnect(ctx, receiptName("disconnect", request.Stay, request.RequestID), request)
+}
+
+// Mark reads or changes a mark, unless the request is stale.
+func (s *Store) Mark(ctx context.Context, request Mark) (MarkResult, error) {
+	return s.backend.mark(ctx, rand.Text(), request)
+}
+
+// receiptName is the name under which a backend keeps a request's answer.
+func receiptName(operation string, stay Stay, requestID string) string {
+	if requestID == "" {
+		return rand.Text()
+	}
+	hash := sha256.Sum256(fmt.Appendf(nil, "%s %q %q", operation, stay, requestID))
+	return base64.RawURLEncoding.EncodeToString(hash[:18])
+}

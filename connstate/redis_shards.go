@@ -1,0 +1,95 @@
+package connstate
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"slices"
+	"strconv"
+	"time"
+)
+
+// bucketsPerTrip keeps a sweep's share of one round trip to a few milliseconds.
+const bucketsPerTrip = 8
+
+func (r *redisBackend) sweep(ctx context.Context, shard string, visit visit) (cleared int, err error) {
+	chunk := func(base, cursor string) *invocation {
+		return &invocation{script: sweepScript, keys: []string{base, base + "h:" + shard}, args: []any{
+			rand.Text(), shard, cursor, rosterChunk, visit.renew, visit.mission, visit.cutoff.Microseconds(), visit.timeout,
+		}}
+	}
+	var queue []*invocation
+	for _, base := range r.bases {
+		queue = append(queue, chunk(base, "0"))
+	}
+	for len(queue) > 0 {
+		trip := queue[:min(len(queue), bucketsPerTrip)]
+		queue = queue[len(trip):]
+		r.run(ctx, trip...)
+		for _, done := range trip {
+			reply, err := done.reply.StringSlice()
+			if err != nil {
+				return cleared, err
+			}
+			count, err := strconv.Atoi(reply[1])
+			if cleared += count; err != nil {
+				return cleared, err
+			}
+			if cursor := reply[0]; cursor != "0" {
+				queue = append(queue, chunk(done.keys[0], cursor))
+			}
+		}
+	}
+	return cleared, nil
+}
+
+func (r *redisBackend) holders(ctx context.Context) ([]string, error) {
+	var invocations []*invocation
+	for _, base := range r.bases {
+		invocations = append(invocations, &invocation{script: holdersScript, keys: []string{base, base + "shards"}})
+	}
+	r.run(ctx, invocations...)
+	var shards []string
+	for _, done := range invocations {
+		found, err := done.reply.StringSlice()
+		if err != nil {
+			return nil, err
+		}
+		shards = append(shards, found...)
+	}
+	slices.Sort(shards)
+	return slices.Compact(shards), nil
+}
+
+func (r *redisBackend) onShards(ctx context.Context, operation string, args ...any) ([]string, error) {
+	base := r.root + "{shards}:"
+	args = append([]any{operation, r.config.outageAfter().Microseconds()}, args...)
+	return r.call(ctx, shardsScript, []string{base, base + "clock"}, args...)
+}
+
+func (r *redisBackend) loadShard(ctx context.Context, shard string) (string, clock, error) {
+	reply, err := r.onShards(ctx, "load", shard)
+	if err != nil {
+		return "", clock{}, err
+	}
+	now, nowErr := time.ParseDuration(reply[1] + "us")
+	uptime, uptimeErr := time.ParseDuration(reply[2] + "us")
+	return reply[0], clock{now, uptime}, errors.Join(nowErr, uptimeErr)
+}
+
+func (r *redisBackend) swapShard(ctx context.Context, shard, old, record string, due time.Duration) (bool, error) {
+	reply, err := r.onShards(ctx, "swap", shard, old, record, due.Microseconds())
+	return err == nil && reply[0] == "swapped", err
+}
+
+func (r *redisBackend) dueShards(ctx context.Context, ahead time.Duration, limit int) ([]string, error) {
+	return r.onShards(ctx, "due", ahead.Microseconds(), limit)
+}
+
+func (r *redisBackend) swapNote(ctx context.Context, name, old, value string, life time.Duration) (string, error) {
+	reply, err := r.call(ctx, noteScript, []string{r.root + name}, old, value, life.Milliseconds())
+	if err != nil {
+		return "", err
+	}
+	return reply[0], nil
+}

@@ -1,0 +1,138 @@
+package ratestore
+
+import (
+	"sync"
+	"time"
+)
+
+const (
+	// A key is a flood once the store has refused it this often in one interval.
+	floodRefusals = 3
+	// floodTrust bounds how long a missed event can make this node refuse wrongly.
+	floodTrust   = 250 * time.Millisecond
+	maxFloodKeys = 16384
+)
+
+// floods remembers keys that the store keeps refusing, so that one spammer does
+// not cost a round trip for each call. It only ever refuses.
+type floods struct {
+	mu         sync.Mutex
+	byIdentity map[string]map[intervalKey]*flood
+	size       int
+	nextPurge  time.Time
+	// forgotAt stops a reply from before an event from being learned after it.
+	forgotAt time.Time
+}
+
+type flood struct {
+	opener       string
+	refusals     int
+	heldBack     uint32
+	trustedUntil time.Time
+	closes       time.Time
+}
+
+// refuse fills in the results of attempts that belong to a flood.
+func (f *floods) refuse(now time.Time, attempts []Attempt, results []Result) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for i := 0; i < len(attempts) && f.size > 0; i++ {
+		attempt := &attempts[i]
+		known := f.byIdentity[attempt.Identity][intervalKey{attempt.RPCID, attempt.Target}]
+		switch {
+		case known == nil:
+		case known.refusals >= floodRefusals && now.Before(known.trustedUntil) && attempt.CallID != known.opener:
+			known.heldBack++
+			results[i] = Result{Outcome: Limited, RetryAfter: known.closes.Sub(now)}
+		default:
+			attempt.heldBack, known.heldBack = known.heldBack, 0
+		}
+	}
+}
+
+// learn notes the refusals among what the store answered to a question put at
+// the time asked.
+func (f *floods) learn(asked time.Time, attempts []Attempt, results []Result) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !asked.After(f.forgotAt) {
+		return
+	}
+	now := time.Now()
+	for i := range results {
+		// Singleplayer calls have no identity for an event to name.
+		if results[i].Outcome != Limited || attempts[i].Identity == "" {
+			continue
+		}
+		known := f.entry(now, &attempts[i])
+		if known == nil {
+			return
+		}
+		if known.opener != results[i].opener {
+			known.opener, known.refusals = results[i].opener, 0
+		}
+		known.refusals++
+		// The store read its clock between asked and now. Trust ends by the
+		// earlier reckoning; a caller is told to wait for the later.
+		known.trustedUntil = asked.Add(min(results[i].RetryAfter, floodTrust))
+		known.closes = now.Add(results[i].RetryAfter)
+	}
+}
+
+// entry returns nil when there is no room for a new key.
+func (f *floods) entry(now time.Time, attempt *Attempt) *flood {
+	key := intervalKey{attempt.RPCID, attempt.Target}
+	if known := f.byIdentity[attempt.Identity][key]; known != nil {
+		return known
+	}
+	if now.After(f.nextPurge) {
+		f.purge(now)
+	}
+	if f.size >= maxFloodKeys {
+		return nil
+	}
+	if f.byIdentity == nil {
+		f.byIdentity = map[string]map[intervalKey]*flood{}
+	}
+	if f.byIdentity[attempt.Identity] == nil {
+		f.byIdentity[attempt.Identity] = map[intervalKey]*flood{}
+	}
+	known := &flood{}
+	f.byIdentity[attempt.Identity][key] = known
+	f.size++
+	return known
+}
+
+func (f *floods) purge(now time.Time) {
+	f.nextPurge = now.Add(time.Second)
+	for identity, keys := range f.byIdentity {
+		for key, known := range keys {
+			// A count waits for the key's next call to carry it to the store.
+			grace := floodTrust
+			if known.heldBack > 0 {
+				grace = warnEvery
+			}
+			if now.Sub(known.trustedUntil) > grace {
+				delete(keys, key)
+				f.size--
+			}
+		}
+		if len(keys) == 0 {
+			delete(f.byIdentity, identity)
+		}
+	}
+}
+
+func (f *floods) forget(identity string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.size -= len(f.byIdentity[identity])
+	delete(f.byIdentity, identity)
+	f.forgotAt = time.Now()
+}
+
+func (f *floods) forgetAll() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.byIdentity, f.size, f.forgotAt = nil, 0, time.Now()
+}

@@ -1,0 +1,109 @@
+package ratestore
+
+import "time"
+
+// Intervals is one identity's intervals, in memory. The zero value is empty.
+// The caller provides the lock, and the time as an offset from any fixed start.
+type Intervals struct {
+	byKey map[intervalKey]*interval
+
+	// Counted since the last sweep, as in intervals.lua.
+	opened, sweepAt  int
+	earliest, latest time.Duration
+}
+
+type intervalKey struct {
+	rpcID  int32
+	target string
+}
+
+type interval struct {
+	closes     time.Duration
+	quietUntil time.Duration // no warning before this
+	heldBack   uint32
+	survives   bool
+	opener     string
+}
+
+// minSweep is the number of openings that a sweep waits for, at least.
+const minSweep = 16
+
+// Try judges one attempt. opened is false for a retry that is accepted again.
+func (s *Intervals) Try(now time.Duration, attempt *Attempt) (result Result, opened bool) {
+	key := intervalKey{attempt.RPCID, attempt.Target}
+	current := s.byKey[key]
+	if current != nil && now < current.closes {
+		if current.opener == attempt.CallID {
+			return Result{Outcome: Accepted}, false
+		}
+		return current.refuse(now, attempt), false
+	}
+	if s.opened >= max(s.sweepAt, minSweep) && now >= s.earliest {
+		s.sweep(now)
+	}
+	if s.opened >= MaxOpen {
+		return Result{Outcome: TooMany}, false
+	}
+	next := &interval{closes: now + attempt.Interval, heldBack: attempt.heldBack, survives: attempt.SurvivesDisconnect, opener: attempt.CallID}
+	if current != nil {
+		next.quietUntil, next.heldBack = current.quietUntil, current.heldBack+attempt.heldBack
+	}
+	if s.byKey == nil {
+		s.byKey = map[intervalKey]*interval{}
+	}
+	s.byKey[key] = next
+	s.count(next)
+	return Result{Outcome: Accepted}, true
+}
+
+func (i *interval) refuse(now time.Duration, attempt *Attempt) Result {
+	result := Result{Outcome: Limited, RetryAfter: i.closes - now, opener: i.opener}
+	i.heldBack += attempt.heldBack
+	if now < i.quietUntil {
+		i.heldBack++
+		return result
+	}
+	result.Warn, result.HeldBack = true, int(i.heldBack)
+	i.quietUntil, i.heldBack = now+warnEvery, 0
+	return result
+}
+
+func (s *Intervals) count(open *interval) {
+	if s.opened == 0 || open.closes < s.earliest {
+		s.earliest = open.closes
+	}
+	s.latest = max(s.latest, open.closes)
+	s.opened++
+}
+
+// sweep drops what has closed, unless it still holds back warnings.
+func (s *Intervals) sweep(now time.Duration) {
+	s.opened = 0
+	for key, one := range s.byKey {
+		if now < one.closes {
+			s.count(one)
+		} else if now >= one.quietUntil {
+			delete(s.byKey, key)
+		}
+	}
+	s.sweepAt = min(MaxOpen, s.opened+max(minSweep, len(s.byKey)))
+}
+
+// Clear drops all warning state, and every interval that does not survive a
+// disconnect.
+func (s *Intervals) Clear(now time.Duration) {
+	all := s.byKey
+	*s = Intervals{byKey: map[intervalKey]*interval{}}
+	for key, one := range all {
+		if one.survives && now < one.closes {
+			one.quietUntil, one.heldBack = 0, 0
+			s.byKey[key] = one
+			s.count(one)
+		}
+	}
+}
+
+// Latest returns the time by which every interval has closed.
+func (s *Intervals) Latest() time.Duration {
+	return s.latest
+}

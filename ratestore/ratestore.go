@@ -1,0 +1,85 @@
+// Package ratestore decides the rate rule: an accepted call opens an interval,
+// and until it closes the same identity, RPC id and target are refused.
+//
+// The rule exists twice, as [Intervals] for memory and as [Lua] for Redis.
+// Package connstate embeds both in its record of an identity, so that a check
+// and a disconnect are each one atomic step, and so implements [Store].
+//
+// A [Limiter] stands in front of a Store. It packs the attempts of all callers
+// that wait at the same moment into one round trip, and answers floods from
+// memory.
+package ratestore
+
+import (
+	"context"
+	"time"
+)
+
+const (
+	// MaxOpen is the most intervals that one identity may have open.
+	MaxOpen = 4096
+	// warnEvery spaces the warnings about one key, across the cluster.
+	warnEvery = 5 * time.Second
+)
+
+// Attempt is a call that has passed every rule but the rate.
+type Attempt struct {
+	Shard string
+	// Identity is empty for a singleplayer call, which is keyed by its Shard.
+	Identity string
+	RPCID    int32
+	Target   string
+	// CallID must be set: the attempt that opened an interval is accepted again
+	// under the same id. A [Limiter] fills in a missing one.
+	CallID             string
+	Interval           time.Duration
+	SurvivesDisconnect bool
+
+	// heldBack counts this key's refusals that the store has not seen.
+	heldBack uint32
+}
+
+// Outcome is the answer to an [Attempt].
+type Outcome uint8
+
+// The outcomes. Their values are shared with intervals.lua.
+const (
+	Failed Outcome = iota
+	Accepted
+	Limited
+	TooMany
+)
+
+// Result is an [Outcome] and its circumstances.
+type Result struct {
+	Outcome Outcome
+	// RetryAfter is the time until the interval closes, if Limited.
+	RetryAfter time.Duration
+	// Warn says that this refusal is the one to log; HeldBack counts the
+	// refusals of its key since the last such.
+	Warn     bool
+	HeldBack int
+	// Err is the cause, if Failed. The interval may have opened all the same.
+	Err error
+
+	// opener is the CallID that opened the interval, if Limited.
+	opener string
+}
+
+// Store holds open intervals.
+type Store interface {
+	// Open judges attempts in order, each atomically, and fills in results.
+	Open(ctx context.Context, attempts []Attempt, results []Result)
+	// Lane numbers the server that holds an attempt's state. A [Limiter] keeps
+	// lanes apart, so that a slow server delays only its own share.
+	Lane(attempt *Attempt) int
+}
+
+// Subject names the owner of an attempt's intervals. No identity shares a
+// subject with a singleplayer shard.
+func Subject(shard, identity string) string {
+	if identity == "" {
+		return "s:" + shard
+	}
+	return "p:" + identity
+}
