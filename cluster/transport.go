@@ -1,0 +1,106 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+const (
+	raftIOTimeout = 10 * time.Second
+	redialPause   = 50 * time.Millisecond
+)
+
+var errUnreachable = errors.New("the node is unreachable")
+
+// raftAddr is a node's id, which Raft takes for its address.
+type raftAddr string
+
+func (raftAddr) Network() string  { return "shardwarden" }
+func (a raftAddr) String() string { return string(a) }
+
+// raftStream gives Raft its connections. They all close when the node stops:
+// Raft's shutdown would otherwise wait for a frozen peer.
+type raftStream struct {
+	*connQueue
+	node *Node
+}
+
+func (s raftStream) Accept() (net.Conn, error) {
+	conn, err := s.connQueue.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return closeWith(s.node.life, conn), nil
+}
+
+func (s raftStream) Dial(id raft.ServerAddress, _ time.Duration) (net.Conn, error) {
+	member, ok := s.node.book.find(string(id))
+	if !ok {
+		return nil, fmt.Errorf("%w: %s has no known address", errUnreachable, id)
+	}
+	conn, err := dial(s.node.life, member.RaftAddress, kindRaft, addressee(s.node.ClusterID(), member.ID))
+	if err != nil {
+		return nil, err
+	}
+	return closeWith(s.node.life, conn), nil
+}
+
+type scopedConn struct {
+	net.Conn
+	release func() bool
+}
+
+func closeWith(ctx context.Context, conn net.Conn) net.Conn {
+	return scopedConn{conn, context.AfterFunc(ctx, func() { _ = conn.Close() })}
+}
+
+func (c scopedConn) Close() error {
+	c.release()
+	return c.Conn.Close()
+}
+
+// transport embeds the concrete type, or Raft would not see that it can pre-vote.
+type transport struct {
+	*raft.NetworkTransport
+	node  *Node
+	inbox *inbox
+}
+
+func (n *Node) newTransport(config *raft.Config) transport {
+	network := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream: raftStream{n.raftConns, n}, Logger: config.Logger, MaxPool: 3, Timeout: raftIOTimeout,
+	})
+	return transport{network, n, &inbox{node: n, from: network.Consumer(), to: make(chan raft.RPC), snapshotIndex: n.folder.snapshotIndex}}
+}
+
+func (t transport) Consumer() <-chan raft.RPC { return t.inbox.to }
+
+// SetHeartbeatHandler declines Raft's fast path for heartbeats. That path changes
+// the term beside the main loop, and can make replicas diverge (hashicorp/raft#695).
+func (transport) SetHeartbeatHandler(func(raft.RPC)) {}
+
+// AppendEntries keeps trying to deliver entries for as long as they are due.
+// After a run of errors, Raft would leave a returning node waiting up to 10 s.
+func (t transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, reply *raft.AppendEntriesResponse) error {
+	heartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0 && request.LeaderCommitIndex == 0
+	for {
+		err := t.NetworkTransport.AppendEntries(id, target, request, reply)
+		if err == nil {
+			return nil
+		}
+		if heartbeat || !pause(t.node.life, redialPause) || !t.node.replicatesTo(id, request.Term) {
+			return fmt.Errorf("%w: %w", errUnreachable, err)
+		}
+	}
+}
+
+func (n *Node) replicatesTo(id raft.ServerID, term uint64) bool {
+	r := n.raft.Load()
+	_, member := n.server(string(id))
+	return member && r.State() == raft.Leader && r.CurrentTerm() == term
+}

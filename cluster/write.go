@@ -1,0 +1,119 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/shardwarden/shardwarden/fsm"
+)
+
+// Propose commits command through the leader, and returns what it did. It waits
+// out an election.
+func (n *Node) Propose(ctx context.Context, command fsm.Command) (fsm.Result, error) {
+	data, err := command.Encode()
+	if err != nil {
+		return fsm.Result{}, err
+	}
+	// A command that overwrites could, if repeated, undo what came in between.
+	policy := once
+	if command.Apply != nil && !command.Apply.Replace {
+		policy = repeatable
+	}
+	return opPropose.onLeader(ctx, n, n.propose, data, policy)
+}
+
+// A repeatPolicy says whether to try again when the outcome is unknown.
+type repeatPolicy bool
+
+const (
+	once       repeatPolicy = false
+	repeatable repeatPolicy = true
+)
+
+// onLeader runs local if this node leads, and otherwise asks the node that does.
+func (op operation[Request, Reply]) onLeader(
+	ctx context.Context, n *Node, local func(context.Context, Request) (Reply, error), request Request, policy repeatPolicy,
+) (reply Reply, err error) {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	defer context.AfterFunc(n.life, cancel)()
+	for {
+		changed := n.leaderChanged.wait()
+		if leader := n.Leader(); leader == n.self.ID {
+			reply, err = local(ctx, request)
+		} else {
+			reply, err = op.forward(ctx, n, leader, request)
+		}
+		code := codeOf(err)
+		if again := code == undelivered || (code == Unavailable && policy == repeatable); err == nil || !again {
+			return reply, err
+		}
+		select {
+		case <-changed:
+		case <-time.After(retryPause):
+		case <-ctx.Done():
+			return reply, errorf(Unavailable, "%v", err)
+		}
+	}
+}
+
+// forward stops waiting once another node leads: a frozen leader never answers.
+func (op operation[Request, Reply]) forward(ctx context.Context, n *Node, leader string, request Request) (reply Reply, err error) {
+	member, ok := n.book.find(leader)
+	if !ok {
+		return reply, errNotLeader
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() {
+		for ctx.Err() == nil {
+			changed := n.leaderChanged.wait()
+			if now := n.Leader(); now != leader && now != "" {
+				// A leader that handed over is about to answer.
+				pause(ctx, retryPause)
+				cancel(errors.New("another node leads now"))
+			}
+			select {
+			case <-changed:
+			case <-ctx.Done():
+			}
+		}
+	}()
+	return op.ask(ctx, &n.peers, n.peerOf(member), request)
+}
+
+// propose runs on the leader.
+func (n *Node) propose(ctx context.Context, data []byte) (fsm.Result, error) {
+	if !n.leading() {
+		return fsm.Result{}, errNotLeader
+	}
+	// A member that met a command beyond its format would have to stop.
+	format := fsm.CommandFormat(data)
+	for _, member := range n.State().Members {
+		if member.Format < format {
+			return fsm.Result{}, errorf(Refused, "this needs format %d, and node %s (version %s) reads only up to %d; upgrade every node first",
+				format, member.ID, member.Version, member.Format)
+		}
+	}
+	future, err := await(ctx, n, func(r *raft.Raft) raft.ApplyFuture { return r.Apply(data, writeTimeout) })
+	if err != nil {
+		return fsm.Result{}, err
+	}
+	result, ok := future.Response().(fsm.Result)
+	if !ok {
+		return result, errorf(Unavailable, "the leader has halted: %v", future.Response())
+	}
+	return result, nil
+}
+
+// commit is propose for the leader's own commands.
+func (n *Node) commit(ctx context.Context, command fsm.Command) error {
+	data, err := command.Encode()
+	if err == nil {
+		_, err = n.propose(ctx, data)
+	}
+	return err
+}

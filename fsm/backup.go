@@ -1,0 +1,41 @@
+package fsm
+
+import (
+	"time"
+
+	"github.com/shardwarden/shardwarden/registry"
+)
+
+// Backup is a registry and where it came from. It holds no members, so it can
+// be restored into any cluster.
+type Backup struct {
+	ClusterID string
+	// Version is that of the node that made it.
+	Version  string
+	Taken    time.Time
+	Format   int
+	Registry *registry.Registry
+}
+
+type storedBackup struct {
+	ClusterID string         `json:"cluster_id"`
+	Version   string         `json:"version"`
+	Taken     time.Time      `json:"taken"`
+	Registry  storedRegistry `json:"registry"`
+}
+
+// Encode returns the backup as a file.
+func (b Backup) Encode() ([]byte, error) {
+	return seal("backup", b.Format, storedBackup{b.ClusterID, b.Version, b.Taken.UTC(), store(b.Registry)})
+}
+
+// ReadBackup checks a backup file, down to every rule of the registry in it.
+func ReadBackup(file []byte) (Backup, error) {
+	var stored storedBackup
+	format, err := unseal("backup", file, &stored)
+	if err != nil {
+		return Backup{}, err
+	}
+	loaded, err := stored.Registry.load()
+	return Backup{stored.ClusterID, stored.Version, stored.Taken, format, loaded}, err
+}

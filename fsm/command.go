@@ -1,0 +1,90 @@
+package fsm
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+
+	"github.com/shardwarden/shardwarden/registry"
+)
+
+const (
+	firstFormat  = 1
+	newestFormat = 1
+)
+
+// NewestFormat returns the newest format that this version can read.
+func NewestFormat() int { return newestFormat }
+
+// ErrNewerFormat marks data that a later version wrote.
+var ErrNewerFormat = errors.New("written by a newer version of Shardwarden; upgrade this one")
+
+func checkFormat(format int) error {
+	switch {
+	case format > newestFormat:
+		return fmt.Errorf("format %d is above %d: %w", format, newestFormat, ErrNewerFormat)
+	case format < firstFormat:
+		return fmt.Errorf("there is no format %d", format)
+	default:
+		return nil
+	}
+}
+
+// Command is one change to the state. Exactly one field is set.
+type Command struct {
+	Apply *Apply `json:"apply,omitempty"`
+	// Restore is a backup file, whose registry replaces the current one.
+	Restore      []byte  `json:"restore,omitempty"`
+	PutMember    *Member `json:"put_member,omitempty"`
+	RemoveMember string  `json:"remove_member,omitempty"`
+}
+
+// Apply applies a manifest.
+type Apply struct {
+	Manifest registry.Manifest `json:"manifest"`
+	Replace  bool              `json:"replace,omitempty"`
+}
+
+// A command is a format byte, JSON, and the CRC-32 of both. The log store has no
+// checksums of its own.
+const checksumSize = 4
+
+// Encode returns the command as it stands in the log, in the oldest format that
+// can express it.
+func (c Command) Encode() ([]byte, error) {
+	body, err := json.Marshal(c)
+	if err != nil {
+		return nil, err
+	}
+	data := append([]byte{firstFormat}, body...)
+	return binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data)), nil
+}
+
+// CommandFormat returns the format of an encoded command.
+func CommandFormat(data []byte) int {
+	if len(data) == 0 {
+		return 0
+	}
+	return int(data[0])
+}
+
+// DecodeCommand is the inverse of [Command.Encode].
+func DecodeCommand(data []byte) (Command, error) {
+	var command Command
+	end := len(data) - checksumSize
+	if end < 1 || binary.BigEndian.Uint32(data[end:]) != crc32.ChecksumIEEE(data[:end]) {
+		return command, errors.New("the command's checksum is wrong")
+	}
+	if err := checkFormat(CommandFormat(data)); err != nil {
+		return command, err
+	}
+	if err := decodeStrictly(data[1:end], &command); err != nil {
+		return command, err
+	}
+	if command.Apply == nil && command.Restore == nil && command.PutMember == nil && command.RemoveMember == "" {
+		return command, errors.New("the command is empty")
+	}
+	return command, nil
+}

@@ -1,0 +1,98 @@
+// Package fsm is the state machine that Raft replicates: the registry and the
+// list of members.
+//
+// Raft calls Apply, Snapshot and Restore from one goroutine. Each step publishes
+// a new immutable [State], which any goroutine reads without a lock.
+//
+// Commands, snapshots and backups all start with a format version. Data of a
+// newer format is refused with [ErrNewerFormat], never guessed at.
+package fsm
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/shardwarden/shardwarden/registry"
+)
+
+// FSM implements [raft.FSM] and [raft.ConfigurationStore].
+type FSM struct {
+	state  atomic.Pointer[State]
+	halt   func(error)
+	halted error
+}
+
+// Result is what [FSM.Apply] returns for a command.
+type Result struct {
+	Revision uint64            `json:"revision"`
+	Changes  []registry.Change `json:"changes,omitempty"`
+	Refusal  *registry.Refusal `json:"refusal,omitempty"`
+}
+
+// New returns an FSM that holds a new registry. If it meets a command that it
+// cannot read, it calls halt and applies nothing further: to skip the command
+// would make this replica differ from the others.
+func New(halt func(error)) *FSM {
+	f := &FSM{halt: halt}
+	f.state.Store(&State{Registry: registry.New(), Format: firstFormat, superseded: make(chan struct{})})
+	return f
+}
+
+// State returns the current state.
+func (f *FSM) State() *State {
+	return f.state.Load()
+}
+
+func (f *FSM) publish(next *State) {
+	next.superseded = make(chan struct{})
+	close(f.state.Swap(next).superseded)
+}
+
+// Apply returns a [Result], or an error if the FSM has halted.
+func (f *FSM) Apply(entry *raft.Log) any {
+	if f.halted != nil {
+		return f.halted
+	}
+	command, err := DecodeCommand(entry.Data)
+	if err != nil {
+		f.halted = fmt.Errorf("log entry %d: %w", entry.Index, err)
+		f.halt(f.halted)
+		return f.halted
+	}
+	next := *f.State()
+	hash := sha256.Sum256(append([]byte(next.Hash), entry.Data...))
+	next.Index, next.Hash, next.Format = entry.Index, hex.EncodeToString(hash[:16]), max(next.Format, CommandFormat(entry.Data))
+
+	var result Result
+	switch {
+	case command.Apply != nil:
+		result.Changes, err = next.apply(command.Apply)
+	case command.Restore != nil:
+		err = next.restore(command.Restore)
+	case command.PutMember != nil:
+		next.putMember(*command.PutMember)
+	default:
+		next.removeMember(command.RemoveMember)
+	}
+	if err != nil && !errors.As(err, &result.Refusal) {
+		result.Refusal = &registry.Refusal{Conflicts: []registry.Conflict{{Code: registry.InvalidArgument, Message: err.Error()}}}
+	}
+	result.Revision = next.Registry.Revision()
+	f.publish(&next)
+	return result
+}
+
+// StoreConfiguration only notes the index. Without it, Raft cannot take a
+// snapshot after a change of members.
+func (f *FSM) StoreConfiguration(index uint64, _ raft.Configuration) {
+	if f.halted == nil {
+		next := *f.State()
+		next.Index = index
+		f.publish(&next)
+	}
+}

@@ -1,0 +1,59 @@
+package fsm
+
+import (
+	"errors"
+	"io"
+
+	"github.com/hashicorp/raft"
+)
+
+type storedState struct {
+	Index    uint64         `json:"index"`
+	Hash     string         `json:"hash"`
+	Members  []Member       `json:"members"`
+	Registry storedRegistry `json:"registry"`
+}
+
+// A snapshot holds an immutable State, so Persist may run beside Apply.
+type snapshot struct{ state *State }
+
+// Snapshot implements [raft.FSM].
+func (f *FSM) Snapshot() (raft.FSMSnapshot, error) {
+	if f.halted != nil {
+		return nil, f.halted
+	}
+	return snapshot{f.State()}, nil
+}
+
+func (s snapshot) Persist(sink raft.SnapshotSink) error {
+	state := s.state
+	file, err := seal("snapshot", state.Format, storedState{state.Index, state.Hash, state.Members, store(state.Registry)})
+	if err == nil {
+		_, err = sink.Write(file)
+	}
+	if err != nil {
+		return errors.Join(err, sink.Cancel())
+	}
+	return sink.Close()
+}
+
+func (snapshot) Release() {}
+
+// Restore implements [raft.FSM]. On an error the state stays as it was.
+func (f *FSM) Restore(source io.ReadCloser) error {
+	file, err := io.ReadAll(io.LimitReader(source, maxUnsealedBytes))
+	if err != nil {
+		return err
+	}
+	var stored storedState
+	format, err := unseal("snapshot", file, &stored)
+	if err != nil {
+		return err
+	}
+	loaded, err := stored.Registry.load()
+	if err != nil {
+		return err
+	}
+	f.publish(&State{Registry: loaded, Members: stored.Members, Index: stored.Index, Hash: stored.Hash, Format: format})
+	return nil
+}
