@@ -1,0 +1,154 @@
+// Package bus carries events out of the cluster, and requests into it, over
+// NATS. NATS delivers at most once, so nothing here is the record of anything:
+// the store is changed first, and the event follows.
+//
+// A [Server] is a real NATS server inside the node, for clusters without one.
+package bus
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"regexp"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"golang.org/x/time/rate"
+)
+
+const (
+	waitLimit = 2 * time.Second
+	// A subscriber that falls this far behind loses messages.
+	maxPending      = 65536
+	maxPendingBytes = 16 << 20
+	// requestWorkers bounds the requests that a node carries out at once.
+	requestWorkers = 32
+)
+
+var validPrefix = regexp.MustCompile(`^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$`)
+
+// Config says how to reach NATS: through Server if that is set, or at URL.
+type Config struct {
+	Server *Server
+	// URL may list several servers, with commas.
+	URL string
+	// CredentialsFile, if set, holds a NATS user's JWT and seed.
+	CredentialsFile string
+	// CAFile, if set, holds the certificates to trust.
+	CAFile string
+	// Prefix starts every subject. Default "shardwarden".
+	Prefix string
+	// Name shows in NATS's own monitoring.
+	Name   string
+	Logger *slog.Logger
+}
+
+// Bus is a connection to NATS that reconnects for as long as it is open.
+type Bus struct {
+	conn     *nats.Conn
+	prefix   string
+	log      *slog.Logger
+	warnings *rate.Limiter
+}
+
+// Connect fails if NATS cannot be reached now.
+func Connect(config Config) (*Bus, error) {
+	b := &Bus{
+		prefix: cmp.Or(config.Prefix, "shardwarden"), log: cmp.Or(config.Logger, slog.Default()),
+		warnings: rate.NewLimiter(rate.Every(5*time.Second), 3),
+	}
+	if !validPrefix.MatchString(b.prefix) {
+		return nil, fmt.Errorf("the prefix %q must be words of letters, digits, - and _, joined by dots", b.prefix)
+	}
+	options := []nats.Option{
+		nats.Name(config.Name), nats.Timeout(waitLimit),
+		// By default the connection closes for good after 60 attempts, or after
+		// two refusals of its credentials.
+		nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(), nats.ReconnectWait(250 * time.Millisecond),
+		nats.PingInterval(5 * time.Second), nats.FlusherTimeout(waitLimit), nats.NoCallbacksAfterClientClose(),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { b.warn("lost NATS; reconnecting", err) }),
+		nats.ReconnectHandler(func(*nats.Conn) { b.log.Info("reconnected to NATS") }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { b.warn("trouble with NATS", err) }),
+	}
+	if config.Server != nil {
+		options = append(options, nats.InProcessServer(config.Server.nats))
+	}
+	if config.CredentialsFile != "" {
+		options = append(options, nats.UserCredentials(config.CredentialsFile))
+	}
+	if config.CAFile != "" {
+		options = append(options, nats.RootCAs(config.CAFile))
+	}
+	var err error
+	if b.conn, err = nats.Connect(config.URL, options...); err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+func (b *Bus) warn(message string, err error) {
+	if b.warnings.Allow() {
+		b.log.Warn(message, "because", err)
+	}
+}
+
+// Connected reports whether the connection is up now.
+func (b *Bus) Connected() bool { return b.conn.IsConnected() }
+
+// Close sends what is buffered, if it can, and disconnects.
+func (b *Bus) Close() {
+	if b.Connected() {
+		_ = b.conn.FlushTimeout(waitLimit) // events are at most once
+	}
+	b.conn.Close()
+}
+
+func (b *Bus) subscribe(subject, queue string, handle nats.MsgHandler) (*nats.Subscription, error) {
+	subscription, err := b.conn.QueueSubscribe(subject, queue, handle)
+	if err != nil {
+		return nil, err
+	}
+	if b.Connected() {
+		_ = b.conn.FlushTimeout(waitLimit) // a reconnect subscribes again
+	}
+	return subscription, subscription.SetPendingLimits(maxPending, maxPendingBytes)
+}
+
+// Serve has answer carry out the requests of the given kind. Of all nodes that
+// serve a kind, one gets each request. stop waits for those already received.
+func (b *Bus) Serve(kind Kind, answer func(request []byte) (reply []byte)) (stop func(), err error) {
+	workers := make(chan struct{}, requestWorkers)
+	subscription, err := b.subscribe(b.prefix+".requests."+string(kind), "shardwarden", func(message *nats.Msg) {
+		workers <- struct{}{}
+		go func() {
+			defer func() { <-workers }()
+			if err := message.Respond(answer(message.Data)); err != nil && !errors.Is(err, nats.ErrMsgNoReply) {
+				b.warn("could not reply to a request", err)
+			}
+		}()
+	})
+	if err != nil {
+		return nil, err
+	}
+	closed := subscription.StatusChanged(nats.SubscriptionClosed)
+	return sync.OnceFunc(func() {
+		timeout := time.After(waitLimit)
+		if b.Connected() && subscription.Drain() == nil {
+			select {
+			case <-closed:
+			case <-timeout:
+				return
+			}
+		}
+		for range requestWorkers {
+			select {
+			case workers <- struct{}{}:
+				defer func() { <-workers }()
+			case <-timeout:
+				return
+			}
+		}
+	}), nil
+}
