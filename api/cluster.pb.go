@@ -251,6 +251,387 @@ func (x *Member) GetVersion() string {
 	return ""
 }
 
+type RemoveMemberRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveMemberRequest) Reset() {
+	*x = RemoveMemberRequest{}
+	mi := &file_shardwarden_v1_cluster_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveMemberRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveMemberRequest) ProtoMessage() {}
+
+func (x *RemoveMemberRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shardwarden_v1_cluster_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveMemberRequest.ProtoReflect.Descriptor instead.
+func (*RemoveMemberRequest) Descriptor() ([]byte, []int) {
+	return file_shardwarden_v1_cluster_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *RemoveMemberRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+type RemoveMemberResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveMemberResponse) Reset() {
+	*x = RemoveMemberResponse{}
+	mi := &file_shardwarden_v1_cluster_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveMemberResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveMemberResponse) ProtoMessage() {}
+
+func (x *RemoveMemberResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shardwarden_v1_cluster_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveMemberResponse.ProtoReflect.Descriptor instead.
+func (*RemoveMemberResponse) Descriptor() ([]byte, []int) {
+	return file_shardwarden_v1_cluster_proto_rawDescGZIP(), []int{4}
+}
+
+type StepDownRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StepDownRequest) Reset() {
+	*x = StepDownRequest{}
+	mi := &file_shardwarden_v1_cluster_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StepDownRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StepDownRequest) ProtoMessage() {}
+
+func (x *StepDownRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shardwarden_v1_cluster_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StepDownRequest.ProtoReflect.Descriptor instead.
+func (*StepDownRequest) Descriptor() ([]byte, []int) {
+	return file_shardwarden_v1_cluster_proto_rawDescGZIP(), []int{5}
+}
+
+type StepDownResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The id of the new leader.
+	Leader        string `protobuf:"bytes,1,opt,name=leader,proto3" json:"leader,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StepDownResponse) Reset() {
+	*x = StepDownResponse{}
+	mi := &file_shardwarden_v1_cluster_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StepDownResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StepDownResponse) ProtoMessage() {}
+
+func (x *StepDownResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shardwarden_v1_cluster_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StepDownResponse.ProtoReflect.Descriptor instead.
+func (*StepDownResponse) Descriptor() ([]byte, []int) {
+	return file_shardwarden_v1_cluster_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *StepDownResponse) GetLeader() string {
+	if x != nil {
+		return x.Leader
+	}
+	return ""
+}
+
+type DiagnoseRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DiagnoseRequest) Reset() {
+	*x = DiagnoseRequest{}
+	mi := &file_shardwarden_v1_cluster_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DiagnoseRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DiagnoseRequest) ProtoMessage() {}
+
+func (x *DiagnoseRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shardwarden_v1_cluster_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DiagnoseRequest.ProtoReflect.Descriptor instead.
+func (*DiagnoseRequest) Descriptor() ([]byte, []int) {
+	return file_shardwarden_v1_cluster_proto_rawDescGZIP(), []int{7}
+}
+
+type DiagnoseResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Node  string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	// redis or memory.
+	Store string `protobuf:"bytes,2,opt,name=store,proto3" json:"store,omitempty"`
+	// Why the store did not answer; empty if it did.
+	StoreError string `protobuf:"bytes,3,opt,name=store_error,json=storeError,proto3" json:"store_error,omitempty"`
+	// The id of the cluster that the store says it belongs to.
+	StoreOwner string `protobuf:"bytes,4,opt,name=store_owner,json=storeOwner,proto3" json:"store_owner,omitempty"`
+	// Redis's maxmemory-policy; empty if it could not be read.
+	EvictionPolicy string `protobuf:"bytes,5,opt,name=eviction_policy,json=evictionPolicy,proto3" json:"eviction_policy,omitempty"`
+	BusConnected   bool   `protobuf:"varint,6,opt,name=bus_connected,json=busConnected,proto3" json:"bus_connected,omitempty"`
+	BusEmbedded    bool   `protobuf:"varint,7,opt,name=bus_embedded,json=busEmbedded,proto3" json:"bus_embedded,omitempty"`
+	// The other nodes that the embedded NATS is connected to.
+	BusPeers int32 `protobuf:"varint,8,opt,name=bus_peers,json=busPeers,proto3" json:"bus_peers,omitempty"`
+	// Shards whose heartbeats arrive.
+	LiveShards    int32          `protobuf:"varint,9,opt,name=live_shards,json=liveShards,proto3" json:"live_shards,omitempty"`
+	SilentShards  []*SilentShard `protobuf:"bytes,10,rep,name=silent_shards,json=silentShards,proto3" json:"silent_shards,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DiagnoseResponse) Reset() {
+	*x = DiagnoseResponse{}
+	mi := &file_shardwarden_v1_cluster_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DiagnoseResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DiagnoseResponse) ProtoMessage() {}
+
+func (x *DiagnoseResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shardwarden_v1_cluster_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DiagnoseResponse.ProtoReflect.Descriptor instead.
+func (*DiagnoseResponse) Descriptor() ([]byte, []int) {
+	return file_shardwarden_v1_cluster_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *DiagnoseResponse) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *DiagnoseResponse) GetStore() string {
+	if x != nil {
+		return x.Store
+	}
+	return ""
+}
+
+func (x *DiagnoseResponse) GetStoreError() string {
+	if x != nil {
+		return x.StoreError
+	}
+	return ""
+}
+
+func (x *DiagnoseResponse) GetStoreOwner() string {
+	if x != nil {
+		return x.StoreOwner
+	}
+	return ""
+}
+
+func (x *DiagnoseResponse) GetEvictionPolicy() string {
+	if x != nil {
+		return x.EvictionPolicy
+	}
+	return ""
+}
+
+func (x *DiagnoseResponse) GetBusConnected() bool {
+	if x != nil {
+		return x.BusConnected
+	}
+	return false
+}
+
+func (x *DiagnoseResponse) GetBusEmbedded() bool {
+	if x != nil {
+		return x.BusEmbedded
+	}
+	return false
+}
+
+func (x *DiagnoseResponse) GetBusPeers() int32 {
+	if x != nil {
+		return x.BusPeers
+	}
+	return 0
+}
+
+func (x *DiagnoseResponse) GetLiveShards() int32 {
+	if x != nil {
+		return x.LiveShards
+	}
+	return 0
+}
+
+func (x *DiagnoseResponse) GetSilentShards() []*SilentShard {
+	if x != nil {
+		return x.SilentShards
+	}
+	return nil
+}
+
+// SilentShard has sent no heartbeat for a third of the shard timeout, or was
+// timed out in the last hour.
+type SilentShard struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Shard         string                 `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	SilentSeconds int32                  `protobuf:"varint,2,opt,name=silent_seconds,json=silentSeconds,proto3" json:"silent_seconds,omitempty"`
+	TimedOut      bool                   `protobuf:"varint,3,opt,name=timed_out,json=timedOut,proto3" json:"timed_out,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SilentShard) Reset() {
+	*x = SilentShard{}
+	mi := &file_shardwarden_v1_cluster_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SilentShard) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SilentShard) ProtoMessage() {}
+
+func (x *SilentShard) ProtoReflect() protoreflect.Message {
+	mi := &file_shardwarden_v1_cluster_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SilentShard.ProtoReflect.Descriptor instead.
+func (*SilentShard) Descriptor() ([]byte, []int) {
+	return file_shardwarden_v1_cluster_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *SilentShard) GetShard() string {
+	if x != nil {
+		return x.Shard
+	}
+	return ""
+}
+
+func (x *SilentShard) GetSilentSeconds() int32 {
+	if x != nil {
+		return x.SilentSeconds
+	}
+	return 0
+}
+
+func (x *SilentShard) GetTimedOut() bool {
+	if x != nil {
+		return x.TimedOut
+	}
+	return false
+}
+
 var File_shardwarden_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_shardwarden_v1_cluster_proto_rawDesc = "" +
@@ -273,7 +654,33 @@ const file_shardwarden_v1_cluster_proto_rawDesc = "" +
 	"\fgrpc_address\x18\x05 \x01(\tR\vgrpcAddress\x12\x12\n" +
 	"\x04role\x18\x06 \x01(\tR\x04role\x12\x10\n" +
 	"\x03lag\x18\a \x01(\x04R\x03lag\x12\x18\n" +
-	"\aversion\x18\b \x01(\tR\aversionB(Z&github.com/shardwarden/shardwarden/apib\x06proto3"
+	"\aversion\x18\b \x01(\tR\aversion\"%\n" +
+	"\x13RemoveMemberRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"\x16\n" +
+	"\x14RemoveMemberResponse\"\x11\n" +
+	"\x0fStepDownRequest\"*\n" +
+	"\x10StepDownResponse\x12\x16\n" +
+	"\x06leader\x18\x01 \x01(\tR\x06leader\"\x11\n" +
+	"\x0fDiagnoseRequest\"\xef\x02\n" +
+	"\x10DiagnoseResponse\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12\x14\n" +
+	"\x05store\x18\x02 \x01(\tR\x05store\x12\x1f\n" +
+	"\vstore_error\x18\x03 \x01(\tR\n" +
+	"storeError\x12\x1f\n" +
+	"\vstore_owner\x18\x04 \x01(\tR\n" +
+	"storeOwner\x12'\n" +
+	"\x0feviction_policy\x18\x05 \x01(\tR\x0eevictionPolicy\x12#\n" +
+	"\rbus_connected\x18\x06 \x01(\bR\fbusConnected\x12!\n" +
+	"\fbus_embedded\x18\a \x01(\bR\vbusEmbedded\x12\x1b\n" +
+	"\tbus_peers\x18\b \x01(\x05R\bbusPeers\x12\x1f\n" +
+	"\vlive_shards\x18\t \x01(\x05R\n" +
+	"liveShards\x12@\n" +
+	"\rsilent_shards\x18\n" +
+	" \x03(\v2\x1b.shardwarden.v1.SilentShardR\fsilentShards\"g\n" +
+	"\vSilentShard\x12\x14\n" +
+	"\x05shard\x18\x01 \x01(\tR\x05shard\x12%\n" +
+	"\x0esilent_seconds\x18\x02 \x01(\x05R\rsilentSeconds\x12\x1b\n" +
+	"\ttimed_out\x18\x03 \x01(\bR\btimedOutB(Z&github.com/shardwarden/shardwarden/apib\x06proto3"
 
 var (
 	file_shardwarden_v1_cluster_proto_rawDescOnce sync.Once
@@ -287,19 +694,27 @@ func file_shardwarden_v1_cluster_proto_rawDescGZIP() []byte {
 	return file_shardwarden_v1_cluster_proto_rawDescData
 }
 
-var file_shardwarden_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_shardwarden_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_shardwarden_v1_cluster_proto_goTypes = []any{
 	(*ClusterStatusRequest)(nil),  // 0: shardwarden.v1.ClusterStatusRequest
 	(*ClusterStatusResponse)(nil), // 1: shardwarden.v1.ClusterStatusResponse
 	(*Member)(nil),                // 2: shardwarden.v1.Member
+	(*RemoveMemberRequest)(nil),   // 3: shardwarden.v1.RemoveMemberRequest
+	(*RemoveMemberResponse)(nil),  // 4: shardwarden.v1.RemoveMemberResponse
+	(*StepDownRequest)(nil),       // 5: shardwarden.v1.StepDownRequest
+	(*StepDownResponse)(nil),      // 6: shardwarden.v1.StepDownResponse
+	(*DiagnoseRequest)(nil),       // 7: shardwarden.v1.DiagnoseRequest
+	(*DiagnoseResponse)(nil),      // 8: shardwarden.v1.DiagnoseResponse
+	(*SilentShard)(nil),           // 9: shardwarden.v1.SilentShard
 }
 var file_shardwarden_v1_cluster_proto_depIdxs = []int32{
 	2, // 0: shardwarden.v1.ClusterStatusResponse.members:type_name -> shardwarden.v1.Member
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	9, // 1: shardwarden.v1.DiagnoseResponse.silent_shards:type_name -> shardwarden.v1.SilentShard
+	2, // [2:2] is the sub-list for method output_type
+	2, // [2:2] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_shardwarden_v1_cluster_proto_init() }
@@ -313,7 +728,7 @@ func file_shardwarden_v1_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardwarden_v1_cluster_proto_rawDesc), len(file_shardwarden_v1_cluster_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -24,7 +24,7 @@ var File_shardwarden_v1_shardwarden_proto protoreflect.FileDescriptor
 
 const file_shardwarden_v1_shardwarden_proto_rawDesc = "" +
 	"\n" +
-	" shardwarden/v1/shardwarden.proto\x12\x0eshardwarden.v1\x1a\x1ashardwarden/v1/check.proto\x1a\x1cshardwarden/v1/cluster.proto\x1a\x1cshardwarden/v1/players.proto\x1a\x1dshardwarden/v1/registry.proto2\xdd\f\n" +
+	" shardwarden/v1/shardwarden.proto\x12\x0eshardwarden.v1\x1a\x1bshardwarden/v1/backup.proto\x1a\x1ashardwarden/v1/check.proto\x1a\x1cshardwarden/v1/cluster.proto\x1a\x1cshardwarden/v1/players.proto\x1a\x1dshardwarden/v1/registry.proto2\xf4\x0f\n" +
 	"\vShardwarden\x12\\\n" +
 	"\rRegisterRange\x12$.shardwarden.v1.RegisterRangeRequest\x1a%.shardwarden.v1.RegisterRangeResponse\x12V\n" +
 	"\vRegisterRPC\x12\".shardwarden.v1.RegisterRPCRequest\x1a#.shardwarden.v1.RegisterRPCResponse\x12L\n" +
@@ -46,7 +46,12 @@ const file_shardwarden_v1_shardwarden_proto_rawDesc = "" +
 	"\rFinishMission\x12$.shardwarden.v1.FinishMissionRequest\x1a%.shardwarden.v1.FinishMissionResponse\x12P\n" +
 	"\tHeartbeat\x12 .shardwarden.v1.HeartbeatRequest\x1a!.shardwarden.v1.HeartbeatResponse\x12X\n" +
 	"\vWatchEvents\x12\".shardwarden.v1.WatchEventsRequest\x1a#.shardwarden.v1.WatchEventsResponse0\x01\x12a\n" +
-	"\rClusterStatus\x12$.shardwarden.v1.ClusterStatusRequest\x1a%.shardwarden.v1.ClusterStatusResponse\"\x03\x90\x02\x01B(Z&github.com/shardwarden/shardwarden/apib\x06proto3"
+	"\rClusterStatus\x12$.shardwarden.v1.ClusterStatusRequest\x1a%.shardwarden.v1.ClusterStatusResponse\"\x03\x90\x02\x01\x12Y\n" +
+	"\fRemoveMember\x12#.shardwarden.v1.RemoveMemberRequest\x1a$.shardwarden.v1.RemoveMemberResponse\x12M\n" +
+	"\bStepDown\x12\x1f.shardwarden.v1.StepDownRequest\x1a .shardwarden.v1.StepDownResponse\x12R\n" +
+	"\bDiagnose\x12\x1f.shardwarden.v1.DiagnoseRequest\x1a .shardwarden.v1.DiagnoseResponse\"\x03\x90\x02\x01\x12I\n" +
+	"\x06Backup\x12\x1d.shardwarden.v1.BackupRequest\x1a\x1e.shardwarden.v1.BackupResponse0\x01\x12L\n" +
+	"\aRestore\x12\x1e.shardwarden.v1.RestoreRequest\x1a\x1f.shardwarden.v1.RestoreResponse(\x01B(Z&github.com/shardwarden/shardwarden/apib\x06proto3"
 
 var file_shardwarden_v1_shardwarden_proto_goTypes = []any{
 	(*RegisterRangeRequest)(nil),         // 0: shardwarden.v1.RegisterRangeRequest
@@ -68,25 +73,35 @@ var file_shardwarden_v1_shardwarden_proto_goTypes = []any{
 	(*HeartbeatRequest)(nil),             // 16: shardwarden.v1.HeartbeatRequest
 	(*WatchEventsRequest)(nil),           // 17: shardwarden.v1.WatchEventsRequest
 	(*ClusterStatusRequest)(nil),         // 18: shardwarden.v1.ClusterStatusRequest
-	(*RegisterRangeResponse)(nil),        // 19: shardwarden.v1.RegisterRangeResponse
-	(*RegisterRPCResponse)(nil),          // 20: shardwarden.v1.RegisterRPCResponse
-	(*GetRPCResponse)(nil),               // 21: shardwarden.v1.GetRPCResponse
-	(*ApplyResponse)(nil),                // 22: shardwarden.v1.ApplyResponse
-	(*DumpResponse)(nil),                 // 23: shardwarden.v1.DumpResponse
-	(*WatchRegistryResponse)(nil),        // 24: shardwarden.v1.WatchRegistryResponse
-	(*CheckResponse)(nil),                // 25: shardwarden.v1.CheckResponse
-	(*CheckStreamResponse)(nil),          // 26: shardwarden.v1.CheckStreamResponse
-	(*ReportPayloadFailureResponse)(nil), // 27: shardwarden.v1.ReportPayloadFailureResponse
-	(*ConnectResponse)(nil),              // 28: shardwarden.v1.ConnectResponse
-	(*DisconnectResponse)(nil),           // 29: shardwarden.v1.DisconnectResponse
-	(*ShouldSendResponse)(nil),           // 30: shardwarden.v1.ShouldSendResponse
-	(*MarkSentResponse)(nil),             // 31: shardwarden.v1.MarkSentResponse
-	(*ClaimResponse)(nil),                // 32: shardwarden.v1.ClaimResponse
-	(*ReleaseResponse)(nil),              // 33: shardwarden.v1.ReleaseResponse
-	(*FinishMissionResponse)(nil),        // 34: shardwarden.v1.FinishMissionResponse
-	(*HeartbeatResponse)(nil),            // 35: shardwarden.v1.HeartbeatResponse
-	(*WatchEventsResponse)(nil),          // 36: shardwarden.v1.WatchEventsResponse
-	(*ClusterStatusResponse)(nil),        // 37: shardwarden.v1.ClusterStatusResponse
+	(*RemoveMemberRequest)(nil),          // 19: shardwarden.v1.RemoveMemberRequest
+	(*StepDownRequest)(nil),              // 20: shardwarden.v1.StepDownRequest
+	(*DiagnoseRequest)(nil),              // 21: shardwarden.v1.DiagnoseRequest
+	(*BackupRequest)(nil),                // 22: shardwarden.v1.BackupRequest
+	(*RestoreRequest)(nil),               // 23: shardwarden.v1.RestoreRequest
+	(*RegisterRangeResponse)(nil),        // 24: shardwarden.v1.RegisterRangeResponse
+	(*RegisterRPCResponse)(nil),          // 25: shardwarden.v1.RegisterRPCResponse
+	(*GetRPCResponse)(nil),               // 26: shardwarden.v1.GetRPCResponse
+	(*ApplyResponse)(nil),                // 27: shardwarden.v1.ApplyResponse
+	(*DumpResponse)(nil),                 // 28: shardwarden.v1.DumpResponse
+	(*WatchRegistryResponse)(nil),        // 29: shardwarden.v1.WatchRegistryResponse
+	(*CheckResponse)(nil),                // 30: shardwarden.v1.CheckResponse
+	(*CheckStreamResponse)(nil),          // 31: shardwarden.v1.CheckStreamResponse
+	(*ReportPayloadFailureResponse)(nil), // 32: shardwarden.v1.ReportPayloadFailureResponse
+	(*ConnectResponse)(nil),              // 33: shardwarden.v1.ConnectResponse
+	(*DisconnectResponse)(nil),           // 34: shardwarden.v1.DisconnectResponse
+	(*ShouldSendResponse)(nil),           // 35: shardwarden.v1.ShouldSendResponse
+	(*MarkSentResponse)(nil),             // 36: shardwarden.v1.MarkSentResponse
+	(*ClaimResponse)(nil),                // 37: shardwarden.v1.ClaimResponse
+	(*ReleaseResponse)(nil),              // 38: shardwarden.v1.ReleaseResponse
+	(*FinishMissionResponse)(nil),        // 39: shardwarden.v1.FinishMissionResponse
+	(*HeartbeatResponse)(nil),            // 40: shardwarden.v1.HeartbeatResponse
+	(*WatchEventsResponse)(nil),          // 41: shardwarden.v1.WatchEventsResponse
+	(*ClusterStatusResponse)(nil),        // 42: shardwarden.v1.ClusterStatusResponse
+	(*RemoveMemberResponse)(nil),         // 43: shardwarden.v1.RemoveMemberResponse
+	(*StepDownResponse)(nil),             // 44: shardwarden.v1.StepDownResponse
+	(*DiagnoseResponse)(nil),             // 45: shardwarden.v1.DiagnoseResponse
+	(*BackupResponse)(nil),               // 46: shardwarden.v1.BackupResponse
+	(*RestoreResponse)(nil),              // 47: shardwarden.v1.RestoreResponse
 }
 var file_shardwarden_v1_shardwarden_proto_depIdxs = []int32{
 	0,  // 0: shardwarden.v1.Shardwarden.RegisterRange:input_type -> shardwarden.v1.RegisterRangeRequest
@@ -108,27 +123,37 @@ var file_shardwarden_v1_shardwarden_proto_depIdxs = []int32{
 	16, // 16: shardwarden.v1.Shardwarden.Heartbeat:input_type -> shardwarden.v1.HeartbeatRequest
 	17, // 17: shardwarden.v1.Shardwarden.WatchEvents:input_type -> shardwarden.v1.WatchEventsRequest
 	18, // 18: shardwarden.v1.Shardwarden.ClusterStatus:input_type -> shardwarden.v1.ClusterStatusRequest
-	19, // 19: shardwarden.v1.Shardwarden.RegisterRange:output_type -> shardwarden.v1.RegisterRangeResponse
-	20, // 20: shardwarden.v1.Shardwarden.RegisterRPC:output_type -> shardwarden.v1.RegisterRPCResponse
-	21, // 21: shardwarden.v1.Shardwarden.GetRPC:output_type -> shardwarden.v1.GetRPCResponse
-	22, // 22: shardwarden.v1.Shardwarden.Apply:output_type -> shardwarden.v1.ApplyResponse
-	23, // 23: shardwarden.v1.Shardwarden.Dump:output_type -> shardwarden.v1.DumpResponse
-	24, // 24: shardwarden.v1.Shardwarden.WatchRegistry:output_type -> shardwarden.v1.WatchRegistryResponse
-	25, // 25: shardwarden.v1.Shardwarden.Check:output_type -> shardwarden.v1.CheckResponse
-	26, // 26: shardwarden.v1.Shardwarden.CheckStream:output_type -> shardwarden.v1.CheckStreamResponse
-	27, // 27: shardwarden.v1.Shardwarden.ReportPayloadFailure:output_type -> shardwarden.v1.ReportPayloadFailureResponse
-	28, // 28: shardwarden.v1.Shardwarden.Connect:output_type -> shardwarden.v1.ConnectResponse
-	29, // 29: shardwarden.v1.Shardwarden.Disconnect:output_type -> shardwarden.v1.DisconnectResponse
-	30, // 30: shardwarden.v1.Shardwarden.ShouldSend:output_type -> shardwarden.v1.ShouldSendResponse
-	31, // 31: shardwarden.v1.Shardwarden.MarkSent:output_type -> shardwarden.v1.MarkSentResponse
-	32, // 32: shardwarden.v1.Shardwarden.Claim:output_type -> shardwarden.v1.ClaimResponse
-	33, // 33: shardwarden.v1.Shardwarden.Release:output_type -> shardwarden.v1.ReleaseResponse
-	34, // 34: shardwarden.v1.Shardwarden.FinishMission:output_type -> shardwarden.v1.FinishMissionResponse
-	35, // 35: shardwarden.v1.Shardwarden.Heartbeat:output_type -> shardwarden.v1.HeartbeatResponse
-	36, // 36: shardwarden.v1.Shardwarden.WatchEvents:output_type -> shardwarden.v1.WatchEventsResponse
-	37, // 37: shardwarden.v1.Shardwarden.ClusterStatus:output_type -> shardwarden.v1.ClusterStatusResponse
-	19, // [19:38] is the sub-list for method output_type
-	0,  // [0:19] is the sub-list for method input_type
+	19, // 19: shardwarden.v1.Shardwarden.RemoveMember:input_type -> shardwarden.v1.RemoveMemberRequest
+	20, // 20: shardwarden.v1.Shardwarden.StepDown:input_type -> shardwarden.v1.StepDownRequest
+	21, // 21: shardwarden.v1.Shardwarden.Diagnose:input_type -> shardwarden.v1.DiagnoseRequest
+	22, // 22: shardwarden.v1.Shardwarden.Backup:input_type -> shardwarden.v1.BackupRequest
+	23, // 23: shardwarden.v1.Shardwarden.Restore:input_type -> shardwarden.v1.RestoreRequest
+	24, // 24: shardwarden.v1.Shardwarden.RegisterRange:output_type -> shardwarden.v1.RegisterRangeResponse
+	25, // 25: shardwarden.v1.Shardwarden.RegisterRPC:output_type -> shardwarden.v1.RegisterRPCResponse
+	26, // 26: shardwarden.v1.Shardwarden.GetRPC:output_type -> shardwarden.v1.GetRPCResponse
+	27, // 27: shardwarden.v1.Shardwarden.Apply:output_type -> shardwarden.v1.ApplyResponse
+	28, // 28: shardwarden.v1.Shardwarden.Dump:output_type -> shardwarden.v1.DumpResponse
+	29, // 29: shardwarden.v1.Shardwarden.WatchRegistry:output_type -> shardwarden.v1.WatchRegistryResponse
+	30, // 30: shardwarden.v1.Shardwarden.Check:output_type -> shardwarden.v1.CheckResponse
+	31, // 31: shardwarden.v1.Shardwarden.CheckStream:output_type -> shardwarden.v1.CheckStreamResponse
+	32, // 32: shardwarden.v1.Shardwarden.ReportPayloadFailure:output_type -> shardwarden.v1.ReportPayloadFailureResponse
+	33, // 33: shardwarden.v1.Shardwarden.Connect:output_type -> shardwarden.v1.ConnectResponse
+	34, // 34: shardwarden.v1.Shardwarden.Disconnect:output_type -> shardwarden.v1.DisconnectResponse
+	35, // 35: shardwarden.v1.Shardwarden.ShouldSend:output_type -> shardwarden.v1.ShouldSendResponse
+	36, // 36: shardwarden.v1.Shardwarden.MarkSent:output_type -> shardwarden.v1.MarkSentResponse
+	37, // 37: shardwarden.v1.Shardwarden.Claim:output_type -> shardwarden.v1.ClaimResponse
+	38, // 38: shardwarden.v1.Shardwarden.Release:output_type -> shardwarden.v1.ReleaseResponse
+	39, // 39: shardwarden.v1.Shardwarden.FinishMission:output_type -> shardwarden.v1.FinishMissionResponse
+	40, // 40: shardwarden.v1.Shardwarden.Heartbeat:output_type -> shardwarden.v1.HeartbeatResponse
+	41, // 41: shardwarden.v1.Shardwarden.WatchEvents:output_type -> shardwarden.v1.WatchEventsResponse
+	42, // 42: shardwarden.v1.Shardwarden.ClusterStatus:output_type -> shardwarden.v1.ClusterStatusResponse
+	43, // 43: shardwarden.v1.Shardwarden.RemoveMember:output_type -> shardwarden.v1.RemoveMemberResponse
+	44, // 44: shardwarden.v1.Shardwarden.StepDown:output_type -> shardwarden.v1.StepDownResponse
+	45, // 45: shardwarden.v1.Shardwarden.Diagnose:output_type -> shardwarden.v1.DiagnoseResponse
+	46, // 46: shardwarden.v1.Shardwarden.Backup:output_type -> shardwarden.v1.BackupResponse
+	47, // 47: shardwarden.v1.Shardwarden.Restore:output_type -> shardwarden.v1.RestoreResponse
+	24, // [24:48] is the sub-list for method output_type
+	0,  // [0:24] is the sub-list for method input_type
 	0,  // [0:0] is the sub-list for extension type_name
 	0,  // [0:0] is the sub-list for extension extendee
 	0,  // [0:0] is the sub-list for field type_name
@@ -139,6 +164,7 @@ func file_shardwarden_v1_shardwarden_proto_init() {
 	if File_shardwarden_v1_shardwarden_proto != nil {
 		return
 	}
+	file_shardwarden_v1_backup_proto_init()
 	file_shardwarden_v1_check_proto_init()
 	file_shardwarden_v1_cluster_proto_init()
 	file_shardwarden_v1_players_proto_init()

@@ -38,6 +38,11 @@ const (
 	Shardwarden_Heartbeat_FullMethodName            = "/shardwarden.v1.Shardwarden/Heartbeat"
 	Shardwarden_WatchEvents_FullMethodName          = "/shardwarden.v1.Shardwarden/WatchEvents"
 	Shardwarden_ClusterStatus_FullMethodName        = "/shardwarden.v1.Shardwarden/ClusterStatus"
+	Shardwarden_RemoveMember_FullMethodName         = "/shardwarden.v1.Shardwarden/RemoveMember"
+	Shardwarden_StepDown_FullMethodName             = "/shardwarden.v1.Shardwarden/StepDown"
+	Shardwarden_Diagnose_FullMethodName             = "/shardwarden.v1.Shardwarden/Diagnose"
+	Shardwarden_Backup_FullMethodName               = "/shardwarden.v1.Shardwarden/Backup"
+	Shardwarden_Restore_FullMethodName              = "/shardwarden.v1.Shardwarden/Restore"
 )
 
 // ShardwardenClient is the client API for Shardwarden service.
@@ -104,6 +109,21 @@ type ShardwardenClient interface {
 	// GET /v1/cluster/status
 	// Describes the cluster as this node sees it.
 	ClusterStatus(ctx context.Context, in *ClusterStatusRequest, opts ...grpc.CallOption) (*ClusterStatusResponse, error)
+	// POST /v1/cluster/remove
+	// Takes a node out of the cluster, unless that would break the quorum.
+	RemoveMember(ctx context.Context, in *RemoveMemberRequest, opts ...grpc.CallOption) (*RemoveMemberResponse, error)
+	// POST /v1/cluster/step-down
+	// Makes the leader hand over to another voter.
+	StepDown(ctx context.Context, in *StepDownRequest, opts ...grpc.CallOption) (*StepDownResponse, error)
+	// GET /v1/node/diagnose
+	// Reports how the node that answers finds Redis, NATS and the shards.
+	Diagnose(ctx context.Context, in *DiagnoseRequest, opts ...grpc.CallOption) (*DiagnoseResponse, error)
+	// GET /v1/backup
+	// Sends a backup of the registry. Over HTTP, the reply is the file itself.
+	Backup(ctx context.Context, in *BackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackupResponse], error)
+	// POST /v1/restore
+	// Replaces the registry with a backup's. Over HTTP, the body is the file itself.
+	Restore(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[RestoreRequest, RestoreResponse], error)
 }
 
 type shardwardenClient struct {
@@ -325,6 +345,68 @@ func (c *shardwardenClient) ClusterStatus(ctx context.Context, in *ClusterStatus
 	return out, nil
 }
 
+func (c *shardwardenClient) RemoveMember(ctx context.Context, in *RemoveMemberRequest, opts ...grpc.CallOption) (*RemoveMemberResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RemoveMemberResponse)
+	err := c.cc.Invoke(ctx, Shardwarden_RemoveMember_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *shardwardenClient) StepDown(ctx context.Context, in *StepDownRequest, opts ...grpc.CallOption) (*StepDownResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(StepDownResponse)
+	err := c.cc.Invoke(ctx, Shardwarden_StepDown_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *shardwardenClient) Diagnose(ctx context.Context, in *DiagnoseRequest, opts ...grpc.CallOption) (*DiagnoseResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DiagnoseResponse)
+	err := c.cc.Invoke(ctx, Shardwarden_Diagnose_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *shardwardenClient) Backup(ctx context.Context, in *BackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackupResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Shardwarden_ServiceDesc.Streams[3], Shardwarden_Backup_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[BackupRequest, BackupResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Shardwarden_BackupClient = grpc.ServerStreamingClient[BackupResponse]
+
+func (c *shardwardenClient) Restore(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[RestoreRequest, RestoreResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Shardwarden_ServiceDesc.Streams[4], Shardwarden_Restore_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[RestoreRequest, RestoreResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Shardwarden_RestoreClient = grpc.ClientStreamingClient[RestoreRequest, RestoreResponse]
+
 // ShardwardenServer is the server API for Shardwarden service.
 // All implementations must embed UnimplementedShardwardenServer
 // for forward compatibility.
@@ -389,6 +471,21 @@ type ShardwardenServer interface {
 	// GET /v1/cluster/status
 	// Describes the cluster as this node sees it.
 	ClusterStatus(context.Context, *ClusterStatusRequest) (*ClusterStatusResponse, error)
+	// POST /v1/cluster/remove
+	// Takes a node out of the cluster, unless that would break the quorum.
+	RemoveMember(context.Context, *RemoveMemberRequest) (*RemoveMemberResponse, error)
+	// POST /v1/cluster/step-down
+	// Makes the leader hand over to another voter.
+	StepDown(context.Context, *StepDownRequest) (*StepDownResponse, error)
+	// GET /v1/node/diagnose
+	// Reports how the node that answers finds Redis, NATS and the shards.
+	Diagnose(context.Context, *DiagnoseRequest) (*DiagnoseResponse, error)
+	// GET /v1/backup
+	// Sends a backup of the registry. Over HTTP, the reply is the file itself.
+	Backup(*BackupRequest, grpc.ServerStreamingServer[BackupResponse]) error
+	// POST /v1/restore
+	// Replaces the registry with a backup's. Over HTTP, the body is the file itself.
+	Restore(grpc.ClientStreamingServer[RestoreRequest, RestoreResponse]) error
 	mustEmbedUnimplementedShardwardenServer()
 }
 
@@ -455,6 +552,21 @@ func (UnimplementedShardwardenServer) WatchEvents(*WatchEventsRequest, grpc.Serv
 }
 func (UnimplementedShardwardenServer) ClusterStatus(context.Context, *ClusterStatusRequest) (*ClusterStatusResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ClusterStatus not implemented")
+}
+func (UnimplementedShardwardenServer) RemoveMember(context.Context, *RemoveMemberRequest) (*RemoveMemberResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RemoveMember not implemented")
+}
+func (UnimplementedShardwardenServer) StepDown(context.Context, *StepDownRequest) (*StepDownResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method StepDown not implemented")
+}
+func (UnimplementedShardwardenServer) Diagnose(context.Context, *DiagnoseRequest) (*DiagnoseResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Diagnose not implemented")
+}
+func (UnimplementedShardwardenServer) Backup(*BackupRequest, grpc.ServerStreamingServer[BackupResponse]) error {
+	return status.Error(codes.Unimplemented, "method Backup not implemented")
+}
+func (UnimplementedShardwardenServer) Restore(grpc.ClientStreamingServer[RestoreRequest, RestoreResponse]) error {
+	return status.Error(codes.Unimplemented, "method Restore not implemented")
 }
 func (UnimplementedShardwardenServer) mustEmbedUnimplementedShardwardenServer() {}
 func (UnimplementedShardwardenServer) testEmbeddedByValue()                     {}
@@ -794,6 +906,78 @@ func _Shardwarden_ClusterStatus_Handler(srv interface{}, ctx context.Context, de
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Shardwarden_RemoveMember_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RemoveMemberRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ShardwardenServer).RemoveMember(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Shardwarden_RemoveMember_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ShardwardenServer).RemoveMember(ctx, req.(*RemoveMemberRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Shardwarden_StepDown_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(StepDownRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ShardwardenServer).StepDown(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Shardwarden_StepDown_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ShardwardenServer).StepDown(ctx, req.(*StepDownRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Shardwarden_Diagnose_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DiagnoseRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ShardwardenServer).Diagnose(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Shardwarden_Diagnose_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ShardwardenServer).Diagnose(ctx, req.(*DiagnoseRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Shardwarden_Backup_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(BackupRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(ShardwardenServer).Backup(m, &grpc.GenericServerStream[BackupRequest, BackupResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Shardwarden_BackupServer = grpc.ServerStreamingServer[BackupResponse]
+
+func _Shardwarden_Restore_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(ShardwardenServer).Restore(&grpc.GenericServerStream[RestoreRequest, RestoreResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Shardwarden_RestoreServer = grpc.ClientStreamingServer[RestoreRequest, RestoreResponse]
+
 // Shardwarden_ServiceDesc is the grpc.ServiceDesc for Shardwarden service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -865,6 +1049,18 @@ var Shardwarden_ServiceDesc = grpc.ServiceDesc{
 			MethodName: "ClusterStatus",
 			Handler:    _Shardwarden_ClusterStatus_Handler,
 		},
+		{
+			MethodName: "RemoveMember",
+			Handler:    _Shardwarden_RemoveMember_Handler,
+		},
+		{
+			MethodName: "StepDown",
+			Handler:    _Shardwarden_StepDown_Handler,
+		},
+		{
+			MethodName: "Diagnose",
+			Handler:    _Shardwarden_Diagnose_Handler,
+		},
 	},
 	Streams: []grpc.StreamDesc{
 		{
@@ -882,6 +1078,16 @@ var Shardwarden_ServiceDesc = grpc.ServiceDesc{
 			StreamName:    "WatchEvents",
 			Handler:       _Shardwarden_WatchEvents_Handler,
 			ServerStreams: true,
+		},
+		{
+			StreamName:    "Backup",
+			Handler:       _Shardwarden_Backup_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Restore",
+			Handler:       _Shardwarden_Restore_Handler,
+			ClientStreams: true,
 		},
 	},
 	Metadata: "shardwarden/v1/shardwarden.proto",

@@ -1,0 +1,91 @@
+// Package httpclient calls a node's HTTP API. The command line and joining nodes
+// use it; shards use package client.
+package httpclient
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/shardwarden/shardwarden/api"
+)
+
+// DefaultPort is a node's HTTP port unless it is told otherwise.
+const DefaultPort = "7400"
+
+// maxReplyBytes is above the dump of the largest registry.
+const maxReplyBytes = 1 << 30
+
+// Nodes are reached directly: a proxy meant for the web would only be in the way.
+var transport = &http.Transport{DisableKeepAlives: true}
+
+// HostPort accepts "host", "host:port" and "http://host:port/".
+func HostPort(server string) string {
+	server = strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(server), "http://"), "/")
+	if _, _, err := net.SplitHostPort(server); err != nil {
+		return net.JoinHostPort(strings.Trim(server, "[]"), DefaultPort)
+	}
+	return server
+}
+
+// Do sends one request and returns the body of a 200 reply. The error is an
+// [*api.Error].
+func Do(ctx context.Context, method, server, path string, body []byte) ([]byte, error) {
+	server = HostPort(server)
+	request, err := http.NewRequestWithContext(ctx, method, "http://"+server+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, api.Errorf(api.CodeInvalidArgument, "%q is not the address of a node", server)
+	}
+	response, err := transport.RoundTrip(request)
+	if err == nil {
+		defer response.Body.Close()
+		body, err = io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
+	}
+	if err != nil {
+		if wrapped, ok := errors.AsType[*url.Error](err); ok {
+			err = wrapped.Err
+		}
+		return nil, api.Errorf(api.CodeUnavailable, "no node answers HTTP at %s: %v", server, err)
+	}
+	if response.StatusCode == http.StatusOK {
+		return body, nil
+	}
+	var failure struct{ Error json.RawMessage }
+	refusal := &api.Error{}
+	if json.Unmarshal(body, &failure) != nil || Decode(failure.Error, refusal) != nil || refusal.GetCode() == "" {
+		return nil, api.Errorf(api.CodeUnavailable, "%s answers %s, which is not how a node would", server, response.Status)
+	}
+	return nil, refusal
+}
+
+// Decode reads a reply. It lets unknown fields pass: the node may be newer.
+func Decode(body []byte, reply proto.Message) error {
+	if err := (protojson.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(body, reply); err != nil {
+		return api.Errorf(api.CodeUnavailable, "the reply is not that of a node: %v", err)
+	}
+	return nil
+}
+
+// Status asks one node about the cluster. If quick, the node asks no other, and
+// so reports no member as healthy.
+func Status(ctx context.Context, server string, quick bool) (*api.ClusterStatusResponse, error) {
+	path := "/v1/cluster/status"
+	if quick {
+		path += "?quick=1"
+	}
+	body, err := Do(ctx, http.MethodGet, server, path, nil)
+	if err != nil {
+		return nil, err
+	}
+	status := &api.ClusterStatusResponse{}
+	return status, Decode(body, status)
+}

@@ -1,0 +1,136 @@
+// Package metrics defines everything that a node exports to Prometheus. No label
+// holds an identity, a shard or a target, and every label set is bounded.
+package metrics
+
+import (
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/shardwarden/shardwarden/registry"
+)
+
+const (
+	namespace = "shardwarden"
+	// maxNamedSeries bounds the verdict series that name their RPC.
+	maxNamedSeries = 2000
+	unknownRPC     = "unknown"
+	otherRPC       = "other"
+)
+
+// Metrics belongs to one node, so that several can share a process.
+type Metrics struct {
+	registry *prometheus.Registry
+	auto     promauto.Factory
+
+	PayloadFailures prometheus.Counter
+	// Requests is labelled by operation and error code ("ok" for none).
+	Requests *prometheus.CounterVec
+	// StoreErrors is labelled by operation.
+	StoreErrors *prometheus.CounterVec
+	// Events is labelled by kind and by direction: sent, failed or received.
+	Events *prometheus.CounterVec
+	// MissionsFinished is labelled by cause.
+	MissionsFinished *prometheus.CounterVec
+	CheckSeconds     prometheus.Histogram
+
+	batchSize, storeSeconds prometheus.Histogram
+
+	verdicts *prometheus.CounterVec
+	mu       sync.RWMutex
+	series   map[verdictKey]prometheus.Counter
+}
+
+type verdictKey struct {
+	module, name, reason string
+}
+
+// New returns the metrics of a node of the given version.
+func New(version string) *Metrics {
+	m := &Metrics{registry: prometheus.NewRegistry(), series: map[verdictKey]prometheus.Counter{}}
+	m.auto = promauto.With(m.registry)
+	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	m.auto.NewGauge(prometheus.GaugeOpts{
+		Namespace: namespace, Name: "build_info", Help: "Always 1; labelled with the node's version.",
+		ConstLabels: prometheus.Labels{"version": version},
+	}).Set(1)
+
+	m.verdicts = m.counter("verdicts_total", "Calls judged by this node, by RPC and by reason, accepted or degraded.", "rpc", "reason")
+	m.PayloadFailures = m.counter("payload_failures_total", "Accepted calls whose payload a shard could not read.").WithLabelValues()
+	m.Requests = m.counter("requests_total", "Requests through any door, by operation and error code.", "operation", "code")
+	m.StoreErrors = m.counter("store_errors_total", "Calls and requests that the store failed, by operation.", "operation")
+	m.Events = m.counter("bus_events_total", "Events on NATS, by kind and direction.", "kind", "direction")
+	m.MissionsFinished = m.counter("missions_finished_total", "Missions that this node finished, by cause.", "cause")
+
+	seconds := prometheus.ExponentialBuckets(0.00005, 2, 16)
+	m.CheckSeconds = m.histogram("check_duration_seconds", "Time to judge one batch of calls.", seconds)
+	m.storeSeconds = m.histogram("store_duration_seconds", "Time of one round trip of checks to the store.", seconds)
+	m.batchSize = m.histogram("store_batch_size", "Calls in one round trip to the store.", prometheus.ExponentialBuckets(1, 2, 13))
+
+	// A series that exists from the start shows its first increase.
+	m.StoreErrors.WithLabelValues("check")
+	m.MissionsFinished.WithLabelValues("timeout")
+	return m
+}
+
+func (m *Metrics) counter(name, help string, labels ...string) *prometheus.CounterVec {
+	return m.auto.NewCounterVec(prometheus.CounterOpts{Namespace: namespace, Name: name, Help: help}, labels)
+}
+
+func (m *Metrics) histogram(name, help string, buckets []float64) prometheus.Histogram {
+	return m.auto.NewHistogram(prometheus.HistogramOpts{Namespace: namespace, Name: name, Help: help, Buckets: buckets})
+}
+
+// Gauge exports a value that is read at each scrape.
+func (m *Metrics) Gauge(name, help string, read func() float64) {
+	m.auto.NewGaugeFunc(prometheus.GaugeOpts{Namespace: namespace, Name: name, Help: help}, read)
+}
+
+// Flag is a [Metrics.Gauge] that is 1 or 0.
+func (m *Metrics) Flag(name, help string, read func() bool) {
+	m.Gauge(name, help, func() float64 {
+		if read() {
+			return 1
+		}
+		return 0
+	})
+}
+
+// Batch notes one round trip of checks to the store.
+func (m *Metrics) Batch(attempts int, took time.Duration) {
+	m.batchSize.Observe(float64(attempts))
+	m.storeSeconds.Observe(took.Seconds())
+}
+
+// Verdict counts one. def is nil for an unknown id.
+func (m *Metrics) Verdict(def *registry.Definition, reason string) {
+	key := verdictKey{name: unknownRPC, reason: reason}
+	if def != nil {
+		key.module, key.name = def.Module, def.Name
+	}
+	m.mu.RLock()
+	counter := m.series[key]
+	if counter == nil && def != nil && len(m.series) >= maxNamedSeries {
+		key.module, key.name = "", otherRPC
+		counter = m.series[key]
+	}
+	m.mu.RUnlock()
+	if counter == nil {
+		counter = m.verdicts.WithLabelValues(strings.TrimPrefix(key.module+"."+key.name, "."), reason)
+		m.mu.Lock()
+		m.series[key] = counter
+		m.mu.Unlock()
+	}
+	counter.Inc()
+}
+
+// Handler serves the metrics.
+func (m *Metrics) Handler() http.Handler {
+	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8})
+}

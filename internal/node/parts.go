@@ -1,0 +1,147 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/shardwarden/shardwarden/bus"
+	"github.com/shardwarden/shardwarden/cluster"
+	"github.com/shardwarden/shardwarden/connstate"
+	"github.com/shardwarden/shardwarden/internal/grpcapi"
+	"github.com/shardwarden/shardwarden/internal/httpapi"
+	"github.com/shardwarden/shardwarden/internal/metrics"
+	"github.com/shardwarden/shardwarden/internal/redisconn"
+	"github.com/shardwarden/shardwarden/internal/service"
+	"github.com/shardwarden/shardwarden/internal/version"
+)
+
+func (n *Node) closeLater(what string, closer func() error) {
+	n.undo = append(n.undo, func() {
+		if err := closer(); err != nil && !errors.Is(err, net.ErrClosed) {
+			n.log.Warn("could not close "+what, "because", err)
+		}
+	})
+}
+
+func (n *Node) listen(ctx context.Context) (err error) {
+	n.self.Version = version.String()
+	for which, advertised := range []*string{&n.self.HTTPAddress, &n.self.GRPCAddress, &n.self.RaftAddress} {
+		if n.listeners[which], err = n.config.listen(ctx, port(which)); err != nil {
+			return err
+		}
+		n.closeLater("a port", n.listeners[which].Close)
+		if *advertised, err = n.config.advertised(n.listeners[which].Addr(), n.listeners[httpPort].Addr()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (n *Node) openStore(ctx context.Context) error {
+	if n.config.Redis.URL == "" {
+		if n.store = n.config.SharedStore; n.store == nil {
+			n.store = connstate.NewMemory(n.config.Store)
+		}
+		return nil
+	}
+	n.config.Redis.Timeout = n.config.Store.Timeout
+	client, err := redisconn.Open(ctx, n.config.Redis)
+	if err != nil {
+		return err
+	}
+	n.closeLater("Redis", client.Close)
+	n.store = connstate.NewRedis(client, n.config.Store)
+	n.evictionPolicy = func(ctx context.Context) (string, error) { return redisconn.EvictionPolicy(ctx, client) }
+	if policy, err := n.evictionPolicy(ctx); err == nil && policy != "noeviction" {
+		n.log.Warn("when Redis is full it will drop open intervals and marks; set maxmemory-policy to noeviction", "policy", policy)
+	}
+	return nil
+}
+
+func (n *Node) startNATS(ctx context.Context) (err error) {
+	if n.config.NATSURL != "" {
+		return nil
+	}
+	var addresses []string
+	for _, which := range []port{natsPort, routePort} {
+		address, err := n.config.listenAddress(which)
+		if err != nil {
+			return err
+		}
+		// The server binds by itself. A trial here gives the better message.
+		trial, err := n.config.listen(ctx, which)
+		if err != nil {
+			return err
+		}
+		if err := trial.Close(); err != nil {
+			return err
+		}
+		addresses = append(addresses, address.String())
+	}
+	if n.nats, err = bus.StartServer(bus.ServerConfig{Listen: addresses[0], RouteListen: addresses[1], Logger: n.log}); err != nil {
+		return fmt.Errorf("the embedded NATS: %w", err)
+	}
+	n.undo = append(n.undo, n.nats.Close)
+	n.self.RouteAddress, err = n.config.advertised(n.nats.RouteAddr(), n.listeners[httpPort].Addr())
+	return err
+}
+
+func (n *Node) openCluster(context.Context) (err error) {
+	c := &n.config
+	n.self.ID = c.ID
+	n.cluster, err = cluster.Open(cluster.Config{
+		Self: n.self, DefaultID: defaultID(n.listeners[httpPort].Addr()), DataDir: c.DataDir, Listener: n.listeners[raftPort],
+		Store: n.store, Lone: n.store.InMemory() && c.SharedStore == nil,
+		Seeds: seeds(c.Join), BootstrapExpect: c.BootstrapExpect, NewCluster: c.NewCluster, JoinTimeout: c.JoinTimeout,
+		ElectionTimeout: c.ElectionTimeout, ReplaceAfter: c.ReplaceAfter, SnapshotAfter: c.SnapshotAfter, Logger: n.log,
+	})
+	if err == nil {
+		n.closeLater("Raft", n.cluster.Close)
+	}
+	return err
+}
+
+func (n *Node) connectBus(context.Context) (err error) {
+	n.bus, err = bus.Connect(bus.Config{
+		Server: n.nats, URL: n.config.NATSURL, CredentialsFile: n.config.NATSCredentialsFile, CAFile: n.config.NATSCAFile,
+		Prefix: n.config.NATSPrefix, Name: "shardwarden " + n.cluster.ID(), Logger: n.log,
+	})
+	if err != nil {
+		return fmt.Errorf("cannot use NATS: %w", err)
+	}
+	n.undo = append(n.undo, n.bus.Close)
+	return nil
+}
+
+// serve opens the doors before the node is ready, so that it can say so.
+func (n *Node) serve(context.Context) (err error) {
+	n.service, err = service.New(service.Config{
+		Cluster: n.cluster, Store: n.store, Bus: n.bus, Metrics: metrics.New(n.self.Version), Logger: n.log,
+		NATS: n.nats, EvictionPolicy: n.evictionPolicy,
+		RaftAddress: n.self.RaftAddress, StoreTimeout: n.config.Store.Timeout, AllowOnStoreFailure: n.config.AllowOnStoreFailure,
+	})
+	if err != nil {
+		return err
+	}
+	n.grpc = grpcapi.New(n.service)
+	n.http = &http.Server{
+		Handler:           httpapi.New(n.service),
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       time.Minute,
+		WriteTimeout:      2 * time.Minute,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(n.log.Handler(), slog.LevelWarn),
+	}
+	n.undo = append(n.undo, n.service.Drain, n.grpc.Stop)
+	n.closeLater("HTTP", n.http.Close)
+	// Both ride out passing errors, and so end only when they are closed.
+	n.tasks.Go(func() { _ = n.http.Serve(n.listeners[httpPort]) })
+	n.tasks.Go(func() { _ = n.grpc.Serve(n.listeners[grpcPort]) })
+	return nil
+}

@@ -1,0 +1,52 @@
+package redisconn
+
+import (
+	"context"
+	"strings"
+	"sync/atomic"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// eachMaster may call visit concurrently.
+func eachMaster(ctx context.Context, client redis.UniversalClient, visit func(context.Context, redis.Cmdable) error) error {
+	if cluster, ok := client.(*redis.ClusterClient); ok {
+		return cluster.ForEachMaster(ctx, func(ctx context.Context, master *redis.Client) error { return visit(ctx, master) })
+	}
+	return visit(ctx, client)
+}
+
+// EvictionPolicy returns "noeviction" if every master has that policy, and
+// otherwise one of the other policies.
+func EvictionPolicy(ctx context.Context, client redis.UniversalClient) (string, error) {
+	var policy atomic.Pointer[string]
+	policy.Store(new("noeviction"))
+	err := eachMaster(ctx, client, func(ctx context.Context, master redis.Cmdable) error {
+		info, err := master.Info(ctx, "memory").Result()
+		_, rest, _ := strings.Cut(info, "maxmemory_policy:")
+		if found, _, _ := strings.Cut(rest, "\r"); found != "" && found != "noeviction" {
+			policy.Store(&found)
+		}
+		return err
+	})
+	return *policy.Load(), err
+}
+
+// DeletePrefix deletes the keys of one --redis-prefix, which must hold no
+// pattern characters.
+func DeletePrefix(ctx context.Context, client redis.UniversalClient, prefix string) error {
+	return eachMaster(ctx, client, func(ctx context.Context, master redis.Cmdable) error {
+		keys, deletions := master.Scan(ctx, 0, prefix+":*", 1000).Iterator(), master.Pipeline()
+		for keys.Next(ctx) {
+			if deletions.Unlink(ctx, keys.Val()); deletions.Len() == 1000 {
+				if _, err := deletions.Exec(ctx); err != nil {
+					return err
+				}
+			}
+		}
+		if _, err := deletions.Exec(ctx); err != nil {
+			return err
+		}
+		return keys.Err()
+	})
+}

@@ -1,0 +1,136 @@
+// Package refusals logs refused calls without letting a flood of them flood the
+// log. Nodes and the Go client share it.
+//
+// Two limits apply. One key (reason, identity, RPC id) gets a line in five
+// seconds, so that one spammer hides nobody else. One reason gets a burst of
+// lines and then a trickle, so that changing keys gains nothing. Each line
+// carries the counts of what was left out before it.
+package refusals
+
+import (
+	"hash/maphash"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/shardwarden/shardwarden/registry"
+)
+
+const (
+	quietPerKey = 5 * time.Second
+	burst       = 50
+	trickle     = 500 * time.Millisecond
+	// Keys that share a slot take turns, which costs lines but loses no count.
+	slots      = 1024
+	maxReasons = 64
+)
+
+// Log is safe for concurrent use.
+type Log struct {
+	logger  *slog.Logger
+	seed    maphash.Seed
+	started time.Time
+
+	mu      sync.Mutex
+	keys    [slots]slot
+	reasons []budget
+}
+
+type slot struct {
+	key        uint64
+	quietUntil time.Duration
+	heldBack   int
+	reason     int // in Log.reasons
+}
+
+type budget struct {
+	reason string
+	// spentUntil runs ahead of the clock by one trickle for each recent line.
+	spentUntil time.Duration
+	leftOut    int
+}
+
+// Entry is one refusal, or one failure to read a payload.
+type Entry struct {
+	Reason, Shard, Identity string
+	RPCID                   int32
+}
+
+// Turn is the right to write one line.
+type Turn struct {
+	heldBack, leftOut int
+}
+
+// New returns a Log that writes to logger.
+func New(logger *slog.Logger) *Log {
+	return &Log{logger: logger, seed: maphash.MakeSeed(), started: time.Now()}
+}
+
+// Admit counts entry, and says whether to [Log.Write] it. It does not allocate.
+func (l *Log) Admit(entry *Entry) (Turn, bool) {
+	hash, now := maphash.String(l.seed, entry.Identity), time.Since(l.started)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	reason := l.indexOf(entry.Reason)
+	key := hash + (uint64(uint32(entry.RPCID))*maxReasons+uint64(reason))*0x9e3779b97f4a7c15 //nolint:gosec // a hash
+	own := &l.keys[(key>>32)%slots]
+	if own.key == key && now < own.quietUntil {
+		own.heldBack++
+		return Turn{}, false
+	}
+	turn, ok := l.reasons[reason].spend(now, 0)
+	if !ok {
+		return turn, false
+	}
+	if own.key == key {
+		turn.heldBack = own.heldBack
+	} else {
+		l.reasons[own.reason].leftOut += own.heldBack
+	}
+	*own = slot{key: key, quietUntil: now + quietPerKey, reason: reason}
+	return turn, true
+}
+
+// AdmitSpaced is Admit for an entry whose key the store has already spaced.
+func (l *Log) AdmitSpaced(entry *Entry, heldBack int) (Turn, bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.reasons[l.indexOf(entry.Reason)].spend(time.Since(l.started), heldBack)
+}
+
+func (l *Log) indexOf(reason string) int {
+	for i := range l.reasons {
+		if l.reasons[i].reason == reason {
+			return i
+		}
+	}
+	if len(l.reasons) < maxReasons {
+		l.reasons = append(l.reasons, budget{reason: strings.Clone(reason)})
+	}
+	return len(l.reasons) - 1
+}
+
+func (b *budget) spend(now time.Duration, heldBack int) (Turn, bool) {
+	if b.spentUntil-now > (burst-1)*trickle {
+		b.leftOut += 1 + heldBack
+		return Turn{}, false
+	}
+	turn := Turn{heldBack, b.leftOut}
+	b.spentUntil, b.leftOut = max(b.spentUntil, now)+trickle, 0
+	return turn, true
+}
+
+// Write logs an entry that was admitted.
+func (l *Log) Write(turn Turn, what string, entry *Entry, detail string) {
+	// An invalid call's identity may be as long as a whole request.
+	identity := entry.Identity[:min(len(entry.Identity), registry.MaxTextBytes)]
+	fields := []any{
+		"reason", entry.Reason, "shard", entry.Shard, "identity", identity, "rpc_id", entry.RPCID,
+		"detail", detail, "held_back", turn.heldBack,
+	}
+	if turn.leftOut > 0 {
+		fields = append(fields, "others_left_out", turn.leftOut)
+	}
+	l.logger.Warn(what, fields...)
+}

@@ -1,0 +1,104 @@
+package service
+
+import (
+	"context"
+
+	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/bus"
+	"github.com/shardwarden/shardwarden/connstate"
+)
+
+type stayRequest interface {
+	GetShard() string
+	GetIdentity() string
+	GetConnection() string
+}
+
+func (s *Service) admitStay(request stayRequest, more ...field) (connstate.Stay, error) {
+	stay := connstate.Stay{Shard: request.GetShard(), Identity: request.GetIdentity(), Connection: request.GetConnection()}
+	fields := []field{need("shard", stay.Shard), need("identity", stay.Identity), optional("connection", stay.Connection)}
+	return stay, s.admit(append(fields, more...)...)
+}
+
+// Connect makes the request's shard the holder of an identity.
+func (s *Service) Connect(ctx context.Context, request *api.ConnectRequest) (*api.ConnectResponse, error) {
+	fields := []field{optional("mission", request.GetMission()), optional("request_id", request.GetRequestId())}
+	for _, module := range request.GetClaim() {
+		fields = append(fields, need("each entry of claim", module))
+	}
+	stay, err := s.admitStay(request, fields...)
+	if err != nil {
+		return nil, err
+	}
+	arrival, err := s.Store.Connect(detach(ctx), connstate.Connect{
+		Stay: stay, Mission: request.GetMission(), FreshClient: request.GetFreshClient(),
+		Resume: request.GetResume(), Claim: request.GetClaim(), RequestID: request.GetRequestId(),
+	})
+	if err != nil {
+		return nil, s.storeError("connect", err)
+	}
+	if arrival.Outcome == connstate.Moved {
+		s.announce(bus.Event{
+			Kind: bus.Move, Shard: stay.Shard, Identity: stay.Identity, Connection: stay.Connection,
+			Mission: request.GetMission(), FreshClient: request.GetFreshClient(), FromShard: arrival.From,
+		})
+	}
+	return &api.ConnectResponse{Outcome: string(arrival.Outcome), Send: arrival.Send}, nil
+}
+
+// Disconnect clears an identity, or starts its transfer.
+func (s *Service) Disconnect(ctx context.Context, request *api.DisconnectRequest) (*api.DisconnectResponse, error) {
+	stay, err := s.admitStay(request, optional("request_id", request.GetRequestId()))
+	if err != nil {
+		return nil, err
+	}
+	outcome, err := s.Store.Disconnect(detach(ctx), connstate.Disconnect{Stay: stay, Transfer: request.GetTransfer(), RequestID: request.GetRequestId()})
+	if err != nil {
+		return nil, s.storeError("disconnect", err)
+	}
+	if outcome != connstate.Stale {
+		s.announce(bus.Event{Kind: bus.Disconnect, Shard: stay.Shard, Identity: stay.Identity, Connection: stay.Connection, Transfer: request.GetTransfer()})
+	}
+	return &api.DisconnectResponse{Outcome: string(outcome)}, nil
+}
+
+type markRequest interface {
+	stayRequest
+	GetModule() string
+}
+
+func (s *Service) mark(ctx context.Context, action connstate.MarkAction, request markRequest, claimID string) (connstate.MarkResult, error) {
+	stay, err := s.admitStay(request, need("module", request.GetModule()), optional("claim_id", claimID))
+	if err != nil {
+		return connstate.MarkResult{}, err
+	}
+	result, err := s.Store.Mark(detach(ctx), connstate.Mark{Stay: stay, Action: action, Module: request.GetModule(), ClaimID: claimID})
+	if err != nil {
+		return result, s.storeError(string(action), err)
+	}
+	return result, nil
+}
+
+// ShouldSend asks whether a module's one-time data has yet to be sent.
+func (s *Service) ShouldSend(ctx context.Context, request *api.ShouldSendRequest) (*api.ShouldSendResponse, error) {
+	result, err := s.mark(ctx, connstate.ShouldSend, request, "")
+	return &api.ShouldSendResponse{Send: result.Send, Stale: result.Stale}, err
+}
+
+// MarkSent records that a module's one-time data was sent.
+func (s *Service) MarkSent(ctx context.Context, request *api.MarkSentRequest) (*api.MarkSentResponse, error) {
+	result, err := s.mark(ctx, connstate.MarkSent, request, "")
+	return &api.MarkSentResponse{Stale: result.Stale}, err
+}
+
+// Claim asks and marks in one step.
+func (s *Service) Claim(ctx context.Context, request *api.ClaimRequest) (*api.ClaimResponse, error) {
+	result, err := s.mark(ctx, connstate.Claim, request, request.GetClaimId())
+	return &api.ClaimResponse{Send: result.Send, Stale: result.Stale}, err
+}
+
+// Release takes a mark back.
+func (s *Service) Release(ctx context.Context, request *api.ReleaseRequest) (*api.ReleaseResponse, error) {
+	result, err := s.mark(ctx, connstate.Release, request, request.GetClaimId())
+	return &api.ReleaseResponse{Stale: result.Stale}, err
+}

@@ -1,0 +1,108 @@
+package service
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/bus"
+	"github.com/shardwarden/shardwarden/connstate"
+)
+
+// roundsPerCount spaces the counting of shards, which reads the record of each.
+const roundsPerCount = 10
+
+// FinishMission clears the identities of one shard, or of all.
+func (s *Service) FinishMission(ctx context.Context, request *api.FinishMissionRequest) (*api.FinishMissionResponse, error) {
+	shard, mission, all := request.GetShard(), request.GetMission(), request.GetAll()
+	if err := s.admit(field{"shard", shard, !all}, optional("mission", mission)); err != nil {
+		return nil, err
+	}
+	if all && (shard != "" || mission != "") {
+		return nil, api.Errorf(api.CodeInvalidArgument, "all finishes every shard's mission, so it cannot come with shard or mission")
+	}
+	finish := connstate.Finish{Cause: connstate.Requested}
+	var err error
+	if all {
+		finish.Cleared, err = s.Store.FinishAll(detach(ctx))
+	} else {
+		finish, err = s.Store.FinishMission(detach(ctx), shard, mission)
+	}
+	if err != nil {
+		return nil, s.storeError("finish", err)
+	}
+	s.announceFinishes(finish)
+	return &api.FinishMissionResponse{Cleared: count32(finish.Cleared)}, nil
+}
+
+func count32(count int) int32 {
+	return int32(min(count, math.MaxInt32)) //nolint:gosec // capped
+}
+
+func (s *Service) announceFinishes(finishes ...connstate.Finish) {
+	for _, finish := range finishes {
+		s.Metrics.MissionsFinished.WithLabelValues(string(finish.Cause)).Inc()
+		s.Logger.Info("mission finished", "shard", finish.Shard, "mission", finish.Mission, "cause", finish.Cause, "cleared", finish.Cleared)
+		s.announce(bus.Event{
+			Kind: bus.MissionFinish, Shard: finish.Shard, Mission: finish.Mission, All: finish.Shard == "",
+			Cleared: count32(finish.Cleared), Cause: string(finish.Cause),
+		})
+	}
+}
+
+// Heartbeat notes that a shard is alive.
+func (s *Service) Heartbeat(ctx context.Context, request *api.HeartbeatRequest) (*api.HeartbeatResponse, error) {
+	beat := connstate.Heartbeat{Shard: request.GetShard(), Mission: request.GetMission(), RequestID: request.GetRequestId()}
+	if err := s.admit(need("shard", beat.Shard), optional("mission", beat.Mission), optional("request_id", beat.RequestID)); err != nil {
+		return nil, err
+	}
+	outcome, finishes, err := s.Store.Heartbeat(detach(ctx), beat)
+	s.announceFinishes(finishes...)
+	if err != nil {
+		return nil, s.storeError("heartbeat", err)
+	}
+	return &api.HeartbeatResponse{Outcome: string(outcome), Revision: s.Cluster.State().Registry.Revision()}, nil
+}
+
+// Tend times out silent shards until ctx ends. Every open node runs it.
+func (s *Service) Tend(ctx context.Context) {
+	ticker := time.NewTicker(s.Store.TendInterval())
+	defer ticker.Stop()
+	for round := 0; ; round++ {
+		finishes, err := s.Store.Tend(ctx)
+		if err == nil && round%roundsPerCount == 0 {
+			_, err = s.listSilentShards(ctx)
+		}
+		s.announceFinishes(finishes...)
+		switch wasUp := s.storeUp.Swap(err == nil); {
+		case ctx.Err() != nil:
+			return
+		case err != nil && wasUp:
+			s.Logger.Error("the store is down: calls with an interval cannot be judged", "because", err)
+		case err == nil && !wasUp:
+			s.Logger.Info("the store is back")
+		}
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// listSilentShards also brings the counts of shards up to date.
+func (s *Service) listSilentShards(ctx context.Context) (silent []*api.SilentShard, _ error) {
+	shards, err := s.Store.Shards(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, shard := range shards {
+		if shard.Overdue || shard.TimedOut {
+			silent = append(silent, &api.SilentShard{Shard: shard.Name, SilentSeconds: count32(int(shard.Silent.Seconds())), TimedOut: shard.TimedOut})
+		}
+	}
+	s.liveShards.Store(int64(len(shards) - len(silent)))
+	s.silentShards.Store(int64(len(silent)))
+	return silent, nil
+}

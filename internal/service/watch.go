@@ -1,0 +1,81 @@
+package service
+
+import (
+	"context"
+	"slices"
+
+	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/fsm"
+	"github.com/shardwarden/shardwarden/registry"
+)
+
+// itemsPerPart keeps a part below the 4 MiB that gRPC clients take by default.
+const itemsPerPart = 2000
+
+// WatchRegistry sends the registry and then its changes, until ctx ends or the
+// node drains. A slow watcher gets several changes at once; nothing queues.
+func (s *Service) WatchRegistry(ctx context.Context, request *api.WatchRegistryRequest, send func(*api.WatchRegistryResponse) error) error {
+	if err := s.Ready(); err != nil {
+		return err
+	}
+	s.Cluster.CatchUp(ctx)
+	held, revision := request.GetFingerprint(), uint64(0)
+	for first := true; ; first = false {
+		state := s.Cluster.State()
+		if first || state.Registry.Fingerprint() != held || state.Registry.Revision() != revision {
+			if err := sendUpdate(state, held, send); err != nil {
+				return err
+			}
+			held, revision = state.Registry.Fingerprint(), state.Registry.Revision()
+		}
+		select {
+		case <-state.Superseded():
+		case <-s.draining:
+			return s.Ready()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func sendUpdate(state *fsm.State, held string, send func(*api.WatchRegistryResponse) error) error {
+	changes, known := state.ChangesSince(held)
+	if !known {
+		changes = state.Registry.Manifest()
+	}
+	parts := split(changes)
+	for i, part := range parts {
+		err := send(&api.WatchRegistryResponse{
+			Revision: state.Registry.Revision(), Fingerprint: state.Registry.Fingerprint(),
+			StartOver: i == 0 && !known, Modules: api.FromManifest(part), More: i < len(parts)-1,
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// split returns at least one part.
+func split(manifest registry.Manifest) []registry.Manifest {
+	parts, items := []registry.Manifest{{}}, 0
+	add := func(piece registry.Module) {
+		if items >= itemsPerPart {
+			parts, items = append(parts, registry.Manifest{}), 0
+		}
+		last := &parts[len(parts)-1]
+		last.Modules, items = append(last.Modules, piece), items+1+len(piece.RPCs)+len(piece.ReservedIDs)
+	}
+	for _, module := range manifest.Modules {
+		if module.Range != nil {
+			add(registry.Module{Name: module.Name, Range: module.Range})
+		}
+		for ids := range slices.Chunk(module.ReservedIDs, itemsPerPart) {
+			add(registry.Module{Name: module.Name, ReservedIDs: ids})
+		}
+		for rpcs := range slices.Chunk(module.RPCs, itemsPerPart) {
+			add(registry.Module{Name: module.Name, RPCs: rpcs})
+		}
+	}
+	return parts
+}
