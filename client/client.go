@@ -1,0 +1,157 @@
+// Package client is the library that a shard links.
+//
+// A [Client] keeps a copy of the registry and judges the stateless rules in
+// process, so only a call with an interval, or with an id that the copy lacks,
+// crosses the network. Checks that wait at the same moment share one message on
+// one stream. The client heartbeats, and moves to another node when one fails;
+// it gives every request an id, so that a retry never takes effect twice.
+//
+// All methods are safe for concurrent use. A failed request returns an
+// [*api.Error].
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/internal/refusals"
+	"github.com/shardwarden/shardwarden/registry"
+)
+
+// Config says who the shard is and where the cluster is. A zero field takes its
+// default.
+type Config struct {
+	// Servers are HTTP addresses of nodes, as for --server. One is enough: the
+	// client learns of the others from it.
+	Servers []string
+	// GRPCServers, instead of Servers, are used as they are and no others. This is
+	// for a load balancer, or for nodes whose advertised addresses are out of reach.
+	GRPCServers []string
+
+	// Shard names this game server. It is required, and no two may share it.
+	Shard string
+	// Mission names this run of the shard. The default is random.
+	Mission string
+
+	// Timeout bounds a request with all its retries. Default ten seconds.
+	Timeout time.Duration
+	// NodeTimeout is how long a silent node is borne before the next is tried. It
+	// should be above the nodes' --store-timeout. Default two seconds.
+	NodeTimeout time.Duration
+	// HeartbeatInterval should be well below the nodes' --shard-timeout. Default
+	// five seconds; a negative one sends no heartbeats.
+	HeartbeatInterval time.Duration
+
+	// Logger gets the refusals that are decided in process. Default [slog.Default].
+	Logger *slog.Logger
+	// DialOptions are added to every gRPC connection.
+	DialOptions []grpc.DialOption
+}
+
+// Client is a shard's connection to the cluster.
+type Client struct {
+	config   Config
+	log      *slog.Logger
+	refusals *refusals.Log
+	counts   counts
+
+	nodes   *nodes
+	mirror  mirror
+	packer  packer
+	session session
+
+	idPrefix string
+	idCount  atomic.Uint64
+
+	life  context.Context //nolint:containedctx // the client's own lifetime
+	end   context.CancelFunc
+	tasks sync.WaitGroup
+}
+
+// New returns a client that has a current copy of the registry. ctx bounds only
+// the start.
+func New(ctx context.Context, config Config) (*Client, error) {
+	config.Mission = cmp.Or(config.Mission, rand.Text())
+	config.Timeout = cmp.Or(config.Timeout, 10*time.Second)
+	config.NodeTimeout = cmp.Or(config.NodeTimeout, 2*time.Second)
+	config.HeartbeatInterval = cmp.Or(config.HeartbeatInterval, 5*time.Second)
+	if err := config.check(); err != nil {
+		return nil, api.AsError(err)
+	}
+	c := &Client{config: config, log: cmp.Or(config.Logger, slog.Default()), idPrefix: rand.Text()[:13]}
+	c.refusals = refusals.New(c.log)
+	c.life, c.end = context.WithCancel(context.WithoutCancel(ctx))
+	c.nodes = newNodes(c.life, &c.config)
+	c.mirror.init()
+	c.packer.init()
+	c.session.init(config.Mission)
+	c.tasks.Go(c.watchRegistry)
+	if err := c.start(ctx); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Config) check() error {
+	switch {
+	case c.Shard == "":
+		return api.Errorf(api.CodeInvalidArgument, "Config.Shard is required")
+	case (len(c.Servers) == 0) == (len(c.GRPCServers) == 0):
+		return api.Errorf(api.CodeInvalidArgument, "Config needs either Servers or GRPCServers")
+	default:
+		return errors.Join(registry.CheckText("Config.Shard", c.Shard), registry.CheckText("Config.Mission", c.Mission))
+	}
+}
+
+func (c *Client) start(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
+	defer cancel()
+	if err := c.mirror.await(ctx, 0); err != nil {
+		return err
+	}
+	c.tasks.Go(c.packChecks)
+	c.tasks.Go(c.nodes.keepCurrent)
+	if c.config.HeartbeatInterval > 0 {
+		// The first heartbeat finishes the previous run's mission, which should be
+		// over before players connect. If the store is down, a later one does it.
+		first, cancel := context.WithTimeout(ctx, c.config.NodeTimeout)
+		defer cancel()
+		c.beat(first)
+		c.tasks.Go(c.keepBeating)
+	}
+	return nil
+}
+
+// Close ends all requests under way. It does not finish the mission: call
+// [Client.FinishMission] first, or leave that to the shard timeout.
+func (c *Client) Close() {
+	c.end()
+	c.tasks.Wait()
+	c.nodes.close()
+}
+
+// newID is unique among all clients.
+func (c *Client) newID() string {
+	var scratch [32]byte
+	return string(strconv.AppendUint(append(scratch[:0], c.idPrefix...), c.idCount.Add(1), 36))
+}
+
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

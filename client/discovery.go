@@ -1,0 +1,118 @@
+package client
+
+import (
+	"context"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/internal/httpclient"
+)
+
+const refreshEvery = 5 * time.Second
+
+func (n *nodes) lost() bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return len(n.config.Servers) > 0 && n.current == nil && n.failures >= len(n.addresses)
+}
+
+// discoverIfLost asks the configured servers, at the start and whenever every
+// known node has failed: they may all have been replaced.
+func (n *nodes) discoverIfLost(ctx context.Context) error {
+	if !n.lost() {
+		return nil
+	}
+	n.discovering.Lock()
+	defer n.discovering.Unlock()
+	if !n.lost() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, n.config.NodeTimeout)
+	defer cancel()
+	type answer struct {
+		addresses []string
+		err       error
+	}
+	answers := make(chan answer, len(n.config.Servers))
+	for _, server := range n.config.Servers {
+		go func() {
+			status, err := httpclient.Status(ctx, server, true)
+			answers <- answer{grpcAddresses(status, httpclient.HostPort(server)), err}
+		}()
+	}
+	err := error(api.Errorf(api.CodeUnavailable, "no node is in a cluster yet"))
+	for range n.config.Servers {
+		found := <-answers
+		if len(found.addresses) > 0 {
+			n.learn(found.addresses)
+			return nil
+		}
+		if found.err != nil {
+			err = found.err
+		}
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.failures = 0; len(n.addresses) > 0 {
+		return nil
+	}
+	return err
+}
+
+// grpcAddresses puts the node that answered first, under the host by which it
+// was reached: that works even where the address that it advertises does not.
+func grpcAddresses(status *api.ClusterStatusResponse, reachedAt string) (addresses []string) {
+	for _, member := range status.GetMembers() {
+		if member.GetId() != status.GetNode() {
+			addresses = append(addresses, member.GetGrpcAddress())
+			continue
+		}
+		host, port, _ := net.SplitHostPort(reachedAt)
+		_, httpPort, _ := net.SplitHostPort(member.GetAddress())
+		_, grpcPort, _ := net.SplitHostPort(member.GetGrpcAddress())
+		own := []string{member.GetGrpcAddress()}
+		if port == httpPort {
+			own = slices.Compact([]string{net.JoinHostPort(host, grpcPort), member.GetGrpcAddress()})
+		}
+		addresses = append(own, addresses...)
+	}
+	return addresses
+}
+
+func (n *nodes) learn(addresses []string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.failures = 0
+	if n.current != nil && !slices.Contains(addresses, n.current.address) {
+		addresses = append(addresses, n.current.address)
+	}
+	// After a failure, each client goes on to the node after its own, which spreads them.
+	slices.Sort(addresses[1:])
+	if n.turn = 0; n.current != nil {
+		slices.Sort(addresses)
+		n.turn = slices.Index(addresses, n.current.address) + 1
+	}
+	n.addresses = addresses
+	for address, conn := range n.conns {
+		if !slices.Contains(addresses, address) {
+			_ = conn.Close() // fails only if it is closed already
+			delete(n.conns, address)
+		}
+	}
+}
+
+// keepCurrent follows nodes that join and leave.
+func (n *nodes) keepCurrent() {
+	for len(n.config.Servers) > 0 && pause(n.life, refreshEvery) {
+		ctx, cancel := context.WithTimeout(n.life, n.config.NodeTimeout)
+		if link, err := n.pick(ctx); err == nil {
+			status, _ := link.ClusterStatus(ctx, &api.ClusterStatusRequest{Quick: true}) // there is a next time
+			if addresses := grpcAddresses(status, ""); len(addresses) > 0 {
+				n.learn(addresses)
+			}
+		}
+		cancel()
+	}
+}

@@ -1,0 +1,66 @@
+package client
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/shardwarden/shardwarden/api"
+)
+
+const (
+	firstPause = 10 * time.Millisecond
+	maxPause   = 250 * time.Millisecond
+)
+
+func errClosed() error {
+	return api.Errorf(api.CodeUnavailable, "the client is closed")
+}
+
+// retry runs attempt on one node after another, until it gets an answer other
+// than unavailable or time is up. Each attempt gets at most patience.
+func retry[Reply any](ctx context.Context, c *Client, patience time.Duration, attempt func(context.Context, *link) (Reply, error)) (reply Reply, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
+	defer cancel()
+	var failure *api.Error
+	for tries, wait := 1, firstPause; ; tries++ {
+		link, err := c.nodes.pick(ctx)
+		if err == nil {
+			once, cancel := context.WithTimeout(ctx, patience)
+			reply, err = attempt(once, link)
+			cancel()
+		}
+		if err == nil {
+			return reply, nil
+		}
+		// The cause before the deadline says more than the deadline.
+		if failure == nil || ctx.Err() == nil {
+			failure = api.AsError(err)
+		}
+		if c.life.Err() != nil {
+			return reply, errClosed()
+		}
+		if !failure.Temporary() || ctx.Err() != nil {
+			return reply, failure
+		}
+		if link != nil {
+			c.nodes.leave(link)
+		}
+		if tries%c.nodes.count() == 0 { // every node has had its turn
+			if !pause(ctx, wait) {
+				return reply, failure
+			}
+			wait = min(2*wait, maxPause)
+		}
+	}
+}
+
+// unary is retry for one request, which must be safe to repeat.
+func unary[Request, Reply any](
+	ctx context.Context, c *Client, method func(api.ShardwardenClient, context.Context, Request, ...grpc.CallOption) (Reply, error), request Request,
+) (Reply, error) {
+	return retry(ctx, c, c.config.NodeTimeout, func(ctx context.Context, node *link) (Reply, error) {
+		return method(node, ctx, request)
+	})
+}

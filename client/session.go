@@ -1,0 +1,133 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"maps"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/shardwarden/shardwarden/api"
+)
+
+const (
+	// maxStays bounds the players that are connected again after a timeout.
+	maxStays      = 1 << 18
+	resumesAtOnce = 16
+)
+
+// A session is the shard's current mission and the players connected in it.
+type session struct {
+	mu      sync.Mutex
+	mission string
+	stays   map[string]string // connections by identity
+
+	// Only beat uses these. A heartbeat keeps its id until it has been seen
+	// through, so that "expired" is heard again after a failure.
+	beating sync.Mutex
+	beatID  string
+	problem string
+}
+
+func (s *session) init(mission string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.mission, s.stays = mission, map[string]string{}
+}
+
+func (s *session) current() (mission string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.mission
+}
+
+func (s *session) arrived(mission string, stay Stay) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, known := s.stays[stay.Identity]; mission == s.mission && (known || len(s.stays) < maxStays) {
+		s.stays[stay.Identity] = stay.Connection
+	}
+}
+
+// left returns the stay with its connection, if that was left out and is known.
+func (s *session) left(stay Stay) Stay {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if stay.Connection = cmp.Or(stay.Connection, s.stays[stay.Identity]); stay.Connection == s.stays[stay.Identity] {
+		delete(s.stays, stay.Identity)
+	}
+	return stay
+}
+
+func (s *session) snapshot() (mission string, stays map[string]string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.mission, maps.Clone(s.stays)
+}
+
+// FinishMission clears every player that this shard holds, as a disconnect does,
+// and returns how many. The client then goes on in a new mission.
+func (c *Client) FinishMission(ctx context.Context) (cleared int, err error) {
+	c.session.beating.Lock()
+	defer c.session.beating.Unlock()
+	reply, err := unary(ctx, c, api.ShardwardenClient.FinishMission, &api.FinishMissionRequest{Shard: c.config.Shard, Mission: c.session.current()})
+	if err == nil {
+		c.session.init(rand.Text())
+	}
+	return int(reply.GetCleared()), err
+}
+
+func (c *Client) keepBeating() {
+	for pause(c.life, c.config.HeartbeatInterval) {
+		c.beat(c.life)
+	}
+}
+
+func (c *Client) beat(ctx context.Context) {
+	s := &c.session
+	s.beating.Lock()
+	defer s.beating.Unlock()
+	if s.beatID == "" {
+		s.beatID = c.newID()
+	}
+	reply, err := unary(ctx, c, api.ShardwardenClient.Heartbeat, &api.HeartbeatRequest{Shard: c.config.Shard, Mission: s.current(), RequestId: s.beatID})
+	if reply.GetOutcome() == "expired" {
+		c.log.Warn("the cluster had timed this shard out; connecting its players again", "shard", c.config.Shard)
+		err = c.resume(ctx)
+	}
+	var problem string
+	switch {
+	case err != nil:
+		problem = "heartbeats are failing"
+	case Outcome(reply.GetOutcome()) == Stale:
+		problem = "this shard's mission was finished from elsewhere; do two shards share its name?"
+		fallthrough
+	default:
+		s.beatID = ""
+	}
+	if problem != "" && problem != s.problem && c.life.Err() == nil {
+		c.log.Warn(problem, "shard", c.config.Shard, "error", err)
+	}
+	s.problem = problem
+}
+
+// resume restores every stay, except of players who are elsewhere by now.
+func (c *Client) resume(ctx context.Context) error {
+	mission, stays := c.session.snapshot()
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(resumesAtOnce)
+	for identity, connection := range stays {
+		group.Go(func() error {
+			reply, err := unary(ctx, c, api.ShardwardenClient.Connect, &api.ConnectRequest{
+				Shard: c.config.Shard, Identity: identity, Connection: connection, Mission: mission, Resume: true,
+			})
+			if Outcome(reply.GetOutcome()) == Stale {
+				c.session.left(Stay{identity, connection})
+			}
+			return err
+		})
+	}
+	return group.Wait()
+}

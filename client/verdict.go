@@ -1,0 +1,63 @@
+package client
+
+import (
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/registry"
+)
+
+// Verdict is the answer to one call.
+type Verdict struct {
+	Accepted bool
+	// Degraded marks a call that was accepted without the rate rule, by a node
+	// with --on-store-failure=allow.
+	Degraded bool
+	// Reason names the first rule that failed. It is [registry.Unavailable] if
+	// the rate could not be judged; the interval may have opened even so.
+	Reason registry.Reason
+	// RetryAfter is the time until the interval closes, with [registry.RateLimited].
+	RetryAfter time.Duration
+
+	ruling  registry.Ruling
+	message string
+}
+
+// Message explains a refusal, with the measured value beside the limit.
+func (v Verdict) Message() string {
+	if v.message != "" {
+		return v.message
+	}
+	return v.ruling.Message()
+}
+
+func fromWire(wire *api.Verdict) Verdict {
+	return Verdict{
+		Accepted: wire.GetAccepted(), Degraded: wire.GetDegraded(), Reason: registry.Reason(wire.GetReason()),
+		RetryAfter: time.Duration(wire.GetRetryAfterMs()) * time.Millisecond, message: wire.GetMessage(),
+	}
+}
+
+type counts struct {
+	mu       sync.Mutex
+	byReason map[registry.Reason]uint64
+}
+
+func (c *counts) add(reason registry.Reason) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.byReason == nil {
+		c.byReason = map[registry.Reason]uint64{}
+	}
+	c.byReason[reason]++
+}
+
+// Refusals counts, by reason, the calls that the client refused by itself. The
+// nodes' metrics count the rest.
+func (c *Client) Refusals() map[registry.Reason]uint64 {
+	c.counts.mu.Lock()
+	defer c.counts.mu.Unlock()
+	return maps.Clone(c.counts.byReason)
+}
