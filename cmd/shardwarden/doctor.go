@@ -1,0 +1,36 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/shardwarden/shardwarden/internal/doctor"
+)
+
+type doctorCommand struct {
+	remote
+}
+
+func (c *doctorCommand) Run(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+	defer cancel()
+	findings, err := doctor.Examine(ctx, c.Server)
+	if err != nil {
+		return err
+	}
+	var rows [][]string
+	for _, finding := range findings {
+		rows = append(rows, []string{string(finding.Level), finding.Check, finding.Detail})
+		if finding.Advice != "" {
+			rows = append(rows, []string{"", "", "-> " + finding.Advice})
+		}
+	}
+	c.table(rows)
+	failed := slices.ContainsFunc(findings, func(finding doctor.Finding) bool { return finding.Level == doctor.Fail })
+	err = c.emit(map[string]any{"ok": !failed, "findings": findings})
+	if failed {
+		return errors.Join(errReported, err)
+	}
+	return err
+}

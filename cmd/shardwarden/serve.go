@@ -1,0 +1,148 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/shardwarden/shardwarden/connstate"
+	"github.com/shardwarden/shardwarden/internal/node"
+	"github.com/shardwarden/shardwarden/internal/redisconn"
+)
+
+type dataFolder struct {
+	Data string `default:"shardwarden-data" help:"The node's data folder." placeholder:"DIR"`
+}
+
+type serveCommand struct {
+	ID string `help:"The node's id. Default: the one in its data folder, or else the host's name." name:"id"`
+	dataFolder
+
+	Listen          string `default:"127.0.0.1:7400" group:"Network" help:"HTTP address, as --join and --server take it." placeholder:"HOST:PORT"`
+	GRPCListen      string `group:"Network" help:"gRPC address. Default: the HTTP port + 1." name:"grpc-listen" placeholder:"HOST:PORT"`
+	RaftListen      string `group:"Network" help:"Address for other nodes. Default: + 2." placeholder:"HOST:PORT"`
+	NATSListen      string `group:"Network" help:"Address of the embedded NATS. Default: + 3." name:"nats-listen" placeholder:"HOST:PORT"`
+	NATSRouteListen string `group:"Network" help:"Address for other nodes' embedded NATS. Default: + 4." name:"nats-route-listen" placeholder:"HOST:PORT"`
+	Advertise       string `group:"Network" help:"Host by which others reach this node. With a port, all five ports move alike." placeholder:"HOST[:PORT]"`
+	Insecure        bool   `group:"Network" help:"Allow addresses other than loopback. Whoever reaches them controls the cluster."`
+
+	Join            []string      `group:"Cluster" help:"HTTP addresses or DNS names of nodes to join through." placeholder:"HOST:PORT"`
+	JoinTimeout     time.Duration `default:"1m" group:"Cluster" help:"How long a new node looks for its cluster."`
+	BootstrapExpect int           `group:"Cluster" help:"Found a cluster once N new nodes see each other through --join." placeholder:"N"`
+	NewCluster      bool          `group:"Cluster" help:"Take Redis over from a cluster that is gone for good."`
+	ElectionTimeout time.Duration `default:"300ms" group:"Cluster" help:"How long a silent leader is borne. Raise it between regions."`
+	ReplaceAfter    time.Duration `default:"10s" group:"Cluster" help:"How long a dead voter keeps its vote when a spare could take it."`
+	SnapshotAfter   uint64        `default:"1024" group:"Cluster" help:"Log entries between snapshots."`
+	DrainDelay      time.Duration `default:"0s" group:"Cluster" help:"How long to keep answering while unready, on the way down."`
+
+	Redis             string        `group:"Player state" help:"redis:// or rediss:// URL. Without it, a lone node keeps player state in memory." placeholder:"URL" xor:"redis"`
+	RedisFile         string        `group:"Player state" help:"File that holds that URL." placeholder:"FILE" xor:"redis"`
+	RedisPasswordFile string        `group:"Player state" help:"File that holds the password alone." placeholder:"FILE"`
+	RedisCA           string        `group:"Player state" help:"Certificates to trust for rediss://." name:"redis-ca" placeholder:"FILE"`
+	RedisCert         string        `group:"Player state" help:"Client certificate for rediss://." placeholder:"FILE"`
+	RedisKey          string        `group:"Player state" help:"Its key." placeholder:"FILE"`
+	RedisPrefix       string        `default:"shardwarden" group:"Player state" help:"Start of every key."`
+	StoreTimeout      time.Duration `default:"1s" group:"Player state" help:"How long a call waits for Redis."`
+	OnStoreFailure    string        `default:"refuse" enum:"refuse,allow" group:"Player state" help:"Whether to refuse or allow calls whose rate cannot be judged."`
+	TransferWindow    time.Duration `default:"2m" group:"Player state" help:"How long a player may be between shards."`
+	ShardTimeout      time.Duration `default:"90s" group:"Player state" help:"How long a shard that sent heartbeats may be silent."`
+
+	NATS            string `group:"Events" help:"URLs of an outside NATS, instead of the embedded one." name:"nats" placeholder:"URL" xor:"nats"`
+	NATSFile        string `group:"Events" help:"File that holds those URLs." name:"nats-file" placeholder:"FILE" xor:"nats"`
+	NATSCredentials string `group:"Events" help:"A NATS .creds file." name:"nats-credentials" placeholder:"FILE"`
+	NATSCA          string `group:"Events" help:"Certificates to trust for NATS." name:"nats-ca" placeholder:"FILE"`
+	NATSPrefix      string `default:"shardwarden" group:"Events" help:"Start of every subject." name:"nats-prefix"`
+
+	LogLevel  slog.Level `default:"info" group:"Log" help:"debug, info, warn or error."`
+	LogFormat string     `default:"text" enum:"text,json" group:"Log" help:"text or json."`
+}
+
+// Validate is called by kong.
+func (c *serveCommand) Validate() error {
+	// Player state expires after a day, so no wait for it may come near that.
+	const longest = 12 * time.Hour
+	for _, limit := range []struct {
+		flag         string
+		value, least time.Duration
+	}{
+		{"--join-timeout", c.JoinTimeout, time.Millisecond},
+		{"--election-timeout", c.ElectionTimeout, 20 * time.Millisecond},
+		{"--replace-after", c.ReplaceAfter, 500 * time.Millisecond},
+		{"--drain-delay", c.DrainDelay, 0},
+		{"--store-timeout", c.StoreTimeout, time.Millisecond},
+		{"--transfer-window", c.TransferWindow, time.Millisecond},
+		{"--shard-timeout", c.ShardTimeout, 100 * time.Millisecond},
+	} {
+		if limit.value < limit.least || limit.value > longest {
+			return fmt.Errorf("%s must be from %v to 12h, not %v", limit.flag, limit.least, limit.value)
+		}
+	}
+	switch {
+	case c.BootstrapExpect < 0:
+		return errors.New("--bootstrap-expect must not be negative")
+	case c.BootstrapExpect > 1 && len(c.Join) == 0:
+		return errors.New("--bootstrap-expect needs --join, to find the other nodes")
+	case strings.ContainsAny(c.RedisPrefix, "{}"):
+		return errors.New("--redis-prefix must hold no braces: Redis Cluster would take them for a hash tag")
+	default:
+		return nil
+	}
+}
+
+func (c *serveCommand) Run(ctx context.Context) error {
+	config := node.Config{
+		ID: c.ID, DataDir: c.Data,
+		Listen: c.Listen, GRPCListen: c.GRPCListen, RaftListen: c.RaftListen, NATSListen: c.NATSListen, RouteListen: c.NATSRouteListen,
+		Advertise: c.Advertise, Insecure: c.Insecure,
+		Join: c.Join, JoinTimeout: c.JoinTimeout, BootstrapExpect: c.BootstrapExpect, NewCluster: c.NewCluster,
+		ElectionTimeout: c.ElectionTimeout, ReplaceAfter: c.ReplaceAfter, SnapshotAfter: c.SnapshotAfter, DrainDelay: c.DrainDelay,
+		Redis:               redisconn.Config{URL: c.Redis, CAFile: c.RedisCA, CertFile: c.RedisCert, KeyFile: c.RedisKey},
+		Store:               connstate.Config{Prefix: c.RedisPrefix, Timeout: c.StoreTimeout, TransferWindow: c.TransferWindow, ShardTimeout: c.ShardTimeout},
+		AllowOnStoreFailure: c.OnStoreFailure == "allow",
+		NATSURL:             c.NATS, NATSPrefix: c.NATSPrefix, NATSCredentialsFile: c.NATSCredentials, NATSCAFile: c.NATSCA,
+		Logger: c.logger(),
+	}
+	err := errors.Join(
+		readSecret(c.RedisFile, &config.Redis.URL),
+		readSecret(c.RedisPasswordFile, &config.Redis.Password),
+		readSecret(c.NATSFile, &config.NATSURL))
+	if err != nil {
+		return err
+	}
+	running, err := node.Start(ctx, config)
+	switch {
+	case err == nil:
+		return running.Run(ctx)
+	case ctx.Err() != nil:
+		return nil //nolint:nilerr // it was told to stop
+	default:
+		return err
+	}
+}
+
+func (c *serveCommand) logger() *slog.Logger {
+	options := &slog.HandlerOptions{Level: c.LogLevel}
+	if c.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(os.Stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, options))
+}
+
+// readSecret leaves secret as it is if there is no path.
+func readSecret(path string, secret *string) error {
+	if path == "" {
+		return nil
+	}
+	text, err := os.ReadFile(path) //nolint:gosec // the operator's own file
+	if err != nil {
+		return err
+	}
+	if *secret = strings.TrimRight(strings.TrimPrefix(string(text), "\uFEFF"), "\r\n"); *secret == "" {
+		return fmt.Errorf("%s is empty", path)
+	}
+	return nil
+}

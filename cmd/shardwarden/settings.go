@@ -1,0 +1,139 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/alecthomas/kong"
+	"go.yaml.in/yaml/v3"
+)
+
+const (
+	envPrefix = "SHARDWARDEN_"
+	// typoDistance is the most edits by which a word still counts as mistyped.
+	typoDistance = 2
+)
+
+// settings gives kong the flags of the --config file. One file serves all
+// commands, each of which takes the keys that it knows.
+type settings struct {
+	values map[string]string
+}
+
+func (*settings) Validate(*kong.Application) error { return nil }
+
+//nolint:nilnil // kong's way to say "not set here"
+func (s *settings) Resolve(_ *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {
+	value, ok := s.values[flag.Name]
+	if !ok || slices.ContainsFunc(flag.Envs, func(name string) bool { return os.Getenv(name) != "" }) {
+		return nil, nil
+	}
+	return value, nil
+}
+
+func (s *settings) load(root *kong.Node, args []string) error {
+	flags := flagNames(root)
+	if err := checkEnvironment(flags); err != nil {
+		return err
+	}
+	path := os.Getenv(envPrefix + "CONFIG")
+	for i, arg := range args {
+		if value, ok := strings.CutPrefix(arg, "--config="); ok {
+			path = value
+		} else if arg == "--config" && i+1 < len(args) {
+			path = args[i+1]
+		}
+	}
+	if path == "" {
+		return nil
+	}
+	file, err := os.Open(path) //nolint:gosec // the user's own file
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if s.values, err = readSettings(file, flags); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+func flagNames(node *kong.Node) []string {
+	names := map[string]bool{}
+	for _, flag := range node.Flags {
+		names[flag.Name] = true
+	}
+	for _, child := range node.Children {
+		for _, name := range flagNames(child) {
+			names[name] = true
+		}
+	}
+	delete(names, "help")
+	return slices.Sorted(maps.Keys(names))
+}
+
+// readSettings puts no value in an error: it may be a password.
+func readSettings(file io.Reader, flags []string) (map[string]string, error) {
+	var document yaml.Node
+	err := yaml.NewDecoder(io.LimitReader(file, 1<<20)).Decode(&document)
+	values := map[string]string{}
+	switch {
+	case errors.Is(err, io.EOF):
+		return values, nil
+	case err != nil:
+		return nil, err
+	case document.Content[0].Kind != yaml.MappingNode:
+		return nil, errors.New("it must hold lines of the form flag: value")
+	}
+	for pair := range slices.Chunk(document.Content[0].Content, 2) {
+		key, value := pair[0], pair[1]
+		name := strings.ReplaceAll(key.Value, "_", "-")
+		if !slices.Contains(flags, name) {
+			nearest, _ := nearestFlag(name, flags)
+			return nil, fmt.Errorf("line %d: unknown key %q; did you mean %q?", key.Line, key.Value, nearest)
+		}
+		if _, repeated := values[name]; repeated {
+			return nil, fmt.Errorf("line %d: %s is given twice", key.Line, name)
+		}
+		var items []string
+		if value.Kind == yaml.ScalarNode {
+			items = []string{value.Value}
+		} else if value.Decode(&items) != nil {
+			return nil, fmt.Errorf("line %d: %s must be a value or a list of values", key.Line, name)
+		}
+		if value.Tag != "!!null" {
+			values[name] = strings.Join(items, ",")
+		}
+	}
+	return values, nil
+}
+
+// checkEnvironment refuses only what looks mistyped: Kubernetes sets variables
+// such as SHARDWARDEN_SERVICE_HOST by itself.
+func checkEnvironment(flags []string) error {
+	for _, variable := range os.Environ() {
+		name, _, _ := strings.Cut(variable, "=")
+		rest, ours := strings.CutPrefix(name, envPrefix)
+		if !ours {
+			continue
+		}
+		nearest, distance := nearestFlag(strings.ReplaceAll(strings.ToLower(rest), "_", "-"), flags)
+		if distance > 0 && distance <= typoDistance {
+			return fmt.Errorf("unknown variable %s; did you mean %s?", name, envPrefix+strings.ToUpper(strings.ReplaceAll(nearest, "-", "_")))
+		}
+	}
+	return nil
+}
+
+func nearestFlag(name string, flags []string) (nearest string, distance int) {
+	nearest = slices.MinFunc(flags, func(a, b string) int {
+		return levenshtein.ComputeDistance(name, a) - levenshtein.ComputeDistance(name, b)
+	})
+	return nearest, levenshtein.ComputeDistance(name, nearest)
+}

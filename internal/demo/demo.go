@@ -1,0 +1,133 @@
+// Package demo starts three real nodes in this process, plays two shards against
+// them through the real client, and checks what comes back.
+package demo
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/shardwarden/shardwarden/client"
+	"github.com/shardwarden/shardwarden/connstate"
+	"github.com/shardwarden/shardwarden/internal/node"
+	"github.com/shardwarden/shardwarden/internal/redisconn"
+)
+
+const timeLimit = time.Minute
+
+// Line is one thing that happened.
+type Line struct {
+	Scene string `json:"scene"`
+	Actor string `json:"actor"`
+	Did   string `json:"did"`
+	// Got is what really came back.
+	Got string `json:"got"`
+	// Wanted is set only if Got is wrong.
+	Wanted string `json:"wanted,omitempty"`
+}
+
+// ErrWrong says that some line was not as it should be.
+var ErrWrong = errors.New("the cluster gave a wrong answer; see the lines marked WRONG")
+
+// A stage is the cluster, the two shards, and the account of what they did.
+type stage struct {
+	nodes  []*node.Node
+	eu, us shard
+	alice  client.Stay
+
+	scene string
+	print func(Line)
+	wrong bool
+}
+
+type shard struct {
+	*client.Client
+	name string
+}
+
+// Run hands each line to print as it happens. With no redisURL the nodes share a
+// store in memory. It leaves nothing behind, on disk or in Redis.
+func Run(ctx context.Context, redisURL string, print func(Line)) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, timeLimit)
+	defer cancel()
+	dir, err := os.MkdirTemp("", "shardwarden-demo-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+
+	config := node.Config{Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler)}
+	if redisURL == "" {
+		config.SharedStore = connstate.NewMemory(connstate.Config{})
+	} else {
+		config.Redis.URL, config.Store.Prefix = redisURL, "shardwarden-demo-"+rand.Text()
+		redis, openErr := redisconn.Open(ctx, config.Redis)
+		if openErr != nil {
+			return openErr
+		}
+		defer func() {
+			err = errors.Join(err, redisconn.DeletePrefix(context.WithoutCancel(ctx), redis, config.Store.Prefix), redis.Close())
+		}()
+	}
+
+	s := &stage{print: print}
+	defer s.strike()
+	if err := s.build(ctx, dir, config); err != nil {
+		return err
+	}
+	return s.play(ctx)
+}
+
+func (s *stage) build(ctx context.Context, dir string, config node.Config) error {
+	s.scene = "Three nodes form a cluster"
+	for _, id := range []string{"n1", "n2", "n3"} {
+		config.ID, config.DataDir = id, filepath.Join(dir, id)
+		started, err := node.Start(ctx, config)
+		if err != nil {
+			return fmt.Errorf("node %s: %w", id, err)
+		}
+		did := "joins"
+		if config.Join == nil {
+			did = "founds the cluster"
+		}
+		s.note(id, did, "ready at "+started.Address())
+		s.nodes, config.Join = append(s.nodes, started), []string{started.Address()}
+	}
+	s.eu.name, s.us.name = "eu-1", "us-1"
+	for i, shard := range []*shard{&s.eu, &s.us} {
+		var err error
+		shard.Client, err = client.New(ctx, client.Config{Servers: []string{s.nodes[i].Address()}, Shard: shard.name, Logger: config.Logger})
+		if err != nil {
+			return fmt.Errorf("shard %s: %w", shard.name, err)
+		}
+	}
+	return nil
+}
+
+func (s *stage) strike() {
+	for _, shard := range []shard{s.eu, s.us} {
+		if shard.Client != nil {
+			shard.Close()
+		}
+	}
+	for _, running := range s.nodes {
+		running.Kill()
+	}
+}
+
+func (s *stage) note(actor, did, got string) {
+	s.expect(actor, did, got, true, "")
+}
+
+func (s *stage) expect(actor, did, got string, right bool, wanted string) {
+	line := Line{Scene: s.scene, Actor: actor, Did: did, Got: got}
+	if !right {
+		line.Wanted, s.wrong = wanted, true
+	}
+	s.print(line)
+}
