@@ -1,0 +1,140 @@
+// Package rig runs real processes on loopback: nodes, Redis servers, and proxies
+// that misbehave on request. Tests, benchmarks and the chaos tool share it. It
+// needs a Unix.
+package rig
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// Process is a program that can be killed, frozen and started again. All its
+// runs write to one log file.
+type Process struct {
+	Path string
+	Args []string
+	// Env is added to this process's own environment.
+	Env     []string
+	LogPath string
+
+	mu     sync.Mutex
+	cmd    *exec.Cmd
+	exited chan struct{}
+}
+
+// Start fails if the process is running.
+func (p *Process) Start() error {
+	if p.Running() {
+		return fmt.Errorf("%s is running already", p.Path)
+	}
+	log, err := os.OpenFile(p.LogPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	cmd := exec.Command(p.Path, p.Args...) //nolint:gosec,noctx // ours to run, and ended by Kill
+	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = append(os.Environ(), p.Env...), log, log, childAttributes()
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	exited := make(chan struct{})
+	go func() {
+		_ = cmd.Wait() // Wait reads the exit code
+		close(exited)
+	}()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.cmd, p.exited = cmd, exited
+	return nil
+}
+
+func (p *Process) current() (*exec.Cmd, chan struct{}) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.cmd, p.exited
+}
+
+// Running is also true of a frozen process.
+func (p *Process) Running() bool {
+	cmd, exited := p.current()
+	select {
+	case <-exited:
+		return false
+	default:
+		return cmd != nil
+	}
+}
+
+// PID returns the id of the latest run.
+func (p *Process) PID() int {
+	cmd, _ := p.current()
+	return cmd.Process.Pid
+}
+
+// Signal does nothing to a process that is not running.
+func (p *Process) Signal(signal syscall.Signal) {
+	if cmd, _ := p.current(); cmd != nil {
+		_ = cmd.Process.Signal(signal) // fails only after the exit
+	}
+}
+
+// Kill is kill -9, and waits for the exit.
+func (p *Process) Kill() {
+	if cmd, exited := p.current(); cmd != nil {
+		p.Signal(syscall.SIGKILL)
+		<-exited
+	}
+}
+
+// Wait returns the exit code, which is -1 after a signal.
+func (p *Process) Wait(ctx context.Context) (int, error) {
+	cmd, exited := p.current()
+	select {
+	case <-exited:
+		return cmd.ProcessState.ExitCode(), nil
+	case <-ctx.Done():
+		return 0, fmt.Errorf("%s is still running: %w", p.Path, ctx.Err())
+	}
+}
+
+// Log returns all that the process has printed.
+func (p *Process) Log() string {
+	text, _ := os.ReadFile(p.LogPath) // no file, no log
+	return string(text)
+}
+
+// Until polls check until it returns nil. When ctx ends it returns the last error.
+func Until(ctx context.Context, check func() error) error {
+	for {
+		err := check()
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("gave up waiting: %w", err)
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+}
+
+// await is Until, but gives up as soon as the process exits.
+func (p *Process) await(ctx context.Context, check func() error) error {
+	var exited bool
+	err := Until(ctx, func() error {
+		if exited = !p.Running(); exited {
+			return nil
+		}
+		return check()
+	})
+	if exited {
+		log := p.Log()
+		return fmt.Errorf("%s exited; its log ends:\n%s", p.Path, log[max(0, len(log)-2000):])
+	}
+	return err
+}
