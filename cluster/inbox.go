@@ -62,7 +62,7 @@ func (in *inbox) install(rpc raft.RPC, index uint64) {
 	case answer := <-answers:
 		if reply, ok := answer.Response.(*raft.InstallSnapshotResponse); ok && reply.Success {
 			in.snapshotIndex = index
-			answer.Error = in.node.folder.log.DeleteRange(0, index)
+			answer.Error = in.node.disk.DeleteRange(0, index)
 		}
 		leader <- answer // has room for one
 	}

@@ -12,7 +12,7 @@ import (
 // leading reports whether this node is the leader and its FSM is current.
 func (n *Node) leading() bool {
 	r := n.raft.Load()
-	return r != nil && r.State() == raft.Leader && n.leadingTerm.Load() == r.CurrentTerm()
+	return r != nil && r.State() == raft.Leader && n.leadingTerm.Load() == r.CurrentTerm() && !n.disk.stalled()
 }
 
 func (n *Node) leadWhenElected() {

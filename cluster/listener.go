@@ -8,10 +8,11 @@ import (
 	"sync"
 )
 
-// A connection between nodes opens with a kind, a length, and the addressee
-// "<cluster id>/<node id>". The other side answers with one byte if it is that
-// node. So no node ever counts for another that had its address, and a wiped
-// node takes no part in Raft until it has joined again.
+// A connection between nodes opens with a kind and two strings, each after a
+// length byte: the sender's id, and the addressee "<cluster id>/<node id>". The
+// other side answers with one byte if it is that node. So no node ever counts for
+// another that had its address, and a wiped node takes no part in Raft until it
+// has joined again.
 const (
 	kindRaft = 'R'
 	kindPeer = 'P'
@@ -25,22 +26,26 @@ func addressee(clusterID, nodeID string) string {
 	return clusterID + "/" + nodeID
 }
 
-func dial(ctx context.Context, address string, kind byte, to string) (net.Conn, error) {
+func dial(ctx context.Context, kind byte, from string, to peer) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*peerTimeout)
 	defer cancel()
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", to.address)
 	if err != nil {
 		return nil, errorf(undelivered, "%v", err)
 	}
 	keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	_, err = conn.Write(append([]byte{kind, byte(len(to))}, to...)) //nolint:gosec // validID keeps it short
+	greeting := []byte{kind}
+	for _, text := range []string{from, to.addressee} {
+		greeting = append(append(greeting, byte(len(text))), text...) //nolint:gosec // validID keeps it short
+	}
+	_, err = conn.Write(greeting)
 	var answer [1]byte
 	if err == nil {
 		_, err = io.ReadFull(conn, answer[:])
 	}
 	if !keep() || err != nil || answer[0] != accepted {
 		_ = conn.Close()
-		return nil, errorf(undelivered, "%s does not answer as the node that is expected there", address)
+		return nil, errorf(undelivered, "%s does not answer as the node that is expected there", to.address)
 	}
 	return conn, nil
 }
@@ -68,26 +73,37 @@ func (n *Node) greet(conn net.Conn) (taken bool) {
 	ctx, cancel := context.WithTimeout(n.life, 2*peerTimeout)
 	defer cancel()
 	keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	var head [2]byte
-	if _, err := io.ReadFull(conn, head[:]); err != nil {
+	kind, from, to, err := readGreeting(conn)
+	if err != nil {
 		return false
 	}
-	to := make([]byte, head[1])
-	if _, err := io.ReadFull(conn, to); err != nil {
-		return false
-	}
-	forUs := n.ClusterID() != "" && string(to) == addressee(n.ClusterID(), n.self.ID)
+	forUs := n.ClusterID() != "" && to == addressee(n.ClusterID(), n.self.ID)
 	var queue *connQueue
 	switch {
-	case head[0] == kindRaft && forUs && n.raft.Load() != nil:
+	case kind == kindRaft && forUs && n.raft.Load() != nil:
 		queue = n.raftConns
-	case head[0] == kindPeer && (forUs || string(to) == anyone):
+	case kind == kindPeer && (forUs || to == anyone):
 		queue = n.peerConns
 	default:
+		n.log.Debug("turned a connection away", "from", from, "meant_for", to)
 		return false
 	}
-	_, err := conn.Write([]byte{accepted})
+	_, err = conn.Write([]byte{accepted})
 	return err == nil && keep() && queue.offer(ctx, conn)
+}
+
+func readGreeting(conn io.Reader) (kind byte, from, to string, err error) {
+	read := func(size byte) []byte {
+		buffer := make([]byte, size)
+		if err == nil {
+			_, err = io.ReadFull(conn, buffer)
+		}
+		return buffer
+	}
+	kind = read(1)[0]
+	from = string(read(read(1)[0]))
+	to = string(read(read(1)[0]))
+	return kind, from, to, err
 }
 
 // A connQueue is the net.Listener for one kind of connection.

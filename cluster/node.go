@@ -52,6 +52,9 @@ type Node struct {
 	// transferFailedAt is guarded by changing.
 	transferFailedAt time.Time
 	awaited          chan struct{}
+	disk             disk
+	inbox            *inbox
+	hungUp           signal // another node has closed a Raft connection
 	catchUps         catchUps
 
 	life  context.Context //nolint:containedctx // the node's own lifetime
@@ -79,6 +82,7 @@ func Open(config Config) (*Node, error) {
 		n.end(err)
 		return nil, errors.Join(err, n.folder.log.Close())
 	}
+	n.peers.from, n.disk.node = n.self.ID, n
 	n.book = &addressBook{machine: n.machine, folder: n.folder, hints: map[string]hint{}}
 	n.raftConns, n.peerConns = newConnQueue(raftAddr(n.self.ID)), newConnQueue(config.Listener.Addr())
 	n.peerServer = n.newPeerServer()
@@ -106,7 +110,7 @@ func (n *Node) startRaft() error {
 	network := n.newTransport(config)
 	var started *raft.Raft
 	err := unpanic(func() (err error) {
-		started, err = raft.NewRaft(config, n.machine, f.log, f.log, f.snapshots, network)
+		started, err = raft.NewRaft(config, n.machine, &n.disk, &n.disk, f.snapshots, network)
 		return err
 	})
 	if err != nil {
@@ -119,9 +123,10 @@ func (n *Node) startRaft() error {
 	}))
 	n.raft.Store(started)
 	n.tasks.Go(func() { n.followLeader(changes) })
-	n.tasks.Go(network.inbox.run)
+	n.tasks.Go(n.inbox.run)
 	n.tasks.Go(n.leadWhenElected)
 	n.tasks.Go(n.runCatchUps)
+	n.tasks.Go(n.watchLeader)
 	return nil
 }
 

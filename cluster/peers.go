@@ -30,6 +30,7 @@ const (
 	opPropose  operation[[]byte, fsm.Result] = "propose"
 	opIndex    operation[none, uint64]       = "index"
 	opRemove   operation[string, none]       = "remove"
+	opSuspect  operation[suspicion, opinion] = "suspect"
 	opStepDown operation[string, none]       = "step-down"
 )
 
@@ -45,6 +46,7 @@ func (n *Node) newPeerServer() *http.Server {
 	opPropose.serve(mux, n.propose)
 	opIndex.serve(mux, n.readIndex)
 	opRemove.serve(mux, n.remove)
+	opSuspect.serve(mux, n.opinionOn)
 	opStepDown.serve(mux, n.stepDown)
 	return &http.Server{
 		Handler:           http.MaxBytesHandler(mux, maxPeerBytes),
@@ -115,6 +117,8 @@ func (op operation[Request, Reply]) ask(ctx context.Context, pool *peerPool, to 
 
 // A peerPool keeps connections open for the next question.
 type peerPool struct {
+	from string // this node's id
+
 	mu         sync.Mutex
 	transports map[peer]*http.Transport
 }
@@ -130,7 +134,7 @@ func (p *peerPool) transport(to peer) *http.Transport {
 	}
 	p.transports[to] = &http.Transport{
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return dial(ctx, to.address, kindPeer, to.addressee)
+			return dial(ctx, kindPeer, p.from, to)
 		},
 		// Whoever listens at an address may change between two questions.
 		DisableKeepAlives:   to.addressee == anyone,

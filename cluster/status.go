@@ -17,7 +17,7 @@ type report struct {
 	ClusterID   string `json:"cluster_id"`
 	RaftAddress string `json:"raft_address"`
 	Leader      string `json:"leader"`
-	// Ready means caught up once, and not about to stop.
+	// Ready means caught up once, able to write, and not about to stop.
 	Ready       bool          `json:"ready"`
 	Applied     uint64        `json:"applied"`
 	LastIndex   uint64        `json:"last_index"`
@@ -30,7 +30,7 @@ type report struct {
 func (n *Node) hello(_ context.Context, asker fsm.Member) (report, error) {
 	out := report{
 		ID: n.self.ID, Instance: n.self.Instance, ClusterID: n.ClusterID(), RaftAddress: n.self.RaftAddress,
-		Leader: n.Leader(), Ready: n.caughtUp.Load() && !n.draining.Load(), Applied: n.State().Index,
+		Leader: n.Leader(), Ready: n.caughtUp.Load() && !n.draining.Load() && !n.disk.stalled(), Applied: n.State().Index,
 	}
 	r := n.raft.Load()
 	if r == nil {

@@ -35,50 +35,64 @@ func (s raftStream) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return closeWith(s.node.life, conn), nil
+	return s.wrap(conn, true), nil
 }
 
 func (s raftStream) Dial(id raft.ServerAddress, _ time.Duration) (net.Conn, error) {
-	member, ok := s.node.book.find(string(id))
+	n := s.node
+	member, ok := n.book.find(string(id))
 	if !ok {
 		return nil, fmt.Errorf("%w: %s has no known address", errUnreachable, id)
 	}
-	conn, err := dial(s.node.life, member.RaftAddress, kindRaft, addressee(s.node.ClusterID(), member.ID))
+	conn, err := dial(n.life, kindRaft, n.self.ID, n.peerOf(member))
 	if err != nil {
 		return nil, err
 	}
-	return closeWith(s.node.life, conn), nil
+	return s.wrap(conn, false), nil
 }
 
-type scopedConn struct {
+type raftConn struct {
 	net.Conn
-	release func() bool
+	node     *Node
+	incoming bool
+	release  func() bool
 }
 
-func closeWith(ctx context.Context, conn net.Conn) net.Conn {
-	return scopedConn{conn, context.AfterFunc(ctx, func() { _ = conn.Close() })}
+func (s raftStream) wrap(conn net.Conn, incoming bool) net.Conn {
+	return raftConn{conn, s.node, incoming, context.AfterFunc(s.node.life, func() { _ = conn.Close() })}
 }
 
-func (c scopedConn) Close() error {
-	c.release()
+// Write falls silent while the disk is stalled. A leader's heartbeats do not pass
+// through its disk, so it would keep the lead and commit nothing (hashicorp/raft#503).
+func (c raftConn) Write(data []byte) (int, error) {
+	if c.node.disk.stalled() {
+		return 0, fmt.Errorf("%w: this node's disk is stalled", errUnreachable)
+	}
+	return c.Conn.Write(data)
+}
+
+func (c raftConn) Close() error {
+	if c.release(); c.incoming {
+		c.node.hungUp.fire()
+	}
 	return c.Conn.Close()
 }
 
 // transport embeds the concrete type, or Raft would not see that it can pre-vote.
 type transport struct {
 	*raft.NetworkTransport
-	node  *Node
-	inbox *inbox
+	node *Node
 }
 
 func (n *Node) newTransport(config *raft.Config) transport {
 	network := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: raftStream{n.raftConns, n}, Logger: config.Logger, MaxPool: 3, Timeout: raftIOTimeout,
 	})
-	return transport{network, n, &inbox{node: n, from: network.Consumer(), to: make(chan raft.RPC), snapshotIndex: n.folder.snapshotIndex}}
+	n.inbox = &inbox{node: n, from: network.Consumer(), to: make(chan raft.RPC), snapshotIndex: n.folder.snapshotIndex}
+	return transport{network, n}
 }
 
-func (t transport) Consumer() <-chan raft.RPC { return t.inbox.to }
+func (t transport) Consumer() <-chan raft.RPC { return t.node.inbox.to }
 
 // SetHeartbeatHandler declines Raft's fast path for heartbeats. That path changes
 // the term beside the main loop, and can make replicas diverge (hashicorp/raft#695).
