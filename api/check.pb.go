@@ -25,7 +25,8 @@ const (
 // from the player's payload.
 type Call struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	RpcId int32                  `protobuf:"varint,1,opt,name=rpc_id,json=rpcId,proto3" json:"rpc_id,omitempty"`
+	// Required.
+	RpcId int32 `protobuf:"varint,1,opt,name=rpc_id,json=rpcId,proto3" json:"rpc_id,omitempty"`
 	// server (the default) or client.
 	Side         string `protobuf:"bytes,2,opt,name=side,proto3" json:"side,omitempty"`
 	Singleplayer bool   `protobuf:"varint,3,opt,name=singleplayer,proto3" json:"singleplayer,omitempty"`
@@ -377,9 +378,10 @@ func (x *Verdict) GetDegraded() bool {
 }
 
 type CheckRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Shard         string                 `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
-	Calls         []*Call                `protobuf:"bytes,2,rep,name=calls,proto3" json:"calls,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required.
+	Shard         string  `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	Calls         []*Call `protobuf:"bytes,2,rep,name=calls,proto3" json:"calls,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -476,7 +478,8 @@ func (x *CheckResponse) GetVerdicts() []*Verdict {
 type CheckStreamRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Chosen by the caller, and repeated in the reply.
-	Id            uint64  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Id uint64 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Required.
 	Shard         string  `protobuf:"bytes,2,opt,name=shard,proto3" json:"shard,omitempty"`
 	Calls         []*Call `protobuf:"bytes,3,rep,name=calls,proto3" json:"calls,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -596,10 +599,12 @@ func (x *CheckStreamResponse) GetError() *Error {
 }
 
 type ReportPayloadFailureRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Shard         string                 `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
-	RpcId         int32                  `protobuf:"varint,2,opt,name=rpc_id,json=rpcId,proto3" json:"rpc_id,omitempty"`
-	Identity      string                 `protobuf:"bytes,3,opt,name=identity,proto3" json:"identity,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required.
+	Shard string `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	// Required.
+	RpcId         int32  `protobuf:"varint,2,opt,name=rpc_id,json=rpcId,proto3" json:"rpc_id,omitempty"`
+	Identity      string `protobuf:"bytes,3,opt,name=identity,proto3" json:"identity,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }

@@ -22,9 +22,11 @@ const (
 )
 
 type ConnectRequest struct {
-	state    protoimpl.MessageState `protogen:"open.v1"`
-	Shard    string                 `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
-	Identity string                 `protobuf:"bytes,2,opt,name=identity,proto3" json:"identity,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required.
+	Shard string `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	// Required.
+	Identity string `protobuf:"bytes,2,opt,name=identity,proto3" json:"identity,omitempty"`
 	// Unique per stay on this shard. Tells a late message from a current one.
 	Connection string `protobuf:"bytes,3,opt,name=connection,proto3" json:"connection,omitempty"`
 	// Unique per run of this shard.
@@ -183,10 +185,12 @@ func (x *ConnectResponse) GetSend() []string {
 }
 
 type DisconnectRequest struct {
-	state      protoimpl.MessageState `protogen:"open.v1"`
-	Shard      string                 `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
-	Identity   string                 `protobuf:"bytes,2,opt,name=identity,proto3" json:"identity,omitempty"`
-	Connection string                 `protobuf:"bytes,3,opt,name=connection,proto3" json:"connection,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required.
+	Shard string `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	// Required.
+	Identity   string `protobuf:"bytes,2,opt,name=identity,proto3" json:"identity,omitempty"`
+	Connection string `protobuf:"bytes,3,opt,name=connection,proto3" json:"connection,omitempty"`
 	// The player is on the way to another shard: keep the state for a while.
 	Transfer bool `protobuf:"varint,4,opt,name=transfer,proto3" json:"transfer,omitempty"`
 	// A retry with the same id, within 30 seconds, gets the first reply again.
@@ -306,11 +310,14 @@ func (x *DisconnectResponse) GetOutcome() string {
 }
 
 type ShouldSendRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Shard         string                 `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
-	Identity      string                 `protobuf:"bytes,2,opt,name=identity,proto3" json:"identity,omitempty"`
-	Module        string                 `protobuf:"bytes,3,opt,name=module,proto3" json:"module,omitempty"`
-	Connection    string                 `protobuf:"bytes,4,opt,name=connection,proto3" json:"connection,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required.
+	Shard string `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	// Required.
+	Identity string `protobuf:"bytes,2,opt,name=identity,proto3" json:"identity,omitempty"`
+	// Required.
+	Module        string `protobuf:"bytes,3,opt,name=module,proto3" json:"module,omitempty"`
+	Connection    string `protobuf:"bytes,4,opt,name=connection,proto3" json:"connection,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -427,11 +434,14 @@ func (x *ShouldSendResponse) GetStale() bool {
 }
 
 type MarkSentRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Shard         string                 `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
-	Identity      string                 `protobuf:"bytes,2,opt,name=identity,proto3" json:"identity,omitempty"`
-	Module        string                 `protobuf:"bytes,3,opt,name=module,proto3" json:"module,omitempty"`
-	Connection    string                 `protobuf:"bytes,4,opt,name=connection,proto3" json:"connection,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required.
+	Shard string `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	// Required.
+	Identity string `protobuf:"bytes,2,opt,name=identity,proto3" json:"identity,omitempty"`
+	// Required.
+	Module        string `protobuf:"bytes,3,opt,name=module,proto3" json:"module,omitempty"`
+	Connection    string `protobuf:"bytes,4,opt,name=connection,proto3" json:"connection,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -539,11 +549,14 @@ func (x *MarkSentResponse) GetStale() bool {
 }
 
 type ClaimRequest struct {
-	state      protoimpl.MessageState `protogen:"open.v1"`
-	Shard      string                 `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
-	Identity   string                 `protobuf:"bytes,2,opt,name=identity,proto3" json:"identity,omitempty"`
-	Module     string                 `protobuf:"bytes,3,opt,name=module,proto3" json:"module,omitempty"`
-	Connection string                 `protobuf:"bytes,4,opt,name=connection,proto3" json:"connection,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required.
+	Shard string `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	// Required.
+	Identity string `protobuf:"bytes,2,opt,name=identity,proto3" json:"identity,omitempty"`
+	// Required.
+	Module     string `protobuf:"bytes,3,opt,name=module,proto3" json:"module,omitempty"`
+	Connection string `protobuf:"bytes,4,opt,name=connection,proto3" json:"connection,omitempty"`
 	// A retry with the winner's id wins again.
 	ClaimId       string `protobuf:"bytes,5,opt,name=claim_id,json=claimId,proto3" json:"claim_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -668,11 +681,14 @@ func (x *ClaimResponse) GetStale() bool {
 }
 
 type ReleaseRequest struct {
-	state      protoimpl.MessageState `protogen:"open.v1"`
-	Shard      string                 `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
-	Identity   string                 `protobuf:"bytes,2,opt,name=identity,proto3" json:"identity,omitempty"`
-	Module     string                 `protobuf:"bytes,3,opt,name=module,proto3" json:"module,omitempty"`
-	Connection string                 `protobuf:"bytes,4,opt,name=connection,proto3" json:"connection,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required.
+	Shard string `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	// Required.
+	Identity string `protobuf:"bytes,2,opt,name=identity,proto3" json:"identity,omitempty"`
+	// Required.
+	Module     string `protobuf:"bytes,3,opt,name=module,proto3" json:"module,omitempty"`
+	Connection string `protobuf:"bytes,4,opt,name=connection,proto3" json:"connection,omitempty"`
 	// If given, only the mark of this claim is taken back.
 	ClaimId       string `protobuf:"bytes,5,opt,name=claim_id,json=claimId,proto3" json:"claim_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -896,9 +912,10 @@ func (x *FinishMissionResponse) GetCleared() int32 {
 }
 
 type HeartbeatRequest struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	Shard   string                 `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
-	Mission string                 `protobuf:"bytes,2,opt,name=mission,proto3" json:"mission,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required.
+	Shard   string `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	Mission string `protobuf:"bytes,2,opt,name=mission,proto3" json:"mission,omitempty"`
 	// A retry with the same id hears "expired" again.
 	RequestId     string `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields

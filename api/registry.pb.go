@@ -24,8 +24,9 @@ const (
 // Module is a mod or addon and the ids that it owns.
 type Module struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Range *Range                 `protobuf:"bytes,2,opt,name=range,proto3" json:"range,omitempty"`
+	// Required.
+	Name  string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Range *Range `protobuf:"bytes,2,opt,name=range,proto3" json:"range,omitempty"`
 	// Further ids, of any value, that no other module may take.
 	ReservedIds   []int32       `protobuf:"varint,3,rep,packed,name=reserved_ids,json=reservedIds,proto3" json:"reserved_ids,omitempty"`
 	Rpcs          []*Definition `protobuf:"bytes,4,rep,name=rpcs,proto3" json:"rpcs,omitempty"`
@@ -93,9 +94,11 @@ func (x *Module) GetRpcs() []*Definition {
 
 // Range is a span of ids that includes both ends.
 type Range struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Min           int32                  `protobuf:"varint,1,opt,name=min,proto3" json:"min,omitempty"`
-	Max           int32                  `protobuf:"varint,2,opt,name=max,proto3" json:"max,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required.
+	Min int32 `protobuf:"varint,1,opt,name=min,proto3" json:"min,omitempty"`
+	// Required.
+	Max           int32 `protobuf:"varint,2,opt,name=max,proto3" json:"max,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -149,9 +152,11 @@ type Definition struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Absent inside a Module.
 	Module *string `protobuf:"bytes,1,opt,name=module,proto3,oneof" json:"module,omitempty"`
-	Name   string  `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	Id     int32   `protobuf:"varint,3,opt,name=id,proto3" json:"id,omitempty"`
-	// client_to_server, server_to_client or server_to_all_clients.
+	// Required.
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// Required.
+	Id int32 `protobuf:"varint,3,opt,name=id,proto3" json:"id,omitempty"`
+	// Required. One of client_to_server, server_to_client or server_to_all_clients.
 	Direction string `protobuf:"bytes,4,opt,name=direction,proto3" json:"direction,omitempty"`
 	// Must be among the target's kinds; letter case is ignored.
 	TargetType                 string `protobuf:"bytes,5,opt,name=target_type,json=targetType,proto3" json:"target_type,omitempty"`
@@ -275,10 +280,13 @@ func (x *Definition) GetSurvivesDisconnect() bool {
 }
 
 type RegisterRangeRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Module        string                 `protobuf:"bytes,1,opt,name=module,proto3" json:"module,omitempty"`
-	Min           int32                  `protobuf:"varint,2,opt,name=min,proto3" json:"min,omitempty"`
-	Max           int32                  `protobuf:"varint,3,opt,name=max,proto3" json:"max,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required.
+	Module string `protobuf:"bytes,1,opt,name=module,proto3" json:"module,omitempty"`
+	// Required.
+	Min int32 `protobuf:"varint,2,opt,name=min,proto3" json:"min,omitempty"`
+	// Required.
+	Max           int32 `protobuf:"varint,3,opt,name=max,proto3" json:"max,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -389,18 +397,22 @@ func (x *RegisterRangeResponse) GetRevision() uint64 {
 
 // The fields of a Definition, and replace.
 type RegisterRPCRequest struct {
-	state                      protoimpl.MessageState `protogen:"open.v1"`
-	Module                     string                 `protobuf:"bytes,1,opt,name=module,proto3" json:"module,omitempty"`
-	Name                       string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	Id                         int32                  `protobuf:"varint,3,opt,name=id,proto3" json:"id,omitempty"`
-	Direction                  string                 `protobuf:"bytes,4,opt,name=direction,proto3" json:"direction,omitempty"`
-	TargetType                 string                 `protobuf:"bytes,5,opt,name=target_type,json=targetType,proto3" json:"target_type,omitempty"`
-	RequireAuthenticatedSender bool                   `protobuf:"varint,6,opt,name=require_authenticated_sender,json=requireAuthenticatedSender,proto3" json:"require_authenticated_sender,omitempty"`
-	RequireAliveSender         bool                   `protobuf:"varint,7,opt,name=require_alive_sender,json=requireAliveSender,proto3" json:"require_alive_sender,omitempty"`
-	RequireTargetOwnership     bool                   `protobuf:"varint,8,opt,name=require_target_ownership,json=requireTargetOwnership,proto3" json:"require_target_ownership,omitempty"`
-	MinIntervalMs              int64                  `protobuf:"varint,9,opt,name=min_interval_ms,json=minIntervalMs,proto3" json:"min_interval_ms,omitempty"`
-	MaxDistance                float64                `protobuf:"fixed64,10,opt,name=max_distance,json=maxDistance,proto3" json:"max_distance,omitempty"`
-	SurvivesDisconnect         bool                   `protobuf:"varint,11,opt,name=survives_disconnect,json=survivesDisconnect,proto3" json:"survives_disconnect,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required.
+	Module string `protobuf:"bytes,1,opt,name=module,proto3" json:"module,omitempty"`
+	// Required.
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// Required.
+	Id int32 `protobuf:"varint,3,opt,name=id,proto3" json:"id,omitempty"`
+	// Required.
+	Direction                  string  `protobuf:"bytes,4,opt,name=direction,proto3" json:"direction,omitempty"`
+	TargetType                 string  `protobuf:"bytes,5,opt,name=target_type,json=targetType,proto3" json:"target_type,omitempty"`
+	RequireAuthenticatedSender bool    `protobuf:"varint,6,opt,name=require_authenticated_sender,json=requireAuthenticatedSender,proto3" json:"require_authenticated_sender,omitempty"`
+	RequireAliveSender         bool    `protobuf:"varint,7,opt,name=require_alive_sender,json=requireAliveSender,proto3" json:"require_alive_sender,omitempty"`
+	RequireTargetOwnership     bool    `protobuf:"varint,8,opt,name=require_target_ownership,json=requireTargetOwnership,proto3" json:"require_target_ownership,omitempty"`
+	MinIntervalMs              int64   `protobuf:"varint,9,opt,name=min_interval_ms,json=minIntervalMs,proto3" json:"min_interval_ms,omitempty"`
+	MaxDistance                float64 `protobuf:"fixed64,10,opt,name=max_distance,json=maxDistance,proto3" json:"max_distance,omitempty"`
+	SurvivesDisconnect         bool    `protobuf:"varint,11,opt,name=survives_disconnect,json=survivesDisconnect,proto3" json:"survives_disconnect,omitempty"`
 	// Changes the rules if the RPC is registered with others.
 	Replace       bool `protobuf:"varint,100,opt,name=replace,proto3" json:"replace,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -584,8 +596,9 @@ func (x *RegisterRPCResponse) GetFields() []string {
 }
 
 type GetRPCRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            int32                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required.
+	Id            int32 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }

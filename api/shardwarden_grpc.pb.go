@@ -52,6 +52,9 @@ const (
 // Shardwarden is the whole API. Any node answers any request. Each unary method
 // is also the HTTP route named in its comment, with the same field names.
 //
+// openapi.yaml is generated from these files: from the route that starts a
+// method's comment, and the word "Required." that starts a field's.
+//
 // Directions, sides, outcomes, reasons and codes are strings, spelled as in
 // JSON. Later versions may add values.
 type ShardwardenClient interface {
@@ -413,6 +416,9 @@ type Shardwarden_RestoreClient = grpc.ClientStreamingClient[RestoreRequest, Rest
 //
 // Shardwarden is the whole API. Any node answers any request. Each unary method
 // is also the HTTP route named in its comment, with the same field names.
+//
+// openapi.yaml is generated from these files: from the route that starts a
+// method's comment, and the word "Required." that starts a field's.
 //
 // Directions, sides, outcomes, reasons and codes are strings, spelled as in
 // JSON. Later versions may add values.

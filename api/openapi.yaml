@@ -1,0 +1,1436 @@
+# Code generated from the files in proto/ by make generate. DO NOT EDIT.
+openapi: 3.1.0
+info:
+  title: Shardwarden
+  version: v1
+  license: {name: Apache-2.0, identifier: Apache-2.0}
+  description: |
+    Any node answers any request. Every operation takes a POST with a JSON body, whatever its
+    Content-Type. A read also takes a GET, with its fields in the query.
+
+    A request may be looser than these schemas: 1 and 0 stand for true and false, and null, ""
+    and [] for an absent field. A field that is unknown or given twice is refused by name.
+    Later versions may add reply fields, outcomes, reasons and codes.
+servers:
+  - url: http://127.0.0.1:7400
+    description: A node on its default address.
+paths:
+  /livez:
+    get:
+      operationId: Livez
+      responses:
+        "200":
+          $ref: '#/components/responses/OK'
+      summary: Answers as long as the process runs.
+      tags:
+        - node
+  /metrics:
+    get:
+      operationId: Metrics
+      responses:
+        "200":
+          content:
+            text/plain:
+              schema:
+                type: string
+          description: The Prometheus text format.
+      summary: Returns this node's metrics.
+      tags:
+        - node
+  /readyz:
+    get:
+      operationId: Readyz
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      responses:
+        "200":
+          $ref: '#/components/responses/OK'
+        default:
+          $ref: '#/components/responses/Failure'
+      summary: Succeeds once the node has caught up, also without a quorum later on, until it shuts down.
+      tags:
+        - node
+  /v1/backup:
+    get:
+      operationId: Backup
+      summary: Sends a backup of the registry. Over HTTP, the reply is the file itself.
+      tags: [backup]
+      parameters:
+        - name: allow_stale
+          in: query
+          description: Take this node's own copy if it cannot reach the leader.
+          schema:
+            type: boolean
+        - $ref: '#/components/parameters/always_200'
+      responses:
+        "200":
+          description: The file.
+          content:
+            application/octet-stream:
+              schema:
+                type: string
+                format: binary
+        default:
+          $ref: '#/components/responses/Failure'
+    post:
+      operationId: BackupByPost
+      summary: Sends a backup of the registry. Over HTTP, the reply is the file itself.
+      tags: [backup]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/BackupRequest'
+      responses:
+        "200":
+          description: The file.
+          content:
+            application/octet-stream:
+              schema:
+                type: string
+                format: binary
+        default:
+          $ref: '#/components/responses/Failure'
+  /v1/check:
+    post:
+      operationId: Check
+      summary: Judges received calls. A refused call is a success with a verdict.
+      tags: [check]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/CheckRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CheckResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+  /v1/cluster/remove:
+    post:
+      operationId: RemoveMember
+      summary: Takes a node out of the cluster, unless that would break the quorum.
+      tags: [cluster]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RemoveMemberRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RemoveMemberResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+  /v1/cluster/status:
+    get:
+      operationId: ClusterStatus
+      summary: Describes the cluster as this node sees it.
+      tags: [cluster]
+      parameters:
+        - name: quick
+          in: query
+          description: 'Answer at once, without asking the members: healthy and lag are not filled in.'
+          schema:
+            type: boolean
+        - $ref: '#/components/parameters/always_200'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ClusterStatusResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+    post:
+      operationId: ClusterStatusByPost
+      summary: Describes the cluster as this node sees it.
+      tags: [cluster]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ClusterStatusRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ClusterStatusResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+  /v1/cluster/step-down:
+    post:
+      operationId: StepDown
+      summary: Makes the leader hand over to another voter.
+      tags: [cluster]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/StepDownRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/StepDownResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+  /v1/marks/claim:
+    post:
+      operationId: Claim
+      summary: Asks and marks in one step, with exactly one winner.
+      tags: [marks]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ClaimRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ClaimResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+  /v1/marks/mark-sent:
+    post:
+      operationId: MarkSent
+      summary: Records that a module's one-time data was sent.
+      tags: [marks]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/MarkSentRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/MarkSentResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+  /v1/marks/release:
+    post:
+      operationId: Release
+      summary: Takes a mark back after a failed send.
+      tags: [marks]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ReleaseRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ReleaseResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+  /v1/marks/should-send:
+    get:
+      operationId: ShouldSend
+      summary: Asks whether a module's one-time data has yet to be sent.
+      tags: [marks]
+      parameters:
+        - name: shard
+          in: query
+          required: true
+          schema:
+            type: string
+        - name: identity
+          in: query
+          required: true
+          schema:
+            type: string
+        - name: module
+          in: query
+          required: true
+          schema:
+            type: string
+        - name: connection
+          in: query
+          schema:
+            type: string
+        - $ref: '#/components/parameters/always_200'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ShouldSendResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+    post:
+      operationId: ShouldSendByPost
+      summary: Asks whether a module's one-time data has yet to be sent.
+      tags: [marks]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ShouldSendRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ShouldSendResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+  /v1/missions/finish:
+    post:
+      operationId: FinishMission
+      summary: Clears every identity that a shard holds.
+      tags: [missions]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/FinishMissionRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/FinishMissionResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+  /v1/node/diagnose:
+    get:
+      operationId: Diagnose
+      summary: Reports how the node that answers finds Redis, NATS and the shards.
+      tags: [node]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DiagnoseResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+    post:
+      operationId: DiagnoseByPost
+      summary: Reports how the node that answers finds Redis, NATS and the shards.
+      tags: [node]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/DiagnoseRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DiagnoseResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+  /v1/payload-failures/report:
+    post:
+      operationId: ReportPayloadFailure
+      summary: Counts and logs an accepted call whose payload could not be read.
+      tags: [payload-failures]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ReportPayloadFailureRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ReportPayloadFailureResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+  /v1/players/connect:
+    post:
+      operationId: Connect
+      summary: Says that an identity is on this shard now.
+      tags: [players]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ConnectRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ConnectResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+  /v1/players/disconnect:
+    post:
+      operationId: Disconnect
+      summary: Says that an identity has left, for good or for another shard.
+      tags: [players]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/DisconnectRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DisconnectResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+  /v1/ranges/register:
+    post:
+      operationId: RegisterRange
+      summary: Gives a module its range of ids.
+      tags: [ranges]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RegisterRangeRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RegisterRangeResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+  /v1/registry/apply:
+    post:
+      operationId: Apply
+      summary: Applies a manifest, whole or not at all.
+      tags: [registry]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ApplyRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ApplyResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+  /v1/registry/dump:
+    get:
+      operationId: Dump
+      summary: Returns the whole registry.
+      tags: [registry]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DumpResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+    post:
+      operationId: DumpByPost
+      summary: Returns the whole registry.
+      tags: [registry]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/DumpRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DumpResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+  /v1/restore:
+    post:
+      operationId: Restore
+      summary: Replaces the registry with a backup's. Over HTTP, the body is the file itself.
+      tags: [restore]
+      parameters:
+        - name: dry_run
+          in: query
+          description: Reports what would happen, and changes nothing. Any part may set it.
+          schema:
+            type: boolean
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        required: true
+        content:
+          application/octet-stream:
+            schema:
+              type: string
+              format: binary
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RestoreResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+  /v1/rpcs/get:
+    get:
+      operationId: GetRPC
+      summary: Looks up the definition of an id.
+      tags: [rpcs]
+      parameters:
+        - name: id
+          in: query
+          required: true
+          schema:
+            type: integer
+            format: int32
+        - $ref: '#/components/parameters/always_200'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/GetRPCResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+    post:
+      operationId: GetRPCByPost
+      summary: Looks up the definition of an id.
+      tags: [rpcs]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/GetRPCRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/GetRPCResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+  /v1/rpcs/register:
+    post:
+      operationId: RegisterRPC
+      summary: Registers one definition inside its module's range.
+      tags: [rpcs]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RegisterRPCRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RegisterRPCResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+  /v1/shards/heartbeat:
+    post:
+      operationId: Heartbeat
+      summary: Says that a shard is alive. One that falls silent has its mission finished.
+      tags: [shards]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/HeartbeatRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/HeartbeatResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+components:
+  parameters:
+    always_200:
+      name: always_200
+      in: query
+      description: Sends a Failure with status 200 too, for callers that can read no other reply.
+      schema: {type: boolean}
+  responses:
+    OK:
+      description: Success.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [ok]
+            properties:
+              ok: {type: boolean, const: true}
+    Failure:
+      description: |
+        The status follows from the code: 400 invalid_argument, 404 not_found, 405 method_not_allowed,
+        413 limit_exceeded, 503 unavailable (safe to retry), and 409 for a conflict, such as
+        range_exists, range_overlap, no_range, id_out_of_range, id_taken or name_taken.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Failure"}
+  schemas:
+    ApplyRequest:
+      type: object
+      properties:
+        modules:
+          type: array
+          items:
+            $ref: '#/components/schemas/Module'
+        replace:
+          description: Changes the rules of RPCs that are registered with others.
+          type: boolean
+        dry_run:
+          description: Reports what would happen, and changes nothing.
+          type: boolean
+    ApplyResponse:
+      type: object
+      required: [ok, revision, changes, stale]
+      properties:
+        ok:
+          type: boolean
+          const: true
+        revision:
+          type: integer
+          format: int64
+        changes:
+          description: Every declared item that was not already registered exactly so.
+          type: array
+          items:
+            $ref: '#/components/schemas/Change'
+        stale:
+          description: A dry run was judged against a copy that may be behind.
+          type: boolean
+    BackupRequest:
+      type: object
+      properties:
+        allow_stale:
+          description: Take this node's own copy if it cannot reach the leader.
+          type: boolean
+    Call:
+      description: Call is one received RPC with its context, taken from the engine and never from the player's payload.
+      type: object
+      required: [rpc_id]
+      properties:
+        rpc_id:
+          type: integer
+          format: int32
+        side:
+          description: server (the default) or client.
+          type: string
+        singleplayer:
+          type: boolean
+        call_id:
+          description: 'Makes a retry safe: the call that opened an interval is accepted again.'
+          type: string
+        sender:
+          $ref: '#/components/schemas/Sender'
+        target:
+          $ref: '#/components/schemas/Target'
+    Change:
+      description: Change says what became of one declared item.
+      type: object
+      properties:
+        kind:
+          description: range, reserved_id or rpc.
+          type: string
+        outcome:
+          description: created, differs or updated.
+          type: string
+        module:
+          type: string
+        name:
+          type: string
+        id:
+          type: integer
+          format: int32
+        fields:
+          description: The rules that differ or were updated.
+          type: array
+          items:
+            type: string
+        detail:
+          description: 'For people: a range''s ends, or old and new values.'
+          type: string
+    CheckRequest:
+      type: object
+      required: [shard]
+      properties:
+        shard:
+          type: string
+        calls:
+          type: array
+          items:
+            $ref: '#/components/schemas/Call'
+    CheckResponse:
+      type: object
+      required: [ok, verdicts]
+      properties:
+        ok:
+          type: boolean
+          const: true
+        verdicts:
+          description: In the order of the calls.
+          type: array
+          items:
+            $ref: '#/components/schemas/Verdict'
+    ClaimRequest:
+      type: object
+      required: [shard, identity, module]
+      properties:
+        shard:
+          type: string
+        identity:
+          type: string
+        module:
+          type: string
+        connection:
+          type: string
+        claim_id:
+          description: A retry with the winner's id wins again.
+          type: string
+    ClaimResponse:
+      type: object
+      required: [ok, send, stale]
+      properties:
+        ok:
+          type: boolean
+          const: true
+        send:
+          type: boolean
+        stale:
+          type: boolean
+    ClusterStatusRequest:
+      type: object
+      properties:
+        quick:
+          description: 'Answer at once, without asking the members: healthy and lag are not filled in.'
+          type: boolean
+    ClusterStatusResponse:
+      type: object
+      required: [ok, node, leader, members, cluster_id, raft_address]
+      properties:
+        ok:
+          type: boolean
+          const: true
+        node:
+          description: The id of the node that answers.
+          type: string
+        leader:
+          description: The id of the leader; empty if this node knows of none.
+          type: string
+        members:
+          type: array
+          items:
+            $ref: '#/components/schemas/Member'
+        cluster_id:
+          description: Empty until the node has founded or joined a cluster.
+          type: string
+        raft_address:
+          description: Where other nodes reach the node that answers.
+          type: string
+    Conflict:
+      description: Conflict is one reason why a registration was refused.
+      type: object
+      properties:
+        code:
+          type: string
+        message:
+          type: string
+    ConnectRequest:
+      type: object
+      required: [shard, identity]
+      properties:
+        shard:
+          type: string
+        identity:
+          type: string
+        connection:
+          description: Unique per stay on this shard. Tells a late message from a current one.
+          type: string
+        mission:
+          description: Unique per run of this shard.
+          type: string
+        fresh_client:
+          description: The game client lost its memory on the way, so a move clears marks.
+          type: boolean
+        claim:
+          description: Modules to claim in the same step.
+          type: array
+          items:
+            type: string
+        request_id:
+          description: A retry with the same id, within 30 seconds, gets the first reply again.
+          type: string
+        resume:
+          description: 'Only restores a connection after "expired": stale if the identity has connected anew since.'
+          type: boolean
+    ConnectResponse:
+      type: object
+      required: [ok, outcome, send]
+      properties:
+        ok:
+          type: boolean
+          const: true
+        outcome:
+          description: new, unchanged, reconnected, moved or stale.
+          type: string
+        send:
+          description: The modules whose claim was won.
+          type: array
+          items:
+            type: string
+    Definition:
+      description: Definition is a registered RPC and the rules for receiving it.
+      type: object
+      required: [name, id, direction]
+      properties:
+        module:
+          description: Absent inside a Module.
+          type: string
+        name:
+          type: string
+        id:
+          type: integer
+          format: int32
+        direction:
+          description: One of client_to_server, server_to_client or server_to_all_clients.
+          type: string
+        target_type:
+          description: Must be among the target's kinds; letter case is ignored.
+          type: string
+        require_authenticated_sender:
+          type: boolean
+        require_alive_sender:
+          type: boolean
+        require_target_ownership:
+          type: boolean
+        min_interval_ms:
+          description: The least time between accepted calls of one identity at one target.
+          type: integer
+          format: int64
+        max_distance:
+          type: number
+          format: double
+        survives_disconnect:
+          description: Keeps open intervals through disconnects and mission finishes.
+          type: boolean
+    DiagnoseRequest:
+      type: object
+    DiagnoseResponse:
+      type: object
+      required: [ok, node, store, store_error, store_owner, eviction_policy, bus_connected, bus_embedded, bus_peers, live_shards, silent_shards]
+      properties:
+        ok:
+          type: boolean
+          const: true
+        node:
+          type: string
+        store:
+          description: redis or memory.
+          type: string
+        store_error:
+          description: Why the store did not answer; empty if it did.
+          type: string
+        store_owner:
+          description: The id of the cluster that the store says it belongs to.
+          type: string
+        eviction_policy:
+          description: Redis's maxmemory-policy; empty if it could not be read.
+          type: string
+        bus_connected:
+          type: boolean
+        bus_embedded:
+          type: boolean
+        bus_peers:
+          description: The other nodes that the embedded NATS is connected to.
+          type: integer
+          format: int32
+        live_shards:
+          description: Shards whose heartbeats arrive.
+          type: integer
+          format: int32
+        silent_shards:
+          type: array
+          items:
+            $ref: '#/components/schemas/SilentShard'
+    DisconnectRequest:
+      type: object
+      required: [shard, identity]
+      properties:
+        shard:
+          type: string
+        identity:
+          type: string
+        connection:
+          type: string
+        transfer:
+          description: 'The player is on the way to another shard: keep the state for a while.'
+          type: boolean
+        request_id:
+          description: A retry with the same id, within 30 seconds, gets the first reply again.
+          type: string
+    DisconnectResponse:
+      type: object
+      required: [ok, outcome]
+      properties:
+        ok:
+          type: boolean
+          const: true
+        outcome:
+          description: cleared, in_transit or stale.
+          type: string
+    DumpRequest:
+      type: object
+    DumpResponse:
+      type: object
+      required: [ok, revision, fingerprint, stale, modules]
+      properties:
+        ok:
+          type: boolean
+          const: true
+        revision:
+          description: Counts the writes that changed something.
+          type: integer
+          format: int64
+        fingerprint:
+          description: Depends on content alone, not on the order of registration.
+          type: string
+        stale:
+          description: The node could not reach the leader and answered from its own copy.
+          type: boolean
+        modules:
+          type: array
+          items:
+            $ref: '#/components/schemas/Module'
+    Error:
+      description: 'Error is a failed request: the "error" of an HTTP reply, and the detail of a gRPC status.'
+      type: object
+      properties:
+        code:
+          description: Stable, for programs. Only "unavailable" is worth a retry.
+          type: string
+        message:
+          description: For people.
+          type: string
+        conflicts:
+          description: Everything that is wrong with a refused registration.
+          type: array
+          items:
+            $ref: '#/components/schemas/Conflict'
+    Failure:
+      properties:
+        error:
+          $ref: '#/components/schemas/Error'
+        ok:
+          const: false
+          type: boolean
+      required:
+        - ok
+        - error
+      type: object
+    FinishMissionRequest:
+      type: object
+      properties:
+        shard:
+          type: string
+        mission:
+          description: If given, identities connected in another mission are spared.
+          type: string
+        all:
+          description: 'Instead of a shard: every shard.'
+          type: boolean
+    FinishMissionResponse:
+      type: object
+      required: [ok, cleared]
+      properties:
+        ok:
+          type: boolean
+          const: true
+        cleared:
+          description: The number of identities cleared.
+          type: integer
+          format: int32
+    GetRPCRequest:
+      type: object
+      required: [id]
+      properties:
+        id:
+          type: integer
+          format: int32
+    GetRPCResponse:
+      type: object
+      required: [ok, registered, stale]
+      properties:
+        ok:
+          type: boolean
+          const: true
+        registered:
+          type: boolean
+        rpc:
+          $ref: '#/components/schemas/Definition'
+        stale:
+          description: The node could not reach the leader and answered from its own copy.
+          type: boolean
+    HeartbeatRequest:
+      type: object
+      required: [shard]
+      properties:
+        shard:
+          type: string
+        mission:
+          type: string
+        request_id:
+          description: A retry with the same id hears "expired" again.
+          type: string
+    HeartbeatResponse:
+      type: object
+      required: [ok, outcome, revision]
+      properties:
+        ok:
+          type: boolean
+          const: true
+        outcome:
+          description: alive, stale (that mission has finished) or expired (the shard was timed out, and should connect its players again).
+          type: string
+        revision:
+          description: Of the registry.
+          type: integer
+          format: int64
+    MarkSentRequest:
+      type: object
+      required: [shard, identity, module]
+      properties:
+        shard:
+          type: string
+        identity:
+          type: string
+        module:
+          type: string
+        connection:
+          type: string
+    MarkSentResponse:
+      type: object
+      required: [ok, stale]
+      properties:
+        ok:
+          type: boolean
+          const: true
+        stale:
+          type: boolean
+    Member:
+      description: Member is one node of the cluster.
+      type: object
+      properties:
+        id:
+          type: string
+        address:
+          description: Its HTTP address.
+          type: string
+        voter:
+          type: boolean
+        healthy:
+          description: It answered just now, and is ready.
+          type: boolean
+        grpc_address:
+          type: string
+        role:
+          description: leader, voter or spare.
+          type: string
+        lag:
+          description: The log entries by which it trails the member that is furthest ahead.
+          type: integer
+          format: int64
+        version:
+          type: string
+    Module:
+      description: Module is a mod or addon and the ids that it owns.
+      type: object
+      required: [name]
+      properties:
+        name:
+          type: string
+        range:
+          $ref: '#/components/schemas/Range'
+        reserved_ids:
+          description: Further ids, of any value, that no other module may take.
+          type: array
+          items:
+            type: integer
+            format: int32
+        rpcs:
+          type: array
+          items:
+            $ref: '#/components/schemas/Definition'
+    Player:
+      type: object
+      properties:
+        identity:
+          type: string
+        alive:
+          type: boolean
+        position:
+          description: x, y, z.
+          type: array
+          items:
+            type: number
+            format: double
+    Range:
+      description: Range is a span of ids that includes both ends.
+      type: object
+      required: [min, max]
+      properties:
+        min:
+          type: integer
+          format: int32
+        max:
+          type: integer
+          format: int32
+    RegisterRPCRequest:
+      description: The fields of a Definition, and replace.
+      type: object
+      required: [module, name, id, direction]
+      properties:
+        module:
+          type: string
+        name:
+          type: string
+        id:
+          type: integer
+          format: int32
+        direction:
+          type: string
+        target_type:
+          type: string
+        require_authenticated_sender:
+          type: boolean
+        require_alive_sender:
+          type: boolean
+        require_target_ownership:
+          type: boolean
+        min_interval_ms:
+          type: integer
+          format: int64
+        max_distance:
+          type: number
+          format: double
+        survives_disconnect:
+          type: boolean
+        replace:
+          description: Changes the rules if the RPC is registered with others.
+          type: boolean
+    RegisterRPCResponse:
+      type: object
+      required: [ok, outcome, revision, fields]
+      properties:
+        ok:
+          type: boolean
+          const: true
+        outcome:
+          description: created, unchanged, differs or updated.
+          type: string
+        revision:
+          type: integer
+          format: int64
+        fields:
+          description: The rules that differ or were updated.
+          type: array
+          items:
+            type: string
+    RegisterRangeRequest:
+      type: object
+      required: [module, min, max]
+      properties:
+        module:
+          type: string
+        min:
+          type: integer
+          format: int32
+        max:
+          type: integer
+          format: int32
+    RegisterRangeResponse:
+      type: object
+      required: [ok, outcome, revision]
+      properties:
+        ok:
+          type: boolean
+          const: true
+        outcome:
+          description: created or unchanged.
+          type: string
+        revision:
+          type: integer
+          format: int64
+    ReleaseRequest:
+      type: object
+      required: [shard, identity, module]
+      properties:
+        shard:
+          type: string
+        identity:
+          type: string
+        module:
+          type: string
+        connection:
+          type: string
+        claim_id:
+          description: If given, only the mark of this claim is taken back.
+          type: string
+    ReleaseResponse:
+      type: object
+      required: [ok, stale]
+      properties:
+        ok:
+          type: boolean
+          const: true
+        stale:
+          type: boolean
+    RemoveMemberRequest:
+      type: object
+      required: [id]
+      properties:
+        id:
+          type: string
+    RemoveMemberResponse:
+      type: object
+      required: [ok]
+      properties:
+        ok:
+          type: boolean
+          const: true
+    ReportPayloadFailureRequest:
+      type: object
+      required: [shard, rpc_id]
+      properties:
+        shard:
+          type: string
+        rpc_id:
+          type: integer
+          format: int32
+        identity:
+          type: string
+    ReportPayloadFailureResponse:
+      type: object
+      required: [ok]
+      properties:
+        ok:
+          type: boolean
+          const: true
+    RestoreResponse:
+      type: object
+      required: [ok, revision, fingerprint, added, removed, changed, differences]
+      properties:
+        ok:
+          type: boolean
+          const: true
+        revision:
+          description: The registry's revision afterwards. A restore raises it.
+          type: integer
+          format: int64
+        fingerprint:
+          description: Of the backup's content.
+          type: string
+        added:
+          description: 'What the registry gains, loses and has changed: ranges, reserved ids and RPCs.'
+          type: integer
+          format: int32
+        removed:
+          type: integer
+          format: int32
+        changed:
+          type: integer
+          format: int32
+        differences:
+          description: The first hundred of those, in words.
+          type: array
+          items:
+            type: string
+    Sender:
+      type: object
+      properties:
+        identity:
+          description: Who the transport says sent the call.
+          type: string
+        player:
+          $ref: '#/components/schemas/Player'
+          description: The connected character that the shard found for that identity.
+    ShouldSendRequest:
+      type: object
+      required: [shard, identity, module]
+      properties:
+        shard:
+          type: string
+        identity:
+          type: string
+        module:
+          type: string
+        connection:
+          type: string
+    ShouldSendResponse:
+      type: object
+      required: [ok, send, stale]
+      properties:
+        ok:
+          type: boolean
+          const: true
+        send:
+          type: boolean
+        stale:
+          description: The request is about a stay that is not the current one.
+          type: boolean
+    SilentShard:
+      description: SilentShard has sent no heartbeat for a third of the shard timeout, or was timed out in the last hour.
+      type: object
+      properties:
+        shard:
+          type: string
+        silent_seconds:
+          type: integer
+          format: int32
+        timed_out:
+          type: boolean
+    StepDownRequest:
+      type: object
+    StepDownResponse:
+      type: object
+      required: [ok, leader]
+      properties:
+        ok:
+          type: boolean
+          const: true
+        leader:
+          description: The id of the new leader.
+          type: string
+    Target:
+      type: object
+      properties:
+        id:
+          type: string
+        kinds:
+          description: The entity's class and all its ancestors.
+          type: array
+          items:
+            type: string
+        owner:
+          description: The player that the target is, or that carries it.
+          type: string
+        position:
+          description: x, y, z.
+          type: array
+          items:
+            type: number
+            format: double
+    Verdict:
+      description: Verdict is the answer to one call.
+      type: object
+      properties:
+        accepted:
+          type: boolean
+        reason:
+          description: The first rule that failed.
+          type: string
+        message:
+          description: 'For people: the measured value beside the limit.'
+          type: string
+        retry_after_ms:
+          description: With rate_limited, the time until the interval closes.
+          type: integer
+          format: int32
+        degraded:
+          description: Accepted without the rate rule, because the store did not answer.
+          type: boolean
