@@ -46,9 +46,9 @@ type ApplyOptions struct {
 	Replace bool
 }
 
-// overlapsNamed bounds the parties listed for one range: a single huge range
-// would otherwise name every module.
-const overlapsNamed = 10
+// maxConflicts bounds a refusal: 4 MiB of empty RPCs would otherwise be answered
+// with a gigabyte.
+const maxConflicts = 10_000
 
 // Apply returns the registry that results from manifest, and what changed. The
 // error is a [*Refusal]. The receiver stays as it is either way.
@@ -77,14 +77,22 @@ type draft struct {
 	declared  map[int32]*Definition
 	changes   []Change
 	conflicts []Conflict
+	found     int // conflicts, listed or not
 }
 
 func (d *draft) refuse(code Code, format string, args ...any) {
-	d.conflicts = append(d.conflicts, Conflict{code, fmt.Sprintf(format, args...)})
+	switch d.found++; {
+	case d.found <= maxConflicts:
+		d.conflicts = append(d.conflicts, Conflict{code, fmt.Sprintf(format, args...)})
+	case d.found == maxConflicts+1:
+		d.conflicts = append(d.conflicts, Conflict{code, fmt.Sprintf("only the first %d conflicts are listed", maxConflicts)})
+	}
 }
 
 func (d *draft) sound(subject string, found problems) bool {
-	d.conflicts = append(d.conflicts, found.conflicts(subject)...)
+	for _, one := range found {
+		d.refuse(one.code, "%s%s %s", subject, one.field, one.fault)
+	}
 	return len(found) == 0
 }
 
@@ -126,17 +134,17 @@ func (d *draft) applyRange(module string, span Range) {
 		}
 		return
 	}
-	before := len(d.conflicts)
-	for _, other := range slices.Backward(d.overlapping(span, overlapsNamed)) {
+	before := d.found
+	for _, other := range slices.Backward(d.overlapping(span, maxConflicts+1-d.found)) {
 		d.refuse(RangeOverlap, "%s: range %s overlaps %s of %s", module, span, other.Range, other.module)
 	}
 	d.reserved.Ascend(span.Min, func(id int32, owner string) bool {
 		if id <= span.Max && owner != module {
 			d.refuse(RangeOverlap, "%s: range %s covers id %d, reserved by %s", module, span, id, owner)
 		}
-		return id < span.Max && len(d.conflicts)-before < overlapsNamed
+		return id < span.Max && d.found <= maxConflicts
 	})
-	if len(d.conflicts) > before {
+	if d.found > before {
 		return
 	}
 	d.modules.Set(module, &span)
@@ -202,7 +210,7 @@ func (d *draft) applyDefinition(def *Definition, span *Range) {
 
 // isFree reports whether def may have its id and its name.
 func (d *draft) isFree(def *Definition, span *Range) bool {
-	before := len(d.conflicts)
+	before := d.found
 	holder := d.Definition(def.ID)
 	switch {
 	case span == nil:
@@ -218,5 +226,5 @@ func (d *draft) isFree(def *Definition, span *Range) bool {
 	if id, named := d.ids.Get(nameKey(def.Module, def.Name)); named && id != def.ID {
 		d.refuse(NameTaken, "%s: cannot have id %d: that name is id %d", def.FullName(), def.ID, id)
 	}
-	return len(d.conflicts) == before
+	return d.found == before
 }

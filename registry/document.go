@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"sort"
 	"strings"
 	"unicode/utf8"
 
@@ -70,7 +71,7 @@ func parseYAML(text []byte) (*yaml.Node, error) {
 			// The parser has no error value for its own, far deeper, limit.
 			return nil, refuse(LimitExceeded, "the manifest is past the limit of nesting, %d", MaxNesting)
 		case err != nil:
-			return nil, refuse(InvalidArgument, "%s", strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, yamlFault(text, err)
 		case absent(document.Content[0]):
 		case root != nil:
 			return nil, refuse(InvalidArgument, "line %d: a second YAML document; list all modules in one", document.Line)
@@ -80,8 +81,28 @@ func parseYAML(text []byte) (*yaml.Node, error) {
 	}
 }
 
+var parserPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+
+// yamlFault finds the line of a syntax error: the first at which the text, cut
+// there, fails in the same way. The parser itself names the line before the
+// enclosing block, which may be pages away, or none at all.
+func yamlFault(text []byte, fault error) error {
+	ends := []int{0}
+	for line := range bytes.Lines(text) {
+		ends = append(ends, ends[len(ends)-1]+len(line))
+	}
+	line := sort.Search(len(ends)-1, func(lines int) bool {
+		for decoder := yaml.NewDecoder(bytes.NewReader(text[:ends[lines]])); ; {
+			if err := decoder.Decode(new(yaml.Node)); err != nil {
+				return err.Error() == fault.Error()
+			}
+		}
+	})
+	return refuse(InvalidArgument, "line %d: not valid YAML: %s", line, parserPrefix.ReplaceAllString(fault.Error(), ""))
+}
+
 func checkNesting(node *yaml.Node, depth int) error {
-	if depth > MaxNesting && len(node.Content) > 0 {
+	if depth > MaxNesting && (node.Kind == yaml.MappingNode || node.Kind == yaml.SequenceNode) {
 		return tooDeep(node.Line)
 	}
 	for _, child := range node.Content {

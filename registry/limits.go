@@ -23,9 +23,11 @@ const (
 // CheckText returns a [*Refusal] that names field if value is too long or is
 // not UTF-8.
 func CheckText(field, value string) error {
-	var found problems
-	found.text(field, value)
-	return found.refusal("")
+	if validText(value) {
+		return nil
+	}
+	code, fault := textFault(value)
+	return refuse(code, "%s %s", field, fault)
 }
 
 func validText(value string) bool {

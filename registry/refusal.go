@@ -79,21 +79,6 @@ func (p *problems) name(field, value string) {
 	p.text(field, value)
 }
 
-func (p *problems) conflicts(prefix string) []Conflict {
-	var conflicts []Conflict
-	for _, one := range *p {
-		conflicts = append(conflicts, Conflict{one.code, prefix + one.field + " " + one.fault})
-	}
-	return conflicts
-}
-
-func (p *problems) refusal(prefix string) error {
-	if len(*p) == 0 {
-		return nil
-	}
-	return &Refusal{Conflicts: p.conflicts(prefix)}
-}
-
 // clip shortens text that may be past its limit, for a message.
 func clip(text string) string {
 	const shown = 64

@@ -110,7 +110,8 @@ func (r *Registry) Manifest() Manifest {
 	return Manifest{Modules: modules}
 }
 
-// overlapping returns the ranges that share an id with span, highest first.
+// overlapping returns the ranges that share an id with span, highest first. It
+// stops at limit, but not before the first.
 func (r *Registry) overlapping(span Range, limit int) []ownedRange {
 	var found []ownedRange
 	r.ranges.Descend(span.Max, func(_ int32, other ownedRange) bool {

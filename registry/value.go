@@ -34,7 +34,8 @@ type value struct {
 
 func (v value) fail(code Code, format string, args ...any) {
 	if len(v.reader.conflicts) >= maxFaults {
-		v.reader.budget = -1
+		stop := Conflict{code, fmt.Sprintf("only the first %d faults are listed", maxFaults)}
+		v.reader.conflicts, v.reader.budget = append(v.reader.conflicts[:maxFaults], stop), -1
 		return
 	}
 	subject := strings.TrimPrefix(v.path, ".")

@@ -1,0 +1,211 @@
+package registry_test
+
+import (
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/shardwarden/shardwarden/registry"
+)
+
+var update = flag.Bool("update", false, "rewrite the outputs in testdata/*.txt")
+
+// A transcript is steps with a blank line between them. A step is comments, a
+// command, its input, "----" and its output. Each file has a registry of its own.
+//
+//	apply [replace]  input: a YAML list of modules, unchecked until Apply
+//	check            input: one call a line
+//	read             input: a manifest file
+//	dump             prints the modules that are not built in
+//
+// In an input, <3*ab> stands for ababab.
+func TestTranscripts(t *testing.T) {
+	files, err := filepath.Glob("testdata/*.txt")
+	if err != nil || len(files) == 0 {
+		t.Fatalf("no transcripts: %v", err)
+	}
+	for _, file := range files {
+		t.Run(filepath.Base(file), func(t *testing.T) { replay(t, file) })
+	}
+}
+
+var stepPattern = regexp.MustCompile(`(?s)^((?:#[^\n]*\n)*([^\n]+)\n(.*?)----)\n?(.*)$`)
+
+func replay(t *testing.T, file string) {
+	text, err := os.ReadFile(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := &player{T: t, view: registry.New()}
+	steps := strings.Split(strings.TrimSpace(strings.ReplaceAll(string(text), "\r\n", "\n")), "\n\n")
+	for i, step := range steps {
+		parts := stepPattern.FindStringSubmatch(step)
+		if parts == nil {
+			t.Fatalf("not a step:\n%s", step)
+		}
+		request, want := parts[1], parts[4]
+		got := strings.Join(p.run(parts[2], expand(parts[3])), "\n")
+		if steps[i] = request + "\n" + got; got != want && !*update {
+			t.Errorf("%s\ngot:\n%s\nwant:\n%s", request, got, want)
+		}
+	}
+	if *update {
+		if err := os.WriteFile(file, []byte(strings.Join(steps, "\n\n")+"\n"), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+var repetition = regexp.MustCompile(`<(\d+)\*([^>]+)>`)
+
+func expand(input string) string {
+	return repetition.ReplaceAllStringFunc(input, func(match string) string {
+		parts := repetition.FindStringSubmatch(match)
+		count, _ := strconv.Atoi(parts[1])
+		return strings.Repeat(parts[2], count)
+	})
+}
+
+type player struct {
+	*testing.T
+	view *registry.Registry
+}
+
+func (p *player) run(command, input string) []string {
+	switch command {
+	case "apply", "apply replace":
+		return p.apply(input, registry.ApplyOptions{Replace: command != "apply"})
+	case "check":
+		return p.check(input)
+	case "read":
+		manifest, err := registry.ParseManifest([]byte(input))
+		if err != nil {
+			return p.conflicts(err)
+		}
+		return p.describe(manifest)
+	case "dump":
+		return p.describe(p.view.Manifest())
+	default:
+		p.Fatalf("unknown command %q", command)
+		return nil
+	}
+}
+
+func (p *player) must(err error) {
+	if p.Helper(); err != nil {
+		p.Fatal(err)
+	}
+}
+
+func (p *player) apply(input string, options registry.ApplyOptions) (out []string) {
+	var tree any
+	p.must(yaml.Unmarshal([]byte(input), &tree))
+	text, err := json.Marshal(tree)
+	p.must(err)
+	var manifest registry.Manifest
+	decoder := json.NewDecoder(strings.NewReader(string(text)))
+	decoder.DisallowUnknownFields()
+	p.must(decoder.Decode(&manifest.Modules))
+
+	next, changes, err := p.view.Apply(manifest, options)
+	if err != nil {
+		return p.conflicts(err)
+	}
+	p.view = next
+	for _, c := range changes {
+		line := fmt.Sprintf("%s %s %.20s %.20s", c.Outcome, c.Kind, c.Module, c.Name)
+		if c.Kind != registry.KindRange {
+			line += fmt.Sprint(" ", c.ID)
+		}
+		if c.Fields != nil {
+			line += fmt.Sprint(" ", c.Fields)
+		}
+		out = append(out, strings.Join(strings.Fields(line+" "+c.Detail), " "))
+	}
+	if out == nil {
+		out = []string{string(registry.Unchanged)}
+	}
+	return append(out, fmt.Sprint("revision ", next.Revision()))
+}
+
+func (p *player) conflicts(err error) (out []string) {
+	refusal, ok := errors.AsType[*registry.Refusal](err)
+	if !ok {
+		p.Fatalf("not a refusal: %v", err)
+	}
+	for _, conflict := range refusal.Conflicts {
+		out = append(out, fmt.Sprintf("%s: %s", conflict.Code, conflict.Message))
+	}
+	return out
+}
+
+func (p *player) describe(manifest registry.Manifest) (out []string) {
+	for _, module := range manifest.Modules {
+		if strings.HasPrefix(module.Name, "RaG_") {
+			continue
+		}
+		out = append(out, fmt.Sprintf("module %s, range %v, reserved %v", module.Name, module.Range, module.ReservedIDs))
+		for _, def := range module.RPCs {
+			text, err := json.Marshal(def)
+			p.must(err)
+			out = append(out, "  "+string(text))
+		}
+	}
+	return out
+}
+
+// flatCall is a call in a form short enough for one line.
+type flatCall struct {
+	RPC          int32
+	Side         registry.Side
+	Singleplayer bool
+	CallID       string `yaml:"call_id"`
+
+	Sender, Player string
+	Alive          bool
+	From           []float64
+
+	Target, Owner string
+	Kinds         []string
+	To            []float64
+}
+
+func (p *player) check(input string) (out []string) {
+	for line := range strings.Lines(input) {
+		var flat flatCall
+		decoder := yaml.NewDecoder(strings.NewReader("{" + line + "}"))
+		decoder.KnownFields(true)
+		p.must(decoder.Decode(&flat))
+		call := &registry.Call{
+			RPCID: flat.RPC, Side: flat.Side, Singleplayer: flat.Singleplayer, CallID: flat.CallID,
+			Sender: registry.Sender{Identity: flat.Sender, Player: registry.Player{Identity: flat.Player, Alive: flat.Alive, Position: at(flat.From)}},
+			Target: registry.Target{ID: flat.Target, Kinds: flat.Kinds, Owner: flat.Owner, Position: at(flat.To)},
+		}
+		var ruling registry.Ruling
+		if allocations := testing.AllocsPerRun(20, func() { ruling = registry.Judge(p.view.Definition(call.RPCID), call) }); allocations > 0 {
+			p.Errorf("%v allocations to judge %s", allocations, line)
+		}
+		if ruling.Reason == "" {
+			out = append(out, "passes"+ruling.Message())
+		} else {
+			out = append(out, fmt.Sprintf("%s: %s", ruling.Reason, ruling.Message()))
+		}
+	}
+	return out
+}
+
+func at(xyz []float64) registry.Position {
+	if xyz == nil {
+		return registry.Position{}
+	}
+	return registry.At(xyz[0], xyz[1], xyz[2])
+}
