@@ -1,0 +1,97 @@
+# Three nodes, Redis, Prometheus and Grafana on one machine:
+#   docker compose -f deploy/compose.yaml up --build -d
+# Nothing here asks for a password, so every port is published on 127.0.0.1 only.
+name: shardwarden
+
+x-node: &node
+  build:
+    context: ..
+    dockerfile: deploy/Dockerfile
+  command:
+    - serve
+    - --insecure
+    - --bootstrap-expect=3
+    - --join=node1:7400,node2:7410,node3:7420
+    - --redis=redis://redis:6379
+  depends_on:
+    redis: {condition: service_healthy}
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  restart: unless-stopped
+  stop_grace_period: 15s
+
+services:
+  # A node has the same port numbers inside and outside, so a Go client on this
+  # machine finds its gRPC port. SHARDWARDEN_SERVER is for the image's health
+  # check, and for commands run with "docker compose exec".
+  node1:
+    <<: *node
+    environment:
+      SHARDWARDEN_ID: node1
+      SHARDWARDEN_ADVERTISE: node1
+      SHARDWARDEN_LISTEN: 0.0.0.0:7400
+      SHARDWARDEN_SERVER: 127.0.0.1:7400
+    ports: ["127.0.0.1:7400:7400", "127.0.0.1:7401:7401", "127.0.0.1:7403:7403"]
+    volumes: ["node1:/data"]
+
+  node2:
+    <<: *node
+    environment:
+      SHARDWARDEN_ID: node2
+      SHARDWARDEN_ADVERTISE: node2
+      SHARDWARDEN_LISTEN: 0.0.0.0:7410
+      SHARDWARDEN_SERVER: 127.0.0.1:7410
+    ports: ["127.0.0.1:7410:7410", "127.0.0.1:7411:7411", "127.0.0.1:7413:7413"]
+    volumes: ["node2:/data"]
+
+  node3:
+    <<: *node
+    environment:
+      SHARDWARDEN_ID: node3
+      SHARDWARDEN_ADVERTISE: node3
+      SHARDWARDEN_LISTEN: 0.0.0.0:7420
+      SHARDWARDEN_SERVER: 127.0.0.1:7420
+    ports: ["127.0.0.1:7420:7420", "127.0.0.1:7421:7421", "127.0.0.1:7423:7423"]
+    volumes: ["node3:/data"]
+
+  redis:
+    image: redis:8-alpine
+    # Any other policy lets a full Redis drop open intervals and marks.
+    command: [redis-server, --maxmemory-policy, noeviction, --appendonly, "yes"]
+    healthcheck:
+      test: [CMD, redis-cli, -e, ping]
+      interval: 2s
+      retries: 30
+    restart: unless-stopped
+    volumes: ["redis:/data"]
+
+  prometheus:
+    image: prom/prometheus:v3.5.0
+    ports: ["127.0.0.1:9090:9090"]
+    restart: unless-stopped
+    volumes:
+      - ./prometheus:/etc/prometheus:ro
+      - prometheus:/prometheus
+
+  grafana:
+    image: grafana/grafana:12.0.2
+    environment:
+      # Anyone may look; there is no account that could change anything.
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_AUTH_DISABLE_LOGIN_FORM: "true"
+      GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION: "true"
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/shardwarden.json
+    ports: ["127.0.0.1:3000:3000"]
+    restart: unless-stopped
+    volumes:
+      - ./grafana/provisioning:/etc/grafana/provisioning:ro
+      - ./grafana/dashboards:/etc/grafana/dashboards:ro
+
+volumes:
+  node1:
+  node2:
+  node3:
+  redis:
+  prometheus:

@@ -1,0 +1,139 @@
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: {{ include "shardwarden.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "shardwarden.labels" . | nindent 4 }}
+spec:
+  serviceName: {{ include "shardwarden.name" . }}-peers
+  replicas: {{ .Values.replicas }}
+  # No node turns ready alone, so none may wait for another to be ready.
+  podManagementPolicy: Parallel
+  minReadySeconds: 5
+  selector:
+    matchLabels:
+      {{- include "shardwarden.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "shardwarden.selector" . | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      automountServiceAccountToken: false
+      # Their variables would share the prefix SHARDWARDEN_ with our settings.
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: {{ add .Values.drainDelaySeconds 15 }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: shardwarden
+          image: {{ include "shardwarden.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - serve
+            - --id=$(POD_NAME)
+            - --data=/data
+            - --listen=0.0.0.0:7400
+            - --insecure
+            - --advertise=$(POD_NAME).{{ include "shardwarden.peers" . }}
+            - --join={{ include "shardwarden.peers" . }}:7400
+            {{- /* At most 3, so that growing past three restarts no node. */}}
+            - --bootstrap-expect={{ min .Values.replicas 3 }}
+            - --join-timeout=10m
+            - --redis-file=/etc/shardwarden/redis/url
+            - --drain-delay={{ .Values.drainDelaySeconds }}s
+            - --log-format=json
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          env:
+            - name: POD_NAME
+              valueFrom:
+                fieldRef: {fieldPath: metadata.name}
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          ports:
+            - {name: http, containerPort: 7400}
+            - {name: grpc, containerPort: 7401}
+            - {name: raft, containerPort: 7402}
+            - {name: nats, containerPort: 7403}
+            - {name: nats-route, containerPort: 7404}
+          # Not /readyz: to kill a node that waits for the others would only delay a quorum.
+          startupProbe:
+            httpGet: {path: /livez, port: http}
+            periodSeconds: 2
+            failureThreshold: 150
+          livenessProbe:
+            httpGet: {path: /livez, port: http}
+            periodSeconds: 10
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: data, mountPath: /data}
+            - {name: redis, mountPath: /etc/shardwarden/redis, readOnly: true}
+            {{- with .Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+      volumes:
+        - name: redis
+          secret:
+            secretName: {{ include "shardwarden.redisSecret" . | quote }}
+            items:
+              - {key: {{ quote .Values.redis.secretKey }}, path: url}
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      affinity:
+        {{- with .Values.affinity }}
+        {{- toYaml . | nindent 8 }}
+        {{- else }}
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    {{- include "shardwarden.selector" . | nindent 20 }}
+        {{- end }}
+      {{- with .Values.image.pullSecrets }}
+      imagePullSecrets:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with .Values.nodeSelector }}
+      nodeSelector:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with .Values.tolerations }}
+      tolerations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+  volumeClaimTemplates:
+    - metadata:
+        name: data
+      spec:
+        accessModes: [ReadWriteOnce]
+        {{- with .Values.storage.className }}
+        storageClassName: {{ quote . }}
+        {{- end }}
+        resources:
+          requests:
+            storage: {{ .Values.storage.size }}

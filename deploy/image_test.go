@@ -1,0 +1,115 @@
+package deploy
+
+import (
+	"debug/elf"
+	"encoding/json"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/moby/patternmatcher"
+	"github.com/moby/patternmatcher/ignorefile"
+
+	"github.com/shardwarden/shardwarden/internal/testkit"
+)
+
+// An image is what the Dockerfile says, by instruction.
+type image map[string][]string
+
+func readImage(t *testing.T) image {
+	instructions := image{}
+	for line := range strings.Lines(strings.ReplaceAll(read(t, "Dockerfile"), "\\\n", "")) {
+		instruction, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
+		instructions[instruction] = append(instructions[instruction], rest)
+	}
+	return instructions
+}
+
+func (i image) last(instruction string) string {
+	return i[instruction][len(i[instruction])-1]
+}
+
+// words reads the JSON list that ends an instruction.
+func (i image) words(t *testing.T, instruction string) (words []string) {
+	_, list, _ := strings.Cut(i.last(instruction), "[")
+	testkit.Must(t, json.Unmarshal([]byte("["+list), &words))
+	return words
+}
+
+// container is the machine that the image makes by default.
+func (i image) container(t *testing.T) *machine {
+	return &machine{args: i.words(t, "CMD"), env: strings.Fields(strings.Join(i["ENV"], " ")), volume: i.last("VOLUME")}
+}
+
+// buildContext copies what .dockerignore lets through.
+func buildContext(t *testing.T) string {
+	patterns, err := ignorefile.ReadAll(strings.NewReader(read(t, "../.dockerignore")))
+	testkit.Must(t, err)
+	ignored, err := patternmatcher.New(patterns)
+	testkit.Must(t, err)
+	dir := t.TempDir()
+	testkit.Must(t, fs.WalkDir(os.DirFS(".."), ".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || path == "." {
+			return err
+		}
+		skip, err := ignored.MatchesOrParentMatches(path)
+		if skip && entry.IsDir() {
+			return fs.SkipDir
+		}
+		if !skip && entry.Type().IsRegular() {
+			write(t, filepath.Join(dir, path), read(t, filepath.Join("..", path)))
+		}
+		return err
+	}))
+	return dir
+}
+
+func TestImage(t *testing.T) {
+	t.Parallel()
+	image, top := readImage(t), t.TempDir()
+
+	wantedGo := regexp.MustCompile(`(?m)^go (\d+\.\d+)`).FindStringSubmatch(read(t, "../go.mod"))[1]
+	if !strings.Contains(image["FROM"][0], " golang:"+wantedGo+" ") {
+		t.Errorf("go.mod wants Go %s, but the build is FROM %s", wantedGo, image["FROM"][0])
+	}
+	user := image.last("USER")
+	if !regexp.MustCompile(`^[1-9]\d*:[1-9]\d*$`).MatchString(user) {
+		t.Errorf("USER %s must be numbers other than 0: Kubernetes cannot check a name", user)
+	}
+	if owned := "--from=build --chown=" + user + " /out/data " + image.last("VOLUME"); !slices.Contains(image["COPY"], owned) {
+		t.Errorf("the user cannot write to the volume without COPY %s", owned)
+	}
+	entrypoint := image.words(t, "ENTRYPOINT")
+	if len(entrypoint) != 1 || !slices.Contains(image["COPY"], "--from=build /out/shardwarden /usr/local/bin/"+entrypoint[0]) {
+		t.Errorf("ENTRYPOINT %q is not the program that was built", entrypoint)
+	}
+
+	build := strings.ReplaceAll(image.last("RUN"), " /out/", ` "$TOP"/out/`)
+	run(t, []string{"TOP=" + top, "CONTEXT=" + buildContext(t), "TARGETOS=linux", "TARGETARCH=" + runtime.GOARCH, "VERSION=v9.8.7"},
+		"sh", "-ec", `cd "$CONTEXT"; `+build)
+	program := filepath.Join(top, "out", "shardwarden")
+	file, err := elf.Open(program)
+	testkit.Must(t, err)
+	t.Cleanup(func() { testkit.Must(t, file.Close()) })
+	if file.Section(".interp") != nil {
+		t.Error("the program needs a loader, and the image has none")
+	}
+
+	// As in the docs: docker run shardwarden serve --insecure
+	container := image.container(t)
+	container.args = append(container.args, "--insecure")
+	site := &site{t: t, machines: []*machine{container}, program: program}
+	site.start()
+	for port := range strings.FieldsSeq(image.last("EXPOSE")) {
+		dial(t, site.port(container, port))
+	}
+	if health := site.command(container, image.words(t, "HEALTHCHECK")[1:]...); !strings.Contains(health, "v9.8.7") {
+		t.Errorf("the health check shows no node of the version that was built:\n%s", health)
+	}
+	site.restart()
+}

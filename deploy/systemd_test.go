@@ -1,0 +1,74 @@
+package deploy
+
+import (
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/shardwarden/shardwarden/internal/rig"
+	"github.com/shardwarden/shardwarden/internal/testkit"
+)
+
+const unitFile = "systemd/shardwarden.service"
+
+func unitSetting(t *testing.T, name string) string {
+	match := regexp.MustCompile(`(?m)^` + name + `=(.*)$`).FindStringSubmatch(read(t, unitFile))
+	if match == nil {
+		t.Fatalf("the unit has no %s", name)
+	}
+	return match[1]
+}
+
+func host(t *testing.T, config string) *machine {
+	return &machine{args: strings.Fields(unitSetting(t, "ExecStart"))[1:], config: config, volume: "/var/lib/" + unitSetting(t, "StateDirectory")}
+}
+
+func TestUnitPassesSystemdAnalyze(t *testing.T) {
+	t.Parallel()
+	// The check wants the program to be there.
+	installed, unit := strings.Fields(unitSetting(t, "ExecStart"))[0], filepath.Join(t.TempDir(), "shardwarden.service")
+	write(t, unit, strings.Replace(read(t, unitFile), installed, testkit.Binary(t), 1))
+	// A mistyped setting is only a warning. Other units of this machine may draw some too.
+	if output := run(t, nil, tool(t, "systemd-analyze"), "verify", unit); strings.Contains(output, "shardwarden") {
+		t.Error(output)
+	}
+	// The threshold is in tenths: an exposure of 2.0 out of 10.
+	run(t, nil, tool(t, "systemd-analyze"), "security", "--offline=true", "--threshold=20", unit)
+}
+
+func TestUnitRunsALoneNode(t *testing.T) {
+	t.Parallel()
+	site := &site{t: t, machines: []*machine{host(t, read(t, "systemd/lone.yaml"))}}
+	site.start()
+	site.restart()
+}
+
+func TestUnitFormsACluster(t *testing.T) {
+	t.Parallel()
+	site := &site{t: t, redis: map[string]*rig.Redis{"redis.example.net:6379": testkit.Redis(t)}}
+	for i := 1; i <= 3; i++ {
+		name := fmt.Sprint("node", i)
+		machine := host(t, strings.NewReplacer("id: node1", "id: "+name, "advertise: node1", "advertise: "+name).Replace(read(t, "systemd/cluster.yaml")))
+		machine.names = []string{name + ".example.net"}
+		site.machines = append(site.machines, machine)
+	}
+	site.start()
+
+	// Restart=on-failure relies on this.
+	site.command(site.machines[0], "cluster", "remove", "node3")
+	if code, err := site.machines[2].node.Wait(testkit.Context(t)); code != 0 || err != nil {
+		t.Errorf("a removed node would be restarted: exit code %d, %v", code, err)
+	}
+}
+
+func TestUnitDoesNotRestartAfterAWrongSetting(t *testing.T) {
+	t.Parallel()
+	config := filepath.Join(t.TempDir(), "shardwarden.yaml")
+	write(t, config, read(t, "systemd/lone.yaml")+"reddis: none\n")
+	result := testkit.Run(t, "serve", "--config", config, "--listen", "127.0.0.1:0")
+	if fmt.Sprint(result.Code) != unitSetting(t, "RestartPreventExitStatus") {
+		t.Errorf("%+v", result)
+	}
+}
