@@ -465,8 +465,12 @@ type DiagnoseResponse struct {
 	// The other nodes that the embedded NATS is connected to.
 	BusPeers int32 `protobuf:"varint,8,opt,name=bus_peers,json=busPeers,proto3" json:"bus_peers,omitempty"`
 	// Shards whose heartbeats arrive.
-	LiveShards    int32          `protobuf:"varint,9,opt,name=live_shards,json=liveShards,proto3" json:"live_shards,omitempty"`
-	SilentShards  []*SilentShard `protobuf:"bytes,10,rep,name=silent_shards,json=silentShards,proto3" json:"silent_shards,omitempty"`
+	LiveShards   int32          `protobuf:"varint,9,opt,name=live_shards,json=liveShards,proto3" json:"live_shards,omitempty"`
+	SilentShards []*SilentShard `protobuf:"bytes,10,rep,name=silent_shards,json=silentShards,proto3" json:"silent_shards,omitempty"`
+	// The last log entry that this node has applied.
+	AppliedIndex uint64 `protobuf:"varint,11,opt,name=applied_index,json=appliedIndex,proto3" json:"applied_index,omitempty"`
+	// Runs over every command applied. Nodes at one applied_index agree on it.
+	StateHash     string `protobuf:"bytes,12,opt,name=state_hash,json=stateHash,proto3" json:"state_hash,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -571,6 +575,20 @@ func (x *DiagnoseResponse) GetSilentShards() []*SilentShard {
 	return nil
 }
 
+func (x *DiagnoseResponse) GetAppliedIndex() uint64 {
+	if x != nil {
+		return x.AppliedIndex
+	}
+	return 0
+}
+
+func (x *DiagnoseResponse) GetStateHash() string {
+	if x != nil {
+		return x.StateHash
+	}
+	return ""
+}
+
 // SilentShard has sent no heartbeat for a third of the shard timeout, or was
 // timed out in the last hour.
 type SilentShard struct {
@@ -662,7 +680,7 @@ const file_shardwarden_v1_cluster_proto_rawDesc = "" +
 	"\x0fStepDownRequest\"*\n" +
 	"\x10StepDownResponse\x12\x16\n" +
 	"\x06leader\x18\x01 \x01(\tR\x06leader\"\x11\n" +
-	"\x0fDiagnoseRequest\"\xef\x02\n" +
+	"\x0fDiagnoseRequest\"\xb3\x03\n" +
 	"\x10DiagnoseResponse\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x14\n" +
 	"\x05store\x18\x02 \x01(\tR\x05store\x12\x1f\n" +
@@ -677,7 +695,10 @@ const file_shardwarden_v1_cluster_proto_rawDesc = "" +
 	"\vlive_shards\x18\t \x01(\x05R\n" +
 	"liveShards\x12@\n" +
 	"\rsilent_shards\x18\n" +
-	" \x03(\v2\x1b.shardwarden.v1.SilentShardR\fsilentShards\"g\n" +
+	" \x03(\v2\x1b.shardwarden.v1.SilentShardR\fsilentShards\x12#\n" +
+	"\rapplied_index\x18\v \x01(\x04R\fappliedIndex\x12\x1d\n" +
+	"\n" +
+	"state_hash\x18\f \x01(\tR\tstateHash\"g\n" +
 	"\vSilentShard\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\tR\x05shard\x12%\n" +
 	"\x0esilent_seconds\x18\x02 \x01(\x05R\rsilentSeconds\x12\x1b\n" +

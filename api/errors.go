@@ -3,9 +3,11 @@ package api
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/shardwarden/shardwarden/registry"
 )
@@ -18,8 +20,13 @@ const (
 	CodeUnavailable     = "unavailable"
 )
 
-// conflictsInStatus bounds a gRPC status, which travels in a header.
-const conflictsInStatus = 25
+// A gRPC status travels in headers, of which most libraries take 8 KiB. These
+// bytes of it leave room for percent and base64 encoding.
+const (
+	statusSummaryBytes  = 256
+	statusMessageBytes  = 2000
+	statusConflictBytes = 2600
+)
 
 // Errorf returns an error with the given code.
 func Errorf(code, format string, args ...any) *Error {
@@ -35,7 +42,8 @@ func (e *Error) Temporary() bool {
 	return e.GetCode() == CodeUnavailable
 }
 
-// GRPCStatus returns e as a status that carries e as its detail.
+// GRPCStatus returns e as a status that carries e as its detail. A long message
+// is cut short, and a long list of conflicts ends with a count of the rest.
 func (e *Error) GRPCStatus() *status.Status {
 	code := codes.FailedPrecondition
 	switch e.GetCode() {
@@ -48,13 +56,33 @@ func (e *Error) GRPCStatus() *status.Status {
 	case CodeUnavailable:
 		code = codes.Unavailable
 	}
-	plain := status.New(code, e.Error())
-	conflicts := e.GetConflicts()[:min(len(e.GetConflicts()), conflictsInStatus)]
-	detailed, err := plain.WithDetails(&Error{Code: e.GetCode(), Message: e.GetMessage(), Conflicts: conflicts})
+	plain := status.New(code, shorten(e.Error(), statusSummaryBytes))
+	detailed, err := plain.WithDetails(&Error{
+		Code: e.GetCode(), Message: shorten(e.GetMessage(), statusMessageBytes), Conflicts: firstConflicts(e.GetConflicts()),
+	})
 	if err != nil {
 		return plain
 	}
 	return detailed
+}
+
+// shorten also makes text valid UTF-8, without which no detail can be encoded.
+func shorten(text string, limit int) string {
+	if len(text) > limit {
+		text = text[:limit] + "..."
+	}
+	return strings.ToValidUTF8(text, "?")
+}
+
+func firstConflicts(conflicts []*Conflict) []*Conflict {
+	size := 0
+	for i, conflict := range conflicts {
+		if size += proto.Size(conflict); size > statusConflictBytes {
+			rest := fmt.Sprintf("and %d more, which the HTTP route lists", len(conflicts)-i)
+			return append(conflicts[:i:i], &Conflict{Code: conflict.GetCode(), Message: rest})
+		}
+	}
+	return conflicts
 }
 
 // AsError gives any failure its code: an [*Error], a [*registry.Refusal] or a
@@ -78,6 +106,8 @@ func AsError(err error) *Error {
 	}
 	code := CodeUnavailable
 	switch reply.Code() {
+	case codes.InvalidArgument:
+		code = CodeInvalidArgument
 	case codes.ResourceExhausted:
 		code = CodeLimitExceeded
 	case codes.Unimplemented:

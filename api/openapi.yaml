@@ -913,7 +913,7 @@ components:
       type: object
     DiagnoseResponse:
       type: object
-      required: [ok, node, store, store_error, store_owner, eviction_policy, bus_connected, bus_embedded, bus_peers, live_shards, silent_shards]
+      required: [ok, node, store, store_error, store_owner, eviction_policy, bus_connected, bus_embedded, bus_peers, live_shards, silent_shards, applied_index, state_hash]
       properties:
         ok:
           type: boolean
@@ -948,6 +948,13 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/SilentShard'
+        applied_index:
+          description: The last log entry that this node has applied.
+          type: integer
+          format: int64
+        state_hash:
+          description: Runs over every command applied. Nodes at one applied_index agree on it.
+          type: string
     DisconnectRequest:
       type: object
       required: [shard, identity]
