@@ -54,6 +54,10 @@ const checksumSize = 4
 // Encode returns the command as it stands in the log, in the oldest format that
 // can express it.
 func (c Command) Encode() ([]byte, error) {
+	// In the log, a command that cannot be read would halt every node.
+	if err := c.check(); err != nil {
+		return nil, err
+	}
 	body, err := json.Marshal(c)
 	if err != nil {
 		return nil, err
@@ -83,8 +87,18 @@ func DecodeCommand(data []byte) (Command, error) {
 	if err := decodeStrictly(data[1:end], &command); err != nil {
 		return command, err
 	}
-	if command.Apply == nil && command.Restore == nil && command.PutMember == nil && command.RemoveMember == "" {
-		return command, errors.New("the command is empty")
+	return command, command.check()
+}
+
+func (c Command) check() error {
+	changes := 0
+	for _, set := range []bool{c.Apply != nil, len(c.Restore) > 0, c.PutMember != nil, c.RemoveMember != ""} {
+		if set {
+			changes++
+		}
 	}
-	return command, nil
+	if changes != 1 {
+		return fmt.Errorf("a command holds one change, not %d", changes)
+	}
+	return nil
 }

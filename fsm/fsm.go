@@ -72,7 +72,7 @@ func (f *FSM) Apply(entry *raft.Log) any {
 	switch {
 	case command.Apply != nil:
 		result.Changes, err = next.apply(command.Apply)
-	case command.Restore != nil:
+	case len(command.Restore) > 0:
 		err = next.restore(command.Restore)
 	case command.PutMember != nil:
 		next.putMember(*command.PutMember)

@@ -63,7 +63,13 @@ func unseal(kind string, file []byte, content any) (format int, err error) {
 func decodeStrictly(text []byte, content any) error {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
-	return decoder.Decode(content)
+	if err := decoder.Decode(content); err != nil {
+		return err
+	}
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return errors.New("there is more data after the JSON")
+	}
+	return nil
 }
 
 // storedRegistry is a registry inside a snapshot or a backup.

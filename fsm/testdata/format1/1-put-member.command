@@ -1,0 +1,1 @@
+{"put_member":{"id":"n1","instance":"i1","version":"v0.1.0","format":1,"http_address":"127.0.0.1:7400","grpc_address":"127.0.0.1:7401","raft_address":"127.0.0.1:7402","route_address":"127.0.0.1:7404"}}ÚğÑC

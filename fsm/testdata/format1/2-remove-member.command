@@ -1,0 +1,1 @@
+{"remove_member":"n2"}ð1ë¥
