@@ -115,19 +115,24 @@ func (m *Metrics) Verdict(def *registry.Definition, reason string) {
 		key.module, key.name = def.Module, def.Name
 	}
 	m.mu.RLock()
-	counter := m.series[key]
-	if counter == nil && def != nil && len(m.series) >= maxNamedSeries {
-		key.module, key.name = "", otherRPC
-		counter = m.series[key]
-	}
+	counter := m.series[m.bounded(key)]
 	m.mu.RUnlock()
 	if counter == nil {
-		counter = m.verdicts.WithLabelValues(strings.TrimPrefix(key.module+"."+key.name, "."), reason)
 		m.mu.Lock()
+		key = m.bounded(key)
+		counter = m.verdicts.WithLabelValues(strings.TrimPrefix(key.module+"."+key.name, "."), reason)
 		m.series[key] = counter
 		m.mu.Unlock()
 	}
 	counter.Inc()
+}
+
+// bounded takes the RPC's name out of a key that would be one series too many.
+func (m *Metrics) bounded(key verdictKey) verdictKey {
+	if len(m.series) >= maxNamedSeries && key.module != "" && m.series[key] == nil {
+		key.module, key.name = "", otherRPC
+	}
+	return key
 }
 
 // Handler serves the metrics.

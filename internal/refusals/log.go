@@ -21,8 +21,9 @@ const (
 	quietPerKey = 5 * time.Second
 	burst       = 50
 	trickle     = 500 * time.Millisecond
-	// Keys that share a slot take turns, which costs lines but loses no count.
-	slots      = 1024
+	// slots is more lines than a reason can get in quietPerKey, so a key keeps
+	// its slot for as long as it must be quiet.
+	slots      = burst + int(quietPerKey/trickle) + 1
 	maxReasons = 64
 )
 
@@ -33,7 +34,6 @@ type Log struct {
 	started time.Time
 
 	mu      sync.Mutex
-	keys    [slots]slot
 	reasons []budget
 }
 
@@ -41,7 +41,6 @@ type slot struct {
 	key        uint64
 	quietUntil time.Duration
 	heldBack   int
-	reason     int // in Log.reasons
 }
 
 type budget struct {
@@ -49,6 +48,8 @@ type budget struct {
 	// spentUntil runs ahead of the clock by one trickle for each recent line.
 	spentUntil time.Duration
 	leftOut    int
+	// recent holds the keys of the latest lines, newest first.
+	recent [slots]slot
 }
 
 // Entry is one refusal, or one failure to read a payload.
@@ -69,26 +70,31 @@ func New(logger *slog.Logger) *Log {
 
 // Admit counts entry, and says whether to [Log.Write] it. It does not allocate.
 func (l *Log) Admit(entry *Entry) (Turn, bool) {
-	hash, now := maphash.String(l.seed, entry.Identity), time.Since(l.started)
+	key := maphash.String(l.seed, entry.Identity) + uint64(entry.RPCID) //nolint:gosec // a hash
+	now := time.Since(l.started)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	reason := l.indexOf(entry.Reason)
-	key := hash + (uint64(uint32(entry.RPCID))*maxReasons+uint64(reason))*0x9e3779b97f4a7c15 //nolint:gosec // a hash
-	own := &l.keys[(key>>32)%slots]
-	if own.key == key && now < own.quietUntil {
-		own.heldBack++
+	b := &l.reasons[l.indexOf(entry.Reason)]
+	at := 0 // the key's own slot, or else the oldest
+	for at < slots-1 && b.recent[at].key != key {
+		at++
+	}
+	old := &b.recent[at]
+	if old.key == key && now < old.quietUntil {
+		old.heldBack++
 		return Turn{}, false
 	}
-	turn, ok := l.reasons[reason].spend(now, 0)
+	turn, ok := b.spend(now, 0)
 	if !ok {
 		return turn, false
 	}
-	if own.key == key {
-		turn.heldBack = own.heldBack
+	if old.key == key {
+		turn.heldBack = old.heldBack
 	} else {
-		l.reasons[own.reason].leftOut += own.heldBack
+		turn.leftOut += old.heldBack
 	}
-	*own = slot{key: key, quietUntil: now + quietPerKey, reason: reason}
+	copy(b.recent[1:], b.recent[:at])
+	b.recent[0] = slot{key: key, quietUntil: now + quietPerKey}
 	return turn, true
 }
 

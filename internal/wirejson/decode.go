@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -18,6 +19,7 @@ import (
 	"golang.org/x/text/transform"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/registry"
@@ -135,7 +137,7 @@ func (d decoder) object(message protoreflect.Message) error {
 		field := fields.ByName(protoreflect.Name(name.String()))
 		switch {
 		case field == nil && d.StackDepth() == 1 && name.String() == tokenField:
-			err = d.SkipValue()
+			err = d.skipToken()
 		case field == nil:
 			return d.fail("is not a known field; the fields are: %s", fieldNames(fields))
 		case seen&(1<<field.Index()) != 0:
@@ -151,6 +153,13 @@ func (d decoder) object(message protoreflect.Message) error {
 			return err
 		}
 	}
+}
+
+// skipToken reads the token as any text field, so that it cannot hide nesting.
+func (d decoder) skipToken() error {
+	var ignored wrapperspb.StringValue
+	_, err := d.field(ignored.ProtoReflect(), ignored.ProtoReflect().Descriptor().Fields().Get(0))
+	return err
 }
 
 func fieldNames(fields protoreflect.FieldDescriptors) string {
@@ -220,6 +229,11 @@ func (d decoder) message(first jsontext.Token, message protoreflect.Message) err
 
 func (d decoder) scalar(token jsontext.Token, field protoreflect.FieldDescriptor) (protoreflect.Value, error) {
 	kind := token.Kind()
+	if kind == 'n' && field.Kind() == protoreflect.DoubleKind {
+		// Many JSON writers spell a coordinate that is not finite so. That concerns
+		// one call, and must not fail its batch.
+		return protoreflect.ValueOfFloat64(math.NaN()), nil
+	}
 	if kind == '{' || kind == '[' || kind == 'n' || (field.Kind() == protoreflect.StringKind && kind != '"' && kind != '0') {
 		return protoreflect.Value{}, d.fail("must be %s", expected(field))
 	}
