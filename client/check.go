@@ -17,8 +17,7 @@ func (c *Client) Check(ctx context.Context, call *registry.Call) (verdict Verdic
 	def := c.mirror.definition(call.RPCID)
 	if !c.judge(def, call, &verdict) {
 		var remote [1]Verdict
-		c.ask(ctx, []*api.Call{c.toWire(call)}, def == nil, remote[:])
-		return remote[0]
+		return c.ask(ctx, []*api.Call{c.toWire(call)}, def == nil, remote[:0])[0]
 	}
 	return verdict
 }
@@ -40,11 +39,10 @@ func (c *Client) CheckAll(ctx context.Context, calls []registry.Call) []Verdict 
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
 	defer cancel()
-	remote := make([]Verdict, min(len(open), callsPerParcel))
+	remote := make([]Verdict, 0, min(len(open), callsPerParcel))
 	for parcel := range slices.Chunk(open, callsPerParcel) {
-		c.ask(ctx, parcel, unknown, remote)
-		for i := range parcel {
-			verdicts[positions[i]] = remote[i]
+		for i, verdict := range c.ask(ctx, parcel, unknown, remote) {
+			verdicts[positions[i]] = verdict
 		}
 		positions = positions[len(parcel):]
 	}
@@ -83,9 +81,9 @@ func (c *Client) toWire(call *registry.Call) *api.Call {
 	return wire
 }
 
-// ask has a node judge calls. An unknown id makes the node catch up first, so
-// such calls travel alone and delay no other caller.
-func (c *Client) ask(ctx context.Context, calls []*api.Call, unknown bool, verdicts []Verdict) {
+// ask has a node judge calls, and appends to verdicts. An unknown id makes the
+// node catch up first, so such calls travel alone and delay no other caller.
+func (c *Client) ask(ctx context.Context, calls []*api.Call, unknown bool, verdicts []Verdict) []Verdict {
 	var answers []*api.Verdict
 	var err error
 	if unknown {
@@ -96,14 +94,20 @@ func (c *Client) ask(ctx context.Context, calls []*api.Call, unknown bool, verdi
 	} else {
 		answers, err = c.sendPacked(ctx, calls)
 	}
-	for i, call := range calls {
-		if err == nil && i < len(answers) {
-			verdicts[i] = fromWire(answers[i])
-			continue
-		}
-		verdicts[i] = Verdict{Reason: registry.Unavailable, message: "no node judged the call: " + api.AsError(err).GetMessage()}
-		c.noteRefusal(call.GetSender().GetIdentity(), call.GetRpcId(), &verdicts[i])
+	if err == nil && len(answers) != len(calls) {
+		err = api.Errorf(api.CodeUnavailable, "%d verdicts came for %d calls", len(answers), len(calls))
 	}
+	for i, call := range calls {
+		var verdict Verdict
+		if err == nil {
+			verdict = fromWire(answers[i])
+		} else {
+			verdict = Verdict{Reason: registry.Unavailable, message: "no node judged the call: " + api.AsError(err).GetMessage()}
+			c.noteRefusal(call.GetSender().GetIdentity(), call.GetRpcId(), &verdict)
+		}
+		verdicts = append(verdicts, verdict)
+	}
+	return verdicts
 }
 
 // ReportPayloadFailure tells the cluster that the payload of an accepted call

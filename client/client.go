@@ -6,8 +6,9 @@
 // one stream. The client heartbeats, and moves to another node when one fails;
 // it gives every request an id, so that a retry never takes effect twice.
 //
-// All methods are safe for concurrent use. A failed request returns an
-// [*api.Error].
+// All methods are safe for concurrent use. The error of a failed request is, or
+// wraps, an [*api.Error]. If the caller's context ended it, it wraps that
+// context's error too.
 package client
 
 import (
@@ -16,7 +17,9 @@ import (
 	"crypto/rand"
 	"errors"
 	"log/slog"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -81,6 +84,7 @@ type Client struct {
 // New returns a client that has a current copy of the registry. ctx bounds only
 // the start.
 func New(ctx context.Context, config Config) (*Client, error) {
+	config.Servers, config.DialOptions = slices.Clone(config.Servers), slices.Clone(config.DialOptions)
 	config.Mission = cmp.Or(config.Mission, rand.Text())
 	config.Timeout = cmp.Or(config.Timeout, 10*time.Second)
 	config.NodeTimeout = cmp.Or(config.NodeTimeout, 2*time.Second)
@@ -98,7 +102,7 @@ func New(ctx context.Context, config Config) (*Client, error) {
 	c.tasks.Go(c.watchRegistry)
 	if err := c.start(ctx); err != nil {
 		c.Close()
-		return nil, err
+		return nil, withCause(ctx, err)
 	}
 	return c, nil
 }
@@ -109,6 +113,10 @@ func (c *Config) check() error {
 		return api.Errorf(api.CodeInvalidArgument, "Config.Shard is required")
 	case (len(c.Servers) == 0) == (len(c.GRPCServers) == 0):
 		return api.Errorf(api.CodeInvalidArgument, "Config needs either Servers or GRPCServers")
+	case slices.ContainsFunc(slices.Concat(c.Servers, c.GRPCServers), func(address string) bool { return strings.TrimSpace(address) == "" }):
+		return api.Errorf(api.CodeInvalidArgument, "Config has an empty address among its servers")
+	case c.Timeout < 0 || c.NodeTimeout < 0:
+		return api.Errorf(api.CodeInvalidArgument, "Config.Timeout and Config.NodeTimeout must not be negative")
 	default:
 		return errors.Join(registry.CheckText("Config.Shard", c.Shard), registry.CheckText("Config.Mission", c.Mission))
 	}

@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"net"
 	"slices"
 	"time"
 
@@ -39,7 +38,7 @@ func (n *nodes) discoverIfLost(ctx context.Context) error {
 	for _, server := range n.config.Servers {
 		go func() {
 			status, err := httpclient.Status(ctx, server, true)
-			answers <- answer{grpcAddresses(status, httpclient.HostPort(server)), err}
+			answers <- answer{httpclient.GRPCAddresses(status, server), err}
 		}()
 	}
 	err := error(api.Errorf(api.CodeUnavailable, "no node is in a cluster yet"))
@@ -59,26 +58,6 @@ func (n *nodes) discoverIfLost(ctx context.Context) error {
 		return nil
 	}
 	return err
-}
-
-// grpcAddresses puts the node that answered first, under the host by which it
-// was reached: that works even where the address that it advertises does not.
-func grpcAddresses(status *api.ClusterStatusResponse, reachedAt string) (addresses []string) {
-	for _, member := range status.GetMembers() {
-		if member.GetId() != status.GetNode() {
-			addresses = append(addresses, member.GetGrpcAddress())
-			continue
-		}
-		host, port, _ := net.SplitHostPort(reachedAt)
-		_, httpPort, _ := net.SplitHostPort(member.GetAddress())
-		_, grpcPort, _ := net.SplitHostPort(member.GetGrpcAddress())
-		own := []string{member.GetGrpcAddress()}
-		if port == httpPort {
-			own = slices.Compact([]string{net.JoinHostPort(host, grpcPort), member.GetGrpcAddress()})
-		}
-		addresses = append(own, addresses...)
-	}
-	return addresses
 }
 
 func (n *nodes) learn(addresses []string) {
@@ -103,13 +82,28 @@ func (n *nodes) learn(addresses []string) {
 	}
 }
 
+// refreshSoon follows each update of the registry: a node also sends one when
+// the members change.
+func (n *nodes) refreshSoon() {
+	select {
+	case n.refresh <- struct{}{}:
+	default:
+	}
+}
+
 // keepCurrent follows nodes that join and leave.
 func (n *nodes) keepCurrent() {
-	for len(n.config.Servers) > 0 && pause(n.life, refreshEvery) {
+	for len(n.config.Servers) > 0 {
+		select {
+		case <-n.refresh:
+		case <-time.After(refreshEvery):
+		case <-n.life.Done():
+			return
+		}
 		ctx, cancel := context.WithTimeout(n.life, n.config.NodeTimeout)
 		if link, err := n.pick(ctx); err == nil {
 			status, _ := link.ClusterStatus(ctx, &api.ClusterStatusRequest{Quick: true}) // there is a next time
-			if addresses := grpcAddresses(status, ""); len(addresses) > 0 {
+			if addresses := httpclient.GRPCAddresses(status, ""); len(addresses) > 0 {
 				n.learn(addresses)
 			}
 		}

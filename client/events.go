@@ -7,29 +7,96 @@ import (
 	"github.com/shardwarden/shardwarden/api"
 )
 
-// Events yields the disconnects, moves and mission finishes of the whole
-// cluster, until ctx ends or the client closes. Each comes at most once. An error
-// says that some may have been missed; the sequence goes on through another node.
-func (c *Client) Events(ctx context.Context) iter.Seq2[*api.WatchEventsResponse, error] {
-	return func(yield func(*api.WatchEventsResponse, error) bool) {
-		ctx, cancel := context.WithCancel(ctx)
+// EventKind says what an [Event] reports. More may be added.
+type EventKind string
+
+// The kinds of event.
+const (
+	EventDisconnect    EventKind = "disconnect"
+	EventMove          EventKind = "move"
+	EventMissionFinish EventKind = "mission_finish"
+)
+
+// Event is something that the cluster has carried out, for any shard.
+type Event struct {
+	Kind EventKind
+	// Node carried it out.
+	Node string
+	// Shard is the one that was left, moved to, or finished.
+	Shard   string
+	Mission string
+	// Stay is the player who disconnected or moved.
+	Stay Stay
+
+	// Transfer marks a disconnect on the way to another shard.
+	Transfer bool
+
+	// FromShard and FreshClient describe a move.
+	FromShard   string
+	FreshClient bool
+
+	// All, Cleared and Cause (request, new_mission or timeout) describe a mission finish.
+	All     bool
+	Cleared int
+	Cause   string
+}
+
+// Events subscribes to the events of the whole cluster, from now until ctx ends
+// or the client closes. Range over the sequence once.
+//
+// Each event comes at most once. An error in the sequence says that some may have
+// been missed; it then goes on through another node.
+func (c *Client) Events(ctx context.Context) (iter.Seq2[Event, error], error) {
+	ctx, cancel := context.WithCancel(ctx)
+	release := context.AfterFunc(c.life, cancel)
+	context.AfterFunc(ctx, func() { release() })
+	stream, err := c.subscribe(ctx)
+	if err != nil {
+		cancel()
+		return nil, err
+	}
+	return func(yield func(Event, error) bool) {
 		defer cancel()
-		defer context.AfterFunc(c.life, cancel)()
-		for {
-			node, err := c.nodes.pick(ctx)
-			var stream api.Shardwarden_WatchEventsClient
-			if err == nil {
-				stream, err = node.WatchEvents(ctx, &api.WatchEventsRequest{})
-			}
+		for ; ; stream, err = c.subscribe(ctx) {
 			for err == nil {
-				var event *api.WatchEventsResponse
-				if event, err = stream.Recv(); err == nil && !yield(event, nil) {
+				var wire *api.WatchEventsResponse
+				if wire, err = stream.Recv(); err == nil && !yield(toEvent(wire), nil) {
 					return
 				}
 			}
-			if ctx.Err() != nil || !yield(nil, api.AsError(err)) || !pause(ctx, maxPause) {
+			if ctx.Err() != nil || c.life.Err() != nil || !yield(Event{}, api.AsError(err)) || !pause(ctx, maxPause) {
 				return
 			}
 		}
+	}, nil
+}
+
+// subscribe returns a stream that lasts as long as life, once the node has said
+// that it will miss no later event.
+func (c *Client) subscribe(life context.Context) (api.Shardwarden_WatchEventsClient, error) {
+	return retry(life, c, c.config.NodeTimeout, func(attempt context.Context, node *link) (api.Shardwarden_WatchEventsClient, error) {
+		ctx, cancel := context.WithCancel(life)
+		keep := context.AfterFunc(attempt, cancel)
+		stream, err := node.WatchEvents(ctx, &api.WatchEventsRequest{})
+		if err != nil {
+			return nil, err
+		}
+		if header, _ := stream.Header(); header == nil { // Recv gives the cause
+			_, err = stream.Recv()
+			return nil, api.AsError(err)
+		}
+		keep()
+		// The stream's own context ends with it, however it ends.
+		context.AfterFunc(stream.Context(), cancel)
+		return stream, nil
+	})
+}
+
+func toEvent(wire *api.WatchEventsResponse) Event {
+	return Event{
+		Kind: EventKind(wire.GetKind()), Node: wire.GetNode(), Shard: wire.GetShard(), Mission: wire.GetMission(),
+		Stay: Stay{wire.GetIdentity(), wire.GetConnection()}, Transfer: wire.GetTransfer(),
+		FromShard: wire.GetFromShard(), FreshClient: wire.GetFreshClient(),
+		All: wire.GetAll(), Cleared: int(wire.GetCleared()), Cause: wire.GetCause(),
 	}
 }

@@ -83,6 +83,7 @@ func (c *Client) follow(link *link) error {
 		if !part.GetMore() {
 			next := &view{draft.Copy(), part.GetRevision(), part.GetFingerprint(), make(chan struct{})}
 			close(c.mirror.view.Swap(next).superseded)
+			c.nodes.refreshSoon()
 		}
 	}
 }

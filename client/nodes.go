@@ -34,6 +34,7 @@ type nodes struct {
 	failures int
 
 	discovering sync.Mutex
+	refresh     chan struct{}
 }
 
 // A link is one spell of using a node. Its context ends when the client moves on.
@@ -48,7 +49,10 @@ type link struct {
 }
 
 func newNodes(life context.Context, config *Config) *nodes {
-	return &nodes{life: life, config: config, addresses: slices.Clone(config.GRPCServers), conns: map[string]*grpc.ClientConn{}}
+	return &nodes{
+		life: life, config: config, addresses: slices.Clone(config.GRPCServers),
+		conns: map[string]*grpc.ClientConn{}, refresh: make(chan struct{}, 1),
+	}
 }
 
 // pick returns the link in use, or else makes one to the next node.

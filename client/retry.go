@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"google.golang.org/grpc"
@@ -18,9 +19,18 @@ func errClosed() error {
 	return api.Errorf(api.CodeUnavailable, "the client is closed")
 }
 
+// withCause lets errors.Is tell a caller that its own context ended the request.
+func withCause(ctx context.Context, err error) error {
+	if err == nil || ctx.Err() == nil {
+		return err
+	}
+	return fmt.Errorf("%w (%w)", err, ctx.Err())
+}
+
 // retry runs attempt on one node after another, until it gets an answer other
 // than unavailable or time is up. Each attempt gets at most patience.
-func retry[Reply any](ctx context.Context, c *Client, patience time.Duration, attempt func(context.Context, *link) (Reply, error)) (reply Reply, _ error) {
+func retry[Reply any](ctx context.Context, c *Client, patience time.Duration, attempt func(context.Context, *link) (Reply, error)) (reply Reply, err error) {
+	defer func(caller context.Context) { err = withCause(caller, err) }(ctx)
 	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
 	defer cancel()
 	var failure *api.Error

@@ -33,6 +33,14 @@ func (v Verdict) Message() string {
 	return v.ruling.Message()
 }
 
+// String returns "accepted", or the reason and the message.
+func (v Verdict) String() string {
+	if v.Accepted {
+		return "accepted"
+	}
+	return string(v.Reason) + ": " + v.Message()
+}
+
 func fromWire(wire *api.Verdict) Verdict {
 	return Verdict{
 		Accepted: wire.GetAccepted(), Degraded: wire.GetDegraded(), Reason: registry.Reason(wire.GetReason()),

@@ -5,10 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"strconv"
 
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+
 	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/internal/httpclient"
+	"github.com/shardwarden/shardwarden/internal/wirejson"
 	"github.com/shardwarden/shardwarden/registry"
 )
 
@@ -24,9 +30,8 @@ func (c *applyCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	reply := &api.ApplyResponse{}
-	request := &api.ApplyRequest{Modules: api.FromManifest(manifest), Replace: c.Replace, DryRun: c.DryRun}
-	if err := c.call(ctx, "/v1/registry/apply", request, reply); err != nil {
+	reply, err := c.send(ctx, &api.ApplyRequest{Modules: api.FromManifest(manifest), Replace: c.Replace, DryRun: c.DryRun})
+	if err != nil {
 		return err
 	}
 	rows, differing := [][]string{{"OUTCOME", "KIND", "NAME", "ID", "DETAIL"}}, 0
@@ -59,6 +64,38 @@ func (c *applyCommand) Run(ctx context.Context) error {
 		return errReported
 	}
 	return nil
+}
+
+// send uses gRPC for a manifest that is within the limit as YAML, but past it
+// with JSON's quotes.
+func (c *applyCommand) send(ctx context.Context, request *api.ApplyRequest) (*api.ApplyResponse, error) {
+	if body := wirejson.Request(request); len(body) <= registry.MaxDocumentBytes {
+		reply := &api.ApplyResponse{}
+		return reply, c.post(ctx, "/v1/registry/apply", body, reply)
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+	defer cancel()
+	status, err := httpclient.Status(ctx, c.Server, true)
+	if err != nil {
+		return nil, err
+	}
+	addresses := httpclient.GRPCAddresses(status, c.Server)
+	if len(addresses) == 0 {
+		return nil, api.Errorf(api.CodeUnavailable, "node %s is not in a cluster yet", status.GetNode())
+	}
+	conn, err := grpc.NewClient("passthrough:///"+addresses[0], grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = conn.Close() }() // the reply is in
+	reply, err := api.NewShardwardenClient(conn).Apply(ctx, request, grpc.MaxCallRecvMsgSize(math.MaxInt32))
+	if err != nil {
+		return nil, api.AsError(err)
+	}
+	if c.JSON {
+		_, err = os.Stdout.Write(wirejson.Reply(reply, nil))
+	}
+	return reply, err
 }
 
 func readManifest(path string) (registry.Manifest, error) {

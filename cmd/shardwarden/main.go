@@ -49,12 +49,7 @@ func run(args []string) int {
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
 	settings := &settings{}
-	parser := kong.Must(&commands{},
-		kong.Name("shardwarden"),
-		kong.Description("RPC rules, rate limits and one-time marks for games that run on many servers."),
-		kong.DefaultEnvars("SHARDWARDEN"), kong.Resolvers(settings),
-		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
-		kong.BindTo(ctx, (*context.Context)(nil)))
+	parser := newParser(ctx, settings)
 	if len(args) > 0 && args[0] == completeWord {
 		complete(parser.Model.Node, args[1:])
 		return 0

@@ -33,6 +33,19 @@ type remote struct {
 	output
 }
 
+// Validate is called by kong.
+func (r *remote) Validate() error {
+	switch {
+	case strings.TrimSpace(r.Server) == "":
+		// An unset variable in a script must not mean the default node.
+		return errors.New("--server must not be empty")
+	case r.Timeout <= 0:
+		return errors.New("--timeout must be positive")
+	default:
+		return nil
+	}
+}
+
 // call posts request, and with --json prints the reply as it came.
 func (r *remote) call(ctx context.Context, path string, request, reply proto.Message) error {
 	return r.post(ctx, path, wirejson.Request(request), reply)
@@ -41,7 +54,7 @@ func (r *remote) call(ctx context.Context, path string, request, reply proto.Mes
 func (r *remote) post(ctx context.Context, path string, body []byte, reply proto.Message) error {
 	answer, err := r.fetch(ctx, http.MethodPost, path, body)
 	if err == nil {
-		err = httpclient.Decode(answer, reply)
+		err = httpclient.DecodeReply(answer, reply)
 	}
 	if err == nil && r.JSON {
 		_, err = os.Stdout.Write(answer)

@@ -41,7 +41,7 @@ type stage struct {
 	alice  client.Stay
 
 	scene string
-	print func(Line)
+	show  func(Line)
 	wrong bool
 }
 
@@ -50,9 +50,9 @@ type shard struct {
 	name string
 }
 
-// Run hands each line to print as it happens. With no redisURL the nodes share a
+// Run hands each line to show as it happens. With no redisURL the nodes share a
 // store in memory. It leaves nothing behind, on disk or in Redis.
-func Run(ctx context.Context, redisURL string, print func(Line)) (err error) {
+func Run(ctx context.Context, redisURL string, show func(Line)) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
 	dir, err := os.MkdirTemp("", "shardwarden-demo-")
@@ -75,7 +75,7 @@ func Run(ctx context.Context, redisURL string, print func(Line)) (err error) {
 		}()
 	}
 
-	s := &stage{print: print}
+	s := &stage{show: show}
 	defer s.strike()
 	if err := s.build(ctx, dir, config); err != nil {
 		return err
@@ -129,5 +129,5 @@ func (s *stage) expect(actor, did, got string, right bool, wanted string) {
 	if !right {
 		line.Wanted, s.wrong = wanted, true
 	}
-	s.print(line)
+	s.show(line)
 }

@@ -1,6 +1,7 @@
 package demo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -99,32 +100,26 @@ func interact(identity, target string, distance float64) *registry.Call {
 }
 
 func (s *stage) check(ctx context.Context, on shard, did string, call *registry.Call, wanted registry.Reason) {
-	verdict, got, want := on.Check(ctx, call), "accepted", "accepted"
-	if !verdict.Accepted {
-		got = fmt.Sprintf("%s: %s", verdict.Reason, verdict.Message())
-	}
-	if wanted != "" {
-		want = string(wanted)
-	}
-	s.expect(on.name, did, got, verdict.Reason == wanted, want)
+	verdict := on.Check(ctx, call)
+	s.expect(on.name, did, verdict.String(), verdict.Reason == wanted, cmp.Or(string(wanted), "accepted"))
 }
 
 // withinInterval plays a take that proves something only if it ends before an
 // interval that it opened. On a machine that stalls, it is undone and played again.
 func (s *stage) withinInterval(ctx context.Context, take func(target string) error, undo func() error) error {
 	def, _ := s.eu.Definition(interactID)
-	print, wrong := s.print, s.wrong
-	defer func() { s.print = print }()
+	show, wrong := s.show, s.wrong
+	defer func() { s.show = show }()
 	for number := 1; ctx.Err() == nil; number++ {
 		var lines []Line
-		s.print = func(line Line) { lines = append(lines, line) }
+		s.show = func(line Line) { lines = append(lines, line) }
 		started := time.Now()
 		if err := take("crate-" + strconv.Itoa(number)); err != nil {
 			return err
 		}
 		if time.Since(started) < time.Duration(def.MinIntervalMS)*time.Millisecond {
 			for _, line := range lines {
-				print(line)
+				show(line)
 			}
 			return nil
 		}
@@ -160,14 +155,28 @@ func (s *stage) spamAndMove(ctx context.Context) error {
 	}, func() error { return s.connect(ctx, s.eu, client.Moved) })
 }
 
+// awaitLeader returns the one of running that leads, once every node has its
+// vote: without them, the leader could not be replaced.
+func awaitLeader(ctx context.Context, running []*node.Node) (*node.Node, error) {
+	for {
+		for _, candidate := range running {
+			status, err := httpclient.Status(ctx, candidate.Address(), true)
+			if err != nil {
+				return nil, fmt.Errorf("looking for the leader: %w", err)
+			}
+			waiting := slices.ContainsFunc(status.GetMembers(), func(member *api.Member) bool { return !member.GetVoter() })
+			if status.GetLeader() == candidate.ID() && !waiting {
+				return candidate, nil
+			}
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+}
+
 func (s *stage) stopLeader(ctx context.Context) error {
-	status, err := httpclient.Status(ctx, s.nodes[0].Address(), true)
+	leader, err := awaitLeader(ctx, s.nodes)
 	if err != nil {
 		return err
-	}
-	leader := slices.IndexFunc(s.nodes, func(n *node.Node) bool { return n.ID() == status.GetLeader() })
-	if leader < 0 {
-		return errors.New("the cluster has no leader to stop")
 	}
 	load, stopLoad := context.WithCancel(ctx)
 	defer stopLoad()
@@ -181,8 +190,8 @@ func (s *stage) stopLeader(ctx context.Context) error {
 		}
 	})
 	stopped := time.Now()
-	s.nodes[leader].Kill()
-	s.note(status.GetLeader(), "is stopped without warning", "no leader")
+	leader.Kill()
+	s.note(leader.ID(), "is stopped without warning", "no leader")
 	_, err = s.us.Apply(ctx, rangeOf("LateMod", 24174000, 24174099), registry.ApplyOptions{})
 	took := time.Since(stopped)
 	stopLoad()
@@ -190,12 +199,11 @@ func (s *stage) stopLeader(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	after, err := httpclient.Status(ctx, s.nodes[(leader+1)%len(s.nodes)].Address(), true)
+	next, err := awaitLeader(ctx, slices.DeleteFunc(slices.Clone(s.nodes), func(n *node.Node) bool { return n == leader }))
 	if err != nil {
 		return err
 	}
-	s.expect(s.us.name, "registers LateMod", fmt.Sprintf("done after %d ms; the leader is %s", took.Milliseconds(), after.GetLeader()),
-		after.GetLeader() != status.GetLeader(), "another leader")
+	s.note(s.us.name, "registers LateMod", fmt.Sprintf("done after %d ms; the leader is %s", took.Milliseconds(), next.ID()))
 	s.expect(s.eu.name, "checks calls all the while", fmt.Sprintf("%d checks, %d failed", checks, failed), checks > 0 && failed == 0, "0 failed")
 	return nil
 }

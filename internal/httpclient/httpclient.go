@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protojson"
@@ -75,6 +76,16 @@ func Decode(body []byte, reply proto.Message) error {
 	return nil
 }
 
+// DecodeReply is [Decode] for the body of a success. Other servers answer 200
+// with JSON too, which would otherwise read as a reply with every field absent.
+func DecodeReply(body []byte, reply proto.Message) error {
+	var envelope struct{ OK bool }
+	if json.Unmarshal(body, &envelope) != nil || !envelope.OK {
+		return api.Errorf(api.CodeUnavailable, "the reply is not that of a node: %.40q", body)
+	}
+	return Decode(body, reply)
+}
+
 // Status asks one node about the cluster. If quick, the node asks no other, and
 // so reports no member as healthy.
 func Status(ctx context.Context, server string, quick bool) (*api.ClusterStatusResponse, error) {
@@ -87,5 +98,26 @@ func Status(ctx context.Context, server string, quick bool) (*api.ClusterStatusR
 		return nil, err
 	}
 	status := &api.ClusterStatusResponse{}
-	return status, Decode(body, status)
+	return status, DecodeReply(body, status)
+}
+
+// GRPCAddresses puts the node that answered first, under the host by which it
+// was reached: that works even where the address that it advertises does not.
+// reachedAt may be empty.
+func GRPCAddresses(status *api.ClusterStatusResponse, reachedAt string) (addresses []string) {
+	for _, member := range status.GetMembers() {
+		if member.GetId() != status.GetNode() {
+			addresses = append(addresses, member.GetGrpcAddress())
+			continue
+		}
+		host, port, _ := net.SplitHostPort(HostPort(reachedAt))
+		_, httpPort, _ := net.SplitHostPort(member.GetAddress())
+		_, grpcPort, _ := net.SplitHostPort(member.GetGrpcAddress())
+		own := []string{member.GetGrpcAddress()}
+		if reachedAt != "" && port == httpPort {
+			own = slices.Compact([]string{net.JoinHostPort(host, grpcPort), member.GetGrpcAddress()})
+		}
+		addresses = append(own, addresses...)
+	}
+	return addresses
 }

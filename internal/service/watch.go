@@ -14,19 +14,21 @@ const itemsPerPart = 2000
 
 // WatchRegistry sends the registry and then its changes, until ctx ends or the
 // node drains. A slow watcher gets several changes at once; nothing queues.
+// A change of members sends an empty update, which tells clients to look them up.
 func (s *Service) WatchRegistry(ctx context.Context, request *api.WatchRegistryRequest, send func(*api.WatchRegistryResponse) error) error {
 	if err := s.Ready(); err != nil {
 		return err
 	}
 	s.Cluster.CatchUp(ctx)
 	held, revision := request.GetFingerprint(), uint64(0)
+	var addresses []string
 	for first := true; ; first = false {
-		state := s.Cluster.State()
-		if first || state.Registry.Fingerprint() != held || state.Registry.Revision() != revision {
+		state, current := s.Cluster.State(), s.grpcAddresses()
+		if first || state.Registry.Fingerprint() != held || state.Registry.Revision() != revision || !slices.Equal(current, addresses) {
 			if err := sendUpdate(state, held, send); err != nil {
 				return err
 			}
-			held, revision = state.Registry.Fingerprint(), state.Registry.Revision()
+			held, revision, addresses = state.Registry.Fingerprint(), state.Registry.Revision(), current
 		}
 		select {
 		case <-state.Superseded():
@@ -36,6 +38,13 @@ func (s *Service) WatchRegistry(ctx context.Context, request *api.WatchRegistryR
 			return ctx.Err()
 		}
 	}
+}
+
+func (s *Service) grpcAddresses() (addresses []string) {
+	for _, member := range s.Cluster.Members() {
+		addresses = append(addresses, member.GRPCAddress)
+	}
+	return addresses
 }
 
 func sendUpdate(state *fsm.State, held string, send func(*api.WatchRegistryResponse) error) error {
