@@ -31,6 +31,9 @@ type opinion struct {
 }
 
 func (n *Node) watchLeader() {
+	if slices.Equal(n.voters(), []string{n.self.ID}) {
+		n.stand() // there is nobody to wait for
+	}
 	for hungUp := n.hungUp.wait(); ; {
 		select {
 		case <-hungUp:
@@ -76,11 +79,16 @@ func (n *Node) succeedIfGone(s suspicion) (unsettled bool) {
 		return true
 	}
 	n.log.Info("the leader is gone; standing for election", "leader", s.Leader)
+	n.stand()
+	return false
+}
+
+// stand starts an election as a leader's hand-over would: without a pre-vote.
+func (n *Node) stand() {
 	n.inbox.pass(raft.RPC{
 		Command:  &raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}},
 		RespChan: make(chan raft.RPCResponse, 1),
 	})
-	return false
 }
 
 // opinionOn finds a leader gone if a new connection to it is refused or broken.

@@ -1,0 +1,67 @@
+package cluster
+
+import (
+	"testing"
+
+	"github.com/shardwarden/shardwarden/internal/rig"
+	"github.com/shardwarden/shardwarden/internal/testkit"
+)
+
+func TestADeadLeaderIsReplacedWithoutATimeout(t *testing.T) {
+	t.Parallel()
+	leader, a, b := startTrio(t, never)
+	before := a.register(1)
+	leader.stop()
+	if after := b.register(2); after != before+1 {
+		t.Errorf("the revision went from %d to %d", before, after)
+	}
+}
+
+func TestOneVoterAloneDoesNotFindTheLeaderGone(t *testing.T) {
+	t.Parallel()
+	leader, a, b := startTrio(t, never)
+	term := leader.Stats().Term
+	// Only a's way to the leader is broken.
+	misdirected := leader.self
+	misdirected.RaftAddress = b.door.Address()
+	a.book.hint(misdirected)
+	if own, _ := a.opinionOn(t.Context(), suspicion{leader.ID(), term}); !own.Gone {
+		t.Fatal("a should find the leader gone")
+	}
+	a.succeedIfGone(suspicion{leader.ID(), term})
+	leader.door.Cut()
+	b.register(1)
+	if a.Stats().Term != term || b.Leader() != leader.ID() {
+		t.Errorf("the term went from %d to %d, and %s leads", term, a.Stats().Term, b.Leader())
+	}
+}
+
+func TestCatchUpSeesEveryAcknowledgedWriteAndLogsNothing(t *testing.T) {
+	t.Parallel()
+	leader, a, b := startTrio(t, never)
+	for id := range int32(10) {
+		revision := a.register(id + 1)
+		last := leader.raft.Load().LastIndex()
+		b.until("a catch-up", func() bool { return b.CatchUp(t.Context()) })
+		if got := b.State().Registry.Revision(); got != revision {
+			t.Fatalf("caught up to revision %d, not %d", got, revision)
+		}
+		if now := leader.raft.Load().LastIndex(); now != last {
+			t.Fatalf("a catch-up took the log from %d to %d", last, now)
+		}
+	}
+}
+
+func TestAfterAFailedCatchUpNobodyWaitsUntilTheLeaderIsBack(t *testing.T) {
+	t.Parallel()
+	leader, a, _ := startTrio(t, never)
+	leader.door.Set(rig.Fault{HoldRequests: true})
+	if a.CatchUp(t.Context()) {
+		t.Fatal("caught up with a leader that is out of reach")
+	}
+	if a.catchUps.join(a.leadership()) != nil {
+		t.Error("the next caller was given a catch-up to wait for")
+	}
+	leader.door.Set(rig.Fault{})
+	a.until("a catch-up", func() bool { return a.CatchUp(testkit.Context(t)) })
+}

@@ -1,0 +1,218 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/shardwarden/shardwarden/internal/rig"
+	"github.com/shardwarden/shardwarden/internal/testkit"
+)
+
+// Each test here holds a guard against one known trap of hashicorp/raft.
+
+var _ raft.WithPreVote = transport{}
+
+func heartbeatFrom(id string) *raft.AppendEntriesRequest {
+	return &raft.AppendEntriesRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(id), Addr: []byte(id)}, Term: 1}
+}
+
+func TestHeartbeatsTakeNoFastPath(t *testing.T) {
+	t.Parallel()
+	logger := newRaftLogger(slog.New(slog.DiscardHandler))
+	network, err := raft.NewTCPTransportWithLogger("127.0.0.1:0", nil, 1, time.Minute, logger)
+	testkit.Must(t, err)
+	t.Cleanup(func() { _ = network.Close() })
+	transport{NetworkTransport: network}.SetHeartbeatHandler(func(rpc raft.RPC) { rpc.Respond(nil, errors.New("the fast path was taken")) })
+	go func() {
+		rpc := <-network.Consumer()
+		rpc.Respond(&raft.AppendEntriesResponse{}, nil)
+	}()
+	testkit.Must(t, network.AppendEntries("n1", network.LocalAddr(), heartbeatFrom("n1"), &raft.AppendEntriesResponse{}))
+}
+
+func TestAFollowerWhoseLogDivergedPastASnapshotCatchesUp(t *testing.T) {
+	t.Parallel()
+	old, a, b := startTrio(t, never)
+	old.register(1)
+	a.stop()
+	b.stop()
+	// These entries reach no other node, and outnumber all that follow.
+	for id := range int32(60) {
+		data, err := rangeCommand(1000 + id).Encode()
+		testkit.Must(t, err)
+		old.raft.Load().Apply(data, 0)
+	}
+	old.until("the entries", func() bool { return old.raft.Load().LastIndex() > 60 })
+	old.stop()
+
+	aReady, bReady := a.boot(), b.boot()
+	a.until("an election", func() bool {
+		for _, n := range []*testNode{a, b} {
+			if r := n.raft.Load(); r != nil && a.Leader() == "" && b.Leader() == "" {
+				n.stand()
+				pause(t.Context(), 200*time.Millisecond) // one candidate at a time
+			}
+		}
+		return a.Leader() != ""
+	})
+	aReady()
+	bReady()
+	for id := range int32(20) {
+		a.register(2 + id)
+	}
+	for _, n := range []*testNode{a, b} {
+		n.until("the log to be compacted", func() bool {
+			first, _ := n.disk.FirstIndex()
+			return first > 15
+		})
+	}
+
+	old.boot()()
+	revision := a.register(100)
+	old.until("the last write", func() bool { return old.State().Registry.Revision() == revision })
+	a.until("the same hash", func() bool { return a.State().Hash == old.State().Hash })
+	if first, _ := old.disk.FirstIndex(); first != 0 && first < 15 {
+		t.Errorf("the log still starts at %d, before the snapshot", first)
+	}
+}
+
+func TestOnlyComparedEntriesAreCommitted(t *testing.T) {
+	t.Parallel()
+	request := &raft.AppendEntriesRequest{PrevLogEntry: 4, PrevLogTerm: 1, Entries: []*raft.Log{{Index: 5}, {Index: 6}}, LeaderCommitIndex: 9}
+	skipCommitted(request, 5)
+	if request.PrevLogEntry != 0 || len(request.Entries) != 1 || request.Entries[0].Index != 6 || request.LeaderCommitIndex != 6 {
+		t.Errorf("got %+v", request)
+	}
+}
+
+func TestALeaderWithAStalledDiskLosesTheLead(t *testing.T) {
+	t.Parallel()
+	first, second, third := startTrio(t, 300*time.Millisecond)
+	nodes := []*testNode{first, second, third}
+	i := -1
+	first.until("a leader", func() bool {
+		i = slices.IndexFunc(nodes, func(n *testNode) bool { return n.leading() })
+		return i >= 0
+	})
+	leader, other := nodes[i], nodes[(i+1)%3]
+	resume := leader.stallDisk()
+	revision := other.register(1)
+	resume()
+	leader.until("the write", func() bool { return leader.State().Registry.Revision() == revision })
+}
+
+func TestAFailedWriteIsRepeatedNotReported(t *testing.T) {
+	t.Parallel()
+	leader, _, _ := startTrio(t, never)
+	var stalled []bool
+	err := leader.disk.write(func() error {
+		if stalled = append(stalled, leader.disk.stalled()); len(stalled) < 3 {
+			return errors.New("no space left on device")
+		}
+		return nil
+	})
+	if err != nil || !slices.Equal(stalled, []bool{false, true, true}) || leader.disk.stalled() {
+		t.Errorf("got %v, and stalled was %v", err, stalled)
+	}
+}
+
+func TestTheLeadIsNotHandedToAVoterThatIsBehind(t *testing.T) {
+	t.Parallel()
+	leader, behind, current := startTrio(t, never)
+	behind.stallDisk()
+	leader.register(1)
+	heir, err := leader.StepDown(testkit.Context(t))
+	if err != nil || heir != current.ID() {
+		t.Fatalf("%q leads: %v", heir, err)
+	}
+	// The old leader takes writes again when its turn comes.
+	current.register(2)
+	if heir, err = current.StepDown(testkit.Context(t)); err != nil || heir != leader.ID() {
+		t.Fatalf("%q leads: %v", heir, err)
+	}
+	leader.register(3)
+}
+
+func TestAWriteThatRaftNeverAnswersEndsAsUnknown(t *testing.T) {
+	t.Parallel()
+	leader, a, b := startTrio(t, never)
+	a.stop()
+	b.stop()
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	if _, err := leader.Propose(ctx, rangeCommand(1)); err == nil || codeOf(err) != Unavailable {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestOnlyVotersConfirmALeader(t *testing.T) {
+	t.Parallel()
+	leader, voter, spare := startTrio(t, never)
+	spare.draining.Store(true) // so that it is not promoted again
+	leader.until("the demotion to last", func() bool {
+		return leader.raft.Load().DemoteVoter("n3", 0, 0).Error() == nil && pause(t.Context(), 3*pilotInterval) && len(leader.voters()) == 2
+	})
+	voter.door.Set(rig.Fault{Refuse: true})
+	if _, err := leader.readIndex(t.Context(), none{}); err == nil {
+		t.Error("the leader and a node without a vote made a quorum")
+	}
+}
+
+func TestANewLeaderAnswersReadsThoughItsLogEndsInABarrier(t *testing.T) {
+	t.Parallel()
+	leader, a, b := startTrio(t, never)
+	revision := leader.register(1)
+	_, err := leader.StepDown(testkit.Context(t))
+	testkit.Must(t, err)
+	for _, n := range []*testNode{leader, a, b} {
+		n.until("a catch-up", func() bool { return n.CatchUp(t.Context()) })
+		if got := n.State().Registry.Revision(); got != revision {
+			t.Errorf("%s is at revision %d, not %d", n.ID(), got, revision)
+		}
+	}
+}
+
+func TestEntriesForANodeThatIsDownWaitInsteadOfFailing(t *testing.T) {
+	t.Parallel()
+	leader, away, _ := startTrio(t, never)
+	away.stop()
+	network := transport{raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream: raftStream{newConnQueue(raftAddr("n1")), leader.Node}, Logger: newRaftLogger(leader.log), Timeout: time.Minute,
+	}), leader.Node}
+	t.Cleanup(func() { _ = network.Close() })
+	request := heartbeatFrom("n1")
+	if err := network.AppendEntries("n2", "n2", request, &raft.AppendEntriesResponse{}); err == nil {
+		t.Fatal("a heartbeat must fail at once, for the leader's lease")
+	}
+	// An error here would make Raft back off.
+	request.Term, request.LeaderCommitIndex = leader.Stats().Term, 1
+	delivered := make(chan error)
+	go func() { delivered <- network.AppendEntries("n2", "n2", request, &raft.AppendEntriesResponse{}) }()
+	away.boot()()
+	testkit.Must(t, <-delivered)
+}
+
+func TestAConnectionReachesOnlyItsAddressee(t *testing.T) {
+	t.Parallel()
+	leader, a, b := startTrio(t, never)
+	for to, accepted := range map[string]bool{
+		addressee(leader.ClusterID(), a.ID()): true,
+		addressee(leader.ClusterID(), b.ID()): false,
+		addressee("another", a.ID()):          false,
+		anyone:                                false,
+	} {
+		conn, err := dial(testkit.Context(t), kindRaft, "test", peer{a.door.Address(), to})
+		if (err == nil) != accepted {
+			t.Errorf("to %q: %v", to, err)
+		}
+		if err == nil {
+			_ = conn.Close()
+		}
+	}
+}
