@@ -6,7 +6,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -25,11 +27,14 @@ const (
 	lockWait = time.Second
 )
 
+// A finished snapshot is named by its term, its index and the time.
+var snapshotName = regexp.MustCompile(`^\d+-\d+-\d+$`)
+
 // A folder is a node's data on disk, open and locked.
 type folder struct {
 	dir       string
 	identity  identity
-	log       *raftboltdb.BoltStore
+	log       *logStore
 	snapshots *raft.FileSnapshotStore
 
 	// members is the latest record of each in the log, which ends at lastIndex.
@@ -88,9 +93,11 @@ func (f *folder) open(machine *fsm.FSM, logger hclog.Logger) (err error) {
 	if info, err := os.Stat(path); f.identity.ClusterID != "" && (err != nil || info.Size() == 0) {
 		return fmt.Errorf("%s is missing or empty", logFile)
 	}
-	if f.log, err = raftboltdb.New(raftboltdb.Options{Path: path, BoltOptions: &bbolt.Options{Timeout: lockWait}}); err != nil {
+	bolt, err := raftboltdb.New(raftboltdb.Options{Path: path, BoltOptions: &bbolt.Options{Timeout: lockWait}})
+	if err != nil {
 		return fmt.Errorf("%s: %w", logFile, err)
 	}
+	f.log = &logStore{bolt}
 	if f.snapshots, err = raft.NewFileSnapshotStoreWithLogger(f.dir, keptSnapshots, logger); err != nil {
 		return err
 	}
@@ -113,7 +120,7 @@ func (f *folder) used() (bool, error) {
 
 // restoreSnapshot returns the index of the newest snapshot, or 0.
 func (f *folder) restoreSnapshot(machine *fsm.FSM) (uint64, error) {
-	list, err := f.snapshots.List()
+	list, err := f.listSnapshots()
 	if err != nil || len(list) == 0 {
 		return 0, err
 	}
@@ -130,24 +137,54 @@ func (f *folder) restoreSnapshot(machine *fsm.FSM) (uint64, error) {
 	return list[0].Index, nil
 }
 
-func (f *folder) readLog() (err error) {
+// listSnapshots fails where Raft would pass over a snapshot that it cannot read,
+// and so forget all that the log no longer holds.
+func (f *folder) listSnapshots() ([]*raft.SnapshotMeta, error) {
+	list, err := f.snapshots.List()
+	if err != nil {
+		return nil, err
+	}
+	entries, err := os.ReadDir(filepath.Join(f.dir, "snapshots"))
+	entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return !snapshotName.MatchString(entry.Name()) })
+	if len(list) < min(len(entries), keptSnapshots) {
+		return nil, errors.New("a snapshot's meta.json is missing or broken")
+	}
+	return list, err
+}
+
+// readLog also checks the entries that the snapshot covers: a follower may yet
+// be sent them.
+func (f *folder) readLog() error {
+	first, err := f.log.FirstIndex()
+	if err != nil {
+		return err
+	}
 	if f.lastIndex, err = f.log.LastIndex(); err != nil {
 		return err
 	}
-	for index := f.snapshotIndex + 1; index <= f.lastIndex; index++ {
-		var entry raft.Log
-		var command fsm.Command
-		err := f.log.GetLog(index, &entry)
-		if err == nil && entry.Type == raft.LogCommand {
-			command, err = fsm.DecodeCommand(entry.Data)
-		}
-		if err != nil {
+	if f.lastIndex == 0 && f.snapshotIndex == 0 && len(f.identity.Formerly) > 0 {
+		return errors.New("the snapshot of its recovery is missing")
+	}
+	for index := min(max(first, 1), f.snapshotIndex+1); index <= f.lastIndex; index++ {
+		command, err := f.readEntry(index)
+		switch {
+		case index <= f.snapshotIndex && (err == nil || errors.Is(err, raft.ErrLogNotFound)):
+			continue
+		case err != nil:
 			return fmt.Errorf("log entry %d: %w", index, err)
-		}
-		if command.PutMember != nil {
+		case command.PutMember != nil:
 			f.members[command.PutMember.ID] = *command.PutMember
 		}
 		delete(f.members, command.RemoveMember)
 	}
 	return nil
+}
+
+// readEntry returns the zero command for an entry of Raft's own.
+func (f *folder) readEntry(index uint64) (command fsm.Command, err error) {
+	var entry raft.Log
+	if err := f.log.GetLog(index, &entry); err != nil || entry.Type != raft.LogCommand {
+		return command, err
+	}
+	return fsm.DecodeCommand(entry.Data)
 }

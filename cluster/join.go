@@ -113,6 +113,10 @@ func (n *Node) contacts(ctx context.Context) (contacts []peer) {
 	for _, member := range n.others() {
 		contacts = append(contacts, n.peerOf(member))
 	}
+	// If this folder is a copy, its original may be all there is to object.
+	if former, ok := n.folder.members[n.self.ID]; ok && former.RaftAddress != n.self.RaftAddress {
+		contacts = append(contacts, n.peerOf(former))
+	}
 	if n.config.Seeds == nil {
 		return contacts
 	}

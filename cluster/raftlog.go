@@ -49,6 +49,7 @@ func alarming(args []any) bool {
 		for _, routine := range []error{
 			io.EOF, io.ErrUnexpectedEOF, net.ErrClosed, errUnreachable, context.Canceled,
 			raft.ErrTransportShutdown, raft.ErrPipelineShutdown, raft.ErrRaftShutdown, raft.ErrNothingNewToSnapshot,
+			raft.ErrLogNotFound, // a snapshot is sent instead
 		} {
 			if errors.Is(err, routine) {
 				return false

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,9 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/shardwarden/shardwarden/connstate"
 	"github.com/shardwarden/shardwarden/internal/node"
@@ -94,6 +98,16 @@ func (c *serveCommand) Validate() error {
 }
 
 func (c *serveCommand) Run(ctx context.Context) error {
+	err := c.serve(ctx)
+	if err != nil && c.LogFormat == "json" {
+		// A log collector would drop a plain line, and this one matters most.
+		c.logger().Error(err.Error())
+		return errReported
+	}
+	return err
+}
+
+func (c *serveCommand) serve(ctx context.Context) error {
 	config := node.Config{
 		ID: c.ID, DataDir: c.Data,
 		Listen: c.Listen, GRPCListen: c.GRPCListen, RaftListen: c.RaftListen, NATSListen: c.NATSListen, RouteListen: c.NATSRouteListen,
@@ -106,7 +120,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 		NATSURL:             c.NATS, NATSPrefix: c.NATSPrefix, NATSCredentialsFile: c.NATSCredentials, NATSCAFile: c.NATSCA,
 		Logger: c.logger(),
 	}
-	err := errors.Join(
+	err := cmp.Or(
 		readSecret(c.RedisFile, &config.Redis.URL),
 		readSecret(c.RedisPasswordFile, &config.Redis.Password),
 		readSecret(c.NATSFile, &config.NATSURL))
@@ -141,7 +155,11 @@ func readSecret(path string, secret *string) error {
 	if err != nil {
 		return err
 	}
-	if *secret = strings.TrimRight(strings.TrimPrefix(string(text), "\uFEFF"), "\r\n"); *secret == "" {
+	// Windows PowerShell writes UTF-16, and Notepad a byte-order mark.
+	if text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	if *secret = strings.TrimRight(string(text), "\r\n"); *secret == "" {
 		return fmt.Errorf("%s is empty", path)
 	}
 	return nil

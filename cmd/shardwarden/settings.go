@@ -1,11 +1,13 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -24,6 +26,15 @@ const (
 // commands, each of which takes the keys that it knows.
 type settings struct {
 	values map[string]string
+}
+
+func newParser(ctx context.Context, settings *settings) *kong.Kong {
+	return kong.Must(&commands{},
+		kong.Name("shardwarden"),
+		kong.Description("RPC rules, rate limits and one-time marks for games that run on many servers."),
+		kong.DefaultEnvars("SHARDWARDEN"), kong.Resolvers(settings),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
+		kong.BindTo(ctx, (*context.Context)(nil)))
 }
 
 func (*settings) Validate(*kong.Application) error { return nil }
@@ -98,6 +109,9 @@ func readSettings(file io.Reader, flags []string) (map[string]string, error) {
 			nearest, _ := nearestFlag(name, flags)
 			return nil, fmt.Errorf("line %d: unknown key %q; did you mean %q?", key.Line, key.Value, nearest)
 		}
+		if name == "config" {
+			return nil, fmt.Errorf("line %d: one file cannot name another", key.Line)
+		}
 		if _, repeated := values[name]; repeated {
 			return nil, fmt.Errorf("line %d: %s is given twice", key.Line, name)
 		}
@@ -114,14 +128,20 @@ func readSettings(file io.Reader, flags []string) (map[string]string, error) {
 	return values, nil
 }
 
-// checkEnvironment refuses only what looks mistyped: Kubernetes sets variables
-// such as SHARDWARDEN_SERVICE_HOST by itself.
+// Kubernetes sets such variables for each Service, as SHARDWARDEN_REDIS_PORT.
+var serviceLink = regexp.MustCompile(`_(PORT|SERVICE)(_|$)`)
+
+// checkEnvironment refuses only what looks mistyped. It drops empty variables,
+// which is how templates and Compose files say "not set".
 func checkEnvironment(flags []string) error {
 	for _, variable := range os.Environ() {
-		name, _, _ := strings.Cut(variable, "=")
+		name, value, _ := strings.Cut(variable, "=")
 		rest, ours := strings.CutPrefix(name, envPrefix)
-		if !ours {
+		if !ours || serviceLink.MatchString(name) {
 			continue
+		}
+		if value == "" {
+			_ = os.Unsetenv(name) // the name is known to be valid
 		}
 		nearest, distance := nearestFlag(strings.ReplaceAll(strings.ToLower(rest), "_", "-"), flags)
 		if distance > 0 && distance <= typoDistance {

@@ -161,7 +161,7 @@ func (e *exam) redis() string {
 		case node.GetStoreError() != "":
 			e.add("redis", Fail, "bring Redis back, or check that node's --redis; nodes reconnect by themselves",
 				"%s cannot use it: %s", node.GetNode(), node.GetStoreError())
-		case node.GetStoreOwner() != "" && node.GetStoreOwner() != e.status.GetClusterId():
+		case node.GetStoreOwner() != "" && e.status.GetClusterId() != "" && node.GetStoreOwner() != e.status.GetClusterId():
 			e.add("redis", Fail, "give each cluster its own --redis-prefix",
 				"%s finds that it belongs to cluster %s, not %s", node.GetNode(), node.GetStoreOwner(), e.status.GetClusterId())
 		case policy == "":

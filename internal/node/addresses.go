@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"os"
 	"regexp"
@@ -81,7 +82,9 @@ func (c *Config) advertised(bound, http net.Addr) (string, error) {
 			return "", fmt.Errorf("--advertise %s must be a host, or host:port", c.Advertise)
 		}
 		inside, _ := http.(*net.TCPAddr)
-		number += int(shift) - inside.Port
+		if number += int(shift) - inside.Port; number < 1 || number > math.MaxUint16 {
+			return "", fmt.Errorf("--advertise %s moves port %d to %d, which is no port", c.Advertise, address.Port, number)
+		}
 	}
 	if host == "" || net.ParseIP(host).IsUnspecified() || strings.Contains(host, "/") {
 		return "", fmt.Errorf("--advertise %s must name a host that others can reach", c.Advertise)

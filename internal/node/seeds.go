@@ -3,11 +3,13 @@ package node
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/httpclient"
 )
 
@@ -42,6 +44,9 @@ func seeds(join []string) func(context.Context) ([]string, error) {
 				for _, host := range hosts[:min(len(hosts), maxSeeds)] {
 					asking.Go(func() {
 						status, err := httpclient.Status(ctx, net.JoinHostPort(host, port), true)
+						if err != nil { // the code is that of one request, not of the join
+							err = errors.New(api.AsError(err).GetMessage())
+						}
 						note(status.GetRaftAddress(), err)
 					})
 				}

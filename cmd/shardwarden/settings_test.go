@@ -1,0 +1,157 @@
+package main
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/shardwarden/shardwarden/internal/testkit"
+)
+
+// parseWithFile parses args as run does, with a --config file that holds text.
+func parseWithFile(t *testing.T, text string, args ...string) (*kong.Context, error) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "settings.yaml")
+	testkit.Must(t, os.WriteFile(path, []byte(text), 0o600))
+	args = slices.Concat(args, []string{"--config", path})
+	settings := &settings{}
+	parser := newParser(t.Context(), settings)
+	if err := settings.load(parser.Model.Node, args); err != nil {
+		return nil, err
+	}
+	return parser.Parse(args)
+}
+
+func parsedFlag(t *testing.T, name, text string, args ...string) string {
+	t.Helper()
+	command, err := parseWithFile(t, text, args...)
+	testkit.Must(t, err)
+	flags := command.Flags()
+	value := flags[slices.IndexFunc(flags, func(flag *kong.Flag) bool { return flag.Name == name })].Target
+	return strings.Trim(fmt.Sprint(value.Interface()), "[]")
+}
+
+// valuesFor returns two values, of which the first is not the flag's default.
+func valuesFor(flag *kong.Flag) (string, string) {
+	if flag.Enum != "" {
+		return flag.EnumSlice()[1], flag.EnumSlice()[0]
+	}
+	switch flag.Target.Interface().(type) {
+	case bool:
+		return "true", "false"
+	case time.Duration:
+		return "7s", "8s"
+	case slog.Level:
+		return "WARN", "ERROR"
+	default:
+		return "7", "8"
+	}
+}
+
+func TestEveryFlagComesFromAFileOrAVariable(t *testing.T) {
+	for _, command := range newParser(t.Context(), &settings{}).Model.Leaves(false) {
+		var args []string
+		for node := command; node.Parent != nil; node = node.Parent {
+			args = slices.Insert(args, 0, node.Name)
+		}
+		for range command.Positional {
+			args = append(args, "1")
+		}
+		for _, flag := range command.Flags {
+			t.Run(strings.Join(args, " ")+" --"+flag.Name, func(t *testing.T) {
+				args := slices.Clip(args)
+				if flag.Name == "bootstrap-expect" {
+					args = slices.Clip(append(args, "--join=a"))
+				}
+				want := func(source, value, text string, more ...string) {
+					if got := parsedFlag(t, flag.Name, text, append(args, more...)...); got != value {
+						t.Errorf("%s: got %s, want %s", source, got, value)
+					}
+				}
+				first, second := valuesFor(flag)
+				file, variable := flag.Name+": "+first, "SHARDWARDEN_"+strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+				want("the file", first, file)
+				t.Setenv(variable, "")
+				want("the file, past an empty variable", first, file)
+				t.Setenv(variable, first)
+				want("the variable", first, "")
+				t.Setenv(variable, second)
+				want("the variable over the file", second, file)
+				want("the command line over both", first, flag.Name+": "+second, "--"+flag.Name+"="+first)
+			})
+		}
+	}
+}
+
+func TestSpellingsOfAFile(t *testing.T) {
+	for _, text := range []string{"join: [a, b]", "join: a,b", "\uFEFFjoin:\r\n  - a\r\n  - b\r\nlog_level: warn\r\nid:\r\nserver: c\r\n"} {
+		if got := parsedFlag(t, "join", text, "serve"); got != "a b" {
+			t.Errorf("%q gives --join %s", text, got)
+		}
+	}
+}
+
+func TestBadSettingsAreNamed(t *testing.T) {
+	for text, want := range map[string]string{
+		"id: a\nredis-prefx: secret":   `line 2: unknown key "redis-prefx"; did you mean "redis-prefix"?`,
+		"redis: secret\nredis: b":      "line 2: redis is given twice",
+		"redis: {url: secret}":         "line 1: redis must be a value or a list",
+		"config: secret":               "line 1: one file cannot name another",
+		"- secret":                     "flag: value",
+		"redis: 'secret":               "settings.yaml: yaml:",
+		"store-timeout: soon":          "--store-timeout",
+		"store-timeout: -1s":           "--store-timeout must be from",
+		"log-format: xml":              "--log-format",
+		"bootstrap-expect: 3":          "needs --join",
+		"redis: secret\nredis-file: b": "--redis-file",
+	} {
+		_, err := parseWithFile(t, text, "serve")
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
+			t.Errorf("%q: got %v, want %s and no secret", text, err, want)
+		}
+	}
+}
+
+func TestOnlyMistypedVariablesAreRefused(t *testing.T) {
+	for _, name := range []string{"PORT", "SERVICE_HOST", "REDIS_PORT", "REDIS_PORT_6379_TCP"} {
+		t.Setenv("SHARDWARDEN_"+name, "set by Kubernetes")
+	}
+	_, err := parseWithFile(t, "", "serve")
+	testkit.Must(t, err)
+
+	t.Setenv("SHARDWARDEN_REDDIS", "x")
+	if _, err = parseWithFile(t, "", "serve"); err == nil || !strings.Contains(err.Error(), "did you mean SHARDWARDEN_REDIS?") {
+		t.Errorf("a mistyped variable: %v", err)
+	}
+}
+
+func TestConfigFileReachesTheCommand(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "settings.yaml")
+	t.Setenv("SHARDWARDEN_CONFIG", path)
+	for _, test := range []struct {
+		text, says string
+		code       int
+	}{{"data: from-the-file", "from-the-file is not the data folder", exitFailed}, {"dta: x", `did you mean "data"?`, exitUsage}} {
+		testkit.Must(t, os.WriteFile(path, []byte(test.text), 0o600))
+		if got := testkit.Run(t, "cluster", "recover"); got.Code != test.code || !strings.Contains(got.Stderr, test.says) {
+			t.Errorf("%q: %+v", test.text, got)
+		}
+	}
+}
+
+func TestSecretFiles(t *testing.T) {
+	for _, text := range []string{"p ß", "p ß\n", "\uFEFFp ß\r\n", "\xff\xfep\x00 \x00\xdf\x00\r\x00\n\x00"} {
+		path, secret := filepath.Join(t.TempDir(), "secret"), ""
+		testkit.Must(t, os.WriteFile(path, []byte(text), 0o600))
+		if err := readSecret(path, &secret); err != nil || secret != "p ß" {
+			t.Errorf("%q: got %q, %v", text, secret, err)
+		}
+	}
+}
