@@ -1,0 +1,4 @@
+.PHONY: test-install
+
+test-install:
+	scripts/check-install

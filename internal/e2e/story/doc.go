@@ -1,0 +1,3 @@
+// Package story tests the main job from outside: three serve processes and a
+// real Redis, through HTTP and NATS.
+package story
