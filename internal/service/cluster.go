@@ -50,7 +50,11 @@ func (s *Service) StepDown(ctx context.Context, _ *api.StepDownRequest) (*api.St
 
 // Diagnose reports on what this node depends on, whether it is ready or not.
 func (s *Service) Diagnose(ctx context.Context, _ *api.DiagnoseRequest) (*api.DiagnoseResponse, error) {
-	reply := &api.DiagnoseResponse{Node: s.Cluster.ID(), Store: "memory", BusConnected: s.Bus.Connected(), BusEmbedded: s.NATS != nil}
+	state := s.Cluster.State()
+	reply := &api.DiagnoseResponse{
+		Node: s.Cluster.ID(), Store: "memory", BusConnected: s.Bus.Connected(), BusEmbedded: s.NATS != nil,
+		AppliedIndex: state.Index, StateHash: state.Hash,
+	}
 	if s.NATS != nil {
 		reply.BusPeers = count32(s.NATS.Peers())
 	}
