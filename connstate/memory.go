@@ -124,12 +124,11 @@ func (m *memory) changedBy(p *identity, shard string) {
 // save counts as a touch.
 func (m *memory) save(p *identity) {
 	m.identities[p.subject] = p
-	latest := p.intervals.Latest()
-	wanted := max(m.now+forgetAfter, latest)
-	if p.phase == inTransit || (wanted-p.deadline < touchSlack && latest <= p.deadline) {
+	needed := max(m.now+forgetAfter, p.intervals.Latest())
+	if p.phase == inTransit || p.deadline >= needed {
 		return
 	}
-	p.deadline = wanted
+	p.deadline = needed + touchSlack
 	if m.rosters[p.holder] == nil {
 		m.rosters[p.holder] = map[string]*identity{}
 	}

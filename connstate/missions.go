@@ -56,7 +56,10 @@ func (s *Store) FinishMission(ctx context.Context, shard, mission string) (Finis
 		runsAnother := record.Beating && record.Mission != "" && mission != "" && record.Mission != mission
 		if current = !repeated && !runsAnother; current {
 			cutoff = now.now
-			record.rememberFinished(record.Mission, cutoff)
+			// A mission that was only timed out may yet resume, unless it is meant.
+			if mission == "" {
+				record.rememberFinished(record.Mission, cutoff)
+			}
 			record.Mission, record.Beating, record.RenewedAt = "", false, 0
 		}
 		record.rememberFinished(mission, cutoff)

@@ -21,7 +21,7 @@ import (
 // These are mirrored in lua/identity.lua.
 const (
 	forgetAfter = 24 * time.Hour
-	// touchSlack lets most touches skip the work of moving an expiry.
+	// touchSlack is added to an expiry, so that most touches need not move it.
 	touchSlack  = time.Minute
 	rememberEnd = 10 * time.Minute
 	receiptLife = 30 * time.Second

@@ -13,6 +13,8 @@ end
 local SECOND = 1000000
 local HOUR = 3600 * SECOND
 
+-- The life of a key that is needed until then. Stored times decide; the spare
+-- minute keeps key expiry, which reads the clock apart from us, from deciding.
 local function ms_until(time)
-  return math.ceil((time - now) / 1000)
+  return math.ceil((time - now) / 1000) + 60000
 end

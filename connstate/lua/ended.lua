@@ -16,7 +16,7 @@ local function remember_ended(p, shard, connection)
   redis.call('ZADD', key, now + REMEMBER_END, member)
   redis.call('ZREMRANGEBYSCORE', key, '-inf', now)
   redis.call('ZREMRANGEBYRANK', key, 0, -MAX_ENDED - 1)
-  redis.call('PEXPIRE', key, REMEMBER_END / 1000)
+  redis.call('PEXPIRE', key, ms_until(now + REMEMBER_END))
 end
 
 -- Runs step unless it has run under this name. step returns its reply, and

@@ -81,9 +81,9 @@ end
 
 -- Writes the identity and any further fields, and counts as a touch.
 local function save(p, ...)
-  local wanted = math.max(now + FORGET_AFTER, p.latest)
-  local postponed = p.phase ~= IN_TRANSIT and (wanted - p.deadline >= TOUCH_SLACK or p.latest > p.deadline)
-  if postponed then p.deadline = wanted end
+  local needed = math.max(now + FORGET_AFTER, p.latest)
+  local postponed = p.phase ~= IN_TRANSIT and p.deadline < needed
+  if postponed then p.deadline = needed + TOUCH_SLACK end
   redis.call('HSET', p.key, STATE, struct.pack(STATE_FORMAT, p.phase, p.deadline, p.since, p.marks), HOLDER, p.holder, ...)
   if postponed then enrol(p) end
   if postponed or p.phase == IN_TRANSIT then

@@ -1,0 +1,34 @@
+package connstate
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"time"
+)
+
+// SetClock replaces the backend's clock.
+func (s *Store) SetClock(now func() time.Duration) {
+	switch backend := s.backend.(type) {
+	case *memory:
+		backend.clock = now
+	case *redisBackend:
+		backend.fixedTime = func() string { return strconv.FormatInt(now().Microseconds(), 10) }
+	}
+}
+
+// Crashing returns the store as a node has it that dies when it comes to clear
+// identities.
+func (s *Store) Crashing() *Store {
+	return &Store{backend: crashing{s.backend}, config: s.config}
+}
+
+type crashing struct{ backend }
+
+func (crashing) sweep(context.Context, string, visit) (int, error) { return 0, errors.New("crashed") }
+
+// MemoryEntries counts all that the memory backend holds.
+func (s *Store) MemoryEntries() int {
+	m := s.backend.(*memory)
+	return len(m.identities) + len(m.rosters) + len(m.ended) + len(m.receipts) + len(m.notes) + len(m.shards)
+}

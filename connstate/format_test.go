@@ -1,0 +1,61 @@
+package connstate_test
+
+import (
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/shardwarden/shardwarden/internal/testkit"
+)
+
+// The fixture is never made again: a Redis that an earlier version wrote to must
+// keep its meaning.
+func TestFormat1IsStillRead(t *testing.T) {
+	fixture, err := os.ReadFile("testdata/format1.txt")
+	testkit.Must(t, err)
+	eachBackend(t, redisBackends, func(t *testing.T, w *world) {
+		for line := range strings.Lines(string(fixture)) {
+			if line[0] != '#' {
+				testkit.Must(t, w.client.Do(w.ctx, redisCommand(t, w.prefix, line)...).Err())
+			}
+		}
+		if owner, err := w.Owner(w.ctx); err != nil || owner != "first" {
+			t.Errorf("the owner is %q, %v", owner, err)
+		}
+		w.play(`
+			wait 1s
+			check eu p1 target=crate id=opener => accepted
+			check eu p1 target=crate => limited 59m59.008s
+			wait 5s
+			check eu p1 target=crate => limited 59m54.008s warn=2
+			check eu - => limited ...
+			check eu gone => limited ...
+			claim eu p1 Mod conn=2 id=winner => send
+			claim eu p1 Mod conn=2 => ok
+			connect eu p1 conn=1 => stale
+			connect eu p1 conn=2 => unchanged
+			connect us leaving conn=3 id=request => new send=Mod
+			connect eu leaving claim=Mod => moved from=us
+			heartbeat eu mission=m1 => stale
+			tend 12s => request(asia/,cleared=1)
+			finish eu mission=m1 => cleared=0
+			tend 80s => timeout(eu/m2,cleared=2)
+			finish_all => cleared=1`)
+	})
+}
+
+// redisCommand reads a verb and its quoted arguments.
+func redisCommand(t *testing.T, prefix, line string) []any {
+	verb, rest, _ := strings.Cut(line, " ")
+	command := []any{verb}
+	for rest = strings.TrimSpace(rest); rest != ""; {
+		quoted, err := strconv.QuotedPrefix(rest)
+		testkit.Must(t, err)
+		argument, err := strconv.Unquote(quoted)
+		testkit.Must(t, err)
+		command, rest = append(command, argument), strings.TrimSpace(rest[len(quoted):])
+	}
+	command[1] = prefix + strings.TrimPrefix(command[1].(string), "shardwarden")
+	return command
+}

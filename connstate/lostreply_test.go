@@ -1,0 +1,82 @@
+package connstate_test
+
+import (
+	"context"
+	"strings"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/shardwarden/shardwarden/internal/redisconn"
+	"github.com/shardwarden/shardwarden/internal/rig"
+	"github.com/shardwarden/shardwarden/internal/testkit"
+)
+
+// A dropper has the proxy lose the reply to the first sending of every script,
+// and not the reply to a new connection's greeting.
+type dropper struct {
+	t      *testing.T
+	client redis.UniversalClient
+	proxy  *rig.Proxy
+	repeat bool
+	lost   int
+}
+
+func (*dropper) DialHook(next redis.DialHook) redis.DialHook          { return next }
+func (*dropper) ProcessHook(next redis.ProcessHook) redis.ProcessHook { return next }
+
+func (d *dropper) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return func(ctx context.Context, commands []redis.Cmder) error {
+		if !strings.HasPrefix(commands[0].Name(), "eval") {
+			return next(ctx, commands)
+		}
+		if d.repeat = !d.repeat; !d.repeat {
+			return next(ctx, commands)
+		}
+		testkit.Must(d.t, d.client.Ping(ctx).Err())
+		d.proxy.DropReplies(1)
+		err := next(ctx, commands)
+		d.lost += 1 - d.proxy.DropReplies(0)
+		return err
+	}
+}
+
+func TestLostRepliesChangeNoAnswer(t *testing.T) {
+	const story = `
+		check eu p1 => accepted
+		check eu p1 => limited 1h0m0s...
+		connect eu p1 conn=1 claim=A => new send=A
+		connect eu p1 claim=A => reconnected send=A
+		claim eu p1 B => send
+		claim eu p1 B => ok
+		release eu p1 B => ok
+		connect us p1 conn=2 claim=A,B => moved from=eu send=B
+		disconnect us p1 conn=2 +transfer => in_transit
+		connect eu p1 conn=3 => moved from=us
+		disconnect eu p1 conn=3 => cleared
+		heartbeat eu mission=m1 => alive
+		connect eu p1 mission=m1 => new
+		heartbeat eu mission=m2 => alive new_mission(eu/m1,cleared=1)
+		connect eu p1 mission=m2 => new
+		tend 92s => timeout(eu/m2,cleared=1)
+		heartbeat eu mission=m2 => expired
+		heartbeat eu mission=m2 => alive
+		check eu p1 => accepted
+		check eu p2 => accepted
+		check us p3 => accepted
+		finish eu mission=m2 => cleared=2
+		finish_all => cleared=1`
+	proxy := testkit.Proxy(t, testkit.Redis(t).Address())
+	client, err := redisconn.Open(t.Context(), redisconn.Config{URL: "redis://" + proxy.Address(), Timeout: patience})
+	testkit.Must(t, err)
+	defer func() { _ = client.Close() }()
+	// This loads the scripts, so that each reply lost below is that of a real run.
+	worldOn(t, client).play(story)
+
+	drops := &dropper{t: t, client: client, proxy: proxy}
+	client.AddHook(drops)
+	worldOn(t, client).play(story)
+	if drops.lost < strings.Count(story, "=>") {
+		t.Errorf("only %d replies were lost", drops.lost)
+	}
+}

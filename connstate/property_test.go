@@ -1,0 +1,54 @@
+package connstate_test
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+// Each template is a command whose words give their choices, split by "|".
+var templates = []string{
+	"check eu|us p1|p1|p2|- rpc=1|rpc=2 |target=t |id=a|id=b for=500ms|for=5s|for=1h |+survives",
+	"check eu|us p1 rpc=1 for=500ms|for=1h |+survives",
+	"connect eu|us p1|p1|p2 |conn=1|conn=2|conn=3|conn=4 |mission=m1|mission=m2 |claim=A|claim=B |+fresh",
+	"disconnect eu|us p1|p1|p2 ||conn=1|conn=2 |+transfer",
+	"should_send|mark_sent eu|us p1|p1|p2 A|B ||conn=1|conn=2",
+	"claim|release eu|us p1|p1|p2 A|B ||conn=1|conn=2 |id=a|id=b",
+	// No run is long enough for the shorter waits to add up to a day.
+	"wait 1ms|499ms|500ms|5s|1m|2m|10m|25h",
+	"finish eu|us |mission=m1|mission=m2",
+	"finish_all",
+}
+
+// The model does not know when a closed interval's count of held-back warnings
+// is dropped, so only the backends are compared on that.
+var heldBack = regexp.MustCompile(`warn=\d+`)
+
+func TestBackendsAgreeWithTheModel(t *testing.T) {
+	for _, backend := range redisBackends {
+		t.Run(backend, func(t *testing.T) {
+			client := sharedClient(t, backend)
+			rapid.Check(t, func(r *rapid.T) {
+				rules, memory, redis := newModel(), worldOn(t, nil), worldOn(t, client)
+				defer redis.empty()
+				r.Repeat(map[string]func(*rapid.T){"step": func(r *rapid.T) {
+					line := commandLines.Draw(r, "line")
+					wanted, fromMemory, fromRedis := rules.do(line), memory.do(line), redis.do(line)
+					if fromMemory != fromRedis || heldBack.ReplaceAllString(fromRedis, "warn") != wanted {
+						r.Fatalf("%s\nmodel:  %s\nmemory: %s\nRedis:  %s", line, wanted, fromMemory, fromRedis)
+					}
+				}})
+			})
+		})
+	}
+}
+
+var commandLines = rapid.Custom(func(r *rapid.T) string {
+	words := strings.Fields(rapid.SampledFrom(templates).Draw(r, "template"))
+	for i, choices := range words {
+		words[i] = rapid.SampledFrom(strings.Split(choices, "|")).Draw(r, "word")
+	}
+	return strings.Join(words, " ")
+})
