@@ -19,9 +19,10 @@ type Config struct {
 
 // Limiter is the way to a [Store] for many concurrent callers.
 type Limiter struct {
-	store  Store
-	config Config
-	floods floods
+	store    Store
+	config   Config
+	floods   floods
+	timedOut error
 
 	// A call without an id gets one, so that a script that runs twice after a
 	// lost reply does not refuse its own call. No UTF-8 text starts like these.
@@ -36,7 +37,10 @@ func NewLimiter(store Store, config Config) *Limiter {
 	if config.Timeout <= 0 {
 		config.Timeout = time.Second
 	}
-	return &Limiter{store: store, config: config, idPrefix: "\xff" + rand.Text()[:10]}
+	return &Limiter{
+		store: store, config: config, idPrefix: "\xff" + rand.Text()[:10],
+		timedOut: fmt.Errorf("no answer within %v", config.Timeout),
+	}
 }
 
 // Check judges attempts, in order, and returns a result for each. It may write
@@ -49,13 +53,12 @@ func (l *Limiter) Check(ctx context.Context, attempts []Attempt) []Result {
 	if len(requests) == 0 {
 		return results
 	}
-	ctx, cancel := context.WithDeadline(ctx, asked.Add(l.config.Timeout))
+	ctx, cancel := context.WithDeadlineCause(ctx, asked.Add(l.config.Timeout), l.timedOut)
 	defer cancel()
 	for _, request := range requests {
 		if !request.wait(ctx) {
-			err := fmt.Errorf("no answer within %v", l.config.Timeout)
 			for _, i := range request.positions {
-				results[i].Err = err
+				results[i].Err = context.Cause(ctx)
 			}
 			continue
 		}
