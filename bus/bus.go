@@ -53,7 +53,7 @@ type Bus struct {
 	warnings *rate.Limiter
 }
 
-// Connect fails if NATS cannot be reached now.
+// Connect fails if NATS cannot be reached now. Its errors hold no credentials.
 func Connect(config Config) (*Bus, error) {
 	b := &Bus{
 		prefix: cmp.Or(config.Prefix, "shardwarden"), log: cmp.Or(config.Logger, slog.Default()),
@@ -72,8 +72,11 @@ func Connect(config Config) (*Bus, error) {
 		nats.ReconnectHandler(func(*nats.Conn) { b.log.Info("reconnected to NATS") }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { b.warn("trouble with NATS", err) }),
 	}
+	hosts, err := "the embedded server", error(nil)
 	if config.Server != nil {
 		options = append(options, nats.InProcessServer(config.Server.nats))
+	} else if hosts, err = hostsOf(config.URL); err != nil {
+		return nil, err
 	}
 	if config.CredentialsFile != "" {
 		options = append(options, nats.UserCredentials(config.CredentialsFile))
@@ -81,9 +84,8 @@ func Connect(config Config) (*Bus, error) {
 	if config.CAFile != "" {
 		options = append(options, nats.RootCAs(config.CAFile))
 	}
-	var err error
 	if b.conn, err = nats.Connect(config.URL, options...); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s: %w", hosts, err)
 	}
 	return b, nil
 }
@@ -134,6 +136,8 @@ func (b *Bus) Serve(kind Kind, answer func(request []byte) (reply []byte)) (stop
 	}
 	closed := subscription.StatusChanged(nats.SubscriptionClosed)
 	return sync.OnceFunc(func() {
+		// Whatever is left of the subscription must not come back with a reconnect.
+		defer func() { _ = subscription.Unsubscribe() }()
 		timeout := time.After(waitLimit)
 		if b.Connected() && subscription.Drain() == nil {
 			select {
