@@ -37,8 +37,8 @@ func EvictionPolicy(ctx context.Context, client redis.UniversalClient) (string, 
 func DeletePrefix(ctx context.Context, client redis.UniversalClient, prefix string) error {
 	return eachMaster(ctx, client, func(ctx context.Context, master redis.Cmdable) error {
 		keys, deletions := master.Scan(ctx, 0, prefix+":*", 1000).Iterator(), master.Pipeline()
-		for keys.Next(ctx) {
-			if deletions.Unlink(ctx, keys.Val()); deletions.Len() == 1000 {
+		for key := range keys.Vals(ctx) {
+			if deletions.Unlink(ctx, key); deletions.Len() == 1000 {
 				if _, err := deletions.Exec(ctx); err != nil {
 					return err
 				}

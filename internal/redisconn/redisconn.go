@@ -9,7 +9,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -53,36 +52,56 @@ func Open(ctx context.Context, config Config) (redis.UniversalClient, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, connectWait)
+	ctx, cancel := context.WithTimeout(ctx, max(connectWait, config.Timeout))
 	defer cancel()
-	client := redis.NewUniversalClient(options)
-	err = client.Ping(ctx).Err()
-	if _, plain := client.(*redis.Client); err == nil && plain && options.MasterName == "" && client.ClusterSlots(ctx).Err() == nil {
-		options.IsClusterMode = true
-		err, client = client.Close(), redis.NewUniversalClient(options)
-	}
+	client, err := recognise(ctx, options)
 	if err != nil {
 		_ = client.Close() // the first error says more
-		return nil, fmt.Errorf("cannot use Redis at %s: %s", strings.Join(options.Addrs, ", "), strings.ReplaceAll(err.Error(), "\n", "; "))
+		// A server that does not know a command quotes its arguments, even AUTH's.
+		reason, _, _ := strings.Cut(err.Error(), ", with args")
+		return nil, fmt.Errorf("cannot use Redis at %s: %s", strings.Join(options.Addrs, ", "), strings.ReplaceAll(reason, "\n", "; "))
 	}
 	return client, nil
 }
 
-func (c Config) options() (*redis.UniversalOptions, error) {
-	parsed, err := url.Parse(c.URL)
-	if err != nil || (parsed.Scheme != "redis" && parsed.Scheme != "rediss") {
-		return nil, errors.New("the Redis URL must look like redis://[user:password@]host:port, with special characters percent-encoded")
-	}
-	query := parsed.Query()
-	for name := range query {
-		if known := []string{"addr", "master_name", "sentinel_username", "sentinel_password"}; !slices.Contains(known, name) {
-			return nil, fmt.Errorf("the Redis URL has an unknown option; the options are %s", strings.Join(known, ", "))
+// recognise returns the kind of client that the server needs, also beside an error.
+func recognise(ctx context.Context, options *redis.UniversalOptions) (redis.UniversalClient, error) {
+	client := redis.NewUniversalClient(options)
+	if options.MasterName != "" || len(options.Addrs) > 1 {
+		err := client.Ping(ctx).Err()
+		if errors.Is(err, redis.Nil) {
+			err = errors.New("no sentinel knows a master by the master_name in the URL")
 		}
+		return client, err
 	}
-	parsed.RawQuery = ""
-	first, err := redis.ParseURL(parsed.String())
+	// Unlike INFO and CLUSTER, no ACL can forbid HELLO.
+	greeting, err := client.Do(ctx, "HELLO").Slice()
+	if _, refused := errors.AsType[redis.Error](err); refused {
+		return client, client.Ping(ctx).Err()
+	}
+	says := func(field, value string) bool {
+		i := slices.Index(greeting, any(field))
+		return i >= 0 && i+1 < len(greeting) && greeting[i+1] == value
+	}
+	switch {
+	case says("mode", "sentinel"):
+		return client, errors.New("it is a sentinel; add ?master_name=NAME to the URL")
+	case says("mode", "cluster"):
+		_ = client.Close() // it has done its work
+		options.IsClusterMode = true
+		client = redis.NewUniversalClient(options)
+		return client, client.Ping(ctx).Err()
+	case says("role", "replica"):
+		return client, errors.New("it is a replica; name its master, or a sentinel")
+	default:
+		return client, err
+	}
+}
+
+func (c Config) options() (*redis.UniversalOptions, error) {
+	first, query, err := parseURL(c.URL)
 	if err != nil {
-		return nil, errors.New("the path of the Redis URL must be a database number")
+		return nil, err
 	}
 	secure, err := c.tls(first.TLSConfig != nil)
 	if err != nil {
