@@ -8,8 +8,8 @@ import (
 )
 
 // Only this machine's platform: any other would compile everything once more.
+// Not parallel, so that TestImage finds the build cache filled.
 func TestDist(t *testing.T) {
-	t.Parallel()
 	dist, name := t.TempDir(), "shardwarden_v9.8.7_linux_"+runtime.GOARCH
 	write(t, filepath.Join(dist, "shardwarden_v1.0.0_linux_amd64.tar.gz"), "an older build")
 	run(t, []string{"DIST=" + dist, "VERSION=v9.8.7", "PLATFORMS=linux/" + runtime.GOARCH}, "../scripts/dist")
