@@ -15,8 +15,9 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// JSON is not left to the YAML parser, which refuses escaped surrogate pairs.
-var startsAsJSON = regexp.MustCompile(`^\s*\{\s*"`)
+// JSON is not left to the YAML parser, which refuses escaped surrogate pairs, and
+// would take a // comment for a key.
+var startsAsJSON = regexp.MustCompile(`^\s*(\{\s*["/]|/[/*])`)
 
 // parseDocument turns a YAML or JSON file into a tree that knows its lines.
 func parseDocument(data []byte) (*yaml.Node, error) {
@@ -98,7 +99,22 @@ func yamlFault(text []byte, fault error) error {
 			}
 		}
 	})
-	return refuse(InvalidArgument, "line %d: not valid YAML: %s", line, parserPrefix.ReplaceAllString(fault.Error(), ""))
+	// The parser may stumble only on the line after the cause.
+	near := text[ends[max(0, line-2)]:ends[line]]
+	return refuse(InvalidArgument, "line %d: not valid YAML: %s%s", line, parserPrefix.ReplaceAllString(fault.Error(), ""), invisibleCause(near))
+}
+
+var tabIndent = regexp.MustCompile(`(?m)^ *\t`)
+
+func invisibleCause(lines []byte) string {
+	switch {
+	case tabIndent.Match(lines):
+		return "; indent with spaces, not tabs"
+	case bytes.ContainsRune(lines, '\u00a0'):
+		return "; this line or the one before has a no-break space (U+00A0)"
+	default:
+		return ""
+	}
 }
 
 func checkNesting(node *yaml.Node, depth int) error {

@@ -39,7 +39,7 @@ func readRange(v value) *Range {
 	v.fields(map[string]func(value){
 		"min": func(v value) { span.Min = v.id() },
 		"max": func(v value) { span.Max = v.id() },
-	}, func() problems { return span.problems() })
+	}, func() problems { return span.problems() }) //nolint:gocritic // a method value would copy span before it is read
 	return &span
 }
 

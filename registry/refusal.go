@@ -27,7 +27,7 @@ type Conflict struct {
 }
 
 // Refusal is the error for a manifest that cannot be read or applied.
-type Refusal struct {
+type Refusal struct { //nolint:errname // the word that the docs and the API use
 	// Conflicts lists everything that is wrong, in the manifest's order.
 	Conflicts []Conflict `json:"conflicts"`
 }
