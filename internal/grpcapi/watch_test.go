@@ -108,19 +108,22 @@ func TestWatchHearsOfNewMembers(t *testing.T) {
 func TestLargeRegistryTravelsInParts(t *testing.T) {
 	t.Parallel()
 	d := open(t, node.Config{})
-	for first := int32(3); first < 8400; first += 2100 { // past the 4 MiB that a client takes at once
-		d.apply(t, bulky(first, 2100))
-	}
-	if u := d.watch(t, "").next(t); len(u.ids) != 8402 || u.parts < 2 || u.revision != 5 {
+	d.apply(t, bulky(3, 2100))
+	d.apply(t, bulky(2103, 2100))
+	if u := d.watch(t, "").next(t); len(u.ids) != 4202 || u.parts < 3 || u.revision != 3 {
 		t.Errorf("%d definitions in %d parts at revision %d", len(u.ids), u.parts, u.revision)
 	}
+}
 
-	parts, other := d.backup(t), open(t, node.Config{})
-	_, err := other.restore(t, parts[:len(parts)-1], false)
+func TestRestoreTakesAFileInParts(t *testing.T) {
+	t.Parallel()
+	d := open(t, node.Config{})
+	parts := slices.Collect(slices.Chunk(slices.Concat(d.backup(t)...), 50))
+	d.apply(t, bulky(3, 1))
+	_, err := d.restore(t, parts[:len(parts)-1], false)
 	wantError(t, err, codes.InvalidArgument, "invalid_argument")
-	reply, err := other.restore(t, parts, true)
-	if reply.GetAdded() != 8400 || len(parts) < 2 {
-		t.Errorf("a dry run with %d parts adds %d definitions (%v)", len(parts), reply.GetAdded(), err)
+	if reply, err := d.restore(t, parts, true); reply.GetRemoved() != 1 {
+		t.Errorf("a dry run: %v, %v", reply, err)
 	}
-	other.watch(t, "").want(t, 1, true, ping, loot)
+	d.watch(t, "").want(t, 2, true, ping, loot, 3)
 }
