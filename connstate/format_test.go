@@ -36,7 +36,7 @@ func TestFormat1IsStillRead(t *testing.T) {
 			connect eu p1 conn=1 => stale
 			connect eu p1 conn=2 => unchanged
 			connect us leaving conn=3 id=request => new send=Mod
-			connect eu leaving claim=Mod => moved from=us
+			connect us leaving claim=Mod => moved from=us
 			heartbeat eu mission=m1 => stale
 			tend 12s => request(asia/,cleared=1)
 			finish eu mission=m1 => cleared=0
