@@ -90,8 +90,13 @@ func (f *folder) open(machine *fsm.FSM, logger hclog.Logger) (err error) {
 		return err
 	}
 	path := filepath.Join(f.dir, logFile)
-	if info, err := os.Stat(path); f.identity.ClusterID != "" && (err != nil || info.Size() == 0) {
-		return fmt.Errorf("%s is missing or empty", logFile)
+	if f.identity.ClusterID != "" {
+		if info, err := os.Stat(path); err != nil || info.Size() == 0 {
+			return fmt.Errorf("%s is missing or empty", logFile)
+		}
+		if err := unpanic(func() error { return checkPages(path) }); err != nil {
+			return fmt.Errorf("%s: %w", logFile, err)
+		}
 	}
 	bolt, err := raftboltdb.New(raftboltdb.Options{Path: path, BoltOptions: &bbolt.Options{Timeout: lockWait}})
 	if err != nil {

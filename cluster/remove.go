@@ -9,7 +9,13 @@ import (
 // Remove takes a node out of the cluster, unless that would leave too few
 // healthy voters. If the node is running, it fails with [ErrRemoved].
 func (n *Node) Remove(ctx context.Context, id string) error {
-	_, err := opRemove.onLeader(ctx, n, n.remove, id, once)
+	n.CatchUp(ctx)
+	_, wasMember := n.State().Member(id)
+	// To remove the leader changes the leader, which may cost the first answer.
+	_, err := opRemove.onLeader(ctx, n, n.remove, id, repeatable)
+	if wasMember && codeOf(err) == NotFound {
+		return nil // an attempt whose answer was lost has done it
+	}
 	return err
 }
 
