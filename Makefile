@@ -6,14 +6,24 @@ export PATH := $(TOOLS):$(PATH)
 MODULES := . $(patsubst %/go.mod,%,$(wildcard */go.mod))
 GENERATED := api/*.pb.go api/openapi.yaml
 
-.PHONY: build test lint generate check-generated
+.PHONY: build test chaos chaos-short lint generate check-generated
 
 build:
-	CGO_ENABLED=0 go build -o bin/shardwarden ./cmd/shardwarden
+	CGO_ENABLED=0 go build -o bin/ ./cmd/...
 
 test:
 	@scripts/need $${REDIS_SERVER:-redis-server}
 	TEST_SKIPS_NOTHING=1 go test -race -count=1 ./...
+
+# Pass other flags in CHAOS, such as CHAOS="--seed 7 --only partition".
+chaos: build
+	@scripts/need $${REDIS_SERVER:-redis-server}
+	bin/shardwarden-chaos --faults 220 --report bin/chaos.html $(CHAOS)
+
+# Each seed injects every kind of fault once.
+chaos-short: build
+	@scripts/need $${REDIS_SERVER:-redis-server}
+	set -e; for seed in 1 2; do bin/shardwarden-chaos --seed $$seed --report bin/chaos-$$seed.html; done
 
 lint: $(TOOLS)/golangci-lint $(TOOLS)/buf
 	set -e; for module in $(MODULES); do (cd $$module && go vet ./... && golangci-lint run); done

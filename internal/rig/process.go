@@ -21,6 +21,8 @@ type Process struct {
 	// Env is added to this process's own environment.
 	Env     []string
 	LogPath string
+	// Disk, if set, can make the process's disk misbehave.
+	Disk *Disk
 
 	mu     sync.Mutex
 	cmd    *exec.Cmd
@@ -39,7 +41,11 @@ func (p *Process) Start() error {
 	defer log.Close()
 	cmd := exec.Command(p.Path, p.Args...) //nolint:gosec,noctx // ours to run, and ended by Kill
 	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = append(os.Environ(), p.Env...), log, log, childAttributes()
-	if err := cmd.Start(); err != nil {
+	start := cmd.Start
+	if p.Disk != nil {
+		start = func() error { return p.Disk.start(cmd) }
+	}
+	if err := start(); err != nil {
 		return err
 	}
 	exited := make(chan struct{})

@@ -21,10 +21,10 @@ type Fault struct {
 // Proxy passes TCP connections on to one address.
 type Proxy struct {
 	listener net.Listener
-	target   string
 	tasks    sync.WaitGroup
 
 	mu      sync.Mutex
+	target  string
 	fault   Fault
 	changed chan struct{}
 	// epoch ends with each Cut, and takes its connections with it.
@@ -68,6 +68,14 @@ func (p *Proxy) Set(fault Fault) {
 	}
 }
 
+// Retarget closes every connection, and sends new ones elsewhere.
+func (p *Proxy) Retarget(target string) {
+	p.mu.Lock()
+	p.target = target
+	p.mu.Unlock()
+	p.Cut()
+}
+
 // Cut closes every connection.
 func (p *Proxy) Cut() {
 	p.mu.Lock()
@@ -96,13 +104,13 @@ func (p *Proxy) serve(near net.Conn) {
 	defer near.Close()
 	p.mu.Lock()
 	ctx, cancel := context.WithCancel(p.epoch)
-	refuse := p.fault.Refuse
+	target, refuse := p.target, p.fault.Refuse
 	p.mu.Unlock()
 	defer cancel()
 	if refuse {
 		return
 	}
-	far, err := new(net.Dialer).DialContext(ctx, "tcp", p.target)
+	far, err := new(net.Dialer).DialContext(ctx, "tcp", target)
 	if err != nil {
 		return
 	}

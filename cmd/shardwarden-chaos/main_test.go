@@ -1,0 +1,81 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/shardwarden/shardwarden/internal/rig"
+	"github.com/shardwarden/shardwarden/internal/testkit"
+)
+
+const asTool = "RUN_AS_CHAOS_TOOL"
+
+func TestMain(m *testing.M) {
+	if os.Getenv(asTool) != "" {
+		main()
+	}
+	m.Run()
+}
+
+// start runs this test binary as the tool, with a temporary folder of its own.
+func start(t *testing.T, args ...string) (tool *rig.Process, scratch, report string) {
+	t.Helper()
+	testkit.NeedRedis(t)
+	self, err := os.Executable()
+	testkit.Must(t, err)
+	scratch, report = t.TempDir(), filepath.Join(t.TempDir(), "chaos.html")
+	tool = &rig.Process{
+		Path: self, Args: append(args, "--report", report),
+		Env: []string{asTool + "=1", "TMPDIR=" + scratch}, LogPath: filepath.Join(t.TempDir(), "output"),
+	}
+	testkit.Must(t, tool.Start())
+	t.Cleanup(tool.Kill)
+	return tool, scratch, report
+}
+
+func expectExit(t *testing.T, tool *rig.Process, wanted int, says string) {
+	t.Helper()
+	if code, err := tool.Wait(testkit.Context(t)); err != nil || code != wanted || !strings.Contains(tool.Log(), says) {
+		t.Fatalf("exit %d (%v), want %d and %q in:\n%s", code, err, wanted, says, tool.Log())
+	}
+}
+
+func TestCtrlCLeavesNothingBehind(t *testing.T) {
+	t.Parallel()
+	tool, scratch, _ := start(t, "--binary", testkit.Binary(t), "--only", "freeze-follower", "--faults", "1000")
+	testkit.Eventually(t, func() error {
+		if !strings.Contains(tool.Log(), " s  freeze-follower") {
+			return errors.New("no progress yet:\n" + tool.Log())
+		}
+		return nil
+	})
+	tool.Signal(syscall.SIGINT)
+	expectExit(t, tool, exitInterrupted, "Interrupted")
+	if left, _ := os.ReadDir(scratch); len(left) > 0 {
+		t.Errorf("left behind: %v", left)
+	}
+}
+
+func TestAFailurePrintsItsSeedAndKeepsItsLogs(t *testing.T) {
+	t.Parallel()
+	tool, scratch, report := start(t, "--binary", "false", "--seed", "77")
+	expectExit(t, tool, exitFailed, "seed 77 failed")
+	for _, name := range []string{"n1.log", "history.json"} {
+		if kept, _ := filepath.Glob(filepath.Join(scratch, "*", name)); len(kept) != 1 {
+			t.Errorf("%s was not kept", name)
+		}
+	}
+	if page, _ := os.ReadFile(report); !strings.Contains(string(page), "could not start the cluster") {
+		t.Errorf("the timeline does not give the cause:\n%s", page)
+	}
+}
+
+func TestAnUnknownKindIsWrongUsage(t *testing.T) {
+	t.Parallel()
+	tool, _, _ := start(t, "--only", "meteor")
+	expectExit(t, tool, exitUsage, "kill-leader")
+}

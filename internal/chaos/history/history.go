@@ -1,0 +1,133 @@
+// Package history is the record of a chaos run, and its judge. The judge sees
+// only what a client could: when each request left, when its answer came, and
+// what that said. It is pure, so tests can hand it any history.
+package history
+
+import "time"
+
+// Span is a stretch of time, counted from the start of the run.
+type Span struct {
+	Start, End time.Duration
+}
+
+func (s Span) overlaps(other Span) bool {
+	return s.Start <= other.End && other.Start <= s.End
+}
+
+// History is everything that a run did and saw.
+type History struct {
+	// Interval is the min_interval_ms of the RPC that Checks use.
+	Interval time.Duration
+	// Patience is how long the Go client waits for one node before it retries.
+	Patience     time.Duration
+	ShardTimeout time.Duration
+
+	Faults        []Fault
+	Leaders       []Leader
+	Checks        []Check
+	Registrations []Registration
+	Reads         []Read
+	Claims        []Claim
+	Stays         []Stay
+	Silences      []Silence
+	Replicas      []Replica
+}
+
+// Fault lasts from its injection until the cluster is whole again.
+type Fault struct {
+	Span
+	Kind, Detail string
+	// Down lists the nodes that need not answer; AllDown means every one.
+	Down    []string
+	AllDown bool
+	// StoreDown allows calls with an interval to fail anywhere.
+	StoreDown bool
+	// LosesWrites says that Redis lost writes that it had acknowledged.
+	LosesWrites bool
+}
+
+// Leader is a spell in which a node said that it leads.
+type Leader struct {
+	Span
+	Node string
+}
+
+// Check is one call with an interval. If neither Accepted nor Limited, it failed.
+type Check struct {
+	Span
+	// Node is empty for the Go client, which may use any.
+	Node              string
+	Key               string
+	Accepted, Limited bool
+	Failure           string
+}
+
+// Registered is what a contest's RPC id stands for. The zero value is nothing.
+type Registered struct {
+	Module string
+	Value  int64 // its min_interval_ms
+}
+
+// The outcomes of a registration that are not in package registry.
+const (
+	Unknown = ""
+	Refused = "refused"
+)
+
+// Registration is one of several rival attempts to get a contest's range and RPC.
+type Registration struct {
+	Span
+	Contest int
+	Registered
+	Replace bool
+	Outcome string
+}
+
+// Read is a lookup of a contest's RPC that was not marked stale.
+type Read struct {
+	Span
+	Contest int
+	Registered
+}
+
+// Claim is one of several rival claims of a mark.
+type Claim struct {
+	Span
+	Mark         string
+	Won, Unknown bool
+}
+
+// Stay is a player who moved on, after which late messages about the earlier
+// connections arrived. Damage says what the newest one lost, if anything.
+type Stay struct {
+	Span
+	Identity, Damage string
+}
+
+// Silence runs from a shard's last heartbeat until its player was found cleared.
+type Silence struct {
+	Span
+	Shard            string
+	Cleared, Expired bool
+}
+
+// Replica is one node's state at one moment. Contests is set at the end of the run.
+type Replica struct {
+	Node     string
+	Index    uint64
+	Hash     string
+	Contests map[int]Registered
+}
+
+func (h *History) during(span Span, matches func(*Fault) bool) bool {
+	for i := range h.Faults {
+		if fault := &h.Faults[i]; fault.overlaps(span) && matches(fault) {
+			return true
+		}
+	}
+	return false
+}
+
+func (h *History) lostWrites(span Span) bool {
+	return h.during(span, func(fault *Fault) bool { return fault.LosesWrites })
+}

@@ -1,0 +1,44 @@
+package history
+
+func (h *History) judgeClaims(f *Finding) {
+	for mark, claims := range groupBy(h.Claims, func(c *Claim) string { return c.Mark }) {
+		f.Judged++
+		span, winners, unknown := claims[0].Span, 0, false
+		for _, claim := range claims {
+			span, unknown = Span{min(span.Start, claim.Start), max(span.End, claim.End)}, unknown || claim.Unknown
+			if claim.Won {
+				winners++
+			}
+		}
+		if winners > 1 || (winners == 0 && !unknown) {
+			f.violateUnless(h.lostWrites(span), "%s had %d winners at %v", mark, winners, span)
+		}
+	}
+}
+
+func (h *History) judgeStays(f *Finding) {
+	f.Judged = len(h.Stays)
+	for _, stay := range h.Stays {
+		if stay.Damage != "" {
+			f.violateUnless(h.lostWrites(stay.Span), "%s at %v: %s", stay.Identity, stay.Span, stay.Damage)
+		}
+	}
+}
+
+func (h *History) judgeSilences(f *Finding) {
+	f.Judged = len(h.Silences)
+	for _, silence := range h.Silences {
+		var problem string
+		switch {
+		case !silence.Cleared:
+			problem = "its player was never cleared"
+		case silence.End-silence.Start < h.ShardTimeout-drift:
+			problem = "its player was cleared before the shard timeout"
+		case !silence.Expired:
+			problem = "its next heartbeat did not hear expired"
+		default:
+			continue
+		}
+		f.violateUnless(h.lostWrites(silence.Span), "%s was silent at %v, and %s", silence.Shard, silence.Span, problem)
+	}
+}

@@ -1,0 +1,129 @@
+package history
+
+import (
+	"math"
+	"time"
+
+	"github.com/anishathalye/porcupine"
+
+	"github.com/shardwarden/shardwarden/registry"
+)
+
+const searchLimit = 10 * time.Second
+
+// A write is a registration as the model sees it.
+type write struct {
+	*Registration
+	// mayRepeat is set during a fault. A node or the client then repeats a
+	// registration whose fate it cannot learn, and the repeat finds the first's work.
+	mayRepeat bool
+}
+
+// contestModel is one contest as a single register.
+var contestModel = porcupine.Model{
+	Init: func() any { return Registered{} },
+	Step: func(state, input, _ any) (bool, any) {
+		before, _ := state.(Registered)
+		if read, ok := input.(*Read); ok {
+			return read.Registered == before, before
+		}
+		w, _ := input.(write)
+		outcome, after := w.applyTo(before)
+		repeated := w.mayRepeat && outcome == string(registry.Created) &&
+			(w.Outcome == string(registry.Unchanged) || w.Outcome == string(registry.Differs))
+		return w.Outcome == outcome || w.Outcome == Unknown || repeated, after
+	},
+}
+
+func (r *Registration) applyTo(before Registered) (outcome string, after Registered) {
+	switch {
+	case before.Module == "":
+		return string(registry.Created), r.Registered
+	case before.Module != r.Module:
+		return Refused, before
+	case before.Value == r.Value:
+		return string(registry.Unchanged), before
+	case r.Replace:
+		return string(registry.Updated), r.Registered
+	default:
+		return string(registry.Differs), before
+	}
+}
+
+func (h *History) judgeLinearizable(f *Finding) {
+	contests := map[int][]porcupine.Operation{}
+	for i := range h.Registrations {
+		r := &h.Registrations[i]
+		w := write{r, !r.Replace && h.during(r.Span, func(*Fault) bool { return true })}
+		operation := porcupine.Operation{Input: w, Call: int64(r.Start), Return: int64(r.End)}
+		if r.Outcome == Unknown {
+			// It may take effect at any later time; after all else is never.
+			operation.Return = math.MaxInt64
+		}
+		contests[r.Contest] = append(contests[r.Contest], operation)
+	}
+	for i := range h.Reads {
+		r := &h.Reads[i]
+		contests[r.Contest] = append(contests[r.Contest], porcupine.Operation{Input: r, Call: int64(r.Start), Return: int64(r.End)})
+	}
+	for contest, operations := range contests {
+		f.Judged += len(operations)
+		if result := porcupine.CheckOperationsTimeout(contestModel, operations, searchLimit); result != porcupine.Ok {
+			f.violate("contest %d, from %v: no order of its %d operations was found (%s)",
+				contest, time.Duration(operations[0].Call), len(operations), result)
+		}
+	}
+}
+
+func (r *Registration) acknowledged() bool {
+	return r.Outcome != Unknown && r.Outcome != Refused
+}
+
+func (h *History) judgeLost(f *Finding) {
+	for i := range h.Registrations {
+		r := &h.Registrations[i]
+		if !r.acknowledged() {
+			continue
+		}
+		f.Judged++
+		for _, replica := range h.Replicas {
+			if replica.Contests != nil && replica.Contests[r.Contest].Module != r.Module {
+				f.violate("%s was acknowledged at %v, but %s ends without it", r.Module, r.Span, replica.Node)
+			}
+		}
+	}
+}
+
+func (h *History) judgeOwners(f *Finding) {
+	for contest, attempts := range groupBy(h.Registrations, func(r *Registration) int { return r.Contest }) {
+		f.Judged++
+		owners, unknown := map[string]bool{}, false
+		for _, attempt := range attempts {
+			if unknown = unknown || attempt.Outcome == Unknown; attempt.acknowledged() {
+				owners[attempt.Module] = true
+			}
+		}
+		if len(owners) > 1 || (len(owners) == 0 && !unknown) {
+			f.violate("contest %d, from %v: %d modules got the range", contest, attempts[0].Start, len(owners))
+		}
+	}
+}
+
+func (h *History) judgeReplicas(f *Finding) {
+	first := map[uint64]Replica{}
+	var last *Replica
+	for _, replica := range h.Replicas {
+		if earlier, seen := first[replica.Index]; !seen {
+			first[replica.Index] = replica
+		} else if f.Judged++; earlier.Hash != replica.Hash {
+			f.violate("at entry %d, %s has hash %s and %s has %s", replica.Index, earlier.Node, earlier.Hash, replica.Node, replica.Hash)
+		}
+		if replica.Contests == nil {
+			continue
+		}
+		if last != nil && last.Index != replica.Index {
+			f.violate("%s ends at entry %d, and %s at %d", last.Node, last.Index, replica.Node, replica.Index)
+		}
+		last = &replica
+	}
+}

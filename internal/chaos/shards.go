@@ -1,0 +1,159 @@
+package chaos
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/client"
+	"github.com/shardwarden/shardwarden/internal/chaos/history"
+	"github.com/shardwarden/shardwarden/registry"
+)
+
+const (
+	module = "Chaos"
+	// spamID has a short interval that no disconnect clears, so that its players
+	// may come and go. cooldownID outlasts any run.
+	spamID, cooldownID = 1001, 1002
+	interval           = 200 * time.Millisecond
+	spammers           = 24
+
+	nodeTimeout = 1200 * time.Millisecond
+	// pace leaves the machine to the nodes.
+	pace = 4 * time.Millisecond
+)
+
+var manifest = registry.Manifest{Modules: []registry.Module{{
+	Name: module, Range: &registry.Range{Min: 1000, Max: 1099},
+	RPCs: []registry.Definition{
+		{Name: "Spam", ID: spamID, Direction: registry.ClientToServer, MinIntervalMS: interval.Milliseconds(), SurvivesDisconnect: true},
+		{Name: "Cooldown", ID: cooldownID, Direction: registry.ClientToServer, MinIntervalMS: time.Hour.Milliseconds()},
+	},
+}}}
+
+// shards is the simulated game: some shards on the Go client, some on HTTP.
+type shards struct {
+	*world
+	clients []*goShard
+	serial  atomic.Int64
+	turns   atomic.Int64 // of contests
+
+	// Work stops between two operations when stopping is set, or at once with life.
+	life     context.Context //nolint:containedctx // the shards' own lifetime
+	end      context.CancelFunc
+	stopping atomic.Bool
+	work     sync.WaitGroup
+	watchers sync.WaitGroup
+}
+
+type goShard struct {
+	*client.Client
+	name string
+}
+
+func startShards(ctx context.Context, w *world) (*shards, error) {
+	s := &shards{world: w}
+	for i, n := range w.nodes {
+		name := fmt.Sprint("go-", i+1)
+		shard, err := client.New(ctx, client.Config{
+			Servers: []string{n.front.Address(0)}, Shard: name, NodeTimeout: nodeTimeout,
+			HeartbeatInterval: shardTimeout / 20, Logger: slog.New(slog.DiscardHandler),
+		})
+		if err != nil {
+			return nil, err
+		}
+		w.later(shard.Close)
+		if _, err := shard.Apply(ctx, manifest, registry.ApplyOptions{}); err != nil {
+			return nil, err
+		}
+		s.clients = append(s.clients, &goShard{shard, name})
+	}
+	s.life, s.end = context.WithCancel(context.WithoutCancel(ctx))
+	for i, n := range w.nodes {
+		s.watchers.Go(func() { w.watchLead(s.life, n) })
+		s.repeat(pace, func(ctx context.Context) { s.checkOverHTTP(ctx, n) })
+		s.repeat(pace, func(ctx context.Context) { s.checkWithClient(ctx, s.clients[i]) })
+		s.repeat(pace, func(ctx context.Context) { s.checkWithClient(ctx, s.clients[i]) })
+		s.repeat(5*pace, func(ctx context.Context) { s.contest(ctx, n) })
+	}
+	s.repeat(5*pace, s.moveSpammer)
+	s.repeat(5*pace, s.raceForMark)
+	s.repeat(20*pace, s.stayWithLateMessages)
+	return s, nil
+}
+
+func (s *shards) repeat(every time.Duration, step func(context.Context)) {
+	s.work.Go(func() {
+		for !s.stopping.Load() && pause(s.life, every) {
+			step(s.life)
+		}
+	})
+}
+
+// finish lets each operation run to its end.
+func (s *shards) finish(ctx context.Context) {
+	defer context.AfterFunc(ctx, s.end)()
+	s.stopping.Store(true)
+	s.work.Wait()
+	s.abandon()
+}
+
+func (s *shards) abandon() {
+	s.end()
+	s.work.Wait()
+	s.watchers.Wait()
+}
+
+func (s *shards) unique(prefix string) string {
+	return fmt.Sprint(prefix, "-", s.serial.Add(1))
+}
+
+var spammerNames = func() (names []string) {
+	for i := range spammers {
+		names = append(names, fmt.Sprint("spammer-", i))
+	}
+	return names
+}()
+
+func (s *shards) checkWithClient(ctx context.Context, shard *goShard) {
+	identity, start := pick(spammerNames), s.now()
+	verdict := shard.Check(ctx, &registry.Call{RPCID: spamID, Sender: registry.Sender{Identity: identity}})
+	s.recordCheck(ctx, history.Check{Span: s.since(start), Key: identity, Accepted: verdict.Accepted}, string(verdict.Reason), verdict.Message())
+}
+
+func (s *shards) checkOverHTTP(ctx context.Context, n *node) {
+	identity, start, reply := pick(spammerNames), s.now(), &api.CheckResponse{}
+	err := n.post(ctx, "/v1/check", &api.CheckRequest{Shard: "http-" + n.ID, Calls: []*api.Call{{RpcId: spamID, Sender: &api.Sender{Identity: identity}}}}, reply)
+	verdict := &api.Verdict{Reason: "no verdict", Message: fmt.Sprint(err)}
+	if len(reply.GetVerdicts()) == 1 {
+		verdict = reply.GetVerdicts()[0]
+	}
+	s.recordCheck(ctx, history.Check{Span: s.since(start), Node: n.ID, Key: identity, Accepted: verdict.GetAccepted()}, verdict.GetReason(), verdict.GetMessage())
+}
+
+func (s *shards) recordCheck(ctx context.Context, check history.Check, reason, message string) {
+	check.Limited = reason == string(registry.RateLimited)
+	if !check.Accepted && !check.Limited {
+		if check.Failure = reason + ": " + message; ctx.Err() != nil {
+			return // the run was cut short, not the check
+		}
+	}
+	record(s.recorder, &s.history.Checks, check)
+}
+
+// moveSpammer gives the rate rule moves and disconnects to hold through. It does
+// not matter whether they succeed.
+func (s *shards) moveSpammer(ctx context.Context) {
+	shard := pick(s.clients)
+	arrival, _ := shard.Connect(ctx, pick(spammerNames), client.ConnectOptions{})
+	switch roll(3) {
+	case 0:
+		_, _ = shard.Transfer(ctx, arrival.Stay)
+	case 1:
+		_, _ = shard.Disconnect(ctx, arrival.Stay)
+	}
+}
