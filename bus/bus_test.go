@@ -27,9 +27,9 @@ const anyPort = "127.0.0.1:0"
 
 var quiet = slog.New(slog.DiscardHandler)
 
-func startServer(t *testing.T, listen, routeListen string) *bus.Server {
+func startServer(t *testing.T, routeListen string) *bus.Server {
 	t.Helper()
-	server, err := bus.StartServer(bus.ServerConfig{Listen: listen, RouteListen: routeListen, Logger: quiet})
+	server, err := bus.StartServer(bus.ServerConfig{Listen: anyPort, RouteListen: routeListen, Logger: quiet})
 	testkit.Must(t, err)
 	t.Cleanup(server.Close)
 	return server
@@ -82,7 +82,7 @@ func awaitConnected(t *testing.T, b *bus.Bus, wanted bool) {
 }
 
 func TestEventsOnTheWire(t *testing.T) {
-	server := startServer(t, anyPort, anyPort)
+	server := startServer(t, anyPort)
 	b, shard := connect(t, bus.Config{Server: server, Prefix: "game.eu"}), outsider(t, server)
 	heard, wire := listen(t, b), make(chan *nats.Msg, 8)
 	_, err := shard.ChanSubscribe(">", wire)
@@ -109,7 +109,7 @@ func TestEventsOnTheWire(t *testing.T) {
 }
 
 func TestUnreadableAndForeignEventsAreDropped(t *testing.T) {
-	server := startServer(t, anyPort, anyPort)
+	server := startServer(t, anyPort)
 	heard, shard := listen(t, connect(t, bus.Config{Server: server})), outsider(t, server)
 	for _, body := range []string{"", "{", "[]", `{"identity":1}`, `{"cleared":1e99}`, strings.Repeat("[", 100000)} {
 		testkit.Must(t, shard.Publish("shardwarden.events.move", []byte(body)))
@@ -122,7 +122,7 @@ func TestUnreadableAndForeignEventsAreDropped(t *testing.T) {
 }
 
 func TestOneNodeCarriesOutEachRequest(t *testing.T) {
-	server := startServer(t, anyPort, anyPort)
+	server := startServer(t, anyPort)
 	var carriedOut atomic.Int32
 	var stops []func()
 	for range 3 {
@@ -150,7 +150,7 @@ func TestOneNodeCarriesOutEachRequest(t *testing.T) {
 }
 
 func TestStopAnswersWhatWasReceived(t *testing.T) {
-	server := startServer(t, anyPort, anyPort)
+	server := startServer(t, anyPort)
 	b, shard := connect(t, bus.Config{Server: server}), outsider(t, server)
 	begun, proceed := make(chan struct{}), make(chan struct{})
 	stop, err := b.Serve(bus.MissionFinish, func([]byte) []byte {
@@ -176,7 +176,7 @@ func TestStopAnswersWhatWasReceived(t *testing.T) {
 }
 
 func TestReconnectResumesAllButWhatWasStopped(t *testing.T) {
-	server := startServer(t, anyPort, anyPort)
+	server := startServer(t, anyPort)
 	proxy := testkit.Proxy(t, server.Addr().String())
 	b := connect(t, bus.Config{URL: proxy.Address()})
 	heard, echo := listen(t, b), func(request []byte) []byte { return request }
@@ -202,7 +202,7 @@ func TestReconnectResumesAllButWhatWasStopped(t *testing.T) {
 }
 
 func TestBadPrefixIsRefused(t *testing.T) {
-	server := startServer(t, anyPort, anyPort)
+	server := startServer(t, anyPort)
 	for _, prefix := range []string{"a b", "a.*", ">", "a.", ".a", "a\r\nPUB"} {
 		if _, err := bus.Connect(bus.Config{Server: server, Prefix: prefix}); err == nil || !strings.Contains(err.Error(), "prefix") {
 			t.Errorf("%q gives %v", prefix, err)

@@ -23,12 +23,12 @@ type member struct {
 
 func startMember(t *testing.T, routeListen string) member {
 	t.Helper()
-	server := startServer(t, anyPort, routeListen)
+	server := startServer(t, routeListen)
 	b := connect(t, bus.Config{Server: server})
 	return member{server, b, listen(t, b)}
 }
 
-func mesh(t *testing.T, clusterID string, members ...member) {
+func mesh(t *testing.T, members ...member) {
 	t.Helper()
 	for _, one := range members {
 		var routes []string
@@ -37,7 +37,7 @@ func mesh(t *testing.T, clusterID string, members ...member) {
 				routes = append(routes, other.RouteAddr().String())
 			}
 		}
-		testkit.Must(t, one.Mesh(clusterID, routes))
+		testkit.Must(t, one.Mesh("one", routes))
 	}
 }
 
@@ -71,15 +71,15 @@ func TestMeshOutlivesRestarts(t *testing.T) {
 	t.Parallel()
 	address := reserveAddress(t)
 	a, b, c := startMember(t, anyPort), startMember(t, anyPort), startMember(t, address)
-	mesh(t, "one", a, b)
+	mesh(t, a, b)
 	awaitMesh(t, a, b)
-	mesh(t, "one", a, b, c)
+	mesh(t, a, b, c)
 	awaitMesh(t, a, b, c)
 	for _, next := range []string{address, anyPort} {
 		c.bus.Close()
 		c.Close()
 		c = startMember(t, next)
-		mesh(t, "one", a, b, c)
+		mesh(t, a, b, c)
 		awaitMesh(t, a, b, c)
 	}
 }
@@ -129,7 +129,7 @@ func TestOtherClustersAreNeverAdmitted(t *testing.T) {
 			}
 
 			late := member{stranger, b, heard}
-			mesh(t, "one", a, late)
+			mesh(t, a, late)
 			awaitMesh(t, a, late)
 		})
 	}
