@@ -67,8 +67,10 @@ func TestUnitDoesNotRestartAfterAWrongSetting(t *testing.T) {
 	t.Parallel()
 	config := filepath.Join(t.TempDir(), "shardwarden.yaml")
 	write(t, config, read(t, "systemd/lone.yaml")+"reddis: none\n")
-	result := testkit.Run(t, "serve", "--config", config, "--listen", "127.0.0.1:0")
-	if fmt.Sprint(result.Code) != unitSetting(t, "RestartPreventExitStatus") {
-		t.Errorf("%+v", result)
+	node := testkit.NewNode(t, "n1", "--config", config)
+	testkit.Must(t, node.Start())
+	code, err := node.Wait(testkit.Context(t))
+	if err != nil || fmt.Sprint(code) != unitSetting(t, "RestartPreventExitStatus") || !strings.Contains(node.Log(), "reddis") {
+		t.Errorf("exit code %d, %v", code, err)
 	}
 }
