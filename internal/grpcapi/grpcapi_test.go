@@ -73,7 +73,7 @@ func (d door) restore(t *testing.T, parts [][]byte, dryRun bool) (*api.RestoreRe
 	return stream.CloseAndRecv()
 }
 
-func wantError(t *testing.T, err error, code codes.Code, ours string) *api.Error {
+func wantError(t *testing.T, err error, code codes.Code, ours string) {
 	t.Helper()
 	reply := status.Convert(err)
 	if reply.Code() != code || len(reply.Details()) != 1 {
@@ -83,7 +83,6 @@ func wantError(t *testing.T, err error, code codes.Code, ours string) *api.Error
 	if detail.GetCode() != ours {
 		t.Fatalf("the detail is %v, want code %s", detail, ours)
 	}
-	return detail
 }
 
 func TestErrorsCarryTheirCode(t *testing.T) {
@@ -101,7 +100,8 @@ func TestErrorsCarryTheirCode(t *testing.T) {
 		rivals = append(rivals, &api.Module{Name: fmt.Sprint(strings.Repeat("Rival", 40), i), Range: &api.Range{Min: i + 1, Max: i + 1}})
 	}
 	_, err = d.Apply(ctx, &api.ApplyRequest{Modules: rivals})
-	if detail := wantError(t, err, codes.FailedPrecondition, "range_overlap"); len(detail.GetConflicts()) < 2 {
+	wantError(t, err, codes.FailedPrecondition, "range_overlap")
+	if detail := api.AsError(err); len(detail.GetConflicts()) < 2 {
 		t.Errorf("%d conflicts, want as many as fit a status", len(detail.GetConflicts()))
 	}
 
