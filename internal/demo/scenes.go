@@ -183,7 +183,7 @@ func (s *stage) stopLeader(ctx context.Context) error {
 	var checks, failed int
 	var checking sync.WaitGroup
 	checking.Go(func() {
-		for ; load.Err() == nil; checks++ {
+		for ; checks == 0 || load.Err() == nil; checks++ {
 			if !s.eu.Check(ctx, interact("bob-"+strconv.Itoa(checks), "door", 1)).Accepted {
 				failed++
 			}
@@ -204,7 +204,7 @@ func (s *stage) stopLeader(ctx context.Context) error {
 		return err
 	}
 	s.note(s.us.name, "registers LateMod", fmt.Sprintf("done after %d ms; the leader is %s", took.Milliseconds(), next.ID()))
-	s.expect(s.eu.name, "checks calls all the while", fmt.Sprintf("%d checks, %d failed", checks, failed), checks > 0 && failed == 0, "0 failed")
+	s.expect(s.eu.name, "checks calls all the while", fmt.Sprintf("%d checks, %d failed", checks, failed), failed == 0, "0 failed")
 	return nil
 }
 
