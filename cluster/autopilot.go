@@ -29,7 +29,8 @@ type pilot struct {
 
 type heard struct {
 	report
-	at time.Time
+	// readyAt is when the member last said that it was ready, or was first seen.
+	readyAt time.Time
 }
 
 func (n *Node) runAutopilot(ctx context.Context) {
@@ -65,9 +66,14 @@ func (p *pilot) poll(ctx context.Context, questions *sync.WaitGroup) {
 			answer := p.node.greeter(ctx)(member.Member)
 			p.mu.Lock()
 			defer p.mu.Unlock()
-			if delete(p.asking, member.ID); answer.Instance == member.Instance {
-				p.heard[member.ID] = heard{answer, time.Now()}
+			if delete(p.asking, member.ID); answer.Instance != member.Instance {
+				return
 			}
+			last := heard{answer, p.heard[member.ID].readyAt}
+			if answer.Ready {
+				last.readyAt = time.Now()
+			}
+			p.heard[member.ID] = last
 		})
 	}
 	p.heard = current
@@ -79,13 +85,13 @@ func (p *pilot) lastHeard(id raft.ServerID) heard {
 	if last, ok := p.heard[string(id)]; ok {
 		return last
 	}
-	return heard{at: time.Now()}
+	return heard{readyAt: time.Now()}
 }
 
 func (p *pilot) fit(id raft.ServerID) bool {
 	last := p.lastHeard(id)
 	member, _ := p.node.State().Member(string(id))
-	return last.Ready && last.Instance == member.Instance && time.Since(last.at) < aliveFor
+	return last.Ready && last.Instance == member.Instance && time.Since(last.readyAt) < aliveFor
 }
 
 func (p *pilot) AutopilotConfig() *autopilot.Config {
@@ -129,7 +135,7 @@ func (p *pilot) CalculatePromotionsAndDemotions(_ *autopilot.Config, state *auto
 		switch {
 		case !server.HasVotingRights() && server.Health.Healthy:
 			spares = append(spares, id)
-		case server.State == autopilot.RaftVoter && time.Since(p.lastHeard(id).at) > p.node.config.ReplaceAfter:
+		case server.State == autopilot.RaftVoter && time.Since(p.lastHeard(id).readyAt) > p.node.config.ReplaceAfter:
 			dead = append(dead, id)
 		}
 	}

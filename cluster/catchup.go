@@ -76,6 +76,7 @@ func (c *catchUps) giveUp(round *catchUp, under leadership) {
 	defer c.mu.Unlock()
 	if !round.ok {
 		c.failedUnder = &under
+		c.wanted.fire() // the runner may have gone idle since
 	}
 }
 

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"fmt"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -23,6 +24,10 @@ type disk struct {
 	writing sync.Mutex
 	// stallsAt is set while a write is under way.
 	stallsAt atomic.Pointer[time.Time]
+	// snapshotIndex is that of the last snapshot that was restored or installed.
+	snapshotIndex atomic.Uint64
+	// started is set by the first write, which Raft's constructor makes.
+	started atomic.Bool
 }
 
 func (d *disk) stalled() bool {
@@ -54,6 +59,13 @@ func (d *disk) write(attempt func() error) error {
 // mustWrite is for terms and votes. Raft must not go on as if they were stored,
 // and panics if told that they are not; so at shutdown its goroutine just ends.
 func (d *disk) mustWrite(attempt func() error) error {
+	if !d.started.Swap(true) {
+		if err := attempt(); err != nil {
+			d.node.end(fmt.Errorf("cannot write to data folder %s: %w", d.node.folder.dir, err))
+			return err
+		}
+		return nil
+	}
 	if d.write(attempt) != nil {
 		runtime.Goexit()
 	}
@@ -79,9 +91,18 @@ func (d *disk) SetUint64(key []byte, value uint64) error {
 }
 
 func (d *disk) FirstIndex() (uint64, error)          { return d.node.folder.log.FirstIndex() }
-func (d *disk) LastIndex() (uint64, error)           { return d.node.folder.log.LastIndex() }
 func (d *disk) Get(key []byte) ([]byte, error)       { return d.node.folder.log.Get(key) }
 func (d *disk) GetUint64(key []byte) (uint64, error) { return d.node.folder.log.GetUint64(key) }
+
+// LastIndex counts a snapshot once Raft runs. Raft subtracts the snapshot's index
+// from this one, and with an empty log would find a snapshot due every time.
+func (d *disk) LastIndex() (uint64, error) {
+	last, err := d.node.folder.log.LastIndex()
+	if d.started.Load() {
+		last = max(last, d.snapshotIndex.Load())
+	}
+	return last, err
+}
 
 func (d *disk) GetLog(index uint64, entry *raft.Log) error {
 	return d.node.folder.log.GetLog(index, entry)

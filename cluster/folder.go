@@ -139,7 +139,18 @@ func (f *folder) restoreSnapshot(machine *fsm.FSM) (uint64, error) {
 	for _, member := range machine.State().Members {
 		f.members[member.ID] = member
 	}
-	return list[0].Index, nil
+	return list[0].Index, f.dropReplaced(list[0])
+}
+
+// dropReplaced completes the installation of a snapshot that a crash cut short.
+// Unless the log leads up to the snapshot, its entries before that may be stale.
+func (f *folder) dropReplaced(snapshot *raft.SnapshotMeta) error {
+	var entry raft.Log
+	err := f.log.GetLog(snapshot.Index, &entry)
+	if errors.Is(err, raft.ErrLogNotFound) || (err == nil && entry.Term != snapshot.Term) {
+		return f.log.DeleteRange(0, snapshot.Index)
+	}
+	return nil // readLog reports a damaged entry
 }
 
 // listSnapshots fails where Raft would pass over a snapshot that it cannot read,

@@ -7,10 +7,9 @@ import "github.com/hashicorp/raft"
 // leader's against them, so a follower whose log had diverged is sent the same
 // snapshot for ever (hashicorp/raft#697).
 type inbox struct {
-	node          *Node
-	from          <-chan raft.RPC
-	to            chan raft.RPC
-	snapshotIndex uint64
+	node *Node
+	from <-chan raft.RPC
+	to   chan raft.RPC
 }
 
 func (in *inbox) run() {
@@ -21,7 +20,7 @@ func (in *inbox) run() {
 		case rpc := <-in.from:
 			switch request := rpc.Command.(type) {
 			case *raft.AppendEntriesRequest:
-				skipCommitted(request, max(in.snapshotIndex, in.node.State().Index))
+				skipCommitted(request, max(in.node.disk.snapshotIndex.Load(), in.node.State().Index))
 				in.pass(rpc)
 			case *raft.InstallSnapshotRequest:
 				in.install(rpc, request.LastLogIndex)
@@ -61,7 +60,7 @@ func (in *inbox) install(rpc raft.RPC, index uint64) {
 	case <-in.node.life.Done():
 	case answer := <-answers:
 		if reply, ok := answer.Response.(*raft.InstallSnapshotResponse); ok && reply.Success {
-			in.snapshotIndex = index
+			in.node.disk.snapshotIndex.Store(index)
 			answer.Error = in.node.disk.DeleteRange(0, index)
 		}
 		leader <- answer // has room for one

@@ -83,6 +83,7 @@ func Open(config Config) (*Node, error) {
 		return nil, errors.Join(err, n.folder.log.Close())
 	}
 	n.peers.from, n.disk.node = n.self.ID, n
+	n.disk.snapshotIndex.Store(n.folder.snapshotIndex)
 	n.book = &addressBook{machine: n.machine, folder: n.folder, hints: map[string]hint{}}
 	n.raftConns, n.peerConns = newConnQueue(raftAddr(n.self.ID)), newConnQueue(config.Listener.Addr())
 	n.peerServer = n.newPeerServer()

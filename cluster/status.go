@@ -37,7 +37,11 @@ func (n *Node) hello(_ context.Context, asker fsm.Member) (report, error) {
 		return out, nil
 	}
 	out.LastIndex = r.LastIndex()
-	out.LastTerm, _ = strconv.ParseUint(r.Stats()["last_log_term"], 10, 64) // always a number
+	stats := r.Stats()
+	for _, name := range []string{"last_log_term", "last_snapshot_term"} {
+		term, _ := strconv.ParseUint(stats[name], 10, 64) // always a number
+		out.LastTerm = max(out.LastTerm, term)
+	}
 	if n.leading() {
 		known, _ := n.State().Member(asker.ID)
 		out.Disowns = known.Instance != asker.Instance

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -13,6 +14,7 @@ import (
 const (
 	raftIOTimeout = 10 * time.Second
 	redialPause   = 50 * time.Millisecond
+	pooledConns   = 3
 )
 
 var errUnreachable = errors.New("the node is unreachable")
@@ -86,9 +88,12 @@ type transport struct {
 
 func (n *Node) newTransport(config *raft.Config) transport {
 	network := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-		Stream: raftStream{n.raftConns, n}, Logger: config.Logger, MaxPool: 3, Timeout: raftIOTimeout,
+		Stream: raftStream{n.raftConns, n}, Logger: config.Logger, MaxPool: pooledConns, Timeout: raftIOTimeout,
+		// No pipeline: when a reply deposes the leader, the pipeline's sender can
+		// block for ever, and Raft's shutdown with it.
+		MaxRPCsInFlight: 1,
 	})
-	n.inbox = &inbox{node: n, from: network.Consumer(), to: make(chan raft.RPC), snapshotIndex: n.folder.snapshotIndex}
+	n.inbox = &inbox{node: n, from: network.Consumer(), to: make(chan raft.RPC)}
 	return transport{network, n}
 }
 
@@ -111,6 +116,26 @@ func (t transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, re
 			return fmt.Errorf("%w: %w", errUnreachable, err)
 		}
 	}
+}
+
+// pastStaleConns repeats a request while it fails on pooled connections to a
+// process that has since restarted. Raft asks only once in each election.
+func pastStaleConns(ask func() error) (err error) {
+	for range pooledConns + 1 {
+		// A timeout has used up the election, and a failed dial came after the pool.
+		if err = ask(); err == nil || codeOf(err) == undelivered || errors.Is(err, os.ErrDeadlineExceeded) {
+			break
+		}
+	}
+	return err
+}
+
+func (t transport) RequestVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestVoteRequest, reply *raft.RequestVoteResponse) error {
+	return pastStaleConns(func() error { return t.NetworkTransport.RequestVote(id, target, request, reply) })
+}
+
+func (t transport) RequestPreVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestPreVoteRequest, reply *raft.RequestPreVoteResponse) error {
+	return pastStaleConns(func() error { return t.NetworkTransport.RequestPreVote(id, target, request, reply) })
 }
 
 func (n *Node) replicatesTo(id raft.ServerID, term uint64) bool {

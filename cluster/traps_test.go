@@ -5,11 +5,13 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/hashicorp/raft"
 
+	"github.com/shardwarden/shardwarden/fsm"
 	"github.com/shardwarden/shardwarden/internal/rig"
 	"github.com/shardwarden/shardwarden/internal/testkit"
 )
@@ -214,5 +216,65 @@ func TestAConnectionReachesOnlyItsAddressee(t *testing.T) {
 		if err == nil {
 			_ = conn.Close()
 		}
+	}
+}
+
+func TestACrashWhileInstallingASnapshotLeavesNoStaleEntries(t *testing.T) {
+	t.Parallel()
+	f, err := openFolder(t.TempDir(), fsm.New(func(error) {}), newRaftLogger(slog.New(slog.DiscardHandler)))
+	testkit.Must(t, err)
+	t.Cleanup(func() { _ = f.log.Close() })
+	testkit.Must(t, f.log.StoreLogs([]*raft.Log{{Index: 1, Term: 1}, {Index: 2, Term: 1}, {Index: 3, Term: 1}}))
+	for _, step := range []struct{ snapshotIndex, snapshotTerm, first uint64 }{{2, 1, 1}, {2, 2, 3}, {9, 2, 0}} {
+		testkit.Must(t, f.dropReplaced(&raft.SnapshotMeta{Index: step.snapshotIndex, Term: step.snapshotTerm}))
+		if first, _ := f.log.FirstIndex(); first != step.first {
+			t.Errorf("%+v: the log starts at %d", step, first)
+		}
+	}
+}
+
+func TestANodeWithOnlyASnapshotIsCurrent(t *testing.T) {
+	t.Parallel()
+	leader, away, _ := startTrio(t, never)
+	away.stop()
+	for id := range int32(6) {
+		leader.register(id + 1)
+	}
+	_ = leader.raft.Load().Snapshot().Error() // fails only if Raft has just taken one itself
+	away.boot()()
+	away.until("the leader's last index and term", func() bool {
+		ours, theirs := away.greeter(t.Context())(away.self), leader.greeter(t.Context())(leader.self)
+		stored, _ := away.disk.LastIndex()
+		return stored == theirs.LastIndex && ours.LastTerm == theirs.LastTerm
+	})
+}
+
+func TestVotesGetPastConnectionsToANodeThatRestarted(t *testing.T) {
+	t.Parallel()
+	first, second, third := startTrio(t, never)
+	// first has led, and so holds connections to both. Cutting them goes unnoticed.
+	heir, err := first.StepDown(testkit.Context(t))
+	testkit.Must(t, err)
+	if heir == third.ID() {
+		second, third = third, second
+	}
+	third.door.Cut()
+	second.register(1)
+	first.until("the write", func() bool { return first.State().Index == second.State().Index })
+	second.stop() // first has the lowest id, and so is the one to stand
+	third.register(2)
+}
+
+func TestAVoterWithAStalledDiskCountsAsDead(t *testing.T) {
+	t.Parallel()
+	leader, stalled, _ := startTrio(t, never)
+	stalled.disk.stallsAt.Store(new(time.Time{}))
+	seen := heard{report{Instance: stalled.self.Instance}, time.Now().Add(-time.Hour)}
+	p := &pilot{node: leader.Node, heard: map[string]heard{stalled.ID(): seen}, asking: map[string]bool{}}
+	var questions sync.WaitGroup
+	p.poll(t.Context(), &questions)
+	questions.Wait()
+	if last := p.lastHeard("n2"); last.ID != "n2" || last.Ready || !last.readyAt.Equal(seen.readyAt) {
+		t.Errorf("got %+v", last)
 	}
 }

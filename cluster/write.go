@@ -45,7 +45,7 @@ func (op operation[Request, Reply]) onLeader(
 		if leader := n.Leader(); leader == n.self.ID {
 			reply, err = local(ctx, request)
 		} else {
-			reply, err = op.forward(ctx, n, leader, request)
+			reply, err = op.forward(ctx, n, leader, request, policy)
 		}
 		code := codeOf(err)
 		if again := code == undelivered || (code == Unavailable && policy == repeatable); err == nil || !again {
@@ -61,10 +61,15 @@ func (op operation[Request, Reply]) onLeader(
 }
 
 // forward stops waiting once another node leads: a frozen leader never answers.
-func (op operation[Request, Reply]) forward(ctx context.Context, n *Node, leader string, request Request) (reply Reply, err error) {
+func (op operation[Request, Reply]) forward(ctx context.Context, n *Node, leader string, request Request, policy repeatPolicy) (reply Reply, err error) {
 	member, ok := n.book.find(leader)
 	if !ok {
 		return reply, errNotLeader
+	}
+	// A leader that handed over is about to answer, and some answers are worth a wait.
+	grace := retryPause
+	if policy == once {
+		grace = peerTimeout
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -72,8 +77,7 @@ func (op operation[Request, Reply]) forward(ctx context.Context, n *Node, leader
 		for ctx.Err() == nil {
 			changed := n.leaderChanged.wait()
 			if now := n.Leader(); now != leader && now != "" {
-				// A leader that handed over is about to answer.
-				pause(ctx, retryPause)
+				pause(ctx, grace)
 				cancel(errors.New("another node leads now"))
 			}
 			select {
@@ -86,7 +90,19 @@ func (op operation[Request, Reply]) forward(ctx context.Context, n *Node, leader
 }
 
 // propose runs on the leader.
-func (n *Node) propose(ctx context.Context, data []byte) (fsm.Result, error) {
+func (n *Node) propose(ctx context.Context, data []byte) (result fsm.Result, err error) {
+	if fsm.CommandFormat(data) <= n.State().Format {
+		return n.replicate(ctx, data)
+	}
+	// No older node may join between the check of formats and the commit.
+	err = n.changeMembers(ctx, func() error {
+		result, err = n.replicate(ctx, data)
+		return err
+	})
+	return result, err
+}
+
+func (n *Node) replicate(ctx context.Context, data []byte) (fsm.Result, error) {
 	if !n.leading() {
 		return fsm.Result{}, errNotLeader
 	}
@@ -109,11 +125,11 @@ func (n *Node) propose(ctx context.Context, data []byte) (fsm.Result, error) {
 	return result, nil
 }
 
-// commit is propose for the leader's own commands.
+// commit is for the leader's own commands, under the lock on the members.
 func (n *Node) commit(ctx context.Context, command fsm.Command) error {
 	data, err := command.Encode()
 	if err == nil {
-		_, err = n.propose(ctx, data)
+		_, err = n.replicate(ctx, data)
 	}
 	return err
 }
