@@ -33,7 +33,7 @@ const (
 
 type options struct {
 	Seed   uint64        `help:"Decides the order, victims and lengths of the faults. Default: random." placeholder:"N"`
-	Faults int           `default:"22" help:"How many to inject. Every kind comes once before any comes again."`
+	Faults int           `default:"23" help:"How many to inject. Every kind comes once before any comes again."`
 	Limit  time.Duration `default:"30m" help:"Inject no more after this long."`
 	Only   []string      `enum:"${kinds}" help:"Use only these kinds: ${enum}." placeholder:"KIND"`
 	Report string        `default:"chaos.html" help:"Where to write the timeline."`

@@ -38,8 +38,18 @@ func (s *shards) contest(ctx context.Context, n *node) {
 	contest := int(s.turns.Add(1) / turnsPerContest)
 	if roll(2) == 0 {
 		s.register(ctx, n, contest)
-		return
+	} else {
+		s.read(ctx, n, contest)
 	}
+}
+
+// readLatest never waits for a write, and so goes on asking a deposed leader for
+// what its successor has just acknowledged.
+func (s *shards) readLatest(ctx context.Context, n *node) {
+	s.read(ctx, n, int(s.lastAcknowledged.Load()))
+}
+
+func (s *shards) read(ctx context.Context, n *node, contest int) {
 	start, reply := s.now(), &api.GetRPCResponse{}
 	if err := n.post(ctx, "/v1/rpcs/get", &api.GetRPCRequest{Id: contestID(contest)}, reply); err == nil && !reply.GetStale() {
 		found := history.Registered{Module: reply.GetRpc().GetModule(), Value: reply.GetRpc().GetMinIntervalMs()}
@@ -65,6 +75,8 @@ func (s *shards) register(ctx context.Context, n *node, contest int) {
 	case api.AsError(err).GetCode() == string(registry.RangeOverlap):
 		attempt.Outcome = history.Refused
 	}
-	attempt.Span = s.since(start)
+	if attempt.Span = s.since(start); attempt.Outcome != history.Unknown {
+		s.lastAcknowledged.Store(int64(contest))
+	}
 	record(s.recorder, &s.history.Registrations, attempt)
 }

@@ -23,6 +23,7 @@ type kind struct {
 var kinds = []kind{
 	{name: "kill-leader", inject: func(ctx context.Context, s *scene) error { return s.kill(ctx, s.leader) }},
 	{name: "kill-follower", inject: func(ctx context.Context, s *scene) error { return s.kill(ctx, s.follower) }},
+	{name: "sigterm", inject: terminate},
 	{name: "kill-all", inject: killAll},
 	{name: "freeze-leader", inject: func(ctx context.Context, s *scene) error { return s.freeze(ctx, s.leader) }},
 	{name: "freeze-follower", inject: func(ctx context.Context, s *scene) error { return s.freeze(ctx, s.follower) }},

@@ -21,7 +21,19 @@ func (s *scene) kill(ctx context.Context, victim *node) error {
 	s.describe("%s", victim.ID)
 	s.strike(victim)
 	s.last(ctx)
-	return victim.Start()
+	return errors.Join(s.writeWithout(ctx, victim), victim.Start())
+}
+
+// terminate expects a clean exit, whatever earlier faults have left behind.
+func terminate(ctx context.Context, s *scene) error {
+	victim := s.either
+	s.describe("%s", s.name(victim))
+	s.Down = append(s.Down, victim.ID)
+	victim.Signal(syscall.SIGTERM)
+	if code, err := victim.Wait(ctx); err != nil || code != 0 {
+		return errors.Join(fmt.Errorf("%s did not exit with 0 on SIGTERM", victim.ID), err)
+	}
+	return errors.Join(s.writeWithout(ctx, victim), victim.Start())
 }
 
 func killAll(ctx context.Context, s *scene) (err error) {
@@ -41,9 +53,9 @@ func (s *scene) freeze(ctx context.Context, victim *node) error {
 	s.describe("%s", victim.ID)
 	s.Down = append(s.Down, victim.ID)
 	victim.Signal(syscall.SIGSTOP)
+	defer victim.Signal(syscall.SIGCONT)
 	s.last(ctx)
-	victim.Signal(syscall.SIGCONT)
-	return nil
+	return s.writeWithout(ctx, victim)
 }
 
 // joinAndLeaveInElections kills the leader as a fourth node joins, and the next

@@ -2,10 +2,12 @@ package chaos
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/shardwarden/shardwarden/api"
@@ -40,7 +42,8 @@ type shards struct {
 	*world
 	clients []*goShard
 	serial  atomic.Int64
-	turns   atomic.Int64 // of contests
+	// These are about contests.
+	turns, lastAcknowledged atomic.Int64
 
 	// Work stops between two operations when stopping is set, or at once with life.
 	life     context.Context //nolint:containedctx // the shards' own lifetime
@@ -79,6 +82,7 @@ func startShards(ctx context.Context, w *world) (*shards, error) {
 		s.repeat(pace, func(ctx context.Context) { s.checkWithClient(ctx, s.clients[i]) })
 		s.repeat(pace, func(ctx context.Context) { s.checkWithClient(ctx, s.clients[i]) })
 		s.repeat(5*pace, func(ctx context.Context) { s.contest(ctx, n) })
+		s.repeat(5*pace, func(ctx context.Context) { s.readLatest(ctx, n) })
 	}
 	s.repeat(5*pace, s.moveSpammer)
 	s.repeat(5*pace, s.raceForMark)
@@ -132,7 +136,11 @@ func (s *shards) checkOverHTTP(ctx context.Context, n *node) {
 	if len(reply.GetVerdicts()) == 1 {
 		verdict = reply.GetVerdicts()[0]
 	}
-	s.recordCheck(ctx, history.Check{Span: s.since(start), Node: n.ID, Key: identity, Accepted: verdict.GetAccepted()}, verdict.GetReason(), verdict.GetMessage())
+	check := history.Check{Span: s.since(start), Node: n.ID, Key: identity, Accepted: verdict.GetAccepted()}
+	// A node that is not ready says so before it looks at any call.
+	_, unready := errors.AsType[*api.Error](err)
+	check.Unjudged = unready || errors.Is(err, syscall.ECONNREFUSED)
+	s.recordCheck(ctx, check, verdict.GetReason(), verdict.GetMessage())
 }
 
 func (s *shards) recordCheck(ctx context.Context, check history.Check, reason, message string) {

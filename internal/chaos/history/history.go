@@ -60,6 +60,8 @@ type Check struct {
 	Key               string
 	Accepted, Limited bool
 	Failure           string
+	// Unjudged marks a failure that is certain to have opened no interval.
+	Unjudged bool
 }
 
 // Registered is what a contest's RPC id stands for. The zero value is nothing.

@@ -61,7 +61,15 @@ func TestJudgeNamesEachPlantedViolation(t *testing.T) {
 		"an unknown write that takes effect much later": {plant: func(h *History) {
 			h.Registrations = append(h.Registrations, unknownReplace)
 			h.Reads = append(h.Reads, Read{Span: ms(100, 101), Registered: a1}, Read{Span: ms(900, 901), Registered: a2})
+			h.Replicas[0].Contests[0], h.Replicas[1].Contests[0] = a2, a2
 		}},
+		"a lost replacement": {plant: func(h *History) {
+			h.Registrations = append(h.Registrations, Registration{Span: ms(50, 60), Registered: a2, Replace: true, Outcome: "updated"})
+		}, broken: []Guarantee{Linearizable}},
+		"a refusal after a call that reached no node": {
+			plant:  addChecks(Check{Span: ms(10000, 10001), Node: "n1", Key: "k", Unjudged: true}, Check{Span: ms(10100, 10101), Key: "k", Limited: true}),
+			broken: []Guarantee{NoFalseRefusal}, excused: []Guarantee{ChecksGoOn},
+		},
 		"an unknown write that is seen and then unseen": {plant: func(h *History) {
 			h.Registrations = append(h.Registrations, unknownReplace)
 			h.Reads = append(h.Reads, Read{Span: ms(100, 101), Registered: a2}, Read{Span: ms(900, 901), Registered: a1})
@@ -74,7 +82,7 @@ func TestJudgeNamesEachPlantedViolation(t *testing.T) {
 			h.Faults = append(h.Faults, Fault{Span: ms(0, 5)})
 		}},
 		"a lost registration": {
-			plant: func(h *History) { delete(h.Replicas[1].Contests, 0) }, broken: []Guarantee{NothingLost},
+			plant: func(h *History) { delete(h.Replicas[1].Contests, 0) }, broken: []Guarantee{Linearizable, NothingLost},
 		},
 		"two owners": {
 			plant: func(h *History) { h.Registrations[1].Outcome = "created" }, broken: []Guarantee{Linearizable, NothingLost, OneOwner},

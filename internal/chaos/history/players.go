@@ -39,6 +39,7 @@ func (h *History) judgeSilences(f *Finding) {
 		default:
 			continue
 		}
-		f.violateUnless(h.lostWrites(silence.Span), "%s was silent at %v, and %s", silence.Shard, silence.Span, problem)
+		// A loss of writes can clear a player or forget a timeout, but keeps no player.
+		f.violateUnless(silence.Cleared && h.lostWrites(silence.Span), "%s was silent at %v, and %s", silence.Shard, silence.Span, problem)
 	}
 }

@@ -44,6 +44,9 @@ func (h *History) judgeAccepts(f *Finding) {
 
 // lastChance returns the latest time at which a call may have opened an interval.
 func (h *History) lastChance(c *Check) (last time.Duration, possible bool) {
+	if c.Unjudged {
+		return 0, false
+	}
 	took := c.End - c.Start
 	if (c.Accepted || c.Limited) && took < h.Patience {
 		// A refused call may be the retry of one whose own interval has since closed.

@@ -68,6 +68,13 @@ func (h *History) judgeLinearizable(f *Finding) {
 	}
 	for contest, operations := range contests {
 		f.Judged += len(operations)
+		// What each node ends with is one more read, after all else.
+		for _, replica := range h.Replicas {
+			if replica.Contests != nil {
+				final := &Read{Registered: replica.Contests[contest]}
+				operations = append(operations, porcupine.Operation{Input: final, Call: math.MaxInt64 - 2, Return: math.MaxInt64 - 1})
+			}
+		}
 		if result := porcupine.CheckOperationsTimeout(contestModel, operations, searchLimit); result != porcupine.Ok {
 			f.violate("contest %d, from %v: no order of its %d operations was found (%s)",
 				contest, time.Duration(operations[0].Call), len(operations), result)
