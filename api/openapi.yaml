@@ -783,6 +783,9 @@ components:
         claim_id:
           description: A retry with the winner's id wins again.
           type: string
+        request_id:
+          description: A retry with the same id, within 30 seconds, gets the first reply again.
+          type: string
     ClaimResponse:
       type: object
       required: [ok, send, stale]
@@ -1086,7 +1089,7 @@ components:
           type: string
     HeartbeatResponse:
       type: object
-      required: [ok, outcome, revision]
+      required: [ok, outcome, revision, superseded]
       properties:
         ok:
           type: boolean
@@ -1098,6 +1101,9 @@ components:
           description: Of the registry.
           type: integer
           format: int64
+        superseded:
+          description: 'With stale: the shard has begun another mission, so this run should stop. Otherwise it may go on under a new mission.'
+          type: boolean
     MarkSentRequest:
       type: object
       required: [shard, identity, module]
@@ -1109,6 +1115,9 @@ components:
         module:
           type: string
         connection:
+          type: string
+        request_id:
+          description: A retry with the same id, within 30 seconds, gets the first reply again.
           type: string
     MarkSentResponse:
       type: object
@@ -1277,6 +1286,9 @@ components:
           type: string
         claim_id:
           description: If given, only the mark of this claim is taken back.
+          type: string
+        request_id:
+          description: A retry with the same id, within 30 seconds, gets the first reply again.
           type: string
     ReleaseResponse:
       type: object

@@ -440,8 +440,10 @@ type MarkSentRequest struct {
 	// Required.
 	Identity string `protobuf:"bytes,2,opt,name=identity,proto3" json:"identity,omitempty"`
 	// Required.
-	Module        string `protobuf:"bytes,3,opt,name=module,proto3" json:"module,omitempty"`
-	Connection    string `protobuf:"bytes,4,opt,name=connection,proto3" json:"connection,omitempty"`
+	Module     string `protobuf:"bytes,3,opt,name=module,proto3" json:"module,omitempty"`
+	Connection string `protobuf:"bytes,4,opt,name=connection,proto3" json:"connection,omitempty"`
+	// A retry with the same id, within 30 seconds, gets the first reply again.
+	RequestId     string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -504,6 +506,13 @@ func (x *MarkSentRequest) GetConnection() string {
 	return ""
 }
 
+func (x *MarkSentRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
 type MarkSentResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Stale         bool                   `protobuf:"varint,1,opt,name=stale,proto3" json:"stale,omitempty"`
@@ -558,7 +567,9 @@ type ClaimRequest struct {
 	Module     string `protobuf:"bytes,3,opt,name=module,proto3" json:"module,omitempty"`
 	Connection string `protobuf:"bytes,4,opt,name=connection,proto3" json:"connection,omitempty"`
 	// A retry with the winner's id wins again.
-	ClaimId       string `protobuf:"bytes,5,opt,name=claim_id,json=claimId,proto3" json:"claim_id,omitempty"`
+	ClaimId string `protobuf:"bytes,5,opt,name=claim_id,json=claimId,proto3" json:"claim_id,omitempty"`
+	// A retry with the same id, within 30 seconds, gets the first reply again.
+	RequestId     string `protobuf:"bytes,6,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -628,6 +639,13 @@ func (x *ClaimRequest) GetClaimId() string {
 	return ""
 }
 
+func (x *ClaimRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
 type ClaimResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Send          bool                   `protobuf:"varint,1,opt,name=send,proto3" json:"send,omitempty"`
@@ -690,7 +708,9 @@ type ReleaseRequest struct {
 	Module     string `protobuf:"bytes,3,opt,name=module,proto3" json:"module,omitempty"`
 	Connection string `protobuf:"bytes,4,opt,name=connection,proto3" json:"connection,omitempty"`
 	// If given, only the mark of this claim is taken back.
-	ClaimId       string `protobuf:"bytes,5,opt,name=claim_id,json=claimId,proto3" json:"claim_id,omitempty"`
+	ClaimId string `protobuf:"bytes,5,opt,name=claim_id,json=claimId,proto3" json:"claim_id,omitempty"`
+	// A retry with the same id, within 30 seconds, gets the first reply again.
+	RequestId     string `protobuf:"bytes,6,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -756,6 +776,13 @@ func (x *ReleaseRequest) GetConnection() string {
 func (x *ReleaseRequest) GetClaimId() string {
 	if x != nil {
 		return x.ClaimId
+	}
+	return ""
+}
+
+func (x *ReleaseRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
 	}
 	return ""
 }
@@ -979,7 +1006,10 @@ type HeartbeatResponse struct {
 	// out, and should connect its players again).
 	Outcome string `protobuf:"bytes,1,opt,name=outcome,proto3" json:"outcome,omitempty"`
 	// Of the registry.
-	Revision      uint64 `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
+	Revision uint64 `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
+	// With stale: the shard has begun another mission, so this run should stop.
+	// Otherwise it may go on under a new mission.
+	Superseded    bool `protobuf:"varint,3,opt,name=superseded,proto3" json:"superseded,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1028,6 +1058,13 @@ func (x *HeartbeatResponse) GetRevision() uint64 {
 	return 0
 }
 
+func (x *HeartbeatResponse) GetSuperseded() bool {
+	if x != nil {
+		return x.Superseded
+	}
+	return false
+}
+
 type WatchEventsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1064,7 +1101,7 @@ func (*WatchEventsRequest) Descriptor() ([]byte, []int) {
 	return file_shardwarden_v1_players_proto_rawDescGZIP(), []int{16}
 }
 
-// One event. The stream's headers are sent once no later event can be missed.
+// One event. The stream's headers are sent once it is subscribed.
 type WatchEventsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// disconnect, move or mission_finish.
@@ -1241,16 +1278,18 @@ const file_shardwarden_v1_players_proto_rawDesc = "" +
 	"connection\">\n" +
 	"\x12ShouldSendResponse\x12\x12\n" +
 	"\x04send\x18\x01 \x01(\bR\x04send\x12\x14\n" +
-	"\x05stale\x18\x02 \x01(\bR\x05stale\"{\n" +
+	"\x05stale\x18\x02 \x01(\bR\x05stale\"\x9a\x01\n" +
 	"\x0fMarkSentRequest\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\tR\x05shard\x12\x1a\n" +
 	"\bidentity\x18\x02 \x01(\tR\bidentity\x12\x16\n" +
 	"\x06module\x18\x03 \x01(\tR\x06module\x12\x1e\n" +
 	"\n" +
 	"connection\x18\x04 \x01(\tR\n" +
-	"connection\"(\n" +
+	"connection\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x05 \x01(\tR\trequestId\"(\n" +
 	"\x10MarkSentResponse\x12\x14\n" +
-	"\x05stale\x18\x01 \x01(\bR\x05stale\"\x93\x01\n" +
+	"\x05stale\x18\x01 \x01(\bR\x05stale\"\xb2\x01\n" +
 	"\fClaimRequest\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\tR\x05shard\x12\x1a\n" +
 	"\bidentity\x18\x02 \x01(\tR\bidentity\x12\x16\n" +
@@ -1258,10 +1297,12 @@ const file_shardwarden_v1_players_proto_rawDesc = "" +
 	"\n" +
 	"connection\x18\x04 \x01(\tR\n" +
 	"connection\x12\x19\n" +
-	"\bclaim_id\x18\x05 \x01(\tR\aclaimId\"9\n" +
+	"\bclaim_id\x18\x05 \x01(\tR\aclaimId\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x06 \x01(\tR\trequestId\"9\n" +
 	"\rClaimResponse\x12\x12\n" +
 	"\x04send\x18\x01 \x01(\bR\x04send\x12\x14\n" +
-	"\x05stale\x18\x02 \x01(\bR\x05stale\"\x95\x01\n" +
+	"\x05stale\x18\x02 \x01(\bR\x05stale\"\xb4\x01\n" +
 	"\x0eReleaseRequest\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\tR\x05shard\x12\x1a\n" +
 	"\bidentity\x18\x02 \x01(\tR\bidentity\x12\x16\n" +
@@ -1269,7 +1310,9 @@ const file_shardwarden_v1_players_proto_rawDesc = "" +
 	"\n" +
 	"connection\x18\x04 \x01(\tR\n" +
 	"connection\x12\x19\n" +
-	"\bclaim_id\x18\x05 \x01(\tR\aclaimId\"'\n" +
+	"\bclaim_id\x18\x05 \x01(\tR\aclaimId\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x06 \x01(\tR\trequestId\"'\n" +
 	"\x0fReleaseResponse\x12\x14\n" +
 	"\x05stale\x18\x01 \x01(\bR\x05stale\"X\n" +
 	"\x14FinishMissionRequest\x12\x14\n" +
@@ -1282,10 +1325,13 @@ const file_shardwarden_v1_players_proto_rawDesc = "" +
 	"\x05shard\x18\x01 \x01(\tR\x05shard\x12\x18\n" +
 	"\amission\x18\x02 \x01(\tR\amission\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x03 \x01(\tR\trequestId\"I\n" +
+	"request_id\x18\x03 \x01(\tR\trequestId\"i\n" +
 	"\x11HeartbeatResponse\x12\x18\n" +
 	"\aoutcome\x18\x01 \x01(\tR\aoutcome\x12\x1a\n" +
-	"\brevision\x18\x02 \x01(\x04R\brevision\"\x14\n" +
+	"\brevision\x18\x02 \x01(\x04R\brevision\x12\x1e\n" +
+	"\n" +
+	"superseded\x18\x03 \x01(\bR\n" +
+	"superseded\"\x14\n" +
 	"\x12WatchEventsRequest\"\xc9\x02\n" +
 	"\x13WatchEventsResponse\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +

@@ -107,7 +107,7 @@ type ShardwardenClient interface {
 	// POST /v1/shards/heartbeat
 	// Says that a shard is alive. One that falls silent has its mission finished.
 	Heartbeat(ctx context.Context, in *HeartbeatRequest, opts ...grpc.CallOption) (*HeartbeatResponse, error)
-	// Sends disconnects, moves and mission finishes, each at most once.
+	// Sends disconnects, moves and mission finishes. An event can be lost or repeated.
 	WatchEvents(ctx context.Context, in *WatchEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchEventsResponse], error)
 	// GET /v1/cluster/status
 	// Describes the cluster as this node sees it.
@@ -472,7 +472,7 @@ type ShardwardenServer interface {
 	// POST /v1/shards/heartbeat
 	// Says that a shard is alive. One that falls silent has its mission finished.
 	Heartbeat(context.Context, *HeartbeatRequest) (*HeartbeatResponse, error)
-	// Sends disconnects, moves and mission finishes, each at most once.
+	// Sends disconnects, moves and mission finishes. An event can be lost or repeated.
 	WatchEvents(*WatchEventsRequest, grpc.ServerStreamingServer[WatchEventsResponse]) error
 	// GET /v1/cluster/status
 	// Describes the cluster as this node sees it.

@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"regexp"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -51,6 +52,7 @@ type Bus struct {
 	prefix   string
 	log      *slog.Logger
 	warnings *rate.Limiter
+	onGap    atomic.Pointer[func()]
 }
 
 // Connect fails if NATS cannot be reached now. Its errors hold no credentials.
@@ -68,9 +70,9 @@ func Connect(config Config) (*Bus, error) {
 		// two refusals of its credentials.
 		nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(), nats.ReconnectWait(250 * time.Millisecond),
 		nats.PingInterval(5 * time.Second), nats.FlusherTimeout(waitLimit), nats.NoCallbacksAfterClientClose(),
-		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { b.warn("lost NATS; reconnecting", err) }),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { b.gap("lost NATS; reconnecting", err) }),
 		nats.ReconnectHandler(func(*nats.Conn) { b.log.Info("reconnected to NATS") }),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { b.warn("trouble with NATS", err) }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { b.gap("trouble with NATS", err) }),
 	}
 	hosts, err := "the embedded server", error(nil)
 	if config.Server != nil {
@@ -93,6 +95,17 @@ func Connect(config Config) (*Bus, error) {
 func (b *Bus) warn(message string, err error) {
 	if b.warnings.Allow() {
 		b.log.Warn(message, "because", err)
+	}
+}
+
+// OnGap has notify called whenever this connection may have missed events: it
+// broke, or a subscriber fell behind.
+func (b *Bus) OnGap(notify func()) { b.onGap.Store(&notify) }
+
+func (b *Bus) gap(message string, err error) {
+	b.warn(message, err)
+	if notify := b.onGap.Load(); notify != nil {
+		(*notify)()
 	}
 }
 

@@ -44,8 +44,8 @@ type Event struct {
 // Events subscribes to the events of the whole cluster, from now until ctx ends
 // or the client closes. Range over the sequence once.
 //
-// Each event comes at most once. An error in the sequence says that some may have
-// been missed; it then goes on through another node.
+// An event can be lost, and a retried request can repeat one. An error in the
+// sequence reports a loss that is known; the sequence then goes on.
 func (c *Client) Events(ctx context.Context) (iter.Seq2[Event, error], error) {
 	ctx, cancel := context.WithCancel(ctx)
 	release := context.AfterFunc(c.life, cancel)

@@ -94,13 +94,13 @@ func TestLostRepliesChangeNoAnswer(t *testing.T) {
 			return nil
 		})
 	}
-	arrive := func(identity string) { connect(t, shard, identity, client.NewPlayer) }
+	arrive := func(identity string) { connect(t, shard, identity, client.Arrived) }
 
 	lossy("CheckStream", arrive, func(identity string) { check(t, shard, callOf(loot, identity), "") })
 	check(t, shard, callOf(loot, fmt.Sprint(player)), registry.RateLimited)
 	lossy("Connect", func(string) {}, func(identity string) {
 		arrival, err := shard.Connect(ctx, identity, client.ConnectOptions{Claim: []string{"Mod"}})
-		if err != nil || arrival.Outcome != client.NewPlayer || !slices.Equal(arrival.Send, []string{"Mod"}) {
+		if err != nil || arrival.Outcome != client.Arrived || !slices.Equal(arrival.Send, []string{"Mod"}) {
 			t.Fatalf("connect: %+v, %v", arrival, err)
 		}
 	})

@@ -46,7 +46,7 @@ func (c *Client) Claim(ctx context.Context, stay Stay, module string) (Claim, er
 		return claim, err
 	}
 	reply, err := unary(ctx, c, api.ShardwardenClient.Claim, &api.ClaimRequest{
-		Shard: c.config.Shard, Identity: stay.Identity, Connection: stay.Connection, Module: module, ClaimId: claim.id,
+		Shard: c.config.Shard, Identity: stay.Identity, Connection: stay.Connection, Module: module, ClaimId: claim.id, RequestId: c.newID(),
 	})
 	claim.Won, claim.Stale = reply.GetSend(), reply.GetStale()
 	return claim, err
@@ -58,7 +58,7 @@ func (c *Client) Release(ctx context.Context, claim Claim) error {
 		return err
 	}
 	_, err := unary(ctx, c, api.ShardwardenClient.Release, &api.ReleaseRequest{
-		Shard: c.config.Shard, Identity: claim.stay.Identity, Connection: claim.stay.Connection, Module: claim.module, ClaimId: claim.id,
+		Shard: c.config.Shard, Identity: claim.stay.Identity, Connection: claim.stay.Connection, Module: claim.module, ClaimId: claim.id, RequestId: c.newID(),
 	})
 	return err
 }
@@ -89,7 +89,7 @@ func (c *Client) MarkSent(ctx context.Context, stay Stay, module string) error {
 		return err
 	}
 	_, err := unary(ctx, c, api.ShardwardenClient.MarkSent, &api.MarkSentRequest{
-		Shard: c.config.Shard, Identity: stay.Identity, Connection: stay.Connection, Module: module,
+		Shard: c.config.Shard, Identity: stay.Identity, Connection: stay.Connection, Module: module, RequestId: c.newID(),
 	})
 	return err
 }

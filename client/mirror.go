@@ -65,7 +65,7 @@ func (c *Client) watchRegistry() {
 // follow copies updates from one node until the link or the stream ends.
 func (c *Client) follow(link *link) error {
 	// A node that has frozen keeps its connection open.
-	silent := time.AfterFunc(c.config.Timeout/2, func() { c.nodes.leave(link) })
+	silent := time.AfterFunc(c.config.Timeout/2, func() { c.nodes.abandon(link) })
 	defer silent.Stop()
 	stream, err := link.WatchRegistry(link.ctx, &api.WatchRegistryRequest{Fingerprint: c.mirror.view.Load().fingerprint})
 	if err != nil {

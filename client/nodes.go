@@ -37,7 +37,8 @@ type nodes struct {
 	refresh     chan struct{}
 }
 
-// A link is one spell of using a node. Its context ends when the client moves on.
+// A link is one spell of using a node. Its context ends soon after the client
+// has moved on.
 type link struct {
 	api.ShardwardenClient
 	address string
@@ -100,14 +101,22 @@ func (n *nodes) connect(address string) (*grpc.ClientConn, error) {
 }
 
 // leave moves on from a node that failed, unless another request already has.
+// Requests under way on the link may yet be answered: when Redis is down, a node
+// fails a heartbeat just before it gives a check its verdict.
 func (n *nodes) leave(failed *link) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.current == failed {
 		n.current = nil
 		n.failures++
-		failed.end()
+		time.AfterFunc(n.config.NodeTimeout, failed.end)
 	}
+}
+
+// abandon is leave for a link that has nothing more to give.
+func (n *nodes) abandon(failed *link) {
+	n.leave(failed)
+	failed.end()
 }
 
 func (n *nodes) count() int {

@@ -12,8 +12,8 @@ type Outcome string
 
 // The outcomes.
 const (
-	// NewPlayer, Reconnected and, for a fresh client, Moved start with no marks.
-	NewPlayer   Outcome = "new"
+	// Arrived, Reconnected and, for a fresh client, Moved start with no marks.
+	Arrived     Outcome = "new"
 	Unchanged   Outcome = "unchanged"
 	Reconnected Outcome = "reconnected"
 	Moved       Outcome = "moved"
@@ -66,6 +66,8 @@ func (c *Client) Connect(ctx context.Context, identity string, options ConnectOp
 	if err := stay.check(claims...); err != nil {
 		return Arrival{}, err
 	}
+	c.session.ending.RLock()
+	defer c.session.ending.RUnlock()
 	mission := c.session.current()
 	reply, err := unary(ctx, c, api.ShardwardenClient.Connect, &api.ConnectRequest{
 		Shard: c.config.Shard, Identity: identity, Connection: stay.Connection, Mission: mission,
@@ -75,7 +77,7 @@ func (c *Client) Connect(ctx context.Context, identity string, options ConnectOp
 		return Arrival{Stay: stay}, err
 	}
 	if Outcome(reply.GetOutcome()) != Stale {
-		c.session.arrived(mission, stay)
+		c.session.arrived(stay)
 	}
 	return Arrival{Stay: stay, Outcome: Outcome(reply.GetOutcome()), Send: reply.GetSend()}, nil
 }

@@ -19,7 +19,7 @@ import (
 func TestMarks(t *testing.T) {
 	t.Parallel()
 	shard, ctx := dial(t, client.Config{Servers: []string{testnode.Start(t, node.Config{}).Address()}}), testkit.Context(t)
-	stay := connect(t, shard, "p", client.NewPlayer)
+	stay := connect(t, shard, "p", client.Arrived)
 	shouldSend := func(wanted bool) {
 		t.Helper()
 		if got, err := shard.ShouldSend(ctx, stay, "Mod"); got != wanted || err != nil {
@@ -48,12 +48,12 @@ func TestNewRunFinishesTheLastOnesMission(t *testing.T) {
 	t.Parallel()
 	settings := client.Config{Servers: []string{testnode.Start(t, node.Config{}).Address()}}
 	crashed := dial(t, settings)
-	connect(t, crashed, "p", client.NewPlayer)
+	connect(t, crashed, "p", client.Arrived)
 	crashed.Close()
 
 	shard := dial(t, settings)
 	for range 2 { // and it goes on after finishing its own
-		connect(t, shard, "p", client.NewPlayer)
+		connect(t, shard, "p", client.Arrived)
 		if cleared, err := shard.FinishMission(testkit.Context(t)); cleared != 1 {
 			t.Fatalf("%d cleared (%v), want 1", cleared, err)
 		}
@@ -76,7 +76,7 @@ func TestTimedOutShardConnectsItsPlayersAgain(t *testing.T) {
 	eu := dial(t, client.Config{GRPCServers: []string{proxy.Address()}, HeartbeatInterval: 50 * time.Millisecond})
 	us := dial(t, client.Config{Servers: []string{address}, Shard: "us", HeartbeatInterval: -1})
 	for _, identity := range []string{"stays", "moves on", "left"} {
-		connect(t, eu, identity, client.NewPlayer)
+		connect(t, eu, identity, client.Arrived)
 	}
 	testkit.Must(t, failure(eu.Disconnect(testkit.Context(t), client.Stay{Identity: "left"})))
 
@@ -88,7 +88,7 @@ func TestTimedOutShardConnectsItsPlayersAgain(t *testing.T) {
 			t.Fatal("the shard was not timed out")
 		}
 	}
-	connect(t, us, "moves on", client.NewPlayer)
+	connect(t, us, "moves on", client.Arrived)
 	beats := func() float64 { return testnode.Metric(t, address, "requests_total", `operation="Heartbeat"`) }
 	before := beats()
 	proxy.Set(rig.Fault{})
@@ -120,7 +120,7 @@ func TestEvents(t *testing.T) {
 		}
 	}
 
-	stay := connect(t, eu, "p", client.NewPlayer)
+	stay := connect(t, eu, "p", client.Arrived)
 	testkit.Must(t, failure(eu.Transfer(ctx, stay)))
 	want(client.Event{Kind: client.EventDisconnect, Node: "n1", Shard: "eu", Stay: stay, Transfer: true})
 	stay = connect(t, us, "p", client.Moved)

@@ -24,6 +24,9 @@ type session struct {
 	mission string
 	stays   map[string]string // connections by identity
 
+	// ending keeps a connect from landing in a mission that is being finished.
+	ending sync.RWMutex
+
 	// Only beat uses these. A heartbeat keeps its id until it has been seen
 	// through, so that "expired" is heard again after a failure.
 	beating sync.Mutex
@@ -37,16 +40,23 @@ func (s *session) init(mission string) {
 	s.mission, s.stays = mission, map[string]string{}
 }
 
+// rename keeps the stays: some may have begun after the old mission was finished.
+func (s *session) rename(mission string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.mission = mission
+}
+
 func (s *session) current() (mission string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.mission
 }
 
-func (s *session) arrived(mission string, stay Stay) {
+func (s *session) arrived(stay Stay) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if _, known := s.stays[stay.Identity]; mission == s.mission && (known || len(s.stays) < maxStays) {
+	if _, known := s.stays[stay.Identity]; known || len(s.stays) < maxStays {
 		s.stays[stay.Identity] = stay.Connection
 	}
 }
@@ -72,6 +82,8 @@ func (s *session) snapshot() (mission string, stays map[string]string) {
 func (c *Client) FinishMission(ctx context.Context) (cleared int, err error) {
 	c.session.beating.Lock()
 	defer c.session.beating.Unlock()
+	c.session.ending.Lock()
+	defer c.session.ending.Unlock()
 	reply, err := unary(ctx, c, api.ShardwardenClient.FinishMission, &api.FinishMissionRequest{Shard: c.config.Shard, Mission: c.session.current()})
 	if err == nil {
 		c.session.init(rand.Text())
@@ -101,10 +113,13 @@ func (c *Client) beat(ctx context.Context) {
 	switch {
 	case err != nil:
 		problem = "heartbeats are failing"
+	case reply.GetSuperseded():
+		problem = "another run of this shard has taken over; do two shards share its name?"
 	case Outcome(reply.GetOutcome()) == Stale:
-		problem = "this shard's mission was finished from elsewhere; do two shards share its name?"
-		fallthrough
-	default:
+		problem = "this shard's mission was finished from elsewhere; going on in a new one"
+		s.rename(rand.Text())
+	}
+	if err == nil {
 		s.beatID = ""
 	}
 	if problem != "" && problem != s.problem && c.life.Err() == nil {

@@ -24,7 +24,7 @@ type checkStream struct {
 // check sends one frame on the link's stream, and waits for its verdicts.
 func (l *link) check(ctx context.Context, c *Client, calls []*api.Call) ([]*api.Verdict, error) {
 	// Opening and sending can block on a frozen node. Only ending the link frees them.
-	sent := context.AfterFunc(ctx, func() { c.nodes.leave(l) })
+	sent := context.AfterFunc(ctx, func() { c.nodes.abandon(l) })
 	stream, err := l.openStream()
 	if err != nil {
 		sent()

@@ -18,7 +18,7 @@ import (
 //	check       rpc= target= id= for= +survives
 //	connect     conn= mission= claim=A,B id= +fresh +resume
 //	disconnect  conn= id= +transfer
-//	should_send, mark_sent, claim, release    conn= id=
+//	should_send, mark_sent, claim, release    conn= id= request=
 //	finish      mission= +crash
 //	heartbeat   mission= id= +crash
 //	finish_all, shards
@@ -91,7 +91,7 @@ func (w *world) carryOut(c command) ([]string, error) {
 		outcome, err := w.Disconnect(w.ctx, connstate.Disconnect{Stay: c.stay(), Transfer: c.take("transfer") != "", RequestID: c.take("id")})
 		return []string{string(outcome)}, err
 	case "should_send", "mark_sent", "claim", "release":
-		result, err := w.Mark(w.ctx, connstate.Mark{Stay: c.stay(), Action: connstate.MarkAction(c.verb), Module: c.module, ClaimID: c.take("id")})
+		result, err := w.Mark(w.ctx, connstate.Mark{Stay: c.stay(), Action: connstate.MarkAction(c.verb), Module: c.module, ClaimID: c.take("id"), RequestID: c.take("request")})
 		words := map[connstate.MarkResult]string{{}: "ok", {Send: true}: "send", {Stale: true}: "stale"}
 		return []string{words[result]}, err
 	default:

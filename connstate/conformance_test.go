@@ -190,7 +190,7 @@ func TestNamesNeverCollide(t *testing.T) {
 		for _, name := range awkwardNames {
 			stay := connstate.Stay{Shard: name, Identity: name, Connection: name}
 			arrival, err := w.Connect(w.ctx, connstate.Connect{Stay: stay, Mission: name, Claim: awkwardNames})
-			if err != nil || arrival.Outcome != connstate.New || fmt.Sprintf("%q", arrival.Send) != fmt.Sprintf("%q", awkwardNames) {
+			if err != nil || arrival.Outcome != connstate.Arrived || fmt.Sprintf("%q", arrival.Send) != fmt.Sprintf("%q", awkwardNames) {
 				t.Fatalf("connecting %q: %q, %v", name, arrival, err)
 			}
 		}

@@ -27,8 +27,8 @@ type beat struct {
 	renew   bool
 }
 
-// Heartbeat returns Alive, Stale or Expired, and any missions that it finished,
-// also beside an error.
+// Heartbeat returns Alive, Stale, Superseded or Expired, and any missions that it
+// finished, also beside an error.
 func (s *Store) Heartbeat(ctx context.Context, request Heartbeat) (Outcome, []Finish, error) {
 	request.RequestID = cmp.Or(request.RequestID, rand.Text())
 	var finished []Finish
@@ -41,7 +41,8 @@ func (s *Store) Heartbeat(ctx context.Context, request Heartbeat) (Outcome, []Fi
 		done, err := s.runAll(ctx, request.Shard, found.jobs)
 		finished = append(finished, done...)
 		if err == nil && found.renew {
-			err = s.renew(ctx, request.Shard)
+			// A failure must not cost the shard its one Expired. The next beat renews.
+			_ = s.renew(ctx, request.Shard)
 		}
 		if err != nil || found.outcome != "" {
 			return found.outcome, finished, err
@@ -51,7 +52,9 @@ func (s *Store) Heartbeat(ctx context.Context, request Heartbeat) (Outcome, []Fi
 }
 
 func (r *shardRecord) hear(request Heartbeat, now clock) beat {
-	if _, over := r.finished(request.Mission); over {
+	if _, over := r.finished(request.Mission); over && r.Mission != "" {
+		return beat{outcome: Superseded}
+	} else if over {
 		return beat{outcome: Stale}
 	}
 	// A shard that hears Expired connects its players again, so the clearing

@@ -41,7 +41,7 @@ func (p *identity) connectOutcome(stay Stay) Outcome {
 	case p.phase == inTransit:
 		return Moved
 	case p.phase != connected:
-		return New
+		return Arrived
 	case p.holder != stay.Shard:
 		return Moved
 	case stay.Connection != "" && stay.Connection == p.connection:
@@ -114,9 +114,11 @@ func (m *memory) disconnect(_ context.Context, receipt string, request Disconnec
 	})
 }
 
-// mark keeps no receipt: in memory no reply is lost.
-func (m *memory) mark(_ context.Context, _ string, request Mark) (MarkResult, error) {
-	return onIdentity(m, "", request.Stay, func(p *identity) (MarkResult, error) {
+func (m *memory) mark(_ context.Context, receipt string, request Mark) (MarkResult, error) {
+	if request.RequestID == "" {
+		receipt = "" // nothing can repeat it
+	}
+	return onIdentity(m, receipt, request.Stay, func(p *identity) (MarkResult, error) {
 		elsewhere := p.phase == connected &&
 			(p.holder != request.Shard || (request.Connection != "" && request.Connection != p.connection))
 		if elsewhere || m.hasEnded(p, request.Shard, request.Connection) {

@@ -42,7 +42,7 @@ func (v visit) covers(mission string, since time.Duration) bool {
 	if v.mission == "" || mission == "" {
 		return since <= v.cutoff
 	}
-	return mission == v.mission && (!v.timeout || since <= v.cutoff)
+	return mission == v.mission
 }
 
 // FinishMission clears the identities that shard holds. If mission is named,
@@ -92,7 +92,12 @@ func (s *Store) FinishAll(ctx context.Context) (cleared int, err error) {
 }
 
 func (s *Store) run(ctx context.Context, shard string, work job) (Finish, error) {
-	cleared, err := s.backend.sweep(ctx, shard, visit{mission: work.Mission, cutoff: work.Cutoff, timeout: work.Cause == TimedOut})
+	whom := visit{mission: work.Mission, cutoff: work.Cutoff}
+	if work.Cause == TimedOut {
+		// A dead shard has no players, whichever mission they were connected in.
+		whom = visit{cutoff: work.Cutoff, timeout: true}
+	}
+	cleared, err := s.backend.sweep(ctx, shard, whom)
 	if err == nil {
 		err = s.updateShard(ctx, shard, func(record *shardRecord, _ clock) { record.dropJob(work.ID) })
 	}

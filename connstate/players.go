@@ -14,7 +14,7 @@ type Outcome string
 
 // The outcomes.
 const (
-	New         Outcome = "new"
+	Arrived     Outcome = "new"
 	Unchanged   Outcome = "unchanged"
 	Reconnected Outcome = "reconnected"
 	Moved       Outcome = "moved"
@@ -24,6 +24,8 @@ const (
 	Expired     Outcome = "expired"
 	// Stale is the answer to a message about a stay or a mission that is over.
 	Stale Outcome = "stale"
+	// Superseded is Stale, for a heartbeat whose shard has begun another mission.
+	Superseded Outcome = "superseded"
 )
 
 // ErrTooManyMarks refuses a request that would pass the limit. Nothing changes.
@@ -84,6 +86,8 @@ type Mark struct {
 	Action  MarkAction
 	Module  string
 	ClaimID string
+	// RequestID, if set, makes a repeat return the first answer.
+	RequestID string
 }
 
 // MarkResult is the answer to a [Mark]. Send is for ShouldSend and Claim.
@@ -113,7 +117,7 @@ func (s *Store) Disconnect(ctx context.Context, request Disconnect) (Outcome, er
 
 // Mark reads or changes a mark, unless the request is stale.
 func (s *Store) Mark(ctx context.Context, request Mark) (MarkResult, error) {
-	return s.backend.mark(ctx, rand.Text(), request)
+	return s.backend.mark(ctx, receiptName(fmt.Sprintf("%s %q", request.Action, request.Module), request.Stay, request.RequestID), request)
 }
 
 // receiptName is the name under which a backend keeps a request's answer.

@@ -68,8 +68,8 @@ func (f *floods) learn(asked time.Time, attempts []Attempt, results []Result) {
 		if known == nil {
 			return
 		}
-		if known.opener != results[i].opener {
-			known.opener, known.refusals = results[i].opener, 0
+		if known.opener != results[i].Opener {
+			known.opener, known.refusals = results[i].Opener, 0
 		}
 		known.refusals++
 		// The store read its clock between asked and now. Trust ends by the

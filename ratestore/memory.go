@@ -57,7 +57,7 @@ func (s *Intervals) Try(now time.Duration, attempt *Attempt) (result Result, ope
 }
 
 func (i *interval) refuse(now time.Duration, attempt *Attempt) Result {
-	result := Result{Outcome: Limited, RetryAfter: i.closes - now, opener: i.opener}
+	result := Result{Outcome: Limited, RetryAfter: i.closes - now, Opener: i.opener}
 	i.heldBack += attempt.heldBack
 	if now < i.quietUntil {
 		i.heldBack++

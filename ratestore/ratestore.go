@@ -62,8 +62,8 @@ type Result struct {
 	// Err is the cause, if Failed. The interval may have opened all the same.
 	Err error
 
-	// opener is the CallID that opened the interval, if Limited.
-	opener string
+	// Opener is the CallID that opened the interval, if Limited.
+	Opener string
 }
 
 // Store holds open intervals.

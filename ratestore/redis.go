@@ -60,6 +60,6 @@ func ReadResult(replies string) (result Result, rest string) {
 		RetryAfter: time.Duration(math.Float64frombits(binary.BigEndian.Uint64(head[1:]))) * time.Microsecond,
 		Warn:       head[9] == 1,
 		HeldBack:   int(binary.BigEndian.Uint32(head[10:])),
-		opener:     replies[limitedSize:end],
+		Opener:     replies[limitedSize:end],
 	}, replies[end:]
 }

@@ -48,7 +48,7 @@ type serveCommand struct {
 	RedisPasswordFile string        `group:"Player state" help:"File that holds the password alone." placeholder:"FILE"`
 	RedisCA           string        `group:"Player state" help:"Certificates to trust for rediss://." name:"redis-ca" placeholder:"FILE"`
 	RedisCert         string        `group:"Player state" help:"Client certificate for rediss://." placeholder:"FILE"`
-	RedisKey          string        `group:"Player state" help:"Its key." placeholder:"FILE"`
+	RedisCertKey      string        `group:"Player state" help:"Its key." placeholder:"FILE"`
 	RedisPrefix       string        `default:"shardwarden" group:"Player state" help:"Start of every key."`
 	StoreTimeout      time.Duration `default:"1s" group:"Player state" help:"How long a call waits for Redis."`
 	OnStoreFailure    string        `default:"refuse" enum:"refuse,allow" group:"Player state" help:"Whether to refuse or allow calls whose rate cannot be judged."`
@@ -114,7 +114,7 @@ func (c *serveCommand) serve(ctx context.Context) error {
 		Advertise: c.Advertise, Insecure: c.Insecure,
 		Join: c.Join, JoinTimeout: c.JoinTimeout, BootstrapExpect: c.BootstrapExpect, NewCluster: c.NewCluster,
 		ElectionTimeout: c.ElectionTimeout, ReplaceAfter: c.ReplaceAfter, SnapshotAfter: c.SnapshotAfter, DrainDelay: c.DrainDelay,
-		Redis:               redisconn.Config{URL: c.Redis, CAFile: c.RedisCA, CertFile: c.RedisCert, KeyFile: c.RedisKey},
+		Redis:               redisconn.Config{URL: c.Redis, CAFile: c.RedisCA, CertFile: c.RedisCert, KeyFile: c.RedisCertKey},
 		Store:               connstate.Config{Prefix: c.RedisPrefix, Timeout: c.StoreTimeout, TransferWindow: c.TransferWindow, ShardTimeout: c.ShardTimeout},
 		AllowOnStoreFailure: c.OnStoreFailure == "allow",
 		NATSURL:             c.NATS, NATSPrefix: c.NATSPrefix, NATSCredentialsFile: c.NATSCredentials, NATSCAFile: c.NATSCA,

@@ -88,7 +88,7 @@ function steps.mark(action, module, claim_id)
     save(p)
   end
   local send = (action == 'should_send' and not mark) or (action == 'claim' and (sets or (claim_id ~= '' and claim_id == mark)))
-  return {send and 'send' or 'done'}, not (sets or releases)
+  return {send and 'send' or 'done'}, action == 'should_send'
 end
 
 return once(receipt, function() return steps[operation](unpack(ARGV, 6)) end)

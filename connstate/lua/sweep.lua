@@ -6,7 +6,7 @@ local renew, mission, cutoff, timeout = ARGV[6] == '1', ARGV[7], tonumber(ARGV[8
 
 local function covered(p, connected_in)
   if mission == '' or not connected_in or connected_in == '' then return p.since <= cutoff end
-  return connected_in == mission and (not timeout or p.since <= cutoff)
+  return connected_in == mission
 end
 
 return once(receipt, function()

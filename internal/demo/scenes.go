@@ -88,7 +88,7 @@ func (s *stage) offerConfig(ctx context.Context, from shard, wanted bool) error 
 }
 
 func (s *stage) sendConfig(ctx context.Context) error {
-	return errors.Join(s.connect(ctx, s.eu, client.NewPlayer), s.offerConfig(ctx, s.eu, true), s.offerConfig(ctx, s.eu, false))
+	return errors.Join(s.connect(ctx, s.eu, client.Arrived), s.offerConfig(ctx, s.eu, true), s.offerConfig(ctx, s.eu, false))
 }
 
 func interact(identity, target string, distance float64) *registry.Call {
@@ -218,7 +218,7 @@ func (s *stage) disconnect(ctx context.Context) error {
 			return err
 		}
 		s.expect(s.us.name, "disconnects alice", string(outcome), outcome == client.Cleared, string(client.Cleared))
-		if err := s.connect(ctx, s.eu, client.NewPlayer); err != nil {
+		if err := s.connect(ctx, s.eu, client.Arrived); err != nil {
 			return err
 		}
 		s.check(ctx, s.eu, "alice interacts again", call, "")

@@ -49,8 +49,8 @@ func (s *Service) hear(event bus.Event) {
 	})
 }
 
-// WatchEvents calls started once no later event can be missed, and then sends
-// events until ctx ends, the node drains, or the watcher falls behind.
+// WatchEvents calls started once the watcher is subscribed, and then sends events
+// until ctx ends, the node drains, or it knows that the watcher has missed some.
 func (s *Service) WatchEvents(ctx context.Context, started func() error, send func(*api.WatchEventsResponse) error) error {
 	if err := s.Ready(); err != nil {
 		return err
@@ -60,12 +60,15 @@ func (s *Service) WatchEvents(ctx context.Context, started func() error, send fu
 		return api.Errorf(api.CodeUnavailable, "this node has %d event streams, which is the limit", maxWatchers)
 	}
 	defer s.watchers.remove(events)
+	if !s.Bus.Connected() {
+		return api.Errorf(api.CodeUnavailable, "node %s is not connected to NATS", s.Cluster.ID())
+	}
 	err := started()
 	for err == nil {
 		select {
 		case event, open := <-events:
 			if !open {
-				return api.Errorf(api.CodeUnavailable, "this stream fell %d events behind; some were lost", watcherBacklog)
+				return api.Errorf(api.CodeUnavailable, "events were lost: this stream fell %d behind, or the node lost NATS", watcherBacklog)
 			}
 			err = send(event)
 		case <-s.draining:
@@ -103,6 +106,15 @@ func (w *watchers) remove(queue eventQueue) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	delete(w.queues, queue)
+}
+
+func (w *watchers) cutOff() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for queue := range w.queues {
+		close(queue)
+	}
+	clear(w.queues)
 }
 
 func (w *watchers) send(event *api.WatchEventsResponse) {

@@ -67,12 +67,12 @@ type markRequest interface {
 	GetModule() string
 }
 
-func (s *Service) mark(ctx context.Context, action connstate.MarkAction, request markRequest, claimID string) (connstate.MarkResult, error) {
-	stay, err := s.admitStay(request, need("module", request.GetModule()), optional("claim_id", claimID))
+func (s *Service) mark(ctx context.Context, action connstate.MarkAction, request markRequest, claimID, requestID string) (connstate.MarkResult, error) {
+	stay, err := s.admitStay(request, need("module", request.GetModule()), optional("claim_id", claimID), optional("request_id", requestID))
 	if err != nil {
 		return connstate.MarkResult{}, err
 	}
-	result, err := s.Store.Mark(detach(ctx), connstate.Mark{Stay: stay, Action: action, Module: request.GetModule(), ClaimID: claimID})
+	result, err := s.Store.Mark(detach(ctx), connstate.Mark{Stay: stay, Action: action, Module: request.GetModule(), ClaimID: claimID, RequestID: requestID})
 	if err != nil {
 		return result, s.storeError(string(action), err)
 	}
@@ -81,24 +81,24 @@ func (s *Service) mark(ctx context.Context, action connstate.MarkAction, request
 
 // ShouldSend asks whether a module's one-time data has yet to be sent.
 func (s *Service) ShouldSend(ctx context.Context, request *api.ShouldSendRequest) (*api.ShouldSendResponse, error) {
-	result, err := s.mark(ctx, connstate.ShouldSend, request, "")
+	result, err := s.mark(ctx, connstate.ShouldSend, request, "", "")
 	return &api.ShouldSendResponse{Send: result.Send, Stale: result.Stale}, err
 }
 
 // MarkSent records that a module's one-time data was sent.
 func (s *Service) MarkSent(ctx context.Context, request *api.MarkSentRequest) (*api.MarkSentResponse, error) {
-	result, err := s.mark(ctx, connstate.MarkSent, request, "")
+	result, err := s.mark(ctx, connstate.MarkSent, request, "", request.GetRequestId())
 	return &api.MarkSentResponse{Stale: result.Stale}, err
 }
 
 // Claim asks and marks in one step.
 func (s *Service) Claim(ctx context.Context, request *api.ClaimRequest) (*api.ClaimResponse, error) {
-	result, err := s.mark(ctx, connstate.Claim, request, request.GetClaimId())
+	result, err := s.mark(ctx, connstate.Claim, request, request.GetClaimId(), request.GetRequestId())
 	return &api.ClaimResponse{Send: result.Send, Stale: result.Stale}, err
 }
 
 // Release takes a mark back.
 func (s *Service) Release(ctx context.Context, request *api.ReleaseRequest) (*api.ReleaseResponse, error) {
-	result, err := s.mark(ctx, connstate.Release, request, request.GetClaimId())
+	result, err := s.mark(ctx, connstate.Release, request, request.GetClaimId(), request.GetRequestId())
 	return &api.ReleaseResponse{Stale: result.Stale}, err
 }

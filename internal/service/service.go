@@ -68,6 +68,7 @@ func New(config Config) (*Service, error) {
 	s.limiter = ratestore.NewLimiter(config.Store, ratestore.Config{Timeout: config.StoreTimeout, OnBatch: config.Metrics.Batch})
 	s.storeUp.Store(true)
 	s.exportGauges()
+	config.Bus.OnGap(s.watchers.cutOff)
 	return s, config.Bus.Subscribe(s.hear)
 }
 

@@ -62,7 +62,11 @@ func (s *Service) Heartbeat(ctx context.Context, request *api.HeartbeatRequest) 
 	if err != nil {
 		return nil, s.storeError("heartbeat", err)
 	}
-	return &api.HeartbeatResponse{Outcome: string(outcome), Revision: s.Cluster.State().Registry.Revision()}, nil
+	reply := &api.HeartbeatResponse{Outcome: string(outcome), Revision: s.Cluster.State().Registry.Revision()}
+	if outcome == connstate.Superseded {
+		reply.Outcome, reply.Superseded = string(connstate.Stale), true
+	}
+	return reply, nil
 }
 
 // Tend times out silent shards until ctx ends. Every open node runs it.

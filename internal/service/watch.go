@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/fsm"
@@ -12,6 +13,8 @@ import (
 // itemsPerPart keeps a part below the 4 MiB that gRPC clients take by default.
 const itemsPerPart = 2000
 
+const reachPause = 100 * time.Millisecond
+
 // WatchRegistry sends the registry and then its changes, until ctx ends or the
 // node drains. A slow watcher gets several changes at once; nothing queues.
 // A change of members sends an empty update, which tells clients to look them up.
@@ -19,8 +22,10 @@ func (s *Service) WatchRegistry(ctx context.Context, request *api.WatchRegistryR
 	if err := s.Ready(); err != nil {
 		return err
 	}
-	s.Cluster.CatchUp(ctx)
 	held, revision := request.GetFingerprint(), uint64(0)
+	if err := s.reach(ctx, held); err != nil {
+		return err
+	}
 	var addresses []string
 	for first := true; ; first = false {
 		state, current := s.Cluster.State(), s.grpcAddresses()
@@ -38,6 +43,24 @@ func (s *Service) WatchRegistry(ctx context.Context, request *api.WatchRegistryR
 			return ctx.Err()
 		}
 	}
+}
+
+// reach waits until this node is not behind a watcher's copy. Content that a node
+// without a leader has never seen may be newer than its own.
+func (s *Service) reach(ctx context.Context, fingerprint string) error {
+	for !s.Cluster.CatchUp(ctx) && fingerprint != "" {
+		if _, known := s.Cluster.State().ChangesSince(fingerprint); known {
+			break
+		}
+		select {
+		case <-time.After(reachPause):
+		case <-s.draining:
+			return s.Ready()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
 }
 
 func (s *Service) grpcAddresses() (addresses []string) {

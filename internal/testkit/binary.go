@@ -69,7 +69,7 @@ type Result struct {
 func Run(tb testing.TB, args ...string) Result {
 	tb.Helper()
 	var stdout, stderr bytes.Buffer
-	binary := Binary(tb) // before the clock starts
+	binary := Binary(tb)                                     // before the clock starts
 	cmd := exec.CommandContext(Context(tb), binary, args...) //nolint:gosec // the test's own arguments
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = tb.TempDir(), append(os.Environ(), raceOptions), &stdout, &stderr
 	err := cmd.Run()

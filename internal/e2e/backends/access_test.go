@@ -136,7 +136,7 @@ func TestRedisTLSWithClientCertificate(t *testing.T) {
 	testkit.Must(t, server.Up(testkit.Context(t)))
 
 	url := "rediss://" + server.Address()
-	s := start(t, "n1", "--redis", url, "--redis-ca", serverCert, "--redis-cert", clientCert, "--redis-key", clientKey)
+	s := start(t, "n1", "--redis", url, "--redis-ca", serverCert, "--redis-cert", clientCert, "--redis-cert-key", clientKey)
 	s.works()
 	server.Kill()
 	testkit.Must(t, server.Up(testkit.Context(t)))

@@ -1,0 +1,66 @@
+package client_test
+
+import (
+	"fmt"
+	"net/http"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/shardwarden/shardwarden/client"
+	"github.com/shardwarden/shardwarden/connstate"
+	"github.com/shardwarden/shardwarden/internal/node"
+	"github.com/shardwarden/shardwarden/internal/redisconn"
+	"github.com/shardwarden/shardwarden/internal/testkit"
+	"github.com/shardwarden/shardwarden/internal/testkit/testnode"
+)
+
+func awaitHeartbeats(t *testing.T, address string, more float64) {
+	t.Helper()
+	beats := func() float64 { return testnode.Metric(t, address, "requests_total", `operation="Heartbeat"`) }
+	wanted := beats() + more
+	testkit.Eventually(t, func() error {
+		if got := beats(); got < wanted {
+			return fmt.Errorf("%v of %v heartbeats", got, wanted)
+		}
+		return nil
+	})
+}
+
+func TestAMissionFinishedFromElsewhereIsFollowedByANewOne(t *testing.T) {
+	t.Parallel()
+	address := testnode.Start(t, node.Config{}).Address()
+	dial(t, client.Config{Servers: []string{address}, HeartbeatInterval: 10 * time.Millisecond})
+	testnode.Post(t, address, "/v1/missions/finish", `{"shard": "eu"}`).Want(t, http.StatusOK)
+	awaitHeartbeats(t, address, 3)
+	testnode.Get(t, address, "/v1/node/diagnose").Want(t, http.StatusOK, "live_shards", "1")
+}
+
+func TestASupersededRunDoesNotFinishItsSuccessor(t *testing.T) {
+	t.Parallel()
+	address := testnode.Start(t, node.Config{}).Address()
+	dial(t, client.Config{Servers: []string{address}, HeartbeatInterval: 10 * time.Millisecond})
+	const successor = `{"shard": "eu", "mission": "next"}`
+	testnode.Post(t, address, "/v1/shards/heartbeat", successor).Want(t, http.StatusOK, "outcome", "alive")
+	awaitHeartbeats(t, address, 3)
+	testnode.Post(t, address, "/v1/shards/heartbeat", successor).Want(t, http.StatusOK, "outcome", "alive")
+}
+
+func TestFailingHeartbeatsDoNotCostChecksTheirVerdicts(t *testing.T) {
+	t.Parallel()
+	redis := testkit.Redis(t)
+	address := testnode.Start(t, node.Config{
+		Redis: redisconn.Config{URL: redis.URL()}, Store: connstate.Config{Timeout: time.Second}, AllowOnStoreFailure: true,
+	}).Address()
+	shard := dial(t, client.Config{Servers: []string{address}, HeartbeatInterval: time.Millisecond})
+	redis.Signal(syscall.SIGSTOP)
+	const checks = 3
+	for range checks {
+		if verdict := shard.Check(testkit.Context(t), callOf(loot, "p1")); !verdict.Degraded {
+			t.Fatalf("got %v", verdict)
+		}
+	}
+	if judged := testnode.Metric(t, address, "verdicts_total", `reason="degraded"`); judged != checks {
+		t.Errorf("%d checks were judged %v times", checks, judged)
+	}
+}
