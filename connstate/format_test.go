@@ -37,7 +37,7 @@ func TestFormat1IsStillRead(t *testing.T) {
 			connect eu p1 conn=2 => unchanged
 			connect us leaving conn=3 id=request => new send=Mod
 			connect us leaving claim=Mod => moved from=us
-			heartbeat eu mission=m1 => stale
+			heartbeat eu mission=m1 => superseded
 			tend 12s => request(asia/,cleared=1)
 			finish eu mission=m1 => cleared=0
 			tend 80s => timeout(eu/m2,cleared=2)
