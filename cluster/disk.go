@@ -12,7 +12,7 @@ import (
 
 const (
 	// stallTimeouts is how many election timeouts one write may take.
-	stallTimeouts = 4
+	stallTimeouts = 10
 	rewritePause  = 100 * time.Millisecond
 )
 

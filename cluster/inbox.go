@@ -7,9 +7,26 @@ import "github.com/hashicorp/raft"
 // leader's against them, so a follower whose log had diverged is sent the same
 // snapshot for ever (hashicorp/raft#697).
 type inbox struct {
-	node *Node
-	from <-chan raft.RPC
-	to   chan raft.RPC
+	node  *Node
+	from  <-chan raft.RPC
+	to    chan raft.RPC
+	beats chan raft.RPC
+}
+
+// heartbeat answers the known leader without waiting for Raft's main loop, which
+// may be in a slow fsync: the leader would take that for a lost quorum. It changes
+// no state; the main loop gets the heartbeat too.
+func (in *inbox) heartbeat(rpc raft.RPC) {
+	request, _ := rpc.Command.(*raft.AppendEntriesRequest)
+	if in.node.leadership() != (leadership{string(request.ID), request.Term}) {
+		in.pass(rpc)
+		return
+	}
+	rpc.Respond(&raft.AppendEntriesResponse{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}, Term: request.Term, Success: true}, nil)
+	select {
+	case in.beats <- raft.RPC{Command: request, RespChan: make(chan raft.RPCResponse, 1)}:
+	default: // one is waiting already
+	}
 }
 
 func (in *inbox) run() {
@@ -17,6 +34,8 @@ func (in *inbox) run() {
 		select {
 		case <-in.node.life.Done():
 			return
+		case rpc := <-in.beats:
+			in.pass(rpc)
 		case rpc := <-in.from:
 			switch request := rpc.Command.(type) {
 			case *raft.AppendEntriesRequest:

@@ -93,15 +93,17 @@ func (n *Node) newTransport(config *raft.Config) transport {
 		// block for ever, and Raft's shutdown with it.
 		MaxRPCsInFlight: 1,
 	})
-	n.inbox = &inbox{node: n, from: network.Consumer(), to: make(chan raft.RPC)}
+	n.inbox = &inbox{node: n, from: network.Consumer(), to: make(chan raft.RPC), beats: make(chan raft.RPC, 1)}
 	return transport{network, n}
 }
 
 func (t transport) Consumer() <-chan raft.RPC { return t.node.inbox.to }
 
-// SetHeartbeatHandler declines Raft's fast path for heartbeats. That path changes
+// SetHeartbeatHandler declines Raft's own fast path for heartbeats. That one changes
 // the term beside the main loop, and can make replicas diverge (hashicorp/raft#695).
-func (transport) SetHeartbeatHandler(func(raft.RPC)) {}
+func (t transport) SetHeartbeatHandler(func(raft.RPC)) {
+	t.NetworkTransport.SetHeartbeatHandler(t.node.inbox.heartbeat)
+}
 
 // AppendEntries keeps trying to deliver entries for as long as they are due.
 // After a run of errors, Raft would leave a returning node waiting up to 10 s.

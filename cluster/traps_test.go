@@ -24,18 +24,39 @@ func heartbeatFrom(id string) *raft.AppendEntriesRequest {
 	return &raft.AppendEntriesRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(id), Addr: []byte(id)}, Term: 1}
 }
 
-func TestHeartbeatsTakeNoFastPath(t *testing.T) {
-	t.Parallel()
-	logger := newRaftLogger(slog.New(slog.DiscardHandler))
-	network, err := raft.NewTCPTransportWithLogger("127.0.0.1:0", nil, 1, time.Minute, logger)
-	testkit.Must(t, err)
+func transportOf(t *testing.T, n *testNode) transport {
+	t.Helper()
+	network := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream: raftStream{newConnQueue(raftAddr(n.ID())), n.Node}, Logger: newRaftLogger(n.log), Timeout: time.Minute,
+	})
 	t.Cleanup(func() { _ = network.Close() })
-	transport{NetworkTransport: network}.SetHeartbeatHandler(func(rpc raft.RPC) { rpc.Respond(nil, errors.New("the fast path was taken")) })
-	go func() {
-		rpc := <-network.Consumer()
-		rpc.Respond(&raft.AppendEntriesResponse{}, nil)
-	}()
-	testkit.Must(t, network.AppendEntries("n1", network.LocalAddr(), heartbeatFrom("n1"), &raft.AppendEntriesResponse{}))
+	return transport{network, n.Node}
+}
+
+func TestOnlyHeartbeatsThatChangeNothingOvertakeASlowDisk(t *testing.T) {
+	t.Parallel()
+	leader, slow, _ := startTrio(t, never)
+	// The main loop now waits in a write, of entries or of a term.
+	resume := slow.stallDisk()
+	leader.register(1)
+	network, term := transportOf(t, leader), leader.Stats().Term
+	beat := func(term uint64) (reply raft.AppendEntriesResponse) {
+		request := heartbeatFrom("n1")
+		request.Term = term
+		if err := network.AppendEntries("n2", "n2", request, &reply); err != nil {
+			t.Error(err)
+		}
+		return reply
+	}
+	stale := make(chan raft.AppendEntriesResponse)
+	go func() { stale <- beat(term - 1) }()
+	if reply := beat(term); !reply.Success {
+		t.Errorf("the leader's heartbeat got %+v", reply)
+	}
+	resume()
+	if reply := <-stale; reply.Success || reply.Term != term {
+		t.Errorf("a heartbeat of an old term got %+v", reply)
+	}
 }
 
 func TestAFollowerWhoseLogDivergedPastASnapshotCatchesUp(t *testing.T) {
@@ -184,10 +205,7 @@ func TestEntriesForANodeThatIsDownWaitInsteadOfFailing(t *testing.T) {
 	t.Parallel()
 	leader, away, _ := startTrio(t, never)
 	away.stop()
-	network := transport{raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-		Stream: raftStream{newConnQueue(raftAddr("n1")), leader.Node}, Logger: newRaftLogger(leader.log), Timeout: time.Minute,
-	}), leader.Node}
-	t.Cleanup(func() { _ = network.Close() })
+	network := transportOf(t, leader)
 	request := heartbeatFrom("n1")
 	if err := network.AppendEntries("n2", "n2", request, &raft.AppendEntriesResponse{}); err == nil {
 		t.Fatal("a heartbeat must fail at once, for the leader's lease")
