@@ -480,8 +480,10 @@ type CheckStreamRequest struct {
 	// Chosen by the caller, and repeated in the reply.
 	Id uint64 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	// Required.
-	Shard         string  `protobuf:"bytes,2,opt,name=shard,proto3" json:"shard,omitempty"`
-	Calls         []*Call `protobuf:"bytes,3,rep,name=calls,proto3" json:"calls,omitempty"`
+	Shard string  `protobuf:"bytes,2,opt,name=shard,proto3" json:"shard,omitempty"`
+	Calls []*Call `protobuf:"bytes,3,rep,name=calls,proto3" json:"calls,omitempty"`
+	// Judged after calls, and answered after them.
+	Passed        []*PassedCall `protobuf:"bytes,4,rep,name=passed,proto3" json:"passed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -537,6 +539,84 @@ func (x *CheckStreamRequest) GetCalls() []*Call {
 	return nil
 }
 
+func (x *CheckStreamRequest) GetPassed() []*PassedCall {
+	if x != nil {
+		return x.Passed
+	}
+	return nil
+}
+
+// PassedCall is what the rate rule needs of a call that has passed all other
+// rules in the caller, against its copy of the registry.
+type PassedCall struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	RpcId int32                  `protobuf:"varint,1,opt,name=rpc_id,json=rpcId,proto3" json:"rpc_id,omitempty"`
+	// Of the sender. Empty only in singleplayer.
+	Identity      string `protobuf:"bytes,2,opt,name=identity,proto3" json:"identity,omitempty"`
+	TargetId      string `protobuf:"bytes,3,opt,name=target_id,json=targetId,proto3" json:"target_id,omitempty"`
+	CallId        string `protobuf:"bytes,4,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PassedCall) Reset() {
+	*x = PassedCall{}
+	mi := &file_shardwarden_v1_check_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PassedCall) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PassedCall) ProtoMessage() {}
+
+func (x *PassedCall) ProtoReflect() protoreflect.Message {
+	mi := &file_shardwarden_v1_check_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PassedCall.ProtoReflect.Descriptor instead.
+func (*PassedCall) Descriptor() ([]byte, []int) {
+	return file_shardwarden_v1_check_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *PassedCall) GetRpcId() int32 {
+	if x != nil {
+		return x.RpcId
+	}
+	return 0
+}
+
+func (x *PassedCall) GetIdentity() string {
+	if x != nil {
+		return x.Identity
+	}
+	return ""
+}
+
+func (x *PassedCall) GetTargetId() string {
+	if x != nil {
+		return x.TargetId
+	}
+	return ""
+}
+
+func (x *PassedCall) GetCallId() string {
+	if x != nil {
+		return x.CallId
+	}
+	return ""
+}
+
 type CheckStreamResponse struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Id       uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -549,7 +629,7 @@ type CheckStreamResponse struct {
 
 func (x *CheckStreamResponse) Reset() {
 	*x = CheckStreamResponse{}
-	mi := &file_shardwarden_v1_check_proto_msgTypes[8]
+	mi := &file_shardwarden_v1_check_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -561,7 +641,7 @@ func (x *CheckStreamResponse) String() string {
 func (*CheckStreamResponse) ProtoMessage() {}
 
 func (x *CheckStreamResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_check_proto_msgTypes[8]
+	mi := &file_shardwarden_v1_check_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -574,7 +654,7 @@ func (x *CheckStreamResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckStreamResponse.ProtoReflect.Descriptor instead.
 func (*CheckStreamResponse) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_check_proto_rawDescGZIP(), []int{8}
+	return file_shardwarden_v1_check_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *CheckStreamResponse) GetId() uint64 {
@@ -611,7 +691,7 @@ type ReportPayloadFailureRequest struct {
 
 func (x *ReportPayloadFailureRequest) Reset() {
 	*x = ReportPayloadFailureRequest{}
-	mi := &file_shardwarden_v1_check_proto_msgTypes[9]
+	mi := &file_shardwarden_v1_check_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -623,7 +703,7 @@ func (x *ReportPayloadFailureRequest) String() string {
 func (*ReportPayloadFailureRequest) ProtoMessage() {}
 
 func (x *ReportPayloadFailureRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_check_proto_msgTypes[9]
+	mi := &file_shardwarden_v1_check_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -636,7 +716,7 @@ func (x *ReportPayloadFailureRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportPayloadFailureRequest.ProtoReflect.Descriptor instead.
 func (*ReportPayloadFailureRequest) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_check_proto_rawDescGZIP(), []int{9}
+	return file_shardwarden_v1_check_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ReportPayloadFailureRequest) GetShard() string {
@@ -668,7 +748,7 @@ type ReportPayloadFailureResponse struct {
 
 func (x *ReportPayloadFailureResponse) Reset() {
 	*x = ReportPayloadFailureResponse{}
-	mi := &file_shardwarden_v1_check_proto_msgTypes[10]
+	mi := &file_shardwarden_v1_check_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -680,7 +760,7 @@ func (x *ReportPayloadFailureResponse) String() string {
 func (*ReportPayloadFailureResponse) ProtoMessage() {}
 
 func (x *ReportPayloadFailureResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_check_proto_msgTypes[10]
+	mi := &file_shardwarden_v1_check_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -693,7 +773,7 @@ func (x *ReportPayloadFailureResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportPayloadFailureResponse.ProtoReflect.Descriptor instead.
 func (*ReportPayloadFailureResponse) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_check_proto_rawDescGZIP(), []int{10}
+	return file_shardwarden_v1_check_proto_rawDescGZIP(), []int{11}
 }
 
 var File_shardwarden_v1_check_proto protoreflect.FileDescriptor
@@ -730,11 +810,18 @@ const file_shardwarden_v1_check_proto_rawDesc = "" +
 	"\x05shard\x18\x01 \x01(\tR\x05shard\x12*\n" +
 	"\x05calls\x18\x02 \x03(\v2\x14.shardwarden.v1.CallR\x05calls\"D\n" +
 	"\rCheckResponse\x123\n" +
-	"\bverdicts\x18\x01 \x03(\v2\x17.shardwarden.v1.VerdictR\bverdicts\"f\n" +
+	"\bverdicts\x18\x01 \x03(\v2\x17.shardwarden.v1.VerdictR\bverdicts\"\x9a\x01\n" +
 	"\x12CheckStreamRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05shard\x18\x02 \x01(\tR\x05shard\x12*\n" +
-	"\x05calls\x18\x03 \x03(\v2\x14.shardwarden.v1.CallR\x05calls\"\x87\x01\n" +
+	"\x05calls\x18\x03 \x03(\v2\x14.shardwarden.v1.CallR\x05calls\x122\n" +
+	"\x06passed\x18\x04 \x03(\v2\x1a.shardwarden.v1.PassedCallR\x06passed\"u\n" +
+	"\n" +
+	"PassedCall\x12\x15\n" +
+	"\x06rpc_id\x18\x01 \x01(\x05R\x05rpcId\x12\x1a\n" +
+	"\bidentity\x18\x02 \x01(\tR\bidentity\x12\x1b\n" +
+	"\ttarget_id\x18\x03 \x01(\tR\btargetId\x12\x17\n" +
+	"\acall_id\x18\x04 \x01(\tR\x06callId\"\x87\x01\n" +
 	"\x13CheckStreamResponse\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x123\n" +
 	"\bverdicts\x18\x02 \x03(\v2\x17.shardwarden.v1.VerdictR\bverdicts\x12+\n" +
@@ -757,7 +844,7 @@ func file_shardwarden_v1_check_proto_rawDescGZIP() []byte {
 	return file_shardwarden_v1_check_proto_rawDescData
 }
 
-var file_shardwarden_v1_check_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_shardwarden_v1_check_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_shardwarden_v1_check_proto_goTypes = []any{
 	(*Call)(nil),                         // 0: shardwarden.v1.Call
 	(*Sender)(nil),                       // 1: shardwarden.v1.Sender
@@ -767,10 +854,11 @@ var file_shardwarden_v1_check_proto_goTypes = []any{
 	(*CheckRequest)(nil),                 // 5: shardwarden.v1.CheckRequest
 	(*CheckResponse)(nil),                // 6: shardwarden.v1.CheckResponse
 	(*CheckStreamRequest)(nil),           // 7: shardwarden.v1.CheckStreamRequest
-	(*CheckStreamResponse)(nil),          // 8: shardwarden.v1.CheckStreamResponse
-	(*ReportPayloadFailureRequest)(nil),  // 9: shardwarden.v1.ReportPayloadFailureRequest
-	(*ReportPayloadFailureResponse)(nil), // 10: shardwarden.v1.ReportPayloadFailureResponse
-	(*Error)(nil),                        // 11: shardwarden.v1.Error
+	(*PassedCall)(nil),                   // 8: shardwarden.v1.PassedCall
+	(*CheckStreamResponse)(nil),          // 9: shardwarden.v1.CheckStreamResponse
+	(*ReportPayloadFailureRequest)(nil),  // 10: shardwarden.v1.ReportPayloadFailureRequest
+	(*ReportPayloadFailureResponse)(nil), // 11: shardwarden.v1.ReportPayloadFailureResponse
+	(*Error)(nil),                        // 12: shardwarden.v1.Error
 }
 var file_shardwarden_v1_check_proto_depIdxs = []int32{
 	1,  // 0: shardwarden.v1.Call.sender:type_name -> shardwarden.v1.Sender
@@ -779,13 +867,14 @@ var file_shardwarden_v1_check_proto_depIdxs = []int32{
 	0,  // 3: shardwarden.v1.CheckRequest.calls:type_name -> shardwarden.v1.Call
 	4,  // 4: shardwarden.v1.CheckResponse.verdicts:type_name -> shardwarden.v1.Verdict
 	0,  // 5: shardwarden.v1.CheckStreamRequest.calls:type_name -> shardwarden.v1.Call
-	4,  // 6: shardwarden.v1.CheckStreamResponse.verdicts:type_name -> shardwarden.v1.Verdict
-	11, // 7: shardwarden.v1.CheckStreamResponse.error:type_name -> shardwarden.v1.Error
-	8,  // [8:8] is the sub-list for method output_type
-	8,  // [8:8] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	8,  // 6: shardwarden.v1.CheckStreamRequest.passed:type_name -> shardwarden.v1.PassedCall
+	4,  // 7: shardwarden.v1.CheckStreamResponse.verdicts:type_name -> shardwarden.v1.Verdict
+	12, // 8: shardwarden.v1.CheckStreamResponse.error:type_name -> shardwarden.v1.Error
+	9,  // [9:9] is the sub-list for method output_type
+	9,  // [9:9] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_shardwarden_v1_check_proto_init() }
@@ -800,7 +889,7 @@ func file_shardwarden_v1_check_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardwarden_v1_check_proto_rawDesc), len(file_shardwarden_v1_check_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -74,22 +74,12 @@ func ToDefinition(module string, def *Definition) registry.Definition {
 
 // FromCall returns call in its wire form. The result shares no slice with it.
 func FromCall(call *registry.Call) *Call {
-	// One allocation instead of four: this runs for every call with an interval.
-	parts := &struct {
-		call   Call
-		sender Sender
-		player Player
-		target Target
-	}{}
 	player, target := &call.Sender.Player, &call.Target
-	parts.player = Player{Identity: player.Identity, Alive: player.Alive, Position: player.Position.Coordinates()}
-	parts.sender = Sender{Identity: call.Sender.Identity, Player: &parts.player}
-	parts.target = Target{Id: target.ID, Kinds: slices.Clone(target.Kinds), Owner: target.Owner, Position: target.Position.Coordinates()}
-	parts.call = Call{
+	return &Call{
 		RpcId: call.RPCID, Side: string(call.Side), Singleplayer: call.Singleplayer, CallId: call.CallID,
-		Sender: &parts.sender, Target: &parts.target,
+		Sender: &Sender{Identity: call.Sender.Identity, Player: &Player{Identity: player.Identity, Alive: player.Alive, Position: player.Position.Coordinates()}},
+		Target: &Target{Id: target.ID, Kinds: slices.Clone(target.Kinds), Owner: target.Owner, Position: target.Position.Coordinates()},
 	}
-	return &parts.call
 }
 
 // ToCall is the inverse of [FromCall]. It fails on a position that is present

@@ -14,10 +14,10 @@ import (
 // A call that needs no interval is judged in process, without an allocation.
 // Check keeps no reference to call.
 func (c *Client) Check(ctx context.Context, call *registry.Call) (verdict Verdict) {
-	def := c.mirror.definition(call.RPCID)
-	if !c.judge(def, call, &verdict) {
+	if def := c.mirror.definition(call.RPCID); !c.judge(def, call, &verdict) {
 		var remote [1]Verdict
-		return c.ask(ctx, []*api.Call{c.toWire(call)}, def == nil, remote[:0])[0]
+		c.ask(ctx, []*registry.Call{call}, def == nil, remote[:])
+		return remote[0]
 	}
 	return verdict
 }
@@ -25,13 +25,13 @@ func (c *Client) Check(ctx context.Context, call *registry.Call) (verdict Verdic
 // CheckAll judges calls in order, and returns a verdict for each.
 func (c *Client) CheckAll(ctx context.Context, calls []registry.Call) []Verdict {
 	verdicts := make([]Verdict, len(calls))
-	var open []*api.Call
+	var open []*registry.Call
 	var positions []int
 	var unknown bool
 	view := c.mirror.view.Load()
 	for i := range calls {
 		if def, _ := view.definitions.Get(calls[i].RPCID); !c.judge(def, &calls[i], &verdicts[i]) {
-			open, positions, unknown = append(open, c.toWire(&calls[i])), append(positions, i), unknown || def == nil
+			open, positions, unknown = append(open, &calls[i]), append(positions, i), unknown || def == nil
 		}
 	}
 	if len(open) == 0 {
@@ -39,10 +39,11 @@ func (c *Client) CheckAll(ctx context.Context, calls []registry.Call) []Verdict 
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
 	defer cancel()
-	remote := make([]Verdict, 0, min(len(open), callsPerParcel))
+	remote := make([]Verdict, min(len(open), callsPerParcel))
 	for parcel := range slices.Chunk(open, callsPerParcel) {
-		for i, verdict := range c.ask(ctx, parcel, unknown, remote) {
-			verdicts[positions[i]] = verdict
+		c.ask(ctx, parcel, unknown, remote)
+		for i := range parcel {
+			verdicts[positions[i]] = remote[i]
 		}
 		positions = positions[len(parcel):]
 	}
@@ -52,45 +53,39 @@ func (c *Client) CheckAll(ctx context.Context, calls []registry.Call) []Verdict 
 // judge reports whether the stateless rules settle the call. An id that the copy
 // lacks is not settled: it may have been registered a moment ago.
 func (c *Client) judge(def *registry.Definition, call *registry.Call, verdict *Verdict) (settled bool) {
-	switch ruling := registry.Judge(def, call); ruling.Reason {
+	switch verdict.ruling = registry.Judge(def, call); verdict.ruling.Reason {
 	case "":
 		verdict.Accepted = def.MinIntervalMS == 0
 		return verdict.Accepted
 	case registry.Unregistered:
 		return false
 	default:
-		verdict.Reason, verdict.ruling = ruling.Reason, ruling
-		c.noteRefusal(call.Sender.Identity, call.RPCID, verdict)
+		verdict.Reason = verdict.ruling.Reason
+		c.noteRefusal(call, verdict)
 		return true
 	}
 }
 
-func (c *Client) noteRefusal(identity string, rpcID int32, verdict *Verdict) {
-	c.counts.add(verdict.Reason)
-	entry := refusals.Entry{Reason: string(verdict.Reason), Shard: c.config.Shard, Identity: identity, RPCID: rpcID}
+func (c *Client) noteRefusal(call *registry.Call, verdict *Verdict) {
+	entry := refusals.Entry{Reason: string(verdict.Reason), Shard: c.config.Shard, Identity: call.Sender.Identity, RPCID: call.RPCID}
 	if turn, ok := c.refusals.Admit(&entry); ok {
 		c.refusals.Write(turn, "call refused", &entry, verdict.Message())
 	}
 }
 
-func (c *Client) toWire(call *registry.Call) *api.Call {
-	wire := api.FromCall(call)
-	if wire.GetCallId() == "" {
-		wire.CallId = c.newID()
+func (c *Client) callID(call *registry.Call) string {
+	if call.CallID == "" {
+		return c.newID()
 	}
-	return wire
+	return call.CallID
 }
 
-// ask has a node judge calls, and appends to verdicts. An unknown id makes the
-// node catch up first, so such calls travel alone and delay no other caller.
-func (c *Client) ask(ctx context.Context, calls []*api.Call, unknown bool, verdicts []Verdict) []Verdict {
+// ask has a node judge calls, and fills in verdicts.
+func (c *Client) ask(ctx context.Context, calls []*registry.Call, unknown bool, verdicts []Verdict) {
 	var answers []*api.Verdict
 	var err error
 	if unknown {
-		answers, err = retry(ctx, c, c.config.NodeTimeout, func(ctx context.Context, node *link) ([]*api.Verdict, error) {
-			reply, err := node.Check(ctx, &api.CheckRequest{Shard: c.config.Shard, Calls: calls})
-			return reply.GetVerdicts(), err
-		})
+		answers, err = c.sendAlone(ctx, calls)
 	} else {
 		answers, err = c.sendPacked(ctx, calls)
 	}
@@ -98,16 +93,26 @@ func (c *Client) ask(ctx context.Context, calls []*api.Call, unknown bool, verdi
 		err = api.Errorf(api.CodeUnavailable, "%d verdicts came for %d calls", len(answers), len(calls))
 	}
 	for i, call := range calls {
-		var verdict Verdict
 		if err == nil {
-			verdict = fromWire(answers[i])
+			verdicts[i] = fromWire(answers[i])
 		} else {
-			verdict = Verdict{Reason: registry.Unavailable, message: "no node judged the call: " + api.AsError(err).GetMessage()}
-			c.noteRefusal(call.GetSender().GetIdentity(), call.GetRpcId(), &verdict)
+			verdicts[i] = Verdict{Reason: registry.Unavailable, message: "no node judged the call: " + api.AsError(err).GetMessage()}
+			c.noteRefusal(call, &verdicts[i])
 		}
-		verdicts = append(verdicts, verdict)
 	}
-	return verdicts
+}
+
+// sendAlone is for unknown ids. They make the node catch up first, which must
+// delay no other caller, and only the node can run their rules.
+func (c *Client) sendAlone(ctx context.Context, calls []*registry.Call) ([]*api.Verdict, error) {
+	request := &api.CheckRequest{Shard: c.config.Shard}
+	for _, call := range calls {
+		wire := api.FromCall(call)
+		wire.CallId = c.callID(call)
+		request.Calls = append(request.Calls, wire)
+	}
+	reply, err := unary(ctx, c, api.ShardwardenClient.Check, request)
+	return reply.GetVerdicts(), err
 }
 
 // ReportPayloadFailure tells the cluster that the payload of an accepted call

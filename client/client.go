@@ -66,7 +66,6 @@ type Client struct {
 	config   Config
 	log      *slog.Logger
 	refusals *refusals.Log
-	counts   counts
 
 	nodes   *nodes
 	mirror  mirror

@@ -10,13 +10,11 @@ import (
 )
 
 const (
-	// A parcel of the largest calls, on top of a frame that is all but full,
-	// stays under a node's 4 MiB.
+	// This many of the largest whole calls stay under a node's 4 MiB.
 	callsPerParcel = 128
 	callsPerFrame  = 256
-	kindsPerFrame  = 1 << 20 / registry.MaxTextBytes
 
-	framesInFlight = 4
+	framesInFlight = 3
 	maxParcels     = 16384
 )
 
@@ -30,7 +28,7 @@ type packer struct {
 type parcel struct {
 	ctx      context.Context //nolint:containedctx // tells whether the caller still waits
 	queuedAt time.Time
-	calls    []*api.Call
+	calls    []api.PassedCall
 
 	done     chan struct{}
 	verdicts []*api.Verdict
@@ -41,8 +39,11 @@ func (p *packer) init() {
 	p.queue = make(chan *parcel, maxParcels)
 }
 
-func (c *Client) sendPacked(ctx context.Context, calls []*api.Call) ([]*api.Verdict, error) {
-	p := &parcel{ctx: ctx, queuedAt: time.Now(), calls: calls, done: make(chan struct{})}
+func (c *Client) sendPacked(ctx context.Context, calls []*registry.Call) ([]*api.Verdict, error) {
+	p := &parcel{ctx: ctx, queuedAt: time.Now(), calls: make([]api.PassedCall, len(calls)), done: make(chan struct{})}
+	for i, call := range calls {
+		p.calls[i] = api.PassedCall{RpcId: call.RPCID, Identity: call.Sender.Identity, TargetId: call.Target.ID, CallId: c.callID(call)}
+	}
 	select {
 	case c.packer.queue <- p:
 	default:
@@ -76,7 +77,7 @@ func (c *Client) packChecks() {
 	}
 }
 
-func (c *Client) gather() (parcels []*parcel, calls []*api.Call) {
+func (c *Client) gather() (parcels []*parcel, calls []*api.PassedCall) {
 	var next *parcel
 	select {
 	case next = <-c.packer.queue:
@@ -85,19 +86,20 @@ func (c *Client) gather() (parcels []*parcel, calls []*api.Call) {
 	}
 	// Callers that the last reply has just woken are about to ask again.
 	runtime.Gosched()
-	for kinds, now := 0, time.Now(); ; {
+	parcels, calls = make([]*parcel, 0, 1+len(c.packer.queue)), make([]*api.PassedCall, 0, 1+len(c.packer.queue))
+	for now := time.Now(); ; {
 		switch {
 		case next.ctx.Err() != nil: // its caller has heard "unavailable", so it must open no interval
 		case now.Sub(next.queuedAt) >= c.config.Timeout:
 			next.err = api.Errorf(api.CodeUnavailable, "earlier checks went unanswered for %v", c.config.Timeout)
 			close(next.done)
 		default:
-			parcels, calls = append(parcels, next), append(calls, next.calls...)
-			for _, call := range next.calls {
-				kinds += len(call.GetTarget().GetKinds())
+			parcels = append(parcels, next)
+			for i := range next.calls {
+				calls = append(calls, &next.calls[i])
 			}
 		}
-		if len(calls) >= callsPerFrame || kinds >= kindsPerFrame {
+		if len(calls) >= callsPerFrame {
 			return parcels, calls
 		}
 		select {
@@ -108,7 +110,7 @@ func (c *Client) gather() (parcels []*parcel, calls []*api.Call) {
 	}
 }
 
-func (c *Client) sendFrame(parcels []*parcel, calls []*api.Call) {
+func (c *Client) sendFrame(parcels []*parcel, calls []*api.PassedCall) {
 	// The oldest deadline holds, so that no caller waits beyond its own.
 	ctx, cancel := context.WithDeadline(c.life, parcels[0].queuedAt.Add(c.config.Timeout))
 	defer cancel()

@@ -22,7 +22,7 @@ type checkStream struct {
 }
 
 // check sends one frame on the link's stream, and waits for its verdicts.
-func (l *link) check(ctx context.Context, c *Client, calls []*api.Call) ([]*api.Verdict, error) {
+func (l *link) check(ctx context.Context, c *Client, calls []*api.PassedCall) ([]*api.Verdict, error) {
 	// Opening and sending can block on a frozen node. Only ending the link frees them.
 	sent := context.AfterFunc(ctx, func() { c.nodes.abandon(l) })
 	stream, err := l.openStream()
@@ -33,7 +33,7 @@ func (l *link) check(ctx context.Context, c *Client, calls []*api.Call) ([]*api.
 	id, reply := stream.expect()
 	defer stream.forget(id)
 	stream.sending.Lock()
-	_ = stream.Send(&api.CheckStreamRequest{Id: id, Shard: c.config.Shard, Calls: calls}) // Recv gives the cause
+	_ = stream.Send(&api.CheckStreamRequest{Id: id, Shard: c.config.Shard, Passed: calls}) // Recv gives the cause
 	stream.sending.Unlock()
 	sent()
 

@@ -1,8 +1,6 @@
 package client
 
 import (
-	"maps"
-	"sync"
 	"time"
 
 	"github.com/shardwarden/shardwarden/api"
@@ -48,24 +46,12 @@ func fromWire(wire *api.Verdict) Verdict {
 	}
 }
 
-type counts struct {
-	mu       sync.Mutex
-	byReason map[registry.Reason]uint64
-}
-
-func (c *counts) add(reason registry.Reason) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.byReason == nil {
-		c.byReason = map[registry.Reason]uint64{}
-	}
-	c.byReason[reason]++
-}
-
 // Refusals counts, by reason, the calls that the client refused by itself. The
 // nodes' metrics count the rest.
 func (c *Client) Refusals() map[registry.Reason]uint64 {
-	c.counts.mu.Lock()
-	defer c.counts.mu.Unlock()
-	return maps.Clone(c.counts.byReason)
+	counts := map[registry.Reason]uint64{}
+	for reason, count := range c.refusals.Counts() {
+		counts[registry.Reason(reason)] = count
+	}
+	return counts
 }

@@ -58,12 +58,6 @@ func bucketOf(shard, identity string) int {
 	return int(crc32.ChecksumIEEE([]byte(identity)) % buckets)
 }
 
-// identityKeys returns a bucket's base and the identity's hash in it.
-func (r *redisBackend) identityKeys(shard, identity string) (base, hash string) {
-	base = r.bases[bucketOf(shard, identity)]
-	return base, base + ratestore.Subject(shard, identity)
-}
-
 // A checkRun is the attempts that one script judges.
 type checkRun struct {
 	invocation
@@ -71,22 +65,37 @@ type checkRun struct {
 	positions []int
 }
 
+// newCheckRun makes room for its likely share of the attempts that are left.
+func (r *redisBackend) newCheckRun(bucket, left int) *checkRun {
+	const usualAttemptBytes = 64
+	if r.cluster != nil {
+		left = 1 + left/buckets
+	}
+	size := min(left, scriptSize)
+	return &checkRun{
+		invocation: invocation{script: checkScript, keys: append(make([]string, 0, 1+size), r.bases[bucket])},
+		packed:     make([]byte, 0, size*usualAttemptBytes), positions: make([]int, 0, size),
+	}
+}
+
 func (r *redisBackend) Open(ctx context.Context, attempts []ratestore.Attempt, results []ratestore.Result) {
 	// One Redis takes all buckets in one script; a Cluster needs one per slot.
-	filling := map[string]*checkRun{}
+	var filling [buckets]*checkRun
 	var runs []*checkRun
 	var invocations []*invocation
 	for i := range attempts {
-		base, hash := r.identityKeys(attempts[i].Shard, attempts[i].Identity)
+		shard, identity := attempts[i].Shard, attempts[i].Identity
+		slot := bucketOf(shard, identity)
+		key := r.bases[slot] + ratestore.Subject(shard, identity)
 		if r.cluster == nil {
-			base = r.bases[0]
+			slot = 0
 		}
-		run := filling[base]
+		run := filling[slot]
 		if run == nil || len(run.positions) == scriptSize {
-			run = &checkRun{invocation: invocation{script: checkScript, keys: []string{base}}}
-			filling[base], runs, invocations = run, append(runs, run), append(invocations, &run.invocation)
+			run = r.newCheckRun(slot, len(attempts)-i)
+			filling[slot], runs, invocations = run, append(runs, run), append(invocations, &run.invocation)
 		}
-		run.keys = append(run.keys, hash)
+		run.keys = append(run.keys, key)
 		run.packed = ratestore.AppendAttempt(run.packed, &attempts[i])
 		run.positions = append(run.positions, i)
 	}

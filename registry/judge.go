@@ -1,14 +1,17 @@
 package registry
 
-import "strings"
+import (
+	"encoding/binary"
+	"strings"
+)
 
 // Judge runs the stateless rules on call, in order, and returns the first that
 // fails. def is the definition of call.RPCID, or nil if there is none. A call
 // that passes still needs the rate rule if def.MinIntervalMS is set.
 //
 // Judge does not allocate.
-func Judge(def *Definition, call *Call) Ruling {
-	r := Ruling{definition: def}
+func Judge(def *Definition, call *Call) (r Ruling) {
+	r.definition = def
 	side, ok := r.wellFormed(call)
 	switch {
 	case !ok:
@@ -35,6 +38,9 @@ func (r *Ruling) wellFormed(call *Call) (side Side, ok bool) {
 		r.subject, r.measured = "target.kinds", float64(len(call.Target.Kinds))
 		return "", false
 	}
+	if call.plain() {
+		return side, true
+	}
 	for _, kind := range call.Target.Kinds {
 		if !r.text("an entry of target.kinds", kind) {
 			return "", false
@@ -45,6 +51,38 @@ func (r *Ruling) wellFormed(call *Call) (side Side, ok bool) {
 		r.text("sender.player.identity", call.Sender.Player.Identity) &&
 		r.text("target.id", call.Target.ID) &&
 		r.text("target.owner", call.Target.Owner)
+}
+
+// plain is true of nearly every call: all its strings are short and ASCII. To
+// test them together, a word at a time, halves the cost of a verdict.
+func (c *Call) plain() bool {
+	bits := textBits(c.Sender.Identity) | textBits(c.Target.ID) | textBits(c.CallID)
+	if c.Sender.Player.Identity != c.Sender.Identity {
+		bits |= textBits(c.Sender.Player.Identity)
+	}
+	if c.Target.Owner != c.Sender.Identity {
+		bits |= textBits(c.Target.Owner)
+	}
+	for _, kind := range c.Target.Kinds {
+		bits |= textBits(kind)
+	}
+	return bits&highBits == 0
+}
+
+const highBits = 0x80808080
+
+// textBits ors the words of text together, and sets highBits if it is too long.
+func textBits(text string) (bits uint32) {
+	if len(text) > MaxTextBytes {
+		return highBits
+	}
+	for ; len(text) >= 4; text = text[4:] {
+		bits |= binary.LittleEndian.Uint32([]byte(text[:4]))
+	}
+	for i := range len(text) {
+		bits |= uint32(text[i])
+	}
+	return bits
 }
 
 func (r *Ruling) text(field, value string) bool {

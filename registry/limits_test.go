@@ -98,3 +98,19 @@ func TestCheckText(t *testing.T) {
 	wantRefusal(t, registry.CheckText("identity", strings.Repeat("x", 257)), registry.LimitExceeded, "identity is 257 bytes; the limit is 256")
 	wantRefusal(t, registry.CheckText("shard", "\xc3"), registry.InvalidArgument, "shard is not valid UTF-8")
 }
+
+func TestABadByteIsFoundAnywhereInAnyText(t *testing.T) {
+	for length := 1; length <= 13; length++ {
+		for at := range length {
+			text := strings.Repeat("a", at) + "\xff" + strings.Repeat("a", length-at-1)
+			for _, call := range []registry.Call{
+				{CallID: text}, {Sender: registry.Sender{Identity: text}}, {Sender: registry.Sender{Player: registry.Player{Identity: text}}},
+				{Target: registry.Target{ID: text}}, {Target: registry.Target{Owner: text}}, {Target: registry.Target{Kinds: []string{"ok", text}}},
+			} {
+				if ruling := registry.Judge(nil, &call); ruling.Reason != registry.InvalidCall {
+					t.Errorf("%+v is %s", call, ruling.Reason)
+				}
+			}
+		}
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime"
 	"strings"
 	"time"
 
@@ -127,6 +128,10 @@ func (c *serveCommand) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// A node's heap is so small that Go would collect it a hundred times a second
+	// under load. This is never touched, so it takes no memory itself.
+	ballast := make([]byte, 16<<20)
+	defer runtime.KeepAlive(ballast)
 	running, err := node.Start(ctx, config)
 	switch {
 	case err == nil:

@@ -4,6 +4,9 @@
 -- On Redis Cluster, naming a missing key beside another makes Redis answer
 -- TRYAGAIN while the slot moves, instead of running a script on half of it.
 
+-- Locals are far cheaper to reach than Redis's guarded globals.
+local redis, struct, math, string, KEYS, ARGV = redis, struct, math, string, KEYS, ARGV
+
 local now = tonumber(ARGV[1]) -- microseconds
 if not now then
   local time = redis.call('TIME')

@@ -51,13 +51,13 @@ local function clear(p)
   p.phase, p.deadline, p.since, p.marks, p.holder = VACANT, 0, 0, 0, ''
 end
 
+-- A script works on one identity at a time, so one table serves them all.
+local loaded = {}
+
 -- Returns the identity, and the value of one more field.
 local function load(key, field)
-  local found = redis.call('HMGET', key, STATE, HOLDER, TALLY, field)
-  local p = {
-    key = key, phase = VACANT, deadline = 0, since = 0, marks = 0, holder = found[2] or '',
-    opened = 0, sweep_at = 0, earliest = 0, latest = 0,
-  }
+  local found, p = redis.call('HMGET', key, STATE, HOLDER, TALLY, field), loaded
+  p.key, p.holder = key, found[2] or ''
   read_tally(p, found[3])
   if found[1] then
     p.phase, p.deadline, p.since, p.marks = struct.unpack(STATE_FORMAT, found[1])
@@ -65,6 +65,8 @@ local function load(key, field)
       clear(p)
       return p, redis.call('HGET', key, field)
     end
+  else
+    p.phase, p.deadline, p.since, p.marks = VACANT, 0, 0, 0
   end
   return p, found[4]
 end

@@ -70,8 +70,8 @@ func receive(stream api.Shardwarden_CheckStreamServer, batches chan<- *api.Check
 }
 
 func (d door) checkBatch(stream api.Shardwarden_CheckStreamServer, batch *api.CheckStreamRequest) *api.CheckStreamResponse {
-	checked, err := d.Check(stream.Context(), &api.CheckRequest{Shard: batch.GetShard(), Calls: batch.GetCalls()})
-	reply := &api.CheckStreamResponse{Id: batch.GetId(), Verdicts: checked.GetVerdicts()}
+	verdicts, err := d.CheckBatch(stream.Context(), batch)
+	reply := &api.CheckStreamResponse{Id: batch.GetId(), Verdicts: verdicts}
 	if err != nil {
 		reply.Error = api.AsError(err)
 	}

@@ -4,11 +4,16 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"log/slog"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
+	"google.golang.org/grpc/codes"
+
 	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/bus"
 	"github.com/shardwarden/shardwarden/internal/node"
 	"github.com/shardwarden/shardwarden/internal/redisconn"
 	"github.com/shardwarden/shardwarden/internal/rig"
@@ -126,4 +131,31 @@ func TestBatchWithAnUnknownIDIsOvertaken(t *testing.T) {
 		stream.want(t, 1, "unregistered")
 		return nil
 	})
+}
+
+func TestPassedCallsNeedOnlyTheRateRule(t *testing.T) {
+	t.Parallel()
+	stream := open(t, node.Config{}).checks(t)
+	testkit.Must(t, stream.Send(&api.CheckStreamRequest{
+		Id: 1, Shard: "eu", Calls: []*api.Call{{RpcId: loot, Sender: &api.Sender{Identity: "p"}}},
+		Passed: []*api.PassedCall{
+			{RpcId: loot, Identity: "p"}, {RpcId: loot, Identity: "p", TargetId: "other"}, {RpcId: ping, Identity: "p"},
+			{RpcId: 99, Identity: "p"}, {RpcId: loot, Identity: strings.Repeat("p", 257)},
+		},
+	}))
+	stream.want(t, 1, "accepted", "rate_limited", "accepted", "accepted", "unregistered", "invalid_call")
+}
+
+func TestEventStreamEndsWhenTheNodeLosesNATS(t *testing.T) {
+	t.Parallel()
+	outside, err := bus.StartServer(bus.ServerConfig{Listen: "127.0.0.1:0", RouteListen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler)})
+	testkit.Must(t, err)
+	t.Cleanup(outside.Close)
+	d := open(t, node.Config{NATSURL: "nats://" + outside.Addr().String()})
+	events := d.events(t)
+	outside.Close()
+	_, err = events.Recv()
+	wantError(t, err, codes.Unavailable, "unavailable")
+	_, err = d.events(t).Recv()
+	wantError(t, err, codes.Unavailable, "unavailable")
 }

@@ -45,6 +45,7 @@ type slot struct {
 
 type budget struct {
 	reason string
+	count  uint64
 	// spentUntil runs ahead of the clock by one trickle for each recent line.
 	spentUntil time.Duration
 	leftOut    int
@@ -75,6 +76,7 @@ func (l *Log) Admit(entry *Entry) (Turn, bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	b := &l.reasons[l.indexOf(entry.Reason)]
+	b.count++
 	at := 0 // the key's own slot, or else the oldest
 	for at < slots-1 && b.recent[at].key != key {
 		at++
@@ -103,6 +105,17 @@ func (l *Log) AdmitSpaced(entry *Entry, heldBack int) (Turn, bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.reasons[l.indexOf(entry.Reason)].spend(time.Since(l.started), heldBack)
+}
+
+// Counts returns how often [Log.Admit] was called, by reason.
+func (l *Log) Counts() map[string]uint64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	counts := map[string]uint64{}
+	for i := range l.reasons {
+		counts[l.reasons[i].reason] = l.reasons[i].count
+	}
+	return counts
 }
 
 func (l *Log) indexOf(reason string) int {

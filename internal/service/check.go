@@ -23,45 +23,75 @@ type ratedCall struct {
 
 // Check judges calls: the stateless rules here, then the rate in the store.
 func (s *Service) Check(ctx context.Context, request *api.CheckRequest) (*api.CheckResponse, error) {
-	started, shard, calls := time.Now(), request.GetShard(), request.GetCalls()
+	verdicts, err := s.CheckBatch(ctx, &api.CheckStreamRequest{Shard: request.GetShard(), Calls: request.GetCalls()})
+	return &api.CheckResponse{Verdicts: verdicts}, err
+}
+
+// CheckBatch is Check that also takes calls which need only the rate rule.
+func (s *Service) CheckBatch(ctx context.Context, request *api.CheckStreamRequest) ([]*api.Verdict, error) {
+	started, shard, calls, passed := time.Now(), request.GetShard(), request.GetCalls(), request.GetPassed()
 	if err := s.admit(need("shard", shard)); err != nil {
 		return nil, err
 	}
-	if len(calls) > registry.MaxCalls {
-		return nil, api.Errorf(api.CodeLimitExceeded, "calls has %d entries; the limit is %d", len(calls), registry.MaxCalls)
+	count := len(calls) + len(passed)
+	if count > registry.MaxCalls {
+		return nil, api.Errorf(api.CodeLimitExceeded, "calls has %d entries; the limit is %d", count, registry.MaxCalls)
 	}
 	view := s.Cluster.State().Registry
 	// An unknown id may have been registered through another node just now.
-	if slices.ContainsFunc(calls, func(call *api.Call) bool { return view.Definition(call.GetRpcId()) == nil }) {
+	if anyUnknown(view, calls) || anyUnknown(view, passed) {
 		view, _ = s.currentRegistry(ctx)
 	}
 
-	verdicts, reply := make([]api.Verdict, len(calls)), &api.CheckResponse{Verdicts: make([]*api.Verdict, len(calls))}
-	rated, attempts := make([]ratedCall, 0, len(calls)), make([]ratestore.Attempt, 0, len(calls))
-	for i, wire := range calls {
-		def, verdict := view.Definition(wire.GetRpcId()), &verdicts[i]
-		reply.Verdicts[i] = verdict
-		if verdict.Reason, verdict.Message = judge(def, wire); verdict.GetReason() != "" {
-			s.refuse(def, verdict, &refusals.Entry{Shard: shard, Identity: wire.GetSender().GetIdentity(), RPCID: wire.GetRpcId()})
-			continue
+	storage, verdicts := make([]api.Verdict, count), make([]*api.Verdict, count)
+	rated, attempts := make([]ratedCall, 0, count), make([]ratestore.Attempt, 0, count)
+	for i := range verdicts {
+		verdict, attempt := &storage[i], ratestore.Attempt{Shard: shard}
+		var def *registry.Definition
+		if verdicts[i] = verdict; i < len(calls) {
+			call := calls[i]
+			attempt.RPCID, attempt.Identity, attempt.Target, attempt.CallID = call.GetRpcId(), call.GetSender().GetIdentity(), call.GetTarget().GetId(), call.GetCallId()
+			def = view.Definition(attempt.RPCID)
+			verdict.Reason, verdict.Message = judge(def, call)
+		} else {
+			call := passed[i-len(calls)]
+			attempt.RPCID, attempt.Identity, attempt.Target, attempt.CallID = call.GetRpcId(), call.GetIdentity(), call.GetTargetId(), call.GetCallId()
+			def = view.Definition(attempt.RPCID)
+			verdict.Reason, verdict.Message = judgePassed(def, &attempt)
 		}
-		if def.MinIntervalMS == 0 {
+		switch {
+		case verdict.GetReason() != "":
+			s.refuse(def, verdict, &refusals.Entry{Shard: shard, Identity: attempt.Identity, RPCID: attempt.RPCID})
+		case def.MinIntervalMS == 0:
 			s.accept(def, verdict)
-			continue
+		default:
+			attempt.Interval, attempt.SurvivesDisconnect = time.Duration(def.MinIntervalMS)*time.Millisecond, def.SurvivesDisconnect
+			rated, attempts = append(rated, ratedCall{def, verdict}), append(attempts, attempt)
 		}
-		rated = append(rated, ratedCall{def, verdict})
-		attempts = append(attempts, ratestore.Attempt{
-			Shard: shard, Identity: wire.GetSender().GetIdentity(), RPCID: def.ID, Target: wire.GetTarget().GetId(),
-			CallID: wire.GetCallId(), Interval: time.Duration(def.MinIntervalMS) * time.Millisecond, SurvivesDisconnect: def.SurvivesDisconnect,
-		})
 	}
 	if len(attempts) > 0 {
-		for i, result := range s.limiter.Check(detach(ctx), attempts) {
-			s.settle(rated[i], &attempts[i], &result)
+		results := s.limiter.Check(detach(ctx), attempts)
+		for i := range results {
+			s.settle(rated[i], &attempts[i], &results[i])
 		}
 	}
 	s.Metrics.CheckSeconds.Observe(time.Since(started).Seconds())
-	return reply, nil
+	return verdicts, nil
+}
+
+func anyUnknown[Call interface{ GetRpcId() int32 }](view *registry.Registry, calls []Call) bool {
+	return slices.ContainsFunc(calls, func(call Call) bool { return view.Definition(call.GetRpcId()) == nil })
+}
+
+// judgePassed leaves only the limits, and that the id is still registered.
+func judgePassed(def *registry.Definition, attempt *ratestore.Attempt) (reason, message string) {
+	ruling := registry.Judge(nil, &registry.Call{
+		RPCID: attempt.RPCID, CallID: attempt.CallID, Sender: registry.Sender{Identity: attempt.Identity}, Target: registry.Target{ID: attempt.Target},
+	})
+	if def != nil && ruling.Reason == registry.Unregistered {
+		return "", ""
+	}
+	return string(ruling.Reason), ruling.Message()
 }
 
 func judge(def *registry.Definition, wire *api.Call) (reason, message string) {
