@@ -34,6 +34,8 @@ linters:
     gocognit:
       min-complexity: 30
     nolintlint:
+      # Whether a directive counts as used varies with the linter's cache.
+      allow-unused: true
       require-explanation: true
       require-specific: true
   exclusions:

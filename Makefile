@@ -6,7 +6,7 @@ export PATH := $(TOOLS):$(PATH)
 MODULES := . $(patsubst %/go.mod,%,$(wildcard */go.mod))
 GENERATED := api/*.pb.go api/openapi.yaml
 
-.PHONY: build test chaos chaos-short lint generate check-generated
+.PHONY: build test fuzz chaos chaos-short lint generate check-generated
 
 build:
 	CGO_ENABLED=0 go build -o bin/ ./cmd/...
@@ -14,6 +14,12 @@ build:
 test:
 	@scripts/need $${REDIS_SERVER:-redis-server}
 	TEST_SKIPS_NOTHING=1 go test -race -count=1 ./...
+
+FUZZTIME ?= 30s
+fuzz:
+	@set -e; git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=: read -r file target; do \
+		echo "$${target#func }"; go test -run '^$$' -fuzz "^$${target#func }\$$" -fuzztime $(FUZZTIME) "./$$(dirname $$file)"; \
+	done
 
 # Pass other flags in CHAOS, such as CHAOS="--seed 7 --only partition".
 chaos: build

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -57,7 +58,7 @@ func StartSentinel(ctx context.Context, dir string) (_ *Sentinel, err error) {
 // startReplica tells the server whom to follow before it can take a write.
 func (s *Sentinel) startReplica(ctx context.Context) error {
 	args := s.Replica.Args
-	s.Replica.Args = append(args[:len(args):len(args)], "--replicaof", "127.0.0.1", strconv.Itoa(s.Master.Ports.Base))
+	s.Replica.Args = slices.Concat(args, []string{"--replicaof", "127.0.0.1", strconv.Itoa(s.Master.Ports.Base)})
 	err := s.Replica.Up(ctx)
 	if s.Replica.Args = args; err != nil {
 		return err
