@@ -20,7 +20,7 @@ var source string
 var page = template.Must(template.New("").Parse(source))
 
 const (
-	pixelsPerSecond = 24
+	pixelsPerSecond = 40
 	bucket          = 250 * time.Millisecond
 	chartHeight     = 100
 	// The latency chart is logarithmic, over these powers of ten of a millisecond.
