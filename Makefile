@@ -18,7 +18,7 @@ test:
 FUZZTIME ?= 30s
 fuzz:
 	@set -e; git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=: read -r file target; do \
-		echo "$${target#func }"; go test -run '^$$' -fuzz "^$${target#func }\$$" -fuzztime $(FUZZTIME) "./$$(dirname $$file)"; \
+		echo "$${target#func }"; go test -run '^$$' -fuzz "^$${target#func }\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 10x "./$$(dirname $$file)"; \
 	done
 
 # Pass other flags in CHAOS, such as CHAOS="--seed 7 --only partition".
