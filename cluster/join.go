@@ -129,13 +129,8 @@ func (n *Node) contacts(ctx context.Context) (contacts []peer) {
 	return contacts
 }
 
-// beVetted tells every contact where this member is, and returns any objection.
-func (n *Node) beVetted(ctx context.Context) error {
-	_, err := n.vetters(ctx)
-	return err
-}
-
-// vetters returns the contacts that found nothing against this member.
+// vetters tells every contact where this member is. It returns those that found
+// nothing against it, or else an objection.
 func (n *Node) vetters(ctx context.Context) (approving []peer, err error) {
 	self, err := n.candidacy(ctx)
 	if err != nil {

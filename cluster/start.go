@@ -105,7 +105,7 @@ func (n *Node) resume(ctx context.Context) error {
 			"or empty the folder and --join, or take the Redis over with --new-cluster", owner, n.config.DataDir, n.ClusterID())
 	}
 	n.ownsStore.Store(ours)
-	if err := n.beVetted(ctx); codeOf(err) == Refused {
+	if _, err := n.vetters(ctx); codeOf(err) == Refused {
 		return err
 	}
 	return n.claimStore(ctx, owner, n.ClusterID())
