@@ -31,6 +31,8 @@ func TestFormat1IsStillRead(t *testing.T) {
 			check eu p1 target=crate => limited 59m54.008s warn=2
 			check eu - => limited ...
 			check eu gone => limited ...
+			check eu busy target=29 => limited ...
+			check eu busy target=30 => accepted
 			claim eu p1 Mod conn=2 id=winner => send
 			claim eu p1 Mod conn=2 => ok
 			connect eu p1 conn=1 => stale
@@ -40,7 +42,7 @@ func TestFormat1IsStillRead(t *testing.T) {
 			heartbeat eu mission=m1 => superseded
 			tend 12s => request(asia/,cleared=1)
 			finish eu mission=m1 => cleared=0
-			tend 80s => timeout(eu/m2,cleared=2)
+			tend 80s => timeout(eu/m2,cleared=3)
 			finish_all => cleared=1`)
 	})
 }

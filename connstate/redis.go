@@ -17,8 +17,6 @@ const (
 	// and bucketOf cannot change without a new format and a migration.
 	keyFormat = 1
 	buckets   = 64
-	// scriptSize bounds how long one script keeps Redis from other work.
-	scriptSize = 256
 )
 
 type redisBackend struct {
@@ -56,63 +54,6 @@ func bucketOf(shard, identity string) int {
 		identity = shard
 	}
 	return int(crc32.ChecksumIEEE([]byte(identity)) % buckets)
-}
-
-// A checkRun is the attempts that one script judges.
-type checkRun struct {
-	invocation
-	packed    []byte
-	positions []int
-}
-
-// newCheckRun makes room for its likely share of the attempts that are left.
-func (r *redisBackend) newCheckRun(bucket, left int) *checkRun {
-	const usualAttemptBytes = 64
-	if r.cluster != nil {
-		left = 1 + left/buckets
-	}
-	size := min(left, scriptSize)
-	return &checkRun{
-		invocation: invocation{script: checkScript, keys: append(make([]string, 0, 1+size), r.bases[bucket])},
-		packed:     make([]byte, 0, size*usualAttemptBytes), positions: make([]int, 0, size),
-	}
-}
-
-func (r *redisBackend) Open(ctx context.Context, attempts []ratestore.Attempt, results []ratestore.Result) {
-	// One Redis takes all buckets in one script; a Cluster needs one per slot.
-	var filling [buckets]*checkRun
-	var runs []*checkRun
-	var invocations []*invocation
-	for i := range attempts {
-		shard, identity := attempts[i].Shard, attempts[i].Identity
-		slot := bucketOf(shard, identity)
-		key := r.bases[slot] + ratestore.Subject(shard, identity)
-		if r.cluster == nil {
-			slot = 0
-		}
-		run := filling[slot]
-		if run == nil || len(run.positions) == scriptSize {
-			run = r.newCheckRun(slot, len(attempts)-i)
-			filling[slot], runs, invocations = run, append(runs, run), append(invocations, &run.invocation)
-		}
-		run.keys = append(run.keys, key)
-		run.packed = ratestore.AppendAttempt(run.packed, &attempts[i])
-		run.positions = append(run.positions, i)
-	}
-	for _, run := range runs {
-		run.args = []any{run.packed}
-	}
-	r.run(ctx, invocations...)
-	for _, run := range runs {
-		replies, err := run.reply.Text()
-		for _, i := range run.positions {
-			if err != nil {
-				results[i] = ratestore.Result{Err: err}
-			} else {
-				results[i], replies = ratestore.ReadResult(replies)
-			}
-		}
-	}
 }
 
 func (r *redisBackend) Lane(attempt *ratestore.Attempt) int {

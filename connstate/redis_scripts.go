@@ -19,11 +19,14 @@ import (
 var luaFiles embed.FS
 
 var (
-	identityLua = lua("clock") + ratestore.Lua() + lua("identity")
+	ruleLua, crowdLua = ratestore.Lua()
 
-	checkScript   = newScript(identityLua + lua("check"))
-	playersScript = newScript(identityLua + lua("ended") + lua("players"))
-	sweepScript   = newScript(identityLua + lua("ended") + lua("sweep"))
+	recordLua   = lua("clock") + ruleLua + lua("record")
+	identityLua = crowdLua + lua("identity")
+
+	checkScript   = newScript(recordLua + strings.Replace(lua("check"), "--INCLUDE identity", identityLua, 1))
+	playersScript = newScript(recordLua + identityLua + lua("ended") + lua("players"))
+	sweepScript   = newScript(recordLua + identityLua + lua("ended") + lua("sweep"))
 	holdersScript = newScript(lua("clock") + lua("holders"))
 	shardsScript  = newScript(lua("clock") + lua("shards"))
 	noteScript    = newScript(lua("note"))
@@ -80,13 +83,8 @@ func (r *redisBackend) send(ctx context.Context, invocations []*invocation) {
 	pipeline := r.client.Pipeline()
 	previous := make([]*redis.Cmd, len(invocations))
 	for i, one := range invocations {
-		previous[i] = one.reply
-		args := append([]any{r.fixedTime()}, one.args...)
-		if one.sendSource {
-			one.reply = pipeline.Eval(ctx, one.script.source, one.keys, args...)
-		} else {
-			one.reply = pipeline.EvalSha(ctx, one.script.hash, one.keys, args...)
-		}
+		previous[i], one.reply = one.reply, one.command(ctx, r.fixedTime())
+		_ = pipeline.Process(ctx, one.reply) // only queues
 	}
 	_, err := pipeline.Exec(ctx)
 	for i, one := range invocations {
@@ -98,6 +96,21 @@ func (r *redisBackend) send(ctx context.Context, invocations []*invocation) {
 			one.reply = previous[i]
 		}
 	}
+}
+
+// command is what Eval and EvalSha would make, without an allocation for each key.
+func (i *invocation) command(ctx context.Context, fixedTime string) *redis.Cmd {
+	const firstKey = 3
+	args := make([]any, 0, firstKey+len(i.keys)+1+len(i.args))
+	if args = append(args, "evalsha", &i.script.hash, len(i.keys), i.keys[0]); i.sendSource {
+		args[0], args[1] = "eval", &i.script.source
+	}
+	for n := 1; n < len(i.keys); n++ {
+		args = append(args, &i.keys[n])
+	}
+	command := redis.NewCmd(ctx, append(append(args, fixedTime), i.args...)...)
+	command.SetFirstKeyPos(firstKey)
+	return command
 }
 
 var errNoReply = errors.New("no reply")

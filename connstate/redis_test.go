@@ -17,7 +17,7 @@ import (
 func bucketOf(identity string) uint32 { return crc32.ChecksumIEEE([]byte(identity)) % 64 }
 
 // everyKindOfKey leaves each kind of state behind, under names that look like hash tags.
-const everyKindOfKey = `
+var everyKindOfKey = crowdOf("{p6}") + `
 	heartbeat {eu} mission={m1} => alive
 	connect {eu} {p1} conn={1} claim={Mod} => new send={Mod}
 	connect {us} {p1} conn={2} => moved from={eu}
@@ -73,7 +73,7 @@ func TestAllIsFreedInTime(t *testing.T) {
 
 func TestLeavingFreesAtOnce(t *testing.T) {
 	eachBackend(t, redisBackends, func(t *testing.T, w *world) {
-		w.play(`
+		w.play(crowdOf("p1") + `
 			connect eu p1 claim=Mod => new send=Mod
 			check eu p1 => accepted
 			connect us p1 => moved from=eu

@@ -22,7 +22,7 @@ import (
 const (
 	forgetAfter = 24 * time.Hour
 	// touchSlack is added to an expiry, so that most touches need not move it.
-	touchSlack  = time.Minute
+	touchSlack  = 10 * time.Minute
 	rememberEnd = 10 * time.Minute
 	receiptLife = 30 * time.Second
 	maxMarks    = 1024

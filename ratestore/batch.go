@@ -2,45 +2,23 @@ package ratestore
 
 import (
 	"context"
-	"errors"
-	"sync"
+	"slices"
 	"time"
 )
 
-const (
-	maxLanes = 16
-	// With two round trips at once, the store works on one while the node
-	// prepares the next. More would only make batches smaller.
-	tripsPerLane = 2
-	// batchSize closes a batch. One caller's attempts are never split.
-	batchSize = 256
-	maxQueued = 32768
-)
-
-var errOverloaded = errors.New("too many calls are waiting for it")
-
-// A request is one caller's attempts for one lane. It owns its slices, because
-// a caller that gives up leaves it behind in the queue.
+// A request is one caller's attempts for one lane. A caller that gives up leaves
+// it behind in the queue, with its slices.
 type request struct {
-	lane      int
-	deadline  time.Time
-	attempts  []Attempt
-	positions []int // in the caller's list
+	deadline time.Time
+	attempts []Attempt
+	// positions are those of attempts in the caller's list, or nil for the whole list.
+	positions []int
 	results   []Result
+	sent      int // guarded by the lane
 	done      chan struct{}
 }
 
-func newRequest(lane int, deadline time.Time, size int) *request {
-	return &request{
-		lane: lane, deadline: deadline, done: make(chan struct{}),
-		attempts: make([]Attempt, 0, size), positions: make([]int, 0, size),
-	}
-}
-
-func (r *request) add(position int, attempt *Attempt) {
-	r.attempts = append(r.attempts, *attempt)
-	r.positions = append(r.positions, position)
-}
+func (r *request) shard() string { return r.attempts[0].Shard }
 
 // wait prefers an answer to an ended ctx: one slow lane must not void the rest.
 func (r *request) wait(ctx context.Context) (answered bool) {
@@ -57,74 +35,55 @@ func (r *request) wait(ctx context.Context) (answered bool) {
 	}
 }
 
-// A lane queues the requests for one server. There is no timer: a lone request
-// leaves at once, and those that arrive during its round trip share the next.
-type lane struct {
-	mu     sync.Mutex
-	queue  []*request
-	queued int // attempts
-	trips  int
-}
-
-func (l *Limiter) enqueue(r *request) {
-	lane := &l.lanes[r.lane]
-	lane.mu.Lock()
-	defer lane.mu.Unlock()
-	if lane.queued+len(r.attempts) > maxQueued {
-		r.results = make([]Result, len(r.attempts))
+func (l *Limiter) enqueue(lane *lane, r *request) {
+	switch start, err := lane.add(r); {
+	case err != nil:
 		for i := range r.results {
-			r.results[i].Err = errOverloaded
+			r.results[i].Err = err
 		}
 		close(r.done)
-		return
-	}
-	lane.queue = append(lane.queue, r)
-	lane.queued += len(r.attempts)
-	if lane.trips < tripsPerLane {
-		lane.trips++
+	case start:
 		go func() {
-			for batch := lane.next(); batch != nil; batch = lane.next() {
+			growStack(0)
+			for batch := lane.next(nil); len(batch) > 0; batch = lane.next(batch) {
 				l.send(batch)
 			}
 		}()
 	}
 }
 
-// next takes a batch. When it returns nil, its caller's turn is over.
-func (l *lane) next() []*request {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	var batch []*request
-	now := time.Now()
-	for size := 0; len(l.queue) > 0 && size < batchSize; {
-		r := l.queue[0]
-		l.queue[0], l.queue = nil, l.queue[1:]
-		l.queued -= len(r.attempts)
-		// A caller that has heard "unavailable" must not open an interval later.
-		if now.Before(r.deadline) {
-			batch, size = append(batch, r), size+len(r.attempts)
-		}
-	}
-	if batch == nil {
-		l.trips--
-	}
-	return batch
+// growStack makes room for a round trip at once, while there is little to copy.
+// Growing by steps, deep inside the store's client, cost a node 5% of its time.
+//
+//go:noinline
+func growStack(at int) byte {
+	var room [10 << 10]byte
+	return room[at]
 }
 
-func (l *Limiter) send(batch []*request) {
-	attempts := batch[0].attempts[:len(batch[0].attempts):len(batch[0].attempts)]
-	for _, r := range batch[1:] {
-		attempts = append(attempts, r.attempts...)
+// send makes one round trip.
+func (l *Limiter) send(batch []piece) {
+	first := batch[0]
+	attempts, results, deadline := first.attempts[first.from:first.to], first.results[first.from:first.to], first.deadline
+	if len(batch) > 1 {
+		attempts = slices.Clip(attempts)
+		for _, p := range batch[1:] {
+			if attempts = append(attempts, p.attempts[p.from:p.to]...); p.deadline.After(deadline) {
+				deadline = p.deadline
+			}
+		}
+		results = make([]Result, len(attempts))
 	}
-	ctx, cancel := context.WithDeadline(context.Background(), batch[len(batch)-1].deadline)
+	ctx, cancel := context.WithDeadline(context.Background(), deadline)
 	defer cancel()
-	results, started := make([]Result, len(attempts)), time.Now()
+	started := time.Now()
 	l.store.Open(ctx, attempts, results)
 	if l.config.OnBatch != nil {
 		l.config.OnBatch(len(attempts), time.Since(started))
 	}
-	for _, r := range batch {
-		r.results, results = results[:len(r.attempts)], results[len(r.attempts):]
-		close(r.done)
+	for _, p := range batch {
+		if results = results[copy(p.results[p.from:p.to], results):]; p.to == len(p.attempts) {
+			close(p.done)
+		}
 	}
 }

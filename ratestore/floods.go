@@ -1,6 +1,7 @@
 package ratestore
 
 import (
+	"strings"
 	"sync"
 	"time"
 )
@@ -11,6 +12,7 @@ const (
 	// floodTrust bounds how long a missed event can make this node refuse wrongly.
 	floodTrust   = 250 * time.Millisecond
 	maxFloodKeys = 16384
+	suspectSlots = 1024
 )
 
 // floods remembers keys that the store keeps refusing, so that one spammer does
@@ -20,12 +22,15 @@ type floods struct {
 	byIdentity map[string]map[intervalKey]*flood
 	size       int
 	nextPurge  time.Time
+	// Honest players are refused once now and then, which is not worth an entry. So
+	// a first refusal only leaves its interval's opener here.
+	suspects [suspectSlots]uint64
 	// forgotAt stops a reply from before an event from being learned after it.
 	forgotAt time.Time
 }
 
 type flood struct {
-	opener       string
+	opener       uint64
 	refusals     int
 	heldBack     uint32
 	trustedUntil time.Time
@@ -41,7 +46,7 @@ func (f *floods) refuse(now time.Time, attempts []Attempt, results []Result) {
 		known := f.byIdentity[attempt.Identity][intervalKey{attempt.RPCID, attempt.Target}]
 		switch {
 		case known == nil:
-		case known.refusals >= floodRefusals && now.Before(known.trustedUntil) && attempt.CallID != known.opener:
+		case known.refusals >= floodRefusals && now.Before(known.trustedUntil) && attempt.opener() != known.opener:
 			known.heldBack++
 			results[i] = Result{Outcome: Limited, RetryAfter: known.closes.Sub(now)}
 		default:
@@ -64,12 +69,12 @@ func (f *floods) learn(asked time.Time, attempts []Attempt, results []Result) {
 		if results[i].Outcome != Limited || attempts[i].Identity == "" {
 			continue
 		}
-		known := f.entry(now, &attempts[i])
+		known := f.entry(now, &attempts[i], results[i].opener)
 		if known == nil {
-			return
+			continue
 		}
-		if known.opener != results[i].Opener {
-			known.opener, known.refusals = results[i].Opener, 0
+		if known.opener != results[i].opener {
+			known.opener, known.refusals = results[i].opener, 0
 		}
 		known.refusals++
 		// The store read its clock between asked and now. Trust ends by the
@@ -79,11 +84,15 @@ func (f *floods) learn(asked time.Time, attempts []Attempt, results []Result) {
 	}
 }
 
-// entry returns nil when there is no room for a new key.
-func (f *floods) entry(now time.Time, attempt *Attempt) *flood {
+// entry returns nil for a first refusal, and when there is no room for a new key.
+func (f *floods) entry(now time.Time, attempt *Attempt, opener uint64) *flood {
 	key := intervalKey{attempt.RPCID, attempt.Target}
 	if known := f.byIdentity[attempt.Identity][key]; known != nil {
 		return known
+	}
+	if suspect := &f.suspects[opener%suspectSlots]; *suspect != opener {
+		*suspect = opener
+		return nil
 	}
 	if now.After(f.nextPurge) {
 		f.purge(now)
@@ -95,10 +104,10 @@ func (f *floods) entry(now time.Time, attempt *Attempt) *flood {
 		f.byIdentity = map[string]map[intervalKey]*flood{}
 	}
 	if f.byIdentity[attempt.Identity] == nil {
-		f.byIdentity[attempt.Identity] = map[intervalKey]*flood{}
+		f.byIdentity[strings.Clone(attempt.Identity)] = map[intervalKey]*flood{}
 	}
-	known := &flood{}
-	f.byIdentity[attempt.Identity][key] = known
+	known := &flood{opener: opener, refusals: 1}
+	f.byIdentity[attempt.Identity][key.kept()] = known
 	f.size++
 	return known
 }

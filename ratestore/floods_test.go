@@ -133,7 +133,7 @@ func TestFloodMemoryIsBoundedAndFreed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		limiter, store := newLimiter(0)
 		for i := range 16384 {
-			limiter.Check(t.Context(), calls(strconv.Itoa(i), strconv.Itoa(i)))
+			limiter.Check(t.Context(), calls(strconv.Itoa(i), strconv.Itoa(i), strconv.Itoa(i)))
 		}
 		s := spammer{limiter, t, store, calls("late")[0]}
 		s.expect("", "A", fromStore)
@@ -141,7 +141,7 @@ func TestFloodMemoryIsBoundedAndFreed(t *testing.T) {
 			s.expect("", "L", fromStore)
 		}
 		time.Sleep(2 * time.Second)
-		for range 3 {
+		for range 2 { // an earlier refusal still counts
 			s.expect("", "L", fromStore)
 		}
 		s.expect("", "L", fromMemory)

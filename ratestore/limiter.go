@@ -2,10 +2,9 @@ package ratestore
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
-	"strconv"
-	"sync/atomic"
+	"math/rand/v2"
+	"slices"
 	"time"
 )
 
@@ -23,13 +22,7 @@ type Limiter struct {
 	config   Config
 	floods   floods
 	timedOut error
-
-	// A call without an id gets one, so that a script that runs twice after a
-	// lost reply does not refuse its own call. No UTF-8 text starts like these.
-	idPrefix string
-	idCount  atomic.Uint64
-
-	lanes [maxLanes]lane
+	lanes    [maxLanes]lane
 }
 
 // NewLimiter returns a Limiter. It runs goroutines only while it has work.
@@ -37,60 +30,73 @@ func NewLimiter(store Store, config Config) *Limiter {
 	if config.Timeout <= 0 {
 		config.Timeout = time.Second
 	}
-	return &Limiter{
-		store: store, config: config, idPrefix: "\xff" + rand.Text()[:10],
-		timedOut: fmt.Errorf("no answer within %v", config.Timeout),
-	}
+	return &Limiter{store: store, config: config, timedOut: fmt.Errorf("no answer within %v", config.Timeout)}
 }
 
-// Check judges attempts, in order, and returns a result for each. It may write
-// to attempts. It returns within the timeout, or when ctx ends.
+// Check judges one shard's attempts, in order, and returns a result for each. It
+// returns within the timeout, or when ctx ends. It may write to attempts, and
+// read them after it has returned.
 func (l *Limiter) Check(ctx context.Context, attempts []Attempt) []Result {
 	results := make([]Result, len(attempts))
 	asked := time.Now()
 	l.floods.refuse(asked, attempts, results)
-	requests := l.submit(asked, attempts, results)
-	if len(requests) == 0 {
+	requests := l.byLane(attempts, results)
+	if requests == [maxLanes]*request{} {
 		return results
 	}
-	ctx, cancel := context.WithDeadlineCause(ctx, asked.Add(l.config.Timeout), l.timedOut)
+	deadline := asked.Add(l.config.Timeout)
+	for lane, request := range requests {
+		if request != nil {
+			request.deadline, request.done = deadline, make(chan struct{})
+			l.enqueue(&l.lanes[lane], request)
+		}
+	}
+	ctx, cancel := context.WithDeadlineCause(ctx, deadline, l.timedOut)
 	defer cancel()
 	for _, request := range requests {
-		if !request.wait(ctx) {
+		switch {
+		case request == nil:
+		case request.wait(ctx):
+			for n, i := range request.positions {
+				results[i] = request.results[n]
+			}
+			l.floods.learn(asked, request.attempts, request.results)
+		case request.positions == nil: // it may yet write to results
+			return slices.Repeat([]Result{{Err: context.Cause(ctx)}}, len(attempts))
+		default:
 			for _, i := range request.positions {
 				results[i].Err = context.Cause(ctx)
 			}
-			continue
 		}
-		for n, i := range request.positions {
-			results[i] = request.results[n]
-		}
-		l.floods.learn(asked, request.attempts, request.results)
 	}
 	return results
 }
 
-// submit queues the attempts that have no result yet, as one request a lane.
-func (l *Limiter) submit(now time.Time, attempts []Attempt, results []Result) []*request {
-	var byLane [maxLanes]*request
-	var requests []*request
+// byLane makes requests of the attempts that have no result yet.
+func (l *Limiter) byLane(attempts []Attempt, results []Result) (requests [maxLanes]*request) {
+	var counts [maxLanes]int
+	lanes := make([]uint8, len(attempts))
 	for i := range attempts {
-		attempt := &attempts[i]
-		if results[i].Outcome != Failed {
-			continue
+		if results[i].Outcome == Failed {
+			attempts[i].nonce = rand.Uint64()                       //nolint:gosec // need not be secret
+			lanes[i] = uint8(l.store.Lane(&attempts[i]) % maxLanes) //nolint:gosec // small
+			counts[lanes[i]]++
 		}
-		if attempt.CallID == "" {
-			attempt.CallID = l.idPrefix + strconv.FormatUint(l.idCount.Add(1), 36)
-		}
-		lane := l.store.Lane(attempt) % maxLanes
-		if byLane[lane] == nil {
-			byLane[lane] = newRequest(lane, now.Add(l.config.Timeout), (len(attempts)-i)>>len(requests))
-			requests = append(requests, byLane[lane])
-		}
-		byLane[lane].add(i, attempt)
 	}
-	for _, request := range requests {
-		l.enqueue(request)
+	for lane, count := range counts {
+		switch count {
+		case 0:
+		case len(attempts):
+			requests[lane] = &request{attempts: attempts, results: results}
+			return requests
+		default:
+			requests[lane] = &request{attempts: make([]Attempt, 0, count), positions: make([]int, 0, count), results: make([]Result, count)}
+		}
+	}
+	for i, lane := range lanes {
+		if r := requests[lane]; results[i].Outcome == Failed {
+			r.attempts, r.positions = append(r.attempts, attempts[i]), append(r.positions, i)
+		}
 	}
 	return requests
 }

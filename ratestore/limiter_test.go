@@ -20,7 +20,7 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // slowStore is the real in-memory rule at the end of a wire that a test controls.
-// The lane of an attempt is the length of its shard's name.
+// The lane of an attempt is 1 if its target is "far".
 type slowStore struct {
 	// delay is the time from judging to answering, by lane.
 	delay [2]time.Duration
@@ -37,7 +37,7 @@ func newLimiter(delay time.Duration) (*ratestore.Limiter, *slowStore) {
 	return ratestore.NewLimiter(store, ratestore.Config{}), store
 }
 
-func (*slowStore) Lane(attempt *ratestore.Attempt) int { return len(attempt.Shard) }
+func (*slowStore) Lane(attempt *ratestore.Attempt) int { return strings.Count(attempt.Target, "far") }
 
 func (s *slowStore) Open(_ context.Context, attempts []ratestore.Attempt, results []ratestore.Result) {
 	defer time.Sleep(s.delay[s.Lane(&attempts[0])])
@@ -176,37 +176,18 @@ func TestCallerThatGivesUpHearsWhy(t *testing.T) {
 	})
 }
 
-func TestFullQueueRefusesAtOnce(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		limiter, store := newLimiter(time.Minute)
-		// Two are on their way, and eight fill the queue.
-		wait := callInTurn(10, func(i int) {
-			limiter.Check(t.Context(), slices.Repeat(calls("a"), 4096))
-			if time.Since(store.started) == 0 {
-				t.Errorf("caller %d found no room", i)
-			}
-		})
-		result := limiter.Check(t.Context(), calls("b"))[0]
-		if result.Outcome != ratestore.Failed || !strings.Contains(result.Err.Error(), "too many calls") || time.Since(store.started) != 0 {
-			t.Errorf("got %+v after %v", result, time.Since(store.started))
-		}
-		wait()
-		time.Sleep(time.Hour)
-	})
-}
-
 func TestSlowLaneFailsOnlyItsShare(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		limiter, store := newLimiter(time.Minute)
 		wait := callInTurn(3, func(i int) {
 			attempts := calls("slow", strconv.Itoa(i), "slow", strconv.Itoa(i))
-			attempts[1].Shard, attempts[3].Shard = "1", "1"
+			attempts[1].Target, attempts[3].Target = "far", "far"
 			if got := outcomes(limiter.Check(t.Context(), attempts)); got != "FAFL" {
 				t.Errorf("caller %d got %s", i, got)
 			}
 		})
 		quick := calls("quick")
-		quick[0].Shard = "1"
+		quick[0].Target = "far"
 		if got := outcomes(limiter.Check(t.Context(), quick)); got != "A" || time.Since(store.started) != 0 {
 			t.Errorf("the other lane answers %s after %v", got, time.Since(store.started))
 		}

@@ -1,13 +1,18 @@
 package ratestore
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Intervals is one identity's intervals, in memory. The zero value is empty.
 // The caller provides the lock, and the time as an offset from any fixed start.
 type Intervals struct {
 	byKey map[intervalKey]*interval
 
-	// Counted since the last sweep, as in intervals.lua.
+	// These keep the limit on open intervals without a scan for every call.
+	// opened counts those open at the last sweep and those opened since; none of
+	// them closes before earliest, or after latest.
 	opened, sweepAt  int
 	earliest, latest time.Duration
 }
@@ -17,12 +22,26 @@ type intervalKey struct {
 	target string
 }
 
+// kept lets go of the request that the target may be a small part of.
+func (k intervalKey) kept() intervalKey {
+	return intervalKey{k.rpcID, strings.Clone(k.target)}
+}
+
 type interval struct {
 	closes     time.Duration
 	quietUntil time.Duration // no warning before this
 	heldBack   uint32
 	survives   bool
-	opener     string
+	opener     uint64
+}
+
+// spent reports whether the interval is as good as gone, swept or not.
+func (i *interval) spent(now time.Duration) bool {
+	neededUntil := max(i.closes, i.quietUntil)
+	if i.heldBack > 0 {
+		neededUntil += keepCount
+	}
+	return now >= neededUntil
 }
 
 // minSweep is the number of openings that a sweep waits for, at least.
@@ -33,7 +52,7 @@ func (s *Intervals) Try(now time.Duration, attempt *Attempt) (result Result, ope
 	key := intervalKey{attempt.RPCID, attempt.Target}
 	current := s.byKey[key]
 	if current != nil && now < current.closes {
-		if current.opener == attempt.CallID {
+		if current.opener == attempt.opener() {
 			return Result{Outcome: Accepted}, false
 		}
 		return current.refuse(now, attempt), false
@@ -44,20 +63,20 @@ func (s *Intervals) Try(now time.Duration, attempt *Attempt) (result Result, ope
 	if s.opened >= MaxOpen {
 		return Result{Outcome: TooMany}, false
 	}
-	next := &interval{closes: now + attempt.Interval, heldBack: attempt.heldBack, survives: attempt.SurvivesDisconnect, opener: attempt.CallID}
-	if current != nil {
+	next := &interval{closes: now + attempt.Interval, heldBack: attempt.heldBack, survives: attempt.SurvivesDisconnect, opener: attempt.opener()}
+	if current != nil && !current.spent(now) {
 		next.quietUntil, next.heldBack = current.quietUntil, current.heldBack+attempt.heldBack
 	}
 	if s.byKey == nil {
 		s.byKey = map[intervalKey]*interval{}
 	}
-	s.byKey[key] = next
+	s.byKey[key.kept()] = next
 	s.count(next)
 	return Result{Outcome: Accepted}, true
 }
 
 func (i *interval) refuse(now time.Duration, attempt *Attempt) Result {
-	result := Result{Outcome: Limited, RetryAfter: i.closes - now, Opener: i.opener}
+	result := Result{Outcome: Limited, RetryAfter: i.closes - now, opener: i.opener}
 	i.heldBack += attempt.heldBack
 	if now < i.quietUntil {
 		i.heldBack++
@@ -76,13 +95,12 @@ func (s *Intervals) count(open *interval) {
 	s.opened++
 }
 
-// sweep drops what has closed, unless it still holds back warnings.
 func (s *Intervals) sweep(now time.Duration) {
 	s.opened = 0
 	for key, one := range s.byKey {
 		if now < one.closes {
 			s.count(one)
-		} else if now >= one.quietUntil {
+		} else if one.spent(now) {
 			delete(s.byKey, key)
 		}
 	}

@@ -6,13 +6,15 @@
 // and a disconnect are each one atomic step, and so implements [Store].
 //
 // A [Limiter] stands in front of a Store. It packs the attempts of all callers
-// that wait at the same moment into one round trip, and answers floods from
-// memory.
+// that wait at the same moment into one round trip, lets shards take turns when
+// there are too many, and answers floods from memory.
 package ratestore
 
 import (
 	"context"
 	"time"
+
+	"github.com/cespare/xxhash/v2"
 )
 
 const (
@@ -20,6 +22,9 @@ const (
 	MaxOpen = 4096
 	// warnEvery spaces the warnings about one key, across the cluster.
 	warnEvery = 5 * time.Second
+	// keepCount is how long a count of refusals waits for a warning to carry it,
+	// once its interval has closed and a warning is due.
+	keepCount = 30 * time.Second
 )
 
 // Attempt is a call that has passed every rule but the rate.
@@ -29,20 +34,32 @@ type Attempt struct {
 	Identity string
 	RPCID    int32
 	Target   string
-	// CallID must be set: the attempt that opened an interval is accepted again
-	// under the same id. A [Limiter] fills in a missing one.
+	// CallID makes the attempt that opened an interval accepted again. Only a
+	// [Limiter] takes attempts without one.
 	CallID             string
 	Interval           time.Duration
 	SurvivesDisconnect bool
 
 	// heldBack counts this key's refusals that the store has not seen.
 	heldBack uint32
+	// nonce stands in for a missing CallID, so that a script that runs twice
+	// after a lost reply does not refuse its own call.
+	nonce uint64
+}
+
+// opener is what an interval keeps of the attempt that opened it. Keeping the
+// whole id would make records several times as long.
+func (a *Attempt) opener() uint64 {
+	if a.CallID == "" {
+		return a.nonce
+	}
+	return xxhash.Sum64String(a.CallID)
 }
 
 // Outcome is the answer to an [Attempt].
 type Outcome uint8
 
-// The outcomes. Their values are shared with intervals.lua.
+// The outcomes. Their values are shared with lua/rule.lua.
 const (
 	Failed Outcome = iota
 	Accepted
@@ -62,8 +79,7 @@ type Result struct {
 	// Err is the cause, if Failed. The interval may have opened all the same.
 	Err error
 
-	// Opener is the CallID that opened the interval, if Limited.
-	Opener string
+	opener uint64 // of the interval, if Limited
 }
 
 // Store holds open intervals.

@@ -3,63 +3,83 @@ package ratestore
 import (
 	_ "embed"
 	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"math"
-	"strconv"
 	"time"
 )
 
-//go:embed intervals.lua
-var lua string
+var (
+	//go:embed lua/rule.lua
+	ruleLua string
+	//go:embed lua/crowd.lua
+	crowdLua string
+)
 
-// Lua returns the rate rule as local functions, to be built into a script.
-func Lua() string { return lua }
+// Lua returns local functions, to be built into a script: the rate rule, and
+// what keeps all the intervals of an identity, however many.
+func Lua() (rule, crowd string) { return ruleLua, crowdLua }
 
-// AppendAttempt packs attempt for read_attempt in [Lua]. One packed argument
-// costs Redis far less than six for every attempt.
+// AppendAttempt packs attempt for a script, in the formats of its struct library.
+// One packed argument costs Redis far less than six for every attempt.
+//
+//	B    whether the last line follows; if not, that of previous holds
+//	c8   the opener
+//	Hc0  the key of its entry
+//
+//	Hc0 I4 B I4  shard, milliseconds, survives, refusals held back
 //
 //nolint:gosec // strings are at most 256 bytes, and an interval fits 31 bits
-func AppendAttempt(packed []byte, attempt *Attempt) []byte {
-	var scratch [16]byte
-	field := append(strconv.AppendInt(append(scratch[:0], 'i'), int64(attempt.RPCID), 10), ':')
-	packed = binary.BigEndian.AppendUint16(packed, uint16(len(attempt.Shard)))
-	packed = append(packed, attempt.Shard...)
-	packed = binary.BigEndian.AppendUint16(packed, uint16(len(field)+len(attempt.Target)))
-	packed = append(append(packed, field...), attempt.Target...)
-	packed = binary.BigEndian.AppendUint16(packed, uint16(len(attempt.CallID)))
-	packed = append(packed, attempt.CallID...)
-	packed = binary.BigEndian.AppendUint32(packed, uint32(attempt.Interval.Milliseconds()))
-	var survives byte
-	if attempt.SurvivesDisconnect {
-		survives = 1
+func AppendAttempt(packed []byte, attempt, previous *Attempt) []byte {
+	differs := previous == nil || previous.Shard != attempt.Shard || previous.Interval != attempt.Interval ||
+		previous.SurvivesDisconnect != attempt.SurvivesDisconnect || previous.heldBack != attempt.heldBack
+	packed = binary.BigEndian.AppendUint64(appendBool(packed, differs), attempt.opener())
+
+	var id [4]byte
+	binary.BigEndian.PutUint32(id[:], uint32(attempt.RPCID))
+	keyBytes := uint16(1 + hex.EncodedLen(len(id)) + len(attempt.Target))
+	packed = binary.BigEndian.AppendUint16(packed, 2+keyBytes) // a key starts with its own length
+	packed = binary.BigEndian.AppendUint16(packed, keyBytes)
+	packed = append(hex.AppendEncode(append(packed, 0xFF), id[:]), attempt.Target...)
+	if !differs {
+		return packed
 	}
-	return binary.BigEndian.AppendUint32(append(packed, survives), attempt.heldBack)
+	packed = append(binary.BigEndian.AppendUint16(packed, uint16(len(attempt.Shard))), attempt.Shard...)
+	packed = binary.BigEndian.AppendUint32(packed, uint32(attempt.Interval.Milliseconds()))
+	return binary.BigEndian.AppendUint32(appendBool(packed, attempt.SurvivesDisconnect), attempt.heldBack)
 }
 
-var errShortReply = errors.New("the rate script's reply ends too early")
+func appendBool(packed []byte, truth bool) []byte {
+	if truth {
+		return append(packed, 1)
+	}
+	return append(packed, 0)
+}
 
-// ReadResult unpacks the first of the joined replies of try_interval in [Lua].
-func ReadResult(replies string) (result Result, rest string) {
-	const limitedSize = 16 // outcome, wait, warn, held back, length of the opener
-	if replies == "" {
-		return Result{Err: errShortReply}, ""
+var errBadReply = errors.New("the rate script's reply cannot be read")
+
+// ReadResults fills in results from a script's reply: the refusals of
+// [Lua], each after the number of its attempt. The other
+// attempts were accepted. positions says where each has its place in results.
+func ReadResults(reply []byte, positions []int, results []Result) error {
+	const headBytes, limitedBytes = 3, 21 // number, outcome; wait, warn, held back, opener
+	for _, i := range positions {
+		results[i] = Result{Outcome: Accepted}
 	}
-	if outcome := Outcome(replies[0]); outcome != Limited {
-		return Result{Outcome: outcome}, replies[1:]
+	for len(reply) > 0 {
+		if len(reply) < headBytes || int(binary.BigEndian.Uint16(reply)) >= len(positions) {
+			return errBadReply
+		}
+		result := &results[positions[binary.BigEndian.Uint16(reply)]]
+		if result.Outcome, reply = Outcome(reply[2]), reply[headBytes:]; result.Outcome != Limited {
+			continue
+		}
+		if len(reply) < limitedBytes {
+			return errBadReply
+		}
+		result.RetryAfter = time.Duration(math.Float64frombits(binary.BigEndian.Uint64(reply))) * time.Microsecond
+		result.Warn, result.HeldBack = reply[8] == 1, int(binary.BigEndian.Uint32(reply[9:]))
+		result.opener, reply = binary.BigEndian.Uint64(reply[13:]), reply[limitedBytes:]
 	}
-	if len(replies) < limitedSize {
-		return Result{Err: errShortReply}, ""
-	}
-	head := []byte(replies[:limitedSize])
-	end := limitedSize + int(binary.BigEndian.Uint16(head[14:]))
-	if len(replies) < end {
-		return Result{Err: errShortReply}, ""
-	}
-	return Result{
-		Outcome:    Limited,
-		RetryAfter: time.Duration(math.Float64frombits(binary.BigEndian.Uint64(head[1:]))) * time.Microsecond,
-		Warn:       head[9] == 1,
-		HeldBack:   int(binary.BigEndian.Uint32(head[10:])),
-		Opener:     replies[limitedSize:end],
-	}, replies[end:]
+	return nil
 }

@@ -9,15 +9,19 @@ import (
 
 // The script itself is run by the tests of package connstate.
 func TestCutReplyIsAFailure(t *testing.T) {
-	// Limited, for 1000 µs, with a warning of 7 held back, opened by "id".
-	const reply = "\x02" + "\x40\x8f\x40\x00\x00\x00\x00\x00" + "\x01" + "\x00\x00\x00\x07" + "\x00\x02id"
-	result, rest := ratestore.ReadResult(reply + "\x01")
-	if result.Outcome != ratestore.Limited || result.RetryAfter != time.Millisecond || !result.Warn || result.HeldBack != 7 || rest != "\x01" {
-		t.Errorf("got %+v, and %q is left", result, rest)
+	// Attempt 1 is limited for 1000 µs, with a warning of 7 held back.
+	const limited = "\x00\x01\x02" + "\x40\x8f\x40\x00\x00\x00\x00\x00" + "\x01" + "\x00\x00\x00\x07" + "a digest"
+	results := make([]ratestore.Result, 4)
+	err := ratestore.ReadResults([]byte(limited+"\x00\x03\x03"), []int{0, 1, 2, 3}, results)
+	if second := results[1]; err != nil || outcomes(results) != "ALAT" || second.RetryAfter != time.Millisecond || !second.Warn || second.HeldBack != 7 {
+		t.Errorf("got %+v, %v", results, err)
 	}
-	for size := range len(reply) {
-		if result, _ := ratestore.ReadResult(reply[:size]); result.Outcome != ratestore.Failed || result.Err == nil {
-			t.Errorf("%d bytes give %+v", size, result)
+	for size := 1; size < len(limited); size++ {
+		if ratestore.ReadResults([]byte(limited[:size]), []int{0, 1, 2, 3}, results) == nil {
+			t.Errorf("%d bytes are read", size)
 		}
+	}
+	if ratestore.ReadResults([]byte(limited), []int{0}, results) == nil {
+		t.Error("the refusal of an attempt that was never made is read")
 	}
 }

@@ -1,20 +1,64 @@
--- KEYS[2...] are identities, and ARGV[2] holds one attempt for each.
+-- KEYS[2...] are identities, and ARGV[2] holds one attempt for each: see
+-- AppendAttempt. The reply joins the refusals, each after the number of its attempt.
+--
+-- This loop is most of what a check costs. So all records are read in one call,
+-- and an attempt that changes nothing but its own interval is one write in place.
 
-local packed, at, replies, kept_until = ARGV[2], 1, {}, now + FORGET_AFTER
+local call, find = redis.call, string.find
+-- Spent entries are dropped whenever a record grows past a multiple of this.
+local TIDY_STEP = 256
+
+-- Even to define its functions takes as long as several checks, so that waits
+-- until an attempt needs them.
+local function define_try_in_full()
+  --INCLUDE identity
+  return function(key, record, shard, ...)
+    local p = load(key, record)
+    local refusal, changed = try_interval(p, ...)
+    if changed and refusal then
+      write(p, 'KEEPTTL')
+    elseif changed then
+      changed_by(p, shard)
+      save(p)
+    end
+    return refusal
+  end
+end
+
+local records, seen, refusals = call('MGET', unpack(KEYS)), {}, {}
+local packed, at = ARGV[2], 1
+local shard, length_ms, survives, held, would_close, fresh_head, kept_until, try_in_full
 for i = 2, #KEYS do
-  local shard, field, call_id, length_ms, survives, held
-  shard, field, call_id, length_ms, survives, held, at = read_attempt(packed, at)
-  local p, stored = load(KEYS[i], field)
-  local reply, opened = try_interval(p, field, stored, call_id, now + length_ms * 1000, survives, held)
-  if opened then
-    changed_by(p, shard)
-    if p.phase ~= IN_TRANSIT and p.deadline >= kept_until and p.deadline >= p.latest then
-      -- Most calls change nothing else.
-      redis.call('HSET', p.key, field, opened, TALLY, packed_tally(p))
-    else
-      save(p, field, opened, TALLY, packed_tally(p))
+  local key, record, refusal, done = KEYS[i], records[i], false, false
+  local differs, opener, interval_key
+  differs, opener, interval_key, at = read('>Bc8Hc0', packed, at)
+  if differs == 1 then
+    shard, length_ms, survives, held, at = read('>Hc0I4BI4', packed, at)
+    would_close = now + length_ms * 1000
+    fresh_head, kept_until = pack('>ddI4B', would_close, 0, held, survives), math.max(would_close, now + FORGET_AFTER)
+  end
+  if seen[key] then record = call('GET', key) else seen[key] = true end
+
+  if record then
+    local deadline, crowded, phase, holder, rest_at = read(RECORD_START, record)
+    if crowded == 0 and deadline >= kept_until and (holder == shard or phase == CONNECTED) then
+      local found, head = find(record, interval_key, rest_at, true), nil
+      if found then
+        refusal, head = try_again(record, found - ENTRY_HEAD_BYTES, opener, would_close, survives, held)
+        done = not head or call('SETRANGE', key, found - ENTRY_HEAD_BYTES - 1, head)
+      elseif #record % TIDY_STEP + ENTRY_HEAD_BYTES + #interval_key < TIDY_STEP then
+        done = call('APPEND', key, fresh_head .. opener .. interval_key)
+      else
+        local kept = without_spent(record, rest_at + RECORD_REST_BYTES)
+        done = #kept < MAX_JOINED and
+          call('SET', key, record:sub(1, rest_at + RECORD_REST_BYTES - 1) .. kept .. fresh_head .. opener .. interval_key, 'KEEPTTL')
+      end
     end
   end
-  replies[i - 1] = reply
+  if not done then
+    try_in_full = try_in_full or define_try_in_full()
+    refusal = try_in_full(key, record, shard, interval_key, opener, would_close, survives, held)
+  end
+  if refusal then refusals[#refusals + 1] = pack('>Hc0', i - 2, refusal) end
 end
-return table.concat(replies)
+return table.concat(refusals)

@@ -21,3 +21,10 @@ local HOUR = 3600 * SECOND
 local function ms_until(time)
   return math.ceil((time - now) / 1000) + 60000
 end
+
+local BASE_LENGTH = #KEYS[1]
+
+-- The key of another kind for the same subject.
+local function sibling(key, kind)
+  return key:sub(1, BASE_LENGTH) .. kind .. key:sub(BASE_LENGTH + 1)
+end

@@ -1,7 +1,7 @@
 -- Ended connections and receipts: what makes late and repeated messages harmless.
 
 local function ended_entry(p, shard, connection)
-  return base_of(p) .. 'e:' .. subject_of(p), #shard .. ':' .. shard .. connection
+  return sibling(p.key, 'e:'), #shard .. ':' .. shard .. connection
 end
 
 local function has_ended(p, shard, connection)

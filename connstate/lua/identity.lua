@@ -1,24 +1,24 @@
--- An identity is one hash. Beside the fields of intervals.lua it has
---   s            phase, deadline, held since, number of marks
---   h, c, m      holder, connection, mission
---   k<module>    a mark, whose value is the claim id
--- Its slot also holds, after the slot's base:
+-- Reads and writes an identity. Beside its record, its slot holds, after the
+-- slot's base:
+--   d:<subject>  its details: a hash of c (connection), m (mission) and, for each
+--                mark, k<module>, whose value is the claim id
 --   h:<shard>    the roster of what that shard holds, scored by deadline
 --   shards       the shards that have a roster, scored by its expiry
 --   e:<subject>  ended connections, scored by when to forget them
 --   o:<name>     receipts
--- The deadline is checked on every read; key expiry only frees the memory.
 
-local STATE, HOLDER, CONNECTION, MISSION, MARK = 's', 'h', 'c', 'm', 'k'
-local STATE_FORMAT = '>BddH'
--- VACANT has at most intervals that survived. HELD has never been connected.
-local VACANT, HELD, CONNECTED, IN_TRANSIT = 0, 1, 2, 3
-local FORGET_AFTER, TOUCH_SLACK = 24 * HOUR, 60 * SECOND
+local CONNECTION, MISSION, MARK = 'c', 'm', 'k'
+local TOUCH_SLACK = 600 * SECOND
 local REMEMBER_END, MAX_ENDED, RECEIPT_MS = 600 * SECOND, 1024, 30000
-local BASE_LENGTH = #KEYS[1]
 
 local function base_of(p) return p.key:sub(1, BASE_LENGTH) end
 local function subject_of(p) return p.key:sub(BASE_LENGTH + 1) end
+
+local function has_details(p) return p.phase >= CONNECTED or p.marks > 0 end
+
+local function on_details(command, p, ...)
+  return redis.call(command, sibling(p.key, 'd:'), ...)
+end
 
 local function enrol(p)
   local base = base_of(p)
@@ -44,31 +44,34 @@ local function leave_roster(p)
   if p.phase == HELD or p.phase == CONNECTED then strike_off(base_of(p), p.holder, subject_of(p)) end
 end
 
+local function write(p, ...)
+  local head = pack(RECORD_FORMAT, p.deadline, p.crowded and 1 or 0, p.phase, #p.holder, p.holder, p.since, p.marks)
+  redis.call('SET', p.key, head .. packed_intervals(p), ...)
+end
+
 local function clear(p)
   leave_roster(p)
   keep_only_survivors(p)
-  if p.latest > now then redis.call('PEXPIRE', p.key, ms_until(p.latest)) end
-  p.phase, p.deadline, p.since, p.marks, p.holder = VACANT, 0, 0, 0, ''
+  if has_details(p) then on_details('DEL', p) end
+  p.phase, p.deadline, p.since, p.marks, p.holder = VACANT, p.latest, 0, 0, ''
+  if p.latest > now then write(p, 'PX', ms_until(p.latest)) else redis.call('DEL', p.key) end
 end
 
 -- A script works on one identity at a time, so one table serves them all.
 local loaded = {}
 
--- Returns the identity, and the value of one more field.
-local function load(key, field)
-  local found, p = redis.call('HMGET', key, STATE, HOLDER, TALLY, field), loaded
-  p.key, p.holder = key, found[2] or ''
-  read_tally(p, found[3])
-  if found[1] then
-    p.phase, p.deadline, p.since, p.marks = struct.unpack(STATE_FORMAT, found[1])
-    if now >= p.deadline then
-      clear(p)
-      return p, redis.call('HGET', key, field)
-    end
+-- record is the value of key, which a check has read already.
+local function load(key, record)
+  local p, crowded, at = loaded, 0, 1
+  p.key = key
+  if record then
+    p.deadline, crowded, p.phase, p.holder, p.since, p.marks, at = read(RECORD_FORMAT, record)
   else
-    p.phase, p.deadline, p.since, p.marks = VACANT, 0, 0, 0
+    p.deadline, p.phase, p.holder, p.since, p.marks = 0, VACANT, '', 0, 0
   end
-  return p, found[4]
+  read_intervals(p, record or '', at, crowded == 1)
+  if record and now >= p.deadline then clear(p) end
+  return p
 end
 
 local function hand_to(p, shard, phase)
@@ -81,14 +84,20 @@ local function changed_by(p, shard)
   if p.phase <= HELD and p.holder ~= shard then hand_to(p, shard, HELD) end
 end
 
--- Writes the identity and any further fields, and counts as a touch.
+-- Writes the record and any details, as names and values. It counts as a touch.
 local function save(p, ...)
   local needed = math.max(now + FORGET_AFTER, p.latest)
   local postponed = p.phase ~= IN_TRANSIT and p.deadline < needed
-  if postponed then p.deadline = needed + TOUCH_SLACK end
-  redis.call('HSET', p.key, STATE, struct.pack(STATE_FORMAT, p.phase, p.deadline, p.since, p.marks), HOLDER, p.holder, ...)
-  if postponed then enrol(p) end
-  if postponed or p.phase == IN_TRANSIT then
-    redis.call('PEXPIRE', p.key, ms_until(math.max(p.deadline, p.latest)))
+  if postponed then
+    p.deadline = needed + TOUCH_SLACK
+    enrol(p)
   end
+  if ... then
+    on_details('HSET', p, ...)
+  elseif not postponed and p.phase ~= IN_TRANSIT then
+    return write(p, 'KEEPTTL')
+  end
+  local life = ms_until(math.max(p.deadline, p.latest))
+  write(p, 'PX', life)
+  if has_details(p) then on_details('PEXPIRE', p, life) end
 end

@@ -3,16 +3,9 @@
 
 local MAX_MARKS = 1024
 local operation, receipt, shard, connection = ARGV[2], ARGV[3], ARGV[4], ARGV[5]
-local p, current = load(KEYS[2], CONNECTION)
+local p = load(KEYS[2], redis.call('GET', KEYS[2]))
+local current = on_details('HGET', p, CONNECTION)
 local steps = {}
-
-local function clear_marks()
-  if p.marks == 0 then return end
-  for _, field in ipairs(redis.call('HKEYS', p.key)) do
-    if field:sub(1, 1) == MARK then redis.call('HDEL', p.key, field) end
-  end
-  p.marks = 0
-end
 
 local function connect_outcome()
   if p.phase == IN_TRANSIT then return 'moved' end
@@ -30,13 +23,16 @@ function steps.connect(mission, fresh_client, resume, ...)
   local keeps_marks = outcome == 'unchanged' or (outcome == 'moved' and fresh_client ~= '1')
   local reply = {outcome, outcome == 'moved' and p.holder or ''}
   for _, module in ipairs({...}) do
-    if not keeps_marks or redis.call('HEXISTS', p.key, MARK .. module) == 0 then reply[#reply + 1] = module end
+    if not keeps_marks or on_details('HEXISTS', p, MARK .. module) == 0 then reply[#reply + 1] = module end
   end
   local won = #reply - 2
   if (keeps_marks and p.marks or 0) + won > MAX_MARKS then return {'too_many_marks'}, true end
 
-  if not keeps_marks then clear_marks() end
-  for i = 3, #reply do redis.call('HSET', p.key, MARK .. reply[i], '') end
+  if not keeps_marks then
+    on_details('DEL', p)
+    p.marks = 0
+  end
+  for i = 3, #reply do on_details('HSET', p, MARK .. reply[i], '') end
   p.marks = p.marks + won
   if outcome == 'unchanged' then
     save(p)
@@ -70,7 +66,7 @@ function steps.mark(action, module, claim_id)
   if elsewhere or has_ended(p, shard, connection) then return {'stale'}, true end
 
   local field = MARK .. module
-  local mark = redis.call('HGET', p.key, field)
+  local mark = on_details('HGET', p, field)
   local sets = not mark and (action == 'claim' or action == 'mark_sent')
   local releases = mark and action == 'release' and (claim_id == '' or claim_id == mark)
   if sets and p.marks >= MAX_MARKS then return {'too_many_marks'}, true end
@@ -82,7 +78,7 @@ function steps.mark(action, module, claim_id)
   elseif releases then
     changed_by(p, shard)
     p.marks = p.marks - 1
-    redis.call('HDEL', p.key, field)
+    on_details('HDEL', p, field)
     save(p)
   elseif p.phase ~= VACANT then
     save(p)

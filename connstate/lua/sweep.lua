@@ -4,7 +4,8 @@
 local receipt, shard, cursor, chunk = ARGV[2], ARGV[3], ARGV[4], ARGV[5]
 local renew, mission, cutoff, timeout = ARGV[6] == '1', ARGV[7], tonumber(ARGV[8]), ARGV[9] == '1'
 
-local function covered(p, connected_in)
+local function covered(p)
+  local connected_in = on_details('HGET', p, MISSION)
   if mission == '' or not connected_in or connected_in == '' then return p.since <= cutoff end
   return connected_in == mission
 end
@@ -13,13 +14,13 @@ return once(receipt, function()
   local page, cleared = redis.call('ZSCAN', KEYS[2], cursor, 'COUNT', chunk), 0
   for i = 1, #page[2], 2 do
     local subject = page[2][i]
-    local p, connected_in = load(KEYS[1] .. subject, MISSION)
+    local p = load(KEYS[1] .. subject, redis.call('GET', KEYS[1] .. subject))
     if p.holder ~= shard or p.phase == IN_TRANSIT then
       strike_off(KEYS[1], shard, subject)
     elseif renew then
       save(p)
-    elseif covered(p, connected_in) then
-      if not timeout then remember_ended(p, shard, redis.call('HGET', p.key, CONNECTION)) end
+    elseif covered(p) then
+      if not timeout then remember_ended(p, shard, on_details('HGET', p, CONNECTION)) end
       clear(p)
       cleared = cleared + 1
     end

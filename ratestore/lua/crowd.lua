@@ -1,0 +1,115 @@
+-- All intervals of one identity, in the caller's table t. Expects rule.lua,
+-- `ms_until` and `sibling`.
+--
+-- Nearly always t.entries is all of them, joined. Too many for that are a crowd:
+-- a hash of entries by key, and a sorted set that counts the open ones. Then only
+-- t.latest, when the last one closes, and t.until_sweep stay in the record.
+
+local MAX_OPEN, MIN_SWEEP = 4096, 16
+
+local function split(entries)
+  local list, at = {}, 1
+  while at < #entries do
+    local key_bytes, key_at = read('>H', entries, at + ENTRY_HEAD_BYTES)
+    list[#list + 1], at = entries:sub(at, key_at + key_bytes - 1), key_at + key_bytes
+  end
+  return list
+end
+
+local function latest_of(list)
+  local latest = 0
+  for _, entry in ipairs(list) do latest = math.max(latest, (read('>d', entry))) end
+  return latest
+end
+
+-- Reads what record holds from position at on.
+local function read_intervals(t, record, at, crowded)
+  t.crowded, t.entries = crowded, crowded and '' or without_spent(record, at)
+  if crowded then
+    t.latest, t.until_sweep = read('>dI4', record, at)
+  else
+    t.latest = latest_of(split(t.entries))
+  end
+end
+
+local function packed_intervals(t)
+  return t.crowded and pack('>dI4', t.latest, t.until_sweep) or t.entries
+end
+
+-- Returns a list of the entries that t needs, which put_all must follow.
+local function take_all(t)
+  if not t.crowded then return split(t.entries) end
+  local all = redis.call('HVALS', sibling(t.key, 'c:'))
+  redis.call('DEL', sibling(t.key, 'c:'), sibling(t.key, 'z:'))
+  local needed = {}
+  for _, entry in ipairs(all) do
+    if without_spent(entry, 1) ~= '' then needed[#needed + 1] = entry end
+  end
+  return needed
+end
+
+local function join_crowd(t, list)
+  local by_key, open = sibling(t.key, 'c:'), sibling(t.key, 'z:')
+  for _, entry in ipairs(list) do
+    local closes, key = read('>d', entry), entry:sub(ENTRY_HEAD_BYTES + 1)
+    redis.call('HSET', by_key, key, entry)
+    if now < closes then redis.call('ZADD', open, closes, key) end
+  end
+  local life = ms_until(math.max(now, t.latest))
+  redis.call('PEXPIRE', by_key, life)
+  redis.call('PEXPIRE', open, life)
+end
+
+-- Half of MAX_JOINED keeps t from changing its form back and forth.
+local function put_all(t, list)
+  t.entries, t.latest = table.concat(list), latest_of(list)
+  t.crowded = #t.entries > MAX_JOINED / 2
+  if t.crowded then
+    t.entries, t.until_sweep = '', math.max(MIN_SWEEP, #list)
+    join_crowd(t, list)
+  end
+end
+
+local function is_full(t)
+  local open = sibling(t.key, 'z:')
+  redis.call('ZREMRANGEBYSCORE', open, '-inf', now)
+  return redis.call('ZCARD', open) >= MAX_OPEN
+end
+
+-- Returns the refusal or false, and whether t has changed.
+local function try_interval(t, key, opener, would_close, survives, held)
+  local entries = t.crowded and redis.call('HGET', sibling(t.key, 'c:'), key) or t.entries
+  local key_at, refusal, head = entries:find(key, 1, true), false, nil
+  if key_at then
+    refusal, head = try_again(entries, key_at - ENTRY_HEAD_BYTES, opener, would_close, survives, held)
+    if not head then return false, false end
+    entries = entries:sub(1, key_at - ENTRY_HEAD_BYTES - 1) .. head .. entries:sub(key_at)
+  else
+    entries = entries .. pack(ENTRY_HEAD, would_close, 0, held, survives, opener) .. key
+  end
+  if not refusal then
+    if t.crowded and is_full(t) then return string.char(TOO_MANY), false end
+    t.latest = math.max(t.latest, would_close)
+  end
+  if t.crowded then
+    join_crowd(t, {entries})
+    t.until_sweep = t.until_sweep - 1
+  else
+    t.entries = entries
+  end
+  if #t.entries > MAX_JOINED or (t.crowded and t.until_sweep == 0) then put_all(t, take_all(t)) end
+  return refusal, true
+end
+
+-- Drops all warning state, and every interval that does not survive a disconnect.
+local function keep_only_survivors(t)
+  local survivors = {}
+  for _, entry in ipairs(take_all(t)) do
+    local closes, _, _, survives, opener, key_at = read(ENTRY_HEAD, entry)
+    if survives == 1 and now < closes then
+      survivors[#survivors + 1] = pack(ENTRY_HEAD, closes, 0, 0, survives, opener) .. entry:sub(key_at)
+    end
+  end
+  put_all(t, survivors)
+end
+
