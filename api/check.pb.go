@@ -482,8 +482,9 @@ type CheckStreamRequest struct {
 	// Required.
 	Shard string  `protobuf:"bytes,2,opt,name=shard,proto3" json:"shard,omitempty"`
 	Calls []*Call `protobuf:"bytes,3,rep,name=calls,proto3" json:"calls,omitempty"`
-	// Judged after calls, and answered after them.
-	Passed        []*PassedCall `protobuf:"bytes,4,rep,name=passed,proto3" json:"passed,omitempty"`
+	// A serialized PassedCalls, judged after calls. As bytes, it can be written and
+	// read without an object for each call.
+	Passed        []byte `protobuf:"bytes,4,opt,name=passed,proto3" json:"passed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -539,9 +540,53 @@ func (x *CheckStreamRequest) GetCalls() []*Call {
 	return nil
 }
 
-func (x *CheckStreamRequest) GetPassed() []*PassedCall {
+func (x *CheckStreamRequest) GetPassed() []byte {
 	if x != nil {
 		return x.Passed
+	}
+	return nil
+}
+
+type PassedCalls struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Calls         []*PassedCall          `protobuf:"bytes,1,rep,name=calls,proto3" json:"calls,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PassedCalls) Reset() {
+	*x = PassedCalls{}
+	mi := &file_shardwarden_v1_check_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PassedCalls) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PassedCalls) ProtoMessage() {}
+
+func (x *PassedCalls) ProtoReflect() protoreflect.Message {
+	mi := &file_shardwarden_v1_check_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PassedCalls.ProtoReflect.Descriptor instead.
+func (*PassedCalls) Descriptor() ([]byte, []int) {
+	return file_shardwarden_v1_check_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *PassedCalls) GetCalls() []*PassedCall {
+	if x != nil {
+		return x.Calls
 	}
 	return nil
 }
@@ -561,7 +606,7 @@ type PassedCall struct {
 
 func (x *PassedCall) Reset() {
 	*x = PassedCall{}
-	mi := &file_shardwarden_v1_check_proto_msgTypes[8]
+	mi := &file_shardwarden_v1_check_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -573,7 +618,7 @@ func (x *PassedCall) String() string {
 func (*PassedCall) ProtoMessage() {}
 
 func (x *PassedCall) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_check_proto_msgTypes[8]
+	mi := &file_shardwarden_v1_check_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -586,7 +631,7 @@ func (x *PassedCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PassedCall.ProtoReflect.Descriptor instead.
 func (*PassedCall) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_check_proto_rawDescGZIP(), []int{8}
+	return file_shardwarden_v1_check_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *PassedCall) GetRpcId() int32 {
@@ -618,18 +663,23 @@ func (x *PassedCall) GetCallId() string {
 }
 
 type CheckStreamResponse struct {
-	state    protoimpl.MessageState `protogen:"open.v1"`
-	Id       uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	Verdicts []*Verdict             `protobuf:"bytes,2,rep,name=verdicts,proto3" json:"verdicts,omitempty"`
-	// Set instead of verdicts if this batch failed. The stream goes on.
-	Error         *Error `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// For calls, in their order.
+	Verdicts []*Verdict `protobuf:"bytes,2,rep,name=verdicts,proto3" json:"verdicts,omitempty"`
+	// Set instead of all verdicts if this batch failed. The stream goes on.
+	Error *Error `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	// How many passed calls were judged. All but the exceptions were accepted.
+	Passed int32 `protobuf:"varint,4,opt,name=passed,proto3" json:"passed,omitempty"`
+	// By ascending index.
+	Exceptions    []*Exception `protobuf:"bytes,5,rep,name=exceptions,proto3" json:"exceptions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CheckStreamResponse) Reset() {
 	*x = CheckStreamResponse{}
-	mi := &file_shardwarden_v1_check_proto_msgTypes[9]
+	mi := &file_shardwarden_v1_check_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -641,7 +691,7 @@ func (x *CheckStreamResponse) String() string {
 func (*CheckStreamResponse) ProtoMessage() {}
 
 func (x *CheckStreamResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_check_proto_msgTypes[9]
+	mi := &file_shardwarden_v1_check_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -654,7 +704,7 @@ func (x *CheckStreamResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckStreamResponse.ProtoReflect.Descriptor instead.
 func (*CheckStreamResponse) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_check_proto_rawDescGZIP(), []int{9}
+	return file_shardwarden_v1_check_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *CheckStreamResponse) GetId() uint64 {
@@ -678,6 +728,75 @@ func (x *CheckStreamResponse) GetError() *Error {
 	return nil
 }
 
+func (x *CheckStreamResponse) GetPassed() int32 {
+	if x != nil {
+		return x.Passed
+	}
+	return 0
+}
+
+func (x *CheckStreamResponse) GetExceptions() []*Exception {
+	if x != nil {
+		return x.Exceptions
+	}
+	return nil
+}
+
+// Exception is the verdict on a passed call that was refused, or accepted as
+// degraded.
+type Exception struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Among the passed calls, from 0.
+	Index         int32    `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	Verdict       *Verdict `protobuf:"bytes,2,opt,name=verdict,proto3" json:"verdict,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Exception) Reset() {
+	*x = Exception{}
+	mi := &file_shardwarden_v1_check_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Exception) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Exception) ProtoMessage() {}
+
+func (x *Exception) ProtoReflect() protoreflect.Message {
+	mi := &file_shardwarden_v1_check_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Exception.ProtoReflect.Descriptor instead.
+func (*Exception) Descriptor() ([]byte, []int) {
+	return file_shardwarden_v1_check_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Exception) GetIndex() int32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *Exception) GetVerdict() *Verdict {
+	if x != nil {
+		return x.Verdict
+	}
+	return nil
+}
+
 type ReportPayloadFailureRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Required.
@@ -691,7 +810,7 @@ type ReportPayloadFailureRequest struct {
 
 func (x *ReportPayloadFailureRequest) Reset() {
 	*x = ReportPayloadFailureRequest{}
-	mi := &file_shardwarden_v1_check_proto_msgTypes[10]
+	mi := &file_shardwarden_v1_check_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -703,7 +822,7 @@ func (x *ReportPayloadFailureRequest) String() string {
 func (*ReportPayloadFailureRequest) ProtoMessage() {}
 
 func (x *ReportPayloadFailureRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_check_proto_msgTypes[10]
+	mi := &file_shardwarden_v1_check_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -716,7 +835,7 @@ func (x *ReportPayloadFailureRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportPayloadFailureRequest.ProtoReflect.Descriptor instead.
 func (*ReportPayloadFailureRequest) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_check_proto_rawDescGZIP(), []int{10}
+	return file_shardwarden_v1_check_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ReportPayloadFailureRequest) GetShard() string {
@@ -748,7 +867,7 @@ type ReportPayloadFailureResponse struct {
 
 func (x *ReportPayloadFailureResponse) Reset() {
 	*x = ReportPayloadFailureResponse{}
-	mi := &file_shardwarden_v1_check_proto_msgTypes[11]
+	mi := &file_shardwarden_v1_check_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -760,7 +879,7 @@ func (x *ReportPayloadFailureResponse) String() string {
 func (*ReportPayloadFailureResponse) ProtoMessage() {}
 
 func (x *ReportPayloadFailureResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_check_proto_msgTypes[11]
+	mi := &file_shardwarden_v1_check_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -773,7 +892,7 @@ func (x *ReportPayloadFailureResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportPayloadFailureResponse.ProtoReflect.Descriptor instead.
 func (*ReportPayloadFailureResponse) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_check_proto_rawDescGZIP(), []int{11}
+	return file_shardwarden_v1_check_proto_rawDescGZIP(), []int{13}
 }
 
 var File_shardwarden_v1_check_proto protoreflect.FileDescriptor
@@ -810,22 +929,31 @@ const file_shardwarden_v1_check_proto_rawDesc = "" +
 	"\x05shard\x18\x01 \x01(\tR\x05shard\x12*\n" +
 	"\x05calls\x18\x02 \x03(\v2\x14.shardwarden.v1.CallR\x05calls\"D\n" +
 	"\rCheckResponse\x123\n" +
-	"\bverdicts\x18\x01 \x03(\v2\x17.shardwarden.v1.VerdictR\bverdicts\"\x9a\x01\n" +
+	"\bverdicts\x18\x01 \x03(\v2\x17.shardwarden.v1.VerdictR\bverdicts\"~\n" +
 	"\x12CheckStreamRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05shard\x18\x02 \x01(\tR\x05shard\x12*\n" +
-	"\x05calls\x18\x03 \x03(\v2\x14.shardwarden.v1.CallR\x05calls\x122\n" +
-	"\x06passed\x18\x04 \x03(\v2\x1a.shardwarden.v1.PassedCallR\x06passed\"u\n" +
+	"\x05calls\x18\x03 \x03(\v2\x14.shardwarden.v1.CallR\x05calls\x12\x16\n" +
+	"\x06passed\x18\x04 \x01(\fR\x06passed\"?\n" +
+	"\vPassedCalls\x120\n" +
+	"\x05calls\x18\x01 \x03(\v2\x1a.shardwarden.v1.PassedCallR\x05calls\"u\n" +
 	"\n" +
 	"PassedCall\x12\x15\n" +
 	"\x06rpc_id\x18\x01 \x01(\x05R\x05rpcId\x12\x1a\n" +
 	"\bidentity\x18\x02 \x01(\tR\bidentity\x12\x1b\n" +
 	"\ttarget_id\x18\x03 \x01(\tR\btargetId\x12\x17\n" +
-	"\acall_id\x18\x04 \x01(\tR\x06callId\"\x87\x01\n" +
+	"\acall_id\x18\x04 \x01(\tR\x06callId\"\xda\x01\n" +
 	"\x13CheckStreamResponse\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x123\n" +
 	"\bverdicts\x18\x02 \x03(\v2\x17.shardwarden.v1.VerdictR\bverdicts\x12+\n" +
-	"\x05error\x18\x03 \x01(\v2\x15.shardwarden.v1.ErrorR\x05error\"f\n" +
+	"\x05error\x18\x03 \x01(\v2\x15.shardwarden.v1.ErrorR\x05error\x12\x16\n" +
+	"\x06passed\x18\x04 \x01(\x05R\x06passed\x129\n" +
+	"\n" +
+	"exceptions\x18\x05 \x03(\v2\x19.shardwarden.v1.ExceptionR\n" +
+	"exceptions\"T\n" +
+	"\tException\x12\x14\n" +
+	"\x05index\x18\x01 \x01(\x05R\x05index\x121\n" +
+	"\averdict\x18\x02 \x01(\v2\x17.shardwarden.v1.VerdictR\averdict\"f\n" +
 	"\x1bReportPayloadFailureRequest\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\tR\x05shard\x12\x15\n" +
 	"\x06rpc_id\x18\x02 \x01(\x05R\x05rpcId\x12\x1a\n" +
@@ -844,7 +972,7 @@ func file_shardwarden_v1_check_proto_rawDescGZIP() []byte {
 	return file_shardwarden_v1_check_proto_rawDescData
 }
 
-var file_shardwarden_v1_check_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_shardwarden_v1_check_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_shardwarden_v1_check_proto_goTypes = []any{
 	(*Call)(nil),                         // 0: shardwarden.v1.Call
 	(*Sender)(nil),                       // 1: shardwarden.v1.Sender
@@ -854,11 +982,13 @@ var file_shardwarden_v1_check_proto_goTypes = []any{
 	(*CheckRequest)(nil),                 // 5: shardwarden.v1.CheckRequest
 	(*CheckResponse)(nil),                // 6: shardwarden.v1.CheckResponse
 	(*CheckStreamRequest)(nil),           // 7: shardwarden.v1.CheckStreamRequest
-	(*PassedCall)(nil),                   // 8: shardwarden.v1.PassedCall
-	(*CheckStreamResponse)(nil),          // 9: shardwarden.v1.CheckStreamResponse
-	(*ReportPayloadFailureRequest)(nil),  // 10: shardwarden.v1.ReportPayloadFailureRequest
-	(*ReportPayloadFailureResponse)(nil), // 11: shardwarden.v1.ReportPayloadFailureResponse
-	(*Error)(nil),                        // 12: shardwarden.v1.Error
+	(*PassedCalls)(nil),                  // 8: shardwarden.v1.PassedCalls
+	(*PassedCall)(nil),                   // 9: shardwarden.v1.PassedCall
+	(*CheckStreamResponse)(nil),          // 10: shardwarden.v1.CheckStreamResponse
+	(*Exception)(nil),                    // 11: shardwarden.v1.Exception
+	(*ReportPayloadFailureRequest)(nil),  // 12: shardwarden.v1.ReportPayloadFailureRequest
+	(*ReportPayloadFailureResponse)(nil), // 13: shardwarden.v1.ReportPayloadFailureResponse
+	(*Error)(nil),                        // 14: shardwarden.v1.Error
 }
 var file_shardwarden_v1_check_proto_depIdxs = []int32{
 	1,  // 0: shardwarden.v1.Call.sender:type_name -> shardwarden.v1.Sender
@@ -867,14 +997,16 @@ var file_shardwarden_v1_check_proto_depIdxs = []int32{
 	0,  // 3: shardwarden.v1.CheckRequest.calls:type_name -> shardwarden.v1.Call
 	4,  // 4: shardwarden.v1.CheckResponse.verdicts:type_name -> shardwarden.v1.Verdict
 	0,  // 5: shardwarden.v1.CheckStreamRequest.calls:type_name -> shardwarden.v1.Call
-	8,  // 6: shardwarden.v1.CheckStreamRequest.passed:type_name -> shardwarden.v1.PassedCall
+	9,  // 6: shardwarden.v1.PassedCalls.calls:type_name -> shardwarden.v1.PassedCall
 	4,  // 7: shardwarden.v1.CheckStreamResponse.verdicts:type_name -> shardwarden.v1.Verdict
-	12, // 8: shardwarden.v1.CheckStreamResponse.error:type_name -> shardwarden.v1.Error
-	9,  // [9:9] is the sub-list for method output_type
-	9,  // [9:9] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	14, // 8: shardwarden.v1.CheckStreamResponse.error:type_name -> shardwarden.v1.Error
+	11, // 9: shardwarden.v1.CheckStreamResponse.exceptions:type_name -> shardwarden.v1.Exception
+	4,  // 10: shardwarden.v1.Exception.verdict:type_name -> shardwarden.v1.Verdict
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_shardwarden_v1_check_proto_init() }
@@ -889,7 +1021,7 @@ func file_shardwarden_v1_check_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardwarden_v1_check_proto_rawDesc), len(file_shardwarden_v1_check_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

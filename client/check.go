@@ -1,13 +1,16 @@
 package client
 
 import (
+	"cmp"
 	"context"
-	"slices"
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/refusals"
 	"github.com/shardwarden/shardwarden/registry"
 )
+
+// This many of the largest whole calls stay under a node's 4 MiB.
+const callsPerParcel = 128
 
 // Check judges one received call. Call it before the payload is read.
 //
@@ -31,21 +34,28 @@ func (c *Client) CheckAll(ctx context.Context, calls []registry.Call) []Verdict 
 	view := c.mirror.view.Load()
 	for i := range calls {
 		if def, _ := view.definitions.Get(calls[i].RPCID); !c.judge(def, &calls[i], &verdicts[i]) {
+			if open == nil {
+				open, positions = make([]*registry.Call, 0, len(calls)-i), make([]int, 0, len(calls)-i)
+			}
 			open, positions, unknown = append(open, &calls[i]), append(positions, i), unknown || def == nil
 		}
 	}
-	if len(open) == 0 {
-		return verdicts
+	if len(open) > callsPerParcel {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, c.config.Timeout)
+		defer cancel()
 	}
-	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
-	defer cancel()
-	remote := make([]Verdict, min(len(open), callsPerParcel))
-	for parcel := range slices.Chunk(open, callsPerParcel) {
-		c.ask(ctx, parcel, unknown, remote)
-		for i := range parcel {
-			verdicts[positions[i]] = remote[i]
+	remote := verdicts
+	if len(open) < len(calls) {
+		remote = make([]Verdict, len(open))
+	}
+	for first := 0; first < len(open); first += callsPerParcel {
+		c.ask(ctx, open[first:min(first+callsPerParcel, len(open))], unknown, remote[first:])
+	}
+	if len(open) < len(calls) {
+		for n, i := range positions {
+			verdicts[i] = remote[n]
 		}
-		positions = positions[len(parcel):]
 	}
 	return verdicts
 }
@@ -73,46 +83,50 @@ func (c *Client) noteRefusal(call *registry.Call, verdict *Verdict) {
 	}
 }
 
-func (c *Client) callID(call *registry.Call) string {
-	if call.CallID == "" {
-		return c.newID()
-	}
-	return call.CallID
-}
-
 // ask has a node judge calls, and fills in verdicts.
 func (c *Client) ask(ctx context.Context, calls []*registry.Call, unknown bool, verdicts []Verdict) {
-	var answers []*api.Verdict
 	var err error
 	if unknown {
-		answers, err = c.sendAlone(ctx, calls)
+		err = c.sendAlone(ctx, calls, verdicts)
 	} else {
-		answers, err = c.sendPacked(ctx, calls)
+		err = c.sendPacked(ctx, calls, verdicts)
 	}
-	if err == nil && len(answers) != len(calls) {
-		err = api.Errorf(api.CodeUnavailable, "%d verdicts came for %d calls", len(answers), len(calls))
+	if err == nil {
+		return
 	}
+	message := "no node judged the call: " + api.AsError(err).GetMessage()
 	for i, call := range calls {
-		if err == nil {
-			verdicts[i] = fromWire(answers[i])
-		} else {
-			verdicts[i] = Verdict{Reason: registry.Unavailable, message: "no node judged the call: " + api.AsError(err).GetMessage()}
-			c.noteRefusal(call, &verdicts[i])
-		}
+		verdicts[i] = Verdict{Reason: registry.Unavailable, message: message}
+		c.noteRefusal(call, &verdicts[i])
 	}
 }
 
 // sendAlone is for unknown ids. They make the node catch up first, which must
 // delay no other caller, and only the node can run their rules.
-func (c *Client) sendAlone(ctx context.Context, calls []*registry.Call) ([]*api.Verdict, error) {
+func (c *Client) sendAlone(ctx context.Context, calls []*registry.Call, verdicts []Verdict) error {
 	request := &api.CheckRequest{Shard: c.config.Shard}
 	for _, call := range calls {
 		wire := api.FromCall(call)
-		wire.CallId = c.callID(call)
+		if call.CallID == "" {
+			wire.CallId = c.newID()
+		}
 		request.Calls = append(request.Calls, wire)
 	}
 	reply, err := unary(ctx, c, api.ShardwardenClient.Check, request)
-	return reply.GetVerdicts(), err
+	if err := cmp.Or(err, expectVerdicts(len(reply.GetVerdicts()), len(calls))); err != nil {
+		return err
+	}
+	for i, wire := range reply.GetVerdicts() {
+		verdicts[i] = fromWire(wire)
+	}
+	return nil
+}
+
+func expectVerdicts(got, calls int) error {
+	if got != calls {
+		return api.Errorf(api.CodeUnavailable, "%d verdicts came for %d calls", got, calls)
+	}
+	return nil
 }
 
 // ReportPayloadFailure tells the cluster that the payload of an accepted call

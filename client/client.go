@@ -151,7 +151,11 @@ func (c *Client) Close() {
 // newID is unique among all clients.
 func (c *Client) newID() string {
 	var scratch [32]byte
-	return string(strconv.AppendUint(append(scratch[:0], c.idPrefix...), c.idCount.Add(1), 36))
+	return string(c.appendID(scratch[:0]))
+}
+
+func (c *Client) appendID(text []byte) []byte {
+	return strconv.AppendUint(append(text, c.idPrefix...), c.idCount.Add(1), 32)
 }
 
 func pause(ctx context.Context, d time.Duration) bool {

@@ -2,125 +2,187 @@ package client
 
 import (
 	"context"
-	"runtime"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/internal/passed"
 	"github.com/shardwarden/shardwarden/registry"
 )
 
 const (
-	// This many of the largest whole calls stay under a node's 4 MiB.
-	callsPerParcel = 128
-	callsPerFrame  = 256
-
-	framesInFlight = 3
-	maxParcels     = 16384
+	callsPerFrame = 256
+	// While one frame is being judged, the next is on its way. More would only make
+	// frames smaller, so the other senders wait for a frame's worth of calls.
+	eagerSenders, senders = 2, 8
+	// A frame costs about as much as this many calls, so it is not split below that.
+	leastShare = 16
+	// maxWaiting is a fraction of a second's work for a node.
+	maxWaiting = 32768
 )
 
 // A packer puts the calls of all callers that wait at the same moment into one
 // frame. There is no timer: a lone call leaves at once.
 type packer struct {
-	queue chan *parcel
-}
-
-// A parcel is one caller's calls.
-type parcel struct {
-	ctx      context.Context //nolint:containedctx // tells whether the caller still waits
-	queuedAt time.Time
-	calls    []api.PassedCall
-
-	done     chan struct{}
-	verdicts []*api.Verdict
-	err      error
+	mu    sync.Mutex
+	queue []*frame // the last is still filling
+	// Calls in the queue, and those that have left it.
+	waiting, underWay int
+	// share is an eager sender's part of all calls, as of the last answer. Frames of
+	// one size keep the node and the store busy by turns.
+	share  int
+	closed bool
+	// These wake a sender, for any frame and for a full one.
+	any, full chan struct{}
 }
 
 func (p *packer) init() {
-	p.queue = make(chan *parcel, maxParcels)
+	p.any, p.full = make(chan struct{}, 1), make(chan struct{}, 1)
 }
 
-func (c *Client) sendPacked(ctx context.Context, calls []*registry.Call) ([]*api.Verdict, error) {
-	p := &parcel{ctx: ctx, queuedAt: time.Now(), calls: make([]api.PassedCall, len(calls)), done: make(chan struct{})}
-	for i, call := range calls {
-		p.calls[i] = api.PassedCall{RpcId: call.RPCID, Identity: call.Sender.Identity, TargetId: call.Target.ID, CallId: c.callID(call)}
+// sendPacked has a node apply the rate rule to at most callsPerFrame calls.
+func (c *Client) sendPacked(ctx context.Context, calls []*registry.Call, verdicts []Verdict) error {
+	if err := ctx.Err(); err != nil {
+		return err
 	}
-	select {
-	case c.packer.queue <- p:
-	default:
-		return nil, api.Errorf(api.CodeUnavailable, "%d checks are waiting already", maxParcels)
+	f, own, err := c.pack(calls)
+	if err != nil {
+		return err
 	}
+	defer f.callers.Done()
 	select {
-	case <-p.done:
-		return p.verdicts, p.err
+	case <-f.done:
+		return f.read(own, verdicts)
 	case <-ctx.Done():
-		return nil, ctx.Err()
-	case <-c.life.Done():
-		return nil, errClosed()
+		c.packer.mu.Lock()
+		defer c.packer.mu.Unlock()
+		if !f.taken {
+			// Its caller hears "unavailable", so it must open no interval later.
+			f.withdrawn = append(f.withdrawn, own)
+		}
+		return ctx.Err()
 	}
 }
 
-// packChecks runs the senders. They take turns at the queue, so that one fills
-// its frame before the next begins.
+func (c *Client) pack(calls []*registry.Call) (*frame, parcel, error) {
+	p := &c.packer
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case p.closed:
+		return nil, parcel{}, errClosed()
+	case p.waiting+len(calls) > maxWaiting:
+		return nil, parcel{}, api.Errorf(api.CodeUnavailable, "%d checks are waiting already", p.waiting)
+	}
+	if p.waiting += len(calls); !p.hasRoom(len(calls)) {
+		p.queue = append(p.queue, newFrame())
+		p.wake()
+	}
+	f := p.queue[len(p.queue)-1]
+	f.callers.Add(1)
+	own := parcel{first: f.count, count: len(calls), from: len(f.passed)}
+	for _, call := range calls {
+		wire := passed.Call{RPCID: call.RPCID, Identity: call.Sender.Identity, Target: call.Target.ID, CallID: call.CallID}
+		if wire.CallID == "" {
+			var scratch [32]byte
+			wire.CallID = string(c.appendID(scratch[:0]))
+		}
+		f.passed = passed.Append(f.passed, &wire)
+	}
+	own.to, f.count = len(f.passed), f.count+len(calls)
+	return f, own, nil
+}
+
+func (p *packer) hasRoom(calls int) bool {
+	if len(p.queue) == 0 {
+		return false
+	}
+	last := p.queue[len(p.queue)-1]
+	return last.count+calls <= callsPerFrame && (len(p.queue) > 1 || last.count < max(p.share, leastShare))
+}
+
+func (p *packer) wake() {
+	signal := func(senders chan struct{}, least int) {
+		if p.waiting >= least {
+			select {
+			case senders <- struct{}{}:
+			default:
+			}
+		}
+	}
+	signal(p.any, 1)
+	signal(p.full, callsPerFrame)
+}
+
+// take returns the oldest frame, unless fewer than least calls are waiting.
+func (p *packer) take(least int) *frame {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.waiting < least {
+		return nil
+	}
+	f := p.queue[0]
+	p.queue, f.taken = slices.Delete(p.queue, 0, 1), true
+	p.waiting, p.underWay = p.waiting-f.count, p.underWay+f.count
+	p.wake()
+	return f
+}
+
+func (p *packer) answered(f *frame) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.share = (p.waiting + p.underWay) / eagerSenders
+	p.underWay -= f.count
+}
+
+// packChecks runs the senders, and fails what is left when the client closes.
 func (c *Client) packChecks() {
-	turn := make(chan struct{}, 1)
-	for range framesInFlight {
-		c.tasks.Go(func() {
-			for c.life.Err() == nil {
-				turn <- struct{}{}
-				parcels, calls := c.gather()
-				<-turn
-				if len(parcels) > 0 {
-					c.sendFrame(parcels, calls)
+	p := &c.packer
+	var running sync.WaitGroup
+	for i := range senders {
+		wake, least := p.any, 1
+		if i >= eagerSenders {
+			wake, least = p.full, callsPerFrame
+		}
+		running.Go(func() {
+			for {
+				select {
+				case <-wake:
+				case <-c.life.Done():
+					return
+				}
+				if f := p.take(least); f != nil {
+					exceptions, err := c.sendFrame(f)
+					p.answered(f)
+					f.finish(exceptions, err)
+					// They are about to ask again, and should share the next frame.
+					f.callers.Wait()
 				}
 			}
 		})
 	}
+	running.Wait()
+	p.mu.Lock()
+	p.closed = true
+	p.mu.Unlock()
+	for f := p.take(1); f != nil; f = p.take(1) {
+		f.finish(nil, errClosed())
+	}
 }
 
-func (c *Client) gather() (parcels []*parcel, calls []*api.PassedCall) {
-	var next *parcel
-	select {
-	case next = <-c.packer.queue:
-	case <-c.life.Done():
+func (c *Client) sendFrame(f *frame) ([]*api.Exception, error) {
+	if f.dropWithdrawn(); f.sent == 0 {
 		return nil, nil
 	}
-	// Callers that the last reply has just woken are about to ask again.
-	runtime.Gosched()
-	parcels, calls = make([]*parcel, 0, 1+len(c.packer.queue)), make([]*api.PassedCall, 0, 1+len(c.packer.queue))
-	for now := time.Now(); ; {
-		switch {
-		case next.ctx.Err() != nil: // its caller has heard "unavailable", so it must open no interval
-		case now.Sub(next.queuedAt) >= c.config.Timeout:
-			next.err = api.Errorf(api.CodeUnavailable, "earlier checks went unanswered for %v", c.config.Timeout)
-			close(next.done)
-		default:
-			parcels = append(parcels, next)
-			for i := range next.calls {
-				calls = append(calls, &next.calls[i])
-			}
-		}
-		if len(calls) >= callsPerFrame {
-			return parcels, calls
-		}
-		select {
-		case next = <-c.packer.queue:
-		default:
-			return parcels, calls
-		}
-	}
-}
-
-func (c *Client) sendFrame(parcels []*parcel, calls []*api.PassedCall) {
 	// The oldest deadline holds, so that no caller waits beyond its own.
-	ctx, cancel := context.WithDeadline(c.life, parcels[0].queuedAt.Add(c.config.Timeout))
-	defer cancel()
-	verdicts, err := retry(ctx, c, c.config.NodeTimeout, func(ctx context.Context, node *link) ([]*api.Verdict, error) {
-		return node.check(ctx, c, calls)
-	})
-	for _, p := range parcels {
-		if p.err = err; err == nil {
-			p.verdicts, verdicts = verdicts[:len(p.calls)], verdicts[len(p.calls):]
-		}
-		close(p.done)
+	deadline := f.begun.Add(c.config.Timeout)
+	if !time.Now().Before(deadline) {
+		return nil, api.Errorf(api.CodeUnavailable, "earlier checks went unanswered for %v", c.config.Timeout)
 	}
+	ctx, cancel := context.WithDeadline(c.life, deadline)
+	defer cancel()
+	return retry(ctx, c, c.config.NodeTimeout, func(ctx context.Context, node *link) ([]*api.Exception, error) {
+		return node.check(ctx, c, f)
+	})
 }

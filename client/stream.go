@@ -21,8 +21,8 @@ type checkStream struct {
 	err    error // set before broken is closed
 }
 
-// check sends one frame on the link's stream, and waits for its verdicts.
-func (l *link) check(ctx context.Context, c *Client, calls []*api.PassedCall) ([]*api.Verdict, error) {
+// check sends one frame on the link's stream, and waits for its answer.
+func (l *link) check(ctx context.Context, c *Client, f *frame) ([]*api.Exception, error) {
 	// Opening and sending can block on a frozen node. Only ending the link frees them.
 	sent := context.AfterFunc(ctx, func() { c.nodes.abandon(l) })
 	stream, err := l.openStream()
@@ -33,7 +33,7 @@ func (l *link) check(ctx context.Context, c *Client, calls []*api.PassedCall) ([
 	id, reply := stream.expect()
 	defer stream.forget(id)
 	stream.sending.Lock()
-	_ = stream.Send(&api.CheckStreamRequest{Id: id, Shard: c.config.Shard, Passed: calls}) // Recv gives the cause
+	_ = stream.Send(&api.CheckStreamRequest{Id: id, Shard: c.config.Shard, Passed: f.passed}) // Recv gives the cause
 	stream.sending.Unlock()
 	sent()
 
@@ -42,10 +42,7 @@ func (l *link) check(ctx context.Context, c *Client, calls []*api.PassedCall) ([
 		if answer.GetError() != nil {
 			return nil, answer.GetError()
 		}
-		if len(answer.GetVerdicts()) != len(calls) {
-			return nil, api.Errorf(api.CodeUnavailable, "%s gave %d verdicts for %d calls", l.address, len(answer.GetVerdicts()), len(calls))
-		}
-		return answer.GetVerdicts(), nil
+		return answer.GetExceptions(), expectVerdicts(int(answer.GetPassed()), f.sent)
 	case <-stream.broken:
 		return nil, api.Errorf(api.CodeUnavailable, "%s: %s", l.address, api.AsError(stream.err).GetMessage())
 	case <-ctx.Done():

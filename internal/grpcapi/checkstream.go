@@ -12,69 +12,79 @@ import (
 // not read, and gRPC's flow control holds the sender back.
 const batchesPerStream = 64
 
-// CheckStream judges batches side by side, so that one that waits (for the
-// store, or for an unknown id) delays no other.
-func (d door) CheckStream(stream api.Shardwarden_CheckStreamServer) error {
-	batches, failure := make(chan *api.CheckStreamRequest), make(chan error, 1)
-	go func() { failure <- receive(stream, batches) }() // Recv ends when this method returns
+// A checkStream judges batches side by side, so that one that waits (for the
+// store, or for an unknown id) delays no other. Its workers take turns at reading,
+// and each judges what it has read: handing a batch over would cost a wake-up.
+type checkStream struct {
+	door
+	stream api.Shardwarden_CheckStreamServer
 
-	// Workers last as long as the stream, so their grown stacks are used again.
-	work := make(chan *api.CheckStreamRequest)
-	var workers sync.WaitGroup
-	var sending sync.Mutex
-	defer workers.Wait()
-	defer close(work)
-	for started := 0; ; {
-		select {
-		case err := <-failure:
-			return err
-		case <-d.Draining():
-			return d.Ready()
-		case batch := <-batches:
-			select {
-			case work <- batch:
-				continue
-			default:
-			}
-			if started < batchesPerStream {
-				started++
-				workers.Go(func() {
-					for batch := range work {
-						reply := d.checkBatch(stream, batch)
-						sending.Lock()
-						_ = stream.Send(reply) // Recv reports a broken stream
-						sending.Unlock()
-					}
-				})
-			}
-			work <- batch
-		}
-	}
+	sending sync.Mutex
+	reading sync.Mutex
+	ended   bool       // guarded by reading
+	failure chan error // of the read that ended it
+
+	mu            sync.Mutex
+	workers, busy int
+	over          bool
+	unanswered    sync.WaitGroup
 }
 
-func receive(stream api.Shardwarden_CheckStreamServer, batches chan<- *api.CheckStreamRequest) error {
-	for {
-		batch, err := stream.Recv()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
+func (d door) CheckStream(stream api.Shardwarden_CheckStreamServer) (err error) {
+	s := &checkStream{door: d, stream: stream, failure: make(chan error, 1), workers: 1}
+	go s.work() // Recv ends when this method returns
+	select {
+	case err = <-s.failure:
+	case <-d.Draining():
+		err = d.Ready()
+	}
+	s.mu.Lock()
+	s.over = true
+	s.mu.Unlock()
+	s.unanswered.Wait()
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+func (s *checkStream) work() {
+	for batch := s.next(); batch != nil; batch = s.next() {
+		reply, err := s.CheckBatch(s.stream.Context(), batch)
 		if err != nil {
-			return err
+			reply = &api.CheckStreamResponse{Error: api.AsError(err)}
 		}
-		select {
-		case batches <- batch:
-		case <-stream.Context().Done():
-			return stream.Context().Err()
-		}
+		reply.Id = batch.GetId()
+		s.Count(reply, err)
+		s.sending.Lock()
+		_ = s.stream.Send(reply) // Recv reports a broken stream
+		s.sending.Unlock()
+
+		s.mu.Lock()
+		s.busy--
+		s.mu.Unlock()
+		s.unanswered.Done()
 	}
 }
 
-func (d door) checkBatch(stream api.Shardwarden_CheckStreamServer, batch *api.CheckStreamRequest) *api.CheckStreamResponse {
-	verdicts, err := d.CheckBatch(stream.Context(), batch)
-	reply := &api.CheckStreamResponse{Id: batch.GetId(), Verdicts: verdicts}
-	if err != nil {
-		reply.Error = api.AsError(err)
+// next returns nil when the stream is over.
+func (s *checkStream) next() *api.CheckStreamRequest {
+	s.reading.Lock()
+	defer s.reading.Unlock()
+	if s.ended {
+		return nil
 	}
-	d.Count(reply, err)
-	return reply
+	batch, err := s.stream.Recv()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ended = err != nil || s.over; s.ended {
+		s.failure <- err
+		return nil
+	}
+	s.unanswered.Add(1)
+	if s.busy++; s.busy == s.workers && s.workers < batchesPerStream {
+		s.workers++
+		go s.work()
+	}
+	return batch
 }

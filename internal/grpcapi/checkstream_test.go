@@ -1,6 +1,7 @@
 package grpcapi_test
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"io"
@@ -11,10 +12,12 @@ import (
 	"testing"
 
 	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/bus"
 	"github.com/shardwarden/shardwarden/internal/node"
+	"github.com/shardwarden/shardwarden/internal/passed"
 	"github.com/shardwarden/shardwarden/internal/redisconn"
 	"github.com/shardwarden/shardwarden/internal/rig"
 	"github.com/shardwarden/shardwarden/internal/testkit"
@@ -52,6 +55,10 @@ func (c checks) want(t *testing.T, batch uint64, wanted ...string) {
 	}
 	for _, verdict := range reply.GetVerdicts() {
 		got = append(got, cmp.Or(verdict.GetReason(), "accepted"))
+	}
+	got = append(got, slices.Repeat([]string{"accepted"}, int(reply.GetPassed()))...)
+	for _, exception := range reply.GetExceptions() {
+		got[len(reply.GetVerdicts())+int(exception.GetIndex())] = exception.GetVerdict().GetReason()
 	}
 	if reply.GetId() != batch || !slices.Equal(got, wanted) {
 		t.Fatalf("batch %d got %q, want batch %d with %q", reply.GetId(), got, batch, wanted)
@@ -136,14 +143,19 @@ func TestBatchWithAnUnknownIDIsOvertaken(t *testing.T) {
 func TestPassedCallsNeedOnlyTheRateRule(t *testing.T) {
 	t.Parallel()
 	stream := open(t, node.Config{}).checks(t)
-	testkit.Must(t, stream.Send(&api.CheckStreamRequest{
-		Id: 1, Shard: "eu", Calls: []*api.Call{{RpcId: loot, Sender: &api.Sender{Identity: "p"}}},
-		Passed: []*api.PassedCall{
-			{RpcId: loot, Identity: "p"}, {RpcId: loot, Identity: "p", TargetId: "other"}, {RpcId: ping, Identity: "p"},
-			{RpcId: 99, Identity: "p"}, {RpcId: loot, Identity: strings.Repeat("p", 257)},
-		},
-	}))
-	stream.want(t, 1, "accepted", "rate_limited", "accepted", "accepted", "unregistered", "invalid_call")
+	wire, err := proto.Marshal(&api.PassedCalls{Calls: []*api.PassedCall{
+		{RpcId: loot, Identity: "p"}, {RpcId: loot, Identity: "p", TargetId: "other"}, {RpcId: ping, Identity: "p"},
+		{RpcId: 99, Identity: "p"}, {RpcId: loot, Identity: strings.Repeat("p", 257)},
+	}})
+	testkit.Must(t, err)
+	wire = passed.Append(wire, &passed.Call{RPCID: loot, Identity: "p", Target: "\xff"})
+	testkit.Must(t, stream.Send(&api.CheckStreamRequest{Id: 1, Shard: "eu", Calls: []*api.Call{{RpcId: loot, Sender: &api.Sender{Identity: "p"}}}, Passed: wire}))
+	stream.want(t, 1, "accepted", "rate_limited", "accepted", "accepted", "unregistered", "invalid_call", "invalid_call")
+
+	testkit.Must(t, stream.Send(&api.CheckStreamRequest{Id: 2, Shard: "eu", Passed: wire[:len(wire)-1]}))
+	stream.want(t, 2, "invalid_argument")
+	testkit.Must(t, stream.Send(&api.CheckStreamRequest{Id: 3, Shard: "eu", Passed: bytes.Repeat(passed.Append(nil, &passed.Call{}), 4097)}))
+	stream.want(t, 3, "limit_exceeded")
 }
 
 func TestEventStreamEndsWhenTheNodeLosesNATS(t *testing.T) {

@@ -108,8 +108,8 @@ func (m *Metrics) Batch(attempts int, took time.Duration) {
 	m.storeSeconds.Observe(took.Seconds())
 }
 
-// Verdict counts one. def is nil for an unknown id.
-func (m *Metrics) Verdict(def *registry.Definition, reason string) {
+// Verdicts counts some that are alike. def is nil for an unknown id.
+func (m *Metrics) Verdicts(def *registry.Definition, reason string, count int) {
 	key := verdictKey{name: unknownRPC, reason: reason}
 	if def != nil {
 		key.module, key.name = def.Module, def.Name
@@ -124,7 +124,7 @@ func (m *Metrics) Verdict(def *registry.Definition, reason string) {
 		m.series[key] = counter
 		m.mu.Unlock()
 	}
-	counter.Inc()
+	counter.Add(float64(count))
 }
 
 // bounded takes the RPC's name out of a key that would be one series too many.

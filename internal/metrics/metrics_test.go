@@ -34,10 +34,10 @@ func scrape(t *testing.T, m *Metrics, prefix string) map[string]float64 {
 
 func TestScrape(t *testing.T) {
 	m, other := New("v1.2.3"), New("v1.2.3")
-	other.Verdict(nil, "unregistered")
-	m.Verdict(nil, "unregistered")
-	m.Verdict(nil, "unregistered")
-	m.Verdict(&registry.Definition{Module: "Мод", Name: `"Open"`}, "accepted")
+	other.Verdicts(nil, "unregistered", 1)
+	m.Verdicts(nil, "unregistered", 1)
+	m.Verdicts(nil, "unregistered", 1)
+	m.Verdicts(&registry.Definition{Module: "Мод", Name: `"Open"`}, "accepted", 1)
 	m.Batch(3, time.Second)
 	m.Flag("up", "Up.", func() bool { return true })
 	m.Flag("down", "Down.", func() bool { return false })
@@ -62,18 +62,18 @@ func TestScrape(t *testing.T) {
 func TestVerdictSeriesAreBoundedAndLoseNoCount(t *testing.T) {
 	const workers, each = 8, 500
 	m, first := New("v1"), &registry.Definition{Module: "M", Name: "First"}
-	m.Verdict(first, "accepted")
+	m.Verdicts(first, "accepted", 1)
 	var group sync.WaitGroup
 	for worker := range workers {
 		group.Go(func() {
 			for i := range each {
-				m.Verdict(&registry.Definition{Module: strconv.Itoa(worker), Name: strconv.Itoa(i)}, "too_far")
+				m.Verdicts(&registry.Definition{Module: strconv.Itoa(worker), Name: strconv.Itoa(i)}, "too_far", 1)
 			}
 		})
 	}
 	group.Wait()
-	m.Verdict(first, "accepted")
-	m.Verdict(nil, "unregistered")
+	m.Verdicts(first, "accepted", 1)
+	m.Verdicts(nil, "unregistered", 1)
 
 	got := scrape(t, m, "shardwarden_verdicts_total")
 	if len(got) != maxNamedSeries+2 {
