@@ -2,77 +2,158 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 	"time"
 
-	"github.com/go-redis/redis_rate/v10"
 	"github.com/redis/go-redis/v9"
+	"google.golang.org/grpc"
+
+	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/internal/load"
+)
+
+const (
+	callers      = 64
+	batchCallers = 8
+	steadyRate   = 20_000
+	// pacedCallers is enough that none of the systems waits for a free one.
+	pacedCallers = 512
 )
 
 type checksCommand struct {
-	load
-	Rounds int           `default:"5"  help:"Turns for each system; the table gives medians."`
-	Length time.Duration `default:"5s" help:"Of one turn."`
+	turns
+	Only []string `default:"singles,batches,grpc,http,alone,steady" enum:"singles,batches,grpc,http,alone,steady" help:"The kinds of work to measure."`
+
+	EnvoyGRPC      string `help:"Address of Envoy ratelimit."  name:"envoy-grpc"      placeholder:"HOST:PORT"`
+	EnvoyHTTP      string `help:"Its HTTP address."            name:"envoy-http"      placeholder:"HOST:PORT"`
+	GubernatorGRPC string `help:"Address of Gubernator."       name:"gubernator-grpc" placeholder:"HOST:PORT"`
+	GubernatorHTTP string `help:"Its HTTP address."            name:"gubernator-http" placeholder:"HOST:PORT"`
+}
+
+// A field is every system, by its way in. A peer without an address is left out.
+type field struct {
+	client, grpc, http, redisRate, setNX system
+	grpcPeers, httpPeers                 []system
 }
 
 func (c *checksCommand) Run(ctx context.Context, b *bench) error {
-	server, nodes, err := b.cluster(ctx, 1)
+	f, err := c.enter(ctx, b)
 	if err != nil {
 		return err
 	}
-	shard, err := b.shard(ctx, nodes[0])
-	if err != nil {
-		return err
-	}
-	// With a connection for each caller, none waits for the pool.
-	direct := redis.NewClient(&redis.Options{Addr: server.Address(), PoolSize: c.Callers})
-	defer func() { _ = direct.Close() }()
-	library := redis_rate.NewLimiter(direct)
-	systems := []struct {
-		name    string
-		limit   limiter
-		results []result
-	}{
-		{name: "redis_rate", limit: func(ctx context.Context, player, target string) (bool, error) {
-			answer, err := library.Allow(ctx, player+":"+target, redis_rate.Limit{Rate: 1, Burst: 1, Period: interval})
-			return err == nil && answer.Allowed > 0, err
-		}},
-		{name: "shardwarden", limit: limiterOf(shard)},
-	}
-	for _, system := range systems {
-		first, firstErr := system.limit(ctx, "probe", "crate")
-		second, secondErr := system.limit(ctx, "probe", "crate")
-		if !first || second {
-			return errors.Join(fmt.Errorf("%s must accept a call and refuse its repeat", system.name), firstErr, secondErr)
+	for _, one := range slices.Concat([]system{f.client, f.grpc, f.http, f.redisRate, f.setNX}, f.grpcPeers, f.httpPeers) {
+		if err := one.verify(ctx); err != nil {
+			return err
 		}
 	}
-	for round := range c.Rounds {
-		for i := range systems {
-			found, err := c.press(ctx, systems[i].limit, c.Length)
-			if err != nil {
-				return fmt.Errorf("%s: %w", systems[i].name, err)
-			}
-			fmt.Printf("round %d  %-12s %8.0f checks/s\n", round+1, systems[i].name, found.perSecond)
-			systems[i].results = append(systems[i].results, found)
+	for _, kind := range c.Only {
+		switch kind {
+		case "singles":
+			err = c.compare(ctx, "64 callers, single checks", load.Plan{Callers: callers}, append([]system{f.client, f.redisRate}, f.grpcPeers...))
+		case "batches":
+			err = c.compare(ctx, "Batches of 100", load.Plan{Callers: batchCallers, Batch: 100}, append([]system{f.client, f.setNX}, f.grpcPeers...))
+		case "grpc":
+			err = c.compare(ctx, "Unary gRPC, 64 callers", load.Plan{Callers: callers}, append([]system{f.grpc}, f.grpcPeers...))
+		case "http":
+			err = c.compare(ctx, "HTTP/JSON, 64 callers", load.Plan{Callers: callers}, append([]system{f.http}, f.httpPeers...))
+		case "alone":
+			err = c.compare(ctx, "One caller", load.Plan{Callers: 1}, append([]system{f.client}, f.grpcPeers...))
+		case "steady":
+			err = c.steady(ctx, f)
 		}
-	}
-
-	fmt.Printf("\n%-12s %10s %7s %9s %9s %9s\n", "SYSTEM", "CHECKS/S", "RATIO", "P50", "P99", "ACCEPTED")
-	baseline := medianResult(systems[0].results)
-	for _, system := range systems {
-		m := medianResult(system.results)
-		fmt.Printf("%-12s %10.0f %6.2fx %9v %9v %8.1f%%\n", system.name, m.perSecond, m.perSecond/baseline.perSecond,
-			m.p50.Round(time.Microsecond), m.p99.Round(time.Microsecond), 100*m.acceptedShare)
+		if err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-func medianResult(results []result) result {
-	var rates, shares []float64
-	var p50s, p99s []time.Duration
-	for _, r := range results {
-		rates, shares, p50s, p99s = append(rates, r.perSecond), append(shares, r.acceptedShare), append(p50s, r.p50), append(p99s, r.p99)
+func (c *checksCommand) enter(ctx context.Context, b *bench) (*field, error) {
+	site, err := b.site(ctx, 1)
+	if err != nil {
+		return nil, err
 	}
-	return result{median(rates), median(shares), median(p50s), median(p99s)}
+	shard, err := site.shard(ctx, 0, "bench")
+	if err != nil {
+		return nil, err
+	}
+	conn, err := b.dial(site.nodes[0].GRPCAddress())
+	if err != nil {
+		return nil, err
+	}
+	// Their keys would be in the way of ours, and expire during our turns.
+	server, err := b.redis(ctx)
+	if err != nil {
+		return nil, err
+	}
+	direct := redis.NewClient(&redis.Options{Addr: server.Address(), PoolSize: callers})
+	b.undo = append(b.undo, func() { _ = direct.Close() })
+	f := &field{
+		client: system{ours, load.Through(shard, load.RPC)}, grpc: shardwardenGRPC(api.NewShardwardenClient(conn), "bench"),
+		http: shardwardenHTTP(b.door(site.nodes[0].Address()), "bench"), redisRate: redisRate(direct), setNX: setNX(direct),
+	}
+	for _, peer := range []struct {
+		grpcAddress, httpAddress string
+		grpc                     func(*grpc.ClientConn) system
+		http                     func(*httpDoor) system
+	}{{c.EnvoyGRPC, c.EnvoyHTTP, envoyGRPC, envoyHTTP}, {c.GubernatorGRPC, c.GubernatorHTTP, gubernatorGRPC, gubernatorHTTP}} {
+		if peer.httpAddress != "" {
+			f.httpPeers = append(f.httpPeers, peer.http(b.door(peer.httpAddress)))
+		}
+		if peer.grpcAddress != "" {
+			if conn, err = b.dial(peer.grpcAddress); err != nil {
+				return nil, err
+			}
+			f.grpcPeers = append(f.grpcPeers, peer.grpc(conn))
+		}
+	}
+	return f, nil
+}
+
+// compare gives the first system's ratios to the others.
+func (c *checksCommand) compare(ctx context.Context, title string, plan load.Plan, systems []system) error {
+	all, err := c.take(ctx, title, each(systems, func(s system) contender { return s.under(plan) })...)
+	if err != nil {
+		return err
+	}
+	for _, other := range all[1:] {
+		if plan.Callers == 1 {
+			printRatio("p50 over that of "+other.name, float64(all[0].p50)/float64(other.p50))
+		} else {
+			printRatio("times "+other.name, all[0].perSecond/other.perSecond)
+		}
+	}
+	return nil
+}
+
+// steady has each peer run at the highest rate that it holds, up to ours.
+func (c *checksCommand) steady(ctx context.Context, f *field) error {
+	at := func(s system, rate int) contender {
+		s.name = fmt.Sprintf("%s at %d", s.name, rate)
+		return s.under(load.Plan{Callers: pacedCallers, Rate: rate})
+	}
+	contenders := []contender{at(f.client, steadyRate)}
+	for _, peer := range f.grpcPeers {
+		for rate := steadyRate; rate > 0 && ctx.Err() == nil; rate -= steadyRate / 10 {
+			if holds(at(peer, rate).run(ctx, c.Length), rate) {
+				contenders = append(contenders, at(peer, rate))
+				break
+			}
+		}
+	}
+	all, err := c.take(ctx, "A fixed rate", contenders...)
+	if err != nil {
+		return err
+	}
+	for _, other := range all[1:] {
+		printRatio("p99 over that of "+other.name, float64(all[0].p99)/float64(other.p99))
+	}
+	return nil
+}
+
+// holds is strict about latency: a peer on the edge of its capacity would have a
+// long queue, and flatter us.
+func holds(result load.Result, rate int) bool {
+	return result.Failed+result.Skipped == 0 && result.PerSecond() >= 0.99*float64(rate) && result.P99 < 25*time.Millisecond
 }

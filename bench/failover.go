@@ -34,11 +34,11 @@ type failoverCommand struct {
 }
 
 func (c *failoverCommand) Run(ctx context.Context, b *bench) error {
-	_, nodes, err := b.cluster(ctx, 3)
+	site, err := b.site(ctx, 3)
 	if err != nil {
 		return err
 	}
-	names, systems := []string{"shardwarden"}, []consensus{&shardwardenCluster{nodes: nodes}}
+	names, systems := []string{"shardwarden"}, []consensus{&shardwardenCluster{nodes: site.nodes}}
 	if c.Etcd != "" {
 		etcd, err := b.etcd(c.Etcd)
 		if err != nil {

@@ -4,61 +4,54 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"net/http"
-	"regexp"
-	"strconv"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/shardwarden/shardwarden/internal/httpclient"
-	"github.com/shardwarden/shardwarden/internal/rig"
+	"github.com/shardwarden/shardwarden/internal/load"
 )
 
 const reportEvery = 30 * time.Second
 
 type steadyCommand struct {
-	load
+	Nodes  int           `default:"3"   help:"Each has a shard with its share of the players."`
 	Length time.Duration `default:"10m" help:"How long to keep the load up."`
 }
 
 func (c *steadyCommand) Run(ctx context.Context, b *bench) error {
-	_, nodes, err := b.cluster(ctx, 3)
+	site, err := b.site(ctx, c.Nodes)
 	if err != nil {
 		return err
 	}
-	var limiters []limiter
-	for _, node := range nodes {
-		shard, err := b.shard(ctx, node)
+	var shards []load.Checker
+	for i := range site.nodes {
+		shard, err := site.shard(ctx, i, fmt.Sprint("bench-", i))
 		if err != nil {
 			return err
 		}
-		limiters = append(limiters, limiterOf(shard))
+		shards = append(shards, load.Through(shard, load.RPC))
 	}
-	spread := func(ctx context.Context, player, target string) (bool, error) {
-		return limiters[rand.IntN(len(limiters))](ctx, player, target) //nolint:gosec // any node will do
-	}
-	first, err := term(ctx, nodes)
-	last, writer := first, &shardwardenCluster{nodes: nodes}
+	first, memory, err := site.vitals(ctx)
+	fmt.Printf("  idle  %.0f MB\n", memory)
+	last, writer := first, &shardwardenCluster{nodes: site.nodes}
 	for passed := time.Duration(0); passed < c.Length && err == nil; passed += reportEvery {
-		var found result
+		var found load.Result
 		var group errgroup.Group
 		length, writes := min(reportEvery, c.Length-passed), 0
-		group.Go(func() (err error) {
-			found, err = c.press(ctx, spread, length)
-			return err
+		group.Go(func() error {
+			found = system{ours, byPlayer(shards)}.under(load.Plan{Callers: callers * c.Nodes}).run(ctx, length)
+			return found.FirstFailure
 		})
 		group.Go(func() (err error) {
 			for started := time.Now(); time.Since(started) < length && err == nil; writes++ {
-				err = writer.write(ctx, writes%len(nodes))
+				err = writer.write(ctx, writes%c.Nodes)
 				time.Sleep(50 * time.Millisecond)
 			}
 			return err
 		})
 		if err = group.Wait(); err == nil {
-			last, err = term(ctx, nodes)
-			fmt.Printf("%6v  %7.0f checks/s  %d registrations  %d elections\n", passed+length, found.perSecond, writes, last-first)
+			last, memory, err = site.vitals(ctx)
+			fmt.Printf("%6v  %.0f MB  %7.0f checks/s  %d registrations  %.0f elections\n", passed+length, memory, found.PerSecond(), writes, last-first)
 		}
 	}
 	if err == nil && last != first {
@@ -67,18 +60,23 @@ func (c *steadyCommand) Run(ctx context.Context, b *bench) error {
 	return err
 }
 
-var termMetric = regexp.MustCompile(`(?m)^shardwarden_raft_term (\d+)$`)
-
-// term returns the highest that any node has seen.
-func term(ctx context.Context, nodes []*rig.Node) (highest int, _ error) {
-	for _, node := range nodes {
-		metrics, err := httpclient.Do(ctx, http.MethodGet, node.Address(), "/metrics", nil)
-		match := termMetric.FindSubmatch(metrics)
-		if match == nil {
-			return 0, errors.Join(fmt.Errorf("%s reports no term", node.ID), err)
-		}
-		own, _ := strconv.Atoi(string(match[1])) // digits
-		highest = max(highest, own)
+// byPlayer gives each player one of the shards. It is for single checks.
+func byPlayer(shards []load.Checker) load.Checker {
+	return func(ctx context.Context, keys []load.Key) (int, error) {
+		return shards[keys[0].Number%len(shards)](ctx, keys)
 	}
-	return highest, nil
+}
+
+// vitals returns the highest term that any node has seen, and the resident
+// megabytes of each.
+func (s *site) vitals(ctx context.Context) (highest float64, megabytes []float64, _ error) {
+	for node := range s.nodes {
+		term, termErr := s.metric(ctx, node, "shardwarden_raft_term")
+		resident, residentErr := s.metric(ctx, node, "process_resident_memory_bytes")
+		if err := errors.Join(termErr, residentErr); err != nil {
+			return 0, nil, err
+		}
+		highest, megabytes = max(highest, term), append(megabytes, resident/1e6)
+	}
+	return highest, megabytes, nil
 }

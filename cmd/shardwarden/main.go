@@ -26,6 +26,7 @@ type commands struct {
 	Apply applyCommand `cmd:"" help:"Register a manifest, whole or not at all."`
 	List  listCommand  `cmd:"" help:"Show the registry."`
 	Check checkCommand `cmd:"" help:"Have one call judged. An accepted call opens its interval."`
+	Bench benchCommand `cmd:"" help:"Load a cluster with checks, and measure throughput and latency."`
 
 	Cluster clusterCommand `cmd:"" help:"See and change the members."`
 	Doctor  doctorCommand  `cmd:"" help:"Check the cluster, Redis, NATS and the shards, and say what to do."`

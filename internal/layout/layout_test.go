@@ -18,12 +18,12 @@ const module = "github.com/shardwarden/shardwarden/"
 // A package imports only from the layers before its own. A new package needs a
 // place here.
 var layers = [][]string{
-	{"registry", "examples", "internal/version", "internal/redisconn", "internal/layout", "internal/openapigen"},
+	{"registry", "examples", "internal/passed", "internal/version", "internal/redisconn", "internal/layout", "internal/openapigen"},
 	{"api", "fsm", "ratestore", "internal/refusals", "internal/metrics"},
 	{"connstate", "cluster", "bus", "internal/wirejson"},
 	{"internal/service", "internal/httpclient"},
 	{"internal/httpapi", "internal/grpcapi", "internal/natsapi", "client"},
-	{"internal/node", "internal/doctor"},
+	{"internal/node", "internal/doctor", "internal/load"},
 	{"internal/demo"},
 	{"cmd/shardwarden"},
 }
@@ -129,7 +129,7 @@ func TestClientLinksNoServerLibrary(t *testing.T) {
 }
 
 func TestPublicPackagesImportNothingInternal(t *testing.T) {
-	allowed := map[string][]string{"client": {"internal/refusals", "internal/httpclient"}}
+	allowed := map[string][]string{"client": {"internal/passed", "internal/refusals", "internal/httpclient"}}
 	for name, p := range product(t) {
 		if strings.HasPrefix(name, "internal/") || strings.HasPrefix(name, "cmd/") {
 			continue

@@ -1,0 +1,103 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/shardwarden/shardwarden/client"
+	"github.com/shardwarden/shardwarden/internal/httpclient"
+	"github.com/shardwarden/shardwarden/internal/load"
+	"github.com/shardwarden/shardwarden/internal/rig"
+	"github.com/shardwarden/shardwarden/registry"
+)
+
+// A site is a Redis and a cluster, with default settings.
+type site struct {
+	*bench
+	store *redis.Client
+	nodes []*rig.Node
+}
+
+func (b *bench) redis(ctx context.Context) (*rig.Redis, error) {
+	dir, err := os.MkdirTemp(b.dir, "redis")
+	if err != nil {
+		return nil, err
+	}
+	server, err := rig.NewRedis(dir)
+	if err != nil {
+		return nil, err
+	}
+	b.undo = append(b.undo, server.Close)
+	return server, server.Up(ctx)
+}
+
+func (b *bench) site(ctx context.Context, size int) (*site, error) {
+	server, err := b.redis(ctx)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp(b.dir, "nodes")
+	if err != nil {
+		return nil, err
+	}
+	s := &site{bench: b, store: redis.NewClient(&redis.Options{Addr: server.Address()})}
+	b.undo = append(b.undo, func() { _ = s.store.Close() })
+	for args := []string{"--redis", server.URL()}; len(s.nodes) < size; {
+		node, err := rig.NewNode(b.binary, dir, "n"+strconv.Itoa(len(s.nodes)+1), args...)
+		if err != nil {
+			return nil, err
+		}
+		b.undo = append(b.undo, node.Close)
+		if err := node.Up(ctx); err != nil {
+			return nil, err
+		}
+		s.nodes, args = append(s.nodes, node), append(args, "--join", node.Address())
+	}
+	return s, nil
+}
+
+// shard returns a client of one node, which has registered the RPC to check.
+func (s *site) shard(ctx context.Context, node int, name string) (*client.Client, error) {
+	shard, err := client.New(ctx, client.Config{GRPCServers: []string{s.nodes[node].GRPCAddress()}, Shard: name})
+	if err != nil {
+		return nil, err
+	}
+	s.undo = append(s.undo, shard.Close)
+	if _, registered := shard.Definition(load.RPC.ID); !registered {
+		_, err = shard.Apply(ctx, load.Manifest, registry.ApplyOptions{})
+	}
+	return shard, err
+}
+
+// metric reads one series without labels.
+func (s *site) metric(ctx context.Context, node int, name string) (float64, error) {
+	metrics, err := httpclient.Do(ctx, http.MethodGet, s.nodes[node].Address(), "/metrics", nil)
+	if err != nil {
+		return 0, err
+	}
+	match := regexp.MustCompile(`(?m)^` + name + ` (\S+)$`).FindSubmatch(metrics)
+	if match == nil {
+		return 0, fmt.Errorf("%s has no metric %s", s.nodes[node].ID, name)
+	}
+	return strconv.ParseFloat(string(match[1]), 64)
+}
+
+// storeBytes is what Redis has allocated, less the buffers of its connections.
+func (s *site) storeBytes(ctx context.Context) (int, error) {
+	info, err := s.store.InfoMap(ctx, "memory").Result()
+	if err != nil {
+		return 0, err
+	}
+	number := func(name string) int {
+		value, _ := strconv.Atoi(strings.TrimSpace(info["Memory"][name])) // digits
+		return value
+	}
+	return number("used_memory") - number("mem_clients_normal"), nil
+}

@@ -1,0 +1,94 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/shardwarden/shardwarden/internal/load"
+)
+
+const (
+	players = 50_000
+	targets = 20
+	warmUp  = time.Second
+)
+
+// turns is how often and how long each contender runs.
+type turns struct {
+	Rounds int           `default:"5"  help:"Turns for each system; the tables give medians."`
+	Length time.Duration `default:"3s" help:"Of one turn."`
+}
+
+// A contender runs for a time and says how it went.
+type contender struct {
+	name string
+	run  func(context.Context, time.Duration) load.Result
+}
+
+func (s system) under(plan load.Plan) contender {
+	if plan.Players == 0 {
+		plan.Players = players
+	}
+	return contender{s.name, func(ctx context.Context, length time.Duration) load.Result {
+		plan.Targets, plan.Length = targets, length
+		return plan.Run(ctx, s.check)
+	}}
+}
+
+// figures are the medians of a contender's turns.
+type figures struct {
+	name                     string
+	perSecond, acceptedShare float64
+	p50, p99, p999           time.Duration
+}
+
+// take has the contenders run in turns, so that a machine whose speed drifts
+// treats them alike, and prints their figures. One failed check ends it.
+func (t turns) take(ctx context.Context, title string, contenders ...contender) ([]figures, error) {
+	fmt.Printf("\n%s\n", title)
+	results := make([][]load.Result, len(contenders))
+	for round := range 1 + t.Rounds {
+		for i, one := range contenders {
+			length := t.Length
+			if round == 0 {
+				length = warmUp
+			}
+			result := one.run(ctx, length)
+			switch {
+			case ctx.Err() != nil:
+				return nil, ctx.Err()
+			case result.Failed > 0:
+				return nil, fmt.Errorf("%s: %w", one.name, result.FirstFailure)
+			case round > 0:
+				results[i] = append(results[i], result)
+			}
+		}
+	}
+	fmt.Printf("  %-28s %9s %9s %9s %9s %9s   %s\n", "", "CHECKS/S", "P50", "P99", "P99.9", "ACCEPTED", "EACH TURN")
+	all := make([]figures, len(contenders))
+	for i, own := range results {
+		rates := each(own, load.Result.PerSecond)
+		all[i] = figures{
+			contenders[i].name, median(rates), median(each(own, load.Result.AcceptedShare)),
+			median(each(own, func(r load.Result) time.Duration { return r.P50 })),
+			median(each(own, func(r load.Result) time.Duration { return r.P99 })),
+			median(each(own, func(r load.Result) time.Duration { return r.P999 })),
+		}
+		f := all[i]
+		fmt.Printf("  %-28s %9.0f %9v %9v %9v %8.1f%%   %.0f\n", f.name, f.perSecond, f.p50, f.p99, f.p999, 100*f.acceptedShare, rates)
+	}
+	return all, nil
+}
+
+func each[From, To any](list []From, read func(From) To) []To {
+	values := make([]To, len(list))
+	for i, one := range list {
+		values[i] = read(one)
+	}
+	return values
+}
+
+func printRatio(what string, ratio float64) {
+	fmt.Printf("  => %s: %.2f\n", what, ratio)
+}
