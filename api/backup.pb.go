@@ -116,7 +116,9 @@ type RestoreRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Data  []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
 	// Reports what would happen, and changes nothing. Any part may set it.
-	DryRun        bool `protobuf:"varint,2,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	DryRun bool `protobuf:"varint,2,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// Also brings back the tokens that were revoked since. Any part may set it.
+	ReviveTokens  bool `protobuf:"varint,3,opt,name=revive_tokens,json=reviveTokens,proto3" json:"revive_tokens,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -165,6 +167,13 @@ func (x *RestoreRequest) GetDryRun() bool {
 	return false
 }
 
+func (x *RestoreRequest) GetReviveTokens() bool {
+	if x != nil {
+		return x.ReviveTokens
+	}
+	return false
+}
+
 type RestoreResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The registry's revision afterwards. A restore raises it.
@@ -176,9 +185,16 @@ type RestoreResponse struct {
 	Removed int32 `protobuf:"varint,4,opt,name=removed,proto3" json:"removed,omitempty"`
 	Changed int32 `protobuf:"varint,5,opt,name=changed,proto3" json:"changed,omitempty"`
 	// The first hundred of those, in words.
-	Differences   []string `protobuf:"bytes,6,rep,name=differences,proto3" json:"differences,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Differences []string `protobuf:"bytes,6,rep,name=differences,proto3" json:"differences,omitempty"`
+	// The names of the backup's live tokens that the cluster lacks, and so gains.
+	AddedTokens []string `protobuf:"bytes,7,rep,name=added_tokens,json=addedTokens,proto3" json:"added_tokens,omitempty"`
+	// Of tokens that are live in the cluster but revoked in the backup, and so end.
+	RevokedTokens []string `protobuf:"bytes,8,rep,name=revoked_tokens,json=revokedTokens,proto3" json:"revoked_tokens,omitempty"`
+	// Of tokens that are live in the backup but were revoked since. They stay
+	// revoked unless revive_tokens is set.
+	RevivableTokens []string `protobuf:"bytes,9,rep,name=revivable_tokens,json=revivableTokens,proto3" json:"revivable_tokens,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *RestoreResponse) Reset() {
@@ -253,6 +269,27 @@ func (x *RestoreResponse) GetDifferences() []string {
 	return nil
 }
 
+func (x *RestoreResponse) GetAddedTokens() []string {
+	if x != nil {
+		return x.AddedTokens
+	}
+	return nil
+}
+
+func (x *RestoreResponse) GetRevokedTokens() []string {
+	if x != nil {
+		return x.RevokedTokens
+	}
+	return nil
+}
+
+func (x *RestoreResponse) GetRevivableTokens() []string {
+	if x != nil {
+		return x.RevivableTokens
+	}
+	return nil
+}
+
 var File_shardwarden_v1_backup_proto protoreflect.FileDescriptor
 
 const file_shardwarden_v1_backup_proto_rawDesc = "" +
@@ -262,17 +299,21 @@ const file_shardwarden_v1_backup_proto_rawDesc = "" +
 	"\vallow_stale\x18\x01 \x01(\bR\n" +
 	"allowStale\"$\n" +
 	"\x0eBackupResponse\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data\"=\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\"b\n" +
 	"\x0eRestoreRequest\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12\x17\n" +
-	"\adry_run\x18\x02 \x01(\bR\x06dryRun\"\xbb\x01\n" +
+	"\adry_run\x18\x02 \x01(\bR\x06dryRun\x12#\n" +
+	"\rrevive_tokens\x18\x03 \x01(\bR\freviveTokens\"\xb0\x02\n" +
 	"\x0fRestoreResponse\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\x12 \n" +
 	"\vfingerprint\x18\x02 \x01(\tR\vfingerprint\x12\x14\n" +
 	"\x05added\x18\x03 \x01(\x05R\x05added\x12\x18\n" +
 	"\aremoved\x18\x04 \x01(\x05R\aremoved\x12\x18\n" +
 	"\achanged\x18\x05 \x01(\x05R\achanged\x12 \n" +
-	"\vdifferences\x18\x06 \x03(\tR\vdifferencesB(Z&github.com/shardwarden/shardwarden/apib\x06proto3"
+	"\vdifferences\x18\x06 \x03(\tR\vdifferences\x12!\n" +
+	"\fadded_tokens\x18\a \x03(\tR\vaddedTokens\x12%\n" +
+	"\x0erevoked_tokens\x18\b \x03(\tR\rrevokedTokens\x12)\n" +
+	"\x10revivable_tokens\x18\t \x03(\tR\x0frevivableTokensB(Z&github.com/shardwarden/shardwarden/apib\x06proto3"
 
 var (
 	file_shardwarden_v1_backup_proto_rawDescOnce sync.Once

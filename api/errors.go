@@ -18,6 +18,10 @@ const (
 	CodeLimitExceeded   = string(registry.LimitExceeded)
 	CodeNotFound        = "not_found"
 	CodeUnavailable     = "unavailable"
+	// CodeUnauthenticated means no token, or one that is unknown, revoked or expired.
+	CodeUnauthenticated = "unauthenticated"
+	// CodePermissionDenied means a request that its caller may not make.
+	CodePermissionDenied = "permission_denied"
 )
 
 // A gRPC status travels in headers, of which most libraries take 8 KiB. These
@@ -55,6 +59,10 @@ func (e *Error) GRPCStatus() *status.Status {
 		code = codes.NotFound
 	case CodeUnavailable:
 		code = codes.Unavailable
+	case CodeUnauthenticated:
+		code = codes.Unauthenticated
+	case CodePermissionDenied:
+		code = codes.PermissionDenied
 	}
 	plain := status.New(code, shorten(e.Error(), statusSummaryBytes))
 	detailed, err := plain.WithDetails(&Error{
@@ -112,6 +120,10 @@ func AsError(err error) *Error {
 		code = CodeLimitExceeded
 	case codes.Unimplemented:
 		code = CodeNotFound
+	case codes.Unauthenticated:
+		code = CodeUnauthenticated
+	case codes.PermissionDenied:
+		code = CodePermissionDenied
 	default:
 	}
 	return Errorf(code, "%s", reply.Message())

@@ -14,6 +14,8 @@ info:
 servers:
   - url: http://127.0.0.1:7400
     description: A node on its default address.
+security:
+  - token: []
 paths:
   /livez:
     get:
@@ -21,6 +23,7 @@ paths:
       responses:
         "200":
           $ref: '#/components/responses/OK'
+      security: []
       summary: Answers as long as the process runs.
       tags:
         - node
@@ -47,13 +50,61 @@ paths:
           $ref: '#/components/responses/OK'
         default:
           $ref: '#/components/responses/Failure'
+      security: []
       summary: Succeeds once the node has caught up, also without a quorum later on, until it shuts down.
       tags:
         - node
+  /v1/audit:
+    get:
+      operationId: Audit
+      summary: Lists who changed the registry, the tokens and the members, newest first.
+      tags: [audit]
+      parameters:
+        - name: limit
+          in: query
+          description: The most entries to return. Default 100.
+          schema:
+            type: integer
+            format: int32
+        - name: action
+          in: query
+          description: Only actions that start so, such as "token" or "member.remove".
+          schema:
+            type: string
+        - $ref: '#/components/parameters/always_200'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/AuditResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+    post:
+      operationId: AuditByPost
+      summary: Lists who changed the registry, the tokens and the members, newest first.
+      tags: [audit]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/AuditRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/AuditResponse'
+        default:
+          $ref: '#/components/responses/Failure'
   /v1/backup:
     get:
       operationId: Backup
-      summary: Sends a backup of the registry. Over HTTP, the reply is the file itself.
+      summary: Sends a backup of the registry and the tokens. Over HTTP, the reply is the file itself.
       tags: [backup]
       parameters:
         - name: allow_stale
@@ -74,7 +125,7 @@ paths:
           $ref: '#/components/responses/Failure'
     post:
       operationId: BackupByPost
-      summary: Sends a backup of the registry. Over HTTP, the reply is the file itself.
+      summary: Sends a backup of the registry and the tokens. Over HTTP, the reply is the file itself.
       tags: [backup]
       parameters:
         - $ref: '#/components/parameters/always_200'
@@ -535,6 +586,11 @@ paths:
           description: Reports what would happen, and changes nothing. Any part may set it.
           schema:
             type: boolean
+        - name: revive_tokens
+          in: query
+          description: Also brings back the tokens that were revoked since. Any part may set it.
+          schema:
+            type: boolean
         - $ref: '#/components/parameters/always_200'
       requestBody:
         required: true
@@ -638,7 +694,133 @@ paths:
                 $ref: '#/components/schemas/HeartbeatResponse'
         default:
           $ref: '#/components/responses/Failure'
+  /v1/tokens/create:
+    post:
+      operationId: CreateToken
+      summary: Makes a token. Its text is in this reply and nowhere else.
+      tags: [tokens]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/CreateTokenRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CreateTokenResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+  /v1/tokens/list:
+    get:
+      operationId: ListTokens
+      summary: Describes the tokens, also the revoked and the expired.
+      tags: [tokens]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListTokensResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+    post:
+      operationId: ListTokensByPost
+      summary: Describes the tokens, also the revoked and the expired.
+      tags: [tokens]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ListTokensRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListTokensResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+  /v1/tokens/revoke:
+    post:
+      operationId: RevokeToken
+      summary: Ends a token and the streams that it has open.
+      tags: [tokens]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RevokeTokenRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RevokeTokenResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+  /v1/tokens/whoami:
+    get:
+      operationId: Whoami
+      summary: Describes the caller's own token.
+      tags: [tokens]
+      parameters:
+        - name: shard
+          in: query
+          description: If given, the request fails unless the caller may speak for this shard.
+          schema:
+            type: string
+        - $ref: '#/components/parameters/always_200'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/WhoamiResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+    post:
+      operationId: WhoamiByPost
+      summary: Describes the caller's own token.
+      tags: [tokens]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/WhoamiRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/WhoamiResponse'
+        default:
+          $ref: '#/components/responses/Failure'
 components:
+  securitySchemes:
+    token:
+      type: http
+      scheme: bearer
+      description: Needed where the cluster has a secret. A POST may carry it as the body field "token" instead.
   parameters:
     always_200:
       name: always_200
@@ -657,9 +839,9 @@ components:
               ok: {type: boolean, const: true}
     Failure:
       description: |
-        The status follows from the code: 400 invalid_argument, 404 not_found, 405 method_not_allowed,
-        413 limit_exceeded, 503 unavailable (safe to retry), and 409 for a conflict, such as
-        range_exists, range_overlap, no_range, id_out_of_range, id_taken or name_taken.
+        The status follows from the code: 400 invalid_argument, 401 unauthenticated, 403 permission_denied,
+        404 not_found, 405 method_not_allowed, 413 limit_exceeded, 503 unavailable (safe to retry), and
+        409 for a conflict, such as range_exists, range_overlap, no_range, id_out_of_range, id_taken or name_taken.
       content:
         application/json:
           schema: {$ref: "#/components/schemas/Failure"}
@@ -694,6 +876,53 @@ components:
             $ref: '#/components/schemas/Change'
         stale:
           description: A dry run was judged against a copy that may be behind.
+          type: boolean
+    AuditEntry:
+      description: AuditEntry is one change.
+      type: object
+      properties:
+        index:
+          description: Its place in the cluster's log, which gives the true order.
+          type: integer
+          format: int64
+        at:
+          description: RFC 3339, by the clock of the node that was asked.
+          type: string
+        by:
+          description: A token, a node, "the cluster secret", or "anonymous" where tokens are not in force.
+          type: string
+        from:
+          description: The address that the request came from.
+          type: string
+        action:
+          description: A kind and a verb, such as token.revoke.
+          type: string
+        detail:
+          description: For people.
+          type: string
+    AuditRequest:
+      type: object
+      properties:
+        limit:
+          description: The most entries to return. Default 100.
+          type: integer
+          format: int32
+        action:
+          description: Only actions that start so, such as "token" or "member.remove".
+          type: string
+    AuditResponse:
+      type: object
+      required: [ok, entries, stale]
+      properties:
+        ok:
+          type: boolean
+          const: true
+        entries:
+          type: array
+          items:
+            $ref: '#/components/schemas/AuditEntry'
+        stale:
+          description: The node could not reach the leader and answered from its own copy.
           type: boolean
     BackupRequest:
       type: object
@@ -877,6 +1106,43 @@ components:
           type: array
           items:
             type: string
+    CreateTokenRequest:
+      type: object
+      required: [name, role]
+      properties:
+        name:
+          description: No other live token may have it.
+          type: string
+        role:
+          description: admin, shard or read.
+          type: string
+        shard:
+          description: 'For a shard token: the name that it speaks for, or a prefix and "*".'
+          type: string
+        modules:
+          description: 'For a shard token: the only modules that it may register or replace.'
+          type: array
+          items:
+            type: string
+        expires_in_seconds:
+          description: Absent for a token that does not expire.
+          type: integer
+          format: int64
+        hash:
+          description: 'The SHA-256, in hex, of a token that the caller has made: "swt_" and at least 26 random letters and digits. A repeat of such a request succeeds again.'
+          type: string
+    CreateTokenResponse:
+      type: object
+      required: [ok, token]
+      properties:
+        ok:
+          type: boolean
+          const: true
+        token:
+          description: Empty if the request gave a hash.
+          type: string
+        info:
+          $ref: '#/components/schemas/TokenInfo'
     Definition:
       description: Definition is a registered RPC and the rules for receiving it.
       type: object
@@ -1103,6 +1369,26 @@ components:
           format: int64
         superseded:
           description: 'With stale: the shard has begun another mission, so this run should stop. Otherwise it may go on under a new mission.'
+          type: boolean
+    ListTokensRequest:
+      type: object
+    ListTokensResponse:
+      type: object
+      required: [ok, tokens, stale, in_force]
+      properties:
+        ok:
+          type: boolean
+          const: true
+        tokens:
+          description: Oldest first.
+          type: array
+          items:
+            $ref: '#/components/schemas/TokenInfo'
+        stale:
+          description: The node could not reach the leader and answered from its own copy.
+          type: boolean
+        in_force:
+          description: Whether this node asks for tokens, as it does if it has a cluster secret.
           type: boolean
     MarkSentRequest:
       type: object
@@ -1332,7 +1618,7 @@ components:
           const: true
     RestoreResponse:
       type: object
-      required: [ok, revision, fingerprint, added, removed, changed, differences]
+      required: [ok, revision, fingerprint, added, removed, changed, differences, added_tokens, revoked_tokens, revivable_tokens]
       properties:
         ok:
           type: boolean
@@ -1359,6 +1645,37 @@ components:
           type: array
           items:
             type: string
+        added_tokens:
+          description: The names of the backup's live tokens that the cluster lacks, and so gains.
+          type: array
+          items:
+            type: string
+        revoked_tokens:
+          description: Of tokens that are live in the cluster but revoked in the backup, and so end.
+          type: array
+          items:
+            type: string
+        revivable_tokens:
+          description: Of tokens that are live in the backup but were revoked since. They stay revoked unless revive_tokens is set.
+          type: array
+          items:
+            type: string
+    RevokeTokenRequest:
+      type: object
+      required: [id]
+      properties:
+        id:
+          description: A token's id, or its name.
+          type: string
+    RevokeTokenResponse:
+      type: object
+      required: [ok]
+      properties:
+        ok:
+          type: boolean
+          const: true
+        info:
+          $ref: '#/components/schemas/TokenInfo'
     Sender:
       type: object
       properties:
@@ -1434,6 +1751,37 @@ components:
           items:
             type: number
             format: double
+    TokenInfo:
+      description: TokenInfo describes a token, and never holds its text. Times are RFC 3339.
+      type: object
+      properties:
+        id:
+          description: The first 12 hex digits of the SHA-256 of the text.
+          type: string
+        name:
+          type: string
+        role:
+          description: admin, shard or read.
+          type: string
+        shard:
+          description: The shard that it speaks for, or a prefix and "*".
+          type: string
+        modules:
+          description: If there are any, the only modules that it may register.
+          type: array
+          items:
+            type: string
+        state:
+          description: live, expired or revoked.
+          type: string
+        created:
+          type: string
+        expires:
+          description: Empty if it does not expire.
+          type: string
+        revoked:
+          description: Empty unless it was revoked.
+          type: string
     Verdict:
       description: Verdict is the answer to one call.
       type: object
@@ -1453,3 +1801,22 @@ components:
         degraded:
           description: Accepted without the rate rule, because the store did not answer.
           type: boolean
+    WhoamiRequest:
+      type: object
+      properties:
+        shard:
+          description: If given, the request fails unless the caller may speak for this shard.
+          type: string
+    WhoamiResponse:
+      type: object
+      required: [ok, role]
+      properties:
+        ok:
+          type: boolean
+          const: true
+        role:
+          description: admin, shard or read. Where tokens are not in force, everyone is an admin.
+          type: string
+        info:
+          $ref: '#/components/schemas/TokenInfo'
+          description: Absent for a caller who needed no token.

@@ -24,7 +24,7 @@ var File_shardwarden_v1_shardwarden_proto protoreflect.FileDescriptor
 
 const file_shardwarden_v1_shardwarden_proto_rawDesc = "" +
 	"\n" +
-	" shardwarden/v1/shardwarden.proto\x12\x0eshardwarden.v1\x1a\x1bshardwarden/v1/backup.proto\x1a\x1ashardwarden/v1/check.proto\x1a\x1cshardwarden/v1/cluster.proto\x1a\x1cshardwarden/v1/players.proto\x1a\x1dshardwarden/v1/registry.proto2\xf4\x0f\n" +
+	" shardwarden/v1/shardwarden.proto\x12\x0eshardwarden.v1\x1a\x1bshardwarden/v1/access.proto\x1a\x1bshardwarden/v1/backup.proto\x1a\x1ashardwarden/v1/check.proto\x1a\x1cshardwarden/v1/cluster.proto\x1a\x1cshardwarden/v1/players.proto\x1a\x1dshardwarden/v1/registry.proto2\x97\x13\n" +
 	"\vShardwarden\x12\\\n" +
 	"\rRegisterRange\x12$.shardwarden.v1.RegisterRangeRequest\x1a%.shardwarden.v1.RegisterRangeResponse\x12V\n" +
 	"\vRegisterRPC\x12\".shardwarden.v1.RegisterRPCRequest\x1a#.shardwarden.v1.RegisterRPCResponse\x12L\n" +
@@ -49,7 +49,13 @@ const file_shardwarden_v1_shardwarden_proto_rawDesc = "" +
 	"\rClusterStatus\x12$.shardwarden.v1.ClusterStatusRequest\x1a%.shardwarden.v1.ClusterStatusResponse\"\x03\x90\x02\x01\x12Y\n" +
 	"\fRemoveMember\x12#.shardwarden.v1.RemoveMemberRequest\x1a$.shardwarden.v1.RemoveMemberResponse\x12M\n" +
 	"\bStepDown\x12\x1f.shardwarden.v1.StepDownRequest\x1a .shardwarden.v1.StepDownResponse\x12R\n" +
-	"\bDiagnose\x12\x1f.shardwarden.v1.DiagnoseRequest\x1a .shardwarden.v1.DiagnoseResponse\"\x03\x90\x02\x01\x12I\n" +
+	"\bDiagnose\x12\x1f.shardwarden.v1.DiagnoseRequest\x1a .shardwarden.v1.DiagnoseResponse\"\x03\x90\x02\x01\x12V\n" +
+	"\vCreateToken\x12\".shardwarden.v1.CreateTokenRequest\x1a#.shardwarden.v1.CreateTokenResponse\x12X\n" +
+	"\n" +
+	"ListTokens\x12!.shardwarden.v1.ListTokensRequest\x1a\".shardwarden.v1.ListTokensResponse\"\x03\x90\x02\x01\x12V\n" +
+	"\vRevokeToken\x12\".shardwarden.v1.RevokeTokenRequest\x1a#.shardwarden.v1.RevokeTokenResponse\x12L\n" +
+	"\x06Whoami\x12\x1d.shardwarden.v1.WhoamiRequest\x1a\x1e.shardwarden.v1.WhoamiResponse\"\x03\x90\x02\x01\x12I\n" +
+	"\x05Audit\x12\x1c.shardwarden.v1.AuditRequest\x1a\x1d.shardwarden.v1.AuditResponse\"\x03\x90\x02\x01\x12I\n" +
 	"\x06Backup\x12\x1d.shardwarden.v1.BackupRequest\x1a\x1e.shardwarden.v1.BackupResponse0\x01\x12L\n" +
 	"\aRestore\x12\x1e.shardwarden.v1.RestoreRequest\x1a\x1f.shardwarden.v1.RestoreResponse(\x01B(Z&github.com/shardwarden/shardwarden/apib\x06proto3"
 
@@ -76,32 +82,42 @@ var file_shardwarden_v1_shardwarden_proto_goTypes = []any{
 	(*RemoveMemberRequest)(nil),          // 19: shardwarden.v1.RemoveMemberRequest
 	(*StepDownRequest)(nil),              // 20: shardwarden.v1.StepDownRequest
 	(*DiagnoseRequest)(nil),              // 21: shardwarden.v1.DiagnoseRequest
-	(*BackupRequest)(nil),                // 22: shardwarden.v1.BackupRequest
-	(*RestoreRequest)(nil),               // 23: shardwarden.v1.RestoreRequest
-	(*RegisterRangeResponse)(nil),        // 24: shardwarden.v1.RegisterRangeResponse
-	(*RegisterRPCResponse)(nil),          // 25: shardwarden.v1.RegisterRPCResponse
-	(*GetRPCResponse)(nil),               // 26: shardwarden.v1.GetRPCResponse
-	(*ApplyResponse)(nil),                // 27: shardwarden.v1.ApplyResponse
-	(*DumpResponse)(nil),                 // 28: shardwarden.v1.DumpResponse
-	(*WatchRegistryResponse)(nil),        // 29: shardwarden.v1.WatchRegistryResponse
-	(*CheckResponse)(nil),                // 30: shardwarden.v1.CheckResponse
-	(*CheckStreamResponse)(nil),          // 31: shardwarden.v1.CheckStreamResponse
-	(*ReportPayloadFailureResponse)(nil), // 32: shardwarden.v1.ReportPayloadFailureResponse
-	(*ConnectResponse)(nil),              // 33: shardwarden.v1.ConnectResponse
-	(*DisconnectResponse)(nil),           // 34: shardwarden.v1.DisconnectResponse
-	(*ShouldSendResponse)(nil),           // 35: shardwarden.v1.ShouldSendResponse
-	(*MarkSentResponse)(nil),             // 36: shardwarden.v1.MarkSentResponse
-	(*ClaimResponse)(nil),                // 37: shardwarden.v1.ClaimResponse
-	(*ReleaseResponse)(nil),              // 38: shardwarden.v1.ReleaseResponse
-	(*FinishMissionResponse)(nil),        // 39: shardwarden.v1.FinishMissionResponse
-	(*HeartbeatResponse)(nil),            // 40: shardwarden.v1.HeartbeatResponse
-	(*WatchEventsResponse)(nil),          // 41: shardwarden.v1.WatchEventsResponse
-	(*ClusterStatusResponse)(nil),        // 42: shardwarden.v1.ClusterStatusResponse
-	(*RemoveMemberResponse)(nil),         // 43: shardwarden.v1.RemoveMemberResponse
-	(*StepDownResponse)(nil),             // 44: shardwarden.v1.StepDownResponse
-	(*DiagnoseResponse)(nil),             // 45: shardwarden.v1.DiagnoseResponse
-	(*BackupResponse)(nil),               // 46: shardwarden.v1.BackupResponse
-	(*RestoreResponse)(nil),              // 47: shardwarden.v1.RestoreResponse
+	(*CreateTokenRequest)(nil),           // 22: shardwarden.v1.CreateTokenRequest
+	(*ListTokensRequest)(nil),            // 23: shardwarden.v1.ListTokensRequest
+	(*RevokeTokenRequest)(nil),           // 24: shardwarden.v1.RevokeTokenRequest
+	(*WhoamiRequest)(nil),                // 25: shardwarden.v1.WhoamiRequest
+	(*AuditRequest)(nil),                 // 26: shardwarden.v1.AuditRequest
+	(*BackupRequest)(nil),                // 27: shardwarden.v1.BackupRequest
+	(*RestoreRequest)(nil),               // 28: shardwarden.v1.RestoreRequest
+	(*RegisterRangeResponse)(nil),        // 29: shardwarden.v1.RegisterRangeResponse
+	(*RegisterRPCResponse)(nil),          // 30: shardwarden.v1.RegisterRPCResponse
+	(*GetRPCResponse)(nil),               // 31: shardwarden.v1.GetRPCResponse
+	(*ApplyResponse)(nil),                // 32: shardwarden.v1.ApplyResponse
+	(*DumpResponse)(nil),                 // 33: shardwarden.v1.DumpResponse
+	(*WatchRegistryResponse)(nil),        // 34: shardwarden.v1.WatchRegistryResponse
+	(*CheckResponse)(nil),                // 35: shardwarden.v1.CheckResponse
+	(*CheckStreamResponse)(nil),          // 36: shardwarden.v1.CheckStreamResponse
+	(*ReportPayloadFailureResponse)(nil), // 37: shardwarden.v1.ReportPayloadFailureResponse
+	(*ConnectResponse)(nil),              // 38: shardwarden.v1.ConnectResponse
+	(*DisconnectResponse)(nil),           // 39: shardwarden.v1.DisconnectResponse
+	(*ShouldSendResponse)(nil),           // 40: shardwarden.v1.ShouldSendResponse
+	(*MarkSentResponse)(nil),             // 41: shardwarden.v1.MarkSentResponse
+	(*ClaimResponse)(nil),                // 42: shardwarden.v1.ClaimResponse
+	(*ReleaseResponse)(nil),              // 43: shardwarden.v1.ReleaseResponse
+	(*FinishMissionResponse)(nil),        // 44: shardwarden.v1.FinishMissionResponse
+	(*HeartbeatResponse)(nil),            // 45: shardwarden.v1.HeartbeatResponse
+	(*WatchEventsResponse)(nil),          // 46: shardwarden.v1.WatchEventsResponse
+	(*ClusterStatusResponse)(nil),        // 47: shardwarden.v1.ClusterStatusResponse
+	(*RemoveMemberResponse)(nil),         // 48: shardwarden.v1.RemoveMemberResponse
+	(*StepDownResponse)(nil),             // 49: shardwarden.v1.StepDownResponse
+	(*DiagnoseResponse)(nil),             // 50: shardwarden.v1.DiagnoseResponse
+	(*CreateTokenResponse)(nil),          // 51: shardwarden.v1.CreateTokenResponse
+	(*ListTokensResponse)(nil),           // 52: shardwarden.v1.ListTokensResponse
+	(*RevokeTokenResponse)(nil),          // 53: shardwarden.v1.RevokeTokenResponse
+	(*WhoamiResponse)(nil),               // 54: shardwarden.v1.WhoamiResponse
+	(*AuditResponse)(nil),                // 55: shardwarden.v1.AuditResponse
+	(*BackupResponse)(nil),               // 56: shardwarden.v1.BackupResponse
+	(*RestoreResponse)(nil),              // 57: shardwarden.v1.RestoreResponse
 }
 var file_shardwarden_v1_shardwarden_proto_depIdxs = []int32{
 	0,  // 0: shardwarden.v1.Shardwarden.RegisterRange:input_type -> shardwarden.v1.RegisterRangeRequest
@@ -126,34 +142,44 @@ var file_shardwarden_v1_shardwarden_proto_depIdxs = []int32{
 	19, // 19: shardwarden.v1.Shardwarden.RemoveMember:input_type -> shardwarden.v1.RemoveMemberRequest
 	20, // 20: shardwarden.v1.Shardwarden.StepDown:input_type -> shardwarden.v1.StepDownRequest
 	21, // 21: shardwarden.v1.Shardwarden.Diagnose:input_type -> shardwarden.v1.DiagnoseRequest
-	22, // 22: shardwarden.v1.Shardwarden.Backup:input_type -> shardwarden.v1.BackupRequest
-	23, // 23: shardwarden.v1.Shardwarden.Restore:input_type -> shardwarden.v1.RestoreRequest
-	24, // 24: shardwarden.v1.Shardwarden.RegisterRange:output_type -> shardwarden.v1.RegisterRangeResponse
-	25, // 25: shardwarden.v1.Shardwarden.RegisterRPC:output_type -> shardwarden.v1.RegisterRPCResponse
-	26, // 26: shardwarden.v1.Shardwarden.GetRPC:output_type -> shardwarden.v1.GetRPCResponse
-	27, // 27: shardwarden.v1.Shardwarden.Apply:output_type -> shardwarden.v1.ApplyResponse
-	28, // 28: shardwarden.v1.Shardwarden.Dump:output_type -> shardwarden.v1.DumpResponse
-	29, // 29: shardwarden.v1.Shardwarden.WatchRegistry:output_type -> shardwarden.v1.WatchRegistryResponse
-	30, // 30: shardwarden.v1.Shardwarden.Check:output_type -> shardwarden.v1.CheckResponse
-	31, // 31: shardwarden.v1.Shardwarden.CheckStream:output_type -> shardwarden.v1.CheckStreamResponse
-	32, // 32: shardwarden.v1.Shardwarden.ReportPayloadFailure:output_type -> shardwarden.v1.ReportPayloadFailureResponse
-	33, // 33: shardwarden.v1.Shardwarden.Connect:output_type -> shardwarden.v1.ConnectResponse
-	34, // 34: shardwarden.v1.Shardwarden.Disconnect:output_type -> shardwarden.v1.DisconnectResponse
-	35, // 35: shardwarden.v1.Shardwarden.ShouldSend:output_type -> shardwarden.v1.ShouldSendResponse
-	36, // 36: shardwarden.v1.Shardwarden.MarkSent:output_type -> shardwarden.v1.MarkSentResponse
-	37, // 37: shardwarden.v1.Shardwarden.Claim:output_type -> shardwarden.v1.ClaimResponse
-	38, // 38: shardwarden.v1.Shardwarden.Release:output_type -> shardwarden.v1.ReleaseResponse
-	39, // 39: shardwarden.v1.Shardwarden.FinishMission:output_type -> shardwarden.v1.FinishMissionResponse
-	40, // 40: shardwarden.v1.Shardwarden.Heartbeat:output_type -> shardwarden.v1.HeartbeatResponse
-	41, // 41: shardwarden.v1.Shardwarden.WatchEvents:output_type -> shardwarden.v1.WatchEventsResponse
-	42, // 42: shardwarden.v1.Shardwarden.ClusterStatus:output_type -> shardwarden.v1.ClusterStatusResponse
-	43, // 43: shardwarden.v1.Shardwarden.RemoveMember:output_type -> shardwarden.v1.RemoveMemberResponse
-	44, // 44: shardwarden.v1.Shardwarden.StepDown:output_type -> shardwarden.v1.StepDownResponse
-	45, // 45: shardwarden.v1.Shardwarden.Diagnose:output_type -> shardwarden.v1.DiagnoseResponse
-	46, // 46: shardwarden.v1.Shardwarden.Backup:output_type -> shardwarden.v1.BackupResponse
-	47, // 47: shardwarden.v1.Shardwarden.Restore:output_type -> shardwarden.v1.RestoreResponse
-	24, // [24:48] is the sub-list for method output_type
-	0,  // [0:24] is the sub-list for method input_type
+	22, // 22: shardwarden.v1.Shardwarden.CreateToken:input_type -> shardwarden.v1.CreateTokenRequest
+	23, // 23: shardwarden.v1.Shardwarden.ListTokens:input_type -> shardwarden.v1.ListTokensRequest
+	24, // 24: shardwarden.v1.Shardwarden.RevokeToken:input_type -> shardwarden.v1.RevokeTokenRequest
+	25, // 25: shardwarden.v1.Shardwarden.Whoami:input_type -> shardwarden.v1.WhoamiRequest
+	26, // 26: shardwarden.v1.Shardwarden.Audit:input_type -> shardwarden.v1.AuditRequest
+	27, // 27: shardwarden.v1.Shardwarden.Backup:input_type -> shardwarden.v1.BackupRequest
+	28, // 28: shardwarden.v1.Shardwarden.Restore:input_type -> shardwarden.v1.RestoreRequest
+	29, // 29: shardwarden.v1.Shardwarden.RegisterRange:output_type -> shardwarden.v1.RegisterRangeResponse
+	30, // 30: shardwarden.v1.Shardwarden.RegisterRPC:output_type -> shardwarden.v1.RegisterRPCResponse
+	31, // 31: shardwarden.v1.Shardwarden.GetRPC:output_type -> shardwarden.v1.GetRPCResponse
+	32, // 32: shardwarden.v1.Shardwarden.Apply:output_type -> shardwarden.v1.ApplyResponse
+	33, // 33: shardwarden.v1.Shardwarden.Dump:output_type -> shardwarden.v1.DumpResponse
+	34, // 34: shardwarden.v1.Shardwarden.WatchRegistry:output_type -> shardwarden.v1.WatchRegistryResponse
+	35, // 35: shardwarden.v1.Shardwarden.Check:output_type -> shardwarden.v1.CheckResponse
+	36, // 36: shardwarden.v1.Shardwarden.CheckStream:output_type -> shardwarden.v1.CheckStreamResponse
+	37, // 37: shardwarden.v1.Shardwarden.ReportPayloadFailure:output_type -> shardwarden.v1.ReportPayloadFailureResponse
+	38, // 38: shardwarden.v1.Shardwarden.Connect:output_type -> shardwarden.v1.ConnectResponse
+	39, // 39: shardwarden.v1.Shardwarden.Disconnect:output_type -> shardwarden.v1.DisconnectResponse
+	40, // 40: shardwarden.v1.Shardwarden.ShouldSend:output_type -> shardwarden.v1.ShouldSendResponse
+	41, // 41: shardwarden.v1.Shardwarden.MarkSent:output_type -> shardwarden.v1.MarkSentResponse
+	42, // 42: shardwarden.v1.Shardwarden.Claim:output_type -> shardwarden.v1.ClaimResponse
+	43, // 43: shardwarden.v1.Shardwarden.Release:output_type -> shardwarden.v1.ReleaseResponse
+	44, // 44: shardwarden.v1.Shardwarden.FinishMission:output_type -> shardwarden.v1.FinishMissionResponse
+	45, // 45: shardwarden.v1.Shardwarden.Heartbeat:output_type -> shardwarden.v1.HeartbeatResponse
+	46, // 46: shardwarden.v1.Shardwarden.WatchEvents:output_type -> shardwarden.v1.WatchEventsResponse
+	47, // 47: shardwarden.v1.Shardwarden.ClusterStatus:output_type -> shardwarden.v1.ClusterStatusResponse
+	48, // 48: shardwarden.v1.Shardwarden.RemoveMember:output_type -> shardwarden.v1.RemoveMemberResponse
+	49, // 49: shardwarden.v1.Shardwarden.StepDown:output_type -> shardwarden.v1.StepDownResponse
+	50, // 50: shardwarden.v1.Shardwarden.Diagnose:output_type -> shardwarden.v1.DiagnoseResponse
+	51, // 51: shardwarden.v1.Shardwarden.CreateToken:output_type -> shardwarden.v1.CreateTokenResponse
+	52, // 52: shardwarden.v1.Shardwarden.ListTokens:output_type -> shardwarden.v1.ListTokensResponse
+	53, // 53: shardwarden.v1.Shardwarden.RevokeToken:output_type -> shardwarden.v1.RevokeTokenResponse
+	54, // 54: shardwarden.v1.Shardwarden.Whoami:output_type -> shardwarden.v1.WhoamiResponse
+	55, // 55: shardwarden.v1.Shardwarden.Audit:output_type -> shardwarden.v1.AuditResponse
+	56, // 56: shardwarden.v1.Shardwarden.Backup:output_type -> shardwarden.v1.BackupResponse
+	57, // 57: shardwarden.v1.Shardwarden.Restore:output_type -> shardwarden.v1.RestoreResponse
+	29, // [29:58] is the sub-list for method output_type
+	0,  // [0:29] is the sub-list for method input_type
 	0,  // [0:0] is the sub-list for extension type_name
 	0,  // [0:0] is the sub-list for extension extendee
 	0,  // [0:0] is the sub-list for field type_name
@@ -164,6 +190,7 @@ func file_shardwarden_v1_shardwarden_proto_init() {
 	if File_shardwarden_v1_shardwarden_proto != nil {
 		return
 	}
+	file_shardwarden_v1_access_proto_init()
 	file_shardwarden_v1_backup_proto_init()
 	file_shardwarden_v1_check_proto_init()
 	file_shardwarden_v1_cluster_proto_init()

@@ -41,6 +41,11 @@ const (
 	Shardwarden_RemoveMember_FullMethodName         = "/shardwarden.v1.Shardwarden/RemoveMember"
 	Shardwarden_StepDown_FullMethodName             = "/shardwarden.v1.Shardwarden/StepDown"
 	Shardwarden_Diagnose_FullMethodName             = "/shardwarden.v1.Shardwarden/Diagnose"
+	Shardwarden_CreateToken_FullMethodName          = "/shardwarden.v1.Shardwarden/CreateToken"
+	Shardwarden_ListTokens_FullMethodName           = "/shardwarden.v1.Shardwarden/ListTokens"
+	Shardwarden_RevokeToken_FullMethodName          = "/shardwarden.v1.Shardwarden/RevokeToken"
+	Shardwarden_Whoami_FullMethodName               = "/shardwarden.v1.Shardwarden/Whoami"
+	Shardwarden_Audit_FullMethodName                = "/shardwarden.v1.Shardwarden/Audit"
 	Shardwarden_Backup_FullMethodName               = "/shardwarden.v1.Shardwarden/Backup"
 	Shardwarden_Restore_FullMethodName              = "/shardwarden.v1.Shardwarden/Restore"
 )
@@ -121,8 +126,23 @@ type ShardwardenClient interface {
 	// GET /v1/node/diagnose
 	// Reports how the node that answers finds Redis, NATS and the shards.
 	Diagnose(ctx context.Context, in *DiagnoseRequest, opts ...grpc.CallOption) (*DiagnoseResponse, error)
+	// POST /v1/tokens/create
+	// Makes a token. Its text is in this reply and nowhere else.
+	CreateToken(ctx context.Context, in *CreateTokenRequest, opts ...grpc.CallOption) (*CreateTokenResponse, error)
+	// GET /v1/tokens/list
+	// Describes the tokens, also the revoked and the expired.
+	ListTokens(ctx context.Context, in *ListTokensRequest, opts ...grpc.CallOption) (*ListTokensResponse, error)
+	// POST /v1/tokens/revoke
+	// Ends a token and the streams that it has open.
+	RevokeToken(ctx context.Context, in *RevokeTokenRequest, opts ...grpc.CallOption) (*RevokeTokenResponse, error)
+	// GET /v1/tokens/whoami
+	// Describes the caller's own token.
+	Whoami(ctx context.Context, in *WhoamiRequest, opts ...grpc.CallOption) (*WhoamiResponse, error)
+	// GET /v1/audit
+	// Lists who changed the registry, the tokens and the members, newest first.
+	Audit(ctx context.Context, in *AuditRequest, opts ...grpc.CallOption) (*AuditResponse, error)
 	// GET /v1/backup
-	// Sends a backup of the registry. Over HTTP, the reply is the file itself.
+	// Sends a backup of the registry and the tokens. Over HTTP, the reply is the file itself.
 	Backup(ctx context.Context, in *BackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackupResponse], error)
 	// POST /v1/restore
 	// Replaces the registry with a backup's. Over HTTP, the body is the file itself.
@@ -378,6 +398,56 @@ func (c *shardwardenClient) Diagnose(ctx context.Context, in *DiagnoseRequest, o
 	return out, nil
 }
 
+func (c *shardwardenClient) CreateToken(ctx context.Context, in *CreateTokenRequest, opts ...grpc.CallOption) (*CreateTokenResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CreateTokenResponse)
+	err := c.cc.Invoke(ctx, Shardwarden_CreateToken_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *shardwardenClient) ListTokens(ctx context.Context, in *ListTokensRequest, opts ...grpc.CallOption) (*ListTokensResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListTokensResponse)
+	err := c.cc.Invoke(ctx, Shardwarden_ListTokens_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *shardwardenClient) RevokeToken(ctx context.Context, in *RevokeTokenRequest, opts ...grpc.CallOption) (*RevokeTokenResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RevokeTokenResponse)
+	err := c.cc.Invoke(ctx, Shardwarden_RevokeToken_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *shardwardenClient) Whoami(ctx context.Context, in *WhoamiRequest, opts ...grpc.CallOption) (*WhoamiResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(WhoamiResponse)
+	err := c.cc.Invoke(ctx, Shardwarden_Whoami_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *shardwardenClient) Audit(ctx context.Context, in *AuditRequest, opts ...grpc.CallOption) (*AuditResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AuditResponse)
+	err := c.cc.Invoke(ctx, Shardwarden_Audit_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *shardwardenClient) Backup(ctx context.Context, in *BackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackupResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	stream, err := c.cc.NewStream(ctx, &Shardwarden_ServiceDesc.Streams[3], Shardwarden_Backup_FullMethodName, cOpts...)
@@ -486,8 +556,23 @@ type ShardwardenServer interface {
 	// GET /v1/node/diagnose
 	// Reports how the node that answers finds Redis, NATS and the shards.
 	Diagnose(context.Context, *DiagnoseRequest) (*DiagnoseResponse, error)
+	// POST /v1/tokens/create
+	// Makes a token. Its text is in this reply and nowhere else.
+	CreateToken(context.Context, *CreateTokenRequest) (*CreateTokenResponse, error)
+	// GET /v1/tokens/list
+	// Describes the tokens, also the revoked and the expired.
+	ListTokens(context.Context, *ListTokensRequest) (*ListTokensResponse, error)
+	// POST /v1/tokens/revoke
+	// Ends a token and the streams that it has open.
+	RevokeToken(context.Context, *RevokeTokenRequest) (*RevokeTokenResponse, error)
+	// GET /v1/tokens/whoami
+	// Describes the caller's own token.
+	Whoami(context.Context, *WhoamiRequest) (*WhoamiResponse, error)
+	// GET /v1/audit
+	// Lists who changed the registry, the tokens and the members, newest first.
+	Audit(context.Context, *AuditRequest) (*AuditResponse, error)
 	// GET /v1/backup
-	// Sends a backup of the registry. Over HTTP, the reply is the file itself.
+	// Sends a backup of the registry and the tokens. Over HTTP, the reply is the file itself.
 	Backup(*BackupRequest, grpc.ServerStreamingServer[BackupResponse]) error
 	// POST /v1/restore
 	// Replaces the registry with a backup's. Over HTTP, the body is the file itself.
@@ -567,6 +652,21 @@ func (UnimplementedShardwardenServer) StepDown(context.Context, *StepDownRequest
 }
 func (UnimplementedShardwardenServer) Diagnose(context.Context, *DiagnoseRequest) (*DiagnoseResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Diagnose not implemented")
+}
+func (UnimplementedShardwardenServer) CreateToken(context.Context, *CreateTokenRequest) (*CreateTokenResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CreateToken not implemented")
+}
+func (UnimplementedShardwardenServer) ListTokens(context.Context, *ListTokensRequest) (*ListTokensResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListTokens not implemented")
+}
+func (UnimplementedShardwardenServer) RevokeToken(context.Context, *RevokeTokenRequest) (*RevokeTokenResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RevokeToken not implemented")
+}
+func (UnimplementedShardwardenServer) Whoami(context.Context, *WhoamiRequest) (*WhoamiResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Whoami not implemented")
+}
+func (UnimplementedShardwardenServer) Audit(context.Context, *AuditRequest) (*AuditResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Audit not implemented")
 }
 func (UnimplementedShardwardenServer) Backup(*BackupRequest, grpc.ServerStreamingServer[BackupResponse]) error {
 	return status.Error(codes.Unimplemented, "method Backup not implemented")
@@ -966,6 +1066,96 @@ func _Shardwarden_Diagnose_Handler(srv interface{}, ctx context.Context, dec fun
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Shardwarden_CreateToken_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CreateTokenRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ShardwardenServer).CreateToken(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Shardwarden_CreateToken_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ShardwardenServer).CreateToken(ctx, req.(*CreateTokenRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Shardwarden_ListTokens_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListTokensRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ShardwardenServer).ListTokens(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Shardwarden_ListTokens_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ShardwardenServer).ListTokens(ctx, req.(*ListTokensRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Shardwarden_RevokeToken_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RevokeTokenRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ShardwardenServer).RevokeToken(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Shardwarden_RevokeToken_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ShardwardenServer).RevokeToken(ctx, req.(*RevokeTokenRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Shardwarden_Whoami_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(WhoamiRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ShardwardenServer).Whoami(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Shardwarden_Whoami_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ShardwardenServer).Whoami(ctx, req.(*WhoamiRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Shardwarden_Audit_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AuditRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ShardwardenServer).Audit(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Shardwarden_Audit_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ShardwardenServer).Audit(ctx, req.(*AuditRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Shardwarden_Backup_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(BackupRequest)
 	if err := stream.RecvMsg(m); err != nil {
@@ -1066,6 +1256,26 @@ var Shardwarden_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Diagnose",
 			Handler:    _Shardwarden_Diagnose_Handler,
+		},
+		{
+			MethodName: "CreateToken",
+			Handler:    _Shardwarden_CreateToken_Handler,
+		},
+		{
+			MethodName: "ListTokens",
+			Handler:    _Shardwarden_ListTokens_Handler,
+		},
+		{
+			MethodName: "RevokeToken",
+			Handler:    _Shardwarden_RevokeToken_Handler,
+		},
+		{
+			MethodName: "Whoami",
+			Handler:    _Shardwarden_Whoami_Handler,
+		},
+		{
+			MethodName: "Audit",
+			Handler:    _Shardwarden_Audit_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"log/slog"
 	"regexp"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,7 +21,8 @@ import (
 )
 
 const (
-	waitLimit = 2 * time.Second
+	defaultPrefix = "shardwarden"
+	waitLimit     = 2 * time.Second
 	// A subscriber that falls this far behind loses messages.
 	maxPending      = 65536
 	maxPendingBytes = 16 << 20
@@ -58,7 +60,7 @@ type Bus struct {
 // Connect fails if NATS cannot be reached now. Its errors hold no credentials.
 func Connect(config Config) (*Bus, error) {
 	b := &Bus{
-		prefix: cmp.Or(config.Prefix, "shardwarden"), log: cmp.Or(config.Logger, slog.Default()),
+		prefix: cmp.Or(config.Prefix, defaultPrefix), log: cmp.Or(config.Logger, slog.Default()),
 		warnings: rate.NewLimiter(rate.Every(5*time.Second), 3),
 	}
 	if !validPrefix.MatchString(b.prefix) {
@@ -76,7 +78,7 @@ func Connect(config Config) (*Bus, error) {
 	}
 	hosts, err := "the embedded server", error(nil)
 	if config.Server != nil {
-		options = append(options, nats.InProcessServer(config.Server.nats))
+		options = append(options, nats.InProcessServer(config.Server.nats), nats.Token(config.Server.ownToken))
 	} else if hosts, err = hostsOf(config.URL); err != nil {
 		return nil, err
 	}
@@ -131,11 +133,18 @@ func (b *Bus) subscribe(subject, queue string, handle nats.MsgHandler) (*nats.Su
 	return subscription, subscription.SetPendingLimits(maxPending, maxPendingBytes)
 }
 
+func requestSubject(prefix string, kind Kind) string { return prefix + ".requests." + string(kind) }
+
 // Serve has answer carry out the requests of the given kind. Of all nodes that
 // serve a kind, one gets each request. stop waits for those already received.
 func (b *Bus) Serve(kind Kind, answer func(request []byte) (reply []byte)) (stop func(), err error) {
 	workers := make(chan struct{}, requestWorkers)
-	subscription, err := b.subscribe(b.prefix+".requests."+string(kind), "shardwarden", func(message *nats.Msg) {
+	subscription, err := b.subscribe(requestSubject(b.prefix, kind), "shardwarden", func(message *nats.Msg) {
+		// The reply would go out with this node's rights, and pass for an event.
+		if strings.HasPrefix(message.Reply, b.prefix+".events.") || strings.HasPrefix(message.Reply, b.prefix+".requests.") {
+			b.warn("dropped a request", errors.New("it asks for its reply on one of the cluster's own subjects"))
+			return
+		}
 		workers <- struct{}{}
 		go func() {
 			defer func() { <-workers }()

@@ -111,7 +111,7 @@ func TestEventsOnTheWire(t *testing.T) {
 func TestUnreadableAndForeignEventsAreDropped(t *testing.T) {
 	server := startServer(t, anyPort)
 	heard, shard := listen(t, connect(t, bus.Config{Server: server})), outsider(t, server)
-	for _, body := range []string{"", "{", "[]", `{"identity":1}`, `{"cleared":1e99}`, strings.Repeat("[", 100000)} {
+	for _, body := range []string{"", "{", "[]", `{"identity":1}`, `{"cleared":1e99}`, strings.Repeat("[", 60000)} {
 		testkit.Must(t, shard.Publish("shardwarden.events.move", []byte(body)))
 	}
 	testkit.Must(t, shard.Publish("other.events.move", []byte(`{}`)))

@@ -3,6 +3,7 @@ package bus
 import (
 	"cmp"
 	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -19,19 +20,38 @@ import (
 type ServerConfig struct {
 	// Listen is for clients, and RouteListen for the other nodes' servers.
 	Listen, RouteListen string
-	Logger              *slog.Logger
+	// MaxConnections bounds the clients. Zero leaves NATS's default.
+	MaxConnections int
+	// TLS, if set, is required of clients.
+	TLS *tls.Config
+	// RouteTLS, if set, is for both ends of a route, and must verify both.
+	RouteTLS *tls.Config
+	// Admit, if set, guards the server: a client needs a token that it accepts.
+	// A [Bus] that is connected in process needs none.
+	Admit func(token string, from net.Addr) (Pass, bool)
+	// Prefix is that of the subjects which a [Pass] covers.
+	Prefix string
+	Logger *slog.Logger
 }
 
 // Server is an embedded NATS server.
 type Server struct {
-	nats    *server.Server
-	options server.Options
+	nats     *server.Server
+	options  server.Options
+	doorman  doorman
+	ownToken string
 
 	meshedAs string
 	routes   []string
 }
 
-const routeUser = "cluster"
+const (
+	routeUser = "cluster"
+	// loginSeconds covers a handshake, or a look-up of a token at the leader.
+	loginSeconds = 5
+	// Our messages are a few names long. These keep a client as small.
+	maxPayloadBytes, maxClientBacklog, maxSubscriptions = 64 << 10, 16 << 20, 256
+)
 
 // StartServer returns a server that listens, but admits no route until
 // [Server.Mesh] is called.
@@ -41,13 +61,18 @@ func StartServer(config ServerConfig) (*Server, error) {
 	if err := errors.Join(err, routeErr); err != nil {
 		return nil, err
 	}
-	s := &Server{options: server.Options{
-		Host: host, Port: port, NoSigs: true,
+	s := &Server{ownToken: rand.Text(), options: server.Options{
+		Host: host, Port: port, NoSigs: true, TLSConfig: config.TLS, TLSTimeout: loginSeconds, AuthTimeout: loginSeconds,
+		MaxConn: config.MaxConnections, MaxPayload: maxPayloadBytes, MaxPending: maxClientBacklog, MaxSubs: maxSubscriptions,
 		Cluster: server.ClusterOpts{
 			Name: "shardwarden", Host: routeHost, Port: routePort, PoolSize: -1, NoAdvertise: true,
-			Username: routeUser, Password: rand.Text(),
+			Username: routeUser, Password: rand.Text(), TLSConfig: config.RouteTLS, TLSTimeout: loginSeconds,
 		},
 	}}
+	if config.Admit != nil {
+		s.doorman = doorman{owner: s, prefix: cmp.Or(config.Prefix, defaultPrefix), admit: config.Admit, visits: map[uint64]visit{}}
+		s.options.CustomClientAuthentication = &s.doorman
+	}
 	if s.nats, err = server.NewServer(s.options.Clone()); err != nil {
 		return nil, err
 	}
@@ -89,6 +114,25 @@ func (s *Server) Mesh(clusterID string, routes []string) error {
 	if clusterID == s.meshedAs && slices.Equal(routes, s.routes) {
 		return nil
 	}
+	return s.reload(clusterID, routes)
+}
+
+// Rekey replaces [ServerConfig.RouteTLS]. With cut, every route is made anew under
+// it. It must not run beside [Server.Mesh].
+func (s *Server) Rekey(routeTLS *tls.Config, cut bool) error {
+	s.options.Cluster.TLSConfig = routeTLS
+	clusterID, routes := cmp.Or(s.meshedAs, rand.Text()), s.routes
+	if cut {
+		// The server closes the routes that it no longer lists, and those that came
+		// in under another password.
+		if err := s.reload(rand.Text(), nil); err != nil {
+			return err
+		}
+	}
+	return s.reload(clusterID, routes)
+}
+
+func (s *Server) reload(clusterID string, routes []string) error {
 	options := s.options.Clone()
 	options.Cluster.Password = clusterID
 	for _, route := range routes {
@@ -105,6 +149,7 @@ func (s *Server) Mesh(clusterID string, routes []string) error {
 func (s *Server) Close() {
 	s.nats.Shutdown()
 	s.nats.WaitForShutdown()
+	s.doorman.close()
 }
 
 // serverLogger keeps the server's chatter, such as its calls to a node that is

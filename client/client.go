@@ -15,6 +15,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"slices"
@@ -27,6 +28,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/internal/httpclient"
 	"github.com/shardwarden/shardwarden/internal/refusals"
 	"github.com/shardwarden/shardwarden/registry"
 )
@@ -40,6 +42,15 @@ type Config struct {
 	// GRPCServers, instead of Servers, are used as they are and no others. This is
 	// for a load balancer, or for nodes whose advertised addresses are out of reach.
 	GRPCServers []string
+
+	// Token is needed where the cluster has a secret. It must be allowed to speak
+	// for Shard.
+	Token string
+	// TLS is needed where the nodes have a certificate. A server that is given as
+	// https:// turns it on with the system's authorities.
+	TLS *tls.Config
+	// AllowCleartext lets Token go to another machine without TLS.
+	AllowCleartext bool
 
 	// Shard names this game server. It is required, and no two may share it.
 	Shard string
@@ -106,7 +117,16 @@ func New(ctx context.Context, config Config) (*Client, error) {
 	return c, nil
 }
 
+func (c *Config) credentials() httpclient.Credentials {
+	return httpclient.Credentials{Token: c.Token, TLS: c.TLS, AllowCleartext: c.AllowCleartext}.For(c.Servers...)
+}
+
 func (c *Config) check() error {
+	for _, server := range slices.Concat(c.Servers, c.GRPCServers) {
+		if err := c.credentials().Check(server); err != nil && server != "" {
+			return err
+		}
+	}
 	switch {
 	case c.Shard == "":
 		return api.Errorf(api.CodeInvalidArgument, "Config.Shard is required")
@@ -124,6 +144,10 @@ func (c *Config) check() error {
 func (c *Client) start(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
 	defer cancel()
+	// No wait mends a wrong token, so that is found out first.
+	if _, err := unary(ctx, c, api.ShardwardenClient.Whoami, &api.WhoamiRequest{Shard: c.config.Shard}); err != nil {
+		return api.AsError(err)
+	}
 	if err := c.mirror.await(ctx, 0); err != nil {
 		return err
 	}

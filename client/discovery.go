@@ -37,7 +37,7 @@ func (n *nodes) discoverIfLost(ctx context.Context) error {
 	answers := make(chan answer, len(n.config.Servers))
 	for _, server := range n.config.Servers {
 		go func() {
-			status, err := httpclient.Status(ctx, server, true)
+			status, err := n.config.credentials().Status(ctx, server, true)
 			answers <- answer{httpclient.GRPCAddresses(status, server), err}
 		}()
 	}

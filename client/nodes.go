@@ -8,7 +8,6 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 
 	"github.com/shardwarden/shardwarden/api"
@@ -71,6 +70,9 @@ func (n *nodes) pick(ctx context.Context) (*link, error) {
 	}
 	address := n.addresses[n.turn%len(n.addresses)]
 	n.turn++
+	if err := n.config.credentials().Check(address); err != nil { // the next node may be on this machine
+		return nil, api.Errorf(api.CodeUnavailable, "%s", api.AsError(err).GetMessage())
+	}
 	conn, err := n.connect(address)
 	if err != nil {
 		return nil, api.Errorf(api.CodeInvalidArgument, "%q is not the address of a node: %v", address, err)
@@ -84,8 +86,7 @@ func (n *nodes) connect(address string) (*grpc.ClientConn, error) {
 	if conn := n.conns[address]; conn != nil {
 		return conn, nil
 	}
-	conn, err := grpc.NewClient("passthrough:///"+address, append([]grpc.DialOption{
-		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy(),
+	conn, err := grpc.NewClient("passthrough:///"+address, slices.Concat(n.config.credentials().DialOptions(), []grpc.DialOption{
 		grpc.WithStaticStreamWindowSize(windowBytes), grpc.WithStaticConnWindowSize(windowBytes),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReplyBytes)),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 5 * time.Second}),
@@ -93,7 +94,7 @@ func (n *nodes) connect(address string) (*grpc.ClientConn, error) {
 			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.5, Jitter: 0.2, MaxDelay: 500 * time.Millisecond},
 			MinConnectTimeout: n.config.NodeTimeout,
 		}),
-	}, n.config.DialOptions...)...)
+	}, n.config.DialOptions)...)
 	if err == nil {
 		n.conns[address] = conn
 	}

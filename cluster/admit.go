@@ -95,7 +95,9 @@ func (n *Node) admit(ctx context.Context, c candidate) (string, error) {
 			inRaft = false
 		}
 		if known != joiner {
-			if err := n.commit(ctx, fsm.Command{PutMember: &joiner}); err != nil {
+			stamp := n.Stamp()
+			stamp.By = "node " + joiner.ID
+			if err := n.commit(ctx, fsm.Command{Stamp: stamp, PutMember: &joiner}); err != nil {
 				return err
 			}
 			n.book.hint(joiner)

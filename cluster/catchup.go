@@ -58,6 +58,10 @@ func (n *Node) CatchUp(ctx context.Context) (current bool) {
 	return false
 }
 
+// InTouch reports, without asking, whether the node has caught up once and still
+// hears from a leader.
+func (n *Node) InTouch() bool { return n.caughtUp.Load() && n.Leader() != "" }
+
 func (c *catchUps) join(now leadership) *catchUp {
 	c.mu.Lock()
 	defer c.mu.Unlock()

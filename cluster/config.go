@@ -21,6 +21,8 @@ type Config struct {
 	DataDir   string
 	// Listener takes Raft and all other traffic between nodes. The node closes it.
 	Listener net.Listener
+	// Secret, if set, secures every connection between nodes.
+	Secret Secret
 
 	// Store is where player state lives. All members must share it.
 	Store Store
@@ -45,6 +47,13 @@ type Config struct {
 	SnapshotAfter uint64
 
 	Logger *slog.Logger
+}
+
+// Secret authenticates and encrypts a connection, from either end. An error with a
+// method Mismatch() says that the other node does not share it.
+type Secret interface {
+	Client(ctx context.Context, raw net.Conn) (net.Conn, error)
+	Server(ctx context.Context, raw net.Conn) (net.Conn, error)
 }
 
 // Store is what a node needs of the player state's home to tell whose it is.

@@ -25,12 +25,15 @@ const (
 type Error struct {
 	Code    Code   `json:"code"`
 	Message string `json:"message"`
+
+	// mismatch marks a node that is there, but does not share the secret.
+	mismatch bool
 }
 
 func (e *Error) Error() string { return e.Message }
 
 func errorf(code Code, format string, args ...any) error {
-	return &Error{code, fmt.Sprintf(format, args...)}
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
 func codeOf(err error) Code {

@@ -100,7 +100,7 @@ func (n *Node) opinionOn(ctx context.Context, s suspicion) (opinion, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, n.config.ElectionTimeout)
 	defer cancel()
-	conn, err := dial(ctx, kindPeer, n.self.ID, n.peerOf(member))
+	conn, err := n.peers.dial(ctx, kindPeer, n.peerOf(member))
 	if err == nil {
 		_ = conn.Close() // it has served its purpose
 	}

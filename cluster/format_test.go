@@ -55,7 +55,7 @@ func TestCommandWaitsUntilEveryMemberKnowsItsFormat(t *testing.T) {
 
 	// Now the command reaches the log. The node only claimed to know it, and stops
 	// rather than misread it.
-	testkit.Must(t, upgraded.Remove(ctx, "old"))
+	testkit.Must(t, upgraded.Remove(ctx, "old", fsm.Stamp{}))
 	if err := propose(); err == nil || !errors.Is(upgraded.Err(), fsm.ErrNewerFormat) {
 		t.Errorf("without the old member: %v; the node ended with: %v", err, upgraded.Err())
 	}

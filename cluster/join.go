@@ -75,6 +75,9 @@ func (n *Node) tryToJoin(ctx context.Context) error {
 		return failure
 	case expected == 0:
 		return cmp.Or(failure, errors.New("no node at --join is in a cluster yet"))
+	case len(newcomers) < expected && codeOf(failure) == Refused:
+		// The odd one out may be either node, so neither gives up.
+		return errorf(Unavailable, "%v", failure)
 	case len(newcomers) < expected:
 		return errorf(Unavailable, "%d of the %d nodes of --bootstrap-expect are up", len(newcomers), expected)
 	case slices.Min(slices.Collect(maps.Keys(newcomers))) != n.self.ID:

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -12,11 +13,16 @@ import (
 // length byte: the sender's id, and the addressee "<cluster id>/<node id>". The
 // other side answers with one byte if it is that node. So no node ever counts for
 // another that had its address, and a wiped node takes no part in Raft until it
-// has joined again.
+// has joined again. With a secret, all of that is inside TLS.
 const (
 	kindRaft = 'R'
 	kindPeer = 'P'
 	accepted = 1
+
+	// These let each side say why a node with a secret and one without cannot talk.
+	kindTLS     = 0x16
+	needsSecret = 2
+	hasNoSecret = "no cluster secret here\n"
 )
 
 // anyone addresses whichever node listens there. It is not allowed for Raft.
@@ -24,30 +30,6 @@ const anyone = ""
 
 func addressee(clusterID, nodeID string) string {
 	return clusterID + "/" + nodeID
-}
-
-func dial(ctx context.Context, kind byte, from string, to peer) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*peerTimeout)
-	defer cancel()
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", to.address)
-	if err != nil {
-		return nil, errorf(undelivered, "%v", err)
-	}
-	keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	greeting := []byte{kind}
-	for _, text := range []string{from, to.addressee} {
-		greeting = append(append(greeting, byte(len(text))), text...) //nolint:gosec // validID keeps it short
-	}
-	_, err = conn.Write(greeting)
-	var answer [1]byte
-	if err == nil {
-		_, err = io.ReadFull(conn, answer[:])
-	}
-	if !keep() || err != nil || answer[0] != accepted {
-		_ = conn.Close()
-		return nil, errorf(undelivered, "%s does not answer as the node that is expected there", to.address)
-	}
-	return conn, nil
 }
 
 // accept sorts incoming connections by kind until the listener closes.
@@ -61,24 +43,40 @@ func (n *Node) accept() {
 			pause(n.life, retryPause)
 			continue
 		}
-		n.tasks.Go(func() {
-			if !n.greet(conn) {
-				_ = conn.Close()
-			}
-		})
+		n.tasks.Go(func() { n.welcome(conn) })
 	}
 }
 
-func (n *Node) greet(conn net.Conn) (taken bool) {
+func (n *Node) welcome(raw net.Conn) {
 	ctx, cancel := context.WithTimeout(n.life, 2*peerTimeout)
 	defer cancel()
-	keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	keep := context.AfterFunc(ctx, func() { _ = raw.Close() })
+	conn := raw
+	if n.config.Secret != nil {
+		var err error
+		if conn, err = n.config.Secret.Server(ctx, raw); err != nil {
+			if _, plain := errors.AsType[tls.RecordHeaderError](err); plain {
+				_, _ = raw.Write([]byte{needsSecret}) // a courtesy
+			}
+			_ = raw.Close()
+			return
+		}
+	}
+	if queue := n.greet(conn); queue == nil || !keep() || !queue.offer(ctx, conn) {
+		_ = conn.Close()
+	}
+}
+
+// greet returns where a connection belongs, or nil if it is not for this node.
+func (n *Node) greet(conn net.Conn) (queue *connQueue) {
 	kind, from, to, err := readGreeting(conn)
+	if kind == kindTLS {
+		_, _ = io.WriteString(conn, hasNoSecret) // a courtesy
+	}
 	if err != nil {
-		return false
+		return nil
 	}
 	forUs := n.ClusterID() != "" && to == addressee(n.ClusterID(), n.self.ID)
-	var queue *connQueue
 	switch {
 	case kind == kindRaft && forUs && n.raft.Load() != nil:
 		queue = n.raftConns
@@ -86,10 +84,12 @@ func (n *Node) greet(conn net.Conn) (taken bool) {
 		queue = n.peerConns
 	default:
 		n.log.Debug("turned a connection away", "from", from, "meant_for", to)
-		return false
+		return nil
 	}
-	_, err = conn.Write([]byte{accepted})
-	return err == nil && keep() && queue.offer(ctx, conn)
+	if _, err := conn.Write([]byte{accepted}); err != nil {
+		return nil
+	}
+	return queue
 }
 
 func readGreeting(conn io.Reader) (kind byte, from, to string, err error) {
@@ -100,7 +100,9 @@ func readGreeting(conn io.Reader) (kind byte, from, to string, err error) {
 		}
 		return buffer
 	}
-	kind = read(1)[0]
+	if kind = read(1)[0]; kind != kindRaft && kind != kindPeer {
+		return kind, "", "", errors.New("not a greeting")
+	}
 	from = string(read(read(1)[0]))
 	to = string(read(read(1)[0]))
 	return kind, from, to, err

@@ -82,7 +82,7 @@ func Open(config Config) (*Node, error) {
 		n.end(err)
 		return nil, errors.Join(err, n.folder.log.Close())
 	}
-	n.peers.from, n.disk.node = n.self.ID, n
+	n.peers.dialer, n.disk.node = newDialer(n.self.ID, config.Secret, n.log), n
 	n.disk.snapshotIndex.Store(n.folder.snapshotIndex)
 	n.book = &addressBook{machine: n.machine, folder: n.folder, hints: map[string]hint{}}
 	n.raftConns, n.peerConns = newConnQueue(raftAddr(n.self.ID)), newConnQueue(config.Listener.Addr())

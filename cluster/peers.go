@@ -29,7 +29,7 @@ const (
 	opAdmit    operation[candidate, string]  = "admit"
 	opPropose  operation[[]byte, fsm.Result] = "propose"
 	opIndex    operation[none, uint64]       = "index"
-	opRemove   operation[string, none]       = "remove"
+	opRemove   operation[removal, none]      = "remove"
 	opSuspect  operation[suspicion, opinion] = "suspect"
 	opStepDown operation[string, none]       = "step-down"
 )
@@ -74,7 +74,7 @@ func (op operation[Request, Reply]) serve(mux *http.ServeMux, handle func(contex
 			answer.Reply, err = handle(ctx, request)
 		}
 		if err != nil {
-			answer.Error = &Error{codeOf(err), err.Error()}
+			answer.Error = &Error{Code: codeOf(err), Message: err.Error()}
 		}
 		_ = json.NewEncoder(w).Encode(answer) // the asker has gone
 	})
@@ -117,7 +117,7 @@ func (op operation[Request, Reply]) ask(ctx context.Context, pool *peerPool, to 
 
 // A peerPool keeps connections open for the next question.
 type peerPool struct {
-	from string // this node's id
+	dialer
 
 	mu         sync.Mutex
 	transports map[peer]*http.Transport
@@ -134,7 +134,7 @@ func (p *peerPool) transport(to peer) *http.Transport {
 	}
 	p.transports[to] = &http.Transport{
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return dial(ctx, kindPeer, p.from, to)
+			return p.dial(ctx, kindPeer, to)
 		},
 		// Whoever listens at an address may change between two questions.
 		DisableKeepAlives:   to.addressee == anyone,

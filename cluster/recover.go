@@ -43,7 +43,9 @@ func Recover(ctx context.Context, dir string, logger *slog.Logger) (recovery Rec
 		asking, cancel := context.WithTimeout(ctx, peerTimeout)
 		defer cancel()
 		_, err := opHello.ask(asking, &pool, peer{member.RaftAddress, addressee(f.identity.ClusterID, member.ID)}, fsm.Member{})
-		return err == nil
+		// A node that asks for a secret is running too.
+		failure, _ := errors.AsType[*Error](err)
+		return err == nil || (failure != nil && failure.mismatch)
 	}) {
 		if running {
 			return recovery, fmt.Errorf("node %s is still running at %s; stop every node first", former[i].ID, former[i].HTTPAddress)

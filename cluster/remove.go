@@ -6,13 +6,19 @@ import (
 	"github.com/shardwarden/shardwarden/fsm"
 )
 
+// A removal names the node, and who asks.
+type removal struct {
+	ID    string    `json:"id"`
+	Stamp fsm.Stamp `json:"stamp"`
+}
+
 // Remove takes a node out of the cluster, unless that would leave too few
 // healthy voters. If the node is running, it fails with [ErrRemoved].
-func (n *Node) Remove(ctx context.Context, id string) error {
+func (n *Node) Remove(ctx context.Context, id string, stamp fsm.Stamp) error {
 	n.CatchUp(ctx)
 	_, wasMember := n.State().Member(id)
 	// To remove the leader changes the leader, which may cost the first answer.
-	_, err := opRemove.onLeader(ctx, n, n.remove, id, repeatable)
+	_, err := opRemove.onLeader(ctx, n, n.remove, removal{id, stamp}, repeatable)
 	if wasMember && codeOf(err) == NotFound {
 		return nil // an attempt whose answer was lost has done it
 	}
@@ -20,7 +26,8 @@ func (n *Node) Remove(ctx context.Context, id string) error {
 }
 
 // remove runs on the leader.
-func (n *Node) remove(ctx context.Context, id string) (none, error) {
+func (n *Node) remove(ctx context.Context, r removal) (none, error) {
+	id := r.ID
 	return none{}, n.changeMembers(ctx, func() error {
 		_, inRaft := n.server(id)
 		if _, recorded := n.State().Member(id); !inRaft && !recorded {
@@ -39,7 +46,7 @@ func (n *Node) remove(ctx context.Context, id string) (none, error) {
 		if err := n.dropServer(ctx, id); err != nil {
 			return err
 		}
-		return n.commit(ctx, fsm.Command{RemoveMember: id})
+		return n.commit(ctx, fsm.Command{Stamp: r.Stamp, RemoveMember: id})
 	})
 }
 

@@ -46,7 +46,7 @@ func (s raftStream) Dial(id raft.ServerAddress, _ time.Duration) (net.Conn, erro
 	if !ok {
 		return nil, fmt.Errorf("%w: %s has no known address", errUnreachable, id)
 	}
-	conn, err := dial(n.life, kindRaft, n.self.ID, n.peerOf(member))
+	conn, err := n.peers.dial(n.life, kindRaft, n.peerOf(member))
 	if err != nil {
 		return nil, err
 	}

@@ -227,7 +227,7 @@ func TestAConnectionReachesOnlyItsAddressee(t *testing.T) {
 		addressee("another", a.ID()):          false,
 		anyone:                                false,
 	} {
-		conn, err := dial(testkit.Context(t), kindRaft, "test", peer{a.door.Address(), to})
+		conn, err := dialer{from: "test"}.dial(testkit.Context(t), kindRaft, peer{a.door.Address(), to})
 		if (err == nil) != accepted {
 			t.Errorf("to %q: %v", to, err)
 		}

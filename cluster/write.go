@@ -17,12 +17,7 @@ func (n *Node) Propose(ctx context.Context, command fsm.Command) (fsm.Result, er
 	if err != nil {
 		return fsm.Result{}, err
 	}
-	// A command that overwrites could, if repeated, undo what came in between.
-	policy := once
-	if command.Apply != nil && !command.Apply.Replace {
-		policy = repeatable
-	}
-	return opPropose.onLeader(ctx, n, n.propose, data, policy)
+	return opPropose.onLeader(ctx, n, n.propose, data, repeatPolicy(command.Repeatable()))
 }
 
 // A repeatPolicy says whether to try again when the outcome is unknown.
@@ -127,9 +122,17 @@ func (n *Node) replicate(ctx context.Context, data []byte) (fsm.Result, error) {
 
 // commit is for the leader's own commands, under the lock on the members.
 func (n *Node) commit(ctx context.Context, command fsm.Command) error {
+	if command.By == "" {
+		command.Stamp = n.Stamp()
+	}
 	data, err := command.Encode()
 	if err == nil {
 		_, err = n.replicate(ctx, data)
 	}
 	return err
+}
+
+// Stamp is for a command that this node issues by itself.
+func (n *Node) Stamp() fsm.Stamp {
+	return fsm.Stamp{By: "node " + n.self.ID, At: time.Now().UTC()}
 }

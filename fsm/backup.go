@@ -6,8 +6,8 @@ import (
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-// Backup is a registry and where it came from. It holds no members, so it can
-// be restored into any cluster.
+// Backup is a registry, the tokens, and where they came from. It holds no members,
+// so it can be restored into any cluster.
 type Backup struct {
 	ClusterID string
 	// Version is that of the node that made it.
@@ -15,6 +15,7 @@ type Backup struct {
 	Taken    time.Time
 	Format   int
 	Registry *registry.Registry
+	Tokens   Tokens
 }
 
 type storedBackup struct {
@@ -22,11 +23,12 @@ type storedBackup struct {
 	Version   string         `json:"version"`
 	Taken     time.Time      `json:"taken"`
 	Registry  storedRegistry `json:"registry"`
+	Tokens    []*Token       `json:"tokens,omitempty"`
 }
 
 // Encode returns the backup as a file.
 func (b Backup) Encode() ([]byte, error) {
-	return seal("backup", b.Format, storedBackup{b.ClusterID, b.Version, b.Taken.UTC(), store(b.Registry)})
+	return seal("backup", b.Format, storedBackup{b.ClusterID, b.Version, b.Taken.UTC(), store(b.Registry), b.Tokens.All()})
 }
 
 // ReadBackup checks a backup file, down to every rule of the registry in it.
@@ -37,5 +39,9 @@ func ReadBackup(file []byte) (Backup, error) {
 		return Backup{}, err
 	}
 	loaded, err := stored.Registry.load()
-	return Backup{stored.ClusterID, stored.Version, stored.Taken, format, loaded}, err
+	if err != nil {
+		return Backup{}, err
+	}
+	tokens, err := loadTokens(stored.Tokens)
+	return Backup{stored.ClusterID, stored.Version, stored.Taken, format, loaded, tokens}, err
 }

@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -32,13 +33,27 @@ func checkFormat(format int) error {
 	}
 }
 
-// Command is one change to the state. Exactly one field is set.
+// Command is one change to the state. Exactly one of the changes is set.
 type Command struct {
+	Stamp
+
 	Apply *Apply `json:"apply,omitempty"`
 	// Restore is a backup file, whose registry replaces the current one.
-	Restore      []byte  `json:"restore,omitempty"`
+	Restore []byte `json:"restore,omitempty"`
+	// ReviveTokens lets that backup bring back tokens that were revoked since.
+	ReviveTokens bool `json:"revive_tokens,omitempty"`
+
 	PutMember    *Member `json:"put_member,omitempty"`
 	RemoveMember string  `json:"remove_member,omitempty"`
+
+	CreateToken *Token `json:"create_token,omitempty"`
+	// SeedToken is CreateToken, unless a token has been seeded before.
+	SeedToken *Token `json:"seed_token,omitempty"`
+	// RevokeToken is an id.
+	RevokeToken string `json:"revoke_token,omitempty"`
+
+	// Note puts something that was done outside the state into the audit trail.
+	Note *Note `json:"note,omitempty"`
 }
 
 // Apply applies a manifest.
@@ -84,15 +99,24 @@ func DecodeCommand(data []byte) (Command, error) {
 	if err := checkFormat(CommandFormat(data)); err != nil {
 		return command, err
 	}
-	if err := decodeStrictly(data[1:end], &command); err != nil {
+	if err := decodeStrictly(bytes.NewReader(data[1:end]), &command); err != nil {
 		return command, err
 	}
 	return command, command.check()
 }
 
+// Repeatable is false of a command that, applied twice, could undo what came in
+// between.
+func (c Command) Repeatable() bool {
+	return (c.Apply != nil && !c.Apply.Replace) || c.CreateToken != nil || c.SeedToken != nil || c.RevokeToken != ""
+}
+
 func (c Command) check() error {
 	changes := 0
-	for _, set := range []bool{c.Apply != nil, len(c.Restore) > 0, c.PutMember != nil, c.RemoveMember != ""} {
+	for _, set := range []bool{
+		c.Apply != nil, len(c.Restore) > 0, c.PutMember != nil, c.RemoveMember != "",
+		c.CreateToken != nil, c.SeedToken != nil, c.RevokeToken != "", c.Note != nil,
+	} {
 		if set {
 			changes++
 		}

@@ -38,6 +38,7 @@ func TestFormat1StillOpens(t *testing.T) {
 		}
 	}
 	state := replayed.State()
+	state.trail = nil // the snapshot has none
 	wantSame(t, restored(t, fixture(t, "state.snapshot")).State(), state)
 	if modules := state.Registry.Manifest().Modules; len(modules) != 10 || !reflect.DeepEqual(modules[0], fixtureModule) {
 		t.Errorf("the modules are %+v", modules)
@@ -49,7 +50,7 @@ func TestFormat1StillOpens(t *testing.T) {
 	backup, err := ReadBackup(fixture(t, "registry.backup"))
 	must(t, err)
 	want := Backup{ClusterID: "c1", Version: "v0.1.0", Taken: takenAt, Format: 1, Registry: backup.Registry}
-	if backup != want || backup.Registry.Revision() != 2 || !reflect.DeepEqual(backup.Registry.Manifest(), state.Registry.Manifest()) {
+	if !reflect.DeepEqual(backup, want) || backup.Registry.Revision() != 2 || !reflect.DeepEqual(backup.Registry.Manifest(), state.Registry.Manifest()) {
 		t.Errorf("the backup is %+v with %+v", backup, backup.Registry.Manifest())
 	}
 }
@@ -95,13 +96,13 @@ func TestRightChecksumIsNotEnough(t *testing.T) {
 		edited := func(from, to string) []byte { return rawFile(t, kind, 1, strings.Replace(body, from, to, 1)) }
 		must(t, open(edited("", "")))
 		for want, bad := range map[string][]byte{
-			"not a Shardwarden " + kind: rawFile(t, "other", 1, body),
-			"names no format":           rawFile(t, kind, "one", body),
-			"no format 0":               rawFile(t, kind, 0, body),
-			"but was saved with":        edited(`"min_interval_ms":500`, `"min_interval_ms":5`),
-			"overlaps":                  edited(`"max":199`, `"max":18069000`),
-			`unknown field "burst"`:     edited(`"min_interval_ms"`, `"burst"`),
-			"more data":                 rawFile(t, kind, 1, body+body),
+			"not a Shardwarden " + kind:          rawFile(t, "other", 1, body),
+			"names no format":                    rawFile(t, kind, "one", body),
+			"no format 0":                        rawFile(t, kind, 0, body),
+			"but was saved with":                 edited(`"min_interval_ms":500`, `"min_interval_ms":5`),
+			"overlaps":                           edited(`"max":199`, `"max":18069000`),
+			`unknown object member name "burst"`: edited(`"min_interval_ms"`, `"burst"`),
+			"after top-level value":              rawFile(t, kind, 1, body+body),
 		} {
 			if err := open(bad); err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("got %v, want %q", err, want)

@@ -1,5 +1,5 @@
-// Package fsm is the state machine that Raft replicates: the registry and the
-// list of members.
+// Package fsm is the state machine that Raft replicates: the registry, the
+// members, the tokens, and the audit trail of changes to them.
 //
 // Raft calls Apply, Snapshot and Restore from one goroutine. Each step publishes
 // a new immutable [State], which any goroutine reads without a lock.
@@ -69,16 +69,7 @@ func (f *FSM) Apply(entry *raft.Log) any {
 	next.Index, next.Hash, next.Format = entry.Index, hex.EncodeToString(hash[:16]), max(next.Format, CommandFormat(entry.Data))
 
 	var result Result
-	switch {
-	case command.Apply != nil:
-		result.Changes, err = next.apply(command.Apply)
-	case len(command.Restore) > 0:
-		err = next.restore(command.Restore)
-	case command.PutMember != nil:
-		next.putMember(*command.PutMember)
-	default:
-		next.removeMember(command.RemoveMember)
-	}
+	result.Changes, err = next.run(&command)
 	if err != nil && !errors.As(err, &result.Refusal) {
 		result.Refusal = &registry.Refusal{Conflicts: []registry.Conflict{{Code: registry.InvalidArgument, Message: err.Error()}}}
 	}

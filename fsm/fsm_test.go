@@ -15,15 +15,15 @@ import (
 func TestUnreadableCommandHalts(t *testing.T) {
 	sound := rawCommand(1, `{"remove_member":"n1"}`)
 	for want, data := range map[string][]byte{
-		"newer version":     rawCommand(newestFormat+1, `{"remove_member":"n1"}`),
-		"no format 0":       rawCommand(0, `{"remove_member":"n1"}`),
-		`"put_token"`:       rawCommand(1, `{"put_token":{}}`),
-		`"burst"`:           rawCommand(1, `{"apply":{"manifest":{"modules":[{"rpcs":[{"burst":3}]}]}}}`),
-		"one change, not 0": rawCommand(1, `{}`),
-		"one change, not 2": rawCommand(1, `{"remove_member":"n1","put_member":{}}`),
-		"more data":         rawCommand(1, `{"remove_member":"n1"}{}`),
-		"checksum":          sound[:len(sound)-1],
-		"checksum is wrong": nil,
+		"newer version":         rawCommand(newestFormat+1, `{"remove_member":"n1"}`),
+		"no format 0":           rawCommand(0, `{"remove_member":"n1"}`),
+		`"put_token"`:           rawCommand(1, `{"put_token":{}}`),
+		`"burst"`:               rawCommand(1, `{"apply":{"manifest":{"modules":[{"rpcs":[{"burst":3}]}]}}}`),
+		"one change, not 0":     rawCommand(1, `{}`),
+		"one change, not 2":     rawCommand(1, `{"remove_member":"n1","put_member":{}}`),
+		"after top-level value": rawCommand(1, `{"remove_member":"n1"}{}`),
+		"checksum":              sound[:len(sound)-1],
+		"checksum is wrong":     nil,
 	} {
 		t.Run(want, func(t *testing.T) {
 			var halts []error

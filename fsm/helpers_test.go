@@ -69,10 +69,13 @@ type content struct {
 	Fingerprint, Hash string
 	Members           []Member
 	Format            int
+	Tokens            []*Token
+	Seeded            bool
+	Audit             []Entry
 }
 
 func contentOf(s *State) content {
-	return content{s.Registry.Manifest(), s.Registry.Revision(), s.Index, s.Registry.Fingerprint(), s.Hash, append([]Member{}, s.Members...), s.Format}
+	return content{s.Registry.Manifest(), s.Registry.Revision(), s.Index, s.Registry.Fingerprint(), s.Hash, append([]Member{}, s.Members...), s.Format, s.Tokens.All(), s.Seeded, s.Audit()}
 }
 
 func wantSame(t failer, got, want *State) {

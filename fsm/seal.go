@@ -10,6 +10,8 @@ import (
 	"io"
 	"strconv"
 
+	streaming "github.com/go-json-experiment/json"
+
 	"github.com/shardwarden/shardwarden/registry"
 )
 
@@ -49,27 +51,21 @@ func unseal(kind string, file []byte, content any) (format int, err error) {
 	if err := checkFormat(format); err != nil {
 		return 0, err
 	}
-	unpacker, err := gzip.NewReader(bytes.NewReader(rest[:len(rest)-sha256.Size]))
-	if err != nil {
-		return 0, err
+	// Both passes stream, so the unpacked text is never in memory.
+	for _, pass := range []func(io.Reader) error{weigh, func(text io.Reader) error { return decodeStrictly(text, content) }} {
+		unpacker, err := gzip.NewReader(bytes.NewReader(rest[:len(rest)-sha256.Size]))
+		if err == nil {
+			err = pass(io.LimitReader(unpacker, maxUnsealedBytes))
+		}
+		if err != nil {
+			return 0, fmt.Errorf("the %s cannot be read: %w", kind, err)
+		}
 	}
-	text, err := io.ReadAll(io.LimitReader(unpacker, maxUnsealedBytes))
-	if err != nil {
-		return 0, err
-	}
-	return format, decodeStrictly(text, content)
+	return format, nil
 }
 
-func decodeStrictly(text []byte, content any) error {
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(content); err != nil {
-		return err
-	}
-	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
-		return errors.New("there is more data after the JSON")
-	}
-	return nil
+func decodeStrictly(text io.Reader, content any) error {
+	return streaming.UnmarshalRead(text, content, streaming.RejectUnknownMembers(true))
 }
 
 // storedRegistry is a registry inside a snapshot or a backup.

@@ -12,6 +12,9 @@ type storedState struct {
 	Hash     string         `json:"hash"`
 	Members  []Member       `json:"members"`
 	Registry storedRegistry `json:"registry"`
+	Tokens   []*Token       `json:"tokens,omitempty"`
+	Seeded   bool           `json:"seeded,omitempty"`
+	Audit    []Entry        `json:"audit,omitempty"`
 }
 
 // A snapshot holds an immutable State, so Persist may run beside Apply.
@@ -27,7 +30,9 @@ func (f *FSM) Snapshot() (raft.FSMSnapshot, error) {
 
 func (s snapshot) Persist(sink raft.SnapshotSink) error {
 	state := s.state
-	file, err := seal("snapshot", state.Format, storedState{state.Index, state.Hash, state.Members, store(state.Registry)})
+	file, err := seal("snapshot", state.Format, storedState{
+		state.Index, state.Hash, state.Members, store(state.Registry), state.Tokens.All(), state.Seeded, state.Audit(),
+	})
 	if err == nil {
 		_, err = sink.Write(file)
 	}
@@ -54,6 +59,13 @@ func (f *FSM) Restore(source io.ReadCloser) error {
 	if err != nil {
 		return err
 	}
-	f.publish(&State{Registry: loaded, Members: stored.Members, Index: stored.Index, Hash: stored.Hash, Format: format})
+	next := &State{Registry: loaded, Members: stored.Members, Seeded: stored.Seeded, Index: stored.Index, Hash: stored.Hash, Format: format, trail: trail{}}
+	if next.Tokens, err = loadTokens(stored.Tokens); err != nil {
+		return err
+	}
+	for _, entry := range stored.Audit {
+		next.trail.add(entry)
+	}
+	f.publish(next)
 	return nil
 }

@@ -1,8 +1,10 @@
 package fsm
 
 import (
+	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/shardwarden/shardwarden/registry"
 )
@@ -12,6 +14,9 @@ type State struct {
 	Registry *registry.Registry
 	// Members is sorted by id.
 	Members []Member
+	Tokens  Tokens
+	// Seeded is set once the first admin token has been taken from a node's config.
+	Seeded bool
 	// Index is that of the last log entry applied.
 	Index uint64
 	// Hash runs over every command applied; replicas at one Index agree on it.
@@ -20,6 +25,7 @@ type State struct {
 	// must be able to read.
 	Format int
 
+	trail      trail
 	history    history
 	superseded chan struct{}
 }
@@ -54,17 +60,51 @@ func (s *State) Member(id string) (Member, bool) {
 	return s.Members[i], true
 }
 
-func (s *State) putMember(member Member) {
-	s.removeMember(member.ID)
-	s.Members = append(s.Members, member)
+// run changes a copy of the state that is not published yet.
+func (s *State) run(c *Command) (changes []registry.Change, err error) {
+	switch {
+	case c.Apply != nil:
+		changes, err = s.apply(c.Apply, c.Stamp)
+	case len(c.Restore) > 0:
+		err = s.restore(c.Restore, c.ReviveTokens, c.Stamp)
+	case c.PutMember != nil:
+		s.putMember(*c.PutMember, c.Stamp)
+	case c.RemoveMember != "":
+		s.removeMember(c.RemoveMember, c.Stamp)
+	case c.CreateToken != nil:
+		err = s.createToken(*c.CreateToken, c.Stamp)
+	case c.SeedToken != nil:
+		err = s.seedToken(*c.SeedToken, c.Stamp)
+	case c.RevokeToken != "":
+		err = s.revokeToken(c.RevokeToken, c.Stamp)
+	default:
+		s.record(c.Stamp, c.Note.Action, c.Note.Detail)
+	}
+	return changes, err
+}
+
+func (s *State) putMember(member Member, stamp Stamp) {
+	action := "member.add"
+	if old, known := s.Member(member.ID); known && old.Instance == member.Instance {
+		action = "member.update"
+	}
+	s.Members = append(s.membersExcept(member.ID), member)
 	slices.SortFunc(s.Members, func(a, b Member) int { return strings.Compare(a.ID, b.ID) })
+	s.record(stamp, action, fmt.Sprintf("%s at %s, version %s", member.ID, member.HTTPAddress, member.Version))
 }
 
-func (s *State) removeMember(id string) {
-	s.Members = slices.DeleteFunc(slices.Clone(s.Members), func(m Member) bool { return m.ID == id })
+func (s *State) removeMember(id string, stamp Stamp) {
+	if _, known := s.Member(id); known {
+		s.record(stamp, "member.remove", id)
+	}
+	s.Members = s.membersExcept(id)
 }
 
-func (s *State) apply(command *Apply) ([]registry.Change, error) {
+func (s *State) membersExcept(id string) []Member {
+	return slices.DeleteFunc(slices.Clone(s.Members), func(m Member) bool { return m.ID == id })
+}
+
+func (s *State) apply(command *Apply, stamp Stamp) ([]registry.Change, error) {
 	next, changes, err := s.Registry.Apply(command.Manifest, registry.ApplyOptions{Replace: command.Replace})
 	if err != nil {
 		return nil, err
@@ -72,12 +112,14 @@ func (s *State) apply(command *Apply) ([]registry.Change, error) {
 	if next.Revision() != s.Registry.Revision() {
 		s.history = s.history.with(newStep(s.Registry, next, command.Manifest, changes))
 		s.Registry = next
+		s.record(stamp, "registry.apply", summarize(next.Revision(), changes))
 	}
 	return changes, nil
 }
 
-// restore takes the content back in time, but not the revision.
-func (s *State) restore(file []byte) error {
+// restore takes the registry back in time, but not its revision. Tokens that were
+// created since stay: one of them may be the caller's.
+func (s *State) restore(file []byte, reviveTokens bool, stamp Stamp) error {
 	backup, err := ReadBackup(file)
 	if err != nil {
 		return err
@@ -86,6 +128,19 @@ func (s *State) restore(file []byte) error {
 	if err != nil {
 		return err
 	}
+	missing, revoked, revived := s.Tokens.Restorable(backup.Tokens, stamp.At)
+	if !reviveTokens {
+		revived = nil
+	}
+	if s.Tokens, err = s.Tokens.with(stamp.At, slices.Concat(missing, revoked, revived)...); err != nil {
+		return err
+	}
 	s.Registry, s.history = restored, nil
+	detail := fmt.Sprintf("revision %d: the backup of %s; tokens: %d added, %d revoked, %d revived",
+		restored.Revision(), backup.Taken.Format(time.RFC3339), len(missing), len(revoked), len(revived))
+	for _, token := range revived {
+		detail += ", " + token.Name
+	}
+	s.record(stamp, "backup.restore", detail)
 	return nil
 }

@@ -10,7 +10,6 @@ import (
 	"strconv"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/httpclient"
@@ -75,7 +74,11 @@ func (c *applyCommand) send(ctx context.Context, request *api.ApplyRequest) (*ap
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
-	status, err := httpclient.Status(ctx, c.Server, true)
+	credentials, err := c.credentials()
+	if err != nil {
+		return nil, err
+	}
+	status, err := credentials.Status(ctx, c.Server, true)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +86,10 @@ func (c *applyCommand) send(ctx context.Context, request *api.ApplyRequest) (*ap
 	if len(addresses) == 0 {
 		return nil, api.Errorf(api.CodeUnavailable, "node %s is not in a cluster yet", status.GetNode())
 	}
-	conn, err := grpc.NewClient("passthrough:///"+addresses[0], grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
+	if err := credentials.Check(addresses[0]); err != nil {
+		return nil, err
+	}
+	conn, err := grpc.NewClient("passthrough:///"+addresses[0], credentials.DialOptions()...)
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +99,7 @@ func (c *applyCommand) send(ctx context.Context, request *api.ApplyRequest) (*ap
 		return nil, api.AsError(err)
 	}
 	if c.JSON {
-		_, err = os.Stdout.Write(wirejson.Reply(reply, nil))
+		err = printJSON(wirejson.Reply(reply, nil))
 	}
 	return reply, err
 }

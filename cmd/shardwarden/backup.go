@@ -18,7 +18,7 @@ import (
 const maxBackupBytes = 256 << 20
 
 type backupCommand struct {
-	Save    saveCommand    `cmd:"" default:"withargs" help:"Save the registry while the cluster runs. The word save may be left out."`
+	Save    saveCommand    `cmd:"" default:"withargs" help:"Save the registry and the tokens while the cluster runs. The word save may be left out."`
 	Inspect inspectCommand `cmd:"" help:"Check a backup and say what it holds. Needs no node."`
 }
 
@@ -91,18 +91,20 @@ func (o output) describe(path string, backup fsm.Backup) error {
 		{"File", fmt.Sprintf("%s (format %d, checksum correct)", path, backup.Format)},
 		{"Taken", fmt.Sprintf("%s, from cluster %s, by version %s", backup.Taken.Format(time.RFC3339), backup.ClusterID, backup.Version)},
 		{"Holds", count(modules, "module", "modules") + " and " + count(view.Len(), "definition", "definitions")},
+		{"Tokens", fmt.Sprintf("%d, as hashes", len(backup.Tokens.All()))},
 		{"Revision", fmt.Sprintf("%d, fingerprint %s", view.Revision(), view.Fingerprint())},
-		{"Leaves out", "the members, and all that is in Redis: intervals, marks, connections"},
+		{"Leaves out", "the members, the audit trail, and all that is in Redis: intervals, marks, connections"},
 	})
 	return o.emit(map[string]any{
 		"file": path, "format": backup.Format, "taken": backup.Taken, "cluster_id": backup.ClusterID, "version": backup.Version,
-		"modules": modules, "definitions": view.Len(), "revision": view.Revision(), "fingerprint": view.Fingerprint(),
+		"tokens": len(backup.Tokens.All()), "modules": modules, "definitions": view.Len(), "revision": view.Revision(), "fingerprint": view.Fingerprint(),
 	})
 }
 
 type restoreCommand struct {
-	File   string `arg:"" help:"A backup."`
-	DryRun bool   `help:"Say what would happen, and change nothing."`
+	File         string `arg:"" help:"A backup."`
+	DryRun       bool   `help:"Say what would happen, and change nothing."`
+	ReviveTokens bool   `help:"Also bring back tokens that were revoked since the backup."`
 	remote
 }
 
@@ -112,11 +114,24 @@ func (c *restoreCommand) Run(ctx context.Context) error {
 		return err
 	}
 	reply := &api.RestoreResponse{}
-	if err := c.post(ctx, "/v1/restore?dry_run="+strconv.FormatBool(c.DryRun), file, reply); err != nil {
+	if err := c.post(ctx, fmt.Sprintf("/v1/restore?dry_run=%t&revive_tokens=%t", c.DryRun, c.ReviveTokens), file, reply); err != nil {
 		return err
 	}
 	for _, difference := range reply.GetDifferences() {
 		c.say("%s", difference)
+	}
+	for _, name := range reply.GetAddedTokens() {
+		c.say("added token %s", name)
+	}
+	for _, name := range reply.GetRevokedTokens() {
+		c.say("revoked token %s, as it is in the backup", name)
+	}
+	for _, name := range reply.GetRevivableTokens() {
+		if c.ReviveTokens {
+			c.say("revived token %s, which was revoked since the backup", name)
+		} else {
+			c.say("token %s was revoked since the backup, and stays so; --revive-tokens would revive it", name)
+		}
 	}
 	totals := fmt.Sprintf("%d added, %d removed, %d changed", reply.GetAdded(), reply.GetRemoved(), reply.GetChanged())
 	if c.DryRun {

@@ -25,7 +25,7 @@ echo "${COMPREPLY[*]}"`
 		"serve --insecure --ad": "--advertise",
 		"serve --log-format ":   "text json",
 		"serve --data ":         "", // left to bash, which offers files
-		"backup --al":           "--allow-stale",
+		"backup --allow-s":      "--allow-stale",
 		"completion f":          "fish",
 	} {
 		bash := exec.Command("bash", append([]string{"-c", tab, "bash"}, strings.Split(typed, " ")...)...)

@@ -15,7 +15,11 @@ type doctorCommand struct {
 func (c *doctorCommand) Run(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
-	findings, err := doctor.Examine(ctx, c.Server)
+	credentials, err := c.credentials()
+	if err != nil {
+		return err
+	}
+	findings, err := doctor.Examine(ctx, c.Server, credentials)
 	if err != nil {
 		return err
 	}

@@ -21,6 +21,7 @@ type commands struct {
 	Config string `help:"YAML file of flags. The command line comes first, then SHARDWARDEN_* variables, then this file." placeholder:"FILE"`
 
 	Demo  demoCommand  `cmd:"" help:"Start three nodes and play two shards against them."`
+	Init  initCommand  `cmd:"" help:"Write a cluster secret, a first admin token and a config."`
 	Serve serveCommand `cmd:"" help:"Run a node."`
 
 	Apply applyCommand `cmd:"" help:"Register a manifest, whole or not at all."`
@@ -32,6 +33,10 @@ type commands struct {
 	Doctor  doctorCommand  `cmd:"" help:"Check the cluster, Redis, NATS and the shards, and say what to do."`
 	Backup  backupCommand  `cmd:"" help:"Save the registry to a file, or inspect one."`
 	Restore restoreCommand `cmd:"" help:"Replace the registry with a backup's."`
+
+	Token  tokenCommand  `cmd:"" help:"Create, list and revoke tokens."`
+	Secret secretCommand `cmd:"" help:"Make a cluster secret."`
+	Audit  auditCommand  `cmd:"" help:"Show who changed the registry, the tokens and the members."`
 
 	Completion completionCommand `cmd:"" help:"Print the completion script for a shell."`
 	Version    versionCommand    `cmd:"" help:"Print the version."`
@@ -67,7 +72,7 @@ func run(args []string) int {
 		command, err = parser.Parse(args)
 	}
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "shardwarden: %s (see --help)\n", plain(err.Error()))
+		fmt.Fprintf(os.Stderr, "shardwarden: %s (see --help)\n", plain(redact(err.Error())))
 		return exitUsage
 	}
 	if err := command.Run(); err != nil {

@@ -11,12 +11,11 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/shardwarden/shardwarden/connstate"
+	"github.com/shardwarden/shardwarden/internal/certs"
 	"github.com/shardwarden/shardwarden/internal/node"
 	"github.com/shardwarden/shardwarden/internal/redisconn"
+	"github.com/shardwarden/shardwarden/internal/secret"
 )
 
 type dataFolder struct {
@@ -33,7 +32,16 @@ type serveCommand struct {
 	NATSListen      string `group:"Network" help:"Address of the embedded NATS. Default: + 3." name:"nats-listen" placeholder:"HOST:PORT"`
 	NATSRouteListen string `group:"Network" help:"Address for other nodes' embedded NATS. Default: + 4." name:"nats-route-listen" placeholder:"HOST:PORT"`
 	Advertise       string `group:"Network" help:"Host by which others reach this node. With a port, all five ports move alike." placeholder:"HOST[:PORT]"`
-	Insecure        bool   `group:"Network" help:"Allow addresses other than loopback. Whoever reaches them controls the cluster."`
+
+	SecretFile     string   `group:"Security" help:"The cluster secret. It encrypts the links between nodes, and puts tokens in force. Reloaded when it changes." placeholder:"FILE"`
+	FirstTokenHash string   `group:"Security" help:"SHA-256 of the first admin token. It counts once in a cluster's life." placeholder:"HEX"`
+	TLSCert        string   `group:"Security" help:"Certificate for HTTP, gRPC and the embedded NATS. Reloaded when it changes." name:"tls-cert" placeholder:"FILE"`
+	TLSKey         string   `group:"Security" help:"Its key." name:"tls-key" placeholder:"FILE"`
+	TLSClientCA    string   `group:"Security" help:"Also require of each client a certificate from one of these." name:"tls-client-ca" placeholder:"FILE"`
+	Insecure       bool     `group:"Security" help:"Allow addresses other than loopback without a secret. Whoever reaches them controls the cluster."`
+	AllowHost      []string `group:"Security" help:"Further names of this node, for the Host and Origin headers." placeholder:"NAME"`
+	MaxConnections int      `default:"8192" group:"Security" help:"Connections to each port that clients use."`
+	MaxStreams     int      `default:"8192" group:"Security" help:"Open gRPC streams. One token may hold half."`
 
 	Join            []string      `group:"Cluster" help:"HTTP addresses or DNS names of nodes to join through." placeholder:"HOST:PORT"`
 	JoinTimeout     time.Duration `default:"1m" group:"Cluster" help:"How long a new node looks for its cluster."`
@@ -87,6 +95,8 @@ func (c *serveCommand) Validate() error {
 		}
 	}
 	switch {
+	case c.MaxConnections < 2 || c.MaxStreams < 2:
+		return errors.New("--max-connections and --max-streams must be at least 2")
 	case c.BootstrapExpect < 0:
 		return errors.New("--bootstrap-expect must not be negative")
 	case c.BootstrapExpect > 1 && len(c.Join) == 0:
@@ -112,7 +122,9 @@ func (c *serveCommand) serve(ctx context.Context) error {
 	config := node.Config{
 		ID: c.ID, DataDir: c.Data,
 		Listen: c.Listen, GRPCListen: c.GRPCListen, RaftListen: c.RaftListen, NATSListen: c.NATSListen, RouteListen: c.NATSRouteListen,
-		Advertise: c.Advertise, Insecure: c.Insecure,
+		Advertise: c.Advertise, Insecure: c.Insecure, SecretFile: c.SecretFile, FirstTokenHash: c.FirstTokenHash,
+		TLS:          certs.Files{Cert: c.TLSCert, Key: c.TLSKey, CA: c.TLSClientCA},
+		AllowedHosts: c.AllowHost, MaxConnections: c.MaxConnections, MaxStreams: c.MaxStreams,
 		Join: c.Join, JoinTimeout: c.JoinTimeout, BootstrapExpect: c.BootstrapExpect, NewCluster: c.NewCluster,
 		ElectionTimeout: c.ElectionTimeout, ReplaceAfter: c.ReplaceAfter, SnapshotAfter: c.SnapshotAfter, DrainDelay: c.DrainDelay,
 		Redis:               redisconn.Config{URL: c.Redis, CAFile: c.RedisCA, CertFile: c.RedisCert, KeyFile: c.RedisCertKey},
@@ -146,26 +158,15 @@ func (c *serveCommand) serve(ctx context.Context) error {
 func (c *serveCommand) logger() *slog.Logger {
 	options := &slog.HandlerOptions{Level: c.LogLevel}
 	if c.LogFormat == "json" {
-		return slog.New(slog.NewJSONHandler(os.Stderr, options))
+		return slog.New(slog.NewJSONHandler(logOutput{os.Stderr}, options))
 	}
-	return slog.New(slog.NewTextHandler(os.Stderr, options))
+	return slog.New(slog.NewTextHandler(logOutput{os.Stderr}, options))
 }
 
-// readSecret leaves secret as it is if there is no path.
-func readSecret(path string, secret *string) error {
-	if path == "" {
-		return nil
+// readSecret leaves text as it is if there is no path.
+func readSecret(path string, text *string) (err error) {
+	if path != "" {
+		*text, err = secret.ReadFile(path)
 	}
-	text, err := os.ReadFile(path) //nolint:gosec // the operator's own file
-	if err != nil {
-		return err
-	}
-	// Windows PowerShell writes UTF-16, and Notepad a byte-order mark.
-	if text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	if *secret = strings.TrimRight(string(text), "\r\n"); *secret == "" {
-		return fmt.Errorf("%s is empty", path)
-	}
-	return nil
+	return err
 }

@@ -46,7 +46,7 @@ func valuesFor(flag *kong.Flag) (string, string) {
 	switch flag.Target.Interface().(type) {
 	case bool:
 		return "true", "false"
-	case time.Duration:
+	case time.Duration, lifetime:
 		return "7s", "8s"
 	case slog.Level:
 		return "WARN", "ERROR"

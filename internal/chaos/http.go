@@ -26,6 +26,7 @@ func (n *node) post(ctx context.Context, path string, request, reply proto.Messa
 	if err != nil {
 		return err
 	}
+	outgoing.Header.Set("Authorization", "Bearer "+n.Credentials.Token)
 	response, err := web.Do(outgoing)
 	if err != nil {
 		return err

@@ -9,10 +9,13 @@ import (
 	"time"
 
 	"github.com/shardwarden/shardwarden/internal/rig"
+	"github.com/shardwarden/shardwarden/internal/secret"
 )
 
 // A network is the links between nodes: a proxy for each sender and receiver.
 type network struct {
+	keyring *secret.Keyring
+
 	mu    sync.Mutex
 	links map[link]*rig.Proxy
 	rule  func(from, to string) rig.Fault
@@ -21,7 +24,8 @@ type network struct {
 type link struct{ from, to string }
 
 // attach listens where a node says that its peers can find it. Each connection
-// opens with a kind, a length and its sender's id, and so finds its link.
+// opens with a kind, a length and its sender's id, and so finds its link. That is
+// inside TLS, so the network holds the secret too, and shakes hands with each end.
 func (n *network) attach(id, front, back string) (detach func(), err error) {
 	life, end := context.WithCancel(context.Background())
 	listener, err := new(net.ListenConfig).Listen(life, "tcp", front)
@@ -52,10 +56,15 @@ func (n *network) attach(id, front, back string) (detach func(), err error) {
 	}, nil
 }
 
-func (n *network) route(ctx context.Context, near net.Conn, to, back string) {
+func (n *network) route(ctx context.Context, raw net.Conn, to, back string) {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
-	context.AfterFunc(ctx, func() { _ = near.Close() })
+	context.AfterFunc(ctx, func() { _ = raw.Close() })
+	near, err := n.keyring.Server(ctx, raw)
+	if err != nil {
+		return
+	}
+	defer near.Close()
 	head := make([]byte, 2, 2+255)
 	if _, err := io.ReadFull(near, head); err != nil {
 		return
@@ -68,11 +77,16 @@ func (n *network) route(ctx context.Context, near net.Conn, to, back string) {
 	if err != nil {
 		return
 	}
-	far, err := new(net.Dialer).DialContext(ctx, "tcp", proxy.Address())
+	onward, err := new(net.Dialer).DialContext(ctx, "tcp", proxy.Address())
 	if err != nil {
 		return
 	}
-	context.AfterFunc(ctx, func() { _ = far.Close() })
+	context.AfterFunc(ctx, func() { _ = onward.Close() })
+	far, err := n.keyring.Client(ctx, onward)
+	if err != nil {
+		return
+	}
+	defer far.Close()
 	go func() {
 		defer hangUp()
 		_, _ = io.Copy(far, io.MultiReader(bytes.NewReader(head), near)) // either end may hang up

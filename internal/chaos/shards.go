@@ -62,8 +62,12 @@ func startShards(ctx context.Context, w *world) (*shards, error) {
 	s := &shards{world: w}
 	for i, n := range w.nodes {
 		name := fmt.Sprint("go-", i+1)
+		token, err := n.ShardToken(ctx, name)
+		if err != nil {
+			return nil, err
+		}
 		shard, err := client.New(ctx, client.Config{
-			Servers: []string{n.front.Address(0)}, Shard: name, NodeTimeout: nodeTimeout,
+			Servers: []string{n.front.Address(0)}, Shard: name, Token: token, NodeTimeout: nodeTimeout,
 			HeartbeatInterval: shardTimeout / 20, Logger: slog.New(slog.DiscardHandler),
 		})
 		if err != nil {

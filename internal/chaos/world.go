@@ -13,6 +13,7 @@ import (
 
 	"github.com/shardwarden/shardwarden/bus"
 	"github.com/shardwarden/shardwarden/internal/rig"
+	"github.com/shardwarden/shardwarden/internal/secret"
 )
 
 const shardTimeout = 5 * time.Second
@@ -35,6 +36,9 @@ type world struct {
 	redis           *rig.Proxy
 	nats            *bus.Server
 	natsPorts       rig.Ports
+
+	// The run's own requests show the admin token. Shards have tokens of their own.
+	security rig.Security
 
 	undo []func()
 }
@@ -72,7 +76,13 @@ func (w *world) proxy(address, target string) (*rig.Proxy, error) {
 }
 
 func (w *world) build(ctx context.Context) (err error) {
+	if w.security, err = rig.NewSecurity(w.config.Dir); err != nil {
+		return err
+	}
 	w.network = &network{}
+	if w.network.keyring, err = secret.Load(w.security.SecretFile); err != nil {
+		return err
+	}
 	if err := w.startRedis(ctx); err != nil {
 		return err
 	}
@@ -141,6 +151,7 @@ func (w *world) newNode(id string) (n *node, err error) {
 	if n.Node, err = rig.NewNode(w.config.Binary, w.config.Dir, id, args...); err != nil {
 		return nil, err
 	}
+	n.Secure(w.security)
 	if n.Disk, w.diskErr = rig.NewDisk(); w.diskErr == nil {
 		w.later(n.Disk.Close)
 	}

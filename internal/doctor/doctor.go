@@ -42,8 +42,9 @@ type exam struct {
 }
 
 // Examine asks the node at server about the cluster, and each member about itself.
-func Examine(ctx context.Context, server string) ([]Finding, error) {
-	status, err := httpclient.Status(ctx, server, false)
+func Examine(ctx context.Context, server string, credentials httpclient.Credentials) ([]Finding, error) {
+	credentials = credentials.For(server)
+	status, err := credentials.Status(ctx, server, false)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +61,7 @@ func Examine(ctx context.Context, server string) ([]Finding, error) {
 	for i, id := range ids {
 		asking.Go(func() {
 			replies[i] = &api.DiagnoseResponse{}
-			body, err := httpclient.Do(ctx, http.MethodGet, addresses[id], "/v1/node/diagnose", nil)
+			body, err := credentials.Do(ctx, http.MethodGet, addresses[id], "/v1/node/diagnose", nil)
 			if failures[i] = err; err == nil {
 				failures[i] = httpclient.Decode(body, replies[i])
 			}
@@ -70,6 +71,9 @@ func Examine(ctx context.Context, server string) ([]Finding, error) {
 
 	e := &exam{status: status}
 	for i, err := range failures {
+		if err != nil && addresses[ids[i]] == server && api.AsError(err).GetCode() == api.CodePermissionDenied {
+			return nil, err
+		}
 		if err == nil {
 			e.nodes = append(e.nodes, replies[i])
 		} else {

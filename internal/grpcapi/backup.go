@@ -23,8 +23,7 @@ func (d door) Backup(request *api.BackupRequest, stream api.Shardwarden_BackupSe
 }
 
 func (d door) Restore(stream api.Shardwarden_RestoreServer) error {
-	var file []byte
-	var dryRun bool
+	whole := &api.RestoreRequest{}
 	for {
 		part, err := stream.Recv()
 		if errors.Is(err, io.EOF) {
@@ -33,11 +32,12 @@ func (d door) Restore(stream api.Shardwarden_RestoreServer) error {
 		if err != nil {
 			return err
 		}
-		if file, dryRun = append(file, part.GetData()...), dryRun || part.GetDryRun(); len(file) > service.MaxBackupBytes {
+		whole.DryRun, whole.ReviveTokens = whole.GetDryRun() || part.GetDryRun(), whole.GetReviveTokens() || part.GetReviveTokens()
+		if whole.Data = append(whole.Data, part.GetData()...); len(whole.GetData()) > service.MaxBackupBytes {
 			return service.ErrBackupTooLarge()
 		}
 	}
-	reply, err := d.RestoreFile(stream.Context(), file, dryRun)
+	reply, err := d.RestoreFile(stream.Context(), whole)
 	if d.Count(reply, err); err != nil {
 		return asStatus(err)
 	}

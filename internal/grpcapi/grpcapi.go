@@ -2,15 +2,16 @@
 package grpcapi
 
 import (
-	"context"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/encoding"
+	"google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/service"
@@ -19,6 +20,8 @@ import (
 
 const (
 	streamsPerConnection = 1024
+	maxHeaderBytes       = 16 << 10
+	idlePatiences        = 12
 	// A fixed window spares the pings with which gRPC would measure the link.
 	windowBytes = 4 << 20
 )
@@ -27,6 +30,7 @@ const (
 type Server struct {
 	*grpc.Server
 	health *health.Server
+	guard  *guard
 }
 
 // door takes its unary methods from the service as they are.
@@ -35,31 +39,38 @@ type door struct {
 	api.UnsafeShardwardenServer
 }
 
-// New returns a server that reports itself as not serving.
-func New(s *service.Service) *Server {
-	server := &Server{health: health.NewServer(), Server: grpc.NewServer(
+// New returns a server that reports itself as not serving. It must listen through
+// a gate. patience is how long a new connection may take to say anything.
+func New(s *service.Service, maxStreams int, patience time.Duration) *Server {
+	guard := newGuard(s, maxStreams)
+	server := &Server{guard: guard, health: health.NewServer(), Server: grpc.NewServer(
 		grpc.MaxRecvMsgSize(registry.MaxDocumentBytes),
 		grpc.MaxConcurrentStreams(streamsPerConnection),
 		grpc.StaticStreamWindowSize(windowBytes), grpc.StaticConnWindowSize(windowBytes),
-		grpc.ConnectionTimeout(10*time.Second),
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 10 * time.Second}),
+		grpc.ConnectionTimeout(patience), grpc.MaxHeaderListSize(maxHeaderBytes),
+		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: idlePatiences * patience, Time: 30 * time.Second, Timeout: 10 * time.Second}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
-		grpc.UnaryInterceptor(func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
-			reply, err := handle(ctx, request)
-			if _, ours := info.Server.(door); !ours {
-				return reply, err
-			}
-			if message, ok := reply.(proto.Message); ok {
-				s.Count(message, err)
-			}
-			return reply, asStatus(err)
-		}),
+		grpc.InTapHandle(guard.tap), grpc.ForceServerCodecV2(parcelCodec{encoding.GetCodecV2(proto.Name)}),
 	)}
 	api.RegisterShardwardenServer(server, door{Service: s})
 	grpc_health_v1.RegisterHealthServer(server, server.health)
 	reflection.Register(server)
 	server.SetServing(false)
 	return server
+}
+
+// RegisterService puts the guard before each method. An interceptor would come too
+// late: gRPC decodes a request before it calls one.
+func (s *Server) RegisterService(description *grpc.ServiceDesc, implementation any) {
+	guarded, prefix := *description, "/"+description.ServiceName+"/"
+	guarded.Methods, guarded.Streams = slices.Clone(guarded.Methods), slices.Clone(guarded.Streams)
+	for i, method := range guarded.Methods {
+		guarded.Methods[i].Handler = s.guard.unary(prefix+method.MethodName, method.Handler)
+	}
+	for i, stream := range guarded.Streams {
+		guarded.Streams[i].Handler = s.guard.stream(prefix+stream.StreamName, stream.Handler)
+	}
+	s.Server.RegisterService(&guarded, implementation)
 }
 
 // SetServing sets the answer of the health service.

@@ -4,19 +4,17 @@ package httpapi
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io"
+	"maps"
 	"net/http"
-	"net/url"
-	"strconv"
+	"slices"
+	"strings"
+	"sync"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/service"
 	"github.com/shardwarden/shardwarden/internal/wirejson"
-	"github.com/shardwarden/shardwarden/registry"
 )
 
 const (
@@ -26,13 +24,15 @@ const (
 	writeOperation = false
 )
 
-// A route answers one request with a message or an error.
-type route func(http.ResponseWriter, *http.Request) (proto.Message, error)
+// A route leaves its reply in the exchange or writes it, or returns an error.
+type route struct {
+	// operation is its name in package access.
+	operation string
+	answer    func(*exchange) error
+}
 
-// New returns the handler of all routes.
-func New(s *service.Service) http.Handler {
-	mux := http.NewServeMux()
-	for path, answer := range map[string]route{
+func routes(s *service.Service) map[string]route {
+	return map[string]route{
 		"/v1/ranges/register":         operation(s.RegisterRange, writeOperation),
 		"/v1/rpcs/register":           operation(s.RegisterRPC, writeOperation),
 		"/v1/rpcs/get":                operation(s.GetRPC, readOperation),
@@ -52,22 +52,47 @@ func New(s *service.Service) http.Handler {
 		"/v1/cluster/remove":          operation(s.RemoveMember, writeOperation),
 		"/v1/cluster/step-down":       operation(s.StepDown, writeOperation),
 		"/v1/node/diagnose":           operation(s.Diagnose, readOperation),
-		"/v1/restore":                 restore(s),
-	} {
-		mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
-			reply, err := answer(w, r)
-			s.Count(reply, err)
-			respond(w, r, reply, err)
-		})
+		"/v1/tokens/create":           operation(s.CreateToken, writeOperation),
+		"/v1/tokens/list":             operation(s.ListTokens, readOperation),
+		"/v1/tokens/revoke":           operation(s.RevokeToken, writeOperation),
+		"/v1/tokens/whoami":           operation(s.Whoami, readOperation),
+		"/v1/audit":                   operation(s.Audit, readOperation),
+		"/v1/backup":                  {"Backup", backup},
+		"/v1/restore":                 {"Restore", restore},
+		"/livez":                      page("Livez", probe(func() error { return nil })),
+		"/readyz":                     page("Readyz", probe(s.Ready)),
+		"/metrics":                    page("Metrics", metrics(s)),
 	}
-	mux.Handle("/v1/backup", backup(s))
-	mux.Handle("/livez", getOnly(probe(func() error { return nil })))
-	mux.Handle("/readyz", getOnly(probe(s.Ready)))
-	mux.Handle("/metrics", getOnly(s.Metrics.Handler()))
-	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		respond(w, r, nil, api.Errorf(api.CodeNotFound, "there is no route %.100q", r.URL.Path))
+}
+
+// Paths lists every route, for the test that asks each who may use it.
+func Paths() []string { return slices.Sorted(maps.Keys(routes(nil))) }
+
+// New returns the handler of all routes. Its server must listen through a gate,
+// and use [WithPeer]. hosts are names of this node that it cannot know by itself.
+func New(s *service.Service, hosts []string) http.Handler {
+	table, names := routes(s), newHostNames(hosts)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		route, known := table[r.URL.Path]
+		e := &exchange{Service: s, w: w, r: r, operation: route.operation}
+		defer e.returnMemory()
+		err := names.vet(r, s.NeedsTokens)
+		switch {
+		case err != nil:
+		case known:
+			err = route.answer(e)
+		default:
+			err = api.Errorf(api.CodeNotFound, "there is no route %.100q", r.URL.Path)
+		}
+		if known && strings.HasPrefix(r.URL.Path, "/v1/") {
+			s.CountOperation(route.operation, err)
+		}
+		if err != nil {
+			e.fail(err)
+		} else {
+			e.succeed()
+		}
 	})
-	return mux
 }
 
 // operation makes a route of a service method. A read also answers GET.
@@ -75,111 +100,58 @@ func operation[Request any, In interface {
 	*Request
 	proto.Message
 }, Out proto.Message](method func(context.Context, In) (Out, error), read bool) route {
-	return func(w http.ResponseWriter, r *http.Request) (proto.Message, error) {
+	name := In(nil).ProtoReflect().Descriptor().Name()
+	return route{strings.TrimSuffix(string(name), "Request"), func(e *exchange) error {
 		request := In(new(Request))
-		if err := decode(w, r, request, read); err != nil {
-			var none Out
-			return none, err
+		ctx, err := e.receive(request, read)
+		if err != nil {
+			return err
 		}
-		return method(r.Context(), request)
-	}
-}
-
-func decode(w http.ResponseWriter, r *http.Request, request proto.Message, read bool) error {
-	query, err := queryOf(r)
-	switch {
-	case err != nil:
+		reply, err := method(ctx, request)
+		if err == nil {
+			e.reply = wirejson.Reply(reply, nil)
+		}
 		return err
-	case read && isGet(r):
-		return wirejson.DecodeQuery(query, request)
-	case r.Method != http.MethodPost && read:
-		return wrongVerb(w, r, "GET, POST")
-	case r.Method != http.MethodPost:
-		return wrongVerb(w, r, "POST")
-	}
-	for name := range query {
-		// To ignore ?dry_run=1 would do what the caller meant to avoid.
-		return api.Errorf(api.CodeInvalidArgument, "%.64q is in the query; a POST takes its fields in the body", name)
-	}
-	body, err := readBody(w, r, registry.MaxDocumentBytes, wirejson.ErrTooLarge)
-	if err != nil {
-		return err
-	}
-	return wirejson.Decode(body, request)
+	}}
 }
 
-// queryOf returns the query without always_200.
-func queryOf(r *http.Request) (url.Values, error) {
-	if r.URL.RawQuery == "" {
-		return url.Values{}, nil
-	}
-	query, err := url.ParseQuery(r.URL.RawQuery)
-	if err != nil {
-		return nil, api.Errorf(api.CodeInvalidArgument, "the query cannot be read: %v", err)
-	}
-	query.Del(always200)
-	return query, nil
-}
-
-func readBody(w http.ResponseWriter, r *http.Request, limit int64, tooLarge func() error) ([]byte, error) {
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
-	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		// A client that is still sending would see a broken connection, not the reply.
-		_, _ = io.CopyN(io.Discard, r.Body, 4*limit)
-		return nil, tooLarge()
-	}
-	if err != nil {
-		return nil, api.Errorf(api.CodeInvalidArgument, "the body cannot be read: %v", err)
-	}
-	return body, nil
-}
-
-func isGet(r *http.Request) bool {
-	return r.Method == http.MethodGet || r.Method == http.MethodHead
-}
-
-func wrongVerb(w http.ResponseWriter, r *http.Request, allowed string) error {
-	w.Header().Set("Allow", allowed)
-	return api.Errorf(codeWrongVerb, "%s takes %s, not %.16s", r.URL.Path, allowed, r.Method)
-}
-
-func getOnly(next http.Handler) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		if isGet(r) {
-			next.ServeHTTP(w, r)
-		} else {
-			respond(w, r, nil, wrongVerb(w, r, "GET"))
+// page makes a route that takes no fields, and only GET.
+func page(operation string, answer func(*exchange) error) route {
+	return route{operation, func(e *exchange) error {
+		if !isGet(e.r) {
+			return e.wrongVerb("GET")
 		}
+		if err := e.admit(e.headerToken()); err != nil {
+			return err
+		}
+		return answer(e)
+	}}
+}
+
+func probe(check func() error) func(*exchange) error {
+	return func(e *exchange) error {
+		e.reply = []byte(`{"ok":true}` + "\n")
+		return check()
 	}
 }
 
-func probe(check func() error) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		if err := check(); err != nil {
-			respond(w, r, nil, err)
-			return
-		}
-		w.Header().Set("Content-Type", "application/json")
-		_, _ = fmt.Fprintln(w, `{"ok":true}`) // the caller has gone
+// metrics keeps one handler, since that is what bounds the scrapes under way.
+func metrics(s *service.Service) func(*exchange) error {
+	handler := sync.OnceValue(func() http.Handler { return s.Metrics.Handler() })
+	return func(e *exchange) error {
+		handler().ServeHTTP(e.w, e.r)
+		return nil
 	}
-}
-
-func respond(w http.ResponseWriter, r *http.Request, reply proto.Message, err error) {
-	body := wirejson.Reply(reply, err)
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
-	if err != nil {
-		if hide, _ := strconv.ParseBool(r.URL.Query().Get(always200)); !hide {
-			w.WriteHeader(statusOf(api.AsError(err).GetCode()))
-		}
-	}
-	_, _ = w.Write(body) //nolint:gosec // JSON, and labelled so; an error means that the caller has gone
 }
 
 func statusOf(code string) int {
 	switch code {
 	case api.CodeInvalidArgument:
 		return http.StatusBadRequest
+	case api.CodeUnauthenticated:
+		return http.StatusUnauthorized
+	case api.CodePermissionDenied:
+		return http.StatusForbidden
 	case api.CodeNotFound:
 		return http.StatusNotFound
 	case codeWrongVerb:

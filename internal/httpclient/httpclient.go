@@ -18,6 +18,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/internal/secret"
 )
 
 // DefaultPort is a node's HTTP port unless it is told otherwise.
@@ -26,36 +27,46 @@ const DefaultPort = "7400"
 // maxReplyBytes is above the dump of the largest registry.
 const maxReplyBytes = 1 << 30
 
-// Nodes are reached directly: a proxy meant for the web would only be in the way.
-var transport = &http.Transport{DisableKeepAlives: true}
-
-// HostPort accepts "host", "host:port" and "http://host:port/".
+// HostPort accepts "host", "host:port" and either after "http://" or "https://".
 func HostPort(server string) string {
-	server = strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(server), "http://"), "/")
+	server = strings.TrimSuffix(strings.TrimPrefix(strings.TrimPrefix(strings.TrimSpace(server), "http://"), "https://"), "/")
 	if _, _, err := net.SplitHostPort(server); err != nil {
 		return net.JoinHostPort(strings.Trim(server, "[]"), DefaultPort)
 	}
 	return server
 }
 
+// Do is [Credentials.Do] without any.
+func Do(ctx context.Context, method, server, path string, body []byte) ([]byte, error) {
+	return Credentials{}.Do(ctx, method, server, path, body)
+}
+
 // Do sends one request and returns the body of a 200 reply. The error is an
 // [*api.Error].
-func Do(ctx context.Context, method, server, path string, body []byte) ([]byte, error) {
-	server = HostPort(server)
-	request, err := http.NewRequestWithContext(ctx, method, "http://"+server+path, bytes.NewReader(body))
+func (c Credentials) Do(ctx context.Context, method, server, path string, body []byte) ([]byte, error) {
+	c, server = c.For(server), HostPort(server)
+	if err := c.Check(server); err != nil {
+		return nil, err
+	}
+	scheme := "http://"
+	if c.TLS != nil {
+		scheme = "https://"
+	}
+	request, err := http.NewRequestWithContext(ctx, method, scheme+server+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, api.Errorf(api.CodeInvalidArgument, "%q is not the address of a node", server)
 	}
-	response, err := transport.RoundTrip(request)
+	if c.Token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.Token)
+	}
+	// Nodes are reached directly: a proxy meant for the web would only be in the way.
+	response, err := (&http.Transport{DisableKeepAlives: true, TLSClientConfig: c.TLS}).RoundTrip(request)
 	if err == nil {
 		defer response.Body.Close()
 		body, err = io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
 	}
 	if err != nil {
-		if wrapped, ok := errors.AsType[*url.Error](err); ok {
-			err = wrapped.Err
-		}
-		return nil, api.Errorf(api.CodeUnavailable, "no node answers HTTP at %s: %v", server, err)
+		return nil, c.explain(server, err)
 	}
 	if response.StatusCode == http.StatusOK {
 		return body, nil
@@ -66,6 +77,22 @@ func Do(ctx context.Context, method, server, path string, body []byte) ([]byte, 
 		return nil, api.Errorf(api.CodeUnavailable, "%s answers %s, which is not how a node would", server, response.Status)
 	}
 	return nil, refusal
+}
+
+// explain tells a failure of TLS, which no retry mends, from a node that is away.
+func (c Credentials) explain(server string, err error) error {
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapped.Err
+	}
+	mismatch, refused := errors.AsType[secret.MismatchError](secret.Explain(err))
+	switch {
+	case !refused:
+		return api.Errorf(api.CodeUnavailable, "no node answers HTTP at %s: %v", server, err)
+	case c.TLS != nil && c.TLS.ServerName == secret.ServerName:
+		return api.Errorf(api.CodeUnauthenticated, "cannot talk to the node at %s: %v", server, mismatch)
+	default:
+		return api.Errorf(api.CodeUnauthenticated, "TLS with %s failed: %v; check the CA and any client certificate, and that the node has --tls-cert", server, err)
+	}
 }
 
 // Decode reads a reply. It lets unknown fields pass: the node may be newer.
@@ -86,14 +113,19 @@ func DecodeReply(body []byte, reply proto.Message) error {
 	return Decode(body, reply)
 }
 
+// Status is [Credentials.Status] without any.
+func Status(ctx context.Context, server string, quick bool) (*api.ClusterStatusResponse, error) {
+	return Credentials{}.Status(ctx, server, quick)
+}
+
 // Status asks one node about the cluster. If quick, the node asks no other, and
 // so reports no member as healthy.
-func Status(ctx context.Context, server string, quick bool) (*api.ClusterStatusResponse, error) {
+func (c Credentials) Status(ctx context.Context, server string, quick bool) (*api.ClusterStatusResponse, error) {
 	path := "/v1/cluster/status"
 	if quick {
 		path += "?quick=1"
 	}
-	body, err := Do(ctx, http.MethodGet, server, path, nil)
+	body, err := c.Do(ctx, http.MethodGet, server, path, nil)
 	if err != nil {
 		return nil, err
 	}

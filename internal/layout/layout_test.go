@@ -18,8 +18,9 @@ const module = "github.com/shardwarden/shardwarden/"
 // A package imports only from the layers before its own. A new package needs a
 // place here.
 var layers = [][]string{
-	{"registry", "examples", "internal/passed", "internal/version", "internal/redisconn", "internal/layout", "internal/openapigen"},
-	{"api", "fsm", "ratestore", "internal/refusals", "internal/metrics"},
+	{"registry", "examples", "internal/passed", "internal/version", "internal/redisconn", "internal/layout", "internal/openapigen", "internal/secret"},
+	{"api", "fsm", "ratestore", "internal/refusals", "internal/metrics", "internal/certs", "internal/gate"},
+	{"internal/access", "internal/limits"},
 	{"connstate", "cluster", "bus", "internal/wirejson"},
 	{"internal/service", "internal/httpclient"},
 	{"internal/httpapi", "internal/grpcapi", "internal/natsapi", "client"},

@@ -1,50 +1,111 @@
 // Package natsapi is the NATS door onto the service: a disconnect or a mission
 // finish, with the body and the reply of its HTTP route.
+//
+// NATS does not say who published a message, so each body carries its token.
 package natsapi
 
 import (
 	"context"
+	"maps"
+	"net"
+	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shardwarden/shardwarden/bus"
+	"github.com/shardwarden/shardwarden/internal/access"
 	"github.com/shardwarden/shardwarden/internal/service"
 	"github.com/shardwarden/shardwarden/internal/wirejson"
 )
 
-// Serve takes this node's share of the requests, until stop is called.
-func Serve(ctx context.Context, s *service.Service) (stop func(), err error) {
-	stopDisconnects, err := s.Bus.Serve(bus.Disconnect, answer(ctx, s, s.Disconnect))
-	if err != nil {
-		return nil, err
-	}
-	stopFinishes, err := s.Bus.Serve(bus.MissionFinish, answer(ctx, s, s.FinishMission))
-	if err != nil {
-		stopDisconnects()
-		return nil, err
-	}
-	return func() {
-		stopDisconnects()
-		stopFinishes()
-	}, nil
+type route struct {
+	// operation is its name in package access.
+	operation string
+	answer    func(ctx context.Context, caller access.Caller, body []byte) (proto.Message, error)
 }
 
-func answer[Request any, In interface {
-	*Request
-	proto.Message
-}, Out proto.Message](ctx context.Context, s *service.Service, method func(context.Context, In) (Out, error)) func([]byte) []byte {
-	return func(body []byte) []byte {
-		var reply Out
-		request := In(new(Request))
-		err := wirejson.Decode(body, request)
-		if err == nil {
-			reply, err = method(ctx, request)
-		}
-		s.Count(reply, err)
-		if err != nil {
-			// Whoever publishes without waiting for a reply learns of it only here.
-			s.Warn("a request on NATS failed", err)
-		}
-		return wirejson.Reply(reply, err)
+func routes(s *service.Service) map[bus.Kind]route {
+	return map[bus.Kind]route{
+		bus.Disconnect:    operation(s.Disconnect),
+		bus.MissionFinish: operation(s.FinishMission),
 	}
 }
+
+// Kinds lists every request, for the test that asks each who may make it.
+func Kinds() []bus.Kind { return slices.Sorted(maps.Keys(routes(nil))) }
+
+// Serve takes this node's share of the requests, until stop is called.
+func Serve(ctx context.Context, s *service.Service) (stop func(), err error) {
+	var stops []func()
+	stop = func() {
+		for _, stop := range stops {
+			stop()
+		}
+	}
+	for kind, route := range routes(s) {
+		stopOne, err := s.Bus.Serve(kind, func(body []byte) []byte { return route.serve(ctx, s, body) })
+		if err != nil {
+			stop()
+			return nil, err
+		}
+		stops = append(stops, stopOne)
+	}
+	return stop, nil
+}
+
+func (r route) serve(ctx context.Context, s *service.Service, body []byte) []byte {
+	var caller access.Caller
+	var reply proto.Message
+	token, err := wirejson.Token(body)
+	if err == nil {
+		caller, err = s.Guard.Authenticate(ctx, token, overNATS{})
+	}
+	if err == nil {
+		reply, err = r.answer(access.With(ctx, caller), caller, body)
+	}
+	if s.CountOperation(r.operation, err); err != nil {
+		// Whoever publishes without waiting for a reply learns of it only here.
+		s.Warn("a request on NATS failed", err)
+	}
+	return wirejson.Reply(reply, err)
+}
+
+func operation[Request any, In interface {
+	*Request
+	proto.Message
+}, Out proto.Message](method func(context.Context, In) (Out, error)) route {
+	name := strings.TrimSuffix(string(In(nil).ProtoReflect().Descriptor().Name()), "Request")
+	return route{name, func(ctx context.Context, caller access.Caller, body []byte) (proto.Message, error) {
+		request := In(new(Request))
+		if err := wirejson.Decode(body, request); err != nil {
+			return nil, err
+		}
+		if err := caller.MayAsk(name, request); err != nil {
+			return nil, err
+		}
+		return method(ctx, request)
+	}}
+}
+
+// Admit lets a client into the embedded server, to publish what its role may ask for.
+func Admit(ctx context.Context, s *service.Service, token string, from net.Addr) (pass bus.Pass, ok bool) {
+	caller, err := s.Guard.Authenticate(ctx, token, from)
+	if err != nil || caller.Token == nil {
+		return pass, false
+	}
+	pass.ID = caller.Token.ID()
+	pass.Watch = func(ctx context.Context) { _ = s.Guard.Watch(ctx, caller) } // NATS cannot tell a client why
+	for kind, route := range routes(s) {
+		if caller.May(route.operation) == nil {
+			pass.Requests = append(pass.Requests, kind)
+		}
+	}
+	return pass, true
+}
+
+// overNATS stands for the address of a request's sender, which is not known.
+type overNATS struct{}
+
+func (overNATS) Network() string { return "nats" }
+func (overNATS) String() string  { return "NATS" }

@@ -40,8 +40,9 @@ func (c *Config) listenAddress(which port) (*net.TCPAddr, error) {
 	if follows && resolved.Port != 0 {
 		resolved.Port += int(which)
 	}
-	if !resolved.IP.IsLoopback() && !c.Insecure {
-		return nil, fmt.Errorf("%s %s is not a loopback address, and anyone who reaches it controls the cluster; add --insecure if that network is trusted",
+	if !resolved.IP.IsLoopback() && !c.Insecure && c.SecretFile == "" {
+		return nil, fmt.Errorf("%s %s is not a loopback address, so it needs a cluster secret: make one with \"shardwarden init\" "+
+			"and pass its --config or --secret-file, or add --insecure to let anyone who reaches it control the cluster",
 			portFlags[which], cmp.Or(address, c.Listen))
 	}
 	return resolved, nil

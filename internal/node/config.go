@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/shardwarden/shardwarden/connstate"
+	"github.com/shardwarden/shardwarden/internal/certs"
 	"github.com/shardwarden/shardwarden/internal/redisconn"
 )
 
@@ -18,8 +19,22 @@ type Config struct {
 	Listen, GRPCListen, RaftListen, NATSListen, RouteListen string
 	// Advertise is the host, and perhaps the HTTP port, by which others know this node.
 	Advertise string
-	// Insecure allows addresses other than loopback.
+
+	// SecretFile secures the links between nodes, and puts tokens in force.
+	SecretFile string
+	// FirstTokenHash makes an admin token, once in the cluster's life.
+	FirstTokenHash string
+	// TLS is for HTTP, gRPC and the embedded NATS. Its CA verifies clients.
+	TLS certs.Files
+	// Insecure allows addresses other than loopback without a secret.
 	Insecure bool
+	// AllowedHosts are further names under which browsers may know the node.
+	AllowedHosts []string
+	// MaxConnections is for each port that clients use, and MaxStreams for gRPC.
+	MaxConnections, MaxStreams int
+	// ClientTimeout bounds a handshake or a request's headers. A body may take six
+	// times as long, and a reply or an idle connection twelve.
+	ClientTimeout time.Duration
 
 	Join            []string
 	JoinTimeout     time.Duration

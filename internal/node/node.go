@@ -4,12 +4,14 @@ package node
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/shardwarden/shardwarden/bus"
@@ -17,8 +19,11 @@ import (
 	"github.com/shardwarden/shardwarden/connstate"
 	"github.com/shardwarden/shardwarden/fsm"
 	"github.com/shardwarden/shardwarden/internal/grpcapi"
+	"github.com/shardwarden/shardwarden/internal/metrics"
 	"github.com/shardwarden/shardwarden/internal/natsapi"
+	"github.com/shardwarden/shardwarden/internal/secret"
 	"github.com/shardwarden/shardwarden/internal/service"
+	"github.com/shardwarden/shardwarden/internal/version"
 )
 
 const (
@@ -33,6 +38,15 @@ type Node struct {
 	config Config
 	log    *slog.Logger
 	self   fsm.Member
+
+	keyring *secret.Keyring            // nil without a secret
+	tls     atomic.Pointer[tls.Config] // nil without a certificate
+	watched []watched
+	// opened is set once service may be asked about tokens.
+	opened  atomic.Bool
+	meshing sync.Mutex
+	metrics *metrics.Metrics
+	dropped func()
 
 	listeners [raftPort + 1]net.Listener
 	store     *connstate.Store
@@ -54,9 +68,12 @@ type Node struct {
 
 // Start returns a node that is ready. ctx bounds only the start.
 func Start(ctx context.Context, config Config) (*Node, error) {
-	n := &Node{config: config, log: cmp.Or(config.Logger, slog.Default())}
+	n := &Node{config: config, log: cmp.Or(config.Logger, slog.Default()), metrics: metrics.New(version.String())}
+	n.dropped = n.metrics.Counter("connections_dropped_total", "Connections that were closed because a port was full.")
 	// All that can fail on this machine comes before the first lasting change.
-	for _, step := range []func(context.Context) error{n.listen, n.openStore, n.startNATS, n.openCluster, n.connectBus, n.serve, n.enter} {
+	for _, step := range []func(context.Context) error{
+		n.loadKeys, n.listen, n.openStore, n.startNATS, n.watchFiles, n.openCluster, n.connectBus, n.serve, n.enter,
+	} {
 		if err := step(ctx); err != nil {
 			n.Kill()
 			return nil, err
@@ -68,6 +85,9 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 // enter makes the node a member, and then opens it for work.
 func (n *Node) enter(ctx context.Context) (err error) {
 	if err := n.cluster.Start(ctx); err != nil {
+		return err
+	}
+	if err := n.seedFirstToken(ctx); err != nil {
 		return err
 	}
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
@@ -83,7 +103,9 @@ func (n *Node) enter(ctx context.Context) (err error) {
 	if n.stopNATS, err = natsapi.Serve(life, n.service); err != nil {
 		return err
 	}
+	n.warnOfExposure()
 	n.service.Open()
+	n.opened.Store(true)
 	n.grpc.SetServing(true)
 	background.Go(func() { n.service.Tend(life) })
 	n.log.Info("ready", "node", n.cluster.ID(), "cluster", n.cluster.ClusterID(), "http", n.self.HTTPAddress, "grpc", n.self.GRPCAddress)
@@ -100,7 +122,9 @@ func (n *Node) keepMesh(ctx context.Context) {
 				routes = append(routes, member.RouteAddress)
 			}
 		}
-		if err := n.nats.Mesh(n.cluster.ClusterID(), routes); err != nil {
+		n.meshing.Lock()
+		err := n.nats.Mesh(n.cluster.ClusterID(), routes)
+		if n.meshing.Unlock(); err != nil {
 			n.log.Error("cannot connect the embedded NATS to the other nodes", "because", err)
 		}
 		select {

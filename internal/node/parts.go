@@ -1,20 +1,19 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
-	"time"
 
 	"github.com/shardwarden/shardwarden/bus"
 	"github.com/shardwarden/shardwarden/cluster"
 	"github.com/shardwarden/shardwarden/connstate"
 	"github.com/shardwarden/shardwarden/internal/grpcapi"
 	"github.com/shardwarden/shardwarden/internal/httpapi"
-	"github.com/shardwarden/shardwarden/internal/metrics"
 	"github.com/shardwarden/shardwarden/internal/redisconn"
 	"github.com/shardwarden/shardwarden/internal/service"
 	"github.com/shardwarden/shardwarden/internal/version"
@@ -83,7 +82,9 @@ func (n *Node) startNATS(ctx context.Context) (err error) {
 		}
 		addresses = append(addresses, address.String())
 	}
-	if n.nats, err = bus.StartServer(bus.ServerConfig{Listen: addresses[0], RouteListen: addresses[1], Logger: n.log}); err != nil {
+	config := bus.ServerConfig{Listen: addresses[0], RouteListen: addresses[1], Logger: n.log}
+	n.secureNATS(&config)
+	if n.nats, err = bus.StartServer(config); err != nil {
 		return fmt.Errorf("the embedded NATS: %w", err)
 	}
 	n.undo = append(n.undo, n.nats.Close)
@@ -94,13 +95,14 @@ func (n *Node) startNATS(ctx context.Context) (err error) {
 func (n *Node) openCluster(context.Context) (err error) {
 	c := &n.config
 	n.self.ID = c.ID
-	n.cluster, err = cluster.Open(cluster.Config{
+	config := cluster.Config{
 		Self: n.self, DefaultID: defaultID(n.listeners[httpPort].Addr()), DataDir: c.DataDir, Listener: n.listeners[raftPort],
 		Store: n.store, Lone: n.store.InMemory() && c.SharedStore == nil,
-		Seeds: seeds(c.Join), BootstrapExpect: c.BootstrapExpect, NewCluster: c.NewCluster, JoinTimeout: c.JoinTimeout,
+		Seeds: n.seeds(), BootstrapExpect: c.BootstrapExpect, NewCluster: c.NewCluster, JoinTimeout: c.JoinTimeout,
 		ElectionTimeout: c.ElectionTimeout, ReplaceAfter: c.ReplaceAfter, SnapshotAfter: c.SnapshotAfter, Logger: n.log,
-	})
-	if err == nil {
+	}
+	n.secureRaft(&config)
+	if n.cluster, err = cluster.Open(config); err == nil {
 		n.closeLater("Raft", n.cluster.Close)
 	}
 	return err
@@ -121,27 +123,29 @@ func (n *Node) connectBus(context.Context) (err error) {
 // serve opens the doors before the node is ready, so that it can say so.
 func (n *Node) serve(context.Context) (err error) {
 	n.service, err = service.New(service.Config{
-		Cluster: n.cluster, Store: n.store, Bus: n.bus, Metrics: metrics.New(n.self.Version), Logger: n.log,
+		Cluster: n.cluster, Store: n.store, Bus: n.bus, Metrics: n.metrics, Logger: n.log, NeedsTokens: n.keyring != nil,
 		NATS: n.nats, EvictionPolicy: n.evictionPolicy,
 		RaftAddress: n.self.RaftAddress, StoreTimeout: n.config.Store.Timeout, AllowOnStoreFailure: n.config.AllowOnStoreFailure,
 	})
 	if err != nil {
 		return err
 	}
-	n.grpc = grpcapi.New(n.service)
+	patience := cmp.Or(n.config.ClientTimeout, defaultClientTimeout)
+	n.grpc = grpcapi.New(n.service, cmp.Or(n.config.MaxStreams, defaultMaxStreams), patience)
 	n.http = &http.Server{
-		Handler:           httpapi.New(n.service),
-		ReadHeaderTimeout: 10 * time.Second,
-		ReadTimeout:       time.Minute,
-		WriteTimeout:      2 * time.Minute,
-		IdleTimeout:       2 * time.Minute,
-		MaxHeaderBytes:    64 << 10,
+		Handler:           httpapi.New(n.service, append([]string{n.config.Listen, n.self.HTTPAddress}, n.config.AllowedHosts...)),
+		ConnContext:       httpapi.WithPeer,
+		ReadHeaderTimeout: patience,
+		ReadTimeout:       6 * patience,
+		WriteTimeout:      12 * patience,
+		IdleTimeout:       12 * patience,
+		MaxHeaderBytes:    16 << 10,
 		ErrorLog:          slog.NewLogLogger(n.log.Handler(), slog.LevelWarn),
 	}
 	n.undo = append(n.undo, n.service.Drain, n.grpc.Stop)
 	n.closeLater("HTTP", n.http.Close)
 	// Both ride out passing errors, and so end only when they are closed.
-	n.tasks.Go(func() { _ = n.http.Serve(n.listeners[httpPort]) })
-	n.tasks.Go(func() { _ = n.grpc.Serve(n.listeners[grpcPort]) })
+	n.tasks.Go(func() { _ = n.http.Serve(n.gated(httpPort, "http/1.1")) })
+	n.tasks.Go(func() { _ = n.grpc.Serve(n.gated(grpcPort, "h2")) })
 	return nil
 }

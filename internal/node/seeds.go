@@ -1,7 +1,6 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -10,6 +9,7 @@ import (
 	"time"
 
 	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/cluster"
 	"github.com/shardwarden/shardwarden/internal/httpclient"
 )
 
@@ -20,7 +20,8 @@ const (
 
 // seeds turns the HTTP addresses of --join into Raft addresses. Names are looked
 // up each time, and every address behind a name counts.
-func seeds(join []string) func(context.Context) ([]string, error) {
+func (n *Node) seeds() func(context.Context) ([]string, error) {
+	join := n.config.Join
 	if len(join) == 0 {
 		return nil
 	}
@@ -31,7 +32,10 @@ func seeds(join []string) func(context.Context) ([]string, error) {
 		note := func(address string, err error) {
 			mu.Lock()
 			defer mu.Unlock()
-			if failure = cmp.Or(failure, err); address != "" {
+			if _, refused := errors.AsType[*cluster.Error](err); refused || failure == nil {
+				failure = err
+			}
+			if address != "" {
 				found = append(found, address)
 			}
 		}
@@ -42,13 +46,7 @@ func seeds(join []string) func(context.Context) ([]string, error) {
 				hosts, err := net.DefaultResolver.LookupHost(ctx, host)
 				note("", err)
 				for _, host := range hosts[:min(len(hosts), maxSeeds)] {
-					asking.Go(func() {
-						status, err := httpclient.Status(ctx, net.JoinHostPort(host, port), true)
-						if err != nil { // the code is that of one request, not of the join
-							err = errors.New(api.AsError(err).GetMessage())
-						}
-						note(status.GetRaftAddress(), err)
-					})
+					asking.Go(func() { note(n.raftAddressAt(ctx, net.JoinHostPort(host, port))) })
 				}
 			})
 		}
@@ -56,4 +54,25 @@ func seeds(join []string) func(context.Context) ([]string, error) {
 		slices.Sort(found)
 		return slices.Compact(found), failure
 	}
+}
+
+// raftAddressAt shows the secret, which needs neither a token nor the operator's
+// certificates. So no route has to be open for joining.
+func (n *Node) raftAddressAt(ctx context.Context, server string) (string, error) {
+	var credentials httpclient.Credentials
+	if n.keyring != nil {
+		credentials.TLS = n.keyring.Config()
+	}
+	status, err := credentials.Status(ctx, server, true)
+	if err == nil {
+		return status.GetRaftAddress(), nil
+	}
+	failure := api.AsError(err) // its code is that of one request, not of the join
+	switch code := failure.GetCode(); {
+	case code != api.CodeUnauthenticated && code != api.CodePermissionDenied:
+		return "", errors.New(failure.GetMessage())
+	case n.keyring == nil:
+		failure.Message = "cannot talk to the node at " + server + ": it needs a cluster secret, and this node has none"
+	}
+	return "", &cluster.Error{Code: cluster.Refused, Message: failure.GetMessage() + "; give every node the same --secret-file"}
 }

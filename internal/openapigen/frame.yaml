@@ -13,12 +13,15 @@ info:
 servers:
   - url: http://127.0.0.1:7400
     description: A node on its default address.
+security:
+  - token: []
 paths:
   /livez:
     get:
       operationId: Livez
       summary: Answers as long as the process runs.
       tags: [node]
+      security: []
       responses:
         "200": {$ref: "#/components/responses/OK"}
   /readyz:
@@ -26,6 +29,7 @@ paths:
       operationId: Readyz
       summary: Succeeds once the node has caught up, also without a quorum later on, until it shuts down.
       tags: [node]
+      security: []
       parameters:
         - $ref: "#/components/parameters/always_200"
       responses:
@@ -43,6 +47,11 @@ paths:
             text/plain:
               schema: {type: string}
 components:
+  securitySchemes:
+    token:
+      type: http
+      scheme: bearer
+      description: Needed where the cluster has a secret. A POST may carry it as the body field "token" instead.
   parameters:
     always_200:
       name: always_200
@@ -61,9 +70,9 @@ components:
               ok: {type: boolean, const: true}
     Failure:
       description: |
-        The status follows from the code: 400 invalid_argument, 404 not_found, 405 method_not_allowed,
-        413 limit_exceeded, 503 unavailable (safe to retry), and 409 for a conflict, such as
-        range_exists, range_overlap, no_range, id_out_of_range, id_taken or name_taken.
+        The status follows from the code: 400 invalid_argument, 401 unauthenticated, 403 permission_denied,
+        404 not_found, 405 method_not_allowed, 413 limit_exceeded, 503 unavailable (safe to retry), and
+        409 for a conflict, such as range_exists, range_overlap, no_range, id_out_of_range, id_taken or name_taken.
       content:
         application/json:
           schema: {$ref: "#/components/schemas/Failure"}

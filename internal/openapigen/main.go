@@ -34,11 +34,13 @@ type document struct {
 	OpenAPI    string         `yaml:"openapi"`
 	Info       yaml.Node      `yaml:"info"`
 	Servers    yaml.Node      `yaml:"servers"`
+	Security   yaml.Node      `yaml:"security"`
 	Paths      map[string]any `yaml:"paths"`
 	Components struct {
-		Parameters yaml.Node      `yaml:"parameters"`
-		Responses  yaml.Node      `yaml:"responses"`
-		Schemas    map[string]any `yaml:"schemas"`
+		SecuritySchemes yaml.Node      `yaml:"securitySchemes"`
+		Parameters      yaml.Node      `yaml:"parameters"`
+		Responses       yaml.Node      `yaml:"responses"`
+		Schemas         map[string]any `yaml:"schemas"`
 	} `yaml:"components"`
 }
 

@@ -17,6 +17,8 @@ type Node struct {
 	Process
 	ID, DataDir string
 	Ports       Ports
+	// Credentials are set by [Node.Secure].
+	Credentials httpclient.Credentials
 }
 
 // NewNode prepares a node that keeps its data folder and its log in dir. A later
@@ -61,7 +63,7 @@ func (n *Node) AwaitReady(ctx context.Context) error {
 func (n *Node) Status(ctx context.Context, quick bool) (*api.ClusterStatusResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
-	return httpclient.Status(ctx, n.Address(), quick)
+	return n.Credentials.Status(ctx, n.Address(), quick)
 }
 
 // Close kills the node and frees its ports.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -35,30 +36,47 @@ func (s *Service) BackupFile(ctx context.Context, request *api.BackupRequest) ([
 	}
 	state := s.Cluster.State()
 	return fsm.Backup{
-		ClusterID: s.Cluster.ClusterID(), Version: version.String(), Taken: time.Now(), Format: state.Format, Registry: state.Registry,
+		ClusterID: s.Cluster.ClusterID(), Version: version.String(), Taken: time.Now(), Format: state.Format,
+		Registry: state.Registry, Tokens: state.Tokens,
 	}.Encode()
 }
 
-// RestoreFile replaces the registry with that of a backup.
-func (s *Service) RestoreFile(ctx context.Context, file []byte, dryRun bool) (*api.RestoreResponse, error) {
+// RestoreFile replaces the registry with that of a backup, and brings back its
+// tokens. The request holds the whole file.
+func (s *Service) RestoreFile(ctx context.Context, request *api.RestoreRequest) (*api.RestoreResponse, error) {
 	if err := s.admit(); err != nil {
 		return nil, err
 	}
-	backup, err := fsm.ReadBackup(file)
+	share, err := s.Memory.Decoded.Take(ctx, math.MaxInt) // a file's size does not tell
+	if err != nil {
+		return nil, err
+	}
+	defer share.Return()
+	backup, err := fsm.ReadBackup(request.GetData())
 	if err != nil {
 		return nil, api.Errorf(api.CodeInvalidArgument, "%v", err)
 	}
 	view, _ := s.currentRegistry(ctx)
 	reply := compare(view, backup.Registry)
-	if dryRun {
+	missing, revoked, revivable := s.Cluster.State().Tokens.Restorable(backup.Tokens, time.Now())
+	missing = slices.DeleteFunc(missing, func(token *fsm.Token) bool { return !token.Live(time.Now()) })
+	reply.AddedTokens, reply.RevokedTokens, reply.RevivableTokens = namesOf(missing), namesOf(revoked), namesOf(revivable)
+	if request.GetDryRun() {
 		return reply, nil
 	}
-	if reply.Revision, _, err = s.commit(ctx, fsm.Command{Restore: file}); err != nil {
+	if reply.Revision, _, err = s.commit(ctx, fsm.Command{Restore: request.GetData(), ReviveTokens: request.GetReviveTokens()}); err != nil {
 		return nil, err
 	}
 	s.Logger.Warn("restored a backup", "taken", backup.Taken, "revision", reply.GetRevision(),
 		"added", reply.GetAdded(), "removed", reply.GetRemoved(), "changed", reply.GetChanged())
 	return reply, nil
+}
+
+func namesOf(tokens []*fsm.Token) (names []string) {
+	for _, token := range tokens {
+		names = append(names, token.Name)
+	}
+	return names
 }
 
 func compare(current, restored *registry.Registry) *api.RestoreResponse {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/internal/access"
 )
 
 // ClusterStatus answers also on a node that is not ready, since that is when it
@@ -36,7 +37,7 @@ func (s *Service) RemoveMember(ctx context.Context, request *api.RemoveMemberReq
 	if err := s.admit(need("id", request.GetId())); err != nil {
 		return nil, err
 	}
-	return &api.RemoveMemberResponse{}, clusterError(s.Cluster.Remove(ctx, request.GetId()))
+	return &api.RemoveMemberResponse{}, clusterError(s.Cluster.Remove(ctx, request.GetId(), access.CallerOf(ctx).Stamp()))
 }
 
 // StepDown makes the leader hand over.
@@ -45,6 +46,9 @@ func (s *Service) StepDown(ctx context.Context, _ *api.StepDownRequest) (*api.St
 		return nil, err
 	}
 	leader, err := s.Cluster.StepDown(ctx)
+	if err == nil {
+		s.note(ctx, "member.step_down", leader+" leads now")
+	}
 	return &api.StepDownResponse{Leader: leader}, clusterError(err)
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/fsm"
+	"github.com/shardwarden/shardwarden/internal/access"
 	"github.com/shardwarden/shardwarden/internal/refusals"
 	"github.com/shardwarden/shardwarden/registry"
 )
@@ -113,6 +114,7 @@ func malformed(err error) bool {
 }
 
 func (s *Service) commit(ctx context.Context, command fsm.Command) (revision uint64, changes []registry.Change, err error) {
+	command.Stamp = access.CallerOf(ctx).Stamp()
 	result, err := s.Cluster.Propose(ctx, command)
 	if err != nil {
 		return 0, nil, clusterError(err)

@@ -20,6 +20,8 @@ import (
 	"github.com/shardwarden/shardwarden/bus"
 	"github.com/shardwarden/shardwarden/cluster"
 	"github.com/shardwarden/shardwarden/connstate"
+	"github.com/shardwarden/shardwarden/internal/access"
+	"github.com/shardwarden/shardwarden/internal/limits"
 	"github.com/shardwarden/shardwarden/internal/metrics"
 	"github.com/shardwarden/shardwarden/internal/refusals"
 	"github.com/shardwarden/shardwarden/ratestore"
@@ -33,6 +35,8 @@ type Config struct {
 	Bus     *bus.Bus
 	Metrics *metrics.Metrics
 	Logger  *slog.Logger
+	// NeedsTokens is set on a node that has a secret.
+	NeedsTokens bool
 
 	// NATS is nil with an outside NATS.
 	NATS *bus.Server
@@ -49,6 +53,10 @@ type Config struct {
 // Service is safe for concurrent use. It answers unavailable until [Service.Open].
 type Service struct {
 	Config
+	// Guard and Memory are for the doors, which ask them before they call a method.
+	Guard  *access.Guard
+	Memory *limits.Memory
+
 	limiter  *ratestore.Limiter
 	refusals *refusals.Log
 	watchers watchers
@@ -66,6 +74,7 @@ func New(config Config) (*Service, error) {
 	s := &Service{Config: config, refusals: refusals.New(config.Logger), draining: make(chan struct{})}
 	s.drain = sync.OnceFunc(func() { close(s.draining) })
 	s.limiter = ratestore.NewLimiter(config.Store, ratestore.Config{Timeout: config.StoreTimeout, OnBatch: config.Metrics.Batch})
+	s.Guard, s.Memory = s.newGuard(), limits.NewMemory()
 	s.storeUp.Store(true)
 	s.exportGauges()
 	config.Bus.OnGap(s.watchers.cutOff)
@@ -121,7 +130,11 @@ func optional(name, value string) field { return field{name, value, false} }
 // Count notes a request that came through any door. reply names the operation
 // by its type, and so may be a nil pointer.
 func (s *Service) Count(reply proto.Message, err error) {
-	operation := strings.TrimSuffix(string(reply.ProtoReflect().Descriptor().Name()), "Response")
+	s.CountOperation(strings.TrimSuffix(string(reply.ProtoReflect().Descriptor().Name()), "Response"), err)
+}
+
+// CountOperation is [Service.Count] by name.
+func (s *Service) CountOperation(operation string, err error) {
 	code := "ok"
 	if err != nil {
 		code = api.AsError(err).GetCode()

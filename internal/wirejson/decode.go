@@ -22,6 +22,7 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/internal/limits"
 	"github.com/shardwarden/shardwarden/registry"
 )
 
@@ -32,27 +33,38 @@ var required = map[protoreflect.FullName]protoreflect.Name{
 	"shardwarden.v1.ReportPayloadFailureRequest": "rpc_id",
 }
 
-// tokenField may stand in any request. No node asks for a token yet.
-const tokenField = "token"
-
 // Decode reads a request body into message. An empty body has no fields. The
 // error is an [*api.Error] that names the field.
 func Decode(body []byte, message proto.Message) error {
 	if len(body) > registry.MaxDocumentBytes {
 		return ErrTooLarge()
 	}
-	if len(body) > 0 && body[0] >= 0xEF { // a byte-order mark
-		body, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), body) // what is left fails below
-	}
-	if len(bytes.TrimSpace(body)) == 0 {
-		body = []byte("{}")
-	}
+	body = normalize(body)
 	// Names are checked for repeats here, so that the error can name the field.
-	d := decoder{jsontext.NewDecoder(bytes.NewBuffer(body), jsontext.AllowDuplicateNames(true))}
+	d := decoder{jsontext.NewDecoder(bytes.NewBuffer(body), jsontext.AllowDuplicateNames(true)), new(limits.Tally)}
 	err := d.document(message.ProtoReflect())
 	if err == nil {
 		return nil
 	}
+	return explain(body, err)
+}
+
+// Weight is the [limits.Weight] of a body. A comma stands for a list entry.
+func Weight(body []byte) int {
+	return limits.Weight(len(body), bytes.Count(body, []byte{','}))
+}
+
+func normalize(body []byte) []byte {
+	if len(body) > 0 && body[0] >= 0xEF { // a byte-order mark
+		body, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), body) // what is left fails as JSON
+	}
+	if len(bytes.TrimSpace(body)) == 0 {
+		return []byte("{}")
+	}
+	return body
+}
+
+func explain(body []byte, err error) error {
 	if deep := checkNesting(body); deep != nil {
 		return deep
 	}
@@ -95,7 +107,10 @@ func fieldPath(pointer jsontext.Pointer) string {
 	return strings.TrimPrefix(path.String(), ".")
 }
 
-type decoder struct{ *jsontext.Decoder }
+type decoder struct {
+	*jsontext.Decoder
+	tally *limits.Tally
+}
 
 // fail blames the token just read.
 func (d decoder) fail(format string, args ...any) error {
@@ -204,6 +219,9 @@ func (d decoder) list(list protoreflect.List, field protoreflect.FieldDescriptor
 	for {
 		token, err := d.ReadToken()
 		if err != nil || token.Kind() == ']' {
+			return err
+		}
+		if err := d.tally.Add(field.Name(), 1); err != nil {
 			return err
 		}
 		if field.Message() != nil {

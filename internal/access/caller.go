@@ -1,0 +1,95 @@
+package access
+
+import (
+	"context"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/fsm"
+)
+
+// Caller is whoever made a request. The zero Caller may ask only for what is open.
+type Caller struct {
+	Role fsm.Role
+	// Token is nil for an admin who needed none.
+	Token       *fsm.Token
+	From        net.Addr
+	holdsSecret bool
+}
+
+// May judges by the role alone, before a request is read.
+func (c Caller) May(operation string) error {
+	return c.may(operation, nil)
+}
+
+// MayAsk judges a request, or one message of a stream.
+func (c Caller) MayAsk(operation string, request any) error {
+	return c.may(operation, request)
+}
+
+func (c Caller) may(operation string, request any) error {
+	switch rule, listed := operations[operation]; {
+	case !listed:
+		return denied("nobody may ask for %.100q", operation)
+	case rule.open, c.Role == fsm.RoleAdmin, c.Role == fsm.RoleRead && rule.read:
+		return nil
+	case c.Token == nil:
+		return errNoToken()
+	case c.Role != fsm.RoleShard || rule.shard == nil:
+		return denied("%s has the role %s, which may not ask for %s", c.Token, c.Role, operation)
+	case request == nil:
+		return nil
+	default:
+		return rule.shard(c.Token, request)
+	}
+}
+
+func speaksFor(token *fsm.Token, shard string) error {
+	prefix, isPrefix := strings.CutSuffix(token.Shard, "*")
+	if shard != "" && (shard == token.Shard || (isPrefix && strings.HasPrefix(shard, prefix))) {
+		return nil
+	}
+	return denied("%s may speak for shard %q, not for %.64q", token, token.Shard, shard)
+}
+
+func denied(format string, args ...any) error {
+	return api.Errorf(api.CodePermissionDenied, format, args...)
+}
+
+type callerKey struct{}
+
+// With tells the service who is asking.
+func With(ctx context.Context, caller Caller) context.Context {
+	return context.WithValue(ctx, callerKey{}, &caller)
+}
+
+// CallerOf is the inverse of [With].
+func CallerOf(ctx context.Context) Caller {
+	if caller, ok := ctx.Value(callerKey{}).(*Caller); ok {
+		return *caller
+	}
+	return Caller{}
+}
+
+// Stamp is how the audit trail will name the caller.
+func (c Caller) Stamp() fsm.Stamp {
+	stamp := fsm.Stamp{By: "anonymous", From: hostOf(c.From), At: time.Now().UTC()}
+	if c.Token != nil {
+		stamp.By = c.Token.String()
+	} else if c.holdsSecret {
+		stamp.By = "the cluster secret"
+	}
+	return stamp
+}
+
+func hostOf(address net.Addr) string {
+	if address == nil {
+		return ""
+	}
+	if host, _, err := net.SplitHostPort(address.String()); err == nil {
+		return host
+	}
+	return address.String()
+}

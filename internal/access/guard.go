@@ -1,0 +1,141 @@
+// Package access decides who may do what. Each door finds the [Caller] through the
+// [Guard], and then asks one table of operations.
+//
+// A live token costs a hash and a look into an immutable map: no lock, no
+// allocation, and nothing that a failed login could use up.
+package access
+
+import (
+	"context"
+	"net"
+	"time"
+
+	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/fsm"
+)
+
+// Cluster is where the tokens are.
+type Cluster interface {
+	State() *fsm.State
+	CatchUp(context.Context) (current bool)
+	InTouch() bool
+}
+
+// Guard is safe for concurrent use.
+type Guard struct {
+	Cluster Cluster
+	// InForce is false on a node without a secret, where everyone is an admin.
+	InForce bool
+	// Failed hears of each failed login. The error holds no token.
+	Failed func(from string, err error)
+
+	failures failures
+}
+
+func (g *Guard) recognize(text string, from net.Addr) (_ Caller, ok bool) {
+	if !g.InForce {
+		return Caller{Role: fsm.RoleAdmin, From: from}, true
+	}
+	if token := g.find(text); token != nil && ended(token) == nil {
+		return Caller{Role: token.Role, Token: token, From: from}, true
+	}
+	return Caller{}, false
+}
+
+func (g *Guard) find(text string) *fsm.Token {
+	if !WellFormed(text) {
+		return nil
+	}
+	return g.Cluster.State().Tokens.Find(sumOf(text))
+}
+
+// Authenticate finds out who shows a token. One that this node does not know may
+// have been created through another just now, so the node first catches up.
+//
+// An address that keeps failing gets a pause instead. That spares the leader and
+// slows the guesser, and is still long enough for a new token to arrive by itself.
+func (g *Guard) Authenticate(ctx context.Context, text string, from net.Addr) (Caller, error) {
+	if caller, ok := g.recognize(text, from); ok {
+		return caller, nil
+	}
+	current := true
+	if !g.failures.allow(hostOf(from)) {
+		select {
+		case <-time.After(failurePause):
+		case <-ctx.Done():
+		}
+		current = g.Cluster.InTouch()
+	} else if WellFormed(text) && g.find(text) == nil {
+		current = g.Cluster.CatchUp(ctx)
+	}
+	if caller, ok := g.recognize(text, from); ok {
+		return caller, nil
+	}
+	err := g.explain(text, current)
+	g.Failed(hostOf(from), err)
+	return Caller{}, err
+}
+
+func (g *Guard) explain(text string, current bool) error {
+	switch token := g.find(text); {
+	case text == "":
+		return errNoToken()
+	case !WellFormed(text):
+		return unauthenticated("that is not a token: they start with %s, and have at least %d characters", TokenPrefix, minTokenLength)
+	case token != nil && ended(token) != nil:
+		return ended(token)
+	case token != nil, !current:
+		// Another node may know it, so the caller should go on to that.
+		return api.Errorf(api.CodeUnavailable, "this node does not know the token, and cannot ask the leader")
+	default:
+		return unauthenticated("this cluster has no such token")
+	}
+}
+
+func ended(token *fsm.Token) error {
+	switch {
+	case !token.Revoked.IsZero():
+		return unauthenticated("%s was revoked", token)
+	case !token.Expires.IsZero() && !time.Now().Before(token.Expires):
+		return unauthenticated("%s expired at %s", token, token.Expires.Format(time.RFC3339))
+	default:
+		return nil
+	}
+}
+
+// Watch returns why the caller's token has ended, as soon as it has, or nil when
+// ctx ends first.
+func (g *Guard) Watch(ctx context.Context, caller Caller) error {
+	if caller.Token == nil {
+		<-ctx.Done()
+		return nil
+	}
+	for {
+		state := g.Cluster.State()
+		token := state.Tokens.Get(caller.Token.ID())
+		if token == nil {
+			return unauthenticated("%s is gone", caller.Token)
+		}
+		if err := ended(token); err != nil {
+			return err
+		}
+		var expiry <-chan time.Time
+		if !token.Expires.IsZero() {
+			expiry = time.After(min(time.Until(token.Expires), time.Minute)) // the clock may be set meanwhile
+		}
+		select {
+		case <-state.Superseded():
+		case <-expiry:
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func errNoToken() error {
+	return unauthenticated(`this cluster needs a token, as "Authorization: Bearer ..." or as the body field "token"`)
+}
+
+func unauthenticated(format string, args ...any) error {
+	return api.Errorf(api.CodeUnauthenticated, format, args...)
+}

@@ -1,0 +1,88 @@
+// Package gate is what a connection passes before it reaches a door: a bound on
+// their number, and TLS.
+//
+// A connection is a stranger until a door vouches for it. When a port is full, the
+// oldest stranger makes room, so those without a token cannot crowd out the rest.
+package gate
+
+import (
+	"container/list"
+	"crypto/tls"
+	"net"
+	"sync"
+
+	"github.com/shardwarden/shardwarden/internal/secret"
+)
+
+// Config describes one port.
+type Config struct {
+	MaxConnections int
+	// Dropped is called for each connection that is closed for want of room.
+	Dropped func()
+
+	// Secret, if set, lets its holders in by its own TLS.
+	Secret *secret.Keyring
+	// TLS, if set, returns the operator's current settings, for everyone else.
+	TLS func() *tls.Config
+	// Protocol is the name that TLS agrees on.
+	Protocol string
+}
+
+type listener struct {
+	net.Listener
+	Config
+
+	mu        sync.Mutex
+	open      int
+	strangers list.List // of *conn, oldest first
+}
+
+// New guards a listener. The remote address of each connection is a [*Peer].
+func New(inner net.Listener, config Config) net.Listener {
+	return &listener{Listener: inner, Config: config}
+}
+
+func (l *listener) Accept() (net.Conn, error) {
+	for {
+		raw, err := l.Listener.Accept()
+		if err != nil {
+			return nil, err
+		}
+		newcomer := newConn(raw, l)
+		excess := l.add(newcomer)
+		if excess != nil {
+			_ = excess.Conn.Close() // under any TLS, whose goodbye could wait
+			l.remove(excess)
+			l.Dropped()
+		}
+		if excess != newcomer {
+			return newcomer, nil
+		}
+	}
+}
+
+// add returns the connection that must go, if any. That may be the newcomer.
+func (l *listener) add(c *conn) (excess *conn) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	c.place, c.counted = l.strangers.PushBack(c), true
+	if l.open++; l.open > l.MaxConnections {
+		excess, _ = l.strangers.Front().Value.(*conn)
+	}
+	return excess
+}
+
+func (l *listener) vouch(c *conn) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.strangers.Remove(c.place) // does nothing the second time
+}
+
+func (l *listener) remove(c *conn) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.strangers.Remove(c.place); c.counted {
+		c.counted = false
+		l.open--
+	}
+}

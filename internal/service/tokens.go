@@ -1,0 +1,160 @@
+package service
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/fsm"
+	"github.com/shardwarden/shardwarden/internal/access"
+	"github.com/shardwarden/shardwarden/internal/refusals"
+)
+
+// maxTokenLife is far enough, and keeps a time within what can be stored.
+const maxTokenLife = 100 * 365 * 24 * time.Hour
+
+func (s *Service) newGuard() *access.Guard {
+	count := s.Metrics.Counter("logins_failed_total", "Requests and NATS connections without a live token.")
+	return &access.Guard{Cluster: s.Cluster, InForce: s.NeedsTokens, Failed: func(from string, err error) {
+		count()
+		if _, ok := s.refusals.Admit(&refusals.Entry{Reason: "login failed", Identity: from}); ok {
+			s.Logger.Warn("login failed", "from", from, "because", api.AsError(err).GetMessage())
+		}
+	}}
+}
+
+// CreateToken stores a token's hash. If the request gives none, it makes the token.
+func (s *Service) CreateToken(ctx context.Context, request *api.CreateTokenRequest) (*api.CreateTokenResponse, error) {
+	if err := s.admit(need("name", request.GetName()), need("role", request.GetRole())); err != nil {
+		return nil, err
+	}
+	reply := &api.CreateTokenResponse{}
+	token := &fsm.Token{
+		Hash: request.GetHash(), Name: request.GetName(), Role: fsm.Role(strings.ToLower(request.GetRole())),
+		Shard: request.GetShard(), Modules: request.GetModules(),
+	}
+	if token.Hash == "" {
+		reply.Token = access.NewToken()
+		token.Hash = access.Hash(reply.GetToken())
+	}
+	switch seconds := request.GetExpiresInSeconds(); {
+	case strings.HasPrefix(token.Name, access.TokenPrefix):
+		return nil, api.Errorf(api.CodeInvalidArgument, "name must not start with %s: it is shown and logged", access.TokenPrefix)
+	case seconds < 0 || seconds > int64(maxTokenLife.Seconds()):
+		return nil, api.Errorf(api.CodeInvalidArgument, "expires_in_seconds must be positive and within a hundred years, not %d", seconds)
+	case seconds > 0:
+		token.Expires = time.Now().Add(time.Duration(seconds) * time.Second).UTC()
+	}
+	if err := token.Check(); err != nil {
+		return nil, err
+	}
+	var err error
+	reply.Info, err = s.changeToken(ctx, token, fsm.Command{CreateToken: token})
+	return reply, err
+}
+
+// RevokeToken succeeds again for a token that is revoked already.
+func (s *Service) RevokeToken(ctx context.Context, request *api.RevokeTokenRequest) (*api.RevokeTokenResponse, error) {
+	if err := s.admit(need("id", request.GetId())); err != nil {
+		return nil, err
+	}
+	// A name may have passed to a newer token.
+	if !s.Cluster.CatchUp(ctx) && s.Cluster.State().Tokens.Get(request.GetId()) == nil {
+		return nil, api.Errorf(api.CodeUnavailable, "node %s cannot reach the leader", s.Cluster.ID())
+	}
+	token, err := findToken(s.Cluster.State().Tokens, request.GetId())
+	if err != nil {
+		return nil, err
+	}
+	revoked := *token
+	revoked.Revoked = time.Now()
+	info, err := s.changeToken(ctx, &revoked, fsm.Command{RevokeToken: token.ID()})
+	return &api.RevokeTokenResponse{Info: info}, err
+}
+
+// changeToken describes the token as it was stored, or else as it is expected to be.
+func (s *Service) changeToken(ctx context.Context, expected *fsm.Token, command fsm.Command) (*api.TokenInfo, error) {
+	if _, _, err := s.commit(ctx, command); err != nil {
+		return nil, err
+	}
+	if s.Cluster.CatchUp(ctx) {
+		if stored := s.Cluster.State().Tokens.Get(expected.ID()); stored != nil {
+			return describeToken(stored), nil
+		}
+	}
+	return describeToken(expected), nil
+}
+
+func findToken(tokens fsm.Tokens, idOrName string) (found *fsm.Token, _ error) {
+	if strings.HasPrefix(idOrName, access.TokenPrefix) {
+		return nil, api.Errorf(api.CodeInvalidArgument, "id takes a token's id or name, not the token itself")
+	}
+	if token := tokens.Get(idOrName); token != nil {
+		return token, nil
+	}
+	now := time.Now()
+	for _, token := range tokens.All() {
+		switch {
+		case token.Name != idOrName:
+		case found == nil || !found.Live(now):
+			found = token
+		case token.Live(now): // a restore can cause this
+			return nil, api.Errorf(api.CodeInvalidArgument, "that is the name of both %s and %s; give the id", found, token)
+		}
+	}
+	if found == nil {
+		return nil, api.Errorf(api.CodeNotFound, "no token has the id or name %.64q", idOrName)
+	}
+	return found, nil
+}
+
+// ListTokens describes every token that the cluster remembers.
+func (s *Service) ListTokens(ctx context.Context, _ *api.ListTokensRequest) (*api.ListTokensResponse, error) {
+	if err := s.admit(); err != nil {
+		return nil, err
+	}
+	reply := &api.ListTokensResponse{Stale: !s.Cluster.CatchUp(ctx), InForce: s.NeedsTokens}
+	for _, token := range s.Cluster.State().Tokens.All() {
+		reply.Tokens = append(reply.Tokens, describeToken(token))
+	}
+	return reply, nil
+}
+
+// Whoami lets a shard find out at its start that it has the wrong token.
+func (s *Service) Whoami(ctx context.Context, request *api.WhoamiRequest) (*api.WhoamiResponse, error) {
+	if err := s.admit(optional("shard", request.GetShard())); err != nil {
+		return nil, err
+	}
+	caller := access.CallerOf(ctx)
+	if request.GetShard() != "" {
+		if err := caller.MayAsk("Check", request); err != nil {
+			return nil, err
+		}
+	}
+	reply := &api.WhoamiResponse{Role: string(caller.Role)}
+	if caller.Token != nil {
+		reply.Info = describeToken(caller.Token)
+	}
+	return reply, nil
+}
+
+func describeToken(token *fsm.Token) *api.TokenInfo {
+	state := "live"
+	if !token.Revoked.IsZero() {
+		state = "revoked"
+	} else if !token.Live(time.Now()) {
+		state = "expired"
+	}
+	return &api.TokenInfo{
+		Id: token.ID(), Name: token.Name, Role: string(token.Role), Shard: token.Shard, Modules: token.Modules, State: state,
+		Created: timeText(token.Created), Expires: timeText(token.Expires), Revoked: timeText(token.Revoked),
+	}
+}
+
+func timeText(moment time.Time) string {
+	if moment.IsZero() {
+		return ""
+	}
+	return moment.UTC().Format(time.RFC3339)
+}
