@@ -14,14 +14,15 @@ FROM scratch
 # For Redis and NATS over TLS.
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /out/shardwarden /usr/local/bin/shardwarden
-# A new volume takes its owner from this folder.
+# A new volume takes its owner from these folders.
 COPY --from=build --chown=65532:65532 /out/data /data
+COPY --from=build --chown=65532:65532 /out/data /secrets
 USER 65532:65532
 VOLUME /data
-# No SHARDWARDEN_INSECURE: whoever runs the image says that the network is trusted.
+# On this address a node refuses to start without a cluster secret.
 ENV SHARDWARDEN_DATA=/data SHARDWARDEN_LISTEN=0.0.0.0:7400
 # HTTP, gRPC, Raft, NATS, NATS routes.
 EXPOSE 7400 7401 7402 7403 7404
-HEALTHCHECK --interval=10s --timeout=5s --start-period=30s CMD ["shardwarden", "cluster", "status"]
+HEALTHCHECK --interval=10s --timeout=5s --start-period=30s CMD ["shardwarden", "ping"]
 ENTRYPOINT ["shardwarden"]
 CMD ["serve"]

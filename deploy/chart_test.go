@@ -13,17 +13,19 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/shardwarden/shardwarden/internal/secret"
 	"github.com/shardwarden/shardwarden/internal/testkit"
 )
 
 const (
 	chartFolder    = "helm/shardwarden"
-	requiredValues = "image.repository=registry.example.net/shardwarden,image.tag=v1,redis.secretName=player-state"
-	namespace      = "games"
+	requiredValues = "image.repository=registry.example.net/shardwarden,image.tag=v1,redis.secretName=player-state," +
+		"clusterSecret.secretName=cluster,podMonitor.tokenSecretName=scraper"
+	namespace = "games"
 )
 
 // secrets are the namespace's Secrets, by name and key.
-var secrets = map[string]string{"player-state/url": "redis://:s3cret@redis.games:6379"}
+var secrets = map[string]string{"player-state/url": "redis://:s3cret@redis.games:6379", "cluster/secret": secret.New()}
 
 // A release is a rendered chart, in the types of Kubernetes itself.
 type release struct {
@@ -36,7 +38,11 @@ type release struct {
 		Metadata metav1.ObjectMeta
 		Spec     struct {
 			Selector            metav1.LabelSelector
-			PodMetricsEndpoints []struct{ Port, Path string }
+			PodMetricsEndpoints []struct {
+				Port, Path, Scheme string
+				Authorization      struct{ Credentials corev1.SecretKeySelector }
+				TLSConfig          map[string]any
+			}
 		}
 	}
 }

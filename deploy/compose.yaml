@@ -1,29 +1,41 @@
 # Three nodes, Redis, Prometheus and Grafana on one machine:
 #   docker compose -f deploy/compose.yaml up --build -d
-# Nothing here asks for a password, so every port is published on 127.0.0.1 only.
+# The nodes need tokens. They have no certificate, and Grafana and Prometheus ask for
+# no password, so every port is published on 127.0.0.1 only.
 name: shardwarden
 
-x-node: &node
+x-program: &program
   build:
     context: ..
     dockerfile: deploy/Dockerfile
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+
+x-node: &node
+  <<: *program
   command:
     - serve
-    - --insecure
+    - --config=/secrets/shardwarden.yaml
     - --bootstrap-expect=3
     - --join=node1:7400,node2:7410,node3:7420
     - --redis=redis://redis:6379
   depends_on:
+    init: {condition: service_completed_successfully}
     redis: {condition: service_healthy}
-  read_only: true
-  cap_drop: [ALL]
-  security_opt: ["no-new-privileges:true"]
   restart: unless-stopped
   stop_grace_period: 15s
 
 services:
+  # Writes the cluster secret and the first admin token, once.
+  init:
+    <<: *program
+    command: [init, /secrets, --if-missing]
+    healthcheck: {disable: true}
+    volumes: ["secrets:/secrets"]
+
   # A node has the same port numbers inside and outside, so a Go client on this
-  # machine finds its gRPC port. SHARDWARDEN_SERVER is for the image's health
+  # machine finds its gRPC port. The last two variables are for the image's health
   # check, and for commands run with "docker compose exec".
   node1:
     <<: *node
@@ -32,8 +44,9 @@ services:
       SHARDWARDEN_ADVERTISE: node1
       SHARDWARDEN_LISTEN: 0.0.0.0:7400
       SHARDWARDEN_SERVER: 127.0.0.1:7400
+      SHARDWARDEN_SECRET_FILE: /secrets/cluster.secret
     ports: ["127.0.0.1:7400:7400", "127.0.0.1:7401:7401", "127.0.0.1:7403:7403"]
-    volumes: ["node1:/data"]
+    volumes: ["node1:/data", "secrets:/secrets:ro"]
 
   node2:
     <<: *node
@@ -42,8 +55,9 @@ services:
       SHARDWARDEN_ADVERTISE: node2
       SHARDWARDEN_LISTEN: 0.0.0.0:7410
       SHARDWARDEN_SERVER: 127.0.0.1:7410
+      SHARDWARDEN_SECRET_FILE: /secrets/cluster.secret
     ports: ["127.0.0.1:7410:7410", "127.0.0.1:7411:7411", "127.0.0.1:7413:7413"]
-    volumes: ["node2:/data"]
+    volumes: ["node2:/data", "secrets:/secrets:ro"]
 
   node3:
     <<: *node
@@ -52,8 +66,9 @@ services:
       SHARDWARDEN_ADVERTISE: node3
       SHARDWARDEN_LISTEN: 0.0.0.0:7420
       SHARDWARDEN_SERVER: 127.0.0.1:7420
+      SHARDWARDEN_SECRET_FILE: /secrets/cluster.secret
     ports: ["127.0.0.1:7420:7420", "127.0.0.1:7421:7421", "127.0.0.1:7423:7423"]
-    volumes: ["node3:/data"]
+    volumes: ["node3:/data", "secrets:/secrets:ro"]
 
   redis:
     image: redis:8-alpine
@@ -66,13 +81,25 @@ services:
     restart: unless-stopped
     volumes: ["redis:/data"]
 
+  # Leaves a read token in Prometheus's volume, which it also makes its user's.
+  prometheus-token:
+    <<: *program
+    command: [token, create, prometheus, --role=read, --out=/data/shardwarden.token, --server=node1:7400, --secret-file=/secrets/cluster.secret]
+    depends_on:
+      node1: {condition: service_healthy}
+    healthcheck: {disable: true}
+    restart: on-failure
+    volumes: ["secrets:/secrets:ro", "prometheus:/data"]
+
   prometheus:
     image: prom/prometheus:v3.5.0
+    user: "65532:65532"
+    depends_on: [prometheus-token]
     ports: ["127.0.0.1:9090:9090"]
     restart: unless-stopped
     volumes:
       - ./prometheus:/etc/prometheus:ro
-      - prometheus:/prometheus
+      - {type: volume, source: prometheus, target: /prometheus, volume: {nocopy: true}}
 
   grafana:
     image: grafana/grafana:12.0.2
@@ -90,6 +117,7 @@ services:
       - ./grafana/dashboards:/etc/grafana/dashboards:ro
 
 volumes:
+  secrets:
   node1:
   node2:
   node3:

@@ -30,10 +30,14 @@ func loadCompose(t *testing.T) *types.Project {
 func startCompose(t *testing.T, project *types.Project) *site {
 	redis := testkit.Redis(t, project.Services["redis"].Command[1:]...)
 	site := &site{t: t, redis: map[string]*rig.Redis{"redis:6379": redis}}
+	config, files := initialize(t, project.Services["init"].Command...)
 	for _, name := range composeNodes {
 		service, container := project.Services[name], readImage(t).container(t)
 		container.names, container.args = []string{name}, service.Command
 		container.env = append(container.env, service.Environment.ToMapping().Values()...)
+		if volumeAt(service, "/secrets") == volumeAt(project.Services["init"], "/secrets") {
+			container.config, container.files = config, files
+		}
 		if !slices.ContainsFunc(service.Volumes, func(volume types.ServiceVolumeConfig) bool {
 			return volume.Target == container.volume && volume.Source == name
 		}) {
@@ -43,6 +47,40 @@ func startCompose(t *testing.T, project *types.Project) *site {
 	}
 	site.start()
 	return site
+}
+
+func volumeAt(service types.ServiceConfig, target string) (name string) {
+	for _, volume := range service.Volumes {
+		if volume.Target == target {
+			return volume.Source
+		}
+	}
+	return service.Name + " has none"
+}
+
+// scraperToken runs the service that makes Prometheus's token. It returns where
+// Prometheus expects the file, and where it is.
+func scraperToken(t *testing.T, project *types.Project, site *site) (inside, outside string) {
+	maker, prometheus := project.Services["prometheus-token"], project.Services["prometheus"]
+	if volumeAt(maker, "/data") != volumeAt(prometheus, "/prometheus") || prometheus.User != readImage(t).last("USER") {
+		t.Fatal("Prometheus cannot read the token")
+	}
+	args, node := slices.Clone(maker.Command), site.machines[0]
+	for i, arg := range args {
+		switch flag, value, _ := strings.Cut(arg, "="); flag {
+		case "--out":
+			inside, outside = "/prometheus/"+strings.TrimPrefix(value, "/data/"), filepath.Join(t.TempDir(), "token")
+			args[i] = flag + "=" + outside
+		case "--server":
+			args[i] = flag + "=" + site.addresses(value)
+		case "--secret-file":
+			args[i] = flag + "=" + filepath.Join(node.root, value)
+		}
+	}
+	for range 2 { // it runs at every "up"
+		run(t, nil, node.node.Path, args...)
+	}
+	return inside, outside
 }
 
 // mounted returns the file of this folder that a service sees at path.

@@ -3,6 +3,7 @@ package deploy
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"syscall"
@@ -12,6 +13,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/shardwarden/shardwarden/internal/httpclient"
 	"github.com/shardwarden/shardwarden/internal/rig"
 	"github.com/shardwarden/shardwarden/internal/testkit"
 )
@@ -38,13 +40,15 @@ func TestChartPassesLint(t *testing.T) {
 func TestChartRefusesBadValues(t *testing.T) {
 	t.Parallel()
 	for value, wanted := range map[string]string{
-		"redis.secretName=": "the nodes need a Redis",
-		"image.repository=": "no image is published",
-		"image.tag=":        "no image is published",
-		"replicas=0":        "replicas",
-		"replicaCount=5":    "replicaCount",
-		"redis.url=x":       "url",
-		"storage.size=2":    "size",
+		"redis.secretName=":                                   "the nodes need a Redis",
+		"clusterSecret.secretName=":                           "the nodes need a cluster secret",
+		"podMonitor.enabled=true,podMonitor.tokenSecretName=": "Prometheus needs a token",
+		"image.repository=":                                   "no image is published",
+		"image.tag=":                                          "no image is published",
+		"replicas=0":                                          "replicas",
+		"replicaCount=5":                                      "replicaCount",
+		"redis.url=x":                                         "url",
+		"storage.size=2":                                      "size",
 	} {
 		if output, err := helm(t, "template", "eu", chartFolder, "--set", requiredValues, "--set", value); err == nil || !strings.Contains(output, wanted) {
 			t.Errorf("%s: want an error with %q, got %v:\n%s", value, wanted, err, output)
@@ -57,12 +61,16 @@ func TestChartFormsACluster(t *testing.T) {
 	r := render(t, "--set", "podMonitor.enabled=true")
 	site, container := startRelease(t, &r), r.container()
 	scrape := r.monitor.Spec.PodMetricsEndpoints[0]
+	scraper := httpclient.Credentials{Token: site.token("--role=read")}
+	if scrape.Authorization.Credentials.Name != "scraper" {
+		t.Errorf("Prometheus shows no token: %+v", scrape)
+	}
 	for _, pod := range site.machines {
 		for _, probe := range []*corev1.Probe{container.StartupProbe, container.LivenessProbe, container.ReadinessProbe} {
 			_, err := get(t, site.port(pod, r.port(probe.HTTPGet.Port.String())), probe.HTTPGet.Path)
 			testkit.Must(t, err)
 		}
-		_, err := get(t, site.port(pod, r.port(scrape.Port)), scrape.Path)
+		_, err := scraper.Do(t.Context(), http.MethodGet, site.port(pod, r.port(scrape.Port)), scrape.Path, nil)
 		testkit.Must(t, err)
 		for _, service := range r.services {
 			for _, port := range service.Spec.Ports {
@@ -71,6 +79,20 @@ func TestChartFormsACluster(t *testing.T) {
 		}
 	}
 	site.restart()
+}
+
+// It is not parallel, since it adds to the namespace's Secrets.
+func TestChartServesTLS(t *testing.T) {
+	cert, key := testkit.SelfSigned(t)
+	secrets["warden-tls/tls.crt"], secrets["warden-tls/tls.key"] = read(t, cert), read(t, key)
+	r := render(t, "--set", "replicas=1,tls.secretName=warden-tls,podMonitor.enabled=true")
+	site := startRelease(t, &r)
+	pod := site.machines[0]
+	site.command(pod, "list", "--ca", cert, "--token", site.token("--role=read"))
+	_, err := get(t, pod.node.Address(), r.container().ReadinessProbe.HTTPGet.Path)
+	if scheme := r.monitor.Spec.PodMetricsEndpoints[0].Scheme; err != nil || scheme != "https" {
+		t.Errorf("the probe gives %v, and Prometheus uses %q", err, scheme)
+	}
 }
 
 func TestChartFormsALargerClusterAndShrinks(t *testing.T) {
@@ -150,7 +172,7 @@ func TestChartPassesOptionalValuesOn(t *testing.T) {
 	pod, container := r.set.Spec.Template.Spec, r.container()
 	got := []string{
 		pod.ImagePullSecrets[0].Name, *r.set.Spec.VolumeClaimTemplates[0].Spec.StorageClassName, r.monitor.Metadata.Labels["release"],
-		container.Args[len(container.Args)-1], container.Env[1].Value, pod.Volumes[1].ConfigMap.Name, container.VolumeMounts[2].MountPath,
+		container.Args[len(container.Args)-1], container.Env[2].Value, pod.Volumes[2].ConfigMap.Name, container.VolumeMounts[3].MountPath,
 		r.set.Spec.Template.Annotations["team"], pod.NodeSelector["pool"], pod.Tolerations[0].Key,
 		pod.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0].TopologyKey, r.policy.Name,
 	}

@@ -46,6 +46,23 @@ func (i image) container(t *testing.T) *machine {
 	return &machine{args: i.words(t, "CMD"), env: strings.Fields(strings.Join(i["ENV"], " ")), volume: i.last("VOLUME")}
 }
 
+// initialize runs an init command for a folder that the image's user owns. It
+// returns the config, and every file by its path in the container.
+func initialize(t *testing.T, args ...string) (config string, files map[string]string) {
+	image, inside, outside := readImage(t), args[1], t.TempDir()
+	if owned := "--from=build --chown=" + image.last("USER") + " /out/data " + inside; !slices.Contains(image["COPY"], owned) {
+		t.Fatalf("init cannot write without COPY %s", owned)
+	}
+	for range len(args) - 1 { // with a flag for that, it must bear a repeat
+		run(t, nil, testkit.Binary(t), slices.Replace(slices.Clone(args), 1, 2, outside)...)
+	}
+	files = map[string]string{}
+	for _, path := range glob(t, outside+"/*") {
+		files[inside+"/"+filepath.Base(path)] = strings.ReplaceAll(read(t, path), outside, inside)
+	}
+	return files[inside+"/shardwarden.yaml"], files
+}
+
 // buildContext copies what .dockerignore lets through.
 func buildContext(t *testing.T) string {
 	patterns, err := ignorefile.ReadAll(strings.NewReader(read(t, "../.dockerignore")))
@@ -100,16 +117,18 @@ func TestImage(t *testing.T) {
 		t.Error("the program needs a loader, and the image has none")
 	}
 
-	// As in the docs: docker run shardwarden serve --insecure
+	// As in the docs.
 	container := image.container(t)
-	container.args = append(container.args, "--insecure")
+	container.config, container.files = initialize(t, "init", "/secrets")
+	container.env = append(container.env, "SHARDWARDEN_CONFIG=/secrets/shardwarden.yaml")
 	site := &site{t: t, machines: []*machine{container}, program: program}
 	site.start()
 	for port := range strings.FieldsSeq(image.last("EXPOSE")) {
 		dial(t, site.port(container, port))
 	}
-	if health := site.command(container, image.words(t, "HEALTHCHECK")[1:]...); !strings.Contains(health, "v9.8.7") {
-		t.Errorf("the health check shows no node of the version that was built:\n%s", health)
+	site.command(container, image.words(t, "HEALTHCHECK")[1:]...)
+	if status := site.command(container, "cluster", "status"); !strings.Contains(status, "v9.8.7") {
+		t.Errorf("there is no node of the version that was built:\n%s", status)
 	}
 	site.restart()
 }

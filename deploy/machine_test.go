@@ -26,6 +26,7 @@ type machine struct {
 
 	// A site sets these.
 	node     *rig.Node
+	root     string
 	settings map[string]string
 }
 
@@ -59,8 +60,6 @@ func (m machine) rewrite(t *testing.T, change func(flag, value string) string) m
 		switch flag, value, hasValue := strings.Cut(strings.TrimPrefix(arg, "--"), "="); {
 		case hasValue:
 			arg = "--" + flag + "=" + change(flag, value)
-		case arg == "--insecure":
-			change(flag, "true")
 		case arg != "serve":
 			t.Fatalf("write %s as --flag=value, so that its value can be mapped to loopback", arg)
 		}

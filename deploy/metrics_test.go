@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shardwarden/shardwarden/internal/httpclient"
 	"github.com/shardwarden/shardwarden/internal/rig"
 	"github.com/shardwarden/shardwarden/internal/testkit"
 )
@@ -28,7 +27,7 @@ var (
 )
 
 func post(t *testing.T, node *rig.Node, path, body string) error {
-	_, err := httpclient.Do(testkit.Context(t), http.MethodPost, node.Address(), path, []byte(body))
+	_, err := node.Credentials.Do(testkit.Context(t), http.MethodPost, node.Address(), path, []byte(body))
 	return err
 }
 

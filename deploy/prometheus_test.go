@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/compose-spec/compose-go/v2/types"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/shardwarden/shardwarden/internal/rig"
@@ -74,7 +75,7 @@ func dashboardQueries(t *testing.T) (queries []query) {
 
 func TestPromtoolAcceptsConfigAndRules(t *testing.T) {
 	t.Parallel()
-	run(t, nil, tool(t, "promtool"), "check", "config", "--lint-fatal", "prometheus/prometheus.yml")
+	run(t, nil, tool(t, "promtool"), "check", "config", "--lint-fatal", "--syntax-only", "prometheus/prometheus.yml")
 	run(t, nil, tool(t, "promtool"), "check", "rules", "--lint-fatal", alertsFile)
 }
 
@@ -123,14 +124,15 @@ func TestDashboardQueriesParse(t *testing.T) {
 }
 
 // startPrometheus runs Compose's configuration, with more frequent scrapes.
-func startPrometheus(t *testing.T, site *site, configFile string) (address string) {
-	dir := t.TempDir()
+func startPrometheus(t *testing.T, project *types.Project, site *site) (address string) {
+	dir, configFile := t.TempDir(), mounted(t, project.Services["prometheus"], "/etc/prometheus/prometheus.yml")
+	inside, outside := scraperToken(t, project, site)
 	config := regexp.MustCompile(`targets: .*`).ReplaceAllStringFunc(read(t, configFile), func(line string) string {
 		var static struct{ Targets []string }
 		testkit.Must(t, yaml.Unmarshal([]byte(line), &static))
 		return `targets: ["` + strings.ReplaceAll(site.addresses(strings.Join(static.Targets, ",")), ",", `", "`) + `"]`
 	})
-	write(t, filepath.Join(dir, "prometheus.yml"), strings.ReplaceAll(config, "15s", "1s"))
+	write(t, filepath.Join(dir, "prometheus.yml"), strings.NewReplacer("15s", "1s", inside, outside).Replace(config))
 	write(t, filepath.Join(dir, filepath.Base(alertsFile)), read(t, alertsFile))
 
 	ports, err := rig.ReservePorts()
@@ -169,7 +171,7 @@ func TestPrometheusWatchesTheComposeCluster(t *testing.T) {
 	t.Parallel()
 	project := loadCompose(t)
 	site := startCompose(t, project)
-	prometheus := startPrometheus(t, site, mounted(t, project.Services["prometheus"], "/etc/prometheus/prometheus.yml"))
+	prometheus := startPrometheus(t, project, site)
 	makeTraffic(t, site.machines[0].node)
 
 	awaitSeries(t, prometheus, query{expr: "sum(shardwarden_ready) == 3"}, true)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/shardwarden/shardwarden/internal/httpclient"
 	"github.com/shardwarden/shardwarden/internal/rig"
+	"github.com/shardwarden/shardwarden/internal/secret"
 	"github.com/shardwarden/shardwarden/internal/testkit"
 )
 
@@ -56,6 +57,17 @@ func (s *site) start() {
 		testkit.Must(s.t, m.node.AwaitReady(testkit.Context(s.t)))
 	}
 	testkit.AwaitVoters(s.t, s.nodes(), len(s.machines))
+	for _, m := range s.machines {
+		if _, err := get(s.t, m.node.Address(), "/v1/registry/dump"); err == nil {
+			s.t.Fatalf("%s lets anyone in", m.node.ID)
+		}
+	}
+}
+
+// token makes one as the docs do, with a command inside a machine.
+func (s *site) token(flags ...string) string {
+	lines := strings.Fields(s.command(s.machines[0], append([]string{"token", "create", "test"}, flags...)...))
+	return lines[len(lines)-1]
 }
 
 func (s *site) nodes() (nodes []*rig.Node) {
@@ -73,6 +85,9 @@ func (s *site) prepare(m *machine) {
 	if path := m.settings["config"]; path != "" {
 		write(s.t, filepath.Join(root, path), mapped.config)
 	}
+	keyring, err := secret.Load(filepath.Join(root, m.settings["secret-file"]))
+	testkit.Must(s.t, err)
+	m.root, m.node.Credentials.TLS = root, keyring.Config()
 	m.node.Args, m.node.Env = mapped.args, append(m.node.Env, mapped.env...)
 	if s.program != "" {
 		m.node.Path = s.program
@@ -82,10 +97,8 @@ func (s *site) prepare(m *machine) {
 func (s *site) mapSetting(m *machine, root, flag, value string) string {
 	switch flag {
 	case "listen":
-		// On loopback the node would miss neither.
-		if local := strings.HasPrefix(value, "127.0.0.1:"); !local && m.settings["insecure"] != "true" {
-			s.t.Fatalf("listen %s needs insecure", value)
-		} else if local && len(m.names) > 0 {
+		// On loopback the node would not miss it.
+		if strings.HasPrefix(value, "127.0.0.1:") && len(m.names) > 0 {
 			s.t.Fatalf("nobody could reach %s on %s", m.names[0], value)
 		}
 		return m.node.Address()
@@ -102,6 +115,12 @@ func (s *site) mapSetting(m *machine, root, flag, value string) string {
 		return s.redisURL(value)
 	case "redis-file":
 		write(s.t, filepath.Join(root, value), s.redisURL(m.files[value]))
+		return filepath.Join(root, value)
+	case "secret-file", "token-file", "tls-cert", "tls-key":
+		if m.files[value] == "" {
+			s.t.Fatalf("%s %s is not on this machine", flag, value)
+		}
+		write(s.t, filepath.Join(root, value), m.files[value])
 		return filepath.Join(root, value)
 	case "data":
 		if value != m.volume {
@@ -163,6 +182,9 @@ func (s *site) command(m *machine, args ...string) string {
 	// Without a variable for it, --server would be the default port.
 	if m.settings["server"] == "" {
 		args = append(slices.Clone(args), "--server", s.port(m, httpclient.DefaultPort))
+	}
+	if path := m.settings["config"]; path != "" && len(m.env) == 0 { // a host, where it must be named
+		args = append(slices.Clone(args), "--config", filepath.Join(m.root, path))
 	}
 	return run(s.t, m.node.Env, m.node.Path, args...)
 }

@@ -22,7 +22,10 @@ func unitSetting(t *testing.T, name string) string {
 }
 
 func host(t *testing.T, config string) *machine {
-	return &machine{args: strings.Fields(unitSetting(t, "ExecStart"))[1:], config: config, volume: "/var/lib/" + unitSetting(t, "StateDirectory")}
+	return &machine{
+		args: strings.Fields(unitSetting(t, "ExecStart"))[1:], config: config, volume: "/var/lib/" + unitSetting(t, "StateDirectory"),
+		files: map[string]string{"/etc/shardwarden/cluster.secret": secrets["cluster/secret"]},
+	}
 }
 
 func TestUnitPassesSystemdAnalyze(t *testing.T) {

@@ -31,6 +31,7 @@ type commands struct {
 
 	Cluster clusterCommand `cmd:"" help:"See and change the members."`
 	Doctor  doctorCommand  `cmd:"" help:"Check the cluster, Redis, NATS and the shards, and say what to do."`
+	Ping    pingCommand    `cmd:"" help:"Succeed if a node answers. Needs no token."`
 	Backup  backupCommand  `cmd:"" help:"Save the registry to a file, or inspect one."`
 	Restore restoreCommand `cmd:"" help:"Replace the registry with a backup's."`
 

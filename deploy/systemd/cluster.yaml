@@ -3,10 +3,12 @@
 id: node1
 advertise: node1.example.net
 
-# Whoever reaches ports 7400-7404 controls the cluster. If this machine also has
-# a public address, name the private one here, and close the ports in a firewall.
 listen: 0.0.0.0:7400
-insecure: true
+# The same on every machine. Make it with: shardwarden secret new
+secret-file: /etc/shardwarden/cluster.secret
+# Without these, shards' tokens cross the network unencrypted.
+#tls-cert: /etc/shardwarden/tls.crt
+#tls-key: /etc/shardwarden/tls.key
 
 bootstrap-expect: 3
 join: [node1.example.net:7400, node2.example.net:7400, node3.example.net:7400]

@@ -12,15 +12,25 @@ redis:
   secretName: ""
   secretKey: url
 
+# Required. Name a Secret whose key holds what "shardwarden secret new" prints.
+# Running nodes follow a change to it.
+clusterSecret:
+  secretName: ""
+  secretKey: secret
+
+# A Secret of type kubernetes.io/tls, for HTTP, gRPC and NATS. Without it, shards'
+# tokens cross the pod network unencrypted.
+tls:
+  secretName: ""
+
 # Three nodes outlive the loss of one, and five of two. Further nodes do not vote.
 replicas: 3
 
 # How long a stopping node goes on answering while Services learn that it is unready.
 drainDelaySeconds: 5
 
-# Nodes run with --insecure: whoever reaches one controls the cluster. The policy
-# admits the nodes to each other, and "clients" to HTTP, gRPC and NATS. It has an
-# effect only where the network plugin enforces policies.
+# The policy admits the nodes to each other, and "clients" to HTTP, gRPC and NATS.
+# It has an effect only where the network plugin enforces policies.
 networkPolicy:
   enabled: true
   # NetworkPolicy peers. Add Prometheus's namespace here too.
@@ -38,6 +48,10 @@ storage:
 podMonitor:
   enabled: false
   labels: {}
+  # Required if enabled: a Secret whose key "token" holds a token with the role read.
+  tokenSecretName: ""
+  # How Prometheus verifies the nodes, if they have a certificate.
+  tlsConfig: {}
 
 clusterDomain: cluster.local
 

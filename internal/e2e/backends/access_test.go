@@ -1,20 +1,12 @@
 package backends
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
-	"net"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/shardwarden/shardwarden/internal/rig"
 	"github.com/shardwarden/shardwarden/internal/testkit"
@@ -106,29 +98,11 @@ func TestACLWithSelectAndWithoutInfo(t *testing.T) {
 	start(t, "n1", "--redis", "redis://shardwarden:"+secret+"@"+server.Address()+"/3").works()
 }
 
-// selfSigned returns the files of a certificate for 127.0.0.1 that is its own authority.
-func selfSigned(t *testing.T) (certFile, keyFile string) {
-	t.Helper()
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	testkit.Must(t, err)
-	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: rand.Text()}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour), IsCA: true, BasicConstraintsValid: true,
-		KeyUsage: x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign,
-	}
-	cert, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	testkit.Must(t, err)
-	private, err := x509.MarshalPKCS8PrivateKey(key)
-	testkit.Must(t, err)
-	return writeFile(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}))),
-		writeFile(t, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})))
-}
-
 func TestRedisTLSWithClientCertificate(t *testing.T) {
 	t.Parallel()
 	testkit.NeedRedis(t)
-	serverCert, serverKey := selfSigned(t)
-	clientCert, clientKey := selfSigned(t)
+	serverCert, serverKey := testkit.SelfSigned(t)
+	clientCert, clientKey := testkit.SelfSigned(t)
 	server, err := rig.NewRedis(t.TempDir(), "--tls-cert-file", serverCert, "--tls-key-file", serverKey, "--tls-ca-cert-file", clientCert)
 	testkit.Must(t, err)
 	t.Cleanup(server.Close)

@@ -138,7 +138,7 @@ func TestNATSCredentialsFileAndTLS(t *testing.T) {
 	credentials := writeFile(t, string(text))
 
 	outside := newNATS(t)
-	cert, key := selfSigned(t)
+	cert, key := testkit.SelfSigned(t)
 	outside.options.TrustedKeys, outside.options.AccountResolver = []string{public(operator)}, accounts
 	outside.options.TLSConfig, err = server.GenTLSConfig(&server.TLSConfigOpts{CertFile: cert, KeyFile: key})
 	testkit.Must(t, err)

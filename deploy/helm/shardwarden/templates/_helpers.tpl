@@ -32,3 +32,8 @@ helm.sh/chart: {{ .Chart.Name }}-{{ .Chart.Version }}
 {{- $how := "the nodes need a Redis: run kubectl create secret generic shardwarden-redis --from-literal=url=redis://HOST:6379 and set redis.secretName=shardwarden-redis" -}}
 {{ required $how .Values.redis.secretName }}
 {{- end -}}
+
+{{- define "shardwarden.clusterSecret" -}}
+{{- $how := "the nodes need a cluster secret: run kubectl create secret generic shardwarden-secret --from-literal=secret=$(shardwarden secret new) and set clusterSecret.secretName=shardwarden-secret" -}}
+{{ required $how .Values.clusterSecret.secretName }}
+{{- end -}}

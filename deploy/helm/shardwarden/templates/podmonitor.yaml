@@ -14,5 +14,15 @@ spec:
     matchLabels:
       {{- include "shardwarden.selector" . | nindent 6 }}
   podMetricsEndpoints:
-    - {port: http, path: /metrics}
+    - port: http
+      path: /metrics
+      authorization:
+        credentials:
+          name: {{ required "Prometheus needs a token with the role read: put it into a Secret under the key token, and set podMonitor.tokenSecretName" .Values.podMonitor.tokenSecretName | quote }}
+          key: token
+      {{- if .Values.tls.secretName }}
+      scheme: https
+      tlsConfig:
+        {{- toYaml .Values.podMonitor.tlsConfig | nindent 8 }}
+      {{- end }}
 {{- end }}

@@ -42,7 +42,10 @@ spec:
             - --id=$(POD_NAME)
             - --data=/data
             - --listen=0.0.0.0:7400
-            - --insecure
+            {{- if .Values.tls.secretName }}
+            - --tls-cert=/etc/shardwarden/tls/tls.crt
+            - --tls-key=/etc/shardwarden/tls/tls.key
+            {{- end }}
             - --advertise=$(POD_NAME).{{ include "shardwarden.peers" . }}
             - --join={{ include "shardwarden.peers" . }}:7400
             {{- /* At most 3, so that growing past three restarts no node. */}}
@@ -58,6 +61,9 @@ spec:
             - name: POD_NAME
               valueFrom:
                 fieldRef: {fieldPath: metadata.name}
+            # A variable, so that commands run with "kubectl exec" have it too.
+            - name: SHARDWARDEN_SECRET_FILE
+              value: /etc/shardwarden/cluster/secret
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -89,6 +95,10 @@ spec:
           volumeMounts:
             - {name: data, mountPath: /data}
             - {name: redis, mountPath: /etc/shardwarden/redis, readOnly: true}
+            - {name: cluster-secret, mountPath: /etc/shardwarden/cluster, readOnly: true}
+            {{- if .Values.tls.secretName }}
+            - {name: tls, mountPath: /etc/shardwarden/tls, readOnly: true}
+            {{- end }}
             {{- with .Values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -98,6 +108,19 @@ spec:
             secretName: {{ include "shardwarden.redisSecret" . | quote }}
             items:
               - {key: {{ quote .Values.redis.secretKey }}, path: url}
+        - name: cluster-secret
+          secret:
+            secretName: {{ include "shardwarden.clusterSecret" . | quote }}
+            items:
+              - {key: {{ quote .Values.clusterSecret.secretKey }}, path: secret}
+        {{- with .Values.tls.secretName }}
+        - name: tls
+          secret:
+            secretName: {{ quote . }}
+            items:
+              - {key: tls.crt, path: tls.crt}
+              - {key: tls.key, path: tls.key}
+        {{- end }}
         {{- with .Values.extraVolumes }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
