@@ -20,9 +20,9 @@ const (
 	accepted = 1
 
 	// These let each side say why a node with a secret and one without cannot talk.
-	kindTLS     = 0x16
-	needsSecret = 2
-	hasNoSecret = "no cluster secret here\n"
+	kindTLS       = 0x16
+	needsSecret   = 2
+	cleartextOnly = "no cluster secret here\n"
 )
 
 // anyone addresses whichever node listens there. It is not allowed for Raft.
@@ -71,7 +71,7 @@ func (n *Node) welcome(raw net.Conn) {
 func (n *Node) greet(conn net.Conn) (queue *connQueue) {
 	kind, from, to, err := readGreeting(conn)
 	if kind == kindTLS {
-		_, _ = io.WriteString(conn, hasNoSecret) // a courtesy
+		_, _ = io.WriteString(conn, cleartextOnly) // a courtesy
 	}
 	if err != nil {
 		return nil

@@ -1,5 +1,6 @@
 // Command shard plays a game server's part for one player, from connect to
-// disconnect. Start "shardwarden serve" first.
+// disconnect. Start "shardwarden serve" first. If the cluster has a secret, put a
+// token for the shard "example" into SHARDWARDEN_TOKEN.
 package main
 
 import (
@@ -7,6 +8,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"os"
 
 	"github.com/shardwarden/shardwarden/client"
 	"github.com/shardwarden/shardwarden/examples"
@@ -24,7 +26,7 @@ func main() {
 }
 
 func run(ctx context.Context, server string) error {
-	shard, err := client.New(ctx, client.Config{Servers: []string{server}, Shard: "example"})
+	shard, err := client.New(ctx, client.Config{Servers: []string{server}, Shard: "example", Token: os.Getenv("SHARDWARDEN_TOKEN")})
 	if err != nil {
 		return err
 	}

@@ -19,14 +19,9 @@ type Caller struct {
 	holdsSecret bool
 }
 
-// May judges by the role alone, before a request is read.
+// May judges by the role alone, before a request is read. [Guard.Permit] follows.
 func (c Caller) May(operation string) error {
 	return c.may(operation, nil)
-}
-
-// MayAsk judges a request, or one message of a stream.
-func (c Caller) MayAsk(operation string, request any) error {
-	return c.may(operation, request)
 }
 
 func (c Caller) may(operation string, request any) error {

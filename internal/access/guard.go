@@ -103,6 +103,25 @@ func ended(token *fsm.Token) error {
 	}
 }
 
+// Permit judges a request that has arrived. It looks at the token again, or whoever
+// held a request back could send it after a revocation.
+func (g *Guard) Permit(caller Caller, operation string, request any) error {
+	if caller.Token != nil {
+		if _, err := latest(g.Cluster.State(), caller.Token); err != nil {
+			return err
+		}
+	}
+	return caller.may(operation, request)
+}
+
+func latest(state *fsm.State, shown *fsm.Token) (*fsm.Token, error) {
+	token := state.Tokens.Get(shown.ID())
+	if token == nil {
+		return nil, unauthenticated("%s is gone", shown)
+	}
+	return token, ended(token)
+}
+
 // Watch returns why the caller's token has ended, as soon as it has, or nil when
 // ctx ends first.
 func (g *Guard) Watch(ctx context.Context, caller Caller) error {
@@ -112,11 +131,8 @@ func (g *Guard) Watch(ctx context.Context, caller Caller) error {
 	}
 	for {
 		state := g.Cluster.State()
-		token := state.Tokens.Get(caller.Token.ID())
-		if token == nil {
-			return unauthenticated("%s is gone", caller.Token)
-		}
-		if err := ended(token); err != nil {
+		token, err := latest(state, caller.Token)
+		if err != nil {
 			return err
 		}
 		var expiry <-chan time.Time

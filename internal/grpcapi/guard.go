@@ -116,7 +116,7 @@ func (g *guard) unary(fullMethod string, handle grpc.MethodHandler) grpc.MethodH
 				if err := request.receive(ctx, g.Memory, receive, message); err != nil {
 					return err
 				}
-				return caller.MayAsk(operation, message)
+				return g.Guard.Permit(caller, operation, message)
 			}, next)
 		}
 		if !ours {

@@ -61,7 +61,7 @@ func (s *guardedStream) RecvMsg(message any) error {
 	if err := request.receive(s.ctx, s.guard.Memory, s.ServerStream.RecvMsg, message); err != nil {
 		return err
 	}
-	return s.caller.MayAsk(s.operation, message)
+	return s.guard.Guard.Permit(s.caller, s.operation, message)
 }
 
 // streamCount bounds the open streams of a node. One token may hold half.

@@ -40,6 +40,9 @@ func restore(e *exchange) error {
 	if err == nil {
 		request.Data, err = e.readRest(nil, e.Memory.Bodies, service.MaxBackupBytes, service.ErrBackupTooLarge)
 	}
+	if err == nil {
+		err = e.Guard.Permit(e.caller, e.operation, request)
+	}
 	if err != nil {
 		return err
 	}

@@ -75,7 +75,7 @@ func (e *exchange) receive(request proto.Message, read bool) (context.Context, e
 		err = e.receivePost(query, request)
 	}
 	if err == nil {
-		err = e.caller.MayAsk(e.operation, request)
+		err = e.Guard.Permit(e.caller, e.operation, request)
 	}
 	return access.With(e.r.Context(), e.caller), err
 }

@@ -69,9 +69,9 @@ func routes(s *service.Service) map[string]route {
 func Paths() []string { return slices.Sorted(maps.Keys(routes(nil))) }
 
 // New returns the handler of all routes. Its server must listen through a gate,
-// and use [WithPeer]. hosts are names of this node that it cannot know by itself.
-func New(s *service.Service, hosts []string) http.Handler {
-	table, names := routes(s), newHostNames(hosts)
+// and use [WithPeer].
+func New(s *service.Service, names Names) http.Handler {
+	table := routes(s)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		route, known := table[r.URL.Path]
 		e := &exchange{Service: s, w: w, r: r, operation: route.operation}

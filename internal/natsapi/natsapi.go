@@ -22,7 +22,7 @@ import (
 type route struct {
 	// operation is its name in package access.
 	operation string
-	answer    func(ctx context.Context, caller access.Caller, body []byte) (proto.Message, error)
+	answer    func(ctx context.Context, guard *access.Guard, body []byte) (proto.Message, error)
 }
 
 func routes(s *service.Service) map[bus.Kind]route {
@@ -62,7 +62,7 @@ func (r route) serve(ctx context.Context, s *service.Service, body []byte) []byt
 		caller, err = s.Guard.Authenticate(ctx, token, overNATS{})
 	}
 	if err == nil {
-		reply, err = r.answer(access.With(ctx, caller), caller, body)
+		reply, err = r.answer(access.With(ctx, caller), s.Guard, body)
 	}
 	if s.CountOperation(r.operation, err); err != nil {
 		// Whoever publishes without waiting for a reply learns of it only here.
@@ -76,12 +76,12 @@ func operation[Request any, In interface {
 	proto.Message
 }, Out proto.Message](method func(context.Context, In) (Out, error)) route {
 	name := strings.TrimSuffix(string(In(nil).ProtoReflect().Descriptor().Name()), "Request")
-	return route{name, func(ctx context.Context, caller access.Caller, body []byte) (proto.Message, error) {
+	return route{name, func(ctx context.Context, guard *access.Guard, body []byte) (proto.Message, error) {
 		request := In(new(Request))
 		if err := wirejson.Decode(body, request); err != nil {
 			return nil, err
 		}
-		if err := caller.MayAsk(name, request); err != nil {
+		if err := guard.Permit(access.CallerOf(ctx), name, request); err != nil {
 			return nil, err
 		}
 		return method(ctx, request)

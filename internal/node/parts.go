@@ -133,7 +133,7 @@ func (n *Node) serve(context.Context) (err error) {
 	patience := cmp.Or(n.config.ClientTimeout, defaultClientTimeout)
 	n.grpc = grpcapi.New(n.service, cmp.Or(n.config.MaxStreams, defaultMaxStreams), patience)
 	n.http = &http.Server{
-		Handler:           httpapi.New(n.service, append([]string{n.config.Listen, n.self.HTTPAddress}, n.config.AllowedHosts...)),
+		Handler:           httpapi.New(n.service, httpapi.Names{Own: []string{n.config.Listen, n.self.HTTPAddress}, Allowed: n.config.AllowedHosts}),
 		ConnContext:       httpapi.WithPeer,
 		ReadHeaderTimeout: patience,
 		ReadTimeout:       6 * patience,

@@ -128,7 +128,7 @@ func (s *Service) Whoami(ctx context.Context, request *api.WhoamiRequest) (*api.
 	}
 	caller := access.CallerOf(ctx)
 	if request.GetShard() != "" {
-		if err := caller.MayAsk("Check", request); err != nil {
+		if err := s.Guard.Permit(caller, "Check", request); err != nil {
 			return nil, err
 		}
 	}

@@ -65,6 +65,9 @@ func normalize(body []byte) []byte {
 }
 
 func explain(body []byte, err error) error {
+	if known, ok := errors.AsType[*api.Error](err); ok && known.GetCode() == api.CodeLimitExceeded {
+		return err
+	}
 	if deep := checkNesting(body); deep != nil {
 		return deep
 	}

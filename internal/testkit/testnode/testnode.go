@@ -74,7 +74,7 @@ func Send(tb testing.TB, method, address, path, body string, header http.Header)
 		return Reply{Body: err.Error()}
 	}
 	if header != nil {
-		request.Header = header
+		request.Header, request.Host = header, header.Get("Host")
 	}
 	response, err := transport.RoundTrip(request)
 	if err != nil {

@@ -1,0 +1,30 @@
+package fsm
+
+import (
+	"errors"
+	"runtime"
+	"strings"
+	"testing"
+)
+
+// It is not parallel, since it counts the allocations of the whole process.
+func TestACraftedBackupIsRefusedBeforeItIsUnpacked(t *testing.T) {
+	const start = `{"registry": {"modules": [`
+	for name, body := range map[string]string{
+		"space":       start + strings.Repeat(" ", 16<<20),
+		"a long name": start + `{"name": "` + strings.Repeat("x", 16<<20),
+		"objects":     start + strings.Repeat("{},", 2*maxStoredObjects),
+		"nulls":       start + strings.Repeat("null,", 2*maxStoredObjects),
+		"ids":         start + `{"reserved_ids": [` + strings.Repeat("1,", maxStoredListEntries+1),
+		"nesting":     strings.Repeat("[", 5000),
+	} {
+		file := rawFile(t, "backup", firstFormat, body)
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := ReadBackup(file)
+		runtime.ReadMemStats(&after)
+		if spent := after.TotalAlloc - before.TotalAlloc; !errors.Is(err, errHeavy) || spent > 2<<20 {
+			t.Errorf("%s: got %v, after %d bytes", name, err, spent)
+		}
+	}
+}

@@ -1,0 +1,132 @@
+package access
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/fsm"
+)
+
+// A replica is a real state machine that counts its visits to the leader.
+type replica struct {
+	*fsm.FSM
+	cutOff   bool
+	catchUps int
+}
+
+func (r *replica) InTouch() bool { return !r.cutOff }
+
+func (r *replica) CatchUp(context.Context) bool {
+	r.catchUps++
+	return !r.cutOff
+}
+
+func (r *replica) apply(t *testing.T, command fsm.Command) {
+	command.At = time.Now()
+	data, err := command.Encode()
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.Apply(&raft.Log{Index: r.State().Index + 1, Data: data})
+}
+
+func (r *replica) create(t *testing.T, text string, expires time.Time) {
+	r.apply(t, fsm.Command{CreateToken: &fsm.Token{Hash: Hash(text), Name: ID(text), Role: fsm.RoleShard, Shard: "eu-*", Expires: expires}})
+}
+
+func newGuard(t *testing.T) (*Guard, *replica) {
+	r := &replica{FSM: fsm.New(func(err error) { t.Fatal(err) })}
+	return &Guard{Cluster: r, InForce: true, Failed: func(string, error) {}}, r
+}
+
+func from(host string) net.Addr {
+	return net.TCPAddrFromAddrPort(netip.AddrPortFrom(netip.MustParseAddr(host), 1))
+}
+
+// The clock here is synctest's, so times are exact.
+func TestFailedLoginsAreSlowedAndSpareTheLeader(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		guard, r := newGuard(t)
+		known, fresh := NewToken(), NewToken()
+		r.create(t, known, time.Time{})
+		login := func(token, host string) (time.Duration, error) {
+			start := time.Now()
+			_, err := guard.Authenticate(t.Context(), token, from(host))
+			return time.Since(start), err
+		}
+		for range failureBurst {
+			_, _ = login(NewToken(), "2001:db8::1")
+		}
+		if took, err := login(known, "2001:db8::1"); took != 0 || err != nil {
+			t.Errorf("a live token got %v after %v", err, took)
+		}
+		if took, err := login(NewToken(), "2001:db8::2"); took != failurePause || err == nil || r.catchUps != failureBurst {
+			t.Errorf("one more guess got %v after %v, and %d catch-ups in all", err, took, r.catchUps)
+		}
+		_, _ = login(NewToken(), "2001:db8::1") // uses up what that pause gave back
+		time.AfterFunc(failurePause/2, func() { r.create(t, fresh, time.Time{}) })
+		if took, err := login(fresh, "2001:db8::1"); took != failurePause || err != nil {
+			t.Errorf("a token that was still on its way got %v after %v", err, took)
+		}
+	})
+}
+
+func TestANodeThatIsCutOffDoesNotCallATokenWrong(t *testing.T) {
+	guard, r := newGuard(t)
+	known := NewToken()
+	r.create(t, known, time.Time{})
+	r.cutOff = true
+	_, knownErr := guard.Authenticate(t.Context(), known, nil)
+	if _, err := guard.Authenticate(t.Context(), NewToken(), nil); knownErr != nil || !api.AsError(err).Temporary() {
+		t.Errorf("a known token got %v, and an unknown one %v", knownErr, err)
+	}
+}
+
+func TestWatchEndsTheMomentATokenDoes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		guard, r := newGuard(t)
+		start, expiring, revoked := time.Now(), NewToken(), NewToken()
+		r.create(t, expiring, start.Add(2*time.Hour))
+		r.create(t, revoked, time.Time{})
+		time.AfterFunc(time.Hour, func() { r.apply(t, fsm.Command{RevokeToken: ID(revoked)}) })
+		for i, token := range []string{revoked, expiring} {
+			caller, _ := guard.recognize(token, nil)
+			if err := guard.Watch(t.Context(), caller); err == nil || time.Since(start) != time.Duration(i+1)*time.Hour {
+				t.Errorf("got %v after %v", err, time.Since(start))
+			}
+		}
+	})
+}
+
+func TestWhatIsNotListedIsDeniedToAll(t *testing.T) {
+	if err := (Caller{Role: fsm.RoleAdmin}).May("Unlisted"); err == nil {
+		t.Error("an admin got in")
+	}
+	shard := Caller{Role: fsm.RoleShard, Token: &fsm.Token{Shard: "*"}}
+	for _, operation := range []string{"Check", "Apply"} {
+		if shard.may(operation, &api.DumpRequest{}) == nil {
+			t.Errorf("%s passed a request that its rule cannot read", operation)
+		}
+	}
+}
+
+func TestALiveTokenAllocatesNothing(t *testing.T) {
+	guard, r := newGuard(t)
+	token, request := NewToken(), &api.CheckRequest{Shard: "eu-1"}
+	r.create(t, token, time.Now().Add(time.Hour))
+	if allocations := testing.AllocsPerRun(100, func() {
+		caller, err := guard.Authenticate(t.Context(), token, nil)
+		if err != nil || guard.Permit(caller, "Check", request) != nil {
+			t.Fatal("refused")
+		}
+	}); allocations != 0 {
+		t.Errorf("%v allocations", allocations)
+	}
+}
