@@ -44,6 +44,9 @@ func (l *link) check(ctx context.Context, c *Client, f *frame) ([]*api.Exception
 		}
 		return answer.GetExceptions(), expectVerdicts(int(answer.GetPassed()), f.sent)
 	case <-stream.broken:
+		if failure := api.AsError(stream.err); failure.GetCode() == api.CodeUnauthenticated {
+			return nil, failure // no other node would take the token either
+		}
 		return nil, api.Errorf(api.CodeUnavailable, "%s: %s", l.address, api.AsError(stream.err).GetMessage())
 	case <-ctx.Done():
 		return nil, api.Errorf(api.CodeUnavailable, "%s did not answer in time", l.address)

@@ -58,8 +58,13 @@ func (c *benchCommand) Run(ctx context.Context) error {
 	if c.Shard == "" {
 		c.Shard = "bench-" + rand.Text()[:8]
 	}
+	credentials, err := c.credentials()
+	if err != nil {
+		return err
+	}
 	shard, err := client.New(ctx, client.Config{
 		Servers: []string{c.Server}, Shard: c.Shard, Timeout: c.Timeout, Logger: slog.New(slog.DiscardHandler),
+		Token: credentials.Token, TLS: credentials.TLS, AllowCleartext: credentials.AllowCleartext,
 	})
 	if err != nil {
 		return err
