@@ -67,6 +67,8 @@ func TestFromInitToALostAdminToken(t *testing.T) {
 	wantText(t, run(0, "doctor"), "n1 leads")
 	wantText(t, run(0, "token", "list"), "first-admin", access.ID(shard), "eu-*", "MyMod")
 
+	run(0, "bench", "--register", "--use-secret", "--duration", "50ms", "--warm-up", "0s", "--callers", "1") // over gRPC
+
 	backup := filepath.Join(dir, "backup")
 	run(0, "backup", backup)
 	wantText(t, run(0, "token", "revoke", shard), "Revoked eu")

@@ -2,15 +2,18 @@ package security
 
 import (
 	"fmt"
+	"log/slog"
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/client"
 	"github.com/shardwarden/shardwarden/internal/access"
 	"github.com/shardwarden/shardwarden/internal/testkit"
 	"github.com/shardwarden/shardwarden/internal/testkit/testnode"
+	"github.com/shardwarden/shardwarden/registry"
 )
 
 func TestAShardTokenStaysInItsScope(t *testing.T) {
@@ -88,6 +91,28 @@ func TestTokensComeByHeaderOrBodyButNeverByURL(t *testing.T) {
 	for _, path := range []string{"/debug/pprof/", "/debug/pprof/heap", "/debug/vars"} {
 		m.post(m.AdminToken, path, "").Want(t, http.StatusNotFound)
 	}
+}
+
+func TestTheGoClientDoesNotRetryARevokedToken(t *testing.T) {
+	t.Parallel()
+	m, ctx := startMember(t), testkit.Context(t)
+	m.post(m.AdminToken, "/v1/registry/apply", `{"modules": [{"name": "M", "range": {"min": 1, "max": 1},
+		"rpcs": [{"name": "R", "id": 1, "direction": "client_to_server", "min_interval_ms": 1}]}]}`).Want(t, http.StatusOK)
+	shard, err := client.New(ctx, client.Config{
+		Servers: []string{m.Address()}, Shard: "eu-1", Token: m.shardToken("eu", "eu-1"), Timeout: time.Hour, Logger: slog.New(slog.DiscardHandler),
+	})
+	must(t, err)
+	defer shard.Close()
+	call := &registry.Call{RPCID: 1, Sender: registry.Sender{Identity: "p1"}}
+	if verdict := shard.Check(ctx, call); !verdict.Accepted {
+		t.Fatal(verdict)
+	}
+	m.revoke("eu")
+	if verdict := shard.Check(ctx, call); verdict.Accepted || !strings.Contains(verdict.Message(), "was revoked") || ctx.Err() != nil {
+		t.Error(verdict, ctx.Err())
+	}
+	_, err = shard.Connect(ctx, "p1", client.ConnectOptions{})
+	wantCode(t, err, api.CodeUnauthenticated)
 }
 
 func TestTheGoClientFindsOutAtOnceThatItsTokenIsWrong(t *testing.T) {
