@@ -16,9 +16,13 @@ import (
 type commands struct {
 	Binary string `default:"../bin/shardwarden" help:"The shardwarden command." type:"existingfile"`
 
-	Checks   checksCommand   `cmd:"" help:"Checks through one node and Redis, beside other limiters."`
-	Failover failoverCommand `cmd:"" help:"Time without registrations when the leader goes, beside etcd."`
-	Steady   steadyCommand   `cmd:"" help:"Count elections under full load without faults."`
+	Checks      checksCommand      `cmd:"" help:"Checks through one node and Redis, beside other limiters."`
+	Flood       floodCommand       `cmd:"" help:"What one player who floods one key costs Redis and the others."`
+	Overload    overloadCommand    `cmd:"" help:"What callers get past capacity."`
+	Players     playersCommand     `cmd:"" help:"Throughput, Redis memory and mission finishes as players grow."`
+	Definitions definitionsCommand `cmd:"" help:"Registering and checks as the registry grows."`
+	Failover    failoverCommand    `cmd:"" help:"Time without registrations when the leader goes, beside etcd."`
+	Steady      steadyCommand      `cmd:"" help:"Elections and node memory under full load without faults."`
 }
 
 // A bench owns the folder and the processes of one run.
@@ -43,10 +47,16 @@ func run(command *kong.Context, binary string) error {
 	b := &bench{binary: binary, dir: dir}
 	command.BindTo(ctx, (*context.Context)(nil))
 	err = command.Run(b)
-	for _, undo := range slices.Backward(b.undo) {
+	b.undoTo(0)
+	return errors.Join(err, os.RemoveAll(dir))
+}
+
+// undoTo closes all but the first count things that were opened.
+func (b *bench) undoTo(count int) {
+	for _, undo := range slices.Backward(b.undo[count:]) {
 		undo()
 	}
-	return errors.Join(err, os.RemoveAll(dir))
+	b.undo = b.undo[:count]
 }
 
 func median[T float64 | ~int64](values []T) T {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"os"
 	"regexp"
@@ -65,7 +66,7 @@ func (b *bench) site(ctx context.Context, size int) (*site, error) {
 
 // shard returns a client of one node, which has registered the RPC to check.
 func (s *site) shard(ctx context.Context, node int, name string) (*client.Client, error) {
-	shard, err := client.New(ctx, client.Config{GRPCServers: []string{s.nodes[node].GRPCAddress()}, Shard: name})
+	shard, err := client.New(ctx, client.Config{GRPCServers: []string{s.nodes[node].GRPCAddress()}, Shard: name, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		return nil, err
 	}
@@ -74,6 +75,26 @@ func (s *site) shard(ctx context.Context, node int, name string) (*client.Client
 		_, err = shard.Apply(ctx, load.Manifest, registry.ApplyOptions{})
 	}
 	return shard, err
+}
+
+// shards returns clients that take the nodes in turn.
+func (s *site) shards(ctx context.Context, count int) (shards []*client.Client, _ error) {
+	for i := range count {
+		shard, err := s.shard(ctx, i%len(s.nodes), fmt.Sprint("bench-", i))
+		if err != nil {
+			return nil, err
+		}
+		shards = append(shards, shard)
+	}
+	return shards, nil
+}
+
+// byPlayer sends a request through the shard of its first player.
+func byPlayer(shards []*client.Client) load.Checker {
+	checkers := each(shards, func(shard *client.Client) load.Checker { return load.Through(shard, load.RPC) })
+	return func(ctx context.Context, keys []load.Key) (int, error) {
+		return checkers[keys[0].Number%len(shards)](ctx, keys)
+	}
 }
 
 // metric reads one series without labels.

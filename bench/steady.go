@@ -23,13 +23,9 @@ func (c *steadyCommand) Run(ctx context.Context, b *bench) error {
 	if err != nil {
 		return err
 	}
-	var shards []load.Checker
-	for i := range site.nodes {
-		shard, err := site.shard(ctx, i, fmt.Sprint("bench-", i))
-		if err != nil {
-			return err
-		}
-		shards = append(shards, load.Through(shard, load.RPC))
+	shards, err := site.shards(ctx, c.Nodes)
+	if err != nil {
+		return err
 	}
 	first, memory, err := site.vitals(ctx)
 	fmt.Printf("  idle  %.0f MB\n", memory)
@@ -58,13 +54,6 @@ func (c *steadyCommand) Run(ctx context.Context, b *bench) error {
 		err = errors.New("there was an election without a fault")
 	}
 	return err
-}
-
-// byPlayer gives each player one of the shards. It is for single checks.
-func byPlayer(shards []load.Checker) load.Checker {
-	return func(ctx context.Context, keys []load.Key) (int, error) {
-		return shards[keys[0].Number%len(shards)](ctx, keys)
-	}
 }
 
 // vitals returns the highest term that any node has seen, and the resident

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/shardwarden/shardwarden/internal/load"
@@ -79,6 +80,24 @@ func (t turns) take(ctx context.Context, title string, contenders ...contender) 
 		fmt.Printf("  %-28s %9.0f %9v %9v %9v %8.1f%%   %.0f\n", f.name, f.perSecond, f.p50, f.p99, f.p999, 100*f.acceptedShare, rates)
 	}
 	return all, nil
+}
+
+func together(ctx context.Context, length time.Duration, contenders ...contender) []load.Result {
+	results := make([]load.Result, len(contenders))
+	var running sync.WaitGroup
+	for i, one := range contenders {
+		running.Go(func() { results[i] = one.run(ctx, length) })
+	}
+	running.Wait()
+	return results
+}
+
+// failing makes err the failure of a turn.
+func failing(result load.Result, err error) load.Result {
+	if err != nil {
+		result.Failed, result.FirstFailure = result.Failed+1, err
+	}
+	return result
 }
 
 func each[From, To any](list []From, read func(From) To) []To {

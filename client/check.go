@@ -18,11 +18,15 @@ const callsPerParcel = 128
 // Check keeps no reference to call.
 func (c *Client) Check(ctx context.Context, call *registry.Call) (verdict Verdict) {
 	if def := c.mirror.definition(call.RPCID); !c.judge(def, call, &verdict) {
-		var remote [1]Verdict
-		c.ask(ctx, []*registry.Call{call}, def == nil, remote[:])
-		return remote[0]
+		c.askOne(ctx, call, def == nil, &verdict)
 	}
 	return verdict
+}
+
+func (c *Client) askOne(ctx context.Context, call *registry.Call, unknown bool, verdict *Verdict) {
+	var remote [1]Verdict
+	c.ask(ctx, []*registry.Call{call}, unknown, remote[:])
+	*verdict = remote[0]
 }
 
 // CheckAll judges calls in order, and returns a verdict for each.
@@ -63,14 +67,14 @@ func (c *Client) CheckAll(ctx context.Context, calls []registry.Call) []Verdict 
 // judge reports whether the stateless rules settle the call. An id that the copy
 // lacks is not settled: it may have been registered a moment ago.
 func (c *Client) judge(def *registry.Definition, call *registry.Call, verdict *Verdict) (settled bool) {
-	switch verdict.ruling = registry.Judge(def, call); verdict.ruling.Reason {
+	switch ruling := registry.Judge(def, call); ruling.Reason {
 	case "":
 		verdict.Accepted = def.MinIntervalMS == 0
 		return verdict.Accepted
 	case registry.Unregistered:
 		return false
 	default:
-		verdict.Reason = verdict.ruling.Reason
+		verdict.Reason, verdict.ruling = ruling.Reason, ruling
 		c.noteRefusal(call, verdict)
 		return true
 	}

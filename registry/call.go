@@ -74,12 +74,16 @@ func (p *Position) usable() bool {
 	return p.present && finite(p.x) && finite(p.y) && finite(p.z)
 }
 
-func (p *Position) distanceTo(q *Position) float64 {
+func (p *Position) squaredDistanceTo(q *Position) float64 {
 	dx, dy, dz := p.x-q.x, p.y-q.y, p.z-q.z
 	// The conversions forbid fused multiply-add, so every CPU gives one answer.
-	squared := float64(dx*dx) + float64(dy*dy) + float64(dz*dz)
+	return float64(dx*dx) + float64(dy*dy) + float64(dz*dz)
+}
+
+func (p *Position) distanceTo(q *Position) float64 {
+	squared := p.squaredDistanceTo(q)
 	if math.IsInf(squared, 0) {
-		return math.Hypot(math.Hypot(dx, dy), dz)
+		return math.Hypot(math.Hypot(p.x-q.x, p.y-q.y), p.z-q.z)
 	}
 	return math.Sqrt(squared)
 }

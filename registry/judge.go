@@ -1,7 +1,7 @@
 package registry
 
 import (
-	"encoding/binary"
+	"math"
 	"strings"
 )
 
@@ -56,33 +56,14 @@ func (r *Ruling) wellFormed(call *Call) (side Side, ok bool) {
 // plain is true of nearly every call: all its strings are short and ASCII. To
 // test them together, a word at a time, halves the cost of a verdict.
 func (c *Call) plain() bool {
-	bits := textBits(c.Sender.Identity) | textBits(c.Target.ID) | textBits(c.CallID)
-	if c.Sender.Player.Identity != c.Sender.Identity {
-		bits |= textBits(c.Sender.Player.Identity)
-	}
-	if c.Target.Owner != c.Sender.Identity {
-		bits |= textBits(c.Target.Owner)
+	bits := textBits(c.Sender.Identity) | textBits(c.Sender.Player.Identity) | textBits(c.Target.Owner) | textBits(c.Target.ID)
+	if c.CallID != "" {
+		bits |= textBits(c.CallID)
 	}
 	for _, kind := range c.Target.Kinds {
 		bits |= textBits(kind)
 	}
 	return bits&highBits == 0
-}
-
-const highBits = 0x80808080
-
-// textBits ors the words of text together, and sets highBits if it is too long.
-func textBits(text string) (bits uint32) {
-	if len(text) > MaxTextBytes {
-		return highBits
-	}
-	for ; len(text) >= 4; text = text[4:] {
-		bits |= binary.LittleEndian.Uint32([]byte(text[:4]))
-	}
-	for i := range len(text) {
-		bits |= uint32(text[i])
-	}
-	return bits
 }
 
 func (r *Ruling) text(field, value string) bool {
@@ -127,6 +108,9 @@ func (r *Ruling) receive(side Side, call *Call) Reason {
 
 func (r *Ruling) distance(player, target *Position) Reason {
 	switch {
+	// A coordinate that is not finite fails this comparison too.
+	case player.present && target.present && math.Sqrt(player.squaredDistanceTo(target)) <= r.definition.MaxDistance:
+		return ""
 	case !player.usable():
 		r.subject = "sender.player.position"
 		return PositionUnknown

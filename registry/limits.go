@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math"
 	"unicode/utf8"
@@ -31,7 +32,29 @@ func CheckText(field, value string) error {
 }
 
 func validText(value string) bool {
-	return value == "" || len(value) <= MaxTextBytes && utf8.ValidString(value)
+	return textBits(value)&highBits == 0 || len(value) <= MaxTextBytes && utf8.ValidString(value)
+}
+
+const highBits = 0x8080808080808080
+
+// textBits ors the bytes of text together, in words that may overlap. None of
+// highBits is set if it is ASCII and within the limit.
+func textBits(text string) (bits uint64) {
+	switch size := len(text); {
+	case size > MaxTextBytes:
+		return highBits
+	case size >= 8:
+		for at := 0; at < size-8; at += 8 {
+			bits |= binary.LittleEndian.Uint64([]byte(text[at : at+8]))
+		}
+		return bits | binary.LittleEndian.Uint64([]byte(text[size-8:]))
+	case size >= 4:
+		return uint64(binary.LittleEndian.Uint32([]byte(text[:4])) | binary.LittleEndian.Uint32([]byte(text[size-4:])))
+	case size > 0:
+		return uint64(text[0] | text[size/2] | text[size-1])
+	default:
+		return 0
+	}
 }
 
 // textFault says what is wrong with a value that validText rejected.

@@ -100,7 +100,7 @@ func TestCheckText(t *testing.T) {
 }
 
 func TestABadByteIsFoundAnywhereInAnyText(t *testing.T) {
-	for length := 1; length <= 13; length++ {
+	for length := 1; length <= 26; length++ {
 		for at := range length {
 			text := strings.Repeat("a", at) + "\xff" + strings.Repeat("a", length-at-1)
 			for _, call := range []registry.Call{

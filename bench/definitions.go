@@ -1,0 +1,85 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/shardwarden/shardwarden/client"
+	"github.com/shardwarden/shardwarden/internal/load"
+	"github.com/shardwarden/shardwarden/registry"
+)
+
+const rpcsPerModule = 100
+
+type definitionsCommand struct {
+	turns
+	Sizes []int `default:"10000,100000" help:"Definitions, registered a module of 100 at a time."`
+}
+
+func (c *definitionsCommand) Run(ctx context.Context, b *bench) error {
+	shards, times := make([]*client.Client, len(c.Sizes)), make([][]time.Duration, len(c.Sizes))
+	for round := range c.Rounds {
+		for i, size := range c.Sizes {
+			before := len(b.undo)
+			site, err := b.site(ctx, 1)
+			if err != nil {
+				return err
+			}
+			if shards[i], err = site.shard(ctx, 0, "bench"); err != nil {
+				return err
+			}
+			started := time.Now()
+			if err := register(ctx, shards[i], size); err != nil {
+				return err
+			}
+			if times[i] = append(times[i], time.Since(started)); round < c.Rounds-1 {
+				b.undoTo(before)
+			}
+		}
+	}
+	fmt.Println("Registering")
+	var contenders []contender
+	for i, size := range c.Sizes {
+		fmt.Printf("  %d: %v\n", size, median(times[i]).Round(time.Millisecond))
+		contenders = append(contenders, system{fmt.Sprint(size, " definitions"), anyOf(shards[i], size)}.under(load.Plan{Callers: callers}))
+	}
+	printRatio("the last over the first", float64(median(times[len(times)-1]))/float64(median(times[0])))
+	all, err := c.take(ctx, "64 callers, on 100 of the definitions", contenders...)
+	if err == nil {
+		printRatio("the last over the first", all[len(all)-1].perSecond/all[0].perSecond)
+	}
+	return err
+}
+
+func definitionOf(number int) registry.Definition {
+	def := load.RPC
+	def.Module, def.Name, def.ID = fmt.Sprint("Mod", number/rpcsPerModule), fmt.Sprint("Rpc", number), int32(1_000_000+number) //nolint:gosec // a few hundred thousand
+	return def
+}
+
+func register(ctx context.Context, shard *client.Client, size int) error {
+	for first := 0; first < size; first += rpcsPerModule {
+		start := definitionOf(first)
+		module := registry.Module{Name: start.Module, Range: &registry.Range{Min: start.ID, Max: start.ID + rpcsPerModule - 1}}
+		for number := range rpcsPerModule {
+			module.RPCs = append(module.RPCs, definitionOf(first+number))
+		}
+		if _, err := shard.Apply(ctx, registry.Manifest{Modules: []registry.Module{module}}, registry.ApplyOptions{}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// anyOf checks one of a hundred definitions that are spread over the whole registry.
+func anyOf(shard *client.Client, size int) load.Checker {
+	checkers := make([]load.Checker, 100)
+	for i := range checkers {
+		checkers[i] = load.Through(shard, definitionOf(i*size/len(checkers)))
+	}
+	return func(ctx context.Context, keys []load.Key) (int, error) {
+		return checkers[rand.IntN(len(checkers))](ctx, keys) //nolint:gosec // any will do
+	}
+}

@@ -1,0 +1,194 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/shardwarden/shardwarden/client"
+	"github.com/shardwarden/shardwarden/internal/load"
+	"github.com/shardwarden/shardwarden/internal/rig"
+	"github.com/shardwarden/shardwarden/registry"
+)
+
+const missionPlayers = 100
+
+var marks = []string{"RaG_Core", "VehicleSpawner", "MyMod"}
+
+type playersCommand struct {
+	turns
+	Shards int   `default:"200"          help:"Each is a client with its own connection."`
+	Sizes  []int `default:"50000,500000" help:"Players in all. Each size has a Redis and a node of its own."`
+	Wait   bool  `default:"true"         help:"Wait ten minutes at the end, until ended connections are forgotten." negatable:""`
+}
+
+// A world is a site full of connected players.
+type world struct {
+	*site
+	size       int
+	shards     []*client.Client
+	emptyBytes int
+}
+
+func (c *playersCommand) Run(ctx context.Context, b *bench) error {
+	var worlds []*world
+	for _, size := range c.Sizes {
+		w, err := c.fill(ctx, b, size)
+		if err != nil {
+			return err
+		}
+		worlds = append(worlds, w)
+	}
+	all, err := c.take(ctx, fmt.Sprintf("%d shards, four callers each", c.Shards), each(worlds, func(w *world) contender {
+		return system{fmt.Sprint(w.size, " players"), byPlayer(w.shards)}.under(load.Plan{Callers: 4 * c.Shards, Players: w.size})
+	})...)
+	if err != nil {
+		return err
+	}
+	printRatio("the last over the first", all[len(all)-1].perSecond/all[0].perSecond)
+
+	fmt.Printf("\nFinishing a mission of %d players\n", missionPlayers)
+	times := make([][]time.Duration, len(worlds))
+	for range 3 * c.Rounds {
+		for i, w := range worlds {
+			took, err := w.timeFinish(ctx)
+			if times[i] = append(times[i], took); err != nil {
+				return err
+			}
+		}
+	}
+	for i, w := range worlds {
+		fmt.Printf("  among %d: %v\n", w.size, median(times[i]).Round(10*time.Microsecond))
+	}
+	return c.empty(ctx, worlds)
+}
+
+// fill gives every player three marks and three intervals, and says what that takes.
+func (c *playersCommand) fill(ctx context.Context, b *bench, size int) (w *world, err error) {
+	w = &world{size: size}
+	if w.site, err = b.site(ctx, 1); err != nil {
+		return nil, err
+	}
+	if w.emptyBytes, err = w.storeBytes(ctx); err != nil {
+		return nil, err
+	}
+	if w.shards, err = w.site.shards(ctx, c.Shards); err != nil {
+		return nil, err
+	}
+	if err := populate(ctx, w.shards, size); err != nil {
+		return nil, err
+	}
+	// The receipts of all those connects would count for half a minute.
+	if err := w.awaitKeys(ctx, 2*size+64*(c.Shards+2)+2*c.Shards, time.Minute); err != nil {
+		return nil, err
+	}
+	full, err := w.storeBytes(ctx)
+	fmt.Printf("%d players take %d bytes of Redis each\n", size, (full-w.emptyBytes)/size)
+	return w, err
+}
+
+func populate(ctx context.Context, shards []*client.Client, size int) error {
+	fill := load.Calls(load.RPC)
+	return inParallel(size, func(player int) error {
+		shard, calls := shards[player%len(shards)], make([]registry.Call, 3)
+		for target := range calls {
+			fill(load.KeyOf(player, target), &calls[target])
+		}
+		if _, err := shard.Connect(ctx, calls[0].Sender.Identity, client.ConnectOptions{Claim: marks}); err != nil {
+			return err
+		}
+		for _, verdict := range shard.CheckAll(ctx, calls) {
+			if !verdict.Accepted {
+				return fmt.Errorf("a first call got %v", verdict)
+			}
+		}
+		return nil
+	})
+}
+
+func (w *world) timeFinish(ctx context.Context) (time.Duration, error) {
+	shard, err := w.shard(ctx, 0, "small")
+	if err != nil {
+		return 0, err
+	}
+	defer shard.Close()
+	err = inParallel(missionPlayers, func(player int) error {
+		_, err := shard.Connect(ctx, fmt.Sprint("small-", player), client.ConnectOptions{Claim: marks})
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	started := time.Now()
+	cleared, err := shard.FinishMission(ctx)
+	if err == nil && cleared != missionPlayers {
+		err = fmt.Errorf("the finish cleared %d players", cleared)
+	}
+	return time.Since(started), err
+}
+
+func (c *playersCommand) empty(ctx context.Context, worlds []*world) error {
+	fmt.Println("\nAfter every mission has finished")
+	report := func(when string) error {
+		for _, w := range worlds {
+			left, err := w.storeBytes(ctx)
+			if err != nil {
+				return err
+			}
+			fmt.Printf("  of %d, %s: %d keys, %.1f bytes a player\n", w.size, when, w.store.DBSize(ctx).Val(), float64(left-w.emptyBytes)/float64(w.size))
+		}
+		return nil
+	}
+	for _, w := range worlds {
+		for _, shard := range w.shards {
+			if _, err := shard.FinishMission(ctx); err != nil {
+				return err
+			}
+			shard.Close()
+		}
+	}
+	if err := report("at once"); err != nil || !c.Wait {
+		return err
+	}
+	for _, w := range worlds {
+		// A record of each shard stays for a day.
+		if err := w.awaitKeys(ctx, c.Shards+5, 15*time.Minute); err != nil {
+			return err
+		}
+	}
+	return report("in the end")
+}
+
+func (s *site) awaitKeys(ctx context.Context, most int, patience time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return rig.Until(ctx, func() error {
+		keys, err := s.store.DBSize(ctx).Result()
+		if err == nil && keys > int64(most) {
+			time.Sleep(time.Second)
+			return fmt.Errorf("%d keys are left, not %d", keys, most)
+		}
+		return err
+	})
+}
+
+// inParallel runs step for 0 to count-1, as many at once as a node has
+// connections to Redis.
+func inParallel(count int, step func(int) error) error {
+	var next atomic.Int64
+	var group errgroup.Group
+	for range 32 {
+		group.Go(func() error {
+			for i := int(next.Add(1)) - 1; i < count; i = int(next.Add(1)) - 1 {
+				if err := step(i); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
