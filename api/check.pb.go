@@ -742,13 +742,15 @@ func (x *CheckStreamResponse) GetExceptions() []*Exception {
 	return nil
 }
 
-// Exception is the verdict on a passed call that was refused, or accepted as
+// Exception is the verdict on passed calls that were refused, or accepted as
 // degraded.
 type Exception struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Among the passed calls, from 0.
-	Index         int32    `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
-	Verdict       *Verdict `protobuf:"bytes,2,opt,name=verdict,proto3" json:"verdict,omitempty"`
+	Index int32 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	// The calls from index on that have this verdict; at least 1.
+	Count         int32    `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	Verdict       *Verdict `protobuf:"bytes,3,opt,name=verdict,proto3" json:"verdict,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -786,6 +788,13 @@ func (*Exception) Descriptor() ([]byte, []int) {
 func (x *Exception) GetIndex() int32 {
 	if x != nil {
 		return x.Index
+	}
+	return 0
+}
+
+func (x *Exception) GetCount() int32 {
+	if x != nil {
+		return x.Count
 	}
 	return 0
 }
@@ -950,10 +959,11 @@ const file_shardwarden_v1_check_proto_rawDesc = "" +
 	"\x06passed\x18\x04 \x01(\x05R\x06passed\x129\n" +
 	"\n" +
 	"exceptions\x18\x05 \x03(\v2\x19.shardwarden.v1.ExceptionR\n" +
-	"exceptions\"T\n" +
+	"exceptions\"j\n" +
 	"\tException\x12\x14\n" +
-	"\x05index\x18\x01 \x01(\x05R\x05index\x121\n" +
-	"\averdict\x18\x02 \x01(\v2\x17.shardwarden.v1.VerdictR\averdict\"f\n" +
+	"\x05index\x18\x01 \x01(\x05R\x05index\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\x05R\x05count\x121\n" +
+	"\averdict\x18\x03 \x01(\v2\x17.shardwarden.v1.VerdictR\averdict\"f\n" +
 	"\x1bReportPayloadFailureRequest\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\tR\x05shard\x12\x15\n" +
 	"\x06rpc_id\x18\x02 \x01(\x05R\x05rpcId\x12\x1a\n" +

@@ -9,7 +9,6 @@ import (
 	"github.com/redis/go-redis/v9"
 	"google.golang.org/grpc"
 
-	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/load"
 )
 
@@ -74,12 +73,8 @@ func (c *checksCommand) enter(ctx context.Context, b *bench) (*field, error) {
 	if err != nil {
 		return nil, err
 	}
-	shard, err := site.shard(ctx, 0, "bench")
-	if err != nil {
-		return nil, err
-	}
-	conn, err := b.dial(site.nodes[0].GRPCAddress())
-	if err != nil {
+	f := &field{}
+	if f.client, f.grpc, f.http, err = site.doors(ctx); err != nil {
 		return nil, err
 	}
 	// Their keys would be in the way of ours, and expire during our turns.
@@ -89,10 +84,7 @@ func (c *checksCommand) enter(ctx context.Context, b *bench) (*field, error) {
 	}
 	direct := redis.NewClient(&redis.Options{Addr: server.Address(), PoolSize: callers})
 	b.undo = append(b.undo, func() { _ = direct.Close() })
-	f := &field{
-		client: system{ours, load.Through(shard, load.RPC)}, grpc: shardwardenGRPC(api.NewShardwardenClient(conn), "bench"),
-		http: shardwardenHTTP(b.door(site.nodes[0].Address()), "bench"), redisRate: redisRate(direct), setNX: setNX(direct),
-	}
+	f.redisRate, f.setNX = redisRate(direct), setNX(direct)
 	for _, peer := range []struct {
 		grpcAddress, httpAddress string
 		grpc                     func(*grpc.ClientConn) system
@@ -102,7 +94,8 @@ func (c *checksCommand) enter(ctx context.Context, b *bench) (*field, error) {
 			f.httpPeers = append(f.httpPeers, peer.http(b.door(peer.httpAddress)))
 		}
 		if peer.grpcAddress != "" {
-			if conn, err = b.dial(peer.grpcAddress); err != nil {
+			conn, err := b.dial(peer.grpcAddress)
+			if err != nil {
 				return nil, err
 			}
 			f.grpcPeers = append(f.grpcPeers, peer.grpc(conn))

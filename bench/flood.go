@@ -11,8 +11,7 @@ import (
 
 type floodCommand struct {
 	turns
-	Honest int `default:"10000" help:"Checks a second of all other players."`
-	Flood  int `default:"10000" help:"Checks a second of the one player."`
+	Floods []int `default:"2000,20000" help:"Checks a second that the one player sends on one key."`
 }
 
 func (c *floodCommand) Run(ctx context.Context, b *bench) error {
@@ -25,24 +24,30 @@ func (c *floodCommand) Run(ctx context.Context, b *bench) error {
 		return err
 	}
 	check := load.Through(shard, load.RPC)
-	honest := system{"quiet", check}.under(load.Plan{Callers: pacedCallers, Rate: c.Honest})
-	spammer := system{"", func(ctx context.Context, _ []load.Key) (int, error) {
-		return check(ctx, []load.Key{{Player: "spammer", Target: "crate"}})
-	}}.under(load.Plan{Callers: pacedCallers, Rate: c.Flood})
-
-	var flooded, reached float64
-	during := contender{"during a flood", func(ctx context.Context, length time.Duration) load.Result {
-		const toStore = "shardwarden_store_batch_size_sum"
-		before, beforeErr := site.metric(ctx, 0, toStore)
-		results := together(ctx, length, honest, spammer)
-		after, afterErr := site.metric(ctx, 0, toStore)
-		flooded, reached = flooded+float64(results[1].Judged), reached+after-before-float64(results[0].Judged)
-		return failing(results[0], errors.Join(beforeErr, afterErr, results[1].FirstFailure))
-	}}
-	all, err := c.take(ctx, fmt.Sprintf("Other players at %d checks a second, while one sends %d on one key", c.Honest, c.Flood), honest, during)
-	if err == nil {
-		printRatio("their p99 over that without", float64(all[1].p99)/float64(all[0].p99))
-		fmt.Printf("  => of the flood, %.1f%% never reached Redis\n", 100*(1-reached/flooded))
+	honest := system{"quiet", check}.under(load.Plan{Callers: pacedCallers, Rate: steadyRate})
+	contenders := []contender{honest}
+	flooded, reached := make([]float64, len(c.Floods)), make([]float64, len(c.Floods))
+	for i, rate := range c.Floods {
+		spammer := system{"", func(ctx context.Context, _ []load.Key) (int, error) {
+			return check(ctx, []load.Key{{Player: "spammer", Target: "crate"}})
+		}}.under(load.Plan{Callers: pacedCallers, Rate: rate})
+		contenders = append(contenders, contender{fmt.Sprint("beside a flood of ", rate), func(ctx context.Context, length time.Duration) load.Result {
+			const toStore = "shardwarden_store_batch_size_sum"
+			before, beforeErr := site.metric(ctx, 0, toStore)
+			results := together(ctx, length, honest, spammer)
+			after, afterErr := site.metric(ctx, 0, toStore)
+			flooded[i] += float64(results[1].Judged)
+			reached[i] += after - before - float64(results[0].Judged)
+			return failing(results[0], errors.Join(beforeErr, afterErr, results[1].FirstFailure))
+		}})
 	}
-	return err
+	all, err := c.take(ctx, fmt.Sprintf("The other players of a shard, at %d checks a second", steadyRate), contenders...)
+	if err != nil {
+		return err
+	}
+	for i, rate := range c.Floods {
+		fmt.Printf("  => of the flood of %d, %.1f%% never reached Redis; p99 is %.2f of that without\n",
+			rate, 100*(1-reached[i]/flooded[i]), float64(all[i+1].p99)/float64(all[0].p99))
+	}
+	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"slices"
 	"syscall"
 
@@ -21,6 +22,7 @@ type commands struct {
 	Overload    overloadCommand    `cmd:"" help:"What callers get past capacity."`
 	Players     playersCommand     `cmd:"" help:"Throughput, Redis memory and mission finishes as players grow."`
 	Definitions definitionsCommand `cmd:"" help:"Registering and checks as the registry grows."`
+	Tokens      tokensCommand      `cmd:"" help:"What tokens cost, by each door."`
 	Failover    failoverCommand    `cmd:"" help:"Time without registrations when the leader goes, beside etcd."`
 	Steady      steadyCommand      `cmd:"" help:"Elections and node memory under full load without faults."`
 }
@@ -32,6 +34,9 @@ type bench struct {
 }
 
 func main() {
+	// With so small a heap, this process would otherwise collect it dozens of times
+	// a second, and add those pauses to every system's latency.
+	debug.SetGCPercent(800)
 	var cli commands
 	command := kong.Parse(&cli)
 	command.FatalIfErrorf(run(command, cli.Binary))

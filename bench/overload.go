@@ -1,8 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"os/exec"
+	"strconv"
 	"time"
 
 	"github.com/shardwarden/shardwarden/internal/load"
@@ -27,16 +32,6 @@ func (c *overloadCommand) Run(ctx context.Context, b *bench) error {
 	if err != nil {
 		return err
 	}
-	own, err := site.shard(ctx, 0, "modest")
-	if err != nil {
-		return err
-	}
-	// It has players of its own, which keeps their holders from changing.
-	check := load.Through(own, load.RPC)
-	modest := system{"", func(ctx context.Context, keys []load.Key) (int, error) {
-		keys[0].Player = "modest-" + keys[0].Player
-		return check(ctx, keys)
-	}}.under(load.Plan{Callers: pacedCallers, Rate: modestRate, Players: 1000})
 	if err := populate(ctx, crowd, players); err != nil {
 		return err
 	}
@@ -44,10 +39,9 @@ func (c *overloadCommand) Run(ctx context.Context, b *bench) error {
 	for _, count := range []int{1, len(crowd)} {
 		greedy := system{"at capacity", byPlayer(crowd[:count])}
 		flood := greedy.under(load.Plan{Callers: 4096, Batch: greedyBatch, Rate: c.Rate})
-		var turnedAway []load.Result
-		var bystander []load.Result
+		var turnedAway, bystander []load.Result
 		past := contender{"past it", func(ctx context.Context, length time.Duration) load.Result {
-			results := together(ctx, length, flood, modest)
+			results := together(ctx, length, flood, contender{run: site.modestShard})
 			turnedAway, bystander = append(turnedAway, results[0]), append(bystander, results[1])
 			results[0].Failed = 0 // as they should
 			return failing(results[0], results[1].FirstFailure)
@@ -69,4 +63,20 @@ func (c *overloadCommand) Run(ctx context.Context, b *bench) error {
 			modestRate, median(each(bystander[1:], func(r load.Result) time.Duration { return r.P99 })), resident/1e6)
 	}
 	return nil
+}
+
+// modestShard runs in a process of its own, where the greedy callers' goroutines
+// cannot delay it.
+func (s *site) modestShard(ctx context.Context, length time.Duration) load.Result {
+	command := exec.CommandContext(ctx, s.binary, "bench", "--server", s.nodes[0].Address(), "--json", //nolint:gosec // the binary under test
+		"--rate", strconv.Itoa(modestRate), "--duration", (length * 3 / 4).String(), "--warm-up", "0s")
+	output, err := command.Output()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		err = fmt.Errorf("the modest shard: %s", exit.Stderr)
+	}
+	var report struct {
+		P99 float64 `json:"p99_ms"`
+	}
+	err = cmp.Or(err, json.Unmarshal(output, &report))
+	return failing(load.Result{P99: time.Duration(report.P99 * float64(time.Millisecond))}, err)
 }

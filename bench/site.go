@@ -12,6 +12,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/client"
 	"github.com/shardwarden/shardwarden/internal/httpclient"
 	"github.com/shardwarden/shardwarden/internal/load"
@@ -24,6 +25,8 @@ type site struct {
 	*bench
 	store *redis.Client
 	nodes []*rig.Node
+	// token is a shard's, if the site is secure.
+	token string
 }
 
 func (b *bench) redis(ctx context.Context) (*rig.Redis, error) {
@@ -39,7 +42,8 @@ func (b *bench) redis(ctx context.Context) (*rig.Redis, error) {
 	return server, server.Up(ctx)
 }
 
-func (b *bench) site(ctx context.Context, size int) (*site, error) {
+// site takes the security of its nodes, if they are to have any.
+func (b *bench) site(ctx context.Context, size int, security ...rig.Security) (*site, error) {
 	server, err := b.redis(ctx)
 	if err != nil {
 		return nil, err
@@ -56,17 +60,36 @@ func (b *bench) site(ctx context.Context, size int) (*site, error) {
 			return nil, err
 		}
 		b.undo = append(b.undo, node.Close)
+		for _, one := range security {
+			node.Secure(one)
+		}
 		if err := node.Up(ctx); err != nil {
 			return nil, err
 		}
 		s.nodes, args = append(s.nodes, node), append(args, "--join", node.Address())
 	}
-	return s, nil
+	if len(security) > 0 {
+		s.token, err = s.nodes[0].ShardToken(ctx, "bench*")
+	}
+	return s, err
+}
+
+// doors returns a shard's three ways to the first node.
+func (s *site) doors(ctx context.Context) (stream, unary, web system, _ error) {
+	const name = "bench"
+	shard, err := s.shard(ctx, 0, name)
+	if err != nil {
+		return stream, unary, web, err
+	}
+	conn, err := s.dial(s.nodes[0].GRPCAddress())
+	door := s.door(s.nodes[0].Address())
+	door.token = s.token
+	return system{ours, load.Through(shard, load.RPC)}, shardwardenGRPC(api.NewShardwardenClient(conn), name, s.token), shardwardenHTTP(door, name), err
 }
 
 // shard returns a client of one node, which has registered the RPC to check.
 func (s *site) shard(ctx context.Context, node int, name string) (*client.Client, error) {
-	shard, err := client.New(ctx, client.Config{GRPCServers: []string{s.nodes[node].GRPCAddress()}, Shard: name, Logger: slog.New(slog.DiscardHandler)})
+	shard, err := client.New(ctx, client.Config{GRPCServers: []string{s.nodes[node].GRPCAddress()}, Shard: name, Token: s.token, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-redis/redis_rate/v10"
 	"github.com/redis/go-redis/v9"
+	"google.golang.org/grpc/metadata"
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/load"
@@ -69,7 +70,8 @@ func setNX(direct *redis.Client) system {
 }
 
 // shardwardenGRPC sends whole calls, so that the node runs every rule.
-func shardwardenGRPC(node api.ShardwardenClient, shard string) system {
+func shardwardenGRPC(node api.ShardwardenClient, shard, token string) system {
+	bearer := "Bearer " + token
 	fill := load.Calls(load.RPC)
 	return system{ours, func(ctx context.Context, keys []load.Key) (int, error) {
 		request := &api.CheckRequest{Shard: shard}
@@ -77,6 +79,9 @@ func shardwardenGRPC(node api.ShardwardenClient, shard string) system {
 			var call registry.Call
 			fill(key, &call)
 			request.Calls = append(request.Calls, api.FromCall(&call))
+		}
+		if token != "" {
+			ctx = metadata.AppendToOutgoingContext(ctx, "authorization", bearer)
 		}
 		reply, err := node.Check(ctx, request)
 		if err != nil {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -42,6 +43,7 @@ type figures struct {
 	name                     string
 	perSecond, acceptedShare float64
 	p50, p99, p999           time.Duration
+	rates                    []float64 // of each turn
 }
 
 // take has the contenders run in turns, so that a machine whose speed drifts
@@ -66,7 +68,7 @@ func (t turns) take(ctx context.Context, title string, contenders ...contender) 
 			}
 		}
 	}
-	fmt.Printf("  %-28s %9s %9s %9s %9s %9s   %s\n", "", "CHECKS/S", "P50", "P99", "P99.9", "ACCEPTED", "EACH TURN")
+	fmt.Printf("  %-28s %9s %9s %9s %9s %9s   %s\n", "", "CHECKS/S", "P50", "P99", "P99.9", "ACCEPTED", "TURNS")
 	all := make([]figures, len(contenders))
 	for i, own := range results {
 		rates := each(own, load.Result.PerSecond)
@@ -74,10 +76,11 @@ func (t turns) take(ctx context.Context, title string, contenders ...contender) 
 			contenders[i].name, median(rates), median(each(own, load.Result.AcceptedShare)),
 			median(each(own, func(r load.Result) time.Duration { return r.P50 })),
 			median(each(own, func(r load.Result) time.Duration { return r.P99 })),
-			median(each(own, func(r load.Result) time.Duration { return r.P999 })),
+			median(each(own, func(r load.Result) time.Duration { return r.P999 })), rates,
 		}
 		f := all[i]
-		fmt.Printf("  %-28s %9.0f %9v %9v %9v %8.1f%%   %.0f\n", f.name, f.perSecond, f.p50, f.p99, f.p999, 100*f.acceptedShare, rates)
+		fmt.Printf("  %-28s %9.0f %9v %9v %9v %8.1f%%   %.0f to %.0f\n",
+			f.name, f.perSecond, f.p50, f.p99, f.p999, 100*f.acceptedShare, slices.Min(rates), slices.Max(rates))
 	}
 	return all, nil
 }

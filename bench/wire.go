@@ -14,10 +14,10 @@ import (
 )
 
 // dial gives every system one connection, with the same options.
-func (b *bench) dial(address string, options ...grpc.DialOption) (*grpc.ClientConn, error) {
+func (b *bench) dial(address string) (*grpc.ClientConn, error) {
 	const window = 4 << 20
-	conn, err := grpc.NewClient("passthrough:///"+address, append(options, grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithNoProxy(), grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window))...)
+	conn, err := grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithNoProxy(), grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window))
 	if err == nil {
 		b.undo = append(b.undo, func() { _ = conn.Close() })
 	}

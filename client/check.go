@@ -99,10 +99,11 @@ func (c *Client) ask(ctx context.Context, calls []*registry.Call, unknown bool, 
 		return
 	}
 	message := "no node judged the call: " + api.AsError(err).GetMessage()
-	for i, call := range calls {
+	for i := range calls {
 		verdicts[i] = Verdict{Reason: registry.Unavailable, message: message}
-		c.noteRefusal(call, &verdicts[i])
 	}
+	c.noteRefusal(calls[0], &verdicts[0])
+	c.refusals.Skip(string(registry.Unavailable), len(calls)-1)
 }
 
 // sendAlone is for unknown ids. They make the node catch up first, which must

@@ -21,7 +21,7 @@ type frame struct {
 	sent      int // count, less those
 
 	done       chan struct{}
-	exceptions []*api.Exception // by the index that a call had when it was packed
+	exceptions []*api.Exception
 	err        error
 	callers    sync.WaitGroup // who have yet to leave
 }
@@ -46,13 +46,6 @@ func (f *frame) dropWithdrawn() {
 }
 
 func (f *frame) finish(exceptions []*api.Exception, err error) {
-	for _, gone := range f.withdrawn {
-		for _, exception := range exceptions {
-			if int(exception.GetIndex()) >= gone.first {
-				exception.Index += int32(gone.count) //nolint:gosec // at most callsPerFrame
-			}
-		}
-	}
 	f.exceptions, f.err = exceptions, err
 	close(f.done)
 }
@@ -61,11 +54,18 @@ func (f *frame) read(own parcel, verdicts []Verdict) error {
 	if f.err != nil {
 		return f.err
 	}
+	first := own.first // as sent
+	for _, gone := range f.withdrawn {
+		if gone.first < own.first {
+			first -= gone.count
+		}
+	}
 	for i := range own.count {
 		verdicts[i] = Verdict{Accepted: true}
 	}
 	for _, exception := range f.exceptions {
-		if i := int(exception.GetIndex()) - own.first; i >= 0 && i < own.count {
+		from := int(exception.GetIndex()) - first
+		for i := max(from, 0); i < min(from+int(exception.GetCount()), own.count); i++ {
 			verdicts[i] = fromWire(exception.GetVerdict())
 		}
 	}

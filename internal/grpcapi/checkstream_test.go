@@ -10,12 +10,14 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/bus"
+	"github.com/shardwarden/shardwarden/connstate"
 	"github.com/shardwarden/shardwarden/internal/node"
 	"github.com/shardwarden/shardwarden/internal/passed"
 	"github.com/shardwarden/shardwarden/internal/redisconn"
@@ -58,7 +60,9 @@ func (c checks) want(t *testing.T, batch uint64, wanted ...string) {
 	}
 	got = append(got, slices.Repeat([]string{"accepted"}, int(reply.GetPassed()))...)
 	for _, exception := range reply.GetExceptions() {
-		got[len(reply.GetVerdicts())+int(exception.GetIndex())] = exception.GetVerdict().GetReason()
+		for i := range exception.GetCount() {
+			got[len(reply.GetVerdicts())+int(exception.GetIndex()+i)] = exception.GetVerdict().GetReason()
+		}
 	}
 	if reply.GetId() != batch || !slices.Equal(got, wanted) {
 		t.Fatalf("batch %d got %q, want batch %d with %q", reply.GetId(), got, batch, wanted)
@@ -156,6 +160,26 @@ func TestPassedCallsNeedOnlyTheRateRule(t *testing.T) {
 	stream.want(t, 2, "invalid_argument")
 	testkit.Must(t, stream.Send(&api.CheckStreamRequest{Id: 3, Shard: "eu", Passed: bytes.Repeat(passed.Append(nil, &passed.Call{}), 4097)}))
 	stream.want(t, 3, "limit_exceeded")
+}
+
+func TestCallsThatTheStoreFailedShareAnException(t *testing.T) {
+	t.Parallel()
+	server := testkit.Redis(t)
+	d := open(t, node.Config{Redis: redisconn.Config{URL: server.URL()}, Store: connstate.Config{Timeout: time.Second}})
+	server.Kill()
+	var wire []byte
+	for _, id := range []int32{loot, loot, loot, ping, 99, loot} {
+		wire = passed.Append(wire, &passed.Call{RPCID: id, Identity: "p"})
+	}
+	stream := d.checks(t)
+	for batch := range uint64(2) {
+		testkit.Must(t, stream.Send(&api.CheckStreamRequest{Id: 1, Shard: "eu", Passed: wire}))
+		if batch == 0 {
+			stream.want(t, 1, "unavailable", "unavailable", "unavailable", "accepted", "unregistered", "unavailable")
+		} else if reply, err := stream.Recv(); err != nil || len(reply.GetExceptions()) != 3 {
+			t.Errorf("got %v, %v", reply, err)
+		}
+	}
 }
 
 func TestEventStreamEndsWhenTheNodeLosesNATS(t *testing.T) {

@@ -107,7 +107,16 @@ func (l *Log) AdmitSpaced(entry *Entry, heldBack int) (Turn, bool) {
 	return l.reasons[l.indexOf(entry.Reason)].spend(time.Since(l.started), heldBack)
 }
 
-// Counts returns how often [Log.Admit] was called, by reason.
+// Skip counts entries that failed together with one that was offered to
+// [Log.Admit]. Turning calls away must cost far less than judging them.
+func (l *Log) Skip(reason string, count int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	b := &l.reasons[l.indexOf(reason)]
+	b.count, b.leftOut = b.count+uint64(count), b.leftOut+count //nolint:gosec // not negative
+}
+
+// Counts returns the entries given to [Log.Admit] and [Log.Skip], by reason.
 func (l *Log) Counts() map[string]uint64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -36,7 +36,7 @@ func (s *Service) CheckBatch(ctx context.Context, request *api.CheckStreamReques
 	}
 	b.judge(ctx, calls, attempts)
 	s.Metrics.CheckSeconds.Observe(time.Since(started).Seconds())
-	return b.reply(len(calls), len(attempts)-len(calls)), nil
+	return &api.CheckStreamResponse{Verdicts: b.verdicts, Passed: int32(len(attempts) - len(calls)), Exceptions: b.exceptions}, nil //nolint:gosec // at most MaxCalls
 }
 
 // attemptsOf returns what the rate rule needs of each call, the passed ones last.

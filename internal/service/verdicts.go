@@ -14,21 +14,33 @@ import (
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-const callRefused = "call refused"
+const (
+	callRefused = "call refused"
+	// These stand beside the reasons in the metrics.
+	accepted, degraded = "accepted", "degraded"
+)
 
 // A batch gives the calls of one request their verdicts. Most are plainly
 // accepted, and those cost no allocation.
 type batch struct {
 	*Service
 	view       *registry.Registry
-	exceptions []*api.Exception
+	verdicts   []*api.Verdict   // of whole calls
+	exceptions []*api.Exception // among the passed ones
 
 	// Neighbours mostly share a definition, and so one look-up and one count.
-	lastDefinition, acceptedAs *registry.Definition
-	accepted                   int
-	// So do those that the store failed share their message.
-	storeFailure error
-	storeMessage string
+	lastDefinition *registry.Definition
+	uncounted      run
+	// Those that the store failed share one verdict.
+	failure       *api.Verdict
+	furtherFailed int
+}
+
+// A run is calls in a row with one definition and one reason.
+type run struct {
+	def    *registry.Definition
+	reason string
+	count  int
 }
 
 // A ratedCall has passed the stateless rules, and waits for the store.
@@ -46,6 +58,9 @@ func (b *batch) definition(id int32) *registry.Definition {
 
 // judge takes an attempt for each of calls, and then those of the passed calls.
 func (b *batch) judge(ctx context.Context, calls []*api.Call, attempts []ratestore.Attempt) {
+	if len(calls) > 0 {
+		b.verdicts = slices.Repeat([]*api.Verdict{{Accepted: true}}, len(calls))
+	}
 	rated := make([]ratedCall, 0, len(attempts))
 	for i := range attempts {
 		attempt := &attempts[i]
@@ -60,7 +75,7 @@ func (b *batch) judge(ctx context.Context, calls []*api.Call, attempts []ratesto
 		case refusal != nil:
 			b.refuse(i, def, attempt, refusal)
 		case def.MinIntervalMS == 0:
-			b.accept(def)
+			b.count(def, accepted)
 		default:
 			attempt.Interval, attempt.SurvivesDisconnect = time.Duration(def.MinIntervalMS)*time.Millisecond, def.SurvivesDisconnect
 			if len(rated) < i {
@@ -75,7 +90,18 @@ func (b *batch) judge(ctx context.Context, calls []*api.Call, attempts []ratesto
 			b.settle(rated[i], &attempts[i], &results[i])
 		}
 	}
-	b.countAccepted()
+	b.finish()
+}
+
+func (b *batch) finish() {
+	slices.SortFunc(b.exceptions, func(x, y *api.Exception) int { return cmp.Compare(x.GetIndex(), y.GetIndex()) })
+	b.count(nil, "")
+	if b.furtherFailed > 0 {
+		b.Metrics.StoreErrors.WithLabelValues("check").Add(float64(b.furtherFailed))
+		if !b.AllowOnStoreFailure {
+			b.refusals.Skip(string(registry.Unavailable), b.furtherFailed)
+		}
+	}
 }
 
 func judgeWhole(def *registry.Definition, wire *api.Call) *api.Verdict {
@@ -107,13 +133,13 @@ func refusalOf(ruling registry.Ruling) *api.Verdict {
 func (b *batch) settle(call ratedCall, attempt *ratestore.Attempt, result *ratestore.Result) {
 	switch def := call.def; result.Outcome {
 	case ratestore.Accepted:
-		b.accept(def)
+		b.count(def, accepted)
 	case ratestore.Limited:
 		// Rounded up, so that a caller who waits this long is not refused again.
 		left := int32(min((result.RetryAfter + time.Millisecond - 1).Milliseconds(), math.MaxInt32)) //nolint:gosec // capped
 		verdict := &api.Verdict{Reason: string(registry.RateLimited), RetryAfterMs: left, Message: fmt.Sprintf(
 			"%s.%s: %d ms of min_interval_ms %d are left for target %q", def.Module, def.Name, left, def.MinIntervalMS, attempt.Target)}
-		if b.except(call.index, def, verdict, verdict.GetReason()); !result.Warn {
+		if b.except(call.index, def, verdict); !result.Warn {
 			return
 		}
 		entry := entryOf(attempt, verdict)
@@ -126,41 +152,54 @@ func (b *batch) settle(call ratedCall, attempt *ratestore.Attempt, result *rates
 			Message: fmt.Sprintf("%s: the sender has %d open intervals, which is the limit", def.FullName(), ratestore.MaxOpen),
 		})
 	case ratestore.Failed:
-		if b.storeFailure == result.Err { //nolint:errorlint // the very same error
-			b.Metrics.StoreErrors.WithLabelValues("check").Inc()
-		} else {
-			b.storeFailure, b.storeMessage = result.Err, api.AsError(b.storeError("check", result.Err)).GetMessage()
+		b.fail(call, attempt, result.Err)
+	}
+}
+
+func (b *batch) fail(call ratedCall, attempt *ratestore.Attempt, cause error) {
+	if b.failure != nil {
+		b.furtherFailed++
+		b.except(call.index, call.def, b.failure)
+		return
+	}
+	message := api.AsError(b.storeError("check", cause)).GetMessage()
+	if b.AllowOnStoreFailure {
+		b.failure = &api.Verdict{Accepted: true, Degraded: true, Message: message}
+		b.except(call.index, call.def, b.failure)
+	} else {
+		b.failure = &api.Verdict{Reason: string(registry.Unavailable), Message: message}
+		b.refuse(call.index, call.def, attempt, b.failure)
+	}
+}
+
+// count hands a run to the metrics when the next one begins.
+func (b *batch) count(def *registry.Definition, reason string) {
+	if last := b.uncounted; def != last.def || reason != last.reason {
+		if last.count > 0 {
+			b.Metrics.Verdicts(last.def, last.reason, last.count)
 		}
-		if b.AllowOnStoreFailure {
-			b.except(call.index, def, &api.Verdict{Accepted: true, Degraded: true, Message: b.storeMessage}, "degraded")
-		} else {
-			b.refuse(call.index, def, attempt, &api.Verdict{Reason: string(registry.Unavailable), Message: b.storeMessage})
-		}
+		b.uncounted = run{def: def, reason: reason}
 	}
+	b.uncounted.count++
 }
 
-func (b *batch) accept(def *registry.Definition) {
-	if def != b.acceptedAs {
-		b.countAccepted()
-		b.acceptedAs = def
+//nolint:gosec // an index is below MaxCalls
+func (b *batch) except(index int, def *registry.Definition, verdict *api.Verdict) {
+	b.count(def, cmp.Or(verdict.GetReason(), degraded))
+	if index < len(b.verdicts) {
+		b.verdicts[index] = verdict
+		return
 	}
-	b.accepted++
-}
-
-func (b *batch) countAccepted() {
-	if b.accepted > 0 {
-		b.Metrics.Verdicts(b.acceptedAs, "accepted", b.accepted)
-		b.accepted = 0
+	among := int32(index - len(b.verdicts))
+	if n := len(b.exceptions); n > 0 && b.exceptions[n-1].GetVerdict() == verdict && b.exceptions[n-1].GetIndex()+b.exceptions[n-1].GetCount() == among {
+		b.exceptions[n-1].Count++
+	} else {
+		b.exceptions = append(b.exceptions, &api.Exception{Index: among, Count: 1, Verdict: verdict})
 	}
-}
-
-func (b *batch) except(index int, def *registry.Definition, verdict *api.Verdict, countAs string) {
-	b.exceptions = append(b.exceptions, &api.Exception{Index: int32(index), Verdict: verdict}) //nolint:gosec // below MaxCalls
-	b.Metrics.Verdicts(def, countAs, 1)
 }
 
 func (b *batch) refuse(index int, def *registry.Definition, attempt *ratestore.Attempt, verdict *api.Verdict) {
-	b.except(index, def, verdict, verdict.GetReason())
+	b.except(index, def, verdict)
 	entry := entryOf(attempt, verdict)
 	if turn, ok := b.refusals.Admit(&entry); ok {
 		b.refusals.Write(turn, callRefused, &entry, verdict.GetMessage())
@@ -169,22 +208,4 @@ func (b *batch) refuse(index int, def *registry.Definition, attempt *ratestore.A
 
 func entryOf(attempt *ratestore.Attempt, verdict *api.Verdict) refusals.Entry {
 	return refusals.Entry{Reason: verdict.GetReason(), Shard: attempt.Shard, Identity: attempt.Identity, RPCID: attempt.RPCID}
-}
-
-//nolint:gosec // the counts are at most MaxCalls
-func (b *batch) reply(whole, passed int) *api.CheckStreamResponse {
-	reply := &api.CheckStreamResponse{Passed: int32(passed)}
-	if whole > 0 {
-		reply.Verdicts = slices.Repeat([]*api.Verdict{{Accepted: true}}, whole)
-	}
-	slices.SortFunc(b.exceptions, func(x, y *api.Exception) int { return cmp.Compare(x.GetIndex(), y.GetIndex()) })
-	for _, exception := range b.exceptions {
-		if exception.GetIndex() < int32(whole) {
-			reply.Verdicts[exception.GetIndex()] = exception.GetVerdict()
-		} else {
-			exception.Index -= int32(whole)
-			reply.Exceptions = append(reply.Exceptions, exception)
-		}
-	}
-	return reply
 }
