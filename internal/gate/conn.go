@@ -28,10 +28,11 @@ type Peer struct {
 	vouched atomic.Bool
 }
 
-// Vouch keeps the connection open when the port is full.
-func (p *Peer) Vouch() {
+// Vouch keeps the connection open when the port is full. Only the first call
+// counts. tokenID is empty for a caller who needed none.
+func (p *Peer) Vouch(tokenID string) {
 	if !p.vouched.Load() && !p.vouched.Swap(true) {
-		p.conn.listener.vouch(p.conn)
+		p.conn.listener.vouch(p.conn, tokenID)
 	}
 }
 
@@ -41,9 +42,10 @@ type conn struct {
 	net.Conn
 	peer     Peer
 	listener *listener
-	// The listener's lock guards these two.
+	// The listener's lock guards these three.
 	place   *list.Element
 	counted bool
+	tokenID string
 
 	opened func() (net.Conn, error)
 	// inner is what opened returned, for those who cannot wait for it.

@@ -3,6 +3,7 @@
 //
 // A connection is a stranger until a door vouches for it. When a port is full, the
 // oldest stranger makes room, so those without a token cannot crowd out the rest.
+// Nor can one token: only a quarter of the port is kept for it.
 package gate
 
 import (
@@ -35,11 +36,12 @@ type listener struct {
 	mu        sync.Mutex
 	open      int
 	strangers list.List // of *conn, oldest first
+	byToken   map[string]int
 }
 
 // New guards a listener. The remote address of each connection is a [*Peer].
 func New(inner net.Listener, config Config) net.Listener {
-	return &listener{Listener: inner, Config: config}
+	return &listener{Listener: inner, Config: config, byToken: map[string]int{}}
 }
 
 func (l *listener) Accept() (net.Conn, error) {
@@ -72,17 +74,28 @@ func (l *listener) add(c *conn) (excess *conn) {
 	return excess
 }
 
-func (l *listener) vouch(c *conn) {
+func (l *listener) vouch(c *conn, tokenID string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.strangers.Remove(c.place) // does nothing the second time
+	if !c.counted || 4*l.byToken[tokenID] >= l.MaxConnections {
+		return
+	}
+	if l.strangers.Remove(c.place); tokenID != "" {
+		c.tokenID = tokenID
+		l.byToken[tokenID]++
+	}
 }
 
 func (l *listener) remove(c *conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.strangers.Remove(c.place); c.counted {
-		c.counted = false
-		l.open--
+	if !c.counted {
+		return
+	}
+	l.strangers.Remove(c.place) // does nothing if it was vouched for
+	c.counted = false
+	l.open--
+	if l.byToken[c.tokenID]--; l.byToken[c.tokenID] <= 0 {
+		delete(l.byToken, c.tokenID)
 	}
 }

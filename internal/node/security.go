@@ -101,7 +101,7 @@ type vouchingKeyring struct{ *secret.Keyring }
 func (k vouchingKeyring) Server(ctx context.Context, raw net.Conn) (net.Conn, error) {
 	conn, err := k.Keyring.Server(ctx, raw)
 	if peer, ok := raw.RemoteAddr().(*gate.Peer); ok && err == nil {
-		peer.Vouch()
+		peer.Vouch("")
 	}
 	return conn, err
 }

@@ -77,24 +77,39 @@ func TestSlowAndIdleConnectionsAreClosed(t *testing.T) {
 	}
 }
 
+func askOn(conn net.Conn, token string) error {
+	if _, err := io.WriteString(conn, "GET /v1/tokens/whoami HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer "+token+"\r\n\r\n"); err != nil {
+		return err
+	}
+	reply, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	if err != nil {
+		return err
+	}
+	return reply.Body.Close()
+}
+
+// fullable starts a node whose ports take four connections, and makes a token for each.
+func fullable(t *testing.T) (m *member, tokens []string) {
+	m = startMembers(t, 1, node.Config{MaxConnections: 4, ClientTimeout: time.Hour})[0]
+	for _, name := range []string{"a", "b", "c", "d"} {
+		tokens = append(tokens, m.shardToken(name, name))
+	}
+	return m, tokens
+}
+
 func TestStrangersMakeRoomWhenAPortIsFull(t *testing.T) {
 	t.Parallel()
-	m := startMembers(t, 1, node.Config{MaxConnections: 4, ClientTimeout: time.Hour})[0]
-	request := "GET /v1/tokens/whoami HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer " + m.AdminToken + "\r\n\r\n"
-	ask := func(conn net.Conn) error {
-		if _, err := io.WriteString(conn, request); err != nil {
-			return err
-		}
-		reply, err := http.ReadResponse(bufio.NewReader(conn), nil)
-		if err != nil {
-			return err
-		}
-		return reply.Body.Close()
-	}
+	m, tokens := fullable(t)
 	var known, strangers []net.Conn
-	for range 4 {
-		known = append(known, dialAndSay(t, m.Address(), ""))
-		must(t, ask(known[len(known)-1]))
+	for _, token := range tokens {
+		testkit.Eventually(t, func() error { // the node may not have closed the connection that made the token
+			conn := dialAndSay(t, m.Address(), "")
+			err := askOn(conn, token)
+			if err == nil {
+				known = append(known, conn)
+			}
+			return err
+		})
 		for range 5 {
 			strangers = append(strangers, dialAndSay(t, m.Address(), ""))
 		}
@@ -102,14 +117,23 @@ func TestStrangersMakeRoomWhenAPortIsFull(t *testing.T) {
 	for _, conn := range strangers {
 		awaitHangUp(t, "a stranger", conn)
 	}
-	if ask(dialAndSay(t, m.Address(), "")) == nil {
+	if askOn(dialAndSay(t, m.Address(), ""), m.AdminToken) == nil {
 		t.Error("a fifth connection got in")
 	}
-	for _, conn := range known {
-		must(t, ask(conn))
+	for i, conn := range known {
+		must(t, askOn(conn, tokens[i]))
 	}
 	must(t, known[0].Close())
-	testkit.Eventually(t, func() error { return ask(dialAndSay(t, m.Address(), "")) })
+	testkit.Eventually(t, func() error { return askOn(dialAndSay(t, m.Address(), ""), m.AdminToken) })
+}
+
+func TestOneTokenCannotKeepTheAdminOut(t *testing.T) {
+	t.Parallel()
+	m, tokens := fullable(t)
+	for range 10 {
+		must(t, askOn(dialAndSay(t, m.Address(), ""), tokens[0]))
+	}
+	m.revoke("a")
 }
 
 func TestOneTokenCannotTakeAllStreams(t *testing.T) {
@@ -150,7 +174,7 @@ func emptyEntries[Message proto.Message](message Message, path ...protowire.Numb
 	return message
 }
 
-// Decoded as they are, the requests of this test would take over 5 GiB. Package
+// Decoded as they are, the requests of this test would take gigabytes. Package
 // httpapi tests each limit at its edge.
 func TestManyOversizedRequestsAreRefusedUnderAMemoryCap(t *testing.T) {
 	t.Parallel()
@@ -180,6 +204,9 @@ func TestManyOversizedRequestsAreRefusedUnderAMemoryCap(t *testing.T) {
 		{"over the limit of 4 MiB", post(token, "/v1/check", calls+strings.Repeat(" ", 100))},
 		{"calls has more than 4096", post(token, "/v1/check", calls)},
 		{"modules has more than 20000", post(token, "/v1/registry/apply", fill(`{"modules": [`, `{}`, `]}`))},
+		{"past the limit of nesting", post(token, "/v1/check", `{"calls": `+strings.Repeat("[", registry.MaxDocumentBytes-20))},
+		{"the limit is 256", post(token, "/v1/check", `{"shard": "`+strings.Repeat("x", registry.MaxDocumentBytes-20)+`"}`)},
+		{"claim has more than 1024", post(token, "/v1/players/connect", fill(`{"claim": [`, `"m"`, `]}`))},
 		{"needs a token", post("", "/v1/registry/apply", `{"modules": "`+strings.Repeat("x", registry.MaxDocumentBytes-20)+`"}`)},
 		{"no such token", post(access.NewToken(), "/v1/check", calls)},
 		{"calls has more than 4096", check(emptyEntries(&api.CheckRequest{}, 2))},
