@@ -75,15 +75,13 @@ func TestAFollowerWhoseLogDivergedPastASnapshotCatchesUp(t *testing.T) {
 	old.stop()
 
 	aReady, bReady := a.boot(), b.boot()
-	a.until("an election", func() bool {
-		for _, n := range []*testNode{a, b} {
-			if r := n.raft.Load(); r != nil && a.Leader() == "" && b.Leader() == "" {
-				n.stand()
-				pause(t.Context(), 200*time.Millisecond) // one candidate at a time
-			}
-		}
-		return a.Leader() != ""
-	})
+	// No timeout would end a split vote, so one stands, once the other can answer.
+	a.until("both to run Raft", func() bool { return a.raft.Load() != nil && b.raft.Load() != nil })
+	if a.raft.Load().LastIndex() >= b.raft.Load().LastIndex() {
+		a.stand()
+	} else {
+		b.stand()
+	}
 	aReady()
 	bReady()
 	for id := range int32(20) {
@@ -286,6 +284,7 @@ func TestVotesGetPastConnectionsToANodeThatRestarted(t *testing.T) {
 func TestAVoterWithAStalledDiskCountsAsDead(t *testing.T) {
 	t.Parallel()
 	leader, stalled, _ := startTrio(t, never)
+	stalled.stallDisk() // or a write that ends now would lift the stall
 	stalled.disk.stallsAt.Store(new(time.Time{}))
 	seen := heard{report{Instance: stalled.self.Instance}, time.Now().Add(-time.Hour)}
 	p := &pilot{node: leader.Node, heard: map[string]heard{stalled.ID(): seen}, asking: map[string]bool{}}
