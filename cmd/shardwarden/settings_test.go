@@ -56,6 +56,7 @@ func valuesFor(flag *kong.Flag) (string, string) {
 }
 
 func TestEveryFlagComesFromAFileOrAVariable(t *testing.T) {
+	tried := map[string]bool{} // most commands share their flags, and each trial builds a parser
 	for _, command := range newParser(t.Context(), &settings{}).Model.Leaves(false) {
 		var args []string
 		for node := command; node.Parent != nil; node = node.Parent {
@@ -65,6 +66,10 @@ func TestEveryFlagComesFromAFileOrAVariable(t *testing.T) {
 			args = append(args, "1")
 		}
 		for _, flag := range command.Flags {
+			if tried[flag.Name+flag.Help] {
+				continue
+			}
+			tried[flag.Name+flag.Help] = true
 			t.Run(strings.Join(args, " ")+" --"+flag.Name, func(t *testing.T) {
 				args := slices.Clip(args)
 				if flag.Name == "bootstrap-expect" {
