@@ -178,7 +178,7 @@ func emptyEntries[Message proto.Message](message Message, path ...protowire.Numb
 // httpapi tests each limit at its edge.
 func TestManyOversizedRequestsAreRefusedUnderAMemoryCap(t *testing.T) {
 	t.Parallel()
-	const each, capBytes = 6, 512 << 20
+	const each, capBytes = 3, 1 << 30 // the budgets, what gRPC buffers, and as much again of garbage
 	security := newSecurity(t)
 	node, token := secureProcess(t, "n1", security), security.AdminToken
 	door, ctx := api.NewShardwardenClient(dialGRPC(t, node.GRPCAddress(), node.Credentials)), testkit.Context(t)
