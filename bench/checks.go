@@ -13,9 +13,7 @@ import (
 )
 
 const (
-	callers      = 64
-	batchCallers = 8
-	steadyRate   = 20_000
+	steadyRate = 20_000
 	// pacedCallers is enough that none of the systems waits for a free one.
 	pacedCallers = 512
 )
@@ -51,7 +49,7 @@ func (c *checksCommand) Run(ctx context.Context, b *bench) error {
 		case "singles":
 			err = c.compare(ctx, "64 callers, single checks", load.Plan{Callers: callers}, append([]system{f.client, f.redisRate}, f.grpcPeers...))
 		case "batches":
-			err = c.compare(ctx, "Batches of 100", load.Plan{Callers: batchCallers, Batch: 100}, append([]system{f.client, f.setNX}, f.grpcPeers...))
+			err = c.compare(ctx, "Batches of 100", load.Plan{Batch: batchSize}, append([]system{f.client, f.setNX}, f.grpcPeers...))
 		case "grpc":
 			err = c.compare(ctx, "Unary gRPC, 64 callers", load.Plan{Callers: callers}, append([]system{f.grpc}, f.grpcPeers...))
 		case "http":
@@ -86,10 +84,13 @@ func (c *checksCommand) enter(ctx context.Context, b *bench) (*field, error) {
 	b.undo = append(b.undo, func() { _ = direct.Close() })
 	f.redisRate, f.setNX = redisRate(direct), setNX(direct)
 	for _, peer := range []struct {
-		grpcAddress, httpAddress string
-		grpc                     func(*grpc.ClientConn) system
-		http                     func(*httpDoor) system
-	}{{c.EnvoyGRPC, c.EnvoyHTTP, envoyGRPC, envoyHTTP}, {c.GubernatorGRPC, c.GubernatorHTTP, gubernatorGRPC, gubernatorHTTP}} {
+		name, grpcAddress, httpAddress string
+		grpc                           func(*grpc.ClientConn) system
+		http                           func(*httpDoor) system
+	}{{envoy, c.EnvoyGRPC, c.EnvoyHTTP, envoyGRPC, envoyHTTP}, {gubernator, c.GubernatorGRPC, c.GubernatorHTTP, gubernatorGRPC, gubernatorHTTP}} {
+		if peer.grpcAddress == "" || peer.httpAddress == "" {
+			fmt.Printf("%s lacks an address, and is left out where it needs that; see --help\n", peer.name)
+		}
 		if peer.httpAddress != "" {
 			f.httpPeers = append(f.httpPeers, peer.http(b.door(peer.httpAddress)))
 		}
@@ -106,7 +107,12 @@ func (c *checksCommand) enter(ctx context.Context, b *bench) (*field, error) {
 
 // compare gives the first system's ratios to the others.
 func (c *checksCommand) compare(ctx context.Context, title string, plan load.Plan, systems []system) error {
-	all, err := c.take(ctx, title, each(systems, func(s system) contender { return s.under(plan) })...)
+	all, err := c.take(ctx, title, each(systems, func(s system) contender {
+		if plan.Batch > 0 {
+			return s.inBatches(ctx)
+		}
+		return s.under(plan)
+	})...)
 	if err != nil {
 		return err
 	}
@@ -128,12 +134,15 @@ func (c *checksCommand) steady(ctx context.Context, f *field) error {
 	}
 	contenders := []contender{at(f.client, steadyRate)}
 	for _, peer := range f.grpcPeers {
-		for rate := steadyRate; rate > 0 && ctx.Err() == nil; rate -= steadyRate / 10 {
-			if holds(at(peer, rate).run(ctx, c.Length), rate) {
-				contenders = append(contenders, at(peer, rate))
-				break
-			}
+		// It must hold twice, so that one lucky turn does not put it past its capacity.
+		rate := steadyRate
+		for rate > 0 && (!holds(at(peer, rate).run(ctx, c.Length), rate) || !holds(at(peer, rate).run(ctx, c.Length), rate)) {
+			rate -= steadyRate / 10
 		}
+		if rate == 0 {
+			return fmt.Errorf("%s holds no rate", peer.name)
+		}
+		contenders = append(contenders, at(peer, rate))
 	}
 	all, err := c.take(ctx, "A fixed rate", contenders...)
 	if err != nil {

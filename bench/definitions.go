@@ -11,7 +11,7 @@ import (
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-const rpcsPerModule = 100
+const rpcsPerModule, firstID = 100, 1_000_000
 
 type definitionsCommand struct {
 	turns
@@ -46,7 +46,7 @@ func (c *definitionsCommand) Run(ctx context.Context, b *bench) error {
 		contenders = append(contenders, system{fmt.Sprint(size, " definitions"), anyOf(shards[i], size)}.under(load.Plan{Callers: callers}))
 	}
 	printRatio("the last over the first", float64(median(times[len(times)-1]))/float64(median(times[0])))
-	all, err := c.take(ctx, "64 callers, on 100 of the definitions", contenders...)
+	all, err := c.take(ctx, "64 callers, on any of the definitions", contenders...)
 	if err == nil {
 		printRatio("the last over the first", all[len(all)-1].perSecond/all[0].perSecond)
 	}
@@ -55,7 +55,7 @@ func (c *definitionsCommand) Run(ctx context.Context, b *bench) error {
 
 func definitionOf(number int) registry.Definition {
 	def := load.RPC
-	def.Module, def.Name, def.ID = fmt.Sprint("Mod", number/rpcsPerModule), fmt.Sprint("Rpc", number), int32(1_000_000+number) //nolint:gosec // a few hundred thousand
+	def.Module, def.Name, def.ID = fmt.Sprint("Mod", number/rpcsPerModule), fmt.Sprint("Rpc", number), int32(firstID+number) //nolint:gosec // a few hundred thousand
 	return def
 }
 
@@ -73,13 +73,13 @@ func register(ctx context.Context, shard *client.Client, size int) error {
 	return nil
 }
 
-// anyOf checks one of a hundred definitions that are spread over the whole registry.
+// anyOf draws a definition for every check.
 func anyOf(shard *client.Client, size int) load.Checker {
-	checkers := make([]load.Checker, 100)
-	for i := range checkers {
-		checkers[i] = load.Through(shard, definitionOf(i*size/len(checkers)))
-	}
+	fill := load.Calls(load.RPC)
 	return func(ctx context.Context, keys []load.Key) (int, error) {
-		return checkers[rand.IntN(len(checkers))](ctx, keys) //nolint:gosec // any will do
+		var call registry.Call
+		fill(keys[0], &call)
+		call.RPCID = firstID + rand.Int32N(int32(size)) //nolint:gosec // any will do
+		return load.Count(shard.Check(ctx, &call))
 	}
 }

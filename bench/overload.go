@@ -1,21 +1,24 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os/exec"
 	"strconv"
+	"strings"
+	"sync/atomic"
 	"time"
 
+	"github.com/shardwarden/shardwarden/client"
 	"github.com/shardwarden/shardwarden/internal/load"
+	"github.com/shardwarden/shardwarden/registry"
 )
 
 const (
-	greedyBatch = 100
-	modestRate  = 1000
+	greedyClients = 50
+	modestRate    = 1000
 )
 
 type overloadCommand struct {
@@ -28,41 +31,57 @@ func (c *overloadCommand) Run(ctx context.Context, b *bench) error {
 	if err != nil {
 		return err
 	}
-	crowd, err := site.shards(ctx, 50)
+	many, err := site.shards(ctx, greedyClients)
 	if err != nil {
 		return err
 	}
-	if err := populate(ctx, crowd, players); err != nil {
+	if err := populate(ctx, many, players); err != nil {
 		return err
 	}
-
-	for _, count := range []int{1, len(crowd)} {
-		greedy := system{"at capacity", byPlayer(crowd[:count])}
-		flood := greedy.under(load.Plan{Callers: 4096, Batch: greedyBatch, Rate: c.Rate})
-		var turnedAway, bystander []load.Result
-		past := contender{"past it", func(ctx context.Context, length time.Duration) load.Result {
-			results := together(ctx, length, flood, contender{run: site.modestShard})
-			turnedAway, bystander = append(turnedAway, results[0]), append(bystander, results[1])
-			results[0].Failed = 0 // as they should
-			return failing(results[0], results[1].FirstFailure)
-		}}
-		all, err := c.take(ctx, fmt.Sprintf("Greedy shards: %d, asking for %d checks a second", count, c.Rate),
-			greedy.under(load.Plan{Callers: batchCallers, Batch: greedyBatch}), past)
-		if err != nil {
+	// One client would hold its calls back by itself, and never overload the node.
+	one := make([]*client.Client, greedyClients)
+	site.heartbeats = -1
+	for i := range one {
+		if one[i], err = site.shard(ctx, 0, "greedy"); err != nil {
 			return err
 		}
-		resident, err := site.metric(ctx, 0, "process_resident_memory_bytes")
-		if err != nil {
-			return err
-		}
-		printRatio("throughput over that at capacity", all[1].perSecond/all[0].perSecond)
-		fmt.Printf("  => %.0f%% got unavailable, at a p99 of %v; the first: %v\n",
-			100*median(each(turnedAway[1:], func(r load.Result) float64 { return float64(r.Failed) / float64(r.Failed+r.Judged+r.Skipped) })),
-			median(each(turnedAway[1:], func(r load.Result) time.Duration { return r.FailedP99 })), turnedAway[1].FirstFailure)
-		fmt.Printf("  => a shard at %d checks a second lost none, at a p99 of %v; the node has %.0f MB\n",
-			modestRate, median(each(bystander[1:], func(r load.Result) time.Duration { return r.P99 })), resident/1e6)
 	}
-	return nil
+	if err := c.press(ctx, site, "One greedy shard", byPlayer(one)); err != nil {
+		return err
+	}
+	return c.press(ctx, site, fmt.Sprint(greedyClients, " greedy shards"), byPlayer(many))
+}
+
+func (c *overloadCommand) press(ctx context.Context, site *site, title string, greedy load.Checker) error {
+	var wrong atomic.Pointer[error]
+	flood := system{"", func(ctx context.Context, keys []load.Key) (int, error) {
+		accepted, err := greedy(ctx, keys)
+		if err != nil && !strings.HasPrefix(err.Error(), string(registry.Unavailable)) {
+			wrong.Store(&err)
+		}
+		return accepted, err
+	}}.under(load.Plan{Callers: 4096, Batch: batchSize, Rate: c.Rate})
+	var turnedAway, bystander []load.Result
+	past := contender{"past capacity", func(ctx context.Context, length time.Duration) load.Result {
+		results := together(ctx, length, flood, contender{run: site.modestShard})
+		turnedAway, bystander = append(turnedAway, results[0]), append(bystander, results[1])
+		if results[0].Failed = 0; wrong.Load() != nil {
+			return failing(results[0], *wrong.Load())
+		}
+		return failing(results[0], results[1].FirstFailure)
+	}}
+	all, err := c.take(ctx, fmt.Sprintf("%s, asking for %d checks a second", title, c.Rate), system{"capacity", greedy}.inBatches(ctx), past)
+	if err != nil {
+		return err
+	}
+	resident, err := site.metric(ctx, 0, "process_resident_memory_bytes")
+	printRatio("throughput over capacity", all[1].perSecond/all[0].perSecond)
+	fmt.Printf("  => %.0f%% got unavailable, at a p99 of %v; the first: %v\n",
+		100*median(each(turnedAway[1:], func(r load.Result) float64 { return float64(r.Failed) / float64(r.Failed+r.Judged+r.Skipped) })),
+		median(each(turnedAway[1:], func(r load.Result) time.Duration { return r.FailedP99 })), turnedAway[1].FirstFailure)
+	fmt.Printf("  => a shard at %d checks a second lost none, at a p99 of %v; the node has %.0f MB\n",
+		modestRate, median(each(bystander[1:], func(r load.Result) time.Duration { return r.P99 })), resident/1e6)
+	return err
 }
 
 // modestShard runs in a process of its own, where the greedy callers' goroutines
@@ -71,12 +90,13 @@ func (s *site) modestShard(ctx context.Context, length time.Duration) load.Resul
 	command := exec.CommandContext(ctx, s.binary, "bench", "--server", s.nodes[0].Address(), "--json", //nolint:gosec // the binary under test
 		"--rate", strconv.Itoa(modestRate), "--duration", (length * 3 / 4).String(), "--warm-up", "0s")
 	output, err := command.Output()
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		err = fmt.Errorf("the modest shard: %s", exit.Stderr)
-	}
 	var report struct {
-		P99 float64 `json:"p99_ms"`
+		Failed, Skipped int
+		P99             float64 `json:"p99_ms"`
 	}
-	err = cmp.Or(err, json.Unmarshal(output, &report))
-	return failing(load.Result{P99: time.Duration(report.P99 * float64(time.Millisecond))}, err)
+	// Its exit code also fails a run whose last answers were late.
+	if json.Unmarshal(output, &report) != nil || report.P99 == 0 || report.Failed+report.Skipped > 0 {
+		return failing(load.Result{}, errors.Join(fmt.Errorf("the modest shard: %s", output), err))
+	}
+	return load.Result{P99: time.Duration(report.P99 * float64(time.Millisecond))}
 }

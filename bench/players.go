@@ -50,6 +50,12 @@ func (c *playersCommand) Run(ctx context.Context, b *bench) error {
 	}
 	printRatio("the last over the first", all[len(all)-1].perSecond/all[0].perSecond)
 
+	for _, w := range worlds {
+		if err := w.weigh(ctx, "after that load"); err != nil {
+			return err
+		}
+	}
+
 	fmt.Printf("\nFinishing a mission of %d players\n", missionPlayers)
 	times := make([][]time.Duration, len(worlds))
 	for range 3 * c.Rounds {
@@ -85,9 +91,13 @@ func (c *playersCommand) fill(ctx context.Context, b *bench, size int) (w *world
 	if err := w.awaitKeys(ctx, 2*size+64*(c.Shards+2)+2*c.Shards, time.Minute); err != nil {
 		return nil, err
 	}
+	return w, w.weigh(ctx, "with three intervals")
+}
+
+func (w *world) weigh(ctx context.Context, when string) error {
 	full, err := w.storeBytes(ctx)
-	fmt.Printf("%d players take %d bytes of Redis each\n", size, (full-w.emptyBytes)/size)
-	return w, err
+	fmt.Printf("%d players take %d bytes of Redis each, %s\n", w.size, (full-w.emptyBytes)/w.size, when)
+	return err
 }
 
 func populate(ctx context.Context, shards []*client.Client, size int) error {

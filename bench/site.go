@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -27,6 +28,8 @@ type site struct {
 	nodes []*rig.Node
 	// token is a shard's, if the site is secure.
 	token string
+	// heartbeats is the interval of the clients to come.
+	heartbeats time.Duration
 }
 
 func (b *bench) redis(ctx context.Context) (*rig.Redis, error) {
@@ -89,7 +92,7 @@ func (s *site) doors(ctx context.Context) (stream, unary, web system, _ error) {
 
 // shard returns a client of one node, which has registered the RPC to check.
 func (s *site) shard(ctx context.Context, node int, name string) (*client.Client, error) {
-	shard, err := client.New(ctx, client.Config{GRPCServers: []string{s.nodes[node].GRPCAddress()}, Shard: name, Token: s.token, Logger: slog.New(slog.DiscardHandler)})
+	shard, err := client.New(ctx, client.Config{GRPCServers: []string{s.nodes[node].GRPCAddress()}, Shard: name, Token: s.token, HeartbeatInterval: s.heartbeats, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		return nil, err
 	}

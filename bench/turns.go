@@ -14,6 +14,8 @@ const (
 	players = 50_000
 	targets = 20
 	warmUp  = time.Second
+
+	callers, batchSize = 64, 100
 )
 
 // turns is how often and how long each contender runs.
@@ -36,6 +38,19 @@ func (s system) under(plan load.Plan) contender {
 		plan.Targets, plan.Length = targets, length
 		return plan.Run(ctx, s.check)
 	}}
+}
+
+// inBatches tries a few numbers of callers, and takes the one that suits s best.
+func (s system) inBatches(ctx context.Context) (best contender) {
+	s.under(load.Plan{Callers: 8, Batch: batchSize}).run(ctx, warmUp)
+	var most float64
+	for _, callers := range []int{4, 16, 64} {
+		one := system{fmt.Sprintf("%s, %d callers", s.name, callers), s.check}.under(load.Plan{Callers: callers, Batch: batchSize})
+		if rate := one.run(ctx, warmUp).PerSecond(); rate >= most {
+			best, most = one, rate
+		}
+	}
+	return best
 }
 
 // figures are the medians of a contender's turns.

@@ -119,7 +119,7 @@ func (w *world) check(c command) ([]string, error) {
 	return words, result.Err
 }
 
-// open gives a call id to each attempt that has none, as a Limiter does.
+// open gives a call id to each attempt that has none, so that two backends agree on it.
 func (w *world) open(attempts ...ratestore.Attempt) []ratestore.Result {
 	for i := range attempts {
 		attempts[i].CallID = cmp.Or(attempts[i].CallID, fmt.Sprint("call", w.calls.Add(1)))

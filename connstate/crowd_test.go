@@ -57,6 +57,22 @@ func TestRecordStaysSmallWhileTargetsChange(t *testing.T) {
 	}
 }
 
+func TestClosedIntervalsThatWaitForAWarningAreBounded(t *testing.T) {
+	w := newWorld(t, standalone)
+	for round := range 6 {
+		var attempts []ratestore.Attempt
+		for i := range 3 * 1000 {
+			attempts = append(attempts, ratestore.Attempt{Shard: "eu", Identity: "p1", RPCID: 1, Target: fmt.Sprint(round, "/", i/3), Interval: time.Millisecond})
+		}
+		w.open(attempts...)
+		w.wait(time.Millisecond)
+	}
+	// 1,000 were open last, and 1,024 closed ones may stay.
+	if kept := w.client.HLen(w.ctx, fmt.Sprintf("%s:1:{%02d}:c:p:p1", w.prefix, bucketOf("p1"))).Val(); kept < 1000 || kept > 2024 {
+		t.Errorf("%d entries are kept", kept)
+	}
+}
+
 // crowdOf gives an identity more open intervals than its record takes.
 func crowdOf(identity string) (transcript string) {
 	for i := range 30 {

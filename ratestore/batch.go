@@ -3,6 +3,7 @@ package ratestore
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 )
 
@@ -15,24 +16,33 @@ type request struct {
 	positions []int
 	results   []Result
 	sent      int // guarded by the lane
+	answered  atomic.Int64
 	done      chan struct{}
 }
 
 func (r *request) shard() string { return r.attempts[0].Shard }
 
-// wait prefers an answer to an ended ctx: one slow lane must not void the rest.
-func (r *request) wait(ctx context.Context) (answered bool) {
+func (r *request) position(n int) int {
+	if r.positions == nil {
+		return n
+	}
+	return r.positions[n]
+}
+
+func (r *request) answerUpTo(count int) {
+	if r.answered.Store(int64(count)); count == len(r.attempts) {
+		close(r.done)
+	}
+}
+
+// wait returns how many results have come when all have, or ctx ends. Those count
+// even then: a slow lane or piece must not void the rest.
+func (r *request) wait(ctx context.Context) (answered int) {
 	select {
 	case <-r.done:
-		return true
 	case <-ctx.Done():
 	}
-	select {
-	case <-r.done:
-		return true
-	default:
-		return false
-	}
+	return int(r.answered.Load())
 }
 
 func (l *Limiter) enqueue(lane *lane, r *request) {
@@ -41,7 +51,7 @@ func (l *Limiter) enqueue(lane *lane, r *request) {
 		for i := range r.results {
 			r.results[i].Err = err
 		}
-		close(r.done)
+		r.answerUpTo(len(r.results))
 	case start:
 		go func() {
 			growStack(0)
@@ -82,8 +92,7 @@ func (l *Limiter) send(batch []piece) {
 		l.config.OnBatch(len(attempts), time.Since(started))
 	}
 	for _, p := range batch {
-		if results = results[copy(p.results[p.from:p.to], results):]; p.to == len(p.attempts) {
-			close(p.done)
-		}
+		results = results[copy(p.results[p.from:p.to], results):]
+		p.answerUpTo(p.to)
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/cespare/xxhash/v2"
 )
 
 const (
@@ -12,7 +14,7 @@ const (
 	// floodTrust bounds how long a missed event can make this node refuse wrongly.
 	floodTrust   = 250 * time.Millisecond
 	maxFloodKeys = 16384
-	suspectSlots = 1024
+	suspectSlots = 8192
 )
 
 // floods remembers keys that the store keeps refusing, so that one spammer does
@@ -23,7 +25,7 @@ type floods struct {
 	size       int
 	nextPurge  time.Time
 	// Honest players are refused once now and then, which is not worth an entry. So
-	// a first refusal only leaves its interval's opener here.
+	// a first refusal only leaves a digest of its interval here.
 	suspects [suspectSlots]uint64
 	// forgotAt stops a reply from before an event from being learned after it.
 	forgotAt time.Time
@@ -46,7 +48,7 @@ func (f *floods) refuse(now time.Time, attempts []Attempt, results []Result) {
 		known := f.byIdentity[attempt.Identity][intervalKey{attempt.RPCID, attempt.Target}]
 		switch {
 		case known == nil:
-		case known.refusals >= floodRefusals && now.Before(known.trustedUntil) && attempt.opener() != known.opener:
+		case known.refusals >= floodRefusals && now.Before(known.trustedUntil) && attempt.Opener() != known.opener:
 			known.heldBack++
 			results[i] = Result{Outcome: Limited, RetryAfter: known.closes.Sub(now)}
 		default:
@@ -69,12 +71,12 @@ func (f *floods) learn(asked time.Time, attempts []Attempt, results []Result) {
 		if results[i].Outcome != Limited || attempts[i].Identity == "" {
 			continue
 		}
-		known := f.entry(now, &attempts[i], results[i].opener)
+		known := f.entry(now, &attempts[i], results[i].Opener)
 		if known == nil {
 			continue
 		}
-		if known.opener != results[i].opener {
-			known.opener, known.refusals = results[i].opener, 0
+		if known.opener != results[i].Opener {
+			known.opener, known.refusals = results[i].Opener, 0
 		}
 		known.refusals++
 		// The store read its clock between asked and now. Trust ends by the
@@ -90,8 +92,9 @@ func (f *floods) entry(now time.Time, attempt *Attempt, opener uint64) *flood {
 	if known := f.byIdentity[attempt.Identity][key]; known != nil {
 		return known
 	}
-	if suspect := &f.suspects[opener%suspectSlots]; *suspect != opener {
-		*suspect = opener
+	digest := opener + xxhash.Sum64String(attempt.Identity) + 3*xxhash.Sum64String(attempt.Target) + uint64(attempt.RPCID) //nolint:gosec // a hash
+	if suspect := &f.suspects[digest%suspectSlots]; *suspect != digest {
+		*suspect = digest
 		return nil
 	}
 	if now.After(f.nextPurge) {

@@ -26,9 +26,12 @@ var errOverloaded = errors.New("too many calls are waiting for it")
 type lane struct {
 	mu      sync.Mutex
 	byShard map[string]*backlog
-	turns   []*backlog // those with a request to send
-	queued  int        // attempts that have not left yet
-	trips   int
+	// Those with a request to send wait for their turn. Half of each batch is kept
+	// for shards that had none, so that they need not wait behind all the greedy.
+	newcomers, turns []*backlog
+	turnsFirst       bool
+	queued           int // attempts that have not left yet
+	trips            int
 }
 
 // A backlog is one shard's requests in a lane.
@@ -63,7 +66,7 @@ func (l *lane) add(r *request) (start bool, err error) {
 	l.byShard[own.shard] = own
 	l.count(own, size)
 	if own.requests = append(own.requests, r); len(own.requests) == 1 {
-		l.turns = append(l.turns, own)
+		l.newcomers = append(l.newcomers, own)
 	}
 	if l.trips == tripsPerLane {
 		return false, nil
@@ -94,14 +97,24 @@ func (l *lane) next(batch []piece) []piece {
 	}
 	clear(batch)
 	batch = batch[:0]
-	now := time.Now()
-	for size, taken := 0, 0; len(l.turns) > 0 && size < batchSize; size += taken {
-		own := l.turns[0]
-		l.turns[0], l.turns = nil, l.turns[1:]
-		if batch, taken = l.take(own, batch, now); len(own.requests) > 0 {
-			l.turns = append(l.turns, own)
+	size, now := 0, time.Now()
+	serve := func(line *[]*backlog, until int) {
+		for taken := 0; len(*line) > 0 && size < until; size += taken {
+			own := (*line)[0]
+			(*line)[0], *line = nil, (*line)[1:]
+			if batch, taken = l.take(own, batch, now); len(own.requests) > 0 {
+				l.turns = append(l.turns, own)
+			}
 		}
 	}
+	// Newcomers alone may fill a batch, but not two in a row.
+	if l.turnsFirst {
+		serve(&l.turns, batchSize)
+	}
+	serve(&l.newcomers, batchSize/2)
+	l.turnsFirst = !l.turnsFirst && size >= batchSize
+	serve(&l.turns, batchSize)
+	serve(&l.newcomers, batchSize)
 	if len(batch) == 0 {
 		l.trips--
 	}

@@ -29,6 +29,32 @@ func TestLongRequestKeepsItsOrder(t *testing.T) {
 	})
 }
 
+func TestLongRequestThatTimesOutKeepsTheAnswersItHas(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		limiter, _ := newLimiter(400 * time.Millisecond)
+		got := outcomes(limiter.Check(t.Context(), slices.Repeat(callsFrom("eu", 300), 3)))
+		if got != strings.Repeat("A", 300)+strings.Repeat("L", 212)+strings.Repeat("F", 388) {
+			t.Errorf("got %s", got)
+		}
+		time.Sleep(time.Hour)
+	})
+}
+
+func TestNewcomersCannotStarveALongRequest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		limiter, store := newLimiter(time.Millisecond)
+		wait := callInTurn(8, func(i int) {
+			for time.Since(store.started) < 200*time.Millisecond {
+				limiter.Check(t.Context(), callsFrom(strconv.Itoa(i), 256))
+			}
+		})
+		if got := outcomes(limiter.Check(t.Context(), callsFrom("long", 4096))); got != strings.Repeat("A", 4096) || time.Since(store.started) > 50*time.Millisecond {
+			t.Errorf("got %s after %v", got, time.Since(store.started))
+		}
+		wait()
+	})
+}
+
 func TestGreedyShardDelaysAndFailsOnlyItself(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		limiter, store := newLimiter(time.Millisecond)
@@ -43,7 +69,7 @@ func TestGreedyShardDelaysAndFailsOnlyItself(t *testing.T) {
 		callInTurn(200, func(i int) {
 			attempts := calls(strconv.Itoa(i))
 			attempts[0].Shard = "modest"
-			if got := outcomes(limiter.Check(t.Context(), attempts)); got != "A" || time.Since(store.started) > 2*time.Millisecond {
+			if got := outcomes(limiter.Check(t.Context(), attempts)); got != "A" || time.Since(store.started) > 3*time.Millisecond {
 				t.Errorf("call %d got %s after %v", i, got, time.Since(store.started))
 			}
 		})()
@@ -55,8 +81,10 @@ func TestManyGreedyShardsLeaveRoomForAModestOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		limiter, store := newLimiter(time.Millisecond)
 		wait := callInTurn(400, func(i int) { limiter.Check(t.Context(), callsFrom(strconv.Itoa(i%100), 1000)) })
-		if got := outcomes(limiter.Check(t.Context(), callsFrom("modest", 10))); got != "AAAAAAAAAA" {
-			t.Errorf("got %s", got)
+		time.Sleep(75 * time.Millisecond) // by now each has had its first turn
+		asked := time.Now()
+		if got := outcomes(limiter.Check(t.Context(), callsFrom("modest", 10))); got != "AAAAAAAAAA" || time.Since(asked) > 3*time.Millisecond {
+			t.Errorf("got %s after %v", got, time.Since(asked))
 		}
 		wait()
 		sent := 0

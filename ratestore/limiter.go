@@ -3,8 +3,6 @@ package ratestore
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
-	"slices"
 	"time"
 )
 
@@ -54,18 +52,22 @@ func (l *Limiter) Check(ctx context.Context, attempts []Attempt) []Result {
 	ctx, cancel := context.WithDeadlineCause(ctx, deadline, l.timedOut)
 	defer cancel()
 	for _, request := range requests {
-		switch {
-		case request == nil:
-		case request.wait(ctx):
-			for n, i := range request.positions {
-				results[i] = request.results[n]
-			}
-			l.floods.learn(asked, request.attempts, request.results)
-		case request.positions == nil: // it may yet write to results
-			return slices.Repeat([]Result{{Err: context.Cause(ctx)}}, len(attempts))
-		default:
-			for _, i := range request.positions {
-				results[i].Err = context.Cause(ctx)
+		if request == nil {
+			continue
+		}
+		answered := request.wait(ctx)
+		l.floods.learn(asked, request.attempts[:answered], request.results[:answered])
+		if request.positions == nil && answered == len(attempts) {
+			break
+		}
+		if request.positions == nil { // it may yet write to results
+			results = make([]Result, len(attempts))
+		}
+		for n := range request.attempts {
+			if n < answered {
+				results[request.position(n)] = request.results[n]
+			} else {
+				results[request.position(n)].Err = context.Cause(ctx)
 			}
 		}
 	}
@@ -78,7 +80,6 @@ func (l *Limiter) byLane(attempts []Attempt, results []Result) (requests [maxLan
 	lanes := make([]uint8, len(attempts))
 	for i := range attempts {
 		if results[i].Outcome == Failed {
-			attempts[i].nonce = rand.Uint64()                       //nolint:gosec // need not be secret
 			lanes[i] = uint8(l.store.Lane(&attempts[i]) % maxLanes) //nolint:gosec // small
 			counts[lanes[i]]++
 		}

@@ -52,7 +52,7 @@ func (s *Intervals) Try(now time.Duration, attempt *Attempt) (result Result, ope
 	key := intervalKey{attempt.RPCID, attempt.Target}
 	current := s.byKey[key]
 	if current != nil && now < current.closes {
-		if current.opener == attempt.opener() {
+		if current.opener == attempt.Opener() {
 			return Result{Outcome: Accepted}, false
 		}
 		return current.refuse(now, attempt), false
@@ -63,7 +63,7 @@ func (s *Intervals) Try(now time.Duration, attempt *Attempt) (result Result, ope
 	if s.opened >= MaxOpen {
 		return Result{Outcome: TooMany}, false
 	}
-	next := &interval{closes: now + attempt.Interval, heldBack: attempt.heldBack, survives: attempt.SurvivesDisconnect, opener: attempt.opener()}
+	next := &interval{closes: now + attempt.Interval, heldBack: attempt.heldBack, survives: attempt.SurvivesDisconnect, opener: attempt.Opener()}
 	if current != nil && !current.spent(now) {
 		next.quietUntil, next.heldBack = current.quietUntil, current.heldBack+attempt.heldBack
 	}
@@ -76,7 +76,7 @@ func (s *Intervals) Try(now time.Duration, attempt *Attempt) (result Result, ope
 }
 
 func (i *interval) refuse(now time.Duration, attempt *Attempt) Result {
-	result := Result{Outcome: Limited, RetryAfter: i.closes - now, opener: i.opener}
+	result := Result{Outcome: Limited, RetryAfter: i.closes - now, Opener: i.opener}
 	i.heldBack += attempt.heldBack
 	if now < i.quietUntil {
 		i.heldBack++
@@ -97,11 +97,15 @@ func (s *Intervals) count(open *interval) {
 
 func (s *Intervals) sweep(now time.Duration) {
 	s.opened = 0
+	closed := 0
 	for key, one := range s.byKey {
-		if now < one.closes {
+		switch {
+		case now < one.closes:
 			s.count(one)
-		} else if one.spent(now) {
+		case one.spent(now) || closed == maxClosed:
 			delete(s.byKey, key)
+		default:
+			closed++
 		}
 	}
 	s.sweepAt = min(MaxOpen, s.opened+max(minSweep, len(s.byKey)))

@@ -12,6 +12,7 @@ package ratestore
 
 import (
 	"context"
+	"math/rand/v2"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -20,6 +21,8 @@ import (
 const (
 	// MaxOpen is the most intervals that one identity may have open.
 	MaxOpen = 4096
+	// maxClosed is the most closed intervals that a sweep keeps for their warnings.
+	maxClosed = 1024
 	// warnEvery spaces the warnings about one key, across the cluster.
 	warnEvery = 5 * time.Second
 	// keepCount is how long a count of refusals waits for a warning to carry it,
@@ -34,8 +37,7 @@ type Attempt struct {
 	Identity string
 	RPCID    int32
 	Target   string
-	// CallID makes the attempt that opened an interval accepted again. Only a
-	// [Limiter] takes attempts without one.
+	// CallID, if set, makes the attempt that opened an interval accepted again.
 	CallID             string
 	Interval           time.Duration
 	SurvivesDisconnect bool
@@ -47,13 +49,16 @@ type Attempt struct {
 	nonce uint64
 }
 
-// opener is what an interval keeps of the attempt that opened it. Keeping the
-// whole id would make records several times as long.
-func (a *Attempt) opener() uint64 {
-	if a.CallID == "" {
-		return a.nonce
+// Opener is what an interval keeps of the attempt that opened it. Keeping the
+// whole CallID would make records several times as long.
+func (a *Attempt) Opener() uint64 {
+	if a.CallID != "" {
+		return xxhash.Sum64String(a.CallID)
 	}
-	return xxhash.Sum64String(a.CallID)
+	for a.nonce == 0 {
+		a.nonce = rand.Uint64() //nolint:gosec // need not be secret
+	}
+	return a.nonce
 }
 
 // Outcome is the answer to an [Attempt].
@@ -79,7 +84,8 @@ type Result struct {
 	// Err is the cause, if Failed. The interval may have opened all the same.
 	Err error
 
-	opener uint64 // of the interval, if Limited
+	// Opener is that of the attempt that opened the interval, if Limited.
+	Opener uint64
 }
 
 // Store holds open intervals.

@@ -33,7 +33,7 @@ func Lua() (rule, crowd string) { return ruleLua, crowdLua }
 func AppendAttempt(packed []byte, attempt, previous *Attempt) []byte {
 	differs := previous == nil || previous.Shard != attempt.Shard || previous.Interval != attempt.Interval ||
 		previous.SurvivesDisconnect != attempt.SurvivesDisconnect || previous.heldBack != attempt.heldBack
-	packed = binary.BigEndian.AppendUint64(appendBool(packed, differs), attempt.opener())
+	packed = binary.BigEndian.AppendUint64(appendBool(packed, differs), attempt.Opener())
 
 	var id [4]byte
 	binary.BigEndian.PutUint32(id[:], uint32(attempt.RPCID))
@@ -79,7 +79,7 @@ func ReadResults(reply []byte, positions []int, results []Result) error {
 		}
 		result.RetryAfter = time.Duration(math.Float64frombits(binary.BigEndian.Uint64(reply))) * time.Microsecond
 		result.Warn, result.HeldBack = reply[8] == 1, int(binary.BigEndian.Uint32(reply[9:]))
-		result.opener, reply = binary.BigEndian.Uint64(reply[13:]), reply[limitedBytes:]
+		result.Opener, reply = binary.BigEndian.Uint64(reply[13:]), reply[limitedBytes:]
 	}
 	return nil
 }

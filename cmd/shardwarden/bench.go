@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/shardwarden/shardwarden/client"
@@ -16,7 +17,7 @@ import (
 )
 
 const (
-	maxBenchCallers = 100_000
+	maxBenchCallers, maxBenchPlayers = 100_000, 5_000_000
 	// pacedCallers keeps a fixed rate from waiting for a free caller.
 	closedCallers, pacedCallers = 64, 1024
 )
@@ -24,13 +25,13 @@ const (
 type benchCommand struct {
 	RPC      int32  `help:"Check this client_to_server RPC. Default: that of the module ShardwardenBench." name:"rpc" placeholder:"ID" xor:"rpc"`
 	Register bool   `help:"Register that module first. It stays in the registry." xor:"rpc"`
-	Shard    string `help:"The shard to speak as. Its mission is finished at the end. Default: bench- and random letters."`
+	Shard    string `help:"The shard to speak as. Its name must hold the word bench. Default: bench- and random letters."`
 
 	Duration time.Duration `default:"10s" group:"Load" help:"How long to measure."`
 	WarmUp   time.Duration `default:"2s" group:"Load" help:"How long to run before that."`
 	Rate     int           `group:"Load" help:"Checks a second, to measure latency. Default: as many as the callers can ask, to measure throughput."`
-	Callers  int           `group:"Load" help:"Requests under way at most. Default: 64, or 1024 with --rate."`
-	Batch    int           `default:"1" group:"Load" help:"Checks in one request."`
+	Callers  int           `group:"Load" help:"Each waits for its answer. Default: 64, or 1024 with --rate."`
+	Batch    int           `default:"1" group:"Load" help:"Checks that a caller asks for at once."`
 	Players  int           `default:"50000" group:"Load" help:"Identities to draw from, named bench-player-N."`
 	Targets  int           `default:"20" group:"Load" help:"Targets to draw from."`
 	remote
@@ -47,8 +48,10 @@ func (c *benchCommand) Validate() error {
 		return fmt.Errorf("--callers must be from 1 to %d", maxBenchCallers)
 	case c.Batch < 1 || c.Batch > registry.MaxCalls:
 		return fmt.Errorf("--batch must be from 1 to %d", registry.MaxCalls)
-	case c.Players < 1 || c.Targets < 1:
-		return errors.New("--players and --targets must be positive")
+	case min(c.Players, c.Targets) < 1 || max(c.Players, c.Targets) > maxBenchPlayers:
+		return fmt.Errorf("--players and --targets must be from 1 to %d", maxBenchPlayers)
+	case c.Shard != "" && !strings.Contains(c.Shard, "bench"):
+		return errors.New(`--shard must hold the word "bench": to speak as a real shard would finish its mission and clear its players`)
 	default:
 		return c.remote.Validate()
 	}
@@ -80,9 +83,12 @@ func (c *benchCommand) Run(ctx context.Context) error {
 			plan.Callers = pacedCallers
 		}
 	}
-	progress("checking %s (%d) as shard %s, with %s", def.FullName(), def.ID, c.Shard, count(plan.Callers, "caller", "callers"))
+	progress("checking %s (%d) as shard %s, with %s, through one node", def.FullName(), def.ID, c.Shard, count(plan.Callers, "caller", "callers"))
 	if def.MinIntervalMS == 0 {
 		progress("it has no interval, so the client judges it alone and the cluster gets no load")
+	}
+	if def.SurvivesDisconnect {
+		progress("its intervals survive a disconnect, so they stay in the store until they close")
 	}
 	check := load.Through(shard, def)
 	plan.Run(ctx, check)
@@ -97,7 +103,7 @@ func (c *benchCommand) Run(ctx context.Context) error {
 	if _, err := shard.FinishMission(context.WithoutCancel(ctx)); err != nil {
 		progress("the players stay until the shard times out: %v", err)
 	}
-	return c.report(result)
+	return c.report(result, plan.Held(result))
 }
 
 func (c *benchCommand) definition(ctx context.Context, shard *client.Client) (registry.Definition, error) {
@@ -123,7 +129,7 @@ func (c *benchCommand) definition(ctx context.Context, shard *client.Client) (re
 	}
 }
 
-func (c *benchCommand) report(result load.Result) error {
+func (c *benchCommand) report(result load.Result, held bool) error {
 	c.table([][]string{
 		{"CHECKS/S", "P50", "P99", "P99.9", "ACCEPTED", "FAILED"},
 		{
@@ -132,17 +138,19 @@ func (c *benchCommand) report(result load.Result) error {
 		},
 	})
 	milliseconds := func(latency time.Duration) float64 { return float64(latency.Microseconds()) / 1000 }
-	held := result.Failed+result.Skipped == 0
 	err := c.emit(map[string]any{
 		"ok": held, "seconds": result.Took.Seconds(), "checks": result.Judged, "checks_per_second": result.PerSecond(),
 		"accepted_share": result.AcceptedShare(), "failed": result.Failed, "skipped": result.Skipped,
 		"p50_ms": milliseconds(result.P50), "p99_ms": milliseconds(result.P99), "p999_ms": milliseconds(result.P999),
 	})
-	if result.Failed > 0 {
+	switch {
+	case held:
+	case result.Failed > 0:
 		progress("shardwarden: %s failed; the first: %v", count(result.Failed, "check", "checks"), result.FirstFailure)
-	}
-	if result.Skipped > 0 {
-		progress("shardwarden: the rate was not held: %s found no free caller", count(result.Skipped, "check", "checks"))
+	case result.Judged == 0:
+		progress("shardwarden: no check was judged")
+	default:
+		progress("shardwarden: the rate was not held")
 	}
 	if err == nil && !held {
 		return errReported

@@ -20,8 +20,10 @@ import (
 
 const (
 	streamsPerConnection = 1024
-	maxHeaderBytes       = 16 << 10
-	idlePatiences        = 12
+	// These keep their stacks between calls. Past them, a call gets a new goroutine.
+	workers        = 128
+	maxHeaderBytes = 16 << 10
+	idlePatiences  = 12
 	// A fixed window spares the pings with which gRPC would measure the link.
 	windowBytes = 4 << 20
 )
@@ -45,7 +47,7 @@ func New(s *service.Service, maxStreams int, patience time.Duration) *Server {
 	guard := newGuard(s, maxStreams)
 	server := &Server{guard: guard, health: health.NewServer(), Server: grpc.NewServer(
 		grpc.MaxRecvMsgSize(registry.MaxDocumentBytes),
-		grpc.MaxConcurrentStreams(streamsPerConnection),
+		grpc.MaxConcurrentStreams(streamsPerConnection), grpc.NumStreamWorkers(workers),
 		grpc.StaticStreamWindowSize(windowBytes), grpc.StaticConnWindowSize(windowBytes),
 		grpc.ConnectionTimeout(patience), grpc.MaxHeaderListSize(maxHeaderBytes),
 		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: idlePatiences * patience, Time: 30 * time.Second, Timeout: 10 * time.Second}),

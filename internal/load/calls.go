@@ -46,13 +46,14 @@ func Through(shard *client.Client, def registry.Definition) Checker {
 			fill(key, &(*calls)[i])
 		}
 		if len(keys) == 1 {
-			return count(shard.Check(ctx, &(*calls)[0]))
+			return Count(shard.Check(ctx, &(*calls)[0]))
 		}
-		return count(shard.CheckAll(ctx, *calls)...)
+		return Count(shard.CheckAll(ctx, *calls)...)
 	}
 }
 
-func count(verdicts ...client.Verdict) (accepted int, _ error) {
+// Count turns verdicts into the answer of a [Checker].
+func Count(verdicts ...client.Verdict) (accepted int, _ error) {
 	for i := range verdicts {
 		switch verdict := &verdicts[i]; {
 		case verdict.Degraded:

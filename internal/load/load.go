@@ -52,6 +52,12 @@ type Plan struct {
 	Progress func(Result)
 }
 
+// Held reports whether all of a run's checks were judged, and at the plan's rate.
+func (p Plan) Held(result Result) bool {
+	return result.Judged > 0 && result.Failed+result.Skipped == 0 &&
+		(p.Rate == 0 || result.Took <= p.Length+max(p.Length/50, 100*time.Millisecond))
+}
+
 // Run returns once the time is up, or ctx has ended, and all have their answers.
 func (p Plan) Run(ctx context.Context, check Checker) Result {
 	p.Batch = cmp.Or(p.Batch, 1)
@@ -120,10 +126,10 @@ func (p Plan) release(ctx context.Context, due chan<- time.Duration, tally *tall
 	for sent := 0.0; ctx.Err() == nil; time.Sleep(tick / 2) {
 		for now := tally.now(); ; sent++ {
 			at := time.Duration(sent * spacing)
-			if at >= p.Length {
+			if at >= p.Length && now >= p.Length {
 				return
 			}
-			if at > now {
+			if at >= p.Length || at > now {
 				break
 			}
 			select {

@@ -51,6 +51,24 @@ func TestFixedRateCountsTheWaitForACaller(t *testing.T) {
 	})
 }
 
+func TestSlowRateLastsItsLength(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		plan := load.Plan{Callers: 1, Players: 1, Targets: 1, Rate: 1, Length: 10 * time.Second}
+		if result := plan.Run(t.Context(), taking(time.Millisecond)); result.PerSecond() != 1 || !plan.Held(result) {
+			t.Errorf("got %+v", result)
+		}
+	})
+}
+
+func TestRateIsNotHeldByCatchingUpAfterTheEnd(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		plan := load.Plan{Callers: 1, Players: 1, Targets: 1, Rate: 105, Length: 10 * time.Second}
+		if result := plan.Run(t.Context(), taking(10*time.Millisecond)); result.Skipped > 0 || plan.Held(result) {
+			t.Errorf("got %+v", result)
+		}
+	})
+}
+
 func TestFailuresAreCountedApart(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var asked atomic.Int32

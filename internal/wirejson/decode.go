@@ -40,6 +40,16 @@ func Decode(body []byte, message proto.Message) error {
 		return ErrTooLarge()
 	}
 	body = normalize(body)
+	if check, ok := message.(*api.CheckRequest); ok {
+		if readPlainCheck(body, check) {
+			return nil
+		}
+		check.Reset()
+	}
+	return decodeAny(body, message)
+}
+
+func decodeAny(body []byte, message proto.Message) error {
 	// Names are checked for repeats here, so that the error can name the field.
 	d := decoder{jsontext.NewDecoder(bytes.NewBuffer(body), jsontext.AllowDuplicateNames(true)), new(limits.Tally)}
 	err := d.document(message.ProtoReflect())

@@ -5,7 +5,7 @@
 -- a hash of entries by key, and a sorted set that counts the open ones. Then only
 -- t.latest, when the last one closes, and t.until_sweep stay in the record.
 
-local MAX_OPEN, MIN_SWEEP = 4096, 16
+local MAX_OPEN, MAX_CLOSED, MIN_SWEEP = 4096, 1024, 16
 
 local function split(entries)
   local list, at = {}, 1
@@ -36,16 +36,12 @@ local function packed_intervals(t)
   return t.crowded and pack('>dI4', t.latest, t.until_sweep) or t.entries
 end
 
--- Returns a list of the entries that t needs, which put_all must follow.
+-- Returns a list of all entries, which put_all must follow.
 local function take_all(t)
   if not t.crowded then return split(t.entries) end
   local all = redis.call('HVALS', sibling(t.key, 'c:'))
   redis.call('DEL', sibling(t.key, 'c:'), sibling(t.key, 'z:'))
-  local needed = {}
-  for _, entry in ipairs(all) do
-    if without_spent(entry, 1) ~= '' then needed[#needed + 1] = entry end
-  end
-  return needed
+  return all
 end
 
 local function join_crowd(t, list)
@@ -65,9 +61,25 @@ local function put_all(t, list)
   t.entries, t.latest = table.concat(list), latest_of(list)
   t.crowded = #t.entries > MAX_JOINED / 2
   if t.crowded then
-    t.entries, t.until_sweep = '', math.max(MIN_SWEEP, #list)
+    t.entries, t.until_sweep = '', MIN_SWEEP
     join_crowd(t, list)
   end
+end
+
+-- Drops what is spent, and ends a crowd that has become small.
+local function sweep_crowd(t)
+  local by_key, kept, bytes, closed = sibling(t.key, 'c:'), 0, 0, 0
+  for _, entry in ipairs(redis.call('HVALS', by_key)) do
+    local needed = now < read('>d', entry)
+    if not needed and closed < MAX_CLOSED and without_spent(entry, 1) ~= '' then needed, closed = true, closed + 1 end
+    if needed then
+      kept, bytes = kept + 1, bytes + #entry
+    else
+      redis.call('HDEL', by_key, entry:sub(ENTRY_HEAD_BYTES + 1))
+    end
+  end
+  t.until_sweep = math.max(MIN_SWEEP, math.min(kept, MAX_CLOSED))
+  if bytes <= MAX_JOINED / 2 then put_all(t, take_all(t)) end
 end
 
 local function is_full(t)
@@ -97,7 +109,8 @@ local function try_interval(t, key, opener, would_close, survives, held)
   else
     t.entries = entries
   end
-  if #t.entries > MAX_JOINED or (t.crowded and t.until_sweep == 0) then put_all(t, take_all(t)) end
+  if #t.entries > MAX_JOINED then put_all(t, take_all(t)) end
+  if t.crowded and t.until_sweep == 0 then sweep_crowd(t) end
   return refusal, true
 end
 
