@@ -23,7 +23,7 @@ const (
 
 type overloadCommand struct {
 	turns
-	Rate int `default:"400000" help:"Checks a second that the greedy shards ask for together."`
+	Rate int `default:"200000" help:"Checks a second that the greedy shards ask for together."`
 }
 
 func (c *overloadCommand) Run(ctx context.Context, b *bench) error {

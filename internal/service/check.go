@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/shardwarden/shardwarden/api"
@@ -28,15 +27,29 @@ func (s *Service) CheckBatch(ctx context.Context, request *api.CheckStreamReques
 	if err != nil {
 		return nil, err
 	}
-	b := batch{Service: s, view: s.Cluster.State().Registry}
-	// An unknown id may have been registered through another node just now.
-	if slices.ContainsFunc(attempts, func(attempt ratestore.Attempt) bool { return b.definition(attempt.RPCID) == nil }) {
-		b.view, _ = s.currentRegistry(ctx)
-		b.lastDefinition = nil
+	defined, known := lookUp(s.Cluster.State().Registry, attempts)
+	if !known {
+		// An unknown id may have been registered through another node just now.
+		view, _ := s.currentRegistry(ctx)
+		defined, _ = lookUp(view, attempts)
 	}
-	b.judge(ctx, calls, attempts)
+	b := batch{Service: s}
+	b.judge(ctx, calls, attempts, defined)
 	s.Metrics.CheckSeconds.Observe(time.Since(started).Seconds())
 	return &api.CheckStreamResponse{Verdicts: b.verdicts, Passed: int32(len(attempts) - len(calls)), Exceptions: b.exceptions}, nil //nolint:gosec // at most MaxCalls
+}
+
+// lookUp finds the definition of each attempt. Neighbours mostly share one.
+func lookUp(view *registry.Registry, attempts []ratestore.Attempt) (calls []definedCall, allKnown bool) {
+	calls, allKnown = make([]definedCall, len(attempts)), true
+	var def *registry.Definition
+	for i := range attempts {
+		if def == nil || def.ID != attempts[i].RPCID {
+			def = view.Definition(attempts[i].RPCID)
+		}
+		calls[i], allKnown = definedCall{def, i}, allKnown && def != nil
+	}
+	return calls, allKnown
 }
 
 // attemptsOf returns what the rate rule needs of each call, the passed ones last.

@@ -24,13 +24,10 @@ const (
 // accepted, and those cost no allocation.
 type batch struct {
 	*Service
-	view       *registry.Registry
 	verdicts   []*api.Verdict   // of whole calls
 	exceptions []*api.Exception // among the passed ones
 
-	// Neighbours mostly share a definition, and so one look-up and one count.
-	lastDefinition *registry.Definition
-	uncounted      run
+	uncounted run
 	// Those that the store failed share one verdict.
 	failure       *api.Verdict
 	furtherFailed int
@@ -43,28 +40,20 @@ type run struct {
 	count  int
 }
 
-// A ratedCall has passed the stateless rules, and waits for the store.
-type ratedCall struct {
+// A definedCall is a call's place in its batch, and its definition or nil.
+type definedCall struct {
 	def   *registry.Definition
 	index int
 }
 
-func (b *batch) definition(id int32) *registry.Definition {
-	if b.lastDefinition == nil || b.lastDefinition.ID != id {
-		b.lastDefinition = b.view.Definition(id)
-	}
-	return b.lastDefinition
-}
-
 // judge takes an attempt for each of calls, and then those of the passed calls.
-func (b *batch) judge(ctx context.Context, calls []*api.Call, attempts []ratestore.Attempt) {
+func (b *batch) judge(ctx context.Context, calls []*api.Call, attempts []ratestore.Attempt, defined []definedCall) {
 	if len(calls) > 0 {
 		b.verdicts = slices.Repeat([]*api.Verdict{{Accepted: true}}, len(calls))
 	}
-	rated := make([]ratedCall, 0, len(attempts))
-	for i := range attempts {
-		attempt := &attempts[i]
-		def := b.definition(attempt.RPCID)
+	rated := defined[:0] // those that wait for the store move to the front, with their attempts
+	for i, call := range defined {
+		attempt, def := &attempts[i], call.def
 		var refusal *api.Verdict
 		if i < len(calls) {
 			refusal = judgeWhole(def, calls[i])
@@ -81,7 +70,7 @@ func (b *batch) judge(ctx context.Context, calls []*api.Call, attempts []ratesto
 			if len(rated) < i {
 				attempts[len(rated)] = *attempt
 			}
-			rated = append(rated, ratedCall{def, i})
+			rated = append(rated, call)
 		}
 	}
 	if len(rated) > 0 {
@@ -130,7 +119,7 @@ func refusalOf(ruling registry.Ruling) *api.Verdict {
 }
 
 // settle turns the store's answer into the verdict.
-func (b *batch) settle(call ratedCall, attempt *ratestore.Attempt, result *ratestore.Result) {
+func (b *batch) settle(call definedCall, attempt *ratestore.Attempt, result *ratestore.Result) {
 	switch def := call.def; result.Outcome {
 	case ratestore.Accepted:
 		b.count(def, accepted)
@@ -156,7 +145,7 @@ func (b *batch) settle(call ratedCall, attempt *ratestore.Attempt, result *rates
 	}
 }
 
-func (b *batch) fail(call ratedCall, attempt *ratestore.Attempt, cause error) {
+func (b *batch) fail(call definedCall, attempt *ratestore.Attempt, cause error) {
 	if b.failure != nil {
 		b.furtherFailed++
 		b.except(call.index, call.def, b.failure)
