@@ -71,6 +71,13 @@ func TestNoCheckFailsWhenTheNodeInUseDoes(t *testing.T) {
 	}
 }
 
+func TestNodesThatTheTokenMayNotGoToEndInANewSearch(t *testing.T) {
+	t.Parallel()
+	shard := dial(t, client.Config{Servers: []string{testnode.Start(t, node.Config{}).Address()}, Token: "any"})
+	shard.KnowOnly("elsewhere.invalid:7401") // refused before it is dialled
+	connect(t, shard, "p", client.Arrived)
+}
+
 func TestLostRepliesChangeNoAnswer(t *testing.T) {
 	t.Parallel()
 	address := testnode.Start(t, node.Config{}).Address()

@@ -29,7 +29,7 @@ type nodes struct {
 	conns     map[string]*grpc.ClientConn
 	current   *link
 	turn      int
-	// failures counts the nodes left since the addresses were last looked up.
+	// failures counts the nodes left or passed over since the addresses were last looked up.
 	failures int
 
 	discovering sync.Mutex
@@ -71,10 +71,12 @@ func (n *nodes) pick(ctx context.Context) (*link, error) {
 	address := n.addresses[n.turn%len(n.addresses)]
 	n.turn++
 	if err := n.config.credentials().Check(address); err != nil { // the next node may be on this machine
+		n.failures++
 		return nil, api.Errorf(api.CodeUnavailable, "%s", api.AsError(err).GetMessage())
 	}
 	conn, err := n.connect(address)
 	if err != nil {
+		n.failures++
 		return nil, api.Errorf(api.CodeInvalidArgument, "%q is not the address of a node: %v", address, err)
 	}
 	n.current = &link{ShardwardenClient: api.NewShardwardenClient(conn), address: address}
