@@ -136,11 +136,21 @@ func (s *State) restore(file []byte, reviveTokens bool, stamp Stamp) error {
 		return err
 	}
 	s.Registry, s.history = restored, nil
-	detail := fmt.Sprintf("revision %d: the backup of %s; tokens: %d added, %d revoked, %d revived",
-		restored.Revision(), backup.Taken.Format(time.RFC3339), len(missing), len(revoked), len(revived))
-	for _, token := range revived {
-		detail += ", " + token.Name
-	}
-	s.record(stamp, "backup.restore", detail)
+	added := slices.DeleteFunc(missing, func(token *Token) bool { return !token.Live(stamp.At) })
+	// The counts come first, since a long entry is cut short.
+	s.record(stamp, "backup.restore", fmt.Sprintf("revision %d: the backup of %s; tokens: %d added, %d revoked, %d revived",
+		restored.Revision(), backup.Taken.Format(time.RFC3339), len(added), len(revoked), len(revived))+
+		listed("revived", revived)+listed("added", added)+listed("revoked", revoked))
 	return nil
+}
+
+func listed(what string, tokens []*Token) string {
+	if len(tokens) == 0 {
+		return ""
+	}
+	var names []string
+	for _, token := range tokens {
+		names = append(names, fmt.Sprintf("%s (%s)", token.Name, token.Role))
+	}
+	return "; " + what + " " + strings.Join(names, ", ")
 }

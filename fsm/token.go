@@ -3,6 +3,7 @@ package fsm
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -49,6 +50,19 @@ func (t *Token) String() string { return fmt.Sprintf("token %s (%s)", t.Name, t.
 // Live reports whether the token is neither revoked nor expired.
 func (t *Token) Live(now time.Time) bool {
 	return t.Revoked.IsZero() && (t.Expires.IsZero() || now.Before(t.Expires))
+}
+
+// sameAs compares how long the tokens last: a repeat asks for the same, but later.
+func (t *Token) sameAs(other *Token) bool {
+	return t.Hash == other.Hash && t.Name == other.Name && t.Role == other.Role && t.Shard == other.Shard &&
+		slices.Equal(t.Modules, other.Modules) && (t.Expires.Equal(other.Expires) || t.lifetime() == other.lifetime())
+}
+
+func (t *Token) lifetime() time.Duration {
+	if t.Expires.IsZero() {
+		return 0
+	}
+	return t.Expires.Sub(t.Created)
 }
 
 // grant says in words what the token allows.

@@ -78,11 +78,12 @@ func (s *State) createToken(token Token, stamp Stamp) (err error) {
 	if err := token.Check(); err != nil {
 		return err
 	}
+	token.Created, token.Revoked = cmp.Or(token.Created, stamp.At), time.Time{}
 	if old := s.Tokens.Get(token.ID()); old != nil {
 		switch {
 		case !old.Live(stamp.At):
 			return refuse(registry.IDTaken, "this is %s, which is revoked or expired for good; make a new one", old)
-		case old.Hash != token.Hash || old.Name != token.Name || old.Role != token.Role || old.Shard != token.Shard || !slices.Equal(old.Modules, token.Modules):
+		case !old.sameAs(&token):
 			return refuse(registry.IDTaken, "this is already %s", old.grant())
 		default:
 			return nil
@@ -93,7 +94,6 @@ func (s *State) createToken(token Token, stamp Stamp) (err error) {
 			return refuse(registry.NameTaken, "a token named %s exists; revoke it, or choose another name", token.Name)
 		}
 	}
-	token.Created, token.Revoked = stamp.At, time.Time{}
 	if s.Tokens, err = s.Tokens.with(stamp.At, &token); err == nil {
 		s.record(stamp, "token.create", token.grant())
 	}

@@ -48,6 +48,21 @@ func TestARepeatedCreateNeitherDoublesNorRevives(t *testing.T) {
 	wantSame(t, restored(t, snapshotOf(t, f)).State(), f.State())
 }
 
+func TestARepeatedCreateMustLastAsLong(t *testing.T) {
+	f := newFSM(t)
+	create := func(after, lifetime time.Duration) Command {
+		token := tokenOf("a")
+		if token.Created = takenAt.Add(after); lifetime > 0 {
+			token.Expires = token.Created.Add(lifetime)
+		}
+		return Command{CreateToken: token}
+	}
+	wantRefusal(t, f, create(0, time.Hour), "")
+	wantRefusal(t, f, create(time.Minute, time.Hour), "")
+	wantRefusal(t, f, create(time.Minute, 2*time.Hour), registry.IDTaken)
+	wantRefusal(t, f, create(time.Minute, 0), registry.IDTaken)
+}
+
 func TestTokensAreBoundedAndTheSeedNeverReturns(t *testing.T) {
 	f := newFSM(t)
 	wantRefusal(t, f, Command{SeedToken: tokenOf("first")}, "")
@@ -75,12 +90,18 @@ func TestARestoreRevokesWhatItsBackupHadRevoked(t *testing.T) {
 	old, fresh := newFSM(t), newFSM(t)
 	wantRefusal(t, old, Command{SeedToken: tokenOf("first")}, "")
 	wantRefusal(t, old, Command{RevokeToken: tokenOf("first").ID()}, "")
+	wantRefusal(t, old, Command{CreateToken: tokenOf("live")}, "")
+	wantRefusal(t, old, Command{CreateToken: tokenOf("dead")}, "")
+	wantRefusal(t, old, Command{RevokeToken: tokenOf("dead").ID()}, "")
 	file, err := Backup{Format: firstFormat, Registry: old.State().Registry, Tokens: old.State().Tokens}.Encode()
 	must(t, err)
 	wantRefusal(t, fresh, Command{SeedToken: tokenOf("first")}, "")
 	wantRefusal(t, fresh, Command{Restore: file, ReviveTokens: true}, "")
 	if find(fresh, "first").Live(takenAt) {
 		t.Error("the first token came back with the new cluster")
+	}
+	if detail := fresh.State().Audit()[1].Detail; !strings.HasSuffix(detail, "1 added, 1 revoked, 0 revived; added live (read); revoked first (read)") {
+		t.Error(detail)
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 
 type initCommand struct {
 	Dir       string `arg:"" default:"." help:"Where to write them."`
-	IfMissing bool   `help:"Do nothing if all three files are there."`
+	IfMissing bool   `help:"Do nothing if the secret and the config are there."`
 	output
 }
 
@@ -28,7 +28,7 @@ func (c *initCommand) Run() error {
 	paths := map[string]any{"secret_file": secretPath, "token_file": tokenPath, "config": configPath}
 	found := existing(secretPath, tokenPath, configPath)
 	switch {
-	case c.IfMissing && len(found) == len(paths):
+	case c.IfMissing && len(existing(secretPath, configPath)) == 2: // the token may be in a safer place by now
 		c.say("%s is set up already.", dir)
 		return c.emit(paths)
 	case len(found) > 0:

@@ -32,7 +32,7 @@ func (s *Service) CreateToken(ctx context.Context, request *api.CreateTokenReque
 	reply := &api.CreateTokenResponse{}
 	token := &fsm.Token{
 		Hash: request.GetHash(), Name: request.GetName(), Role: fsm.Role(strings.ToLower(request.GetRole())),
-		Shard: request.GetShard(), Modules: request.GetModules(),
+		Shard: request.GetShard(), Modules: request.GetModules(), Created: time.Now().UTC(),
 	}
 	if token.Hash == "" {
 		reply.Token = access.NewToken()
@@ -44,7 +44,7 @@ func (s *Service) CreateToken(ctx context.Context, request *api.CreateTokenReque
 	case seconds < 0 || seconds > int64(maxTokenLife.Seconds()):
 		return nil, api.Errorf(api.CodeInvalidArgument, "expires_in_seconds must be positive and within a hundred years, not %d", seconds)
 	case seconds > 0:
-		token.Expires = time.Now().Add(time.Duration(seconds) * time.Second).UTC()
+		token.Expires = token.Created.Add(time.Duration(seconds) * time.Second)
 	}
 	if err := token.Check(); err != nil {
 		return nil, err
