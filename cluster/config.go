@@ -49,11 +49,13 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// Secret authenticates and encrypts a connection, from either end. An error with a
-// method Mismatch() says that the other node does not share it.
+// Secret authenticates and encrypts a connection, from either end.
 type Secret interface {
 	Client(ctx context.Context, raw net.Conn) (net.Conn, error)
 	Server(ctx context.Context, raw net.Conn) (net.Conn, error)
+	// Mismatch reports whether an error from Client, or from the connection that it
+	// returned, says that the other node does not share the secret.
+	Mismatch(err error) bool
 }
 
 // Store is what a node needs of the player state's home to tell whose it is.

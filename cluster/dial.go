@@ -25,11 +25,6 @@ func newDialer(from string, secret Secret, log *slog.Logger) dialer {
 	return dialer{from, secret, func(err error) { now.Do(func() { log.Error(err.Error()) }) }}
 }
 
-type mismatchError interface {
-	error
-	Mismatch()
-}
-
 var errNeedsSecret = errors.New("it has a cluster secret, and this node has none")
 
 func (d dialer) dial(ctx context.Context, kind byte, to peer) (net.Conn, error) {
@@ -53,7 +48,7 @@ func (d dialer) dial(ctx context.Context, kind byte, to peer) (net.Conn, error) 
 		return conn, nil
 	}
 	_ = conn.Close()
-	if _, differs := errors.AsType[mismatchError](err); !differs && !errors.Is(err, errNeedsSecret) {
+	if differs := d.secret != nil && d.secret.Mismatch(err); !differs && !errors.Is(err, errNeedsSecret) {
 		return nil, errorf(undelivered, "%s does not answer as the node that is expected there", to.address)
 	}
 	message := fmt.Sprintf("cannot talk to the node at %s: %v; give every node the same --secret-file", to.address, err)

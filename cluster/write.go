@@ -17,7 +17,7 @@ func (n *Node) Propose(ctx context.Context, command fsm.Command) (fsm.Result, er
 	if err != nil {
 		return fsm.Result{}, err
 	}
-	return opPropose.onLeader(ctx, n, n.propose, data, repeatPolicy(command.Repeatable()))
+	return opPropose.onLeader(ctx, n, n.propose, data, policyFor(command))
 }
 
 // A repeatPolicy says whether to try again when the outcome is unknown.
@@ -27,6 +27,11 @@ const (
 	once       repeatPolicy = false
 	repeatable repeatPolicy = true
 )
+
+// policyFor is once for a command that, applied twice, could undo what came in between.
+func policyFor(c fsm.Command) repeatPolicy {
+	return repeatPolicy((c.Apply != nil && !c.Apply.Replace) || c.CreateToken != nil || c.SeedToken != nil || c.RevokeToken != "")
+}
 
 // onLeader runs local if this node leads, and otherwise asks the node that does.
 func (op operation[Request, Reply]) onLeader(

@@ -105,12 +105,6 @@ func DecodeCommand(data []byte) (Command, error) {
 	return command, command.check()
 }
 
-// Repeatable is false of a command that, applied twice, could undo what came in
-// between.
-func (c Command) Repeatable() bool {
-	return (c.Apply != nil && !c.Apply.Replace) || c.CreateToken != nil || c.SeedToken != nil || c.RevokeToken != ""
-}
-
 func (c Command) check() error {
 	changes := 0
 	for _, set := range []bool{

@@ -59,8 +59,11 @@ type MismatchError string
 
 func (e MismatchError) Error() string { return string(e) }
 
-// Mismatch lets packages that cannot import this one recognise the error.
-func (MismatchError) Mismatch() {}
+// Mismatch reports whether err is a [MismatchError].
+func (*Keyring) Mismatch(err error) bool {
+	_, is := errors.AsType[MismatchError](err)
+	return is
+}
 
 // Explain turns the ways in which TLS reports another secret into a
 // [MismatchError], and returns other errors as they are.
