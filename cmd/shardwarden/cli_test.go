@@ -84,6 +84,7 @@ func TestCLIAppliesAManifestAtTheSizeLimit(t *testing.T) {
 }
 
 func TestCLIDemoLeavesNothingBehind(t *testing.T) {
+	t.Parallel()
 	run := func(t *testing.T, args ...string) string {
 		t.Helper()
 		dir := t.TempDir()

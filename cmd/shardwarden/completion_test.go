@@ -11,6 +11,7 @@ import (
 )
 
 func TestCompletionInBash(t *testing.T) {
+	t.Parallel()
 	// This does what bash does on Tab: it calls the function that was registered.
 	const tab = `eval "$(shardwarden completion bash)"
 COMP_WORDS=(shardwarden "$@") COMP_CWORD=$#

@@ -15,23 +15,33 @@ import (
 	"github.com/shardwarden/shardwarden/internal/testkit"
 )
 
-// parseWithFile parses args as run does, with a --config file that holds text.
-func parseWithFile(t *testing.T, text string, args ...string) (*kong.Context, error) {
+// A trial parses as run does. Building its parser is the slow part, so it can be reused.
+type trial struct {
+	*testing.T
+	settings *settings
+	parser   *kong.Kong
+}
+
+func newTrial(t *testing.T) trial {
+	settings := &settings{}
+	return trial{t, settings, newParser(t.Context(), settings)}
+}
+
+// parse adds a --config file that holds text.
+func (t trial) parse(text string, args ...string) (*kong.Context, error) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "settings.yaml")
 	testkit.Must(t, os.WriteFile(path, []byte(text), 0o600))
 	args = slices.Concat(args, []string{"--config", path})
-	settings := &settings{}
-	parser := newParser(t.Context(), settings)
-	if err := settings.load(parser.Model.Node, args); err != nil {
+	if err := t.settings.load(t.parser.Model.Node, args); err != nil {
 		return nil, err
 	}
-	return parser.Parse(args)
+	return t.parser.Parse(args)
 }
 
-func parsedFlag(t *testing.T, name, text string, args ...string) string {
+func (t trial) flag(name, text string, args ...string) string {
 	t.Helper()
-	command, err := parseWithFile(t, text, args...)
+	command, err := t.parse(text, args...)
 	testkit.Must(t, err)
 	flags := command.Flags()
 	value := flags[slices.IndexFunc(flags, func(flag *kong.Flag) bool { return flag.Name == name })].Target
@@ -56,7 +66,7 @@ func valuesFor(flag *kong.Flag) (string, string) {
 }
 
 func TestEveryFlagComesFromAFileOrAVariable(t *testing.T) {
-	tried := map[string]bool{} // most commands share their flags, and each trial builds a parser
+	tried := map[string]bool{} // most commands share their flags
 	for _, command := range newParser(t.Context(), &settings{}).Model.Leaves(false) {
 		var args []string
 		for node := command; node.Parent != nil; node = node.Parent {
@@ -71,20 +81,21 @@ func TestEveryFlagComesFromAFileOrAVariable(t *testing.T) {
 			}
 			tried[flag.Name+flag.Help] = true
 			t.Run(strings.Join(args, " ")+" --"+flag.Name, func(t *testing.T) {
-				args := slices.Clip(args)
+				args, trial := slices.Clip(args), newTrial(t)
 				if flag.Name == "bootstrap-expect" {
 					args = slices.Clip(append(args, "--join=a"))
 				}
 				want := func(source, value, text string, more ...string) {
-					if got := parsedFlag(t, flag.Name, text, append(args, more...)...); got != value {
+					if got := trial.flag(flag.Name, text, append(args, more...)...); got != value {
 						t.Errorf("%s: got %s, want %s", source, got, value)
 					}
 				}
 				first, second := valuesFor(flag)
 				file, variable := flag.Name+": "+first, "SHARDWARDEN_"+strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
 				want("the file", first, file)
+				// The values take turns, so that none passes by being left over.
 				t.Setenv(variable, "")
-				want("the file, past an empty variable", first, file)
+				want("the file, past an empty variable", second, flag.Name+": "+second)
 				t.Setenv(variable, first)
 				want("the variable", first, "")
 				t.Setenv(variable, second)
@@ -97,7 +108,7 @@ func TestEveryFlagComesFromAFileOrAVariable(t *testing.T) {
 
 func TestSpellingsOfAFile(t *testing.T) {
 	for _, text := range []string{"join: [a, b]", "join: a,b", "\uFEFFjoin:\r\n  - a\r\n  - b\r\nlog_level: warn\r\nid:\r\nserver: c\r\n"} {
-		if got := parsedFlag(t, "join", text, "serve"); got != "a b" {
+		if got := newTrial(t).flag("join", text, "serve"); got != "a b" {
 			t.Errorf("%q gives --join %s", text, got)
 		}
 	}
@@ -117,7 +128,7 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		"bootstrap-expect: 3":          "needs --join",
 		"redis: secret\nredis-file: b": "--redis-file",
 	} {
-		_, err := parseWithFile(t, text, "serve")
+		_, err := newTrial(t).parse(text, "serve")
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%q: got %v, want %s and no secret", text, err, want)
 		}
@@ -128,11 +139,11 @@ func TestOnlyMistypedVariablesAreRefused(t *testing.T) {
 	for _, name := range []string{"PORT", "SERVICE_HOST", "REDIS_PORT", "REDIS_PORT_6379_TCP"} {
 		t.Setenv("SHARDWARDEN_"+name, "set by Kubernetes")
 	}
-	_, err := parseWithFile(t, "", "serve")
+	_, err := newTrial(t).parse("", "serve")
 	testkit.Must(t, err)
 
 	t.Setenv("SHARDWARDEN_REDDIS", "x")
-	if _, err = parseWithFile(t, "", "serve"); err == nil || !strings.Contains(err.Error(), "did you mean SHARDWARDEN_REDIS?") {
+	if _, err = newTrial(t).parse("", "serve"); err == nil || !strings.Contains(err.Error(), "did you mean SHARDWARDEN_REDIS?") {
 		t.Errorf("a mistyped variable: %v", err)
 	}
 }
