@@ -66,6 +66,9 @@ func Connect(config Config) (*Bus, error) {
 	if !validPrefix.MatchString(b.prefix) {
 		return nil, fmt.Errorf("the prefix %q must be words of letters, digits, - and _, joined by dots", b.prefix)
 	}
+	if s := config.Server; s != nil && s.doorman.admit != nil && s.doorman.prefix != b.prefix {
+		return nil, fmt.Errorf("the prefix is %q, but the server lets its clients use only %q", b.prefix, s.doorman.prefix)
+	}
 	options := []nats.Option{
 		nats.Name(config.Name), nats.Timeout(waitLimit),
 		// By default the connection closes for good after 60 attempts, or after

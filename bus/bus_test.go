@@ -201,6 +201,19 @@ func TestReconnectResumesAllButWhatWasStopped(t *testing.T) {
 	}
 }
 
+func TestAGuardedServerAndItsBusShareAPrefix(t *testing.T) {
+	server, err := bus.StartServer(bus.ServerConfig{
+		Listen: anyPort, RouteListen: anyPort, Logger: quiet, Prefix: "game",
+		Admit: func(string, net.Addr) (bus.Pass, error) { return bus.Pass{}, bus.ErrTryLater },
+	})
+	testkit.Must(t, err)
+	t.Cleanup(server.Close)
+	connect(t, bus.Config{Server: server, Prefix: "game"})
+	if _, err := bus.Connect(bus.Config{Server: server}); err == nil || !strings.Contains(err.Error(), `only "game"`) {
+		t.Errorf("another prefix gives %v", err)
+	}
+}
+
 func TestBadPrefixIsRefused(t *testing.T) {
 	server := startServer(t, anyPort)
 	for _, prefix := range []string{"a b", "a.*", ">", "a.", ".a", "a\r\nPUB"} {

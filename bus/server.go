@@ -27,9 +27,10 @@ type ServerConfig struct {
 	// RouteTLS, if set, is for both ends of a route, and must verify both.
 	RouteTLS *tls.Config
 	// Admit, if set, guards the server: a client needs a token that it accepts.
-	// A [Bus] that is connected in process needs none.
-	Admit func(token string, from net.Addr) (Pass, bool)
-	// Prefix is that of the subjects which a [Pass] covers.
+	// A [Bus] that is connected in process needs none. One [Pass.ID] may hold half
+	// of the connections.
+	Admit func(token string, from net.Addr) (Pass, error)
+	// Prefix is that of the subjects which a [Pass] covers. [Connect] refuses another.
 	Prefix string
 	Logger *slog.Logger
 }
@@ -70,7 +71,10 @@ func StartServer(config ServerConfig) (*Server, error) {
 		},
 	}}
 	if config.Admit != nil {
-		s.doorman = doorman{owner: s, prefix: cmp.Or(config.Prefix, defaultPrefix), admit: config.Admit, visits: map[uint64]visit{}}
+		s.doorman = doorman{
+			owner: s, prefix: cmp.Or(config.Prefix, defaultPrefix), admit: config.Admit,
+			maxClients: cmp.Or(config.MaxConnections, server.DEFAULT_MAX_CONNECTIONS), visits: map[uint64]visit{}, byPass: map[string]int{},
+		}
 		s.options.CustomClientAuthentication = &s.doorman
 	}
 	if s.nats, err = server.NewServer(s.options.Clone()); err != nil {

@@ -58,6 +58,10 @@ func (n *Node) CatchUp(ctx context.Context) (current bool) {
 	return false
 }
 
+// CaughtUp reports whether the node has been current at any time since it opened.
+// Until then, [Node.State] may lack what it had applied before a restart.
+func (n *Node) CaughtUp() bool { return n.caughtUp.Load() }
+
 // InTouch reports, without asking, whether the node has caught up once and still
 // hears from a leader.
 func (n *Node) InTouch() bool { return n.caughtUp.Load() && n.Leader() != "" }

@@ -19,6 +19,14 @@ type Caller struct {
 	holdsSecret bool
 }
 
+// ID is that of the caller's token, or empty for one who needed none.
+func (c Caller) ID() string {
+	if c.Token == nil {
+		return ""
+	}
+	return c.Token.ID()
+}
+
 // May judges by the role alone, before a request is read. [Guard.Permit] follows.
 func (c Caller) May(operation string) error {
 	return c.may(operation, nil)
@@ -55,10 +63,22 @@ func denied(format string, args ...any) error {
 
 type callerKey struct{}
 
-// With tells the service who is asking.
-func With(ctx context.Context, caller Caller) context.Context {
-	return context.WithValue(ctx, callerKey{}, &caller)
+// Context is what [With] returns. A door may embed one, and spare an allocation.
+type Context struct {
+	context.Context //nolint:containedctx // it is one
+	Caller          Caller
 }
+
+// Value implements [context.Context].
+func (c *Context) Value(key any) any {
+	if key == (callerKey{}) {
+		return &c.Caller
+	}
+	return c.Context.Value(key)
+}
+
+// With tells the service who is asking.
+func With(ctx context.Context, caller Caller) context.Context { return &Context{ctx, caller} }
 
 // CallerOf is the inverse of [With].
 func CallerOf(ctx context.Context) Caller {

@@ -18,7 +18,7 @@ func (g *Guard) EnterAtOnce(token string, peer *gate.Peer) (caller Caller, ok bo
 		caller, ok = g.recognize(token, peer)
 	}
 	if ok {
-		vouch(peer, caller)
+		peer.Vouch(caller.ID())
 	}
 	return caller, ok
 }
@@ -33,15 +33,7 @@ func (g *Guard) Enter(ctx context.Context, token string, peer *gate.Peer) (Calle
 	}
 	caller, err := g.Authenticate(ctx, token, peer)
 	if err == nil {
-		vouch(peer, caller)
+		peer.Vouch(caller.ID())
 	}
 	return caller, err
-}
-
-func vouch(peer *gate.Peer, caller Caller) {
-	if caller.Token == nil {
-		peer.Vouch("")
-	} else {
-		peer.Vouch(caller.Token.ID())
-	}
 }

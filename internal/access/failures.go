@@ -2,6 +2,7 @@ package access
 
 import (
 	"hash/maphash"
+	"net"
 	"net/netip"
 	"sync"
 	"time"
@@ -26,10 +27,17 @@ type failures struct {
 	spentUntil [failureSlots]time.Time
 }
 
-func (f *failures) allow(host string) bool {
+// Origin stands for a caller who has shown no token.
+func Origin(from net.Addr) string {
+	host := hostOf(from)
 	if address, err := netip.ParseAddr(host); err == nil && address.Unmap().Is6() {
-		host = netip.PrefixFrom(address, hostBits).Masked().String()
+		return netip.PrefixFrom(address, hostBits).Masked().String()
 	}
+	return host
+}
+
+func (f *failures) allow(from net.Addr) bool {
+	host := Origin(from)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	slot, now := &f.spentUntil[maphash.String(slotSeed, host)%failureSlots], time.Now()

@@ -18,6 +18,7 @@ import (
 type Cluster interface {
 	State() *fsm.State
 	CatchUp(context.Context) (current bool)
+	CaughtUp() bool
 	InTouch() bool
 }
 
@@ -42,8 +43,10 @@ func (g *Guard) recognize(text string, from net.Addr) (_ Caller, ok bool) {
 	return Caller{}, false
 }
 
+// find knows no token on a node that is starting: its state may be from before a
+// revocation that it had already applied.
 func (g *Guard) find(text string) *fsm.Token {
-	if !WellFormed(text) {
+	if !WellFormed(text) || !g.Cluster.CaughtUp() {
 		return nil
 	}
 	return g.Cluster.State().Tokens.Find(sumOf(text))
@@ -59,7 +62,7 @@ func (g *Guard) Authenticate(ctx context.Context, text string, from net.Addr) (C
 		return caller, nil
 	}
 	current := true
-	if !g.failures.allow(hostOf(from)) {
+	if !g.failures.allow(from) {
 		select {
 		case <-time.After(failurePause):
 		case <-ctx.Done():
@@ -68,6 +71,21 @@ func (g *Guard) Authenticate(ctx context.Context, text string, from net.Addr) (C
 	} else if WellFormed(text) && g.find(text) == nil {
 		current = g.Cluster.CatchUp(ctx)
 	}
+	return g.conclude(text, from, current)
+}
+
+// AuthenticateWithoutPause is for a door whose callers share an address and a few
+// workers, where a pause would hold up everyone. Once the look-ups at the leader are
+// used up, a token that the node does not know is unavailable.
+func (g *Guard) AuthenticateWithoutPause(ctx context.Context, text string, from net.Addr) (Caller, error) {
+	if caller, ok := g.recognize(text, from); ok {
+		return caller, nil
+	}
+	unknown := WellFormed(text) && g.find(text) == nil
+	return g.conclude(text, from, !unknown || (g.failures.allow(from) && g.Cluster.CatchUp(ctx)))
+}
+
+func (g *Guard) conclude(text string, from net.Addr, current bool) (Caller, error) {
 	if caller, ok := g.recognize(text, from); ok {
 		return caller, nil
 	}
@@ -84,9 +102,11 @@ func (g *Guard) explain(text string, current bool) error {
 		return unauthenticated("that is not a token: they start with %s, and have at least %d characters", TokenPrefix, minTokenLength)
 	case token != nil && ended(token) != nil:
 		return ended(token)
+	case !g.Cluster.CaughtUp():
+		return api.Errorf(api.CodeUnavailable, "this node takes no token until it has caught up with the cluster; a command can ask it with --use-secret")
 	case token != nil, !current:
 		// Another node may know it, so the caller should go on to that.
-		return api.Errorf(api.CodeUnavailable, "this node does not know the token, and cannot ask the leader")
+		return api.Errorf(api.CodeUnavailable, "this node does not know the token, and cannot ask the leader now")
 	default:
 		return unauthenticated("this cluster has no such token")
 	}
@@ -107,17 +127,23 @@ func ended(token *fsm.Token) error {
 // held a request back could send it after a revocation.
 func (g *Guard) Permit(caller Caller, operation string, request any) error {
 	if caller.Token != nil {
-		if _, err := latest(g.Cluster.State(), caller.Token); err != nil {
+		if err := g.Ended(caller.ID()); err != nil {
 			return err
 		}
 	}
 	return caller.may(operation, request)
 }
 
-func latest(state *fsm.State, shown *fsm.Token) (*fsm.Token, error) {
-	token := state.Tokens.Get(shown.ID())
+// Ended says why a token that was let in counts no longer, or returns nil.
+func (g *Guard) Ended(tokenID string) error {
+	_, err := latest(g.Cluster.State(), tokenID)
+	return err
+}
+
+func latest(state *fsm.State, tokenID string) (*fsm.Token, error) {
+	token := state.Tokens.Get(tokenID)
 	if token == nil {
-		return nil, unauthenticated("%s is gone", shown)
+		return nil, unauthenticated("token %s is gone", tokenID)
 	}
 	return token, ended(token)
 }
@@ -131,7 +157,7 @@ func (g *Guard) Watch(ctx context.Context, caller Caller) error {
 	}
 	for {
 		state := g.Cluster.State()
-		token, err := latest(state, caller.Token)
+		token, err := latest(state, caller.ID())
 		if err != nil {
 			return err
 		}

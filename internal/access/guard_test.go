@@ -17,9 +17,11 @@ import (
 // A replica is a real state machine that counts its visits to the leader.
 type replica struct {
 	*fsm.FSM
-	cutOff   bool
-	catchUps int
+	cutOff, starting bool
+	catchUps         int
 }
+
+func (r *replica) CaughtUp() bool { return !r.starting }
 
 func (r *replica) InTouch() bool { return !r.cutOff }
 
@@ -76,6 +78,33 @@ func TestFailedLoginsAreSlowedAndSpareTheLeader(t *testing.T) {
 			t.Errorf("a token that was still on its way got %v after %v", err, took)
 		}
 	})
+}
+
+func TestASharedAddressIsNeverPaused(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		guard, r := newGuard(t)
+		start := time.Now()
+		for i := range 2 * failureBurst {
+			_, malformed := guard.AuthenticateWithoutPause(t.Context(), "", nil)
+			_, unknown := guard.AuthenticateWithoutPause(t.Context(), NewToken(), nil)
+			if api.AsError(malformed).Temporary() || api.AsError(unknown).Temporary() != (i >= failureBurst) {
+				t.Errorf("round %d: got %v and %v", i, malformed, unknown)
+			}
+		}
+		if took := time.Since(start); took != 0 || r.catchUps != failureBurst {
+			t.Errorf("that took %v, and %d catch-ups", took, r.catchUps)
+		}
+	})
+}
+
+func TestANodeThatIsStartingTakesNoToken(t *testing.T) {
+	guard, r := newGuard(t)
+	old := NewToken()
+	r.create(t, old, time.Time{})
+	r.starting = true
+	if _, err := guard.Authenticate(t.Context(), old, nil); err == nil || !api.AsError(err).Temporary() {
+		t.Errorf("got %v", err)
+	}
 }
 
 func TestANodeThatIsCutOffDoesNotCallATokenWrong(t *testing.T) {

@@ -29,7 +29,7 @@ type Peer struct {
 }
 
 // Vouch keeps the connection open when the port is full. Only the first call
-// counts. tokenID is empty for a caller who needed none.
+// counts, until its token ends. tokenID is empty for a caller who needed none.
 func (p *Peer) Vouch(tokenID string) {
 	if !p.vouched.Load() && !p.vouched.Swap(true) {
 		p.conn.listener.vouch(p.conn, tokenID)

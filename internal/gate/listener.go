@@ -3,7 +3,7 @@
 //
 // A connection is a stranger until a door vouches for it. When a port is full, the
 // oldest stranger makes room, so those without a token cannot crowd out the rest.
-// Nor can one token: only a quarter of the port is kept for it.
+// Nor can one token: only a quarter of the port is kept for it, and only while it lives.
 package gate
 
 import (
@@ -20,6 +20,8 @@ type Config struct {
 	MaxConnections int
 	// Dropped is called for each connection that is closed for want of room.
 	Dropped func()
+	// Ended reports whether a token counts no longer. It is asked when the port is full.
+	Ended func(tokenID string) bool
 
 	// Secret, if set, lets its holders in by its own TLS.
 	Secret *secret.Keyring
@@ -36,12 +38,12 @@ type listener struct {
 	mu        sync.Mutex
 	open      int
 	strangers list.List // of *conn, oldest first
-	byToken   map[string]int
+	byToken   map[string]map[*conn]struct{}
 }
 
 // New guards a listener. The remote address of each connection is a [*Peer].
 func New(inner net.Listener, config Config) net.Listener {
-	return &listener{Listener: inner, Config: config, byToken: map[string]int{}}
+	return &listener{Listener: inner, Config: config, byToken: map[string]map[*conn]struct{}{}}
 }
 
 func (l *listener) Accept() (net.Conn, error) {
@@ -69,20 +71,37 @@ func (l *listener) add(c *conn) (excess *conn) {
 	defer l.mu.Unlock()
 	c.place, c.counted = l.strangers.PushBack(c), true
 	if l.open++; l.open > l.MaxConnections {
+		l.disownEnded()
 		excess, _ = l.strangers.Front().Value.(*conn)
 	}
 	return excess
 }
 
+// disownEnded makes the connections of ended tokens the first to go.
+func (l *listener) disownEnded() {
+	for tokenID, conns := range l.byToken {
+		if !l.Ended(tokenID) {
+			continue
+		}
+		delete(l.byToken, tokenID)
+		for c := range conns {
+			c.place, c.tokenID = l.strangers.PushFront(c), ""
+			c.peer.vouched.Store(false) // it may show another token
+		}
+	}
+}
+
 func (l *listener) vouch(c *conn, tokenID string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !c.counted || 4*l.byToken[tokenID] >= l.MaxConnections {
+	if !c.counted || 4*len(l.byToken[tokenID]) >= l.MaxConnections {
 		return
 	}
 	if l.strangers.Remove(c.place); tokenID != "" {
-		c.tokenID = tokenID
-		l.byToken[tokenID]++
+		if c.tokenID = tokenID; l.byToken[tokenID] == nil {
+			l.byToken[tokenID] = map[*conn]struct{}{}
+		}
+		l.byToken[tokenID][c] = struct{}{}
 	}
 }
 
@@ -95,7 +114,7 @@ func (l *listener) remove(c *conn) {
 	l.strangers.Remove(c.place) // does nothing if it was vouched for
 	c.counted = false
 	l.open--
-	if l.byToken[c.tokenID]--; l.byToken[c.tokenID] <= 0 {
+	if delete(l.byToken[c.tokenID], c); len(l.byToken[c.tokenID]) == 0 {
 		delete(l.byToken, c.tokenID)
 	}
 }

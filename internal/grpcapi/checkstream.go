@@ -30,6 +30,12 @@ type checkStream struct {
 	unanswered    sync.WaitGroup
 }
 
+// A batch keeps its share of memory until its answer is on its way.
+type batch struct {
+	parcel
+	request *api.CheckStreamRequest
+}
+
 func (d door) CheckStream(stream api.Shardwarden_CheckStreamServer) (err error) {
 	s := &checkStream{door: d, stream: stream, failure: make(chan error, 1), workers: 1}
 	go s.work() // Recv ends when this method returns
@@ -49,16 +55,20 @@ func (d door) CheckStream(stream api.Shardwarden_CheckStreamServer) (err error) 
 }
 
 func (s *checkStream) work() {
-	for batch := s.next(); batch != nil; batch = s.next() {
-		reply, err := s.CheckBatch(s.stream.Context(), batch)
+	b := &batch{parcel: parcel{alone: s.idle}}
+	defer b.share.Return()
+	for s.next(b) {
+		reply, err := s.CheckBatch(s.stream.Context(), b.request)
 		if err != nil {
 			reply = &api.CheckStreamResponse{Error: api.AsError(err)}
 		}
-		reply.Id = batch.GetId()
+		reply.Id = b.request.GetId()
 		s.Count(reply, err)
 		s.sending.Lock()
 		_ = s.stream.Send(reply) // Recv reports a broken stream
 		s.sending.Unlock()
+		b.request, b.data = nil, nil // an idle worker must not keep them
+		b.share.Return()
 
 		s.mu.Lock()
 		s.busy--
@@ -67,24 +77,31 @@ func (s *checkStream) work() {
 	}
 }
 
-// next returns nil when the stream is over.
-func (s *checkStream) next() *api.CheckStreamRequest {
+func (s *checkStream) idle() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.busy == 0
+}
+
+// next fills b, unless the stream is over.
+func (s *checkStream) next(b *batch) bool {
 	s.reading.Lock()
 	defer s.reading.Unlock()
 	if s.ended {
-		return nil
+		return false
 	}
-	batch, err := s.stream.Recv()
+	b.request = new(api.CheckStreamRequest)
+	err := s.stream.RecvMsg(b)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ended = err != nil || s.over; s.ended {
 		s.failure <- err
-		return nil
+		return false
 	}
 	s.unanswered.Add(1)
 	if s.busy++; s.busy == s.workers && s.workers < batchesPerStream {
 		s.workers++
 		go s.work()
 	}
-	return batch
+	return true
 }

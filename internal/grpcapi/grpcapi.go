@@ -2,6 +2,7 @@
 package grpcapi
 
 import (
+	"net"
 	"slices"
 	"time"
 
@@ -44,7 +45,7 @@ type door struct {
 // New returns a server that reports itself as not serving. It must listen through
 // a gate. patience is how long a new connection may take to say anything.
 func New(s *service.Service, maxStreams int, patience time.Duration) *Server {
-	guard := newGuard(s, maxStreams)
+	guard := newGuard(s, maxStreams, patience)
 	server := &Server{guard: guard, health: health.NewServer(), Server: grpc.NewServer(
 		grpc.MaxRecvMsgSize(registry.MaxDocumentBytes),
 		grpc.MaxConcurrentStreams(streamsPerConnection), grpc.NumStreamWorkers(workers),
@@ -52,6 +53,7 @@ func New(s *service.Service, maxStreams int, patience time.Duration) *Server {
 		grpc.ConnectionTimeout(patience), grpc.MaxHeaderListSize(maxHeaderBytes),
 		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: idlePatiences * patience, Time: 30 * time.Second, Timeout: 10 * time.Second}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
+		grpc.ReadBufferSize(0), // the meter has one
 		grpc.InTapHandle(guard.tap), grpc.ForceServerCodecV2(parcelCodec{encoding.GetCodecV2(proto.Name)}),
 	)}
 	api.RegisterShardwardenServer(server, door{Service: s})
@@ -59,6 +61,14 @@ func New(s *service.Service, maxStreams int, patience time.Duration) *Server {
 	reflection.Register(server)
 	server.SetServing(false)
 	return server
+}
+
+// Serve returns when the server has stopped.
+func (s *Server) Serve(listener net.Listener) error {
+	stop := make(chan struct{})
+	defer close(stop)
+	go s.guard.keepSweeping(stop)
+	return s.Server.Serve(meteringListener{listener, s.guard})
 }
 
 // RegisterService puts the guard before each method. An interceptor would come too
@@ -70,7 +80,7 @@ func (s *Server) RegisterService(description *grpc.ServiceDesc, implementation a
 		guarded.Methods[i].Handler = s.guard.unary(prefix+method.MethodName, method.Handler)
 	}
 	for i, stream := range guarded.Streams {
-		guarded.Streams[i].Handler = s.guard.stream(prefix+stream.StreamName, stream.Handler)
+		guarded.Streams[i].Handler = s.guard.stream(prefix+stream.StreamName, stream)
 	}
 	s.Server.RegisterService(&guarded, implementation)
 }

@@ -3,38 +3,37 @@ package grpcapi
 import (
 	"context"
 	"strings"
+	"sync"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/tap"
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/access"
-	"github.com/shardwarden/shardwarden/internal/gate"
 	"github.com/shardwarden/shardwarden/internal/service"
 )
 
 const (
-	// gRPC buffers up to a window for each call that it has let in, so callers
-	// without a known token get few calls, and short ones.
-	strangersAtOnce = 16
-	strangerWait    = 5 * time.Second
+	loginsAtOnce = 16
+	// callsBesideStreams is added to the limit of streams, to make that of all calls.
+	callsBesideStreams = 8192
 )
 
 // A guard stands before every method of every service.
 type guard struct {
 	*service.Service
-	// Health checks and logins wait apart, so that failed logins fail no check.
-	probes, logins chan struct{}
-	streams        streamCount
+	patience       time.Duration
+	logins         chan struct{}
+	streams, calls *count
+	meters         sync.Map // a set of *meter
 }
 
-func newGuard(s *service.Service, maxStreams int) *guard {
+func newGuard(s *service.Service, maxStreams int, patience time.Duration) *guard {
 	return &guard{
-		Service: s, probes: make(chan struct{}, strangersAtOnce), logins: make(chan struct{}, strangersAtOnce),
-		streams: streamCount{limit: maxStreams, byToken: map[string]int{}},
+		Service: s, patience: patience, logins: make(chan struct{}, loginsAtOnce),
+		streams: newCount("streams", maxStreams), calls: newCount("calls", maxStreams+callsBesideStreams),
 	}
 }
 
@@ -50,52 +49,51 @@ func tokenIn(values []string) string {
 	return access.Bearer(values[0])
 }
 
-func peerOf(ctx context.Context) *gate.Peer {
-	from, _ := peer.FromContext(ctx)
-	found, _ := from.Addr.(*gate.Peer)
-	return found
-}
-
 // tap sees a call's headers before any of its data, and must not wait.
 func (g *guard) tap(ctx context.Context, info *tap.Info) (context.Context, error) {
-	if caller, ok := g.Guard.EnterAtOnce(tokenIn(info.Header["authorization"]), peerOf(ctx)); ok {
-		return access.With(ctx, caller), nil
-	}
-	room := g.logins
-	if access.IsOpen(info.FullMethodName) {
-		room = g.probes
-	}
-	select {
-	case room <- struct{}{}:
+	m, as := meterOf(ctx), known
+	caller, ok := g.Guard.EnterAtOnce(tokenIn(info.Header["authorization"]), m.address.Peer)
+	switch {
+	case ok:
+	case access.IsOpen(info.FullMethodName):
+		as = probe
 	default:
-		return ctx, api.Errorf(api.CodeUnavailable, "too many calls without a known token are under way")
-	}
-	leave := func() { <-room }
-	if room == g.logins {
+		select {
+		case g.logins <- struct{}{}:
+		default:
+			return ctx, api.Errorf(api.CodeUnavailable, "too many calls without a known token are under way")
+		}
 		// The login ends by itself, and the call may then last.
+		leave := func() { <-g.logins }
 		left := context.AfterFunc(ctx, leave)
-		return context.WithValue(ctx, leaveKey{}, func() {
+		as, ctx = login, context.WithValue(ctx, leaveKey{}, func() {
 			if left() {
 				leave()
 			}
-		}), nil
+		})
 	}
-	ctx, cancel := context.WithTimeout(ctx, strangerWait)
-	context.AfterFunc(ctx, func() {
-		cancel()
-		leave()
-	})
-	return ctx, nil
+	c, err := m.open(ctx, caller, as)
+	if err != nil {
+		leaveLogin(ctx)
+		return ctx, err
+	}
+	return c, nil
 }
 
 type leaveKey struct{}
 
+func leaveLogin(ctx context.Context) {
+	if leave, ok := ctx.Value(leaveKey{}).(func()); ok {
+		leave()
+	}
+}
+
 // admit finishes what tap began, and checks the caller's role.
-func (g *guard) admit(ctx context.Context, operation string) (_ context.Context, caller access.Caller, err error) {
-	if caller = access.CallerOf(ctx); caller.Role == "" && !access.IsOpen(operation) {
-		caller, err = g.Guard.Enter(ctx, tokenIn(metadata.ValueFromIncomingContext(ctx, "authorization")), peerOf(ctx))
-		if leave, ok := ctx.Value(leaveKey{}).(func()); ok {
-			leave()
+func (g *guard) admit(ctx context.Context, c *call, operation string) (_ context.Context, caller access.Caller, err error) {
+	if caller = c.Caller; caller.Role == "" && !access.IsOpen(operation) {
+		caller, err = g.Guard.Enter(ctx, tokenIn(metadata.ValueFromIncomingContext(ctx, "authorization")), c.meter.address.Peer)
+		if leaveLogin(ctx); err == nil {
+			err = c.loggedIn(caller)
 		}
 		if err != nil {
 			return ctx, caller, err
@@ -108,15 +106,19 @@ func (g *guard) admit(ctx context.Context, operation string) (_ context.Context,
 func (g *guard) unary(fullMethod string, handle grpc.MethodHandler) grpc.MethodHandler {
 	operation, ours := operationOf(fullMethod)
 	return func(server any, ctx context.Context, receive func(any) error, next grpc.UnaryServerInterceptor) (reply any, err error) { //nolint:revive // gRPC's order
-		ctx, caller, err := g.admit(ctx, operation)
+		c, err := begin(ctx, true)
+		defer c.end()
+		var request parcel
 		if err == nil {
-			var request parcel
+			ctx, request.caller, err = g.admit(ctx, c, operation)
+		}
+		if err == nil {
 			defer request.share.Return()
 			reply, err = handle(server, ctx, func(message any) error {
-				if err := request.receive(ctx, g.Memory, receive, message); err != nil {
+				if err := request.receive(c, receive, message); err != nil {
 					return err
 				}
-				return g.Guard.Permit(caller, operation, message)
+				return g.Guard.Permit(request.caller, operation, message)
 			}, next)
 		}
 		if !ours {

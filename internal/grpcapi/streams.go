@@ -2,19 +2,23 @@ package grpcapi
 
 import (
 	"context"
-	"sync"
 
 	"google.golang.org/grpc"
 
-	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/access"
 )
 
 // stream judges every message that a stream receives, and ends it with its token.
-func (g *guard) stream(fullMethod string, handle grpc.StreamHandler) grpc.StreamHandler {
+func (g *guard) stream(fullMethod string, description grpc.StreamDesc) grpc.StreamHandler {
+	handle := description.Handler
 	operation, ours := operationOf(fullMethod)
 	return func(server any, raw grpc.ServerStream) error {
-		ctx, caller, err := g.admit(raw.Context(), operation)
+		ctx, caller := raw.Context(), access.Caller{}
+		c, err := begin(ctx, !description.ClientStreams)
+		defer c.end()
+		if err == nil {
+			ctx, caller, err = g.admit(ctx, c, operation)
+		}
 		if err == nil {
 			err = g.streams.add(caller)
 		}
@@ -24,8 +28,8 @@ func (g *guard) stream(fullMethod string, handle grpc.StreamHandler) grpc.Stream
 			}
 			return err
 		}
-		defer g.streams.remove(caller)
-		stream := &guardedStream{ServerStream: raw, guard: g, ctx: ctx, caller: caller, operation: operation}
+		defer g.streams.remove(caller.ID())
+		stream := &guardedStream{ServerStream: raw, guard: g, call: c, ctx: ctx, caller: caller, operation: operation}
 		if caller.Token == nil {
 			return handle(server, stream)
 		}
@@ -48,6 +52,7 @@ func (g *guard) stream(fullMethod string, handle grpc.StreamHandler) grpc.Stream
 type guardedStream struct {
 	grpc.ServerStream
 	guard     *guard
+	call      *call
 	ctx       context.Context //nolint:containedctx // the stream's own, with its caller
 	caller    access.Caller
 	operation string
@@ -55,47 +60,20 @@ type guardedStream struct {
 
 func (s *guardedStream) Context() context.Context { return s.ctx }
 
+// RecvMsg leaves the share of a [*batch] to its receiver.
 func (s *guardedStream) RecvMsg(message any) error {
+	if b, ok := message.(*batch); ok {
+		return s.receive(&b.parcel, b.request)
+	}
 	var request parcel
 	defer request.share.Return()
-	if err := request.receive(s.ctx, s.guard.Memory, s.ServerStream.RecvMsg, message); err != nil {
+	return s.receive(&request, message)
+}
+
+func (s *guardedStream) receive(p *parcel, message any) error {
+	p.caller = s.caller
+	if err := p.receive(s.call, s.ServerStream.RecvMsg, message); err != nil {
 		return err
 	}
 	return s.guard.Guard.Permit(s.caller, s.operation, message)
-}
-
-// streamCount bounds the open streams of a node. One token may hold half.
-type streamCount struct {
-	limit int
-
-	mu      sync.Mutex
-	all     int
-	byToken map[string]int
-}
-
-func (c *streamCount) add(caller access.Caller) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.all >= c.limit {
-		return api.Errorf(api.CodeUnavailable, "this node has %d open streams, which is the limit", c.limit)
-	}
-	if token := caller.Token; token != nil {
-		if held := c.byToken[token.Hash]; 2*held >= c.limit {
-			return api.Errorf(api.CodeUnavailable, "%s has %d open streams on this node, which is the limit", token, held)
-		}
-		c.byToken[token.Hash]++
-	}
-	c.all++
-	return nil
-}
-
-func (c *streamCount) remove(caller access.Caller) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.all--
-	if token := caller.Token; token != nil {
-		if c.byToken[token.Hash]--; c.byToken[token.Hash] == 0 {
-			delete(c.byToken, token.Hash)
-		}
-	}
 }

@@ -38,7 +38,7 @@ func restore(e *exchange) error {
 		err = wirejson.DecodeQuery(query, request)
 	}
 	if err == nil {
-		request.Data, err = e.readRest(nil, e.Memory.Bodies, service.MaxBackupBytes, service.ErrBackupTooLarge)
+		request.Data, err = e.readRest(nil, e.Memory.Bodies.Share(e.caller.ID()), service.MaxBackupBytes, service.ErrBackupTooLarge)
 	}
 	if err == nil {
 		err = e.Guard.Permit(e.caller, e.operation, request)

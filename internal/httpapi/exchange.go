@@ -87,7 +87,7 @@ func (e *exchange) receivePost(query url.Values, request proto.Message) error {
 	}
 	body, err := e.admitByBody()
 	if err == nil {
-		e.decoded, err = e.Memory.Decoded.Take(e.r.Context(), wirejson.Weight(body))
+		e.decoded, err = e.Memory.Decoded.Take(e.r.Context(), e.caller.ID(), wirejson.Weight(body))
 	}
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package limits_test
 import (
 	"math"
 	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -19,25 +20,67 @@ import (
 func TestLargeRequestsTakeTurns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		budget := limits.NewMemory().Decoded
-		first, err := budget.Take(t.Context(), math.MaxInt)
+		first, err := budget.Take(t.Context(), "", math.MaxInt)
 		testkit.Must(t, err)
-		_, err = budget.Take(t.Context(), math.MaxInt)
+		_, err = budget.Take(t.Context(), "", math.MaxInt)
 		testkit.Must(t, err)
-		if _, err := budget.Take(t.Context(), 1<<20); err == nil || !api.AsError(err).Temporary() {
+		if _, err := budget.Take(t.Context(), "", 1<<20); err == nil || !api.AsError(err).Temporary() {
 			t.Errorf("with nothing left: %v", err)
 		}
-		_, err = budget.TakeNow(limits.SmallBytes)
+		_, err = budget.Take(t.Context(), "", limits.SmallBytes)
 		testkit.Must(t, err)
 		time.AfterFunc(time.Second, func() {
 			first.Return()
 			first.Return()
 		})
-		_, err = budget.Take(t.Context(), math.MaxInt)
+		_, err = budget.Take(t.Context(), "", math.MaxInt)
 		testkit.Must(t, err)
-		if _, err := budget.TakeNow(1 << 20); err == nil {
+		if more := budget.Share(""); more.Resize(1 << 20) {
 			t.Error("a share was returned twice")
 		}
 	})
+}
+
+func TestOneHolderGetsHalfAndHoldsUpNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		budget := limits.NewMemory().Bodies
+		_, err := budget.Take(t.Context(), "greedy", math.MaxInt)
+		testkit.Must(t, err)
+		refused := make(chan error)
+		go func() {
+			_, err := budget.Take(t.Context(), "greedy", 1<<20)
+			refused <- err
+		}()
+		synctest.Wait()
+		if other := budget.Share("other"); !other.Resize(1 << 20) {
+			t.Error("another holder had to wait")
+		}
+		if <-refused == nil {
+			t.Error("one holder got more than half")
+		}
+	})
+}
+
+func TestSharesThatGrowTogetherAllFinish(t *testing.T) {
+	for _, holder := range []string{"", "one"} {
+		synctest.Test(t, func(t *testing.T) {
+			budget := limits.NewMemory().Strangers
+			var growing sync.WaitGroup
+			for range 16 {
+				growing.Go(func() {
+					share := budget.Share(holder)
+					defer share.Return()
+					for size := 32 << 10; size <= 4<<20; size *= 2 {
+						if err := share.Grow(t.Context(), size); err != nil {
+							t.Errorf("holder %q, at %d bytes: %v", holder, size, err)
+						}
+						time.Sleep(time.Millisecond)
+					}
+				})
+			}
+			growing.Wait()
+		})
+	}
 }
 
 func encode(tb testing.TB, message proto.Message) []byte {

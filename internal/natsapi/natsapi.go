@@ -13,6 +13,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/bus"
 	"github.com/shardwarden/shardwarden/internal/access"
 	"github.com/shardwarden/shardwarden/internal/service"
@@ -59,7 +60,7 @@ func (r route) serve(ctx context.Context, s *service.Service, body []byte) []byt
 	var reply proto.Message
 	token, err := wirejson.Token(body)
 	if err == nil {
-		caller, err = s.Guard.Authenticate(ctx, token, overNATS{})
+		caller, err = s.Guard.AuthenticateWithoutPause(ctx, token, overNATS{})
 	}
 	if err == nil {
 		reply, err = r.answer(access.With(ctx, caller), s.Guard, body)
@@ -89,19 +90,22 @@ func operation[Request any, In interface {
 }
 
 // Admit lets a client into the embedded server, to publish what its role may ask for.
-func Admit(ctx context.Context, s *service.Service, token string, from net.Addr) (pass bus.Pass, ok bool) {
+func Admit(ctx context.Context, s *service.Service, token string, from net.Addr) (pass bus.Pass, _ error) {
 	caller, err := s.Guard.Authenticate(ctx, token, from)
-	if err != nil || caller.Token == nil {
-		return pass, false
+	if err != nil {
+		if api.AsError(err).Temporary() {
+			err = bus.ErrTryLater
+		}
+		return pass, err
 	}
-	pass.ID = caller.Token.ID()
+	pass.ID = caller.ID()
 	pass.Watch = func(ctx context.Context) { _ = s.Guard.Watch(ctx, caller) } // NATS cannot tell a client why
 	for kind, route := range routes(s) {
 		if caller.May(route.operation) == nil {
 			pass.Requests = append(pass.Requests, kind)
 		}
 	}
-	return pass, true
+	return pass, nil
 }
 
 // overNATS stands for the address of a request's sender, which is not known.

@@ -50,6 +50,9 @@ func (n *Node) loadKeys(context.Context) error {
 	if c.TLS == (certs.Files{}) {
 		return nil
 	}
+	if n.keyring == nil && len(c.Join) > 0 {
+		return errors.New(`--tls-cert with --join needs --secret-file: nodes trust each other by the cluster secret, not by certificates; make one with "shardwarden init"`)
+	}
 	files := watched{what: "the TLS files", paths: []string{c.TLS.Cert, c.TLS.Key, c.TLS.CA}, load: n.loadTLS}
 	files.loaded = files.read()
 	n.watched = append(n.watched, files)
@@ -81,6 +84,7 @@ func (n *Node) reloadSecret(text string) error {
 func (n *Node) gated(which port, protocol string) net.Listener {
 	config := gate.Config{
 		MaxConnections: cmp.Or(n.config.MaxConnections, defaultMaxConnections), Dropped: n.dropped, Secret: n.keyring, Protocol: protocol,
+		Ended: func(tokenID string) bool { return n.service.Guard.Ended(tokenID) != nil },
 	}
 	if n.tls.Load() != nil {
 		config.TLS = n.tls.Load
@@ -118,9 +122,9 @@ func (n *Node) secureNATS(config *bus.ServerConfig) {
 		return
 	}
 	config.RouteTLS, config.Prefix = n.keyring.Config(), n.config.NATSPrefix
-	config.Admit = func(token string, from net.Addr) (bus.Pass, bool) {
+	config.Admit = func(token string, from net.Addr) (bus.Pass, error) {
 		if !n.opened.Load() {
-			return bus.Pass{}, false
+			return bus.Pass{}, bus.ErrTryLater
 		}
 		return natsapi.Admit(context.Background(), n.service, token, from) // which bounds its own wait
 	}

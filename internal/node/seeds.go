@@ -71,6 +71,8 @@ func (n *Node) raftAddressAt(ctx context.Context, server string) (string, error)
 	switch code := failure.GetCode(); {
 	case code != api.CodeUnauthenticated && code != api.CodePermissionDenied:
 		return "", errors.New(failure.GetMessage())
+	case n.keyring == nil && code == api.CodePermissionDenied:
+		failure.Message = "cannot talk to the node at " + server + ": it speaks only TLS, and so can be joined only with a cluster secret"
 	case n.keyring == nil:
 		failure.Message = "cannot talk to the node at " + server + ": it needs a cluster secret, and this node has none"
 	}

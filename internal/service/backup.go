@@ -10,6 +10,7 @@ import (
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/fsm"
+	"github.com/shardwarden/shardwarden/internal/access"
 	"github.com/shardwarden/shardwarden/internal/version"
 	"github.com/shardwarden/shardwarden/registry"
 )
@@ -47,7 +48,7 @@ func (s *Service) RestoreFile(ctx context.Context, request *api.RestoreRequest) 
 	if err := s.admit(); err != nil {
 		return nil, err
 	}
-	share, err := s.Memory.Decoded.Take(ctx, math.MaxInt) // a file's size does not tell
+	share, err := s.Memory.Decoded.Take(ctx, access.CallerOf(ctx).ID(), math.MaxInt) // a file's size does not tell
 	if err != nil {
 		return nil, err
 	}

@@ -4,8 +4,10 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"regexp"
@@ -15,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"google.golang.org/grpc/connectivity"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
@@ -136,6 +139,45 @@ func TestOneTokenCannotKeepTheAdminOut(t *testing.T) {
 	m.revoke("a")
 }
 
+func TestARevokedTokensConnectionsMakeRoom(t *testing.T) {
+	t.Parallel()
+	m, tokens := fullable(t)
+	var conns []net.Conn
+	for _, token := range append(tokens[:3:3], m.AdminToken) {
+		testkit.Eventually(t, func() error { // the node may not have closed an earlier connection
+			conn := dialAndSay(t, m.Address(), "")
+			err := askOn(conn, token)
+			if err == nil {
+				conns = append(conns, conn)
+			}
+			return err
+		})
+	}
+	const body = `{"id": "b"}`
+	_, err := fmt.Fprintf(conns[3], "POST /v1/tokens/revoke HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n%s", m.AdminToken, len(body), body)
+	must(t, err)
+	status, err := bufio.NewReader(conns[3]).ReadString('\n')
+	must(t, err)
+	wantText(t, status, "200")
+	must(t, askOn(dialAndSay(t, m.Address(), ""), tokens[3]))
+	awaitHangUp(t, "the revoked token", conns[1])
+	must(t, askOn(conns[0], tokens[0]))
+}
+
+func TestOneTokenCannotFillNATS(t *testing.T) {
+	t.Parallel()
+	m, tokens := fullable(t)
+	first := m.nats(tokens[0])
+	m.nats(tokens[0])
+	if _, err := dialNATS(t, m.NATSAddress(), tokens[0]); err == nil || errors.Is(err, nats.ErrAuthorization) {
+		t.Errorf("a third connection got %v", err)
+	}
+	must(t, first.FlushTimeout(natsPatience))
+	first.Close()
+	m.nats(tokens[0])
+	m.nats(tokens[1])
+}
+
 func TestOneTokenCannotTakeAllStreams(t *testing.T) {
 	t.Parallel()
 	m := startMembers(t, 1, node.Config{MaxStreams: 4})[0]
@@ -161,6 +203,14 @@ func fill(before, entry, after string) string {
 	return before + strings.Repeat(entry+",", (registry.MaxDocumentBytes-len(before+entry+after))/(len(entry)+1)) + entry + after
 }
 
+func numbered(count int, format string) string {
+	entries := make([]string, count)
+	for i := range entries {
+		entries[i] = fmt.Sprintf(format, i)
+	}
+	return strings.Join(entries, ",")
+}
+
 // emptyEntries is fill for protobuf: a list of empty entries at a path of field numbers.
 func emptyEntries[Message proto.Message](message Message, path ...protowire.Number) Message {
 	wrap := func(number protowire.Number, content []byte) []byte {
@@ -174,18 +224,21 @@ func emptyEntries[Message proto.Message](message Message, path ...protowire.Numb
 	return message
 }
 
-// Decoded as they are, the requests of this test would take gigabytes. Package
-// httpapi tests each limit at its edge.
+// Every limit is passed here, most by as far as a request can. Decoded as they are,
+// these would take gigabytes. Package httpapi tests each limit at its edge.
 func TestManyOversizedRequestsAreRefusedUnderAMemoryCap(t *testing.T) {
 	t.Parallel()
-	const each, capBytes = 3, 1 << 30 // the budgets, what gRPC buffers, and as much again of garbage
+	const capBytes = 512 << 20 // one token's half of the budgets, and as much again of garbage
 	security := newSecurity(t)
-	node, token := secureProcess(t, "n1", security), security.AdminToken
+	node, token := secureProcess(t, "n1", security, "--store-timeout", "1m"), security.AdminToken
 	door, ctx := api.NewShardwardenClient(dialGRPC(t, node.GRPCAddress(), node.Credentials)), testkit.Context(t)
 	post := func(token, path, body string) func() error {
 		data := []byte(body)
 		return func() error {
-			_, err := httpclient.Credentials{Token: token}.Do(ctx, http.MethodPost, node.Address(), path, data)
+			reply, err := httpclient.Credentials{Token: token}.Do(ctx, http.MethodPost, node.Address(), path, data)
+			if err == nil { // some limits are told in a verdict
+				err = api.Errorf("answered", "%s", reply)
+			}
 			return err
 		}
 	}
@@ -196,6 +249,11 @@ func TestManyOversizedRequestsAreRefusedUnderAMemoryCap(t *testing.T) {
 		return func() error { _, err := door.Apply(ctx, request); return err }
 	}
 	calls, frame := fill(`{"shard": "s", "calls": [`, `{"rpc_id":1}`, `]}`), emptyEntries(&api.CheckStreamRequest{}, 3)
+	const module = `{"modules": [{"name": "M", "range": {"min": 1, "max": 1}, "rpcs": [{"name": "R", "id": 1, "direction": "client_to_server", "min_interval_ms": %d}]}]}`
+	send(t, http.MethodPost, node.Address(), "/v1/registry/apply", fmt.Sprintf(module, math.MaxInt32), token).Want(t, http.StatusOK)
+	send(t, http.MethodPost, node.Address(), "/v1/check",
+		`{"shard": "s", "calls": [`+numbered(registry.MaxCalls, `{"rpc_id": 1, "sender": {"identity": "p"}, "target": {"id": "%d"}}`)+`]}`, token).Want(t, http.StatusOK)
+	send(t, http.MethodPost, node.Address(), "/v1/players/connect", `{"shard": "s", "identity": "m", "claim": [`+numbered(1024, `"M%d"`)+`]}`, token).Want(t, http.StatusOK)
 	var asking sync.WaitGroup
 	for _, c := range []struct {
 		want string
@@ -207,6 +265,12 @@ func TestManyOversizedRequestsAreRefusedUnderAMemoryCap(t *testing.T) {
 		{"past the limit of nesting", post(token, "/v1/check", `{"calls": `+strings.Repeat("[", registry.MaxDocumentBytes-20))},
 		{"the limit is 256", post(token, "/v1/check", `{"shard": "`+strings.Repeat("x", registry.MaxDocumentBytes-20)+`"}`)},
 		{"claim has more than 1024", post(token, "/v1/players/connect", fill(`{"claim": [`, `"m"`, `]}`))},
+		{"at most 1024 marks", post(token, "/v1/marks/mark-sent", `{"shard": "s", "identity": "m", "module": "one more"}`)},
+		{"too_many_intervals", post(token, "/v1/check", `{"shard": "s", "calls": [{"rpc_id": 1, "sender": {"identity": "p"}, "target": {"id": "one more"}}]}`)},
+		{"the limit is 64", post(token, "/v1/check", `{"shard": "s", "calls": [{"rpc_id": 1, "target": {"kinds": [`+numbered(10_000, `"K%d"`)+`]}}]}`)},
+		{"the limit is 2147483647", post(token, "/v1/registry/apply", fmt.Sprintf(module, math.MaxInt32+1))},
+		{"the limit is 256", check(&api.CheckRequest{Shard: strings.Repeat("x", registry.MaxDocumentBytes-20)})},
+		{"larger than max", check(&api.CheckRequest{Shard: strings.Repeat("x", registry.MaxDocumentBytes)})},
 		{"needs a token", post("", "/v1/registry/apply", `{"modules": "`+strings.Repeat("x", registry.MaxDocumentBytes-20)+`"}`)},
 		{"no such token", post(access.NewToken(), "/v1/check", calls)},
 		{"calls has more than 4096", check(emptyEntries(&api.CheckRequest{}, 2))},
@@ -222,20 +286,18 @@ func TestManyOversizedRequestsAreRefusedUnderAMemoryCap(t *testing.T) {
 			return err
 		}},
 	} {
-		for range each {
-			asking.Go(func() {
-				var got error
-				_ = rig.Until(ctx, func() error {
-					if got = c.ask(); codeOf(got) == api.CodeUnavailable {
-						return got
-					}
-					return nil
-				})
-				if !strings.Contains(fmt.Sprint(got), c.want) {
-					t.Errorf("got %.300v, want %q", got, c.want)
+		asking.Go(func() {
+			var got error
+			_ = rig.Until(ctx, func() error {
+				if got = c.ask(); codeOf(got) == api.CodeUnavailable {
+					return got
 				}
+				return nil
 			})
-		}
+			if !strings.Contains(fmt.Sprint(got), c.want) {
+				t.Errorf("got %.300v, want %q", got, c.want)
+			}
+		})
 	}
 	asking.Wait()
 	// Go never gives address space back, so this is the heap at its largest.

@@ -77,3 +77,23 @@ func TestNATSTakesATokenAsAPasswordToo(t *testing.T) {
 	_, err := dialNATS(t, m.NATSAddress(), "", nats.UserInfo("any", m.AdminToken))
 	must(t, err)
 }
+
+func TestBadRequestsAreNotPaused(t *testing.T) {
+	t.Parallel()
+	m := startMember(t)
+	conn := m.nats(m.AdminToken)
+	// A door that paused would have time to know, and say unauthenticated to all.
+	testkit.Eventually(t, func() error {
+		for range 50 {
+			must(t, conn.Publish("shardwarden.requests.disconnect", fmt.Appendf(nil, `{"token": %q}`, access.NewToken())))
+		}
+		reply, err := conn.Request("shardwarden.requests.disconnect", fmt.Appendf(nil, `{"token": %q}`, access.NewToken()), natsPatience)
+		if must(t, err); !strings.Contains(string(reply.Data), "unavailable") {
+			return fmt.Errorf("got %s", reply.Data)
+		}
+		return nil
+	})
+	reply, err := conn.Request("shardwarden.requests.disconnect", fmt.Appendf(nil, `{"shard": "s", "identity": "p", "token": %q}`, m.AdminToken), natsPatience)
+	must(t, err)
+	wantText(t, string(reply.Data), `"ok":true`)
+}

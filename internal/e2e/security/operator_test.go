@@ -49,7 +49,9 @@ func TestFromInitToALostAdminToken(t *testing.T) {
 		}
 	}
 	wantText(t, cli(t, 1, "init", dir), "overwrites nothing")
-	cli(t, 0, "init", dir, "--if-missing")
+	must(t, os.Rename(filepath.Join(dir, "admin.token"), filepath.Join(dir, "safe")))
+	wantText(t, cli(t, 0, "init", dir, "--if-missing"), "set up already")
+	must(t, os.Rename(filepath.Join(dir, "safe"), filepath.Join(dir, "admin.token")))
 
 	node := testkit.Node(t, "n1", "--config", config, "--snapshot-after", "2")
 	run := func(code int, args ...string) string {
@@ -83,8 +85,9 @@ func TestFromInitToALostAdminToken(t *testing.T) {
 
 	rescue := filepath.Join(dir, "rescue.token")
 	for range 2 {
-		run(0, "token", "create", "rescue", "--role", "admin", "--use-secret", "--out", rescue)
+		run(0, "token", "create", "rescue", "--role", "admin", "--use-secret", "--out", rescue, "--expires", "1h")
 	}
+	wantText(t, run(1, "token", "create", "rescue", "--role", "admin", "--use-secret", "--out", rescue), "this is already")
 	audit := run(0, "audit", "--token-file", rescue)
 	wantText(t, audit, "the cluster secret  ", "token.create", "token rescue", "registry.apply", "created MyMod.Interact")
 	if strings.Count(audit, "token.create") != 3 {

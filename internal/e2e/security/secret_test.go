@@ -13,10 +13,13 @@ import (
 	"testing"
 
 	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/internal/certs"
 	"github.com/shardwarden/shardwarden/internal/httpclient"
+	"github.com/shardwarden/shardwarden/internal/node"
 	"github.com/shardwarden/shardwarden/internal/rig"
 	"github.com/shardwarden/shardwarden/internal/secret"
 	"github.com/shardwarden/shardwarden/internal/testkit"
+	"github.com/shardwarden/shardwarden/internal/testkit/testnode"
 )
 
 func secureProcess(t *testing.T, id string, security rig.Security, args ...string) *rig.Node {
@@ -66,6 +69,10 @@ func TestAProcessWithoutTheSecretCannotJoin(t *testing.T) {
 	wantExit(t, join(first), "it needs a cluster secret, and this node has none")
 	wantExit(t, join(first, "--secret-file", other.SecretFile), "it has another cluster secret")
 	wantExit(t, join(open, "--secret-file", security.SecretFile), "it has no cluster secret")
+	cert, key := testkit.SelfSigned(t)
+	wantExit(t, join(open, "--tls-cert", cert, "--tls-key", key), "--tls-cert with --join needs --secret-file")
+	encrypted := testnode.Start(t, node.Config{TLS: certs.Files{Cert: cert, Key: key}})
+	wantExit(t, testkit.NewNode(t, "n2", "--redis", redis, "--join", encrypted.Address()), "it speaks only TLS")
 	testkit.AwaitVoters(t, []*rig.Node{first}, 1)
 
 	// A member that comes back with the wrong secret, or none, says why it waits.
