@@ -12,7 +12,8 @@ const (
 	// prepares the next. More would only make batches smaller.
 	tripsPerLane = 2
 	// batchSize closes a batch, and is the most that a shard adds in its turn.
-	batchSize = 256
+	batchSize  = 256
+	modestSize = 32
 	// Past maxQueued attempts, only shards with less than their share may add
 	// more, up to twice as many.
 	maxQueued = 32768
@@ -27,7 +28,7 @@ type lane struct {
 	mu      sync.Mutex
 	byShard map[string]*backlog
 	// Those with a request to send wait for their turn. Half of each batch is kept
-	// for shards that had none, so that they need not wait behind all the greedy.
+	// for shards that had none and ask for little, so that they wait behind no greedy one.
 	newcomers, turns []*backlog
 	turnsFirst       bool
 	queued           int // attempts that have not left yet
@@ -65,8 +66,10 @@ func (l *lane) add(r *request) (start bool, err error) {
 	}
 	l.byShard[own.shard] = own
 	l.count(own, size)
-	if own.requests = append(own.requests, r); len(own.requests) == 1 {
+	if own.requests = append(own.requests, r); len(own.requests) == 1 && size <= modestSize {
 		l.newcomers = append(l.newcomers, own)
+	} else if len(own.requests) == 1 {
+		l.turns = append(l.turns, own)
 	}
 	if l.trips == tripsPerLane {
 		return false, nil

@@ -1,6 +1,7 @@
 package ratestore_test
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -43,9 +44,9 @@ func TestLongRequestThatTimesOutKeepsTheAnswersItHas(t *testing.T) {
 func TestNewcomersCannotStarveALongRequest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		limiter, store := newLimiter(time.Millisecond)
-		wait := callInTurn(8, func(i int) {
-			for time.Since(store.started) < 200*time.Millisecond {
-				limiter.Check(t.Context(), callsFrom(strconv.Itoa(i), 256))
+		wait := callInTurn(64, func(i int) {
+			for round := range 60 {
+				limiter.Check(t.Context(), callsFrom(fmt.Sprint(i, "/", round), 32))
 			}
 		})
 		if got := outcomes(limiter.Check(t.Context(), callsFrom("long", 4096))); got != strings.Repeat("A", 4096) || time.Since(store.started) > 50*time.Millisecond {
@@ -81,7 +82,6 @@ func TestManyGreedyShardsLeaveRoomForAModestOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		limiter, store := newLimiter(time.Millisecond)
 		wait := callInTurn(400, func(i int) { limiter.Check(t.Context(), callsFrom(strconv.Itoa(i%100), 1000)) })
-		time.Sleep(75 * time.Millisecond) // by now each has had its first turn
 		asked := time.Now()
 		if got := outcomes(limiter.Check(t.Context(), callsFrom("modest", 10))); got != "AAAAAAAAAA" || time.Since(asked) > 3*time.Millisecond {
 			t.Errorf("got %s after %v", got, time.Since(asked))
