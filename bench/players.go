@@ -87,8 +87,7 @@ func (c *playersCommand) fill(ctx context.Context, b *bench, size int) (w *world
 	if err := populate(ctx, w.shards, size); err != nil {
 		return nil, err
 	}
-	// The receipts of all those connects would count for half a minute.
-	if err := w.awaitKeys(ctx, 2*size+64*(c.Shards+2)+2*c.Shards, time.Minute); err != nil {
+	if err := w.awaitNoReceipts(ctx); err != nil {
 		return nil, err
 	}
 	return w, w.weigh(ctx, "with three intervals")
@@ -170,6 +169,24 @@ func (c *playersCommand) empty(ctx context.Context, worlds []*world) error {
 		}
 	}
 	return report("in the end")
+}
+
+// awaitNoReceipts waits out the half minute for which connects leave theirs. Looking
+// at them has Redis drop the expired, which it would be slow to find among so many.
+func (s *site) awaitNoReceipts(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
+	return rig.Until(ctx, func() error {
+		time.Sleep(time.Second)
+		left, receipts := 0, s.store.Scan(ctx, 0, "*}:o:*", 10_000).Iterator()
+		for receipts.Next(ctx) {
+			left++
+		}
+		if left > 0 {
+			return fmt.Errorf("%d receipts are left", left)
+		}
+		return receipts.Err()
+	})
 }
 
 func (s *site) awaitKeys(ctx context.Context, most int, patience time.Duration) error {

@@ -1,9 +1,14 @@
-.PHONY: bench bench-failover bench-steady
+.PHONY: bench bench-limits bench-failover bench-steady
 
+# PEERS gives the addresses of Envoy ratelimit and Gubernator: see docs/performance.md.
 bench: build
 	@scripts/need $${REDIS_SERVER:-redis-server}
 	go test -run '^$$' -bench Stateless -count 5 ./client
-	cd bench && go run . checks
+	cd bench && go run . checks $(PEERS)
+
+bench-limits: build
+	@scripts/need $${REDIS_SERVER:-redis-server}
+	set -e; cd bench; for what in tokens flood overload definitions players; do go run . $$what; done
 
 # Set ETCD to the path of an etcd to measure it in the same run.
 bench-failover: build

@@ -10,8 +10,8 @@ import (
 
 // A difference of a few percent shows only in many short turns.
 type tokensCommand struct {
-	Rounds int           `default:"31"    help:"Turns for each system; the tables give medians."`
-	Length time.Duration `default:"500ms" help:"Of one turn."`
+	Rounds int           `default:"81"    help:"Turns for each system; the tables give medians."`
+	Length time.Duration `default:"250ms" help:"Of one turn."`
 }
 
 func (c *tokensCommand) Run(ctx context.Context, b *bench) error {

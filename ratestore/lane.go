@@ -13,6 +13,7 @@ const (
 	tripsPerLane = 2
 	// batchSize closes a batch, and is the most that a shard adds in its turn.
 	batchSize  = 256
+	// modestSize is the largest request that counts as asking for little.
 	modestSize = 32
 	// Past maxQueued attempts, only shards with less than their share may add
 	// more, up to twice as many.
@@ -28,7 +29,7 @@ type lane struct {
 	mu      sync.Mutex
 	byShard map[string]*backlog
 	// Those with a request to send wait for their turn. Half of each batch is kept
-	// for shards that had none and ask for little, so that they wait behind no greedy one.
+	// for newcomers, who had none and ask for little, so they wait behind nobody greedy.
 	newcomers, turns []*backlog
 	turnsFirst       bool
 	queued           int // attempts that have not left yet
