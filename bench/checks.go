@@ -136,8 +136,10 @@ func (c *checksCommand) steady(ctx context.Context, f *field) error {
 	for _, peer := range f.grpcPeers {
 		// It must hold twice, so that one lucky turn does not put it past its capacity.
 		rate := steadyRate
-		for rate > 0 && (!holds(at(peer, rate).run(ctx, c.Length), rate) || !holds(at(peer, rate).run(ctx, c.Length), rate)) {
-			rate -= steadyRate / 10
+		for held := 0; rate > 0 && held < 2; {
+			if held++; !holds(at(peer, rate).run(ctx, c.Length), rate) {
+				held, rate = 0, rate-steadyRate/10
+			}
 		}
 		if rate == 0 {
 			return fmt.Errorf("%s holds no rate", peer.name)

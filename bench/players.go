@@ -179,7 +179,7 @@ func (s *site) awaitNoReceipts(ctx context.Context) error {
 	return rig.Until(ctx, func() error {
 		time.Sleep(time.Second)
 		left, receipts := 0, s.store.Scan(ctx, 0, "*}:o:*", 10_000).Iterator()
-		for receipts.Next(ctx) {
+		for range receipts.Vals(ctx) {
 			left++
 		}
 		if left > 0 {

@@ -12,7 +12,7 @@ const (
 	// prepares the next. More would only make batches smaller.
 	tripsPerLane = 2
 	// batchSize closes a batch, and is the most that a shard adds in its turn.
-	batchSize  = 256
+	batchSize = 256
 	// modestSize is the largest request that counts as asking for little.
 	modestSize = 32
 	// Past maxQueued attempts, only shards with less than their share may add
