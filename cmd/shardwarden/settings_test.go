@@ -53,6 +53,9 @@ func valuesFor(flag *kong.Flag) (string, string) {
 	if flag.Enum != "" {
 		return flag.EnumSlice()[1], flag.EnumSlice()[0]
 	}
+	if flag.Name == "shard" {
+		return "bench-7", "bench-8"
+	}
 	switch flag.Target.Interface().(type) {
 	case bool:
 		return "true", "false"
