@@ -34,13 +34,35 @@ func NewLimiter(store Store, config Config) *Limiter {
 // Check judges one shard's attempts, in order, and returns a result for each. It
 // returns within the timeout, or when ctx ends. It may write to attempts, and
 // read them after it has returned.
+//
+// Time in which this process stood still is not the store's fault, so the attempts
+// that fail then get one more try.
 func (l *Limiter) Check(ctx context.Context, attempts []Attempt) []Result {
-	results := make([]Result, len(attempts))
+	results, stoodStill := l.try(ctx, attempts)
+	if !stoodStill {
+		return results
+	}
+	var again []Attempt
+	var positions []int
+	for i := range results {
+		if results[i].Outcome == Failed {
+			again, positions = append(again, attempts[i]), append(positions, i)
+		}
+	}
+	second, _ := l.try(ctx, again)
+	for n, i := range positions {
+		results[i] = second[n]
+	}
+	return results
+}
+
+func (l *Limiter) try(ctx context.Context, attempts []Attempt) (results []Result, stoodStill bool) {
+	results = make([]Result, len(attempts))
 	asked := time.Now()
 	l.floods.refuse(asked, attempts, results)
 	requests := l.byLane(attempts, results)
 	if requests == [maxLanes]*request{} {
-		return results
+		return results, false
 	}
 	deadline := asked.Add(l.config.Timeout)
 	for lane, request := range requests {
@@ -49,8 +71,20 @@ func (l *Limiter) Check(ctx context.Context, attempts []Attempt) []Result {
 			l.enqueue(&l.lanes[lane], request)
 		}
 	}
-	ctx, cancel := context.WithDeadlineCause(ctx, deadline, l.timedOut)
-	defer cancel()
+	// A short wait that ends far too late shows that the process was frozen.
+	early, cancelEarly := context.WithDeadline(ctx, asked.Add(l.config.Timeout/4))
+	defer cancelEarly()
+	for _, request := range requests {
+		if request != nil {
+			request.wait(early)
+		}
+	}
+	stoodStill = time.Since(asked) > l.config.Timeout*3/4
+	if early.Err() != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadlineCause(ctx, deadline, l.timedOut)
+		defer cancel()
+	}
 	for _, request := range requests {
 		if request == nil {
 			continue
@@ -71,7 +105,7 @@ func (l *Limiter) Check(ctx context.Context, attempts []Attempt) []Result {
 			}
 		}
 	}
-	return results
+	return results, stoodStill
 }
 
 // byLane makes requests of the attempts that have no result yet.
@@ -80,6 +114,9 @@ func (l *Limiter) byLane(attempts []Attempt, results []Result) (requests [maxLan
 	lanes := make([]uint8, len(attempts))
 	for i := range attempts {
 		if results[i].Outcome == Failed {
+			if attempts[i].CallID == "" {
+				attempts[i].Opener() // chosen now, so that a second try has the same
+			}
 			lanes[i] = uint8(l.store.Lane(&attempts[i]) % maxLanes) //nolint:gosec // small
 			counts[lanes[i]]++
 		}

@@ -164,6 +164,27 @@ func TestCallThatTimedOutInTheQueueIsNeverSent(t *testing.T) {
 	})
 }
 
+// A freezer stands in for a SIGSTOP just after a call has come in.
+type freezer struct {
+	*slowStore
+	once sync.Once
+}
+
+func (f *freezer) Lane(*ratestore.Attempt) int {
+	f.once.Do(func() { time.Sleep(1100 * time.Millisecond) })
+	return 0
+}
+
+func TestTimeSpentFrozenIsNotBlamedOnTheStore(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, store := newLimiter(time.Millisecond)
+		limiter := ratestore.NewLimiter(&freezer{slowStore: store}, ratestore.Config{})
+		if got := outcomes(limiter.Check(t.Context(), calls("a", "a", "b"))); got != "ALA" {
+			t.Errorf("got %s", got)
+		}
+	})
+}
+
 func TestCallerThatGivesUpHearsWhy(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		limiter, store := newLimiter(time.Minute)
