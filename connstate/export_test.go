@@ -3,7 +3,6 @@ package connstate
 import (
 	"context"
 	"errors"
-	"strconv"
 	"time"
 )
 
@@ -13,7 +12,7 @@ func (s *Store) SetClock(now func() time.Duration) {
 	case *memory:
 		backend.clock = now
 	case *redisBackend:
-		backend.fixedTime = func() string { return strconv.FormatInt(now().Microseconds(), 10) }
+		backend.FixedTime = func() time.Time { return time.UnixMicro(now().Microseconds()) }
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/shardwarden/shardwarden/internal/luarun"
 	"github.com/shardwarden/shardwarden/ratestore"
 )
 
@@ -20,17 +21,14 @@ const (
 )
 
 type redisBackend struct {
-	client  redis.UniversalClient
-	cluster *redis.ClusterClient // nil unless client is one
+	luarun.Runner
+	cluster *redis.ClusterClient // nil unless Client is one
 	config  Config
 
 	// root starts every key. Each bucket's base adds a hash tag without user text.
 	root  string
 	bases [buckets]string
 	lanes [buckets]atomic.Int32
-
-	// fixedTime is empty outside tests, which leaves the time to Redis.
-	fixedTime func() string
 }
 
 // NewRedis returns a Store on a standalone, Sentinel or Cluster Redis, version 7
@@ -38,9 +36,8 @@ type redisBackend struct {
 func NewRedis(client redis.UniversalClient, config Config) *Store {
 	config = config.withDefaults()
 	r := &redisBackend{
-		client: client, config: config,
-		root:      fmt.Sprintf("%s:%d:", config.Prefix, keyFormat),
-		fixedTime: func() string { return "" },
+		Runner: luarun.Runner{Client: client, Timeout: config.Timeout}, config: config,
+		root: fmt.Sprintf("%s:%d:", config.Prefix, keyFormat),
 	}
 	r.cluster, _ = client.(*redis.ClusterClient)
 	for bucket := range r.bases {

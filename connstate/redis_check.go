@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 
+	"github.com/shardwarden/shardwarden/internal/luarun"
 	"github.com/shardwarden/shardwarden/ratestore"
 )
 
@@ -16,7 +17,7 @@ const (
 
 // A checkRun is the attempts that one script judges.
 type checkRun struct {
-	invocation
+	luarun.Invocation
 	packed    []byte
 	positions []int
 	last      *ratestore.Attempt
@@ -29,7 +30,7 @@ func (r *redisBackend) newCheckRun(bucket, left int) *checkRun {
 	}
 	size := min(left, scriptSize)
 	return &checkRun{
-		invocation: invocation{script: checkScript, keys: append(make([]string, 0, 1+size), r.bases[bucket])},
+		Invocation: luarun.Invocation{Script: checkScript, Keys: append(make([]string, 0, 1+size), r.bases[bucket])},
 		packed:     make([]byte, 0, (1+size)*usualAttemptBytes), positions: make([]int, 0, size),
 	}
 }
@@ -38,7 +39,7 @@ func (r *redisBackend) Open(ctx context.Context, attempts []ratestore.Attempt, r
 	// One Redis takes all buckets in one script; a Cluster needs one per slot.
 	var filling [buckets]*checkRun
 	var runs []*checkRun
-	var invocations []*invocation
+	var invocations []*luarun.Invocation
 	var keys strings.Builder // one allocation for all
 	keys.Grow(len(attempts) * (len(r.bases[0]) + usualSubjectBytes))
 	for i := range attempts {
@@ -53,22 +54,22 @@ func (r *redisBackend) Open(ctx context.Context, attempts []ratestore.Attempt, r
 		run := filling[slot]
 		if run == nil || len(run.positions) == scriptSize {
 			run = r.newCheckRun(slot, len(attempts)-i)
-			filling[slot], runs, invocations = run, append(runs, run), append(invocations, &run.invocation)
+			filling[slot], runs, invocations = run, append(runs, run), append(invocations, &run.Invocation)
 		}
-		run.keys, run.positions = append(run.keys, key), append(run.positions, i)
+		run.Keys, run.positions = append(run.Keys, key), append(run.positions, i)
 		run.packed, run.last = ratestore.AppendAttempt(run.packed, attempt, run.last), attempt
 	}
 	for _, run := range runs {
-		run.args = []any{run.packed}
+		run.Args = []any{run.packed}
 	}
-	r.run(ctx, invocations...)
+	r.Run(ctx, invocations...)
 	for _, run := range runs {
 		run.fill(results)
 	}
 }
 
 func (run *checkRun) fill(results []ratestore.Result) {
-	reply, err := run.reply.Text()
+	reply, err := run.Reply.Text()
 	if err == nil {
 		err = ratestore.ReadResults([]byte(reply), run.positions, results)
 	}

@@ -9,7 +9,7 @@ import (
 func (r *redisBackend) onIdentity(ctx context.Context, operation, receipt string, stay Stay, args ...any) ([]string, error) {
 	base := r.bases[bucketOf(stay.Shard, stay.Identity)]
 	args = append([]any{operation, receipt, stay.Shard, stay.Connection}, args...)
-	reply, err := r.call(ctx, playersScript, []string{base, base + ratestore.Subject(stay.Shard, stay.Identity)}, args...)
+	reply, err := r.Call(ctx, playersScript, []string{base, base + ratestore.Subject(stay.Shard, stay.Identity)}, args...)
 	if err == nil && reply[0] == "too_many_marks" {
 		return nil, ErrTooManyMarks
 	}

@@ -7,27 +7,29 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/shardwarden/shardwarden/internal/luarun"
 )
 
 // bucketsPerTrip keeps a sweep's share of one round trip to a few milliseconds.
 const bucketsPerTrip = 8
 
 func (r *redisBackend) sweep(ctx context.Context, shard string, visit visit) (cleared int, err error) {
-	chunk := func(base, cursor string) *invocation {
-		return &invocation{script: sweepScript, keys: []string{base, base + "h:" + shard}, args: []any{
+	chunk := func(base, cursor string) *luarun.Invocation {
+		return &luarun.Invocation{Script: sweepScript, Keys: []string{base, base + "h:" + shard}, Args: []any{
 			rand.Text(), shard, cursor, rosterChunk, visit.renew, visit.mission, visit.cutoff.Microseconds(), visit.timeout,
 		}}
 	}
-	var queue []*invocation
+	var queue []*luarun.Invocation
 	for _, base := range r.bases {
 		queue = append(queue, chunk(base, "0"))
 	}
 	for len(queue) > 0 {
 		trip := queue[:min(len(queue), bucketsPerTrip)]
 		queue = queue[len(trip):]
-		r.run(ctx, trip...)
+		r.Run(ctx, trip...)
 		for _, done := range trip {
-			reply, err := done.reply.StringSlice()
+			reply, err := done.Reply.StringSlice()
 			if err != nil {
 				return cleared, err
 			}
@@ -36,7 +38,7 @@ func (r *redisBackend) sweep(ctx context.Context, shard string, visit visit) (cl
 				return cleared, err
 			}
 			if cursor := reply[0]; cursor != "0" {
-				queue = append(queue, chunk(done.keys[0], cursor))
+				queue = append(queue, chunk(done.Keys[0], cursor))
 			}
 		}
 	}
@@ -44,14 +46,14 @@ func (r *redisBackend) sweep(ctx context.Context, shard string, visit visit) (cl
 }
 
 func (r *redisBackend) holders(ctx context.Context) ([]string, error) {
-	var invocations []*invocation
+	var invocations []*luarun.Invocation
 	for _, base := range r.bases {
-		invocations = append(invocations, &invocation{script: holdersScript, keys: []string{base, base + "shards"}})
+		invocations = append(invocations, &luarun.Invocation{Script: holdersScript, Keys: []string{base, base + "shards"}})
 	}
-	r.run(ctx, invocations...)
+	r.Run(ctx, invocations...)
 	var shards []string
 	for _, done := range invocations {
-		found, err := done.reply.StringSlice()
+		found, err := done.Reply.StringSlice()
 		if err != nil {
 			return nil, err
 		}
@@ -64,7 +66,7 @@ func (r *redisBackend) holders(ctx context.Context) ([]string, error) {
 func (r *redisBackend) onShards(ctx context.Context, operation string, args ...any) ([]string, error) {
 	base := r.root + "{shards}:"
 	args = append([]any{operation, r.config.outageAfter().Microseconds()}, args...)
-	return r.call(ctx, shardsScript, []string{base, base + "clock"}, args...)
+	return r.Call(ctx, shardsScript, []string{base, base + "clock"}, args...)
 }
 
 func (r *redisBackend) loadShard(ctx context.Context, shard string) (string, clock, error) {
@@ -87,7 +89,7 @@ func (r *redisBackend) dueShards(ctx context.Context, ahead time.Duration, limit
 }
 
 func (r *redisBackend) swapNote(ctx context.Context, name, old, value string, life time.Duration) (string, error) {
-	reply, err := r.call(ctx, noteScript, []string{r.root + name}, old, value, life.Milliseconds())
+	reply, err := r.Call(ctx, noteScript, []string{r.root + name}, old, value, life.Milliseconds())
 	if err != nil {
 		return "", err
 	}

@@ -18,7 +18,7 @@ const module = "github.com/shardwarden/shardwarden/"
 // A package imports only from the layers before its own. A new package needs a
 // place here.
 var layers = [][]string{
-	{"registry", "examples", "internal/passed", "internal/version", "internal/redisconn", "internal/layout", "internal/openapigen", "internal/secret"},
+	{"registry", "examples", "internal/passed", "internal/version", "internal/redisconn", "internal/luarun", "internal/layout", "internal/openapigen", "internal/secret"},
 	{"api", "fsm", "ratestore", "internal/refusals", "internal/metrics", "internal/certs", "internal/gate"},
 	{"internal/access", "internal/limits"},
 	{"connstate", "cluster", "bus", "internal/wirejson"},
@@ -130,7 +130,7 @@ func TestClientLinksNoServerLibrary(t *testing.T) {
 }
 
 func TestPublicPackagesImportNothingInternal(t *testing.T) {
-	allowed := map[string][]string{"client": {"internal/passed", "internal/refusals", "internal/httpclient"}}
+	allowed := map[string][]string{"client": {"internal/passed", "internal/refusals", "internal/httpclient"}, "connstate": {"internal/luarun"}}
 	for name, p := range product(t) {
 		if strings.HasPrefix(name, "internal/") || strings.HasPrefix(name, "cmd/") {
 			continue
