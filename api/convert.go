@@ -52,6 +52,11 @@ func FromDefinition(def *registry.Definition) *Definition {
 		MinIntervalMs:              def.MinIntervalMS,
 		MaxDistance:                def.MaxDistance,
 		SurvivesDisconnect:         def.SurvivesDisconnect,
+		Relay:                      def.Relay,
+		Shadow:                     def.Shadow,
+		Burst:                      def.Burst,
+		RateScope:                  string(def.RateScope),
+		Retired:                    def.Retired,
 	}
 }
 
@@ -69,6 +74,11 @@ func ToDefinition(module string, def *Definition) registry.Definition {
 		MinIntervalMS:              def.GetMinIntervalMs(),
 		MaxDistance:                def.GetMaxDistance(),
 		SurvivesDisconnect:         def.GetSurvivesDisconnect(),
+		Relay:                      def.GetRelay(),
+		Shadow:                     def.GetShadow(),
+		Burst:                      def.GetBurst(),
+		RateScope:                  registry.RateScope(def.GetRateScope()),
+		Retired:                    def.GetRetired(),
 	}
 }
 

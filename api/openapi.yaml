@@ -54,6 +54,42 @@ paths:
       summary: Succeeds once the node has caught up, also without a quorum later on, until it shuts down.
       tags:
         - node
+  /v1/activity/tail:
+    get:
+      operationId: Tail
+      summary: Reads events and refusals after a cursor, and waits if there are none.
+      tags: [activity]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TailResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+    post:
+      operationId: TailByPost
+      summary: Reads events and refusals after a cursor, and waits if there are none.
+      tags: [activity]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TailRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TailResponse'
+        default:
+          $ref: '#/components/responses/Failure'
   /v1/audit:
     get:
       operationId: Audit
@@ -371,6 +407,72 @@ paths:
                 $ref: '#/components/schemas/ShouldSendResponse'
         default:
           $ref: '#/components/responses/Failure'
+  /v1/messages/hand-back:
+    post:
+      operationId: HandBack
+      summary: Routes deliveries again whose players have left this shard.
+      tags: [messages]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/HandBackRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/HandBackResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+  /v1/messages/receive:
+    post:
+      operationId: Receive
+      summary: Acknowledges and reads a shard's inbox, and waits if it is empty.
+      tags: [messages]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ReceiveRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ReceiveResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+  /v1/messages/send:
+    post:
+      operationId: Send
+      summary: Puts messages into the inboxes of the shards that hold their targets.
+      tags: [messages]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SendRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SendResponse'
+        default:
+          $ref: '#/components/responses/Failure'
   /v1/missions/finish:
     post:
       operationId: FinishMission
@@ -391,6 +493,120 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/FinishMissionResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+  /v1/modules/history:
+    get:
+      operationId: ModuleHistory
+      summary: Lists what a module has been, newest first.
+      tags: [modules]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ModuleHistoryResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+    post:
+      operationId: ModuleHistoryByPost
+      summary: Lists what a module has been, newest first.
+      tags: [modules]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ModuleHistoryRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ModuleHistoryResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+  /v1/modules/list:
+    get:
+      operationId: ListModules
+      summary: Lists the modules and their ids, without their definitions.
+      tags: [modules]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListModulesResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+    post:
+      operationId: ListModulesByPost
+      summary: Lists the modules and their ids, without their definitions.
+      tags: [modules]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ListModulesRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListModulesResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+  /v1/modules/purge:
+    post:
+      operationId: PurgeModule
+      summary: Removes a module that was registered by mistake, and frees its ids.
+      tags: [modules]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PurgeModuleRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PurgeModuleResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+  /v1/modules/roll-back:
+    post:
+      operationId: RollBackModule
+      summary: Gives a module the rules of an earlier version again.
+      tags: [modules]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RollBackModuleRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RollBackModuleResponse'
         default:
           $ref: '#/components/responses/Failure'
   /v1/node/diagnose:
@@ -451,6 +667,27 @@ paths:
                 $ref: '#/components/schemas/ReportPayloadFailureResponse'
         default:
           $ref: '#/components/responses/Failure'
+  /v1/players/clear:
+    post:
+      operationId: ClearPlayer
+      summary: Lifts a player's intervals or marks.
+      tags: [players]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ClearPlayerRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ClearPlayerResponse'
+        default:
+          $ref: '#/components/responses/Failure'
   /v1/players/connect:
     post:
       operationId: Connect
@@ -495,6 +732,63 @@ paths:
                 $ref: '#/components/schemas/DisconnectResponse'
         default:
           $ref: '#/components/responses/Failure'
+  /v1/players/get:
+    get:
+      operationId: GetPlayer
+      summary: Tells all that is known of a player, found by identity or alias.
+      tags: [players]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/GetPlayerResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+    post:
+      operationId: GetPlayerByPost
+      summary: Tells all that is known of a player, found by identity or alias.
+      tags: [players]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/GetPlayerRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/GetPlayerResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+  /v1/ranges/allocate:
+    post:
+      operationId: AllocateRange
+      summary: Gives a module a free range of ids, in one step.
+      tags: [ranges]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/AllocateRangeRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/AllocateRangeResponse'
+        default:
+          $ref: '#/components/responses/Failure'
   /v1/ranges/register:
     post:
       operationId: RegisterRange
@@ -517,6 +811,42 @@ paths:
                 $ref: '#/components/schemas/RegisterRangeResponse'
         default:
           $ref: '#/components/responses/Failure'
+  /v1/ranges/suggest:
+    get:
+      operationId: SuggestRange
+      summary: Finds a free range of ids, and takes nothing.
+      tags: [ranges]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SuggestRangeResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+    post:
+      operationId: SuggestRangeByPost
+      summary: Finds a free range of ids, and takes nothing.
+      tags: [ranges]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SuggestRangeRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SuggestRangeResponse'
+        default:
+          $ref: '#/components/responses/Failure'
   /v1/registry/apply:
     post:
       operationId: Apply
@@ -537,6 +867,27 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ApplyResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+  /v1/registry/diff:
+    post:
+      operationId: Diff
+      summary: Reads the text of a manifest, and says what applying it would change.
+      tags: [registry]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/DiffRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DiffResponse'
         default:
           $ref: '#/components/responses/Failure'
   /v1/registry/dump:
@@ -573,6 +924,27 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/DumpResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+  /v1/registry/handshake:
+    post:
+      operationId: Handshake
+      summary: Says exactly how a shard's or a game client's modules differ from the registry.
+      tags: [registry]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/HandshakeRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/HandshakeResponse'
         default:
           $ref: '#/components/responses/Failure'
   /v1/restore:
@@ -672,6 +1044,42 @@ paths:
                 $ref: '#/components/schemas/RegisterRPCResponse'
         default:
           $ref: '#/components/responses/Failure'
+  /v1/rpcs/search:
+    get:
+      operationId: SearchRPCs
+      summary: Finds definitions by name, module or id, a page at a time.
+      tags: [rpcs]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SearchRPCsResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+    post:
+      operationId: SearchRPCsByPost
+      summary: Finds definitions by name, module or id, a page at a time.
+      tags: [rpcs]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SearchRPCsRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SearchRPCsResponse'
+        default:
+          $ref: '#/components/responses/Failure'
   /v1/shards/heartbeat:
     post:
       operationId: Heartbeat
@@ -692,6 +1100,42 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/HeartbeatResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+  /v1/shards/list:
+    get:
+      operationId: ListShards
+      summary: Lists the shards with their players, missions and last heartbeats.
+      tags: [shards]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListShardsResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+    post:
+      operationId: ListShardsByPost
+      summary: Lists the shards with their players, missions and last heartbeats.
+      tags: [shards]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ListShardsRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListShardsResponse'
         default:
           $ref: '#/components/responses/Failure'
   /v1/tokens/create:
@@ -815,6 +1259,99 @@ paths:
                 $ref: '#/components/schemas/WhoamiResponse'
         default:
           $ref: '#/components/responses/Failure'
+  /v1/verdicts/report:
+    post:
+      operationId: ReportVerdicts
+      summary: Takes, in aggregate, the verdicts that a client library gave by itself.
+      tags: [verdicts]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ReportVerdictsRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ReportVerdictsResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+  /v1/verdicts/top:
+    get:
+      operationId: Top
+      summary: Says who and what is refused most.
+      tags: [verdicts]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TopResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+    post:
+      operationId: TopByPost
+      summary: Says who and what is refused most.
+      tags: [verdicts]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TopRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TopResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+  /v1/verdicts/traffic:
+    get:
+      operationId: Traffic
+      summary: Counts the verdicts of the whole cluster over time.
+      tags: [verdicts]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TrafficResponse'
+        default:
+          $ref: '#/components/responses/Failure'
+    post:
+      operationId: TrafficByPost
+      summary: Counts the verdicts of the whole cluster over time.
+      tags: [verdicts]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TrafficRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TrafficResponse'
+        default:
+          $ref: '#/components/responses/Failure'
 components:
   securitySchemes:
     token:
@@ -846,6 +1383,15 @@ components:
         application/json:
           schema: {$ref: "#/components/schemas/Failure"}
   schemas:
+    AllocateRangeRequest:
+      type: object
+    AllocateRangeResponse:
+      type: object
+      required: [ok]
+      properties:
+        ok:
+          type: boolean
+          const: true
     ApplyRequest:
       type: object
       properties:
@@ -1026,6 +1572,15 @@ components:
           type: boolean
         stale:
           type: boolean
+    ClearPlayerRequest:
+      type: object
+    ClearPlayerResponse:
+      type: object
+      required: [ok]
+      properties:
+        ok:
+          type: boolean
+          const: true
     ClusterStatusRequest:
       type: object
       properties:
@@ -1157,7 +1712,7 @@ components:
           type: integer
           format: int32
         direction:
-          description: One of client_to_server, server_to_client or server_to_all_clients.
+          description: One of client_to_server, server_to_client, server_to_all_clients or server_to_server.
           type: string
         target_type:
           description: Must be among the target's kinds; letter case is ignored.
@@ -1178,6 +1733,74 @@ components:
         survives_disconnect:
           description: Keeps open intervals through disconnects and mission finishes.
           type: boolean
+        relay:
+          description: An accepted call may be passed on to other players.
+          type: boolean
+        shadow:
+          description: The rules are judged, logged and counted, but refuse nothing.
+          type: boolean
+        burst:
+          description: Calls that may come at once; min_interval_ms is then their average spacing.
+          type: integer
+          format: int32
+        rate_scope:
+          description: 'What shares an interval: target (the default), identity or shard_target.'
+          type: string
+        retired:
+          description: The id stays taken, and its calls are refused.
+          type: boolean
+    Delivery:
+      description: Delivery is a message, or a notice from the cluster, in a shard's inbox.
+      type: object
+      properties:
+        kind:
+          description: message, moved or abuse. Skip a kind that you do not know.
+          type: string
+        id:
+          description: The same in every copy and every repeat.
+          type: string
+        cursor:
+          type: string
+        rpc_id:
+          type: integer
+          format: int32
+        type:
+          type: string
+        payload:
+          description: The one of these three that was sent. For abuse, text describes it.
+          type: string
+        text:
+          type: string
+        json:
+          type: string
+        origin:
+          description: The shard that sent it. For moved, the shard that holds the player now.
+          type: string
+        sender:
+          description: The player whose call is relayed, or whom a notice is about.
+          type: string
+        connection:
+          description: For moved, the connection that has ended here.
+          type: string
+        identities:
+          description: The players on this shard that it is for.
+          type: array
+          items:
+            type: string
+        all_players:
+          description: It is for all players on this shard but exclude_identities.
+          type: boolean
+        exclude_identities:
+          type: array
+          items:
+            type: string
+        for_shard:
+          description: It is for the shard itself.
+          type: boolean
+        hops:
+          description: How often it has been handed back.
+          type: integer
+          format: int32
     DiagnoseRequest:
       type: object
     DiagnoseResponse:
@@ -1224,6 +1847,15 @@ components:
         state_hash:
           description: Runs over every command applied. Nodes at one applied_index agree on it.
           type: string
+    DiffRequest:
+      type: object
+    DiffResponse:
+      type: object
+      required: [ok]
+      properties:
+        ok:
+          type: boolean
+          const: true
     DisconnectRequest:
       type: object
       required: [shard, identity]
@@ -1321,6 +1953,15 @@ components:
           description: The number of identities cleared.
           type: integer
           format: int32
+    GetPlayerRequest:
+      type: object
+    GetPlayerResponse:
+      type: object
+      required: [ok]
+      properties:
+        ok:
+          type: boolean
+          const: true
     GetRPCRequest:
       type: object
       required: [id]
@@ -1342,6 +1983,37 @@ components:
         stale:
           description: The node could not reach the leader and answered from its own copy.
           type: boolean
+    HandBackRequest:
+      type: object
+      required: [shard]
+      properties:
+        shard:
+          type: string
+        returns:
+          type: array
+          items:
+            $ref: '#/components/schemas/Return'
+    HandBackResponse:
+      type: object
+      required: [ok, outcomes]
+      properties:
+        ok:
+          type: boolean
+          const: true
+        outcomes:
+          description: 'One for each identity of each return, in order: queued, held, offline, full, expired (also: acknowledged already) or too_many_hops.'
+          type: array
+          items:
+            type: string
+    HandshakeRequest:
+      type: object
+    HandshakeResponse:
+      type: object
+      required: [ok]
+      properties:
+        ok:
+          type: boolean
+          const: true
     HeartbeatRequest:
       type: object
       required: [shard]
@@ -1370,6 +2042,24 @@ components:
         superseded:
           description: 'With stale: the shard has begun another mission, so this run should stop. Otherwise it may go on under a new mission.'
           type: boolean
+    ListModulesRequest:
+      type: object
+    ListModulesResponse:
+      type: object
+      required: [ok]
+      properties:
+        ok:
+          type: boolean
+          const: true
+    ListShardsRequest:
+      type: object
+    ListShardsResponse:
+      type: object
+      required: [ok]
+      properties:
+        ok:
+          type: boolean
+          const: true
     ListTokensRequest:
       type: object
     ListTokensResponse:
@@ -1439,6 +2129,56 @@ components:
           format: int64
         version:
           type: string
+    Message:
+      description: Message is an RPC on its way to other shards. It has at most one of payload, text and json, of at most 64 KiB.
+      type: object
+      required: [rpc_id]
+      properties:
+        rpc_id:
+          description: Its definition says which targets the message may have.
+          type: integer
+          format: int32
+        type:
+          description: Tells the receiver how to read the payload.
+          type: string
+        payload:
+          type: string
+        text:
+          type: string
+        json:
+          description: Over HTTP any JSON value, over gRPC its text.
+          type: string
+        identities:
+          description: Players, on whichever shards hold them.
+          type: array
+          items:
+            type: string
+        shards:
+          description: The shards themselves or, for server_to_all_clients, all their players.
+          type: array
+          items:
+            type: string
+        everyone:
+          description: All players of all shards.
+          type: boolean
+        exclude_identities:
+          type: array
+          items:
+            type: string
+        exclude_shards:
+          type: array
+          items:
+            type: string
+        ttl_ms:
+          description: How long the message may wait for its receiver. Default five minutes.
+          type: integer
+          format: int32
+        call:
+          $ref: '#/components/schemas/Call'
+          description: 'For a relay: the received call that is passed on. Its rpc_id is the message''s.'
+        checked:
+          description: The call has been accepted already, and is not judged again.
+          type: boolean
     Module:
       description: Module is a mod or addon and the ids that it owns.
       type: object
@@ -1458,6 +2198,15 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Definition'
+    ModuleHistoryRequest:
+      type: object
+    ModuleHistoryResponse:
+      type: object
+      required: [ok]
+      properties:
+        ok:
+          type: boolean
+          const: true
     Player:
       type: object
       properties:
@@ -1471,6 +2220,15 @@ components:
           items:
             type: number
             format: double
+    PurgeModuleRequest:
+      type: object
+    PurgeModuleResponse:
+      type: object
+      required: [ok]
+      properties:
+        ok:
+          type: boolean
+          const: true
     Range:
       description: Range is a span of ids that includes both ends.
       type: object
@@ -1482,6 +2240,43 @@ components:
         max:
           type: integer
           format: int32
+    ReceiveRequest:
+      type: object
+      required: [shard]
+      properties:
+        shard:
+          type: string
+        cursor:
+          description: Acknowledges all deliveries up to the one with this cursor. Reading goes on after it. Without one, it starts at the oldest that is not acknowledged.
+          type: string
+        after:
+          description: Reads on from this later cursor, and acknowledges nothing more.
+          type: string
+        wait_ms:
+          description: How long to wait if there is nothing; at most 8000.
+          type: integer
+          format: int32
+        limit:
+          description: The most deliveries in one reply. Default 256, at most 4096.
+          type: integer
+          format: int32
+        as_text:
+          description: Gives json payloads in text, for readers that need one shape of reply.
+          type: boolean
+    ReceiveResponse:
+      type: object
+      required: [ok, deliveries, cursor]
+      properties:
+        ok:
+          type: boolean
+          const: true
+        deliveries:
+          type: array
+          items:
+            $ref: '#/components/schemas/Delivery'
+        cursor:
+          description: For the next request, once the deliveries are dealt with.
+          type: string
     RegisterRPCRequest:
       description: The fields of a Definition, and replace.
       type: object
@@ -1512,6 +2307,15 @@ components:
           format: double
         survives_disconnect:
           type: boolean
+        relay:
+          type: boolean
+        shadow:
+          type: boolean
+        burst:
+          type: integer
+          format: int32
+        rate_scope:
+          type: string
         replace:
           description: Changes the rules if the RPC is registered with others.
           type: boolean
@@ -1616,6 +2420,15 @@ components:
         ok:
           type: boolean
           const: true
+    ReportVerdictsRequest:
+      type: object
+    ReportVerdictsResponse:
+      type: object
+      required: [ok]
+      properties:
+        ok:
+          type: boolean
+          const: true
     RestoreResponse:
       type: object
       required: [ok, revision, fingerprint, added, removed, changed, differences, added_tokens, revoked_tokens, revivable_tokens]
@@ -1660,6 +2473,17 @@ components:
           type: array
           items:
             type: string
+    Return:
+      description: Return names a delivery that is not acknowledged yet, and those of its players who have left.
+      type: object
+      required: [cursor, identities]
+      properties:
+        cursor:
+          type: string
+        identities:
+          type: array
+          items:
+            type: string
     RevokeTokenRequest:
       type: object
       required: [id]
@@ -1676,6 +2500,73 @@ components:
           const: true
         info:
           $ref: '#/components/schemas/TokenInfo'
+    RollBackModuleRequest:
+      type: object
+    RollBackModuleResponse:
+      type: object
+      required: [ok]
+      properties:
+        ok:
+          type: boolean
+          const: true
+    SearchRPCsRequest:
+      type: object
+    SearchRPCsResponse:
+      type: object
+      required: [ok]
+      properties:
+        ok:
+          type: boolean
+          const: true
+    SendRequest:
+      type: object
+      required: [shard]
+      properties:
+        shard:
+          description: The origin.
+          type: string
+        messages:
+          type: array
+          items:
+            $ref: '#/components/schemas/Message'
+        request_id:
+          description: The same request with the same id, within 30 seconds, sends nothing twice.
+          type: string
+    SendResponse:
+      type: object
+      required: [ok, results]
+      properties:
+        ok:
+          type: boolean
+          const: true
+        results:
+          description: In the order of the messages.
+          type: array
+          items:
+            $ref: '#/components/schemas/SendResult'
+    SendResult:
+      description: SendResult says what became of one message. One that is refused goes nowhere.
+      type: object
+      properties:
+        accepted:
+          type: boolean
+        reason:
+          description: invalid_message, wrong_direction, or any reason of a verdict.
+          type: string
+        message:
+          description: For people.
+          type: string
+        retry_after_ms:
+          type: integer
+          format: int32
+        id:
+          description: The id that its receivers will see.
+          type: string
+        targets:
+          description: Its identities and then its shards, without the excluded and the repeated.
+          type: array
+          items:
+            $ref: '#/components/schemas/TargetOutcome'
     Sender:
       type: object
       properties:
@@ -1732,6 +2623,24 @@ components:
         leader:
           description: The id of the new leader.
           type: string
+    SuggestRangeRequest:
+      type: object
+    SuggestRangeResponse:
+      type: object
+      required: [ok]
+      properties:
+        ok:
+          type: boolean
+          const: true
+    TailRequest:
+      type: object
+    TailResponse:
+      type: object
+      required: [ok]
+      properties:
+        ok:
+          type: boolean
+          const: true
     Target:
       type: object
       properties:
@@ -1751,6 +2660,18 @@ components:
           items:
             type: number
             format: double
+    TargetOutcome:
+      type: object
+      properties:
+        identity:
+          description: Empty if the target is a shard.
+          type: string
+        shard:
+          description: The target, or the shard whose inbox was asked to take the message for it.
+          type: string
+        outcome:
+          description: queued, held, offline or full.
+          type: string
     TokenInfo:
       description: TokenInfo describes a token, and never holds its text. Times are RFC 3339.
       type: object
@@ -1782,6 +2703,24 @@ components:
         revoked:
           description: Empty unless it was revoked.
           type: string
+    TopRequest:
+      type: object
+    TopResponse:
+      type: object
+      required: [ok]
+      properties:
+        ok:
+          type: boolean
+          const: true
+    TrafficRequest:
+      type: object
+    TrafficResponse:
+      type: object
+      required: [ok]
+      properties:
+        ok:
+          type: boolean
+          const: true
     Verdict:
       description: Verdict is the answer to one call.
       type: object

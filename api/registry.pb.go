@@ -156,7 +156,8 @@ type Definition struct {
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// Required.
 	Id int32 `protobuf:"varint,3,opt,name=id,proto3" json:"id,omitempty"`
-	// Required. One of client_to_server, server_to_client or server_to_all_clients.
+	// Required. One of client_to_server, server_to_client, server_to_all_clients or
+	// server_to_server.
 	Direction string `protobuf:"bytes,4,opt,name=direction,proto3" json:"direction,omitempty"`
 	// Must be among the target's kinds; letter case is ignored.
 	TargetType                 string `protobuf:"bytes,5,opt,name=target_type,json=targetType,proto3" json:"target_type,omitempty"`
@@ -168,8 +169,18 @@ type Definition struct {
 	MaxDistance   float64 `protobuf:"fixed64,10,opt,name=max_distance,json=maxDistance,proto3" json:"max_distance,omitempty"`
 	// Keeps open intervals through disconnects and mission finishes.
 	SurvivesDisconnect bool `protobuf:"varint,11,opt,name=survives_disconnect,json=survivesDisconnect,proto3" json:"survives_disconnect,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// An accepted call may be passed on to other players.
+	Relay bool `protobuf:"varint,12,opt,name=relay,proto3" json:"relay,omitempty"`
+	// The rules are judged, logged and counted, but refuse nothing.
+	Shadow bool `protobuf:"varint,13,opt,name=shadow,proto3" json:"shadow,omitempty"`
+	// Calls that may come at once; min_interval_ms is then their average spacing.
+	Burst int32 `protobuf:"varint,14,opt,name=burst,proto3" json:"burst,omitempty"`
+	// What shares an interval: target (the default), identity or shard_target.
+	RateScope string `protobuf:"bytes,15,opt,name=rate_scope,json=rateScope,proto3" json:"rate_scope,omitempty"`
+	// The id stays taken, and its calls are refused.
+	Retired       bool `protobuf:"varint,16,opt,name=retired,proto3" json:"retired,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Definition) Reset() {
@@ -275,6 +286,41 @@ func (x *Definition) GetMaxDistance() float64 {
 func (x *Definition) GetSurvivesDisconnect() bool {
 	if x != nil {
 		return x.SurvivesDisconnect
+	}
+	return false
+}
+
+func (x *Definition) GetRelay() bool {
+	if x != nil {
+		return x.Relay
+	}
+	return false
+}
+
+func (x *Definition) GetShadow() bool {
+	if x != nil {
+		return x.Shadow
+	}
+	return false
+}
+
+func (x *Definition) GetBurst() int32 {
+	if x != nil {
+		return x.Burst
+	}
+	return 0
+}
+
+func (x *Definition) GetRateScope() string {
+	if x != nil {
+		return x.RateScope
+	}
+	return ""
+}
+
+func (x *Definition) GetRetired() bool {
+	if x != nil {
+		return x.Retired
 	}
 	return false
 }
@@ -413,6 +459,10 @@ type RegisterRPCRequest struct {
 	MinIntervalMs              int64   `protobuf:"varint,9,opt,name=min_interval_ms,json=minIntervalMs,proto3" json:"min_interval_ms,omitempty"`
 	MaxDistance                float64 `protobuf:"fixed64,10,opt,name=max_distance,json=maxDistance,proto3" json:"max_distance,omitempty"`
 	SurvivesDisconnect         bool    `protobuf:"varint,11,opt,name=survives_disconnect,json=survivesDisconnect,proto3" json:"survives_disconnect,omitempty"`
+	Relay                      bool    `protobuf:"varint,12,opt,name=relay,proto3" json:"relay,omitempty"`
+	Shadow                     bool    `protobuf:"varint,13,opt,name=shadow,proto3" json:"shadow,omitempty"`
+	Burst                      int32   `protobuf:"varint,14,opt,name=burst,proto3" json:"burst,omitempty"`
+	RateScope                  string  `protobuf:"bytes,15,opt,name=rate_scope,json=rateScope,proto3" json:"rate_scope,omitempty"`
 	// Changes the rules if the RPC is registered with others.
 	Replace       bool `protobuf:"varint,100,opt,name=replace,proto3" json:"replace,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -524,6 +574,34 @@ func (x *RegisterRPCRequest) GetSurvivesDisconnect() bool {
 		return x.SurvivesDisconnect
 	}
 	return false
+}
+
+func (x *RegisterRPCRequest) GetRelay() bool {
+	if x != nil {
+		return x.Relay
+	}
+	return false
+}
+
+func (x *RegisterRPCRequest) GetShadow() bool {
+	if x != nil {
+		return x.Shadow
+	}
+	return false
+}
+
+func (x *RegisterRPCRequest) GetBurst() int32 {
+	if x != nil {
+		return x.Burst
+	}
+	return 0
+}
+
+func (x *RegisterRPCRequest) GetRateScope() string {
+	if x != nil {
+		return x.RateScope
+	}
+	return ""
 }
 
 func (x *RegisterRPCRequest) GetReplace() bool {
@@ -1166,7 +1244,7 @@ const file_shardwarden_v1_registry_proto_rawDesc = "" +
 	"\x04rpcs\x18\x04 \x03(\v2\x1a.shardwarden.v1.DefinitionR\x04rpcs\"+\n" +
 	"\x05Range\x12\x10\n" +
 	"\x03min\x18\x01 \x01(\x05R\x03min\x12\x10\n" +
-	"\x03max\x18\x02 \x01(\x05R\x03max\"\xc1\x03\n" +
+	"\x03max\x18\x02 \x01(\x05R\x03max\"\xbe\x04\n" +
 	"\n" +
 	"Definition\x12\x1b\n" +
 	"\x06module\x18\x01 \x01(\tH\x00R\x06module\x88\x01\x01\x12\x12\n" +
@@ -1181,7 +1259,13 @@ const file_shardwarden_v1_registry_proto_rawDesc = "" +
 	"\x0fmin_interval_ms\x18\t \x01(\x03R\rminIntervalMs\x12!\n" +
 	"\fmax_distance\x18\n" +
 	" \x01(\x01R\vmaxDistance\x12/\n" +
-	"\x13survives_disconnect\x18\v \x01(\bR\x12survivesDisconnectB\t\n" +
+	"\x13survives_disconnect\x18\v \x01(\bR\x12survivesDisconnect\x12\x14\n" +
+	"\x05relay\x18\f \x01(\bR\x05relay\x12\x16\n" +
+	"\x06shadow\x18\r \x01(\bR\x06shadow\x12\x14\n" +
+	"\x05burst\x18\x0e \x01(\x05R\x05burst\x12\x1d\n" +
+	"\n" +
+	"rate_scope\x18\x0f \x01(\tR\trateScope\x12\x18\n" +
+	"\aretired\x18\x10 \x01(\bR\aretiredB\t\n" +
 	"\a_module\"R\n" +
 	"\x14RegisterRangeRequest\x12\x16\n" +
 	"\x06module\x18\x01 \x01(\tR\x06module\x12\x10\n" +
@@ -1189,7 +1273,7 @@ const file_shardwarden_v1_registry_proto_rawDesc = "" +
 	"\x03max\x18\x03 \x01(\x05R\x03max\"M\n" +
 	"\x15RegisterRangeResponse\x12\x18\n" +
 	"\aoutcome\x18\x01 \x01(\tR\aoutcome\x12\x1a\n" +
-	"\brevision\x18\x02 \x01(\x04R\brevision\"\xd3\x03\n" +
+	"\brevision\x18\x02 \x01(\x04R\brevision\"\xb6\x04\n" +
 	"\x12RegisterRPCRequest\x12\x16\n" +
 	"\x06module\x18\x01 \x01(\tR\x06module\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x0e\n" +
@@ -1203,7 +1287,12 @@ const file_shardwarden_v1_registry_proto_rawDesc = "" +
 	"\x0fmin_interval_ms\x18\t \x01(\x03R\rminIntervalMs\x12!\n" +
 	"\fmax_distance\x18\n" +
 	" \x01(\x01R\vmaxDistance\x12/\n" +
-	"\x13survives_disconnect\x18\v \x01(\bR\x12survivesDisconnect\x12\x18\n" +
+	"\x13survives_disconnect\x18\v \x01(\bR\x12survivesDisconnect\x12\x14\n" +
+	"\x05relay\x18\f \x01(\bR\x05relay\x12\x16\n" +
+	"\x06shadow\x18\r \x01(\bR\x06shadow\x12\x14\n" +
+	"\x05burst\x18\x0e \x01(\x05R\x05burst\x12\x1d\n" +
+	"\n" +
+	"rate_scope\x18\x0f \x01(\tR\trateScope\x12\x18\n" +
 	"\areplace\x18d \x01(\bR\areplace\"c\n" +
 	"\x13RegisterRPCResponse\x12\x18\n" +
 	"\aoutcome\x18\x01 \x01(\tR\aoutcome\x12\x1a\n" +

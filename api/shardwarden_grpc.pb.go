@@ -25,6 +25,15 @@ const (
 	Shardwarden_Apply_FullMethodName                = "/shardwarden.v1.Shardwarden/Apply"
 	Shardwarden_Dump_FullMethodName                 = "/shardwarden.v1.Shardwarden/Dump"
 	Shardwarden_WatchRegistry_FullMethodName        = "/shardwarden.v1.Shardwarden/WatchRegistry"
+	Shardwarden_SuggestRange_FullMethodName         = "/shardwarden.v1.Shardwarden/SuggestRange"
+	Shardwarden_AllocateRange_FullMethodName        = "/shardwarden.v1.Shardwarden/AllocateRange"
+	Shardwarden_Diff_FullMethodName                 = "/shardwarden.v1.Shardwarden/Diff"
+	Shardwarden_Handshake_FullMethodName            = "/shardwarden.v1.Shardwarden/Handshake"
+	Shardwarden_ListModules_FullMethodName          = "/shardwarden.v1.Shardwarden/ListModules"
+	Shardwarden_SearchRPCs_FullMethodName           = "/shardwarden.v1.Shardwarden/SearchRPCs"
+	Shardwarden_ModuleHistory_FullMethodName        = "/shardwarden.v1.Shardwarden/ModuleHistory"
+	Shardwarden_RollBackModule_FullMethodName       = "/shardwarden.v1.Shardwarden/RollBackModule"
+	Shardwarden_PurgeModule_FullMethodName          = "/shardwarden.v1.Shardwarden/PurgeModule"
 	Shardwarden_Check_FullMethodName                = "/shardwarden.v1.Shardwarden/Check"
 	Shardwarden_CheckStream_FullMethodName          = "/shardwarden.v1.Shardwarden/CheckStream"
 	Shardwarden_ReportPayloadFailure_FullMethodName = "/shardwarden.v1.Shardwarden/ReportPayloadFailure"
@@ -37,6 +46,17 @@ const (
 	Shardwarden_FinishMission_FullMethodName        = "/shardwarden.v1.Shardwarden/FinishMission"
 	Shardwarden_Heartbeat_FullMethodName            = "/shardwarden.v1.Shardwarden/Heartbeat"
 	Shardwarden_WatchEvents_FullMethodName          = "/shardwarden.v1.Shardwarden/WatchEvents"
+	Shardwarden_Send_FullMethodName                 = "/shardwarden.v1.Shardwarden/Send"
+	Shardwarden_Receive_FullMethodName              = "/shardwarden.v1.Shardwarden/Receive"
+	Shardwarden_ReceiveStream_FullMethodName        = "/shardwarden.v1.Shardwarden/ReceiveStream"
+	Shardwarden_HandBack_FullMethodName             = "/shardwarden.v1.Shardwarden/HandBack"
+	Shardwarden_GetPlayer_FullMethodName            = "/shardwarden.v1.Shardwarden/GetPlayer"
+	Shardwarden_ClearPlayer_FullMethodName          = "/shardwarden.v1.Shardwarden/ClearPlayer"
+	Shardwarden_ListShards_FullMethodName           = "/shardwarden.v1.Shardwarden/ListShards"
+	Shardwarden_ReportVerdicts_FullMethodName       = "/shardwarden.v1.Shardwarden/ReportVerdicts"
+	Shardwarden_Top_FullMethodName                  = "/shardwarden.v1.Shardwarden/Top"
+	Shardwarden_Traffic_FullMethodName              = "/shardwarden.v1.Shardwarden/Traffic"
+	Shardwarden_Tail_FullMethodName                 = "/shardwarden.v1.Shardwarden/Tail"
 	Shardwarden_ClusterStatus_FullMethodName        = "/shardwarden.v1.Shardwarden/ClusterStatus"
 	Shardwarden_RemoveMember_FullMethodName         = "/shardwarden.v1.Shardwarden/RemoveMember"
 	Shardwarden_StepDown_FullMethodName             = "/shardwarden.v1.Shardwarden/StepDown"
@@ -80,6 +100,33 @@ type ShardwardenClient interface {
 	Dump(ctx context.Context, in *DumpRequest, opts ...grpc.CallOption) (*DumpResponse, error)
 	// Sends the registry, then each change to it.
 	WatchRegistry(ctx context.Context, in *WatchRegistryRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchRegistryResponse], error)
+	// GET /v1/ranges/suggest
+	// Finds a free range of ids, and takes nothing.
+	SuggestRange(ctx context.Context, in *SuggestRangeRequest, opts ...grpc.CallOption) (*SuggestRangeResponse, error)
+	// POST /v1/ranges/allocate
+	// Gives a module a free range of ids, in one step.
+	AllocateRange(ctx context.Context, in *AllocateRangeRequest, opts ...grpc.CallOption) (*AllocateRangeResponse, error)
+	// POST /v1/registry/diff
+	// Reads the text of a manifest, and says what applying it would change.
+	Diff(ctx context.Context, in *DiffRequest, opts ...grpc.CallOption) (*DiffResponse, error)
+	// POST /v1/registry/handshake
+	// Says exactly how a shard's or a game client's modules differ from the registry.
+	Handshake(ctx context.Context, in *HandshakeRequest, opts ...grpc.CallOption) (*HandshakeResponse, error)
+	// GET /v1/modules/list
+	// Lists the modules and their ids, without their definitions.
+	ListModules(ctx context.Context, in *ListModulesRequest, opts ...grpc.CallOption) (*ListModulesResponse, error)
+	// GET /v1/rpcs/search
+	// Finds definitions by name, module or id, a page at a time.
+	SearchRPCs(ctx context.Context, in *SearchRPCsRequest, opts ...grpc.CallOption) (*SearchRPCsResponse, error)
+	// GET /v1/modules/history
+	// Lists what a module has been, newest first.
+	ModuleHistory(ctx context.Context, in *ModuleHistoryRequest, opts ...grpc.CallOption) (*ModuleHistoryResponse, error)
+	// POST /v1/modules/roll-back
+	// Gives a module the rules of an earlier version again.
+	RollBackModule(ctx context.Context, in *RollBackModuleRequest, opts ...grpc.CallOption) (*RollBackModuleResponse, error)
+	// POST /v1/modules/purge
+	// Removes a module that was registered by mistake, and frees its ids.
+	PurgeModule(ctx context.Context, in *PurgeModuleRequest, opts ...grpc.CallOption) (*PurgeModuleResponse, error)
 	// POST /v1/check
 	// Judges received calls. A refused call is a success with a verdict.
 	Check(ctx context.Context, in *CheckRequest, opts ...grpc.CallOption) (*CheckResponse, error)
@@ -114,6 +161,38 @@ type ShardwardenClient interface {
 	Heartbeat(ctx context.Context, in *HeartbeatRequest, opts ...grpc.CallOption) (*HeartbeatResponse, error)
 	// Sends disconnects, moves and mission finishes. An event can be lost or repeated.
 	WatchEvents(ctx context.Context, in *WatchEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchEventsResponse], error)
+	// POST /v1/messages/send
+	// Puts messages into the inboxes of the shards that hold their targets.
+	Send(ctx context.Context, in *SendRequest, opts ...grpc.CallOption) (*SendResponse, error)
+	// POST /v1/messages/receive
+	// Acknowledges and reads a shard's inbox, and waits if it is empty.
+	Receive(ctx context.Context, in *ReceiveRequest, opts ...grpc.CallOption) (*ReceiveResponse, error)
+	// Sends a shard's inbox as it fills. Requests after the first only acknowledge.
+	ReceiveStream(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ReceiveStreamRequest, ReceiveStreamResponse], error)
+	// POST /v1/messages/hand-back
+	// Routes deliveries again whose players have left this shard.
+	HandBack(ctx context.Context, in *HandBackRequest, opts ...grpc.CallOption) (*HandBackResponse, error)
+	// GET /v1/players/get
+	// Tells all that is known of a player, found by identity or alias.
+	GetPlayer(ctx context.Context, in *GetPlayerRequest, opts ...grpc.CallOption) (*GetPlayerResponse, error)
+	// POST /v1/players/clear
+	// Lifts a player's intervals or marks.
+	ClearPlayer(ctx context.Context, in *ClearPlayerRequest, opts ...grpc.CallOption) (*ClearPlayerResponse, error)
+	// GET /v1/shards/list
+	// Lists the shards with their players, missions and last heartbeats.
+	ListShards(ctx context.Context, in *ListShardsRequest, opts ...grpc.CallOption) (*ListShardsResponse, error)
+	// POST /v1/verdicts/report
+	// Takes, in aggregate, the verdicts that a client library gave by itself.
+	ReportVerdicts(ctx context.Context, in *ReportVerdictsRequest, opts ...grpc.CallOption) (*ReportVerdictsResponse, error)
+	// GET /v1/verdicts/top
+	// Says who and what is refused most.
+	Top(ctx context.Context, in *TopRequest, opts ...grpc.CallOption) (*TopResponse, error)
+	// GET /v1/verdicts/traffic
+	// Counts the verdicts of the whole cluster over time.
+	Traffic(ctx context.Context, in *TrafficRequest, opts ...grpc.CallOption) (*TrafficResponse, error)
+	// GET /v1/activity/tail
+	// Reads events and refusals after a cursor, and waits if there are none.
+	Tail(ctx context.Context, in *TailRequest, opts ...grpc.CallOption) (*TailResponse, error)
 	// GET /v1/cluster/status
 	// Describes the cluster as this node sees it.
 	ClusterStatus(ctx context.Context, in *ClusterStatusRequest, opts ...grpc.CallOption) (*ClusterStatusResponse, error)
@@ -225,6 +304,96 @@ func (c *shardwardenClient) WatchRegistry(ctx context.Context, in *WatchRegistry
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Shardwarden_WatchRegistryClient = grpc.ServerStreamingClient[WatchRegistryResponse]
+
+func (c *shardwardenClient) SuggestRange(ctx context.Context, in *SuggestRangeRequest, opts ...grpc.CallOption) (*SuggestRangeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SuggestRangeResponse)
+	err := c.cc.Invoke(ctx, Shardwarden_SuggestRange_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *shardwardenClient) AllocateRange(ctx context.Context, in *AllocateRangeRequest, opts ...grpc.CallOption) (*AllocateRangeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AllocateRangeResponse)
+	err := c.cc.Invoke(ctx, Shardwarden_AllocateRange_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *shardwardenClient) Diff(ctx context.Context, in *DiffRequest, opts ...grpc.CallOption) (*DiffResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DiffResponse)
+	err := c.cc.Invoke(ctx, Shardwarden_Diff_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *shardwardenClient) Handshake(ctx context.Context, in *HandshakeRequest, opts ...grpc.CallOption) (*HandshakeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(HandshakeResponse)
+	err := c.cc.Invoke(ctx, Shardwarden_Handshake_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *shardwardenClient) ListModules(ctx context.Context, in *ListModulesRequest, opts ...grpc.CallOption) (*ListModulesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListModulesResponse)
+	err := c.cc.Invoke(ctx, Shardwarden_ListModules_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *shardwardenClient) SearchRPCs(ctx context.Context, in *SearchRPCsRequest, opts ...grpc.CallOption) (*SearchRPCsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SearchRPCsResponse)
+	err := c.cc.Invoke(ctx, Shardwarden_SearchRPCs_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *shardwardenClient) ModuleHistory(ctx context.Context, in *ModuleHistoryRequest, opts ...grpc.CallOption) (*ModuleHistoryResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ModuleHistoryResponse)
+	err := c.cc.Invoke(ctx, Shardwarden_ModuleHistory_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *shardwardenClient) RollBackModule(ctx context.Context, in *RollBackModuleRequest, opts ...grpc.CallOption) (*RollBackModuleResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RollBackModuleResponse)
+	err := c.cc.Invoke(ctx, Shardwarden_RollBackModule_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *shardwardenClient) PurgeModule(ctx context.Context, in *PurgeModuleRequest, opts ...grpc.CallOption) (*PurgeModuleResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PurgeModuleResponse)
+	err := c.cc.Invoke(ctx, Shardwarden_PurgeModule_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
 
 func (c *shardwardenClient) Check(ctx context.Context, in *CheckRequest, opts ...grpc.CallOption) (*CheckResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -358,6 +527,119 @@ func (c *shardwardenClient) WatchEvents(ctx context.Context, in *WatchEventsRequ
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Shardwarden_WatchEventsClient = grpc.ServerStreamingClient[WatchEventsResponse]
 
+func (c *shardwardenClient) Send(ctx context.Context, in *SendRequest, opts ...grpc.CallOption) (*SendResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SendResponse)
+	err := c.cc.Invoke(ctx, Shardwarden_Send_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *shardwardenClient) Receive(ctx context.Context, in *ReceiveRequest, opts ...grpc.CallOption) (*ReceiveResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReceiveResponse)
+	err := c.cc.Invoke(ctx, Shardwarden_Receive_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *shardwardenClient) ReceiveStream(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ReceiveStreamRequest, ReceiveStreamResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Shardwarden_ServiceDesc.Streams[3], Shardwarden_ReceiveStream_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ReceiveStreamRequest, ReceiveStreamResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Shardwarden_ReceiveStreamClient = grpc.BidiStreamingClient[ReceiveStreamRequest, ReceiveStreamResponse]
+
+func (c *shardwardenClient) HandBack(ctx context.Context, in *HandBackRequest, opts ...grpc.CallOption) (*HandBackResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(HandBackResponse)
+	err := c.cc.Invoke(ctx, Shardwarden_HandBack_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *shardwardenClient) GetPlayer(ctx context.Context, in *GetPlayerRequest, opts ...grpc.CallOption) (*GetPlayerResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetPlayerResponse)
+	err := c.cc.Invoke(ctx, Shardwarden_GetPlayer_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *shardwardenClient) ClearPlayer(ctx context.Context, in *ClearPlayerRequest, opts ...grpc.CallOption) (*ClearPlayerResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ClearPlayerResponse)
+	err := c.cc.Invoke(ctx, Shardwarden_ClearPlayer_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *shardwardenClient) ListShards(ctx context.Context, in *ListShardsRequest, opts ...grpc.CallOption) (*ListShardsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListShardsResponse)
+	err := c.cc.Invoke(ctx, Shardwarden_ListShards_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *shardwardenClient) ReportVerdicts(ctx context.Context, in *ReportVerdictsRequest, opts ...grpc.CallOption) (*ReportVerdictsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReportVerdictsResponse)
+	err := c.cc.Invoke(ctx, Shardwarden_ReportVerdicts_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *shardwardenClient) Top(ctx context.Context, in *TopRequest, opts ...grpc.CallOption) (*TopResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(TopResponse)
+	err := c.cc.Invoke(ctx, Shardwarden_Top_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *shardwardenClient) Traffic(ctx context.Context, in *TrafficRequest, opts ...grpc.CallOption) (*TrafficResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(TrafficResponse)
+	err := c.cc.Invoke(ctx, Shardwarden_Traffic_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *shardwardenClient) Tail(ctx context.Context, in *TailRequest, opts ...grpc.CallOption) (*TailResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(TailResponse)
+	err := c.cc.Invoke(ctx, Shardwarden_Tail_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *shardwardenClient) ClusterStatus(ctx context.Context, in *ClusterStatusRequest, opts ...grpc.CallOption) (*ClusterStatusResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ClusterStatusResponse)
@@ -450,7 +732,7 @@ func (c *shardwardenClient) Audit(ctx context.Context, in *AuditRequest, opts ..
 
 func (c *shardwardenClient) Backup(ctx context.Context, in *BackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackupResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Shardwarden_ServiceDesc.Streams[3], Shardwarden_Backup_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Shardwarden_ServiceDesc.Streams[4], Shardwarden_Backup_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -469,7 +751,7 @@ type Shardwarden_BackupClient = grpc.ServerStreamingClient[BackupResponse]
 
 func (c *shardwardenClient) Restore(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[RestoreRequest, RestoreResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Shardwarden_ServiceDesc.Streams[4], Shardwarden_Restore_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Shardwarden_ServiceDesc.Streams[5], Shardwarden_Restore_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -510,6 +792,33 @@ type ShardwardenServer interface {
 	Dump(context.Context, *DumpRequest) (*DumpResponse, error)
 	// Sends the registry, then each change to it.
 	WatchRegistry(*WatchRegistryRequest, grpc.ServerStreamingServer[WatchRegistryResponse]) error
+	// GET /v1/ranges/suggest
+	// Finds a free range of ids, and takes nothing.
+	SuggestRange(context.Context, *SuggestRangeRequest) (*SuggestRangeResponse, error)
+	// POST /v1/ranges/allocate
+	// Gives a module a free range of ids, in one step.
+	AllocateRange(context.Context, *AllocateRangeRequest) (*AllocateRangeResponse, error)
+	// POST /v1/registry/diff
+	// Reads the text of a manifest, and says what applying it would change.
+	Diff(context.Context, *DiffRequest) (*DiffResponse, error)
+	// POST /v1/registry/handshake
+	// Says exactly how a shard's or a game client's modules differ from the registry.
+	Handshake(context.Context, *HandshakeRequest) (*HandshakeResponse, error)
+	// GET /v1/modules/list
+	// Lists the modules and their ids, without their definitions.
+	ListModules(context.Context, *ListModulesRequest) (*ListModulesResponse, error)
+	// GET /v1/rpcs/search
+	// Finds definitions by name, module or id, a page at a time.
+	SearchRPCs(context.Context, *SearchRPCsRequest) (*SearchRPCsResponse, error)
+	// GET /v1/modules/history
+	// Lists what a module has been, newest first.
+	ModuleHistory(context.Context, *ModuleHistoryRequest) (*ModuleHistoryResponse, error)
+	// POST /v1/modules/roll-back
+	// Gives a module the rules of an earlier version again.
+	RollBackModule(context.Context, *RollBackModuleRequest) (*RollBackModuleResponse, error)
+	// POST /v1/modules/purge
+	// Removes a module that was registered by mistake, and frees its ids.
+	PurgeModule(context.Context, *PurgeModuleRequest) (*PurgeModuleResponse, error)
 	// POST /v1/check
 	// Judges received calls. A refused call is a success with a verdict.
 	Check(context.Context, *CheckRequest) (*CheckResponse, error)
@@ -544,6 +853,38 @@ type ShardwardenServer interface {
 	Heartbeat(context.Context, *HeartbeatRequest) (*HeartbeatResponse, error)
 	// Sends disconnects, moves and mission finishes. An event can be lost or repeated.
 	WatchEvents(*WatchEventsRequest, grpc.ServerStreamingServer[WatchEventsResponse]) error
+	// POST /v1/messages/send
+	// Puts messages into the inboxes of the shards that hold their targets.
+	Send(context.Context, *SendRequest) (*SendResponse, error)
+	// POST /v1/messages/receive
+	// Acknowledges and reads a shard's inbox, and waits if it is empty.
+	Receive(context.Context, *ReceiveRequest) (*ReceiveResponse, error)
+	// Sends a shard's inbox as it fills. Requests after the first only acknowledge.
+	ReceiveStream(grpc.BidiStreamingServer[ReceiveStreamRequest, ReceiveStreamResponse]) error
+	// POST /v1/messages/hand-back
+	// Routes deliveries again whose players have left this shard.
+	HandBack(context.Context, *HandBackRequest) (*HandBackResponse, error)
+	// GET /v1/players/get
+	// Tells all that is known of a player, found by identity or alias.
+	GetPlayer(context.Context, *GetPlayerRequest) (*GetPlayerResponse, error)
+	// POST /v1/players/clear
+	// Lifts a player's intervals or marks.
+	ClearPlayer(context.Context, *ClearPlayerRequest) (*ClearPlayerResponse, error)
+	// GET /v1/shards/list
+	// Lists the shards with their players, missions and last heartbeats.
+	ListShards(context.Context, *ListShardsRequest) (*ListShardsResponse, error)
+	// POST /v1/verdicts/report
+	// Takes, in aggregate, the verdicts that a client library gave by itself.
+	ReportVerdicts(context.Context, *ReportVerdictsRequest) (*ReportVerdictsResponse, error)
+	// GET /v1/verdicts/top
+	// Says who and what is refused most.
+	Top(context.Context, *TopRequest) (*TopResponse, error)
+	// GET /v1/verdicts/traffic
+	// Counts the verdicts of the whole cluster over time.
+	Traffic(context.Context, *TrafficRequest) (*TrafficResponse, error)
+	// GET /v1/activity/tail
+	// Reads events and refusals after a cursor, and waits if there are none.
+	Tail(context.Context, *TailRequest) (*TailResponse, error)
 	// GET /v1/cluster/status
 	// Describes the cluster as this node sees it.
 	ClusterStatus(context.Context, *ClusterStatusRequest) (*ClusterStatusResponse, error)
@@ -605,6 +946,33 @@ func (UnimplementedShardwardenServer) Dump(context.Context, *DumpRequest) (*Dump
 func (UnimplementedShardwardenServer) WatchRegistry(*WatchRegistryRequest, grpc.ServerStreamingServer[WatchRegistryResponse]) error {
 	return status.Error(codes.Unimplemented, "method WatchRegistry not implemented")
 }
+func (UnimplementedShardwardenServer) SuggestRange(context.Context, *SuggestRangeRequest) (*SuggestRangeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SuggestRange not implemented")
+}
+func (UnimplementedShardwardenServer) AllocateRange(context.Context, *AllocateRangeRequest) (*AllocateRangeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method AllocateRange not implemented")
+}
+func (UnimplementedShardwardenServer) Diff(context.Context, *DiffRequest) (*DiffResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Diff not implemented")
+}
+func (UnimplementedShardwardenServer) Handshake(context.Context, *HandshakeRequest) (*HandshakeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Handshake not implemented")
+}
+func (UnimplementedShardwardenServer) ListModules(context.Context, *ListModulesRequest) (*ListModulesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListModules not implemented")
+}
+func (UnimplementedShardwardenServer) SearchRPCs(context.Context, *SearchRPCsRequest) (*SearchRPCsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SearchRPCs not implemented")
+}
+func (UnimplementedShardwardenServer) ModuleHistory(context.Context, *ModuleHistoryRequest) (*ModuleHistoryResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ModuleHistory not implemented")
+}
+func (UnimplementedShardwardenServer) RollBackModule(context.Context, *RollBackModuleRequest) (*RollBackModuleResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RollBackModule not implemented")
+}
+func (UnimplementedShardwardenServer) PurgeModule(context.Context, *PurgeModuleRequest) (*PurgeModuleResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method PurgeModule not implemented")
+}
 func (UnimplementedShardwardenServer) Check(context.Context, *CheckRequest) (*CheckResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Check not implemented")
 }
@@ -640,6 +1008,39 @@ func (UnimplementedShardwardenServer) Heartbeat(context.Context, *HeartbeatReque
 }
 func (UnimplementedShardwardenServer) WatchEvents(*WatchEventsRequest, grpc.ServerStreamingServer[WatchEventsResponse]) error {
 	return status.Error(codes.Unimplemented, "method WatchEvents not implemented")
+}
+func (UnimplementedShardwardenServer) Send(context.Context, *SendRequest) (*SendResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Send not implemented")
+}
+func (UnimplementedShardwardenServer) Receive(context.Context, *ReceiveRequest) (*ReceiveResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Receive not implemented")
+}
+func (UnimplementedShardwardenServer) ReceiveStream(grpc.BidiStreamingServer[ReceiveStreamRequest, ReceiveStreamResponse]) error {
+	return status.Error(codes.Unimplemented, "method ReceiveStream not implemented")
+}
+func (UnimplementedShardwardenServer) HandBack(context.Context, *HandBackRequest) (*HandBackResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method HandBack not implemented")
+}
+func (UnimplementedShardwardenServer) GetPlayer(context.Context, *GetPlayerRequest) (*GetPlayerResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetPlayer not implemented")
+}
+func (UnimplementedShardwardenServer) ClearPlayer(context.Context, *ClearPlayerRequest) (*ClearPlayerResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ClearPlayer not implemented")
+}
+func (UnimplementedShardwardenServer) ListShards(context.Context, *ListShardsRequest) (*ListShardsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListShards not implemented")
+}
+func (UnimplementedShardwardenServer) ReportVerdicts(context.Context, *ReportVerdictsRequest) (*ReportVerdictsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReportVerdicts not implemented")
+}
+func (UnimplementedShardwardenServer) Top(context.Context, *TopRequest) (*TopResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Top not implemented")
+}
+func (UnimplementedShardwardenServer) Traffic(context.Context, *TrafficRequest) (*TrafficResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Traffic not implemented")
+}
+func (UnimplementedShardwardenServer) Tail(context.Context, *TailRequest) (*TailResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Tail not implemented")
 }
 func (UnimplementedShardwardenServer) ClusterStatus(context.Context, *ClusterStatusRequest) (*ClusterStatusResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ClusterStatus not implemented")
@@ -795,6 +1196,168 @@ func _Shardwarden_WatchRegistry_Handler(srv interface{}, stream grpc.ServerStrea
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Shardwarden_WatchRegistryServer = grpc.ServerStreamingServer[WatchRegistryResponse]
+
+func _Shardwarden_SuggestRange_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SuggestRangeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ShardwardenServer).SuggestRange(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Shardwarden_SuggestRange_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ShardwardenServer).SuggestRange(ctx, req.(*SuggestRangeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Shardwarden_AllocateRange_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AllocateRangeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ShardwardenServer).AllocateRange(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Shardwarden_AllocateRange_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ShardwardenServer).AllocateRange(ctx, req.(*AllocateRangeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Shardwarden_Diff_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DiffRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ShardwardenServer).Diff(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Shardwarden_Diff_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ShardwardenServer).Diff(ctx, req.(*DiffRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Shardwarden_Handshake_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(HandshakeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ShardwardenServer).Handshake(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Shardwarden_Handshake_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ShardwardenServer).Handshake(ctx, req.(*HandshakeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Shardwarden_ListModules_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListModulesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ShardwardenServer).ListModules(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Shardwarden_ListModules_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ShardwardenServer).ListModules(ctx, req.(*ListModulesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Shardwarden_SearchRPCs_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SearchRPCsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ShardwardenServer).SearchRPCs(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Shardwarden_SearchRPCs_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ShardwardenServer).SearchRPCs(ctx, req.(*SearchRPCsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Shardwarden_ModuleHistory_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ModuleHistoryRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ShardwardenServer).ModuleHistory(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Shardwarden_ModuleHistory_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ShardwardenServer).ModuleHistory(ctx, req.(*ModuleHistoryRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Shardwarden_RollBackModule_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RollBackModuleRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ShardwardenServer).RollBackModule(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Shardwarden_RollBackModule_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ShardwardenServer).RollBackModule(ctx, req.(*RollBackModuleRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Shardwarden_PurgeModule_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PurgeModuleRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ShardwardenServer).PurgeModule(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Shardwarden_PurgeModule_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ShardwardenServer).PurgeModule(ctx, req.(*PurgeModuleRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
 
 func _Shardwarden_Check_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(CheckRequest)
@@ -993,6 +1556,193 @@ func _Shardwarden_WatchEvents_Handler(srv interface{}, stream grpc.ServerStream)
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Shardwarden_WatchEventsServer = grpc.ServerStreamingServer[WatchEventsResponse]
+
+func _Shardwarden_Send_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SendRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ShardwardenServer).Send(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Shardwarden_Send_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ShardwardenServer).Send(ctx, req.(*SendRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Shardwarden_Receive_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReceiveRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ShardwardenServer).Receive(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Shardwarden_Receive_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ShardwardenServer).Receive(ctx, req.(*ReceiveRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Shardwarden_ReceiveStream_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(ShardwardenServer).ReceiveStream(&grpc.GenericServerStream[ReceiveStreamRequest, ReceiveStreamResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Shardwarden_ReceiveStreamServer = grpc.BidiStreamingServer[ReceiveStreamRequest, ReceiveStreamResponse]
+
+func _Shardwarden_HandBack_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(HandBackRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ShardwardenServer).HandBack(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Shardwarden_HandBack_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ShardwardenServer).HandBack(ctx, req.(*HandBackRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Shardwarden_GetPlayer_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetPlayerRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ShardwardenServer).GetPlayer(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Shardwarden_GetPlayer_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ShardwardenServer).GetPlayer(ctx, req.(*GetPlayerRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Shardwarden_ClearPlayer_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ClearPlayerRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ShardwardenServer).ClearPlayer(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Shardwarden_ClearPlayer_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ShardwardenServer).ClearPlayer(ctx, req.(*ClearPlayerRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Shardwarden_ListShards_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListShardsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ShardwardenServer).ListShards(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Shardwarden_ListShards_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ShardwardenServer).ListShards(ctx, req.(*ListShardsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Shardwarden_ReportVerdicts_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReportVerdictsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ShardwardenServer).ReportVerdicts(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Shardwarden_ReportVerdicts_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ShardwardenServer).ReportVerdicts(ctx, req.(*ReportVerdictsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Shardwarden_Top_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(TopRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ShardwardenServer).Top(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Shardwarden_Top_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ShardwardenServer).Top(ctx, req.(*TopRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Shardwarden_Traffic_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(TrafficRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ShardwardenServer).Traffic(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Shardwarden_Traffic_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ShardwardenServer).Traffic(ctx, req.(*TrafficRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Shardwarden_Tail_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(TailRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ShardwardenServer).Tail(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Shardwarden_Tail_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ShardwardenServer).Tail(ctx, req.(*TailRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
 
 func _Shardwarden_ClusterStatus_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ClusterStatusRequest)
@@ -1202,6 +1952,42 @@ var Shardwarden_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Shardwarden_Dump_Handler,
 		},
 		{
+			MethodName: "SuggestRange",
+			Handler:    _Shardwarden_SuggestRange_Handler,
+		},
+		{
+			MethodName: "AllocateRange",
+			Handler:    _Shardwarden_AllocateRange_Handler,
+		},
+		{
+			MethodName: "Diff",
+			Handler:    _Shardwarden_Diff_Handler,
+		},
+		{
+			MethodName: "Handshake",
+			Handler:    _Shardwarden_Handshake_Handler,
+		},
+		{
+			MethodName: "ListModules",
+			Handler:    _Shardwarden_ListModules_Handler,
+		},
+		{
+			MethodName: "SearchRPCs",
+			Handler:    _Shardwarden_SearchRPCs_Handler,
+		},
+		{
+			MethodName: "ModuleHistory",
+			Handler:    _Shardwarden_ModuleHistory_Handler,
+		},
+		{
+			MethodName: "RollBackModule",
+			Handler:    _Shardwarden_RollBackModule_Handler,
+		},
+		{
+			MethodName: "PurgeModule",
+			Handler:    _Shardwarden_PurgeModule_Handler,
+		},
+		{
 			MethodName: "Check",
 			Handler:    _Shardwarden_Check_Handler,
 		},
@@ -1240,6 +2026,46 @@ var Shardwarden_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Heartbeat",
 			Handler:    _Shardwarden_Heartbeat_Handler,
+		},
+		{
+			MethodName: "Send",
+			Handler:    _Shardwarden_Send_Handler,
+		},
+		{
+			MethodName: "Receive",
+			Handler:    _Shardwarden_Receive_Handler,
+		},
+		{
+			MethodName: "HandBack",
+			Handler:    _Shardwarden_HandBack_Handler,
+		},
+		{
+			MethodName: "GetPlayer",
+			Handler:    _Shardwarden_GetPlayer_Handler,
+		},
+		{
+			MethodName: "ClearPlayer",
+			Handler:    _Shardwarden_ClearPlayer_Handler,
+		},
+		{
+			MethodName: "ListShards",
+			Handler:    _Shardwarden_ListShards_Handler,
+		},
+		{
+			MethodName: "ReportVerdicts",
+			Handler:    _Shardwarden_ReportVerdicts_Handler,
+		},
+		{
+			MethodName: "Top",
+			Handler:    _Shardwarden_Top_Handler,
+		},
+		{
+			MethodName: "Traffic",
+			Handler:    _Shardwarden_Traffic_Handler,
+		},
+		{
+			MethodName: "Tail",
+			Handler:    _Shardwarden_Tail_Handler,
 		},
 		{
 			MethodName: "ClusterStatus",
@@ -1294,6 +2120,12 @@ var Shardwarden_ServiceDesc = grpc.ServiceDesc{
 			StreamName:    "WatchEvents",
 			Handler:       _Shardwarden_WatchEvents_Handler,
 			ServerStreams: true,
+		},
+		{
+			StreamName:    "ReceiveStream",
+			Handler:       _Shardwarden_ReceiveStream_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
 		},
 		{
 			StreamName:    "Backup",

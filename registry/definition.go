@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
@@ -14,12 +15,25 @@ const (
 	ClientToServer     Direction = "client_to_server"
 	ServerToClient     Direction = "server_to_client"
 	ServerToAllClients Direction = "server_to_all_clients"
+	ServerToServer     Direction = "server_to_server"
 )
 
 // Known reports whether this version has rules for d.
 func (d Direction) Known() bool {
-	return d == ClientToServer || d == ServerToClient || d == ServerToAllClients
+	return d == ClientToServer || d == ServerToClient || d == ServerToAllClients || d == ServerToServer
 }
+
+// RateScope says which calls of one identity and RPC share an interval.
+type RateScope string
+
+// The scopes. A registered definition spells [ScopeTarget] as the zero value.
+const (
+	ScopeTarget      RateScope = "target"
+	ScopeIdentity    RateScope = "identity"
+	ScopeShardTarget RateScope = "shard_target"
+)
+
+const maxBurst = 1000
 
 // Definition is a registered RPC and the rules for receiving it.
 //
@@ -41,6 +55,16 @@ type Definition struct {
 	// SurvivesDisconnect keeps open intervals through disconnects and mission
 	// finishes.
 	SurvivesDisconnect bool `json:"survives_disconnect,omitempty"`
+	// Relay lets an accepted call be passed on to other players.
+	Relay bool `json:"relay,omitempty"`
+	// Shadow has the rules judged, logged and counted, but they refuse nothing.
+	Shadow bool `json:"shadow,omitempty"`
+	// Burst is how many calls may come at once; MinIntervalMS is then their average
+	// spacing. A registered definition spells 1 as 0.
+	Burst     int32     `json:"burst,omitempty"`
+	RateScope RateScope `json:"rate_scope,omitempty"`
+	// Retired keeps the id taken, and has its calls refused.
+	Retired bool `json:"retired,omitempty"`
 }
 
 // FullName returns "Module.Name".
@@ -55,6 +79,12 @@ func (d *Definition) normalized(module string) *Definition {
 	out.Direction = Direction(strings.ToLower(string(d.Direction)))
 	if out.MaxDistance == 0 {
 		out.MaxDistance = 0 // not -0
+	}
+	if out.Burst == 1 {
+		out.Burst = 0
+	}
+	if out.RateScope = RateScope(strings.ToLower(string(d.RateScope))); out.RateScope == ScopeTarget {
+		out.RateScope = ""
 	}
 	return &out
 }
@@ -78,6 +108,11 @@ func (d *Definition) rules() []rule {
 		{"min_interval_ms", d.MinIntervalMS, d.MinIntervalMS != 0, true},
 		{"max_distance", d.MaxDistance, d.MaxDistance != 0, true},
 		{"survives_disconnect", d.SurvivesDisconnect, d.SurvivesDisconnect, true},
+		{"relay", d.Relay, d.Relay, true},
+		{"shadow", d.Shadow, d.Shadow, false},
+		{"burst", max(d.Burst, 1), d.Burst != 0, true},
+		{"rate_scope", cmp.Or(d.RateScope, ScopeTarget), d.RateScope != "", true},
+		{"retired", d.Retired, d.Retired, false},
 	}
 }
 
@@ -89,8 +124,8 @@ func (d *Definition) problems() problems {
 		found.add(InvalidArgument, "id", "must be positive, not %d", d.ID)
 	}
 	if !d.Direction.Known() {
-		found.add(InvalidArgument, "direction", "must be %s, %s or %s, not %q",
-			ClientToServer, ServerToClient, ServerToAllClients, clip(string(d.Direction)))
+		found.add(InvalidArgument, "direction", "must be %s, %s, %s or %s, not %q",
+			ClientToServer, ServerToClient, ServerToAllClients, ServerToServer, clip(string(d.Direction)))
 	}
 	found.text("target_type", d.TargetType)
 	if d.MinIntervalMS < 0 {
@@ -101,6 +136,12 @@ func (d *Definition) problems() problems {
 	}
 	if d.MaxDistance < 0 || !finite(d.MaxDistance) {
 		found.add(InvalidArgument, "max_distance", "must be finite and not negative, and is %v", d.MaxDistance)
+	}
+	if d.Burst < 0 || d.Burst > maxBurst {
+		found.add(InvalidArgument, "burst", "must be from 1 to %d, not %d", maxBurst, d.Burst)
+	}
+	if d.RateScope != "" && d.RateScope != ScopeIdentity && d.RateScope != ScopeShardTarget {
+		found.add(InvalidArgument, "rate_scope", "must be %s, %s or %s, not %q", ScopeTarget, ScopeIdentity, ScopeShardTarget, clip(string(d.RateScope)))
 	}
 	if d.Direction.Known() && d.Direction != ClientToServer {
 		for _, rule := range d.rules() {

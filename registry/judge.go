@@ -18,6 +18,8 @@ func Judge(def *Definition, call *Call) (r Ruling) {
 		r.Reason = InvalidCall
 	case def == nil:
 		r.Reason, r.measured = Unregistered, float64(call.RPCID)
+	case def.Retired:
+		r.Reason = Retired
 	default:
 		r.Reason = r.receive(side, call)
 	}
@@ -78,7 +80,7 @@ func (r *Ruling) receive(side Side, call *Call) Reason {
 	def, sender, target := r.definition, &call.Sender, &call.Target
 	fromClient := def.Direction == ClientToServer
 	switch {
-	case fromClient != (side == Server):
+	case fromClient != (side == Server) || def.Direction == ServerToServer: // which no engine delivers
 		r.seen = string(side)
 		return WrongSide
 	case fromClient && !call.Singleplayer && sender.Identity == "":

@@ -56,6 +56,11 @@ func readDefinition(v value) Definition {
 		"min_interval_ms":              func(v value) { def.MinIntervalMS = v.integer(64) },
 		"max_distance":                 func(v value) { def.MaxDistance = v.number() },
 		"survives_disconnect":          func(v value) { def.SurvivesDisconnect = v.boolean() },
+		"relay":                        func(v value) { def.Relay = v.boolean() },
+		"shadow":                       func(v value) { def.Shadow = v.boolean() },
+		"burst":                        func(v value) { def.Burst = v.id() },
+		"rate_scope":                   func(v value) { def.RateScope = RateScope(v.text()) },
+		"retired":                      func(v value) { def.Retired = v.boolean() },
 	}, func() problems { return def.normalized("").problems() })
 	return *def.normalized("")
 }

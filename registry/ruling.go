@@ -9,6 +9,7 @@ type Reason string
 const (
 	InvalidCall      Reason = "invalid_call"
 	Unregistered     Reason = "unregistered"
+	Retired          Reason = "retired"
 	WrongSide        Reason = "wrong_side"
 	SenderMissing    Reason = "sender_missing"
 	SenderUnexpected Reason = "sender_unexpected"
@@ -46,6 +47,8 @@ func (r *Ruling) Message() string {
 		return r.invalidMessage()
 	case Unregistered:
 		return fmt.Sprintf("id %d has no definition", int32(r.measured))
+	case Retired:
+		return def.FullName() + " is retired"
 	case WrongSide:
 		return fmt.Sprintf("%s is %s, but was received on side %s", def.FullName(), def.Direction, r.seen)
 	case SenderMissing:

@@ -29,6 +29,10 @@ type commands struct {
 	Check checkCommand `cmd:"" help:"Have one call judged. An accepted call opens its interval."`
 	Bench benchCommand `cmd:"" help:"Load a cluster with checks, and measure throughput and latency."`
 
+	Mods    modCommands     `embed:""`
+	DayZ    dayzCommands    `embed:""`
+	Explain explainCommands `embed:""`
+
 	Cluster clusterCommand `cmd:"" help:"See and change the members."`
 	Doctor  doctorCommand  `cmd:"" help:"Check the cluster, Redis, NATS and the shards, and say what to do."`
 	Ping    pingCommand    `cmd:"" help:"Succeed if a node answers. Needs no token."`

@@ -46,6 +46,29 @@ var operations = map[string]rule{
 	"Heartbeat":            {shard: ownShard},
 	"WatchEvents":          anyToken,
 
+	"SuggestRange":   anyToken,
+	"AllocateRange":  {shard: ownModules},
+	"Diff":           anyToken,
+	"Handshake":      anyToken,
+	"ListModules":    anyToken,
+	"SearchRPCs":     anyToken,
+	"ModuleHistory":  readers,
+	"RollBackModule": admins,
+	"PurgeModule":    admins,
+
+	"Send":          {shard: ownShard},
+	"Receive":       {shard: ownShard},
+	"ReceiveStream": {shard: ownShard},
+	"HandBack":      {shard: ownShard},
+
+	"GetPlayer":      readers,
+	"ClearPlayer":    admins,
+	"ListShards":     readers,
+	"ReportVerdicts": {shard: ownShard},
+	"Top":            readers,
+	"Traffic":        readers,
+	"Tail":           readers,
+
 	"ClusterStatus": anyToken, // clients find the nodes by it
 	"Diagnose":      readers,
 	"RemoveMember":  admins,

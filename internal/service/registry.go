@@ -42,6 +42,10 @@ func (s *Service) RegisterRPC(ctx context.Context, request *api.RegisterRPCReque
 		MinIntervalMs:              request.GetMinIntervalMs(),
 		MaxDistance:                request.GetMaxDistance(),
 		SurvivesDisconnect:         request.GetSurvivesDisconnect(),
+		Relay:                      request.GetRelay(),
+		Shadow:                     request.GetShadow(),
+		Burst:                      request.GetBurst(),
+		RateScope:                  request.GetRateScope(),
 	}
 	reply, err := s.Apply(ctx, &api.ApplyRequest{
 		Modules: []*api.Module{{Name: request.GetModule(), Rpcs: []*api.Definition{def}}}, Replace: request.GetReplace(),
