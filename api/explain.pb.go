@@ -22,7 +22,9 @@ const (
 )
 
 type GetPlayerRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required. An identity, or an alias in any letter case.
+	Player        string `protobuf:"bytes,1,opt,name=player,proto3" json:"player,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -57,10 +59,23 @@ func (*GetPlayerRequest) Descriptor() ([]byte, []int) {
 	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{0}
 }
 
+func (x *GetPlayerRequest) GetPlayer() string {
+	if x != nil {
+		return x.Player
+	}
+	return ""
+}
+
 type GetPlayerResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The player with that identity first, then those with that alias, the latest
+	// to connect first. Empty if nothing is known.
+	Players []*PlayerInfo `protobuf:"bytes,1,rep,name=players,proto3" json:"players,omitempty"`
+	Now     string        `protobuf:"bytes,2,opt,name=now,proto3" json:"now,omitempty"`
+	// How far back the history goes; 0 if it is turned off.
+	RetentionSeconds int32 `protobuf:"varint,3,opt,name=retention_seconds,json=retentionSeconds,proto3" json:"retention_seconds,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *GetPlayerResponse) Reset() {
@@ -93,15 +108,541 @@ func (*GetPlayerResponse) Descriptor() ([]byte, []int) {
 	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{1}
 }
 
+func (x *GetPlayerResponse) GetPlayers() []*PlayerInfo {
+	if x != nil {
+		return x.Players
+	}
+	return nil
+}
+
+func (x *GetPlayerResponse) GetNow() string {
+	if x != nil {
+		return x.Now
+	}
+	return ""
+}
+
+func (x *GetPlayerResponse) GetRetentionSeconds() int32 {
+	if x != nil {
+		return x.RetentionSeconds
+	}
+	return 0
+}
+
+// PlayerInfo is the present state of an identity, and its history.
+type PlayerInfo struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Identity string                 `protobuf:"bytes,1,opt,name=identity,proto3" json:"identity,omitempty"`
+	// Newest first.
+	Aliases []string `protobuf:"bytes,2,rep,name=aliases,proto3" json:"aliases,omitempty"`
+	// connected, in_transit, held (a shard has changed its state, but never
+	// connected it) or offline.
+	State string `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`
+	// The shard that has the player; in transit, the one that was left.
+	Holder     string `protobuf:"bytes,4,opt,name=holder,proto3" json:"holder,omitempty"`
+	Connection string `protobuf:"bytes,5,opt,name=connection,proto3" json:"connection,omitempty"`
+	Mission    string `protobuf:"bytes,6,opt,name=mission,proto3" json:"mission,omitempty"`
+	// When the holder got the player.
+	Since string `protobuf:"bytes,7,opt,name=since,proto3" json:"since,omitempty"`
+	// The modules whose one-time data was sent, sorted.
+	Marks []string `protobuf:"bytes,8,rep,name=marks,proto3" json:"marks,omitempty"`
+	// The last to close first.
+	Intervals []*OpenInterval `protobuf:"bytes,9,rep,name=intervals,proto3" json:"intervals,omitempty"`
+	// Connects, moves and disconnects, newest first.
+	Moves []*Activity `protobuf:"bytes,10,rep,name=moves,proto3" json:"moves,omitempty"`
+	// The latest first.
+	Refusals []*RefusalCount `protobuf:"bytes,11,rep,name=refusals,proto3" json:"refusals,omitempty"`
+	// When the latest abuse event was raised, or empty.
+	AbuseAt       string `protobuf:"bytes,12,opt,name=abuse_at,json=abuseAt,proto3" json:"abuse_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PlayerInfo) Reset() {
+	*x = PlayerInfo{}
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PlayerInfo) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PlayerInfo) ProtoMessage() {}
+
+func (x *PlayerInfo) ProtoReflect() protoreflect.Message {
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PlayerInfo.ProtoReflect.Descriptor instead.
+func (*PlayerInfo) Descriptor() ([]byte, []int) {
+	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *PlayerInfo) GetIdentity() string {
+	if x != nil {
+		return x.Identity
+	}
+	return ""
+}
+
+func (x *PlayerInfo) GetAliases() []string {
+	if x != nil {
+		return x.Aliases
+	}
+	return nil
+}
+
+func (x *PlayerInfo) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *PlayerInfo) GetHolder() string {
+	if x != nil {
+		return x.Holder
+	}
+	return ""
+}
+
+func (x *PlayerInfo) GetConnection() string {
+	if x != nil {
+		return x.Connection
+	}
+	return ""
+}
+
+func (x *PlayerInfo) GetMission() string {
+	if x != nil {
+		return x.Mission
+	}
+	return ""
+}
+
+func (x *PlayerInfo) GetSince() string {
+	if x != nil {
+		return x.Since
+	}
+	return ""
+}
+
+func (x *PlayerInfo) GetMarks() []string {
+	if x != nil {
+		return x.Marks
+	}
+	return nil
+}
+
+func (x *PlayerInfo) GetIntervals() []*OpenInterval {
+	if x != nil {
+		return x.Intervals
+	}
+	return nil
+}
+
+func (x *PlayerInfo) GetMoves() []*Activity {
+	if x != nil {
+		return x.Moves
+	}
+	return nil
+}
+
+func (x *PlayerInfo) GetRefusals() []*RefusalCount {
+	if x != nil {
+		return x.Refusals
+	}
+	return nil
+}
+
+func (x *PlayerInfo) GetAbuseAt() string {
+	if x != nil {
+		return x.AbuseAt
+	}
+	return ""
+}
+
+// OpenInterval is a rate limit that is running.
+type OpenInterval struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	RpcId int32                  `protobuf:"varint,1,opt,name=rpc_id,json=rpcId,proto3" json:"rpc_id,omitempty"`
+	// Module.Name, or empty if the id has no definition.
+	Rpc      string `protobuf:"bytes,2,opt,name=rpc,proto3" json:"rpc,omitempty"`
+	TargetId string `protobuf:"bytes,3,opt,name=target_id,json=targetId,proto3" json:"target_id,omitempty"`
+	Method   string `protobuf:"bytes,4,opt,name=method,proto3" json:"method,omitempty"`
+	// The time until it closes. With a burst, calls may be accepted before that.
+	LeftMs             int64 `protobuf:"varint,5,opt,name=left_ms,json=leftMs,proto3" json:"left_ms,omitempty"`
+	SurvivesDisconnect bool  `protobuf:"varint,6,opt,name=survives_disconnect,json=survivesDisconnect,proto3" json:"survives_disconnect,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
+}
+
+func (x *OpenInterval) Reset() {
+	*x = OpenInterval{}
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OpenInterval) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OpenInterval) ProtoMessage() {}
+
+func (x *OpenInterval) ProtoReflect() protoreflect.Message {
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OpenInterval.ProtoReflect.Descriptor instead.
+func (*OpenInterval) Descriptor() ([]byte, []int) {
+	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *OpenInterval) GetRpcId() int32 {
+	if x != nil {
+		return x.RpcId
+	}
+	return 0
+}
+
+func (x *OpenInterval) GetRpc() string {
+	if x != nil {
+		return x.Rpc
+	}
+	return ""
+}
+
+func (x *OpenInterval) GetTargetId() string {
+	if x != nil {
+		return x.TargetId
+	}
+	return ""
+}
+
+func (x *OpenInterval) GetMethod() string {
+	if x != nil {
+		return x.Method
+	}
+	return ""
+}
+
+func (x *OpenInterval) GetLeftMs() int64 {
+	if x != nil {
+		return x.LeftMs
+	}
+	return 0
+}
+
+func (x *OpenInterval) GetSurvivesDisconnect() bool {
+	if x != nil {
+		return x.SurvivesDisconnect
+	}
+	return false
+}
+
+// RefusalCount is all refusals of one player, shard, RPC and reason.
+type RefusalCount struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Shard string                 `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	RpcId int32                  `protobuf:"varint,2,opt,name=rpc_id,json=rpcId,proto3" json:"rpc_id,omitempty"`
+	// Module.Name, or empty if the id has no definition.
+	Rpc string `protobuf:"bytes,3,opt,name=rpc,proto3" json:"rpc,omitempty"`
+	// A verdict's reason, or payload_failure.
+	Reason string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The calls were accepted, because their definition has shadow.
+	Shadow bool `protobuf:"varint,5,opt,name=shadow,proto3" json:"shadow,omitempty"`
+	// The measured value beside the limit, of one of the latest.
+	Message       string `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
+	Count         int64  `protobuf:"varint,7,opt,name=count,proto3" json:"count,omitempty"`
+	FirstAt       string `protobuf:"bytes,8,opt,name=first_at,json=firstAt,proto3" json:"first_at,omitempty"`
+	LastAt        string `protobuf:"bytes,9,opt,name=last_at,json=lastAt,proto3" json:"last_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RefusalCount) Reset() {
+	*x = RefusalCount{}
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RefusalCount) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RefusalCount) ProtoMessage() {}
+
+func (x *RefusalCount) ProtoReflect() protoreflect.Message {
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RefusalCount.ProtoReflect.Descriptor instead.
+func (*RefusalCount) Descriptor() ([]byte, []int) {
+	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *RefusalCount) GetShard() string {
+	if x != nil {
+		return x.Shard
+	}
+	return ""
+}
+
+func (x *RefusalCount) GetRpcId() int32 {
+	if x != nil {
+		return x.RpcId
+	}
+	return 0
+}
+
+func (x *RefusalCount) GetRpc() string {
+	if x != nil {
+		return x.Rpc
+	}
+	return ""
+}
+
+func (x *RefusalCount) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *RefusalCount) GetShadow() bool {
+	if x != nil {
+		return x.Shadow
+	}
+	return false
+}
+
+func (x *RefusalCount) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *RefusalCount) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *RefusalCount) GetFirstAt() string {
+	if x != nil {
+		return x.FirstAt
+	}
+	return ""
+}
+
+func (x *RefusalCount) GetLastAt() string {
+	if x != nil {
+		return x.LastAt
+	}
+	return ""
+}
+
+// Activity is one thing that happened. Each kind uses the fields that fit it.
+type Activity struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	At    string                 `protobuf:"bytes,1,opt,name=at,proto3" json:"at,omitempty"`
+	// refusal, shadow, payload_failure, connect, move, disconnect, mission_finish,
+	// clear or abuse.
+	Kind string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	// The node that recorded it.
+	Node     string `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
+	Shard    string `protobuf:"bytes,4,opt,name=shard,proto3" json:"shard,omitempty"`
+	Identity string `protobuf:"bytes,5,opt,name=identity,proto3" json:"identity,omitempty"`
+	// For people. Of a refusal, the measured value beside the limit.
+	Message string `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
+	RpcId   int32  `protobuf:"varint,7,opt,name=rpc_id,json=rpcId,proto3" json:"rpc_id,omitempty"`
+	// Module.Name, or empty if the id has no definition.
+	Rpc    string `protobuf:"bytes,8,opt,name=rpc,proto3" json:"rpc,omitempty"`
+	Reason string `protobuf:"bytes,9,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The refusals that this entry stands for, or the players of a mission finish.
+	Count      int64  `protobuf:"varint,10,opt,name=count,proto3" json:"count,omitempty"`
+	Connection string `protobuf:"bytes,11,opt,name=connection,proto3" json:"connection,omitempty"`
+	// For a move, the shard that held the identity before.
+	FromShard string `protobuf:"bytes,12,opt,name=from_shard,json=fromShard,proto3" json:"from_shard,omitempty"`
+	// A disconnect on the way to another shard.
+	Transfer      bool `protobuf:"varint,13,opt,name=transfer,proto3" json:"transfer,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Activity) Reset() {
+	*x = Activity{}
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Activity) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Activity) ProtoMessage() {}
+
+func (x *Activity) ProtoReflect() protoreflect.Message {
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Activity.ProtoReflect.Descriptor instead.
+func (*Activity) Descriptor() ([]byte, []int) {
+	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Activity) GetAt() string {
+	if x != nil {
+		return x.At
+	}
+	return ""
+}
+
+func (x *Activity) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Activity) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *Activity) GetShard() string {
+	if x != nil {
+		return x.Shard
+	}
+	return ""
+}
+
+func (x *Activity) GetIdentity() string {
+	if x != nil {
+		return x.Identity
+	}
+	return ""
+}
+
+func (x *Activity) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *Activity) GetRpcId() int32 {
+	if x != nil {
+		return x.RpcId
+	}
+	return 0
+}
+
+func (x *Activity) GetRpc() string {
+	if x != nil {
+		return x.Rpc
+	}
+	return ""
+}
+
+func (x *Activity) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Activity) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Activity) GetConnection() string {
+	if x != nil {
+		return x.Connection
+	}
+	return ""
+}
+
+func (x *Activity) GetFromShard() string {
+	if x != nil {
+		return x.FromShard
+	}
+	return ""
+}
+
+func (x *Activity) GetTransfer() bool {
+	if x != nil {
+		return x.Transfer
+	}
+	return false
+}
+
+// ClearPlayerRequest needs at least one of rpc, all_intervals, mark and all_marks.
 type ClearPlayerRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required. Never an alias, which a player may choose.
+	Identity string `protobuf:"bytes,1,opt,name=identity,proto3" json:"identity,omitempty"`
+	// Lifts the intervals of this RPC: Module.Name, or an id.
+	Rpc string `protobuf:"bytes,2,opt,name=rpc,proto3" json:"rpc,omitempty"`
+	// With rpc: only those of this target.
+	TargetId     string `protobuf:"bytes,3,opt,name=target_id,json=targetId,proto3" json:"target_id,omitempty"`
+	AllIntervals bool   `protobuf:"varint,4,opt,name=all_intervals,json=allIntervals,proto3" json:"all_intervals,omitempty"`
+	// Takes back the mark of this module.
+	Mark     string `protobuf:"bytes,5,opt,name=mark,proto3" json:"mark,omitempty"`
+	AllMarks bool   `protobuf:"varint,6,opt,name=all_marks,json=allMarks,proto3" json:"all_marks,omitempty"`
+	// A retry with the same id, within 30 seconds, gets the first reply again.
+	RequestId     string `protobuf:"bytes,7,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ClearPlayerRequest) Reset() {
 	*x = ClearPlayerRequest{}
-	mi := &file_shardwarden_v1_explain_proto_msgTypes[2]
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -113,7 +654,7 @@ func (x *ClearPlayerRequest) String() string {
 func (*ClearPlayerRequest) ProtoMessage() {}
 
 func (x *ClearPlayerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_explain_proto_msgTypes[2]
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -126,18 +667,71 @@ func (x *ClearPlayerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClearPlayerRequest.ProtoReflect.Descriptor instead.
 func (*ClearPlayerRequest) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{2}
+	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ClearPlayerRequest) GetIdentity() string {
+	if x != nil {
+		return x.Identity
+	}
+	return ""
+}
+
+func (x *ClearPlayerRequest) GetRpc() string {
+	if x != nil {
+		return x.Rpc
+	}
+	return ""
+}
+
+func (x *ClearPlayerRequest) GetTargetId() string {
+	if x != nil {
+		return x.TargetId
+	}
+	return ""
+}
+
+func (x *ClearPlayerRequest) GetAllIntervals() bool {
+	if x != nil {
+		return x.AllIntervals
+	}
+	return false
+}
+
+func (x *ClearPlayerRequest) GetMark() string {
+	if x != nil {
+		return x.Mark
+	}
+	return ""
+}
+
+func (x *ClearPlayerRequest) GetAllMarks() bool {
+	if x != nil {
+		return x.AllMarks
+	}
+	return false
+}
+
+func (x *ClearPlayerRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
 }
 
 type ClearPlayerResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many open intervals were lifted.
+	Intervals int32 `protobuf:"varint,1,opt,name=intervals,proto3" json:"intervals,omitempty"`
+	// How many marks were taken back.
+	Marks         int32 `protobuf:"varint,2,opt,name=marks,proto3" json:"marks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ClearPlayerResponse) Reset() {
 	*x = ClearPlayerResponse{}
-	mi := &file_shardwarden_v1_explain_proto_msgTypes[3]
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -149,7 +743,7 @@ func (x *ClearPlayerResponse) String() string {
 func (*ClearPlayerResponse) ProtoMessage() {}
 
 func (x *ClearPlayerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_explain_proto_msgTypes[3]
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -162,7 +756,21 @@ func (x *ClearPlayerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClearPlayerResponse.ProtoReflect.Descriptor instead.
 func (*ClearPlayerResponse) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{3}
+	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ClearPlayerResponse) GetIntervals() int32 {
+	if x != nil {
+		return x.Intervals
+	}
+	return 0
+}
+
+func (x *ClearPlayerResponse) GetMarks() int32 {
+	if x != nil {
+		return x.Marks
+	}
+	return 0
 }
 
 type ListShardsRequest struct {
@@ -173,7 +781,7 @@ type ListShardsRequest struct {
 
 func (x *ListShardsRequest) Reset() {
 	*x = ListShardsRequest{}
-	mi := &file_shardwarden_v1_explain_proto_msgTypes[4]
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -185,7 +793,7 @@ func (x *ListShardsRequest) String() string {
 func (*ListShardsRequest) ProtoMessage() {}
 
 func (x *ListShardsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_explain_proto_msgTypes[4]
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -198,18 +806,22 @@ func (x *ListShardsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListShardsRequest.ProtoReflect.Descriptor instead.
 func (*ListShardsRequest) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{4}
+	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{8}
 }
 
 type ListShardsResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Those that heartbeat, hold players or were timed out in the last hour, by name.
+	Shards []*ShardInfo `protobuf:"bytes,1,rep,name=shards,proto3" json:"shards,omitempty"`
+	// There are more than the 2,000 listed.
+	Truncated     bool `protobuf:"varint,2,opt,name=truncated,proto3" json:"truncated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListShardsResponse) Reset() {
 	*x = ListShardsResponse{}
-	mi := &file_shardwarden_v1_explain_proto_msgTypes[5]
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -221,7 +833,7 @@ func (x *ListShardsResponse) String() string {
 func (*ListShardsResponse) ProtoMessage() {}
 
 func (x *ListShardsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_explain_proto_msgTypes[5]
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -234,18 +846,126 @@ func (x *ListShardsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListShardsResponse.ProtoReflect.Descriptor instead.
 func (*ListShardsResponse) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{5}
+	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{9}
 }
 
+func (x *ListShardsResponse) GetShards() []*ShardInfo {
+	if x != nil {
+		return x.Shards
+	}
+	return nil
+}
+
+func (x *ListShardsResponse) GetTruncated() bool {
+	if x != nil {
+		return x.Truncated
+	}
+	return false
+}
+
+type ShardInfo struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Shard string                 `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	// alive, overdue (silent for a third of the shard timeout), timed_out or
+	// no_heartbeat.
+	State string `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
+	// The identities that it holds.
+	Players int32 `protobuf:"varint,3,opt,name=players,proto3" json:"players,omitempty"`
+	// As of its last heartbeat.
+	Mission string `protobuf:"bytes,4,opt,name=mission,proto3" json:"mission,omitempty"`
+	// The time since its last heartbeat, without outages of the cluster; 0 with
+	// no_heartbeat.
+	SilentMs      int64 `protobuf:"varint,5,opt,name=silent_ms,json=silentMs,proto3" json:"silent_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ShardInfo) Reset() {
+	*x = ShardInfo{}
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ShardInfo) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ShardInfo) ProtoMessage() {}
+
+func (x *ShardInfo) ProtoReflect() protoreflect.Message {
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ShardInfo.ProtoReflect.Descriptor instead.
+func (*ShardInfo) Descriptor() ([]byte, []int) {
+	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ShardInfo) GetShard() string {
+	if x != nil {
+		return x.Shard
+	}
+	return ""
+}
+
+func (x *ShardInfo) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *ShardInfo) GetPlayers() int32 {
+	if x != nil {
+		return x.Players
+	}
+	return 0
+}
+
+func (x *ShardInfo) GetMission() string {
+	if x != nil {
+		return x.Mission
+	}
+	return ""
+}
+
+func (x *ShardInfo) GetSilentMs() int64 {
+	if x != nil {
+		return x.SilentMs
+	}
+	return 0
+}
+
+// ReportVerdictsRequest holds what a library decided since its last report, and
+// nothing that a node judged. Send one every second or two, unless it is empty.
 type ReportVerdictsRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required.
+	Shard string `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	// A retry with the same id, within two minutes and through any node, is not
+	// counted again.
+	RequestId string `protobuf:"bytes,2,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// At most 4,096.
+	Verdicts []*VerdictCount `protobuf:"bytes,3,rep,name=verdicts,proto3" json:"verdicts,omitempty"`
+	// How many of those refusals lack their identity because the library had no room
+	// for it.
+	Dropped       int32 `protobuf:"varint,4,opt,name=dropped,proto3" json:"dropped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ReportVerdictsRequest) Reset() {
 	*x = ReportVerdictsRequest{}
-	mi := &file_shardwarden_v1_explain_proto_msgTypes[6]
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -257,7 +977,7 @@ func (x *ReportVerdictsRequest) String() string {
 func (*ReportVerdictsRequest) ProtoMessage() {}
 
 func (x *ReportVerdictsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_explain_proto_msgTypes[6]
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -270,7 +990,127 @@ func (x *ReportVerdictsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportVerdictsRequest.ProtoReflect.Descriptor instead.
 func (*ReportVerdictsRequest) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{6}
+	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ReportVerdictsRequest) GetShard() string {
+	if x != nil {
+		return x.Shard
+	}
+	return ""
+}
+
+func (x *ReportVerdictsRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *ReportVerdictsRequest) GetVerdicts() []*VerdictCount {
+	if x != nil {
+		return x.Verdicts
+	}
+	return nil
+}
+
+func (x *ReportVerdictsRequest) GetDropped() int32 {
+	if x != nil {
+		return x.Dropped
+	}
+	return 0
+}
+
+// VerdictCount is calls that got the same verdict.
+type VerdictCount struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 0 for ids that there was no room to tell apart.
+	RpcId int32 `protobuf:"varint,1,opt,name=rpc_id,json=rpcId,proto3" json:"rpc_id,omitempty"`
+	// Empty for calls that were plainly accepted.
+	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The calls were accepted in spite of reason. Do not count them as plainly
+	// accepted too.
+	Shadow bool `protobuf:"varint,3,opt,name=shadow,proto3" json:"shadow,omitempty"`
+	// Required. At least 1.
+	Count int32 `protobuf:"varint,4,opt,name=count,proto3" json:"count,omitempty"`
+	// Of the sender. A refusal with neither identity nor message is only counted.
+	Identity string `protobuf:"bytes,5,opt,name=identity,proto3" json:"identity,omitempty"`
+	// The measured value beside the limit, of one of the calls. It is cut to 256 bytes.
+	Message       string `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *VerdictCount) Reset() {
+	*x = VerdictCount{}
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *VerdictCount) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*VerdictCount) ProtoMessage() {}
+
+func (x *VerdictCount) ProtoReflect() protoreflect.Message {
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use VerdictCount.ProtoReflect.Descriptor instead.
+func (*VerdictCount) Descriptor() ([]byte, []int) {
+	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *VerdictCount) GetRpcId() int32 {
+	if x != nil {
+		return x.RpcId
+	}
+	return 0
+}
+
+func (x *VerdictCount) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *VerdictCount) GetShadow() bool {
+	if x != nil {
+		return x.Shadow
+	}
+	return false
+}
+
+func (x *VerdictCount) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *VerdictCount) GetIdentity() string {
+	if x != nil {
+		return x.Identity
+	}
+	return ""
+}
+
+func (x *VerdictCount) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
 }
 
 type ReportVerdictsResponse struct {
@@ -281,7 +1121,7 @@ type ReportVerdictsResponse struct {
 
 func (x *ReportVerdictsResponse) Reset() {
 	*x = ReportVerdictsResponse{}
-	mi := &file_shardwarden_v1_explain_proto_msgTypes[7]
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -293,7 +1133,7 @@ func (x *ReportVerdictsResponse) String() string {
 func (*ReportVerdictsResponse) ProtoMessage() {}
 
 func (x *ReportVerdictsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_explain_proto_msgTypes[7]
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -306,18 +1146,22 @@ func (x *ReportVerdictsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportVerdictsResponse.ProtoReflect.Descriptor instead.
 func (*ReportVerdictsResponse) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{7}
+	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{13}
 }
 
 type TopRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How far to look back. Default 300; at most a day, or the history's retention.
+	WindowSeconds int32 `protobuf:"varint,1,opt,name=window_seconds,json=windowSeconds,proto3" json:"window_seconds,omitempty"`
+	// The most entries in each list. Default 10, at most 100.
+	Limit         int32 `protobuf:"varint,2,opt,name=limit,proto3" json:"limit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TopRequest) Reset() {
 	*x = TopRequest{}
-	mi := &file_shardwarden_v1_explain_proto_msgTypes[8]
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -329,7 +1173,7 @@ func (x *TopRequest) String() string {
 func (*TopRequest) ProtoMessage() {}
 
 func (x *TopRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_explain_proto_msgTypes[8]
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -342,18 +1186,42 @@ func (x *TopRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopRequest.ProtoReflect.Descriptor instead.
 func (*TopRequest) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{8}
+	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *TopRequest) GetWindowSeconds() int32 {
+	if x != nil {
+		return x.WindowSeconds
+	}
+	return 0
+}
+
+func (x *TopRequest) GetLimit() int32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
 }
 
 type TopResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Most refused first. Shadow results and unavailable do not count here.
+	Players []*Offender `protobuf:"bytes,1,rep,name=players,proto3" json:"players,omitempty"`
+	// Most first; also shadow results and payload failures.
+	Rpcs []*ReasonCount `protobuf:"bytes,2,rep,name=rpcs,proto3" json:"rpcs,omitempty"`
+	// The start of the window, rounded down to a step of the history.
+	Since string `protobuf:"bytes,3,opt,name=since,proto3" json:"since,omitempty"`
+	Now   string `protobuf:"bytes,4,opt,name=now,proto3" json:"now,omitempty"`
+	// Refusals in the window that are in rpcs but in no player's history, because
+	// too many different ones came at once.
+	Dropped       int64 `protobuf:"varint,5,opt,name=dropped,proto3" json:"dropped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TopResponse) Reset() {
 	*x = TopResponse{}
-	mi := &file_shardwarden_v1_explain_proto_msgTypes[9]
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -365,7 +1233,7 @@ func (x *TopResponse) String() string {
 func (*TopResponse) ProtoMessage() {}
 
 func (x *TopResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_explain_proto_msgTypes[9]
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -378,18 +1246,208 @@ func (x *TopResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopResponse.ProtoReflect.Descriptor instead.
 func (*TopResponse) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{9}
+	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *TopResponse) GetPlayers() []*Offender {
+	if x != nil {
+		return x.Players
+	}
+	return nil
+}
+
+func (x *TopResponse) GetRpcs() []*ReasonCount {
+	if x != nil {
+		return x.Rpcs
+	}
+	return nil
+}
+
+func (x *TopResponse) GetSince() string {
+	if x != nil {
+		return x.Since
+	}
+	return ""
+}
+
+func (x *TopResponse) GetNow() string {
+	if x != nil {
+		return x.Now
+	}
+	return ""
+}
+
+func (x *TopResponse) GetDropped() int64 {
+	if x != nil {
+		return x.Dropped
+	}
+	return 0
+}
+
+type Offender struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Identity string                 `protobuf:"bytes,1,opt,name=identity,proto3" json:"identity,omitempty"`
+	Aliases  []string               `protobuf:"bytes,2,rep,name=aliases,proto3" json:"aliases,omitempty"`
+	// In the window.
+	Refused int64 `protobuf:"varint,3,opt,name=refused,proto3" json:"refused,omitempty"`
+	// The most frequent of the player's refusals that went on in the window. Its
+	// count may reach further back.
+	Mostly        *RefusalCount `protobuf:"bytes,4,opt,name=mostly,proto3" json:"mostly,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Offender) Reset() {
+	*x = Offender{}
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Offender) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Offender) ProtoMessage() {}
+
+func (x *Offender) ProtoReflect() protoreflect.Message {
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Offender.ProtoReflect.Descriptor instead.
+func (*Offender) Descriptor() ([]byte, []int) {
+	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Offender) GetIdentity() string {
+	if x != nil {
+		return x.Identity
+	}
+	return ""
+}
+
+func (x *Offender) GetAliases() []string {
+	if x != nil {
+		return x.Aliases
+	}
+	return nil
+}
+
+func (x *Offender) GetRefused() int64 {
+	if x != nil {
+		return x.Refused
+	}
+	return 0
+}
+
+func (x *Offender) GetMostly() *RefusalCount {
+	if x != nil {
+		return x.Mostly
+	}
+	return nil
+}
+
+// ReasonCount is how often one RPC was refused for one reason.
+type ReasonCount struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 0 for unregistered ids, and for those that there was no room to tell apart.
+	RpcId int32 `protobuf:"varint,1,opt,name=rpc_id,json=rpcId,proto3" json:"rpc_id,omitempty"`
+	// Module.Name, or empty if the id has no definition.
+	Rpc string `protobuf:"bytes,2,opt,name=rpc,proto3" json:"rpc,omitempty"`
+	// A verdict's reason, or payload_failure.
+	Reason        string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	Shadow        bool   `protobuf:"varint,4,opt,name=shadow,proto3" json:"shadow,omitempty"`
+	Count         int64  `protobuf:"varint,5,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReasonCount) Reset() {
+	*x = ReasonCount{}
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReasonCount) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReasonCount) ProtoMessage() {}
+
+func (x *ReasonCount) ProtoReflect() protoreflect.Message {
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReasonCount.ProtoReflect.Descriptor instead.
+func (*ReasonCount) Descriptor() ([]byte, []int) {
+	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *ReasonCount) GetRpcId() int32 {
+	if x != nil {
+		return x.RpcId
+	}
+	return 0
+}
+
+func (x *ReasonCount) GetRpc() string {
+	if x != nil {
+		return x.Rpc
+	}
+	return ""
+}
+
+func (x *ReasonCount) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *ReasonCount) GetShadow() bool {
+	if x != nil {
+		return x.Shadow
+	}
+	return false
+}
+
+func (x *ReasonCount) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
 }
 
 type TrafficRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How far to look back. Default 300; at most a day, or the history's retention.
+	WindowSeconds int32 `protobuf:"varint,1,opt,name=window_seconds,json=windowSeconds,proto3" json:"window_seconds,omitempty"`
+	// Only this RPC: Module.Name, or an id.
+	Rpc           string `protobuf:"bytes,2,opt,name=rpc,proto3" json:"rpc,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TrafficRequest) Reset() {
 	*x = TrafficRequest{}
-	mi := &file_shardwarden_v1_explain_proto_msgTypes[10]
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -401,7 +1459,7 @@ func (x *TrafficRequest) String() string {
 func (*TrafficRequest) ProtoMessage() {}
 
 func (x *TrafficRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_explain_proto_msgTypes[10]
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -414,18 +1472,43 @@ func (x *TrafficRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrafficRequest.ProtoReflect.Descriptor instead.
 func (*TrafficRequest) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{10}
+	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *TrafficRequest) GetWindowSeconds() int32 {
+	if x != nil {
+		return x.WindowSeconds
+	}
+	return 0
+}
+
+func (x *TrafficRequest) GetRpc() string {
+	if x != nil {
+		return x.Rpc
+	}
+	return ""
 }
 
 type TrafficResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 5 for a window of up to five minutes, 60 for up to an hour, or else 900.
+	StepSeconds int32 `protobuf:"varint,1,opt,name=step_seconds,json=stepSeconds,proto3" json:"step_seconds,omitempty"`
+	// One for each step, also the empty, oldest first. The last is still filling.
+	Steps []*TrafficStep `protobuf:"bytes,2,rep,name=steps,proto3" json:"steps,omitempty"`
+	// Over the whole window.
+	Total *TrafficCounts `protobuf:"bytes,3,opt,name=total,proto3" json:"total,omitempty"`
+	// The 200 busiest in the window, busiest first.
+	Rpcs []*RPCTraffic `protobuf:"bytes,4,rep,name=rpcs,proto3" json:"rpcs,omitempty"`
+	Now  string        `protobuf:"bytes,5,opt,name=now,proto3" json:"now,omitempty"`
+	// As in TopResponse.
+	Dropped       int64 `protobuf:"varint,6,opt,name=dropped,proto3" json:"dropped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TrafficResponse) Reset() {
 	*x = TrafficResponse{}
-	mi := &file_shardwarden_v1_explain_proto_msgTypes[11]
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -437,7 +1520,7 @@ func (x *TrafficResponse) String() string {
 func (*TrafficResponse) ProtoMessage() {}
 
 func (x *TrafficResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_explain_proto_msgTypes[11]
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -450,18 +1533,331 @@ func (x *TrafficResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrafficResponse.ProtoReflect.Descriptor instead.
 func (*TrafficResponse) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{11}
+	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{19}
 }
 
-type TailRequest struct {
+func (x *TrafficResponse) GetStepSeconds() int32 {
+	if x != nil {
+		return x.StepSeconds
+	}
+	return 0
+}
+
+func (x *TrafficResponse) GetSteps() []*TrafficStep {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
+
+func (x *TrafficResponse) GetTotal() *TrafficCounts {
+	if x != nil {
+		return x.Total
+	}
+	return nil
+}
+
+func (x *TrafficResponse) GetRpcs() []*RPCTraffic {
+	if x != nil {
+		return x.Rpcs
+	}
+	return nil
+}
+
+func (x *TrafficResponse) GetNow() string {
+	if x != nil {
+		return x.Now
+	}
+	return ""
+}
+
+func (x *TrafficResponse) GetDropped() int64 {
+	if x != nil {
+		return x.Dropped
+	}
+	return 0
+}
+
+type TrafficStep struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its start.
+	At            string         `protobuf:"bytes,1,opt,name=at,proto3" json:"at,omitempty"`
+	Counts        *TrafficCounts `protobuf:"bytes,2,opt,name=counts,proto3" json:"counts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TrafficStep) Reset() {
+	*x = TrafficStep{}
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TrafficStep) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TrafficStep) ProtoMessage() {}
+
+func (x *TrafficStep) ProtoReflect() protoreflect.Message {
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TrafficStep.ProtoReflect.Descriptor instead.
+func (*TrafficStep) Descriptor() ([]byte, []int) {
+	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *TrafficStep) GetAt() string {
+	if x != nil {
+		return x.At
+	}
+	return ""
+}
+
+func (x *TrafficStep) GetCounts() *TrafficCounts {
+	if x != nil {
+		return x.Counts
+	}
+	return nil
+}
+
+type RPCTraffic struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 0 for unregistered ids, and for those that there was no room to tell apart.
+	RpcId int32 `protobuf:"varint,1,opt,name=rpc_id,json=rpcId,proto3" json:"rpc_id,omitempty"`
+	// Module.Name, or empty if the id has no definition.
+	Rpc           string         `protobuf:"bytes,2,opt,name=rpc,proto3" json:"rpc,omitempty"`
+	Counts        *TrafficCounts `protobuf:"bytes,3,opt,name=counts,proto3" json:"counts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RPCTraffic) Reset() {
+	*x = RPCTraffic{}
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RPCTraffic) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RPCTraffic) ProtoMessage() {}
+
+func (x *RPCTraffic) ProtoReflect() protoreflect.Message {
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RPCTraffic.ProtoReflect.Descriptor instead.
+func (*RPCTraffic) Descriptor() ([]byte, []int) {
+	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *RPCTraffic) GetRpcId() int32 {
+	if x != nil {
+		return x.RpcId
+	}
+	return 0
+}
+
+func (x *RPCTraffic) GetRpc() string {
+	if x != nil {
+		return x.Rpc
+	}
+	return ""
+}
+
+func (x *RPCTraffic) GetCounts() *TrafficCounts {
+	if x != nil {
+		return x.Counts
+	}
+	return nil
+}
+
+// TrafficCounts counts verdicts. Every call is either accepted or refused.
+type TrafficCounts struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Accepted int64                  `protobuf:"varint,1,opt,name=accepted,proto3" json:"accepted,omitempty"`
+	Refused  int64                  `protobuf:"varint,2,opt,name=refused,proto3" json:"refused,omitempty"`
+	// Those of the accepted that only shadow let through.
+	Shadowed int64 `protobuf:"varint,3,opt,name=shadowed,proto3" json:"shadowed,omitempty"`
+	// Those of the accepted whose payload could not be read.
+	PayloadFailures int64 `protobuf:"varint,4,opt,name=payload_failures,json=payloadFailures,proto3" json:"payload_failures,omitempty"`
+	// Splits up refused and shadowed, most first.
+	Reasons       []*TrafficReason `protobuf:"bytes,5,rep,name=reasons,proto3" json:"reasons,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TrafficCounts) Reset() {
+	*x = TrafficCounts{}
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TrafficCounts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TrafficCounts) ProtoMessage() {}
+
+func (x *TrafficCounts) ProtoReflect() protoreflect.Message {
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TrafficCounts.ProtoReflect.Descriptor instead.
+func (*TrafficCounts) Descriptor() ([]byte, []int) {
+	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *TrafficCounts) GetAccepted() int64 {
+	if x != nil {
+		return x.Accepted
+	}
+	return 0
+}
+
+func (x *TrafficCounts) GetRefused() int64 {
+	if x != nil {
+		return x.Refused
+	}
+	return 0
+}
+
+func (x *TrafficCounts) GetShadowed() int64 {
+	if x != nil {
+		return x.Shadowed
+	}
+	return 0
+}
+
+func (x *TrafficCounts) GetPayloadFailures() int64 {
+	if x != nil {
+		return x.PayloadFailures
+	}
+	return 0
+}
+
+func (x *TrafficCounts) GetReasons() []*TrafficReason {
+	if x != nil {
+		return x.Reasons
+	}
+	return nil
+}
+
+type TrafficReason struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	Reason        string                 `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
+	Refused       int64                  `protobuf:"varint,2,opt,name=refused,proto3" json:"refused,omitempty"`
+	Shadowed      int64                  `protobuf:"varint,3,opt,name=shadowed,proto3" json:"shadowed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TrafficReason) Reset() {
+	*x = TrafficReason{}
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TrafficReason) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TrafficReason) ProtoMessage() {}
+
+func (x *TrafficReason) ProtoReflect() protoreflect.Message {
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TrafficReason.ProtoReflect.Descriptor instead.
+func (*TrafficReason) Descriptor() ([]byte, []int) {
+	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *TrafficReason) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *TrafficReason) GetRefused() int64 {
+	if x != nil {
+		return x.Refused
+	}
+	return 0
+}
+
+func (x *TrafficReason) GetShadowed() int64 {
+	if x != nil {
+		return x.Shadowed
+	}
+	return 0
+}
+
+// TailRequest gets the entries that pass all of its filters.
+type TailRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// From the last reply, of any node. Without one, the reply comes at once.
+	Cursor string `protobuf:"bytes,1,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	// Without a cursor: how many of the latest entries to begin with. At most 1,000.
+	Backlog int32 `protobuf:"varint,2,opt,name=backlog,proto3" json:"backlog,omitempty"`
+	// How long to wait for an entry. At most 8,000; 0 does not wait.
+	WaitMs int32 `protobuf:"varint,3,opt,name=wait_ms,json=waitMs,proto3" json:"wait_ms,omitempty"`
+	// Kinds of Activity, joined by commas.
+	Kinds string `protobuf:"bytes,4,opt,name=kinds,proto3" json:"kinds,omitempty"`
+	// Also matches the shard that a move came from.
+	Shard string `protobuf:"bytes,5,opt,name=shard,proto3" json:"shard,omitempty"`
+	// An identity or an alias.
+	Player string `protobuf:"bytes,6,opt,name=player,proto3" json:"player,omitempty"`
+	// Module.Name, or an id.
+	Rpc           string `protobuf:"bytes,7,opt,name=rpc,proto3" json:"rpc,omitempty"`
+	Reason        string `protobuf:"bytes,8,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TailRequest) Reset() {
 	*x = TailRequest{}
-	mi := &file_shardwarden_v1_explain_proto_msgTypes[12]
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -473,7 +1869,7 @@ func (x *TailRequest) String() string {
 func (*TailRequest) ProtoMessage() {}
 
 func (x *TailRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_explain_proto_msgTypes[12]
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -486,18 +1882,80 @@ func (x *TailRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TailRequest.ProtoReflect.Descriptor instead.
 func (*TailRequest) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{12}
+	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *TailRequest) GetCursor() string {
+	if x != nil {
+		return x.Cursor
+	}
+	return ""
+}
+
+func (x *TailRequest) GetBacklog() int32 {
+	if x != nil {
+		return x.Backlog
+	}
+	return 0
+}
+
+func (x *TailRequest) GetWaitMs() int32 {
+	if x != nil {
+		return x.WaitMs
+	}
+	return 0
+}
+
+func (x *TailRequest) GetKinds() string {
+	if x != nil {
+		return x.Kinds
+	}
+	return ""
+}
+
+func (x *TailRequest) GetShard() string {
+	if x != nil {
+		return x.Shard
+	}
+	return ""
+}
+
+func (x *TailRequest) GetPlayer() string {
+	if x != nil {
+		return x.Player
+	}
+	return ""
+}
+
+func (x *TailRequest) GetRpc() string {
+	if x != nil {
+		return x.Rpc
+	}
+	return ""
+}
+
+func (x *TailRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
 }
 
 type TailResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Oldest first.
+	Entries []*Activity `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
+	// For the next request.
+	Cursor string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	// Entries after the request's cursor are gone: the reader fell too far behind.
+	Missed        bool `protobuf:"varint,3,opt,name=missed,proto3" json:"missed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TailResponse) Reset() {
 	*x = TailResponse{}
-	mi := &file_shardwarden_v1_explain_proto_msgTypes[13]
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -509,7 +1967,7 @@ func (x *TailResponse) String() string {
 func (*TailResponse) ProtoMessage() {}
 
 func (x *TailResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_explain_proto_msgTypes[13]
+	mi := &file_shardwarden_v1_explain_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -522,29 +1980,191 @@ func (x *TailResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TailResponse.ProtoReflect.Descriptor instead.
 func (*TailResponse) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{13}
+	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *TailResponse) GetEntries() []*Activity {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
+func (x *TailResponse) GetCursor() string {
+	if x != nil {
+		return x.Cursor
+	}
+	return ""
+}
+
+func (x *TailResponse) GetMissed() bool {
+	if x != nil {
+		return x.Missed
+	}
+	return false
 }
 
 var File_shardwarden_v1_explain_proto protoreflect.FileDescriptor
 
 const file_shardwarden_v1_explain_proto_rawDesc = "" +
 	"\n" +
-	"\x1cshardwarden/v1/explain.proto\x12\x0eshardwarden.v1\"\x12\n" +
-	"\x10GetPlayerRequest\"\x13\n" +
-	"\x11GetPlayerResponse\"\x14\n" +
-	"\x12ClearPlayerRequest\"\x15\n" +
-	"\x13ClearPlayerResponse\"\x13\n" +
-	"\x11ListShardsRequest\"\x14\n" +
-	"\x12ListShardsResponse\"\x17\n" +
-	"\x15ReportVerdictsRequest\"\x18\n" +
-	"\x16ReportVerdictsResponse\"\f\n" +
+	"\x1cshardwarden/v1/explain.proto\x12\x0eshardwarden.v1\"*\n" +
+	"\x10GetPlayerRequest\x12\x16\n" +
+	"\x06player\x18\x01 \x01(\tR\x06player\"\x88\x01\n" +
+	"\x11GetPlayerResponse\x124\n" +
+	"\aplayers\x18\x01 \x03(\v2\x1a.shardwarden.v1.PlayerInfoR\aplayers\x12\x10\n" +
+	"\x03now\x18\x02 \x01(\tR\x03now\x12+\n" +
+	"\x11retention_seconds\x18\x03 \x01(\x05R\x10retentionSeconds\"\x97\x03\n" +
 	"\n" +
-	"TopRequest\"\r\n" +
-	"\vTopResponse\"\x10\n" +
-	"\x0eTrafficRequest\"\x11\n" +
-	"\x0fTrafficResponse\"\r\n" +
-	"\vTailRequest\"\x0e\n" +
-	"\fTailResponseB(Z&github.com/shardwarden/shardwarden/apib\x06proto3"
+	"PlayerInfo\x12\x1a\n" +
+	"\bidentity\x18\x01 \x01(\tR\bidentity\x12\x18\n" +
+	"\aaliases\x18\x02 \x03(\tR\aaliases\x12\x14\n" +
+	"\x05state\x18\x03 \x01(\tR\x05state\x12\x16\n" +
+	"\x06holder\x18\x04 \x01(\tR\x06holder\x12\x1e\n" +
+	"\n" +
+	"connection\x18\x05 \x01(\tR\n" +
+	"connection\x12\x18\n" +
+	"\amission\x18\x06 \x01(\tR\amission\x12\x14\n" +
+	"\x05since\x18\a \x01(\tR\x05since\x12\x14\n" +
+	"\x05marks\x18\b \x03(\tR\x05marks\x12:\n" +
+	"\tintervals\x18\t \x03(\v2\x1c.shardwarden.v1.OpenIntervalR\tintervals\x12.\n" +
+	"\x05moves\x18\n" +
+	" \x03(\v2\x18.shardwarden.v1.ActivityR\x05moves\x128\n" +
+	"\brefusals\x18\v \x03(\v2\x1c.shardwarden.v1.RefusalCountR\brefusals\x12\x19\n" +
+	"\babuse_at\x18\f \x01(\tR\aabuseAt\"\xb6\x01\n" +
+	"\fOpenInterval\x12\x15\n" +
+	"\x06rpc_id\x18\x01 \x01(\x05R\x05rpcId\x12\x10\n" +
+	"\x03rpc\x18\x02 \x01(\tR\x03rpc\x12\x1b\n" +
+	"\ttarget_id\x18\x03 \x01(\tR\btargetId\x12\x16\n" +
+	"\x06method\x18\x04 \x01(\tR\x06method\x12\x17\n" +
+	"\aleft_ms\x18\x05 \x01(\x03R\x06leftMs\x12/\n" +
+	"\x13survives_disconnect\x18\x06 \x01(\bR\x12survivesDisconnect\"\xe1\x01\n" +
+	"\fRefusalCount\x12\x14\n" +
+	"\x05shard\x18\x01 \x01(\tR\x05shard\x12\x15\n" +
+	"\x06rpc_id\x18\x02 \x01(\x05R\x05rpcId\x12\x10\n" +
+	"\x03rpc\x18\x03 \x01(\tR\x03rpc\x12\x16\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\x12\x16\n" +
+	"\x06shadow\x18\x05 \x01(\bR\x06shadow\x12\x18\n" +
+	"\amessage\x18\x06 \x01(\tR\amessage\x12\x14\n" +
+	"\x05count\x18\a \x01(\x03R\x05count\x12\x19\n" +
+	"\bfirst_at\x18\b \x01(\tR\afirstAt\x12\x17\n" +
+	"\alast_at\x18\t \x01(\tR\x06lastAt\"\xc0\x02\n" +
+	"\bActivity\x12\x0e\n" +
+	"\x02at\x18\x01 \x01(\tR\x02at\x12\x12\n" +
+	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +
+	"\x04node\x18\x03 \x01(\tR\x04node\x12\x14\n" +
+	"\x05shard\x18\x04 \x01(\tR\x05shard\x12\x1a\n" +
+	"\bidentity\x18\x05 \x01(\tR\bidentity\x12\x18\n" +
+	"\amessage\x18\x06 \x01(\tR\amessage\x12\x15\n" +
+	"\x06rpc_id\x18\a \x01(\x05R\x05rpcId\x12\x10\n" +
+	"\x03rpc\x18\b \x01(\tR\x03rpc\x12\x16\n" +
+	"\x06reason\x18\t \x01(\tR\x06reason\x12\x14\n" +
+	"\x05count\x18\n" +
+	" \x01(\x03R\x05count\x12\x1e\n" +
+	"\n" +
+	"connection\x18\v \x01(\tR\n" +
+	"connection\x12\x1d\n" +
+	"\n" +
+	"from_shard\x18\f \x01(\tR\tfromShard\x12\x1a\n" +
+	"\btransfer\x18\r \x01(\bR\btransfer\"\xd4\x01\n" +
+	"\x12ClearPlayerRequest\x12\x1a\n" +
+	"\bidentity\x18\x01 \x01(\tR\bidentity\x12\x10\n" +
+	"\x03rpc\x18\x02 \x01(\tR\x03rpc\x12\x1b\n" +
+	"\ttarget_id\x18\x03 \x01(\tR\btargetId\x12#\n" +
+	"\rall_intervals\x18\x04 \x01(\bR\fallIntervals\x12\x12\n" +
+	"\x04mark\x18\x05 \x01(\tR\x04mark\x12\x1b\n" +
+	"\tall_marks\x18\x06 \x01(\bR\ballMarks\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\a \x01(\tR\trequestId\"I\n" +
+	"\x13ClearPlayerResponse\x12\x1c\n" +
+	"\tintervals\x18\x01 \x01(\x05R\tintervals\x12\x14\n" +
+	"\x05marks\x18\x02 \x01(\x05R\x05marks\"\x13\n" +
+	"\x11ListShardsRequest\"e\n" +
+	"\x12ListShardsResponse\x121\n" +
+	"\x06shards\x18\x01 \x03(\v2\x19.shardwarden.v1.ShardInfoR\x06shards\x12\x1c\n" +
+	"\ttruncated\x18\x02 \x01(\bR\ttruncated\"\x88\x01\n" +
+	"\tShardInfo\x12\x14\n" +
+	"\x05shard\x18\x01 \x01(\tR\x05shard\x12\x14\n" +
+	"\x05state\x18\x02 \x01(\tR\x05state\x12\x18\n" +
+	"\aplayers\x18\x03 \x01(\x05R\aplayers\x12\x18\n" +
+	"\amission\x18\x04 \x01(\tR\amission\x12\x1b\n" +
+	"\tsilent_ms\x18\x05 \x01(\x03R\bsilentMs\"\xa0\x01\n" +
+	"\x15ReportVerdictsRequest\x12\x14\n" +
+	"\x05shard\x18\x01 \x01(\tR\x05shard\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x02 \x01(\tR\trequestId\x128\n" +
+	"\bverdicts\x18\x03 \x03(\v2\x1c.shardwarden.v1.VerdictCountR\bverdicts\x12\x18\n" +
+	"\adropped\x18\x04 \x01(\x05R\adropped\"\xa1\x01\n" +
+	"\fVerdictCount\x12\x15\n" +
+	"\x06rpc_id\x18\x01 \x01(\x05R\x05rpcId\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x16\n" +
+	"\x06shadow\x18\x03 \x01(\bR\x06shadow\x12\x14\n" +
+	"\x05count\x18\x04 \x01(\x05R\x05count\x12\x1a\n" +
+	"\bidentity\x18\x05 \x01(\tR\bidentity\x12\x18\n" +
+	"\amessage\x18\x06 \x01(\tR\amessage\"\x18\n" +
+	"\x16ReportVerdictsResponse\"I\n" +
+	"\n" +
+	"TopRequest\x12%\n" +
+	"\x0ewindow_seconds\x18\x01 \x01(\x05R\rwindowSeconds\x12\x14\n" +
+	"\x05limit\x18\x02 \x01(\x05R\x05limit\"\xb4\x01\n" +
+	"\vTopResponse\x122\n" +
+	"\aplayers\x18\x01 \x03(\v2\x18.shardwarden.v1.OffenderR\aplayers\x12/\n" +
+	"\x04rpcs\x18\x02 \x03(\v2\x1b.shardwarden.v1.ReasonCountR\x04rpcs\x12\x14\n" +
+	"\x05since\x18\x03 \x01(\tR\x05since\x12\x10\n" +
+	"\x03now\x18\x04 \x01(\tR\x03now\x12\x18\n" +
+	"\adropped\x18\x05 \x01(\x03R\adropped\"\x90\x01\n" +
+	"\bOffender\x12\x1a\n" +
+	"\bidentity\x18\x01 \x01(\tR\bidentity\x12\x18\n" +
+	"\aaliases\x18\x02 \x03(\tR\aaliases\x12\x18\n" +
+	"\arefused\x18\x03 \x01(\x03R\arefused\x124\n" +
+	"\x06mostly\x18\x04 \x01(\v2\x1c.shardwarden.v1.RefusalCountR\x06mostly\"|\n" +
+	"\vReasonCount\x12\x15\n" +
+	"\x06rpc_id\x18\x01 \x01(\x05R\x05rpcId\x12\x10\n" +
+	"\x03rpc\x18\x02 \x01(\tR\x03rpc\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x16\n" +
+	"\x06shadow\x18\x04 \x01(\bR\x06shadow\x12\x14\n" +
+	"\x05count\x18\x05 \x01(\x03R\x05count\"I\n" +
+	"\x0eTrafficRequest\x12%\n" +
+	"\x0ewindow_seconds\x18\x01 \x01(\x05R\rwindowSeconds\x12\x10\n" +
+	"\x03rpc\x18\x02 \x01(\tR\x03rpc\"\xf8\x01\n" +
+	"\x0fTrafficResponse\x12!\n" +
+	"\fstep_seconds\x18\x01 \x01(\x05R\vstepSeconds\x121\n" +
+	"\x05steps\x18\x02 \x03(\v2\x1b.shardwarden.v1.TrafficStepR\x05steps\x123\n" +
+	"\x05total\x18\x03 \x01(\v2\x1d.shardwarden.v1.TrafficCountsR\x05total\x12.\n" +
+	"\x04rpcs\x18\x04 \x03(\v2\x1a.shardwarden.v1.RPCTrafficR\x04rpcs\x12\x10\n" +
+	"\x03now\x18\x05 \x01(\tR\x03now\x12\x18\n" +
+	"\adropped\x18\x06 \x01(\x03R\adropped\"T\n" +
+	"\vTrafficStep\x12\x0e\n" +
+	"\x02at\x18\x01 \x01(\tR\x02at\x125\n" +
+	"\x06counts\x18\x02 \x01(\v2\x1d.shardwarden.v1.TrafficCountsR\x06counts\"l\n" +
+	"\n" +
+	"RPCTraffic\x12\x15\n" +
+	"\x06rpc_id\x18\x01 \x01(\x05R\x05rpcId\x12\x10\n" +
+	"\x03rpc\x18\x02 \x01(\tR\x03rpc\x125\n" +
+	"\x06counts\x18\x03 \x01(\v2\x1d.shardwarden.v1.TrafficCountsR\x06counts\"\xc5\x01\n" +
+	"\rTrafficCounts\x12\x1a\n" +
+	"\baccepted\x18\x01 \x01(\x03R\baccepted\x12\x18\n" +
+	"\arefused\x18\x02 \x01(\x03R\arefused\x12\x1a\n" +
+	"\bshadowed\x18\x03 \x01(\x03R\bshadowed\x12)\n" +
+	"\x10payload_failures\x18\x04 \x01(\x03R\x0fpayloadFailures\x127\n" +
+	"\areasons\x18\x05 \x03(\v2\x1d.shardwarden.v1.TrafficReasonR\areasons\"]\n" +
+	"\rTrafficReason\x12\x16\n" +
+	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x18\n" +
+	"\arefused\x18\x02 \x01(\x03R\arefused\x12\x1a\n" +
+	"\bshadowed\x18\x03 \x01(\x03R\bshadowed\"\xc6\x01\n" +
+	"\vTailRequest\x12\x16\n" +
+	"\x06cursor\x18\x01 \x01(\tR\x06cursor\x12\x18\n" +
+	"\abacklog\x18\x02 \x01(\x05R\abacklog\x12\x17\n" +
+	"\await_ms\x18\x03 \x01(\x05R\x06waitMs\x12\x14\n" +
+	"\x05kinds\x18\x04 \x01(\tR\x05kinds\x12\x14\n" +
+	"\x05shard\x18\x05 \x01(\tR\x05shard\x12\x16\n" +
+	"\x06player\x18\x06 \x01(\tR\x06player\x12\x10\n" +
+	"\x03rpc\x18\a \x01(\tR\x03rpc\x12\x16\n" +
+	"\x06reason\x18\b \x01(\tR\x06reason\"r\n" +
+	"\fTailResponse\x122\n" +
+	"\aentries\x18\x01 \x03(\v2\x18.shardwarden.v1.ActivityR\aentries\x12\x16\n" +
+	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x16\n" +
+	"\x06missed\x18\x03 \x01(\bR\x06missedB(Z&github.com/shardwarden/shardwarden/apib\x06proto3"
 
 var (
 	file_shardwarden_v1_explain_proto_rawDescOnce sync.Once
@@ -558,29 +2178,57 @@ func file_shardwarden_v1_explain_proto_rawDescGZIP() []byte {
 	return file_shardwarden_v1_explain_proto_rawDescData
 }
 
-var file_shardwarden_v1_explain_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_shardwarden_v1_explain_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_shardwarden_v1_explain_proto_goTypes = []any{
 	(*GetPlayerRequest)(nil),       // 0: shardwarden.v1.GetPlayerRequest
 	(*GetPlayerResponse)(nil),      // 1: shardwarden.v1.GetPlayerResponse
-	(*ClearPlayerRequest)(nil),     // 2: shardwarden.v1.ClearPlayerRequest
-	(*ClearPlayerResponse)(nil),    // 3: shardwarden.v1.ClearPlayerResponse
-	(*ListShardsRequest)(nil),      // 4: shardwarden.v1.ListShardsRequest
-	(*ListShardsResponse)(nil),     // 5: shardwarden.v1.ListShardsResponse
-	(*ReportVerdictsRequest)(nil),  // 6: shardwarden.v1.ReportVerdictsRequest
-	(*ReportVerdictsResponse)(nil), // 7: shardwarden.v1.ReportVerdictsResponse
-	(*TopRequest)(nil),             // 8: shardwarden.v1.TopRequest
-	(*TopResponse)(nil),            // 9: shardwarden.v1.TopResponse
-	(*TrafficRequest)(nil),         // 10: shardwarden.v1.TrafficRequest
-	(*TrafficResponse)(nil),        // 11: shardwarden.v1.TrafficResponse
-	(*TailRequest)(nil),            // 12: shardwarden.v1.TailRequest
-	(*TailResponse)(nil),           // 13: shardwarden.v1.TailResponse
+	(*PlayerInfo)(nil),             // 2: shardwarden.v1.PlayerInfo
+	(*OpenInterval)(nil),           // 3: shardwarden.v1.OpenInterval
+	(*RefusalCount)(nil),           // 4: shardwarden.v1.RefusalCount
+	(*Activity)(nil),               // 5: shardwarden.v1.Activity
+	(*ClearPlayerRequest)(nil),     // 6: shardwarden.v1.ClearPlayerRequest
+	(*ClearPlayerResponse)(nil),    // 7: shardwarden.v1.ClearPlayerResponse
+	(*ListShardsRequest)(nil),      // 8: shardwarden.v1.ListShardsRequest
+	(*ListShardsResponse)(nil),     // 9: shardwarden.v1.ListShardsResponse
+	(*ShardInfo)(nil),              // 10: shardwarden.v1.ShardInfo
+	(*ReportVerdictsRequest)(nil),  // 11: shardwarden.v1.ReportVerdictsRequest
+	(*VerdictCount)(nil),           // 12: shardwarden.v1.VerdictCount
+	(*ReportVerdictsResponse)(nil), // 13: shardwarden.v1.ReportVerdictsResponse
+	(*TopRequest)(nil),             // 14: shardwarden.v1.TopRequest
+	(*TopResponse)(nil),            // 15: shardwarden.v1.TopResponse
+	(*Offender)(nil),               // 16: shardwarden.v1.Offender
+	(*ReasonCount)(nil),            // 17: shardwarden.v1.ReasonCount
+	(*TrafficRequest)(nil),         // 18: shardwarden.v1.TrafficRequest
+	(*TrafficResponse)(nil),        // 19: shardwarden.v1.TrafficResponse
+	(*TrafficStep)(nil),            // 20: shardwarden.v1.TrafficStep
+	(*RPCTraffic)(nil),             // 21: shardwarden.v1.RPCTraffic
+	(*TrafficCounts)(nil),          // 22: shardwarden.v1.TrafficCounts
+	(*TrafficReason)(nil),          // 23: shardwarden.v1.TrafficReason
+	(*TailRequest)(nil),            // 24: shardwarden.v1.TailRequest
+	(*TailResponse)(nil),           // 25: shardwarden.v1.TailResponse
 }
 var file_shardwarden_v1_explain_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	2,  // 0: shardwarden.v1.GetPlayerResponse.players:type_name -> shardwarden.v1.PlayerInfo
+	3,  // 1: shardwarden.v1.PlayerInfo.intervals:type_name -> shardwarden.v1.OpenInterval
+	5,  // 2: shardwarden.v1.PlayerInfo.moves:type_name -> shardwarden.v1.Activity
+	4,  // 3: shardwarden.v1.PlayerInfo.refusals:type_name -> shardwarden.v1.RefusalCount
+	10, // 4: shardwarden.v1.ListShardsResponse.shards:type_name -> shardwarden.v1.ShardInfo
+	12, // 5: shardwarden.v1.ReportVerdictsRequest.verdicts:type_name -> shardwarden.v1.VerdictCount
+	16, // 6: shardwarden.v1.TopResponse.players:type_name -> shardwarden.v1.Offender
+	17, // 7: shardwarden.v1.TopResponse.rpcs:type_name -> shardwarden.v1.ReasonCount
+	4,  // 8: shardwarden.v1.Offender.mostly:type_name -> shardwarden.v1.RefusalCount
+	20, // 9: shardwarden.v1.TrafficResponse.steps:type_name -> shardwarden.v1.TrafficStep
+	22, // 10: shardwarden.v1.TrafficResponse.total:type_name -> shardwarden.v1.TrafficCounts
+	21, // 11: shardwarden.v1.TrafficResponse.rpcs:type_name -> shardwarden.v1.RPCTraffic
+	22, // 12: shardwarden.v1.TrafficStep.counts:type_name -> shardwarden.v1.TrafficCounts
+	22, // 13: shardwarden.v1.RPCTraffic.counts:type_name -> shardwarden.v1.TrafficCounts
+	23, // 14: shardwarden.v1.TrafficCounts.reasons:type_name -> shardwarden.v1.TrafficReason
+	5,  // 15: shardwarden.v1.TailResponse.entries:type_name -> shardwarden.v1.Activity
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_shardwarden_v1_explain_proto_init() }
@@ -594,7 +2242,7 @@ func file_shardwarden_v1_explain_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardwarden_v1_explain_proto_rawDesc), len(file_shardwarden_v1_explain_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -60,6 +60,47 @@ paths:
       summary: Reads events and refusals after a cursor, and waits if there are none.
       tags: [activity]
       parameters:
+        - name: cursor
+          in: query
+          description: From the last reply, of any node. Without one, the reply comes at once.
+          schema:
+            type: string
+        - name: backlog
+          in: query
+          description: 'Without a cursor: how many of the latest entries to begin with. At most 1,000.'
+          schema:
+            type: integer
+            format: int32
+        - name: wait_ms
+          in: query
+          description: How long to wait for an entry. At most 8,000; 0 does not wait.
+          schema:
+            type: integer
+            format: int32
+        - name: kinds
+          in: query
+          description: Kinds of Activity, joined by commas.
+          schema:
+            type: string
+        - name: shard
+          in: query
+          description: Also matches the shard that a move came from.
+          schema:
+            type: string
+        - name: player
+          in: query
+          description: An identity or an alias.
+          schema:
+            type: string
+        - name: rpc
+          in: query
+          description: Module.Name, or an id.
+          schema:
+            type: string
+        - name: reason
+          in: query
+          schema:
+            type: string
         - $ref: '#/components/parameters/always_200'
       responses:
         "200":
@@ -675,6 +716,7 @@ paths:
       parameters:
         - $ref: '#/components/parameters/always_200'
       requestBody:
+        required: true
         content:
           application/json:
             schema:
@@ -738,6 +780,12 @@ paths:
       summary: Tells all that is known of a player, found by identity or alias.
       tags: [players]
       parameters:
+        - name: player
+          in: query
+          description: An identity, or an alias in any letter case.
+          required: true
+          schema:
+            type: string
         - $ref: '#/components/parameters/always_200'
       responses:
         "200":
@@ -1267,6 +1315,7 @@ paths:
       parameters:
         - $ref: '#/components/parameters/always_200'
       requestBody:
+        required: true
         content:
           application/json:
             schema:
@@ -1286,6 +1335,18 @@ paths:
       summary: Says who and what is refused most.
       tags: [verdicts]
       parameters:
+        - name: window_seconds
+          in: query
+          description: How far to look back. Default 300; at most a day, or the history's retention.
+          schema:
+            type: integer
+            format: int32
+        - name: limit
+          in: query
+          description: The most entries in each list. Default 10, at most 100.
+          schema:
+            type: integer
+            format: int32
         - $ref: '#/components/parameters/always_200'
       responses:
         "200":
@@ -1322,6 +1383,17 @@ paths:
       summary: Counts the verdicts of the whole cluster over time.
       tags: [verdicts]
       parameters:
+        - name: window_seconds
+          in: query
+          description: How far to look back. Default 300; at most a day, or the history's retention.
+          schema:
+            type: integer
+            format: int32
+        - name: rpc
+          in: query
+          description: 'Only this RPC: Module.Name, or an id.'
+          schema:
+            type: string
         - $ref: '#/components/parameters/always_200'
       responses:
         "200":
@@ -1383,6 +1455,45 @@ components:
         application/json:
           schema: {$ref: "#/components/schemas/Failure"}
   schemas:
+    Activity:
+      description: Activity is one thing that happened. Each kind uses the fields that fit it.
+      type: object
+      properties:
+        at:
+          type: string
+        kind:
+          description: refusal, shadow, payload_failure, connect, move, disconnect, mission_finish, clear or abuse.
+          type: string
+        node:
+          description: The node that recorded it.
+          type: string
+        shard:
+          type: string
+        identity:
+          type: string
+        message:
+          description: For people. Of a refusal, the measured value beside the limit.
+          type: string
+        rpc_id:
+          type: integer
+          format: int32
+        rpc:
+          description: Module.Name, or empty if the id has no definition.
+          type: string
+        reason:
+          type: string
+        count:
+          description: The refusals that this entry stands for, or the players of a mission finish.
+          type: integer
+          format: int64
+        connection:
+          type: string
+        from_shard:
+          description: For a move, the shard that held the identity before.
+          type: string
+        transfer:
+          description: A disconnect on the way to another shard.
+          type: boolean
     AllocateRangeRequest:
       type: object
     AllocateRangeResponse:
@@ -1573,14 +1684,44 @@ components:
         stale:
           type: boolean
     ClearPlayerRequest:
+      description: ClearPlayerRequest needs at least one of rpc, all_intervals, mark and all_marks.
       type: object
+      required: [identity]
+      properties:
+        identity:
+          description: Never an alias, which a player may choose.
+          type: string
+        rpc:
+          description: 'Lifts the intervals of this RPC: Module.Name, or an id.'
+          type: string
+        target_id:
+          description: 'With rpc: only those of this target.'
+          type: string
+        all_intervals:
+          type: boolean
+        mark:
+          description: Takes back the mark of this module.
+          type: string
+        all_marks:
+          type: boolean
+        request_id:
+          description: A retry with the same id, within 30 seconds, gets the first reply again.
+          type: string
     ClearPlayerResponse:
       type: object
-      required: [ok]
+      required: [ok, intervals, marks]
       properties:
         ok:
           type: boolean
           const: true
+        intervals:
+          description: How many open intervals were lifted.
+          type: integer
+          format: int32
+        marks:
+          description: How many marks were taken back.
+          type: integer
+          format: int32
     ClusterStatusRequest:
       type: object
       properties:
@@ -1646,6 +1787,11 @@ components:
         resume:
           description: 'Only restores a connection after "expired": stale if the identity has connected anew since.'
           type: boolean
+        aliases:
+          description: Other names by which operators find this player, such as a Steam id or a display name. At most 8; empty ones are ignored.
+          type: array
+          items:
+            type: string
     ConnectResponse:
       type: object
       required: [ok, outcome, send]
@@ -1955,13 +2101,29 @@ components:
           format: int32
     GetPlayerRequest:
       type: object
+      required: [player]
+      properties:
+        player:
+          description: An identity, or an alias in any letter case.
+          type: string
     GetPlayerResponse:
       type: object
-      required: [ok]
+      required: [ok, players, now, retention_seconds]
       properties:
         ok:
           type: boolean
           const: true
+        players:
+          description: The player with that identity first, then those with that alias, the latest to connect first. Empty if nothing is known.
+          type: array
+          items:
+            $ref: '#/components/schemas/PlayerInfo'
+        now:
+          type: string
+        retention_seconds:
+          description: How far back the history goes; 0 if it is turned off.
+          type: integer
+          format: int32
     GetRPCRequest:
       type: object
       required: [id]
@@ -2055,11 +2217,19 @@ components:
       type: object
     ListShardsResponse:
       type: object
-      required: [ok]
+      required: [ok, shards, truncated]
       properties:
         ok:
           type: boolean
           const: true
+        shards:
+          description: Those that heartbeat, hold players or were timed out in the last hour, by name.
+          type: array
+          items:
+            $ref: '#/components/schemas/ShardInfo'
+        truncated:
+          description: There are more than the 2,000 listed.
+          type: boolean
     ListTokensRequest:
       type: object
     ListTokensResponse:
@@ -2207,6 +2377,42 @@ components:
         ok:
           type: boolean
           const: true
+    Offender:
+      type: object
+      properties:
+        identity:
+          type: string
+        aliases:
+          type: array
+          items:
+            type: string
+        refused:
+          description: In the window.
+          type: integer
+          format: int64
+        mostly:
+          $ref: '#/components/schemas/RefusalCount'
+          description: The most frequent of the player's refusals that went on in the window. Its count may reach further back.
+    OpenInterval:
+      description: OpenInterval is a rate limit that is running.
+      type: object
+      properties:
+        rpc_id:
+          type: integer
+          format: int32
+        rpc:
+          description: Module.Name, or empty if the id has no definition.
+          type: string
+        target_id:
+          type: string
+        method:
+          type: string
+        left_ms:
+          description: The time until it closes. With a burst, calls may be accepted before that.
+          type: integer
+          format: int64
+        survives_disconnect:
+          type: boolean
     Player:
       type: object
       properties:
@@ -2220,6 +2426,53 @@ components:
           items:
             type: number
             format: double
+    PlayerInfo:
+      description: PlayerInfo is the present state of an identity, and its history.
+      type: object
+      properties:
+        identity:
+          type: string
+        aliases:
+          description: Newest first.
+          type: array
+          items:
+            type: string
+        state:
+          description: connected, in_transit, held (a shard has changed its state, but never connected it) or offline.
+          type: string
+        holder:
+          description: The shard that has the player; in transit, the one that was left.
+          type: string
+        connection:
+          type: string
+        mission:
+          type: string
+        since:
+          description: When the holder got the player.
+          type: string
+        marks:
+          description: The modules whose one-time data was sent, sorted.
+          type: array
+          items:
+            type: string
+        intervals:
+          description: The last to close first.
+          type: array
+          items:
+            $ref: '#/components/schemas/OpenInterval'
+        moves:
+          description: Connects, moves and disconnects, newest first.
+          type: array
+          items:
+            $ref: '#/components/schemas/Activity'
+        refusals:
+          description: The latest first.
+          type: array
+          items:
+            $ref: '#/components/schemas/RefusalCount'
+        abuse_at:
+          description: When the latest abuse event was raised, or empty.
+          type: string
     PurgeModuleRequest:
       type: object
     PurgeModuleResponse:
@@ -2229,6 +2482,18 @@ components:
         ok:
           type: boolean
           const: true
+    RPCTraffic:
+      type: object
+      properties:
+        rpc_id:
+          description: 0 for unregistered ids, and for those that there was no room to tell apart.
+          type: integer
+          format: int32
+        rpc:
+          description: Module.Name, or empty if the id has no definition.
+          type: string
+        counts:
+          $ref: '#/components/schemas/TrafficCounts'
     Range:
       description: Range is a span of ids that includes both ends.
       type: object
@@ -2240,6 +2505,25 @@ components:
         max:
           type: integer
           format: int32
+    ReasonCount:
+      description: ReasonCount is how often one RPC was refused for one reason.
+      type: object
+      properties:
+        rpc_id:
+          description: 0 for unregistered ids, and for those that there was no room to tell apart.
+          type: integer
+          format: int32
+        rpc:
+          description: Module.Name, or empty if the id has no definition.
+          type: string
+        reason:
+          description: A verdict's reason, or payload_failure.
+          type: string
+        shadow:
+          type: boolean
+        count:
+          type: integer
+          format: int64
     ReceiveRequest:
       type: object
       required: [shard]
@@ -2276,6 +2560,34 @@ components:
             $ref: '#/components/schemas/Delivery'
         cursor:
           description: For the next request, once the deliveries are dealt with.
+          type: string
+    RefusalCount:
+      description: RefusalCount is all refusals of one player, shard, RPC and reason.
+      type: object
+      properties:
+        shard:
+          type: string
+        rpc_id:
+          type: integer
+          format: int32
+        rpc:
+          description: Module.Name, or empty if the id has no definition.
+          type: string
+        reason:
+          description: A verdict's reason, or payload_failure.
+          type: string
+        shadow:
+          description: The calls were accepted, because their definition has shadow.
+          type: boolean
+        message:
+          description: The measured value beside the limit, of one of the latest.
+          type: string
+        count:
+          type: integer
+          format: int64
+        first_at:
+          type: string
+        last_at:
           type: string
     RegisterRPCRequest:
       description: The fields of a Definition, and replace.
@@ -2421,7 +2733,24 @@ components:
           type: boolean
           const: true
     ReportVerdictsRequest:
+      description: ReportVerdictsRequest holds what a library decided since its last report, and nothing that a node judged. Send one every second or two, unless it is empty.
       type: object
+      required: [shard]
+      properties:
+        shard:
+          type: string
+        request_id:
+          description: A retry with the same id, within two minutes and through any node, is not counted again.
+          type: string
+        verdicts:
+          description: At most 4,096.
+          type: array
+          items:
+            $ref: '#/components/schemas/VerdictCount'
+        dropped:
+          description: How many of those refusals lack their identity because the library had no room for it.
+          type: integer
+          format: int32
     ReportVerdictsResponse:
       type: object
       required: [ok]
@@ -2576,6 +2905,25 @@ components:
         player:
           $ref: '#/components/schemas/Player'
           description: The connected character that the shard found for that identity.
+    ShardInfo:
+      type: object
+      properties:
+        shard:
+          type: string
+        state:
+          description: alive, overdue (silent for a third of the shard timeout), timed_out or no_heartbeat.
+          type: string
+        players:
+          description: The identities that it holds.
+          type: integer
+          format: int32
+        mission:
+          description: As of its last heartbeat.
+          type: string
+        silent_ms:
+          description: The time since its last heartbeat, without outages of the cluster; 0 with no_heartbeat.
+          type: integer
+          format: int64
     ShouldSendRequest:
       type: object
       required: [shard, identity, module]
@@ -2633,14 +2981,52 @@ components:
           type: boolean
           const: true
     TailRequest:
+      description: TailRequest gets the entries that pass all of its filters.
       type: object
+      properties:
+        cursor:
+          description: From the last reply, of any node. Without one, the reply comes at once.
+          type: string
+        backlog:
+          description: 'Without a cursor: how many of the latest entries to begin with. At most 1,000.'
+          type: integer
+          format: int32
+        wait_ms:
+          description: How long to wait for an entry. At most 8,000; 0 does not wait.
+          type: integer
+          format: int32
+        kinds:
+          description: Kinds of Activity, joined by commas.
+          type: string
+        shard:
+          description: Also matches the shard that a move came from.
+          type: string
+        player:
+          description: An identity or an alias.
+          type: string
+        rpc:
+          description: Module.Name, or an id.
+          type: string
+        reason:
+          type: string
     TailResponse:
       type: object
-      required: [ok]
+      required: [ok, entries, cursor, missed]
       properties:
         ok:
           type: boolean
           const: true
+        entries:
+          description: Oldest first.
+          type: array
+          items:
+            $ref: '#/components/schemas/Activity'
+        cursor:
+          description: For the next request.
+          type: string
+        missed:
+          description: 'Entries after the request''s cursor are gone: the reader fell too far behind.'
+          type: boolean
     Target:
       type: object
       properties:
@@ -2705,22 +3091,123 @@ components:
           type: string
     TopRequest:
       type: object
+      properties:
+        window_seconds:
+          description: How far to look back. Default 300; at most a day, or the history's retention.
+          type: integer
+          format: int32
+        limit:
+          description: The most entries in each list. Default 10, at most 100.
+          type: integer
+          format: int32
     TopResponse:
       type: object
-      required: [ok]
+      required: [ok, players, rpcs, since, now, dropped]
       properties:
         ok:
           type: boolean
           const: true
+        players:
+          description: Most refused first. Shadow results and unavailable do not count here.
+          type: array
+          items:
+            $ref: '#/components/schemas/Offender'
+        rpcs:
+          description: Most first; also shadow results and payload failures.
+          type: array
+          items:
+            $ref: '#/components/schemas/ReasonCount'
+        since:
+          description: The start of the window, rounded down to a step of the history.
+          type: string
+        now:
+          type: string
+        dropped:
+          description: Refusals in the window that are in rpcs but in no player's history, because too many different ones came at once.
+          type: integer
+          format: int64
+    TrafficCounts:
+      description: TrafficCounts counts verdicts. Every call is either accepted or refused.
+      type: object
+      properties:
+        accepted:
+          type: integer
+          format: int64
+        refused:
+          type: integer
+          format: int64
+        shadowed:
+          description: Those of the accepted that only shadow let through.
+          type: integer
+          format: int64
+        payload_failures:
+          description: Those of the accepted whose payload could not be read.
+          type: integer
+          format: int64
+        reasons:
+          description: Splits up refused and shadowed, most first.
+          type: array
+          items:
+            $ref: '#/components/schemas/TrafficReason'
+    TrafficReason:
+      type: object
+      properties:
+        reason:
+          type: string
+        refused:
+          type: integer
+          format: int64
+        shadowed:
+          type: integer
+          format: int64
     TrafficRequest:
       type: object
+      properties:
+        window_seconds:
+          description: How far to look back. Default 300; at most a day, or the history's retention.
+          type: integer
+          format: int32
+        rpc:
+          description: 'Only this RPC: Module.Name, or an id.'
+          type: string
     TrafficResponse:
       type: object
-      required: [ok]
+      required: [ok, step_seconds, steps, rpcs, now, dropped]
       properties:
         ok:
           type: boolean
           const: true
+        step_seconds:
+          description: 5 for a window of up to five minutes, 60 for up to an hour, or else 900.
+          type: integer
+          format: int32
+        steps:
+          description: One for each step, also the empty, oldest first. The last is still filling.
+          type: array
+          items:
+            $ref: '#/components/schemas/TrafficStep'
+        total:
+          $ref: '#/components/schemas/TrafficCounts'
+          description: Over the whole window.
+        rpcs:
+          description: The 200 busiest in the window, busiest first.
+          type: array
+          items:
+            $ref: '#/components/schemas/RPCTraffic'
+        now:
+          type: string
+        dropped:
+          description: As in TopResponse.
+          type: integer
+          format: int64
+    TrafficStep:
+      type: object
+      properties:
+        at:
+          description: Its start.
+          type: string
+        counts:
+          $ref: '#/components/schemas/TrafficCounts'
     Verdict:
       description: Verdict is the answer to one call.
       type: object
@@ -2740,6 +3227,31 @@ components:
         degraded:
           description: Accepted without the rate rule, because the store did not answer.
           type: boolean
+    VerdictCount:
+      description: VerdictCount is calls that got the same verdict.
+      type: object
+      required: [count]
+      properties:
+        rpc_id:
+          description: 0 for ids that there was no room to tell apart.
+          type: integer
+          format: int32
+        reason:
+          description: Empty for calls that were plainly accepted.
+          type: string
+        shadow:
+          description: The calls were accepted in spite of reason. Do not count them as plainly accepted too.
+          type: boolean
+        count:
+          description: At least 1.
+          type: integer
+          format: int32
+        identity:
+          description: Of the sender. A refusal with neither identity nor message is only counted.
+          type: string
+        message:
+          description: The measured value beside the limit, of one of the calls. It is cut to 256 bytes.
+          type: string
     WhoamiRequest:
       type: object
       properties:

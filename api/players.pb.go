@@ -39,7 +39,10 @@ type ConnectRequest struct {
 	RequestId string `protobuf:"bytes,7,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Only restores a connection after "expired": stale if the identity has
 	// connected anew since.
-	Resume        bool `protobuf:"varint,8,opt,name=resume,proto3" json:"resume,omitempty"`
+	Resume bool `protobuf:"varint,8,opt,name=resume,proto3" json:"resume,omitempty"`
+	// Other names by which operators find this player, such as a Steam id or a
+	// display name. At most 8; empty ones are ignored.
+	Aliases       []string `protobuf:"bytes,9,rep,name=aliases,proto3" json:"aliases,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -128,6 +131,13 @@ func (x *ConnectRequest) GetResume() bool {
 		return x.Resume
 	}
 	return false
+}
+
+func (x *ConnectRequest) GetAliases() []string {
+	if x != nil {
+		return x.Aliases
+	}
+	return nil
 }
 
 type ConnectResponse struct {
@@ -1104,7 +1114,8 @@ func (*WatchEventsRequest) Descriptor() ([]byte, []int) {
 // One event. The stream's headers are sent once it is subscribed.
 type WatchEventsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// disconnect, move or mission_finish.
+	// disconnect, move, mission_finish, clear (an operator lifted intervals or
+	// marks of the identity) or abuse.
 	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	// The node that carried it out.
 	Node        string `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
@@ -1119,7 +1130,12 @@ type WatchEventsResponse struct {
 	All       bool   `protobuf:"varint,10,opt,name=all,proto3" json:"all,omitempty"`
 	Cleared   int32  `protobuf:"varint,11,opt,name=cleared,proto3" json:"cleared,omitempty"`
 	// For a mission finish: request, new_mission or timeout.
-	Cause         string `protobuf:"bytes,12,opt,name=cause,proto3" json:"cause,omitempty"`
+	Cause string `protobuf:"bytes,12,opt,name=cause,proto3" json:"cause,omitempty"`
+	// For abuse: the identity's refusals in the last minute, over all shards.
+	Refusals int32 `protobuf:"varint,13,opt,name=refusals,proto3" json:"refusals,omitempty"`
+	// For abuse: the reason and RPC of most of the latest.
+	Reason        string `protobuf:"bytes,14,opt,name=reason,proto3" json:"reason,omitempty"`
+	RpcId         int32  `protobuf:"varint,15,opt,name=rpc_id,json=rpcId,proto3" json:"rpc_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1238,11 +1254,32 @@ func (x *WatchEventsResponse) GetCause() string {
 	return ""
 }
 
+func (x *WatchEventsResponse) GetRefusals() int32 {
+	if x != nil {
+		return x.Refusals
+	}
+	return 0
+}
+
+func (x *WatchEventsResponse) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *WatchEventsResponse) GetRpcId() int32 {
+	if x != nil {
+		return x.RpcId
+	}
+	return 0
+}
+
 var File_shardwarden_v1_players_proto protoreflect.FileDescriptor
 
 const file_shardwarden_v1_players_proto_rawDesc = "" +
 	"\n" +
-	"\x1cshardwarden/v1/players.proto\x12\x0eshardwarden.v1\"\xec\x01\n" +
+	"\x1cshardwarden/v1/players.proto\x12\x0eshardwarden.v1\"\x86\x02\n" +
 	"\x0eConnectRequest\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\tR\x05shard\x12\x1a\n" +
 	"\bidentity\x18\x02 \x01(\tR\bidentity\x12\x1e\n" +
@@ -1254,7 +1291,8 @@ const file_shardwarden_v1_players_proto_rawDesc = "" +
 	"\x05claim\x18\x06 \x03(\tR\x05claim\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\a \x01(\tR\trequestId\x12\x16\n" +
-	"\x06resume\x18\b \x01(\bR\x06resume\"?\n" +
+	"\x06resume\x18\b \x01(\bR\x06resume\x12\x18\n" +
+	"\aaliases\x18\t \x03(\tR\aaliases\"?\n" +
 	"\x0fConnectResponse\x12\x18\n" +
 	"\aoutcome\x18\x01 \x01(\tR\aoutcome\x12\x12\n" +
 	"\x04send\x18\x02 \x03(\tR\x04send\"\xa0\x01\n" +
@@ -1332,7 +1370,7 @@ const file_shardwarden_v1_players_proto_rawDesc = "" +
 	"\n" +
 	"superseded\x18\x03 \x01(\bR\n" +
 	"superseded\"\x14\n" +
-	"\x12WatchEventsRequest\"\xc9\x02\n" +
+	"\x12WatchEventsRequest\"\x94\x03\n" +
 	"\x13WatchEventsResponse\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x14\n" +
@@ -1349,7 +1387,10 @@ const file_shardwarden_v1_players_proto_rawDesc = "" +
 	"\x03all\x18\n" +
 	" \x01(\bR\x03all\x12\x18\n" +
 	"\acleared\x18\v \x01(\x05R\acleared\x12\x14\n" +
-	"\x05cause\x18\f \x01(\tR\x05causeB(Z&github.com/shardwarden/shardwarden/apib\x06proto3"
+	"\x05cause\x18\f \x01(\tR\x05cause\x12\x1a\n" +
+	"\brefusals\x18\r \x01(\x05R\brefusals\x12\x16\n" +
+	"\x06reason\x18\x0e \x01(\tR\x06reason\x12\x15\n" +
+	"\x06rpc_id\x18\x0f \x01(\x05R\x05rpcIdB(Z&github.com/shardwarden/shardwarden/apib\x06proto3"
 
 var (
 	file_shardwarden_v1_players_proto_rawDescOnce sync.Once
