@@ -31,9 +31,12 @@ type Call struct {
 	Side         string `protobuf:"bytes,2,opt,name=side,proto3" json:"side,omitempty"`
 	Singleplayer bool   `protobuf:"varint,3,opt,name=singleplayer,proto3" json:"singleplayer,omitempty"`
 	// Makes a retry safe: the call that opened an interval is accepted again.
-	CallId        string  `protobuf:"bytes,4,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
-	Sender        *Sender `protobuf:"bytes,5,opt,name=sender,proto3" json:"sender,omitempty"`
-	Target        *Target `protobuf:"bytes,6,opt,name=target,proto3" json:"target,omitempty"`
+	CallId string  `protobuf:"bytes,4,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
+	Sender *Sender `protobuf:"bytes,5,opt,name=sender,proto3" json:"sender,omitempty"`
+	Target *Target `protobuf:"bytes,6,opt,name=target,proto3" json:"target,omitempty"`
+	// Tells apart the calls that a framework sends over one id. Each method has
+	// intervals of its own.
+	Method        string `protobuf:"bytes,7,opt,name=method,proto3" json:"method,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -108,6 +111,13 @@ func (x *Call) GetTarget() *Target {
 		return x.Target
 	}
 	return nil
+}
+
+func (x *Call) GetMethod() string {
+	if x != nil {
+		return x.Method
+	}
+	return ""
 }
 
 type Sender struct {
@@ -304,10 +314,12 @@ type Verdict struct {
 	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
 	// For people: the measured value beside the limit.
 	Message string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
-	// With rate_limited, the time until the interval closes.
+	// With rate_limited, the time until a call would be accepted.
 	RetryAfterMs int32 `protobuf:"varint,4,opt,name=retry_after_ms,json=retryAfterMs,proto3" json:"retry_after_ms,omitempty"`
 	// Accepted without the rate rule, because the store did not answer.
-	Degraded      bool `protobuf:"varint,5,opt,name=degraded,proto3" json:"degraded,omitempty"`
+	Degraded bool `protobuf:"varint,5,opt,name=degraded,proto3" json:"degraded,omitempty"`
+	// Set if the call was accepted only because its definition has shadow.
+	Shadow        *ShadowRefusal `protobuf:"bytes,6,opt,name=shadow,proto3" json:"shadow,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -377,6 +389,75 @@ func (x *Verdict) GetDegraded() bool {
 	return false
 }
 
+func (x *Verdict) GetShadow() *ShadowRefusal {
+	if x != nil {
+		return x.Shadow
+	}
+	return nil
+}
+
+// ShadowRefusal is the refusal that enforcing a definition's rules would have given.
+// Its fields mean what they do in a Verdict.
+type ShadowRefusal struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Reason        string                 `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
+	Message       string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	RetryAfterMs  int32                  `protobuf:"varint,3,opt,name=retry_after_ms,json=retryAfterMs,proto3" json:"retry_after_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ShadowRefusal) Reset() {
+	*x = ShadowRefusal{}
+	mi := &file_shardwarden_v1_check_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ShadowRefusal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ShadowRefusal) ProtoMessage() {}
+
+func (x *ShadowRefusal) ProtoReflect() protoreflect.Message {
+	mi := &file_shardwarden_v1_check_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ShadowRefusal.ProtoReflect.Descriptor instead.
+func (*ShadowRefusal) Descriptor() ([]byte, []int) {
+	return file_shardwarden_v1_check_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ShadowRefusal) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *ShadowRefusal) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *ShadowRefusal) GetRetryAfterMs() int32 {
+	if x != nil {
+		return x.RetryAfterMs
+	}
+	return 0
+}
+
 type CheckRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Required.
@@ -388,7 +469,7 @@ type CheckRequest struct {
 
 func (x *CheckRequest) Reset() {
 	*x = CheckRequest{}
-	mi := &file_shardwarden_v1_check_proto_msgTypes[5]
+	mi := &file_shardwarden_v1_check_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -400,7 +481,7 @@ func (x *CheckRequest) String() string {
 func (*CheckRequest) ProtoMessage() {}
 
 func (x *CheckRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_check_proto_msgTypes[5]
+	mi := &file_shardwarden_v1_check_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -413,7 +494,7 @@ func (x *CheckRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckRequest.ProtoReflect.Descriptor instead.
 func (*CheckRequest) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_check_proto_rawDescGZIP(), []int{5}
+	return file_shardwarden_v1_check_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *CheckRequest) GetShard() string {
@@ -440,7 +521,7 @@ type CheckResponse struct {
 
 func (x *CheckResponse) Reset() {
 	*x = CheckResponse{}
-	mi := &file_shardwarden_v1_check_proto_msgTypes[6]
+	mi := &file_shardwarden_v1_check_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -452,7 +533,7 @@ func (x *CheckResponse) String() string {
 func (*CheckResponse) ProtoMessage() {}
 
 func (x *CheckResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_check_proto_msgTypes[6]
+	mi := &file_shardwarden_v1_check_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -465,7 +546,7 @@ func (x *CheckResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckResponse.ProtoReflect.Descriptor instead.
 func (*CheckResponse) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_check_proto_rawDescGZIP(), []int{6}
+	return file_shardwarden_v1_check_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *CheckResponse) GetVerdicts() []*Verdict {
@@ -491,7 +572,7 @@ type CheckStreamRequest struct {
 
 func (x *CheckStreamRequest) Reset() {
 	*x = CheckStreamRequest{}
-	mi := &file_shardwarden_v1_check_proto_msgTypes[7]
+	mi := &file_shardwarden_v1_check_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -503,7 +584,7 @@ func (x *CheckStreamRequest) String() string {
 func (*CheckStreamRequest) ProtoMessage() {}
 
 func (x *CheckStreamRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_check_proto_msgTypes[7]
+	mi := &file_shardwarden_v1_check_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -516,7 +597,7 @@ func (x *CheckStreamRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckStreamRequest.ProtoReflect.Descriptor instead.
 func (*CheckStreamRequest) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_check_proto_rawDescGZIP(), []int{7}
+	return file_shardwarden_v1_check_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CheckStreamRequest) GetId() uint64 {
@@ -556,7 +637,7 @@ type PassedCalls struct {
 
 func (x *PassedCalls) Reset() {
 	*x = PassedCalls{}
-	mi := &file_shardwarden_v1_check_proto_msgTypes[8]
+	mi := &file_shardwarden_v1_check_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -568,7 +649,7 @@ func (x *PassedCalls) String() string {
 func (*PassedCalls) ProtoMessage() {}
 
 func (x *PassedCalls) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_check_proto_msgTypes[8]
+	mi := &file_shardwarden_v1_check_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -581,7 +662,7 @@ func (x *PassedCalls) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PassedCalls.ProtoReflect.Descriptor instead.
 func (*PassedCalls) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_check_proto_rawDescGZIP(), []int{8}
+	return file_shardwarden_v1_check_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *PassedCalls) GetCalls() []*PassedCall {
@@ -600,13 +681,14 @@ type PassedCall struct {
 	Identity      string `protobuf:"bytes,2,opt,name=identity,proto3" json:"identity,omitempty"`
 	TargetId      string `protobuf:"bytes,3,opt,name=target_id,json=targetId,proto3" json:"target_id,omitempty"`
 	CallId        string `protobuf:"bytes,4,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
+	Method        string `protobuf:"bytes,5,opt,name=method,proto3" json:"method,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PassedCall) Reset() {
 	*x = PassedCall{}
-	mi := &file_shardwarden_v1_check_proto_msgTypes[9]
+	mi := &file_shardwarden_v1_check_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -618,7 +700,7 @@ func (x *PassedCall) String() string {
 func (*PassedCall) ProtoMessage() {}
 
 func (x *PassedCall) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_check_proto_msgTypes[9]
+	mi := &file_shardwarden_v1_check_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -631,7 +713,7 @@ func (x *PassedCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PassedCall.ProtoReflect.Descriptor instead.
 func (*PassedCall) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_check_proto_rawDescGZIP(), []int{9}
+	return file_shardwarden_v1_check_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *PassedCall) GetRpcId() int32 {
@@ -662,6 +744,13 @@ func (x *PassedCall) GetCallId() string {
 	return ""
 }
 
+func (x *PassedCall) GetMethod() string {
+	if x != nil {
+		return x.Method
+	}
+	return ""
+}
+
 type CheckStreamResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -679,7 +768,7 @@ type CheckStreamResponse struct {
 
 func (x *CheckStreamResponse) Reset() {
 	*x = CheckStreamResponse{}
-	mi := &file_shardwarden_v1_check_proto_msgTypes[10]
+	mi := &file_shardwarden_v1_check_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -691,7 +780,7 @@ func (x *CheckStreamResponse) String() string {
 func (*CheckStreamResponse) ProtoMessage() {}
 
 func (x *CheckStreamResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_check_proto_msgTypes[10]
+	mi := &file_shardwarden_v1_check_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -704,7 +793,7 @@ func (x *CheckStreamResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckStreamResponse.ProtoReflect.Descriptor instead.
 func (*CheckStreamResponse) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_check_proto_rawDescGZIP(), []int{10}
+	return file_shardwarden_v1_check_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CheckStreamResponse) GetId() uint64 {
@@ -743,7 +832,7 @@ func (x *CheckStreamResponse) GetExceptions() []*Exception {
 }
 
 // Exception is the verdict on passed calls that were refused, or accepted as
-// degraded.
+// degraded or in shadow.
 type Exception struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Among the passed calls, from 0.
@@ -757,7 +846,7 @@ type Exception struct {
 
 func (x *Exception) Reset() {
 	*x = Exception{}
-	mi := &file_shardwarden_v1_check_proto_msgTypes[11]
+	mi := &file_shardwarden_v1_check_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -769,7 +858,7 @@ func (x *Exception) String() string {
 func (*Exception) ProtoMessage() {}
 
 func (x *Exception) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_check_proto_msgTypes[11]
+	mi := &file_shardwarden_v1_check_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -782,7 +871,7 @@ func (x *Exception) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exception.ProtoReflect.Descriptor instead.
 func (*Exception) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_check_proto_rawDescGZIP(), []int{11}
+	return file_shardwarden_v1_check_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Exception) GetIndex() int32 {
@@ -819,7 +908,7 @@ type ReportPayloadFailureRequest struct {
 
 func (x *ReportPayloadFailureRequest) Reset() {
 	*x = ReportPayloadFailureRequest{}
-	mi := &file_shardwarden_v1_check_proto_msgTypes[12]
+	mi := &file_shardwarden_v1_check_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -831,7 +920,7 @@ func (x *ReportPayloadFailureRequest) String() string {
 func (*ReportPayloadFailureRequest) ProtoMessage() {}
 
 func (x *ReportPayloadFailureRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_check_proto_msgTypes[12]
+	mi := &file_shardwarden_v1_check_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -844,7 +933,7 @@ func (x *ReportPayloadFailureRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportPayloadFailureRequest.ProtoReflect.Descriptor instead.
 func (*ReportPayloadFailureRequest) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_check_proto_rawDescGZIP(), []int{12}
+	return file_shardwarden_v1_check_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ReportPayloadFailureRequest) GetShard() string {
@@ -876,7 +965,7 @@ type ReportPayloadFailureResponse struct {
 
 func (x *ReportPayloadFailureResponse) Reset() {
 	*x = ReportPayloadFailureResponse{}
-	mi := &file_shardwarden_v1_check_proto_msgTypes[13]
+	mi := &file_shardwarden_v1_check_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -888,7 +977,7 @@ func (x *ReportPayloadFailureResponse) String() string {
 func (*ReportPayloadFailureResponse) ProtoMessage() {}
 
 func (x *ReportPayloadFailureResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_check_proto_msgTypes[13]
+	mi := &file_shardwarden_v1_check_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -901,21 +990,22 @@ func (x *ReportPayloadFailureResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportPayloadFailureResponse.ProtoReflect.Descriptor instead.
 func (*ReportPayloadFailureResponse) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_check_proto_rawDescGZIP(), []int{13}
+	return file_shardwarden_v1_check_proto_rawDescGZIP(), []int{14}
 }
 
 var File_shardwarden_v1_check_proto protoreflect.FileDescriptor
 
 const file_shardwarden_v1_check_proto_rawDesc = "" +
 	"\n" +
-	"\x1ashardwarden/v1/check.proto\x12\x0eshardwarden.v1\x1a\x1ashardwarden/v1/error.proto\"\xce\x01\n" +
+	"\x1ashardwarden/v1/check.proto\x12\x0eshardwarden.v1\x1a\x1ashardwarden/v1/error.proto\"\xe6\x01\n" +
 	"\x04Call\x12\x15\n" +
 	"\x06rpc_id\x18\x01 \x01(\x05R\x05rpcId\x12\x12\n" +
 	"\x04side\x18\x02 \x01(\tR\x04side\x12\"\n" +
 	"\fsingleplayer\x18\x03 \x01(\bR\fsingleplayer\x12\x17\n" +
 	"\acall_id\x18\x04 \x01(\tR\x06callId\x12.\n" +
 	"\x06sender\x18\x05 \x01(\v2\x16.shardwarden.v1.SenderR\x06sender\x12.\n" +
-	"\x06target\x18\x06 \x01(\v2\x16.shardwarden.v1.TargetR\x06target\"T\n" +
+	"\x06target\x18\x06 \x01(\v2\x16.shardwarden.v1.TargetR\x06target\x12\x16\n" +
+	"\x06method\x18\a \x01(\tR\x06method\"T\n" +
 	"\x06Sender\x12\x1a\n" +
 	"\bidentity\x18\x01 \x01(\tR\bidentity\x12.\n" +
 	"\x06player\x18\x02 \x01(\v2\x16.shardwarden.v1.PlayerR\x06player\"V\n" +
@@ -927,13 +1017,18 @@ const file_shardwarden_v1_check_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05kinds\x18\x02 \x03(\tR\x05kinds\x12\x14\n" +
 	"\x05owner\x18\x03 \x01(\tR\x05owner\x12\x1a\n" +
-	"\bposition\x18\x04 \x03(\x01R\bposition\"\x99\x01\n" +
+	"\bposition\x18\x04 \x03(\x01R\bposition\"\xd0\x01\n" +
 	"\aVerdict\x12\x1a\n" +
 	"\baccepted\x18\x01 \x01(\bR\baccepted\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\x12$\n" +
 	"\x0eretry_after_ms\x18\x04 \x01(\x05R\fretryAfterMs\x12\x1a\n" +
-	"\bdegraded\x18\x05 \x01(\bR\bdegraded\"P\n" +
+	"\bdegraded\x18\x05 \x01(\bR\bdegraded\x125\n" +
+	"\x06shadow\x18\x06 \x01(\v2\x1d.shardwarden.v1.ShadowRefusalR\x06shadow\"g\n" +
+	"\rShadowRefusal\x12\x16\n" +
+	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x18\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\x12$\n" +
+	"\x0eretry_after_ms\x18\x03 \x01(\x05R\fretryAfterMs\"P\n" +
 	"\fCheckRequest\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\tR\x05shard\x12*\n" +
 	"\x05calls\x18\x02 \x03(\v2\x14.shardwarden.v1.CallR\x05calls\"D\n" +
@@ -945,13 +1040,14 @@ const file_shardwarden_v1_check_proto_rawDesc = "" +
 	"\x05calls\x18\x03 \x03(\v2\x14.shardwarden.v1.CallR\x05calls\x12\x16\n" +
 	"\x06passed\x18\x04 \x01(\fR\x06passed\"?\n" +
 	"\vPassedCalls\x120\n" +
-	"\x05calls\x18\x01 \x03(\v2\x1a.shardwarden.v1.PassedCallR\x05calls\"u\n" +
+	"\x05calls\x18\x01 \x03(\v2\x1a.shardwarden.v1.PassedCallR\x05calls\"\x8d\x01\n" +
 	"\n" +
 	"PassedCall\x12\x15\n" +
 	"\x06rpc_id\x18\x01 \x01(\x05R\x05rpcId\x12\x1a\n" +
 	"\bidentity\x18\x02 \x01(\tR\bidentity\x12\x1b\n" +
 	"\ttarget_id\x18\x03 \x01(\tR\btargetId\x12\x17\n" +
-	"\acall_id\x18\x04 \x01(\tR\x06callId\"\xda\x01\n" +
+	"\acall_id\x18\x04 \x01(\tR\x06callId\x12\x16\n" +
+	"\x06method\x18\x05 \x01(\tR\x06method\"\xda\x01\n" +
 	"\x13CheckStreamResponse\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x123\n" +
 	"\bverdicts\x18\x02 \x03(\v2\x17.shardwarden.v1.VerdictR\bverdicts\x12+\n" +
@@ -982,41 +1078,43 @@ func file_shardwarden_v1_check_proto_rawDescGZIP() []byte {
 	return file_shardwarden_v1_check_proto_rawDescData
 }
 
-var file_shardwarden_v1_check_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_shardwarden_v1_check_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_shardwarden_v1_check_proto_goTypes = []any{
 	(*Call)(nil),                         // 0: shardwarden.v1.Call
 	(*Sender)(nil),                       // 1: shardwarden.v1.Sender
 	(*Player)(nil),                       // 2: shardwarden.v1.Player
 	(*Target)(nil),                       // 3: shardwarden.v1.Target
 	(*Verdict)(nil),                      // 4: shardwarden.v1.Verdict
-	(*CheckRequest)(nil),                 // 5: shardwarden.v1.CheckRequest
-	(*CheckResponse)(nil),                // 6: shardwarden.v1.CheckResponse
-	(*CheckStreamRequest)(nil),           // 7: shardwarden.v1.CheckStreamRequest
-	(*PassedCalls)(nil),                  // 8: shardwarden.v1.PassedCalls
-	(*PassedCall)(nil),                   // 9: shardwarden.v1.PassedCall
-	(*CheckStreamResponse)(nil),          // 10: shardwarden.v1.CheckStreamResponse
-	(*Exception)(nil),                    // 11: shardwarden.v1.Exception
-	(*ReportPayloadFailureRequest)(nil),  // 12: shardwarden.v1.ReportPayloadFailureRequest
-	(*ReportPayloadFailureResponse)(nil), // 13: shardwarden.v1.ReportPayloadFailureResponse
-	(*Error)(nil),                        // 14: shardwarden.v1.Error
+	(*ShadowRefusal)(nil),                // 5: shardwarden.v1.ShadowRefusal
+	(*CheckRequest)(nil),                 // 6: shardwarden.v1.CheckRequest
+	(*CheckResponse)(nil),                // 7: shardwarden.v1.CheckResponse
+	(*CheckStreamRequest)(nil),           // 8: shardwarden.v1.CheckStreamRequest
+	(*PassedCalls)(nil),                  // 9: shardwarden.v1.PassedCalls
+	(*PassedCall)(nil),                   // 10: shardwarden.v1.PassedCall
+	(*CheckStreamResponse)(nil),          // 11: shardwarden.v1.CheckStreamResponse
+	(*Exception)(nil),                    // 12: shardwarden.v1.Exception
+	(*ReportPayloadFailureRequest)(nil),  // 13: shardwarden.v1.ReportPayloadFailureRequest
+	(*ReportPayloadFailureResponse)(nil), // 14: shardwarden.v1.ReportPayloadFailureResponse
+	(*Error)(nil),                        // 15: shardwarden.v1.Error
 }
 var file_shardwarden_v1_check_proto_depIdxs = []int32{
 	1,  // 0: shardwarden.v1.Call.sender:type_name -> shardwarden.v1.Sender
 	3,  // 1: shardwarden.v1.Call.target:type_name -> shardwarden.v1.Target
 	2,  // 2: shardwarden.v1.Sender.player:type_name -> shardwarden.v1.Player
-	0,  // 3: shardwarden.v1.CheckRequest.calls:type_name -> shardwarden.v1.Call
-	4,  // 4: shardwarden.v1.CheckResponse.verdicts:type_name -> shardwarden.v1.Verdict
-	0,  // 5: shardwarden.v1.CheckStreamRequest.calls:type_name -> shardwarden.v1.Call
-	9,  // 6: shardwarden.v1.PassedCalls.calls:type_name -> shardwarden.v1.PassedCall
-	4,  // 7: shardwarden.v1.CheckStreamResponse.verdicts:type_name -> shardwarden.v1.Verdict
-	14, // 8: shardwarden.v1.CheckStreamResponse.error:type_name -> shardwarden.v1.Error
-	11, // 9: shardwarden.v1.CheckStreamResponse.exceptions:type_name -> shardwarden.v1.Exception
-	4,  // 10: shardwarden.v1.Exception.verdict:type_name -> shardwarden.v1.Verdict
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	5,  // 3: shardwarden.v1.Verdict.shadow:type_name -> shardwarden.v1.ShadowRefusal
+	0,  // 4: shardwarden.v1.CheckRequest.calls:type_name -> shardwarden.v1.Call
+	4,  // 5: shardwarden.v1.CheckResponse.verdicts:type_name -> shardwarden.v1.Verdict
+	0,  // 6: shardwarden.v1.CheckStreamRequest.calls:type_name -> shardwarden.v1.Call
+	10, // 7: shardwarden.v1.PassedCalls.calls:type_name -> shardwarden.v1.PassedCall
+	4,  // 8: shardwarden.v1.CheckStreamResponse.verdicts:type_name -> shardwarden.v1.Verdict
+	15, // 9: shardwarden.v1.CheckStreamResponse.error:type_name -> shardwarden.v1.Error
+	12, // 10: shardwarden.v1.CheckStreamResponse.exceptions:type_name -> shardwarden.v1.Exception
+	4,  // 11: shardwarden.v1.Exception.verdict:type_name -> shardwarden.v1.Verdict
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_shardwarden_v1_check_proto_init() }
@@ -1031,7 +1129,7 @@ func file_shardwarden_v1_check_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardwarden_v1_check_proto_rawDesc), len(file_shardwarden_v1_check_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -86,7 +86,7 @@ func ToDefinition(module string, def *Definition) registry.Definition {
 func FromCall(call *registry.Call) *Call {
 	player, target := &call.Sender.Player, &call.Target
 	return &Call{
-		RpcId: call.RPCID, Side: string(call.Side), Singleplayer: call.Singleplayer, CallId: call.CallID,
+		RpcId: call.RPCID, Side: string(call.Side), Singleplayer: call.Singleplayer, CallId: call.CallID, Method: call.Method,
 		Sender: &Sender{Identity: call.Sender.Identity, Player: &Player{Identity: player.Identity, Alive: player.Alive, Position: player.Position.Coordinates()}},
 		Target: &Target{Id: target.ID, Kinds: slices.Clone(target.Kinds), Owner: target.Owner, Position: target.Position.Coordinates()},
 	}
@@ -101,6 +101,7 @@ func ToCall(call *Call) (registry.Call, error) {
 		Side:         registry.Side(call.GetSide()),
 		Singleplayer: call.GetSingleplayer(),
 		CallID:       call.GetCallId(),
+		Method:       call.GetMethod(),
 		Sender: registry.Sender{
 			Identity: call.GetSender().GetIdentity(),
 			Player:   registry.Player{Identity: player.GetIdentity(), Alive: player.GetAlive()},

@@ -1607,6 +1607,9 @@ components:
           $ref: '#/components/schemas/Sender'
         target:
           $ref: '#/components/schemas/Target'
+        method:
+          description: Tells apart the calls that a framework sends over one id. Each method has intervals of its own.
+          type: string
     Change:
       description: Change says what became of one declared item.
       type: object
@@ -2905,6 +2908,17 @@ components:
         player:
           $ref: '#/components/schemas/Player'
           description: The connected character that the shard found for that identity.
+    ShadowRefusal:
+      description: ShadowRefusal is the refusal that enforcing a definition's rules would have given. Its fields mean what they do in a Verdict.
+      type: object
+      properties:
+        reason:
+          type: string
+        message:
+          type: string
+        retry_after_ms:
+          type: integer
+          format: int32
     ShardInfo:
       type: object
       properties:
@@ -3221,12 +3235,15 @@ components:
           description: 'For people: the measured value beside the limit.'
           type: string
         retry_after_ms:
-          description: With rate_limited, the time until the interval closes.
+          description: With rate_limited, the time until a call would be accepted.
           type: integer
           format: int32
         degraded:
           description: Accepted without the rate rule, because the store did not answer.
           type: boolean
+        shadow:
+          $ref: '#/components/schemas/ShadowRefusal'
+          description: Set if the call was accepted only because its definition has shadow.
     VerdictCount:
       description: VerdictCount is calls that got the same verdict.
       type: object

@@ -22,6 +22,9 @@ type Call struct {
 	CallID string
 	Sender Sender
 	Target Target
+	// Method tells apart the calls that a framework sends over one id. Each method
+	// has intervals of its own, so pass only those that the shard has a handler for.
+	Method string
 }
 
 // Sender is who a call came from.

@@ -49,6 +49,7 @@ func (r *Ruling) wellFormed(call *Call) (side Side, ok bool) {
 		}
 	}
 	return side, r.text("call_id", call.CallID) &&
+		r.text("method", call.Method) &&
 		r.text("sender.identity", call.Sender.Identity) &&
 		r.text("sender.player.identity", call.Sender.Player.Identity) &&
 		r.text("target.id", call.Target.ID) &&
@@ -61,6 +62,9 @@ func (c *Call) plain() bool {
 	bits := textBits(c.Sender.Identity) | textBits(c.Sender.Player.Identity) | textBits(c.Target.Owner) | textBits(c.Target.ID)
 	if c.CallID != "" {
 		bits |= textBits(c.CallID)
+	}
+	if c.Method != "" {
+		bits |= textBits(c.Method)
 	}
 	for _, kind := range c.Target.Kinds {
 		bits |= textBits(kind)

@@ -46,6 +46,8 @@ func (p *plain) call() *api.Call {
 			call.Singleplayer = p.truth()
 		case "call_id":
 			call.CallId = p.text()
+		case "method":
+			call.Method = p.text()
 		case "sender":
 			call.Sender = p.sender()
 		case "target":

@@ -9,7 +9,7 @@ import (
 	"github.com/shardwarden/shardwarden/api"
 )
 
-const wholeCheck = `{"token": "t", "shard": "eu-1", "calls": [{"rpc_id": 24173002, "side": "server", "singleplayer": false, "call_id": "eu-1/8812",
+const wholeCheck = `{"token": "t", "shard": "eu-1", "calls": [{"rpc_id": 24173002, "side": "server", "singleplayer": false, "call_id": "eu-1/8812", "method": "Open",
 	"sender": {"identity": "玩家", "player": {"identity": "p1", "alive": 1, "position": [10.25, 0, -10]}},
 	"target": {"id": "crate-7", "kinds": ["Crate", "ItemBase"], "owner": "", "position": []}}, {"rpc_id":-1,"sender":{}}]}`
 
