@@ -11,7 +11,7 @@ import (
 func FromManifest(manifest registry.Manifest) []*Module {
 	modules := make([]*Module, len(manifest.Modules))
 	for i, module := range manifest.Modules {
-		out := &Module{Name: module.Name, ReservedIds: module.ReservedIDs}
+		out := &Module{Name: module.Name, Version: module.Version, RolledBackFrom: module.RolledBackFrom, ReservedIds: module.ReservedIDs, Retire: module.Retire}
 		if module.Range != nil {
 			out.Range = &Range{Min: module.Range.Min, Max: module.Range.Max}
 		}
@@ -27,7 +27,10 @@ func FromManifest(manifest registry.Manifest) []*Module {
 func ToManifest(modules []*Module) registry.Manifest {
 	manifest := registry.Manifest{Modules: make([]registry.Module, len(modules))}
 	for i, module := range modules {
-		out := registry.Module{Name: module.GetName(), ReservedIDs: module.GetReservedIds()}
+		out := registry.Module{
+			Name: module.GetName(), Version: module.GetVersion(), RolledBackFrom: module.GetRolledBackFrom(),
+			ReservedIDs: module.GetReservedIds(), Retire: module.GetRetire(),
+		}
 		if span := module.GetRange(); span != nil {
 			out.Range = &registry.Range{Min: span.GetMin(), Max: span.GetMax()}
 		}
@@ -41,7 +44,7 @@ func ToManifest(modules []*Module) registry.Manifest {
 
 // FromDefinition returns def as it stands inside a [Module].
 func FromDefinition(def *registry.Definition) *Definition {
-	return &Definition{
+	out := &Definition{
 		Name:                       def.Name,
 		Id:                         def.ID,
 		Direction:                  string(def.Direction),
@@ -58,6 +61,10 @@ func FromDefinition(def *registry.Definition) *Definition {
 		RateScope:                  string(def.RateScope),
 		Retired:                    def.Retired,
 	}
+	if def.RenamedFrom != "" {
+		out.RenamedFrom = new(def.RenamedFrom)
+	}
+	return out
 }
 
 // ToDefinition is the inverse of [FromDefinition].
@@ -79,6 +86,7 @@ func ToDefinition(module string, def *Definition) registry.Definition {
 		Burst:                      def.GetBurst(),
 		RateScope:                  registry.RateScope(def.GetRateScope()),
 		Retired:                    def.GetRetired(),
+		RenamedFrom:                def.GetRenamedFrom(),
 	}
 }
 

@@ -64,7 +64,7 @@ func TestCallRoundTrips(t *testing.T) {
 func TestManifestRoundTrips(t *testing.T) {
 	want := registry.Manifest{Modules: []registry.Module{
 		{Name: "A", Range: &registry.Range{Min: 1, Max: 9}, RPCs: []registry.Definition{{Module: "A", ID: 1}, {Module: "A", ID: 2}}},
-		{Name: "B", ReservedIDs: []int32{0, -1}},
+		{Name: "B", Version: 1, RolledBackFrom: 2, ReservedIDs: []int32{0, -1}, Retire: []string{"Old"}},
 		{Name: "C", Range: &registry.Range{}}, // to be refused, not taken for absent
 	}}
 	got := api.ToManifest(overTheWire(t, &api.ApplyRequest{Modules: api.FromManifest(want)}).GetModules())
@@ -92,16 +92,20 @@ func TestToCallNeedsThreeCoordinates(t *testing.T) {
 	}
 }
 
-func TestRegisterRPCRequestHasEveryFieldOfDefinition(t *testing.T) {
+func TestRegisterRPCRequestHasEveryRuleOfDefinition(t *testing.T) {
+	const ofManifests = 2 // retired and renamed_from
 	fields := (&api.Definition{}).ProtoReflect().Descriptor().Fields()
 	request := (&api.RegisterRPCRequest{}).ProtoReflect().Descriptor().Fields()
 	for i := range fields.Len() {
 		field := fields.Get(i)
+		if field.Name() == "retired" || field.Name() == "renamed_from" {
+			continue
+		}
 		if twin := request.ByName(field.Name()); twin == nil || twin.Number() != field.Number() || twin.Kind() != field.Kind() {
 			t.Errorf("RegisterRPCRequest lacks %s %s = %d", field.Kind(), field.Name(), field.Number())
 		}
 	}
-	if own := reflect.TypeFor[registry.Definition]().NumField(); own != fields.Len() || request.Len() != own+1 {
+	if own := reflect.TypeFor[registry.Definition]().NumField(); own != fields.Len() || request.Len() != own-ofManifests+1 {
 		t.Errorf("registry.Definition has %d fields, Definition %d, and RegisterRPCRequest %d with replace", own, fields.Len(), request.Len())
 	}
 }

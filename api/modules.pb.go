@@ -22,7 +22,14 @@ const (
 )
 
 type SuggestRangeRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required. How many ids.
+	Size int32 `protobuf:"varint,1,opt,name=size,proto3" json:"size,omitempty"`
+	// The search starts at an id derived from this name, so that mods which are
+	// given ranges by different clusters seldom collide.
+	Module string `protobuf:"bytes,2,opt,name=module,proto3" json:"module,omitempty"`
+	// Start the search at this id instead.
+	From          int32 `protobuf:"varint,3,opt,name=from,proto3" json:"from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -57,8 +64,33 @@ func (*SuggestRangeRequest) Descriptor() ([]byte, []int) {
 	return file_shardwarden_v1_modules_proto_rawDescGZIP(), []int{0}
 }
 
+func (x *SuggestRangeRequest) GetSize() int32 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *SuggestRangeRequest) GetModule() string {
+	if x != nil {
+		return x.Module
+	}
+	return ""
+}
+
+func (x *SuggestRangeRequest) GetFrom() int32 {
+	if x != nil {
+		return x.From
+	}
+	return 0
+}
+
 type SuggestRangeResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Min   int32                  `protobuf:"varint,1,opt,name=min,proto3" json:"min,omitempty"`
+	Max   int32                  `protobuf:"varint,2,opt,name=max,proto3" json:"max,omitempty"`
+	// The node could not reach the leader and answered from its own copy.
+	Stale         bool `protobuf:"varint,3,opt,name=stale,proto3" json:"stale,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -93,8 +125,36 @@ func (*SuggestRangeResponse) Descriptor() ([]byte, []int) {
 	return file_shardwarden_v1_modules_proto_rawDescGZIP(), []int{1}
 }
 
+func (x *SuggestRangeResponse) GetMin() int32 {
+	if x != nil {
+		return x.Min
+	}
+	return 0
+}
+
+func (x *SuggestRangeResponse) GetMax() int32 {
+	if x != nil {
+		return x.Max
+	}
+	return 0
+}
+
+func (x *SuggestRangeResponse) GetStale() bool {
+	if x != nil {
+		return x.Stale
+	}
+	return false
+}
+
 type AllocateRangeRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required. How many ids.
+	Size int32 `protobuf:"varint,1,opt,name=size,proto3" json:"size,omitempty"`
+	// Required.
+	Module string `protobuf:"bytes,2,opt,name=module,proto3" json:"module,omitempty"`
+	// The lowest id that will do. By default the search starts at an id derived from
+	// the module's name.
+	From          int32 `protobuf:"varint,3,opt,name=from,proto3" json:"from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -129,8 +189,34 @@ func (*AllocateRangeRequest) Descriptor() ([]byte, []int) {
 	return file_shardwarden_v1_modules_proto_rawDescGZIP(), []int{2}
 }
 
+func (x *AllocateRangeRequest) GetSize() int32 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *AllocateRangeRequest) GetModule() string {
+	if x != nil {
+		return x.Module
+	}
+	return ""
+}
+
+func (x *AllocateRangeRequest) GetFrom() int32 {
+	if x != nil {
+		return x.From
+	}
+	return 0
+}
+
 type AllocateRangeResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// created, or unchanged if the module has a range of at least that size.
+	Outcome       string `protobuf:"bytes,1,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	Min           int32  `protobuf:"varint,2,opt,name=min,proto3" json:"min,omitempty"`
+	Max           int32  `protobuf:"varint,3,opt,name=max,proto3" json:"max,omitempty"`
+	Revision      uint64 `protobuf:"varint,4,opt,name=revision,proto3" json:"revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -165,8 +251,40 @@ func (*AllocateRangeResponse) Descriptor() ([]byte, []int) {
 	return file_shardwarden_v1_modules_proto_rawDescGZIP(), []int{3}
 }
 
+func (x *AllocateRangeResponse) GetOutcome() string {
+	if x != nil {
+		return x.Outcome
+	}
+	return ""
+}
+
+func (x *AllocateRangeResponse) GetMin() int32 {
+	if x != nil {
+		return x.Min
+	}
+	return 0
+}
+
+func (x *AllocateRangeResponse) GetMax() int32 {
+	if x != nil {
+		return x.Max
+	}
+	return 0
+}
+
+func (x *AllocateRangeResponse) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
 type DiffRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required. The text of a manifest, in YAML or JSON.
+	Manifest string `protobuf:"bytes,1,opt,name=manifest,proto3" json:"manifest,omitempty"`
+	// As in Apply.
+	Replace       bool `protobuf:"varint,2,opt,name=replace,proto3" json:"replace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -201,8 +319,30 @@ func (*DiffRequest) Descriptor() ([]byte, []int) {
 	return file_shardwarden_v1_modules_proto_rawDescGZIP(), []int{4}
 }
 
+func (x *DiffRequest) GetManifest() string {
+	if x != nil {
+		return x.Manifest
+	}
+	return ""
+}
+
+func (x *DiffRequest) GetReplace() bool {
+	if x != nil {
+		return x.Replace
+	}
+	return false
+}
+
 type DiffResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What the manifest was compared with.
+	Revision uint64 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
+	// What Apply would report. Empty if there are conflicts.
+	Changes []*Change `protobuf:"bytes,2,rep,name=changes,proto3" json:"changes,omitempty"`
+	// Faults in the text, with their lines, or else why Apply would refuse it.
+	Conflicts []*Conflict `protobuf:"bytes,3,rep,name=conflicts,proto3" json:"conflicts,omitempty"`
+	// The node could not reach the leader and answered from its own copy.
+	Stale         bool `protobuf:"varint,4,opt,name=stale,proto3" json:"stale,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -237,8 +377,38 @@ func (*DiffResponse) Descriptor() ([]byte, []int) {
 	return file_shardwarden_v1_modules_proto_rawDescGZIP(), []int{5}
 }
 
+func (x *DiffResponse) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *DiffResponse) GetChanges() []*Change {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+func (x *DiffResponse) GetConflicts() []*Conflict {
+	if x != nil {
+		return x.Conflicts
+	}
+	return nil
+}
+
+func (x *DiffResponse) GetStale() bool {
+	if x != nil {
+		return x.Stale
+	}
+	return false
+}
+
 type HandshakeRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required. Each at most once. Modules that are not presented are not compared.
+	Modules       []*PresentedModule `protobuf:"bytes,1,rep,name=modules,proto3" json:"modules,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -273,8 +443,21 @@ func (*HandshakeRequest) Descriptor() ([]byte, []int) {
 	return file_shardwarden_v1_modules_proto_rawDescGZIP(), []int{6}
 }
 
+func (x *HandshakeRequest) GetModules() []*PresentedModule {
+	if x != nil {
+		return x.Modules
+	}
+	return nil
+}
+
 type HandshakeResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// There is no mismatch.
+	Match      bool        `protobuf:"varint,1,opt,name=match,proto3" json:"match,omitempty"`
+	Mismatches []*Mismatch `protobuf:"bytes,2,rep,name=mismatches,proto3" json:"mismatches,omitempty"`
+	Revision   uint64      `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
+	// The node could not reach the leader and answered from its own copy.
+	Stale         bool `protobuf:"varint,4,opt,name=stale,proto3" json:"stale,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -309,15 +492,137 @@ func (*HandshakeResponse) Descriptor() ([]byte, []int) {
 	return file_shardwarden_v1_modules_proto_rawDescGZIP(), []int{7}
 }
 
+func (x *HandshakeResponse) GetMatch() bool {
+	if x != nil {
+		return x.Match
+	}
+	return false
+}
+
+func (x *HandshakeResponse) GetMismatches() []*Mismatch {
+	if x != nil {
+		return x.Mismatches
+	}
+	return nil
+}
+
+func (x *HandshakeResponse) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *HandshakeResponse) GetStale() bool {
+	if x != nil {
+		return x.Stale
+	}
+	return false
+}
+
+// Mismatch is one way in which a presented module departs from the registry.
+type Mismatch struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// About one RPC: differs, retired, unregistered, or missing (the caller lacks it).
+	// About a whole module: unknown_module, or unknown_release if its fingerprint or
+	// version is not in the history; present its RPCs then.
+	Reason string `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
+	Module string `protobuf:"bytes,2,opt,name=module,proto3" json:"module,omitempty"`
+	Name   string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	Id     int32  `protobuf:"varint,4,opt,name=id,proto3" json:"id,omitempty"`
+	// The rules that differ, unless only the RPC's fingerprint was presented.
+	Fields []string `protobuf:"bytes,5,rep,name=fields,proto3" json:"fields,omitempty"`
+	// For people. Values read "presented -> registered".
+	Detail        string `protobuf:"bytes,6,opt,name=detail,proto3" json:"detail,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Mismatch) Reset() {
+	*x = Mismatch{}
+	mi := &file_shardwarden_v1_modules_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Mismatch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Mismatch) ProtoMessage() {}
+
+func (x *Mismatch) ProtoReflect() protoreflect.Message {
+	mi := &file_shardwarden_v1_modules_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Mismatch.ProtoReflect.Descriptor instead.
+func (*Mismatch) Descriptor() ([]byte, []int) {
+	return file_shardwarden_v1_modules_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Mismatch) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Mismatch) GetModule() string {
+	if x != nil {
+		return x.Module
+	}
+	return ""
+}
+
+func (x *Mismatch) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Mismatch) GetId() int32 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Mismatch) GetFields() []string {
+	if x != nil {
+		return x.Fields
+	}
+	return nil
+}
+
+func (x *Mismatch) GetDetail() string {
+	if x != nil {
+		return x.Detail
+	}
+	return ""
+}
+
 type ModuleHistoryRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required.
+	Module string `protobuf:"bytes,1,opt,name=module,proto3" json:"module,omitempty"`
+	// Only what happened to the RPC with this id.
+	Id            int32 `protobuf:"varint,2,opt,name=id,proto3" json:"id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ModuleHistoryRequest) Reset() {
 	*x = ModuleHistoryRequest{}
-	mi := &file_shardwarden_v1_modules_proto_msgTypes[8]
+	mi := &file_shardwarden_v1_modules_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -329,7 +634,7 @@ func (x *ModuleHistoryRequest) String() string {
 func (*ModuleHistoryRequest) ProtoMessage() {}
 
 func (x *ModuleHistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_modules_proto_msgTypes[8]
+	mi := &file_shardwarden_v1_modules_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -342,18 +647,36 @@ func (x *ModuleHistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ModuleHistoryRequest.ProtoReflect.Descriptor instead.
 func (*ModuleHistoryRequest) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_modules_proto_rawDescGZIP(), []int{8}
+	return file_shardwarden_v1_modules_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ModuleHistoryRequest) GetModule() string {
+	if x != nil {
+		return x.Module
+	}
+	return ""
+}
+
+func (x *ModuleHistoryRequest) GetId() int32 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
 }
 
 type ModuleHistoryResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Newest first. The oldest may have been forgotten.
+	Edits []*ModuleEdit `protobuf:"bytes,1,rep,name=edits,proto3" json:"edits,omitempty"`
+	// The node could not reach the leader and answered from its own copy.
+	Stale         bool `protobuf:"varint,2,opt,name=stale,proto3" json:"stale,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ModuleHistoryResponse) Reset() {
 	*x = ModuleHistoryResponse{}
-	mi := &file_shardwarden_v1_modules_proto_msgTypes[9]
+	mi := &file_shardwarden_v1_modules_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -365,7 +688,7 @@ func (x *ModuleHistoryResponse) String() string {
 func (*ModuleHistoryResponse) ProtoMessage() {}
 
 func (x *ModuleHistoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_modules_proto_msgTypes[9]
+	mi := &file_shardwarden_v1_modules_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -378,18 +701,149 @@ func (x *ModuleHistoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ModuleHistoryResponse.ProtoReflect.Descriptor instead.
 func (*ModuleHistoryResponse) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_modules_proto_rawDescGZIP(), []int{9}
+	return file_shardwarden_v1_modules_proto_rawDescGZIP(), []int{10}
 }
 
+func (x *ModuleHistoryResponse) GetEdits() []*ModuleEdit {
+	if x != nil {
+		return x.Edits
+	}
+	return nil
+}
+
+func (x *ModuleHistoryResponse) GetStale() bool {
+	if x != nil {
+		return x.Stale
+	}
+	return false
+}
+
+// ModuleEdit is one write that changed a module.
+type ModuleEdit struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The registry's revision after it.
+	Revision uint64 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
+	// RFC 3339.
+	At string `protobuf:"bytes,2,opt,name=at,proto3" json:"at,omitempty"`
+	By string `protobuf:"bytes,3,opt,name=by,proto3" json:"by,omitempty"`
+	// apply, allocate or roll_back; or earlier, for what the module was when its
+	// history began.
+	Action string `protobuf:"bytes,4,opt,name=action,proto3" json:"action,omitempty"`
+	// The module's version and fingerprint after it.
+	Version     int32     `protobuf:"varint,5,opt,name=version,proto3" json:"version,omitempty"`
+	Fingerprint string    `protobuf:"bytes,6,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	Changes     []*Change `protobuf:"bytes,7,rep,name=changes,proto3" json:"changes,omitempty"`
+	// Its changes are no longer known. The module can still be rolled back to it.
+	Abridged      bool `protobuf:"varint,8,opt,name=abridged,proto3" json:"abridged,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ModuleEdit) Reset() {
+	*x = ModuleEdit{}
+	mi := &file_shardwarden_v1_modules_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ModuleEdit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ModuleEdit) ProtoMessage() {}
+
+func (x *ModuleEdit) ProtoReflect() protoreflect.Message {
+	mi := &file_shardwarden_v1_modules_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ModuleEdit.ProtoReflect.Descriptor instead.
+func (*ModuleEdit) Descriptor() ([]byte, []int) {
+	return file_shardwarden_v1_modules_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ModuleEdit) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *ModuleEdit) GetAt() string {
+	if x != nil {
+		return x.At
+	}
+	return ""
+}
+
+func (x *ModuleEdit) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
+func (x *ModuleEdit) GetAction() string {
+	if x != nil {
+		return x.Action
+	}
+	return ""
+}
+
+func (x *ModuleEdit) GetVersion() int32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *ModuleEdit) GetFingerprint() string {
+	if x != nil {
+		return x.Fingerprint
+	}
+	return ""
+}
+
+func (x *ModuleEdit) GetChanges() []*Change {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+func (x *ModuleEdit) GetAbridged() bool {
+	if x != nil {
+		return x.Abridged
+	}
+	return false
+}
+
+// Without a version or a revision, a module goes back to its latest lower version,
+// or by one edit if it has no version.
 type RollBackModuleRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required.
+	Module string `protobuf:"bytes,1,opt,name=module,proto3" json:"module,omitempty"`
+	// The version to have again.
+	Version int32 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	// Or the revision of an edit in the module's history.
+	Revision uint64 `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
+	// Reports what would happen, and changes nothing.
+	DryRun        bool `protobuf:"varint,4,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RollBackModuleRequest) Reset() {
 	*x = RollBackModuleRequest{}
-	mi := &file_shardwarden_v1_modules_proto_msgTypes[10]
+	mi := &file_shardwarden_v1_modules_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -401,7 +855,7 @@ func (x *RollBackModuleRequest) String() string {
 func (*RollBackModuleRequest) ProtoMessage() {}
 
 func (x *RollBackModuleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_modules_proto_msgTypes[10]
+	mi := &file_shardwarden_v1_modules_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -414,18 +868,52 @@ func (x *RollBackModuleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RollBackModuleRequest.ProtoReflect.Descriptor instead.
 func (*RollBackModuleRequest) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_modules_proto_rawDescGZIP(), []int{10}
+	return file_shardwarden_v1_modules_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *RollBackModuleRequest) GetModule() string {
+	if x != nil {
+		return x.Module
+	}
+	return ""
+}
+
+func (x *RollBackModuleRequest) GetVersion() int32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *RollBackModuleRequest) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *RollBackModuleRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
 }
 
 type RollBackModuleResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Revision uint64                 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
+	// The module's version afterwards.
+	Version int32 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	// The version that the next update must exceed, if that is higher.
+	RolledBackFrom int32     `protobuf:"varint,3,opt,name=rolled_back_from,json=rolledBackFrom,proto3" json:"rolled_back_from,omitempty"`
+	Changes        []*Change `protobuf:"bytes,4,rep,name=changes,proto3" json:"changes,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *RollBackModuleResponse) Reset() {
 	*x = RollBackModuleResponse{}
-	mi := &file_shardwarden_v1_modules_proto_msgTypes[11]
+	mi := &file_shardwarden_v1_modules_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -437,7 +925,7 @@ func (x *RollBackModuleResponse) String() string {
 func (*RollBackModuleResponse) ProtoMessage() {}
 
 func (x *RollBackModuleResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_modules_proto_msgTypes[11]
+	mi := &file_shardwarden_v1_modules_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -450,18 +938,50 @@ func (x *RollBackModuleResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RollBackModuleResponse.ProtoReflect.Descriptor instead.
 func (*RollBackModuleResponse) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_modules_proto_rawDescGZIP(), []int{11}
+	return file_shardwarden_v1_modules_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *RollBackModuleResponse) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *RollBackModuleResponse) GetVersion() int32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *RollBackModuleResponse) GetRolledBackFrom() int32 {
+	if x != nil {
+		return x.RolledBackFrom
+	}
+	return 0
+}
+
+func (x *RollBackModuleResponse) GetChanges() []*Change {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
 }
 
 type PurgeModuleRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required.
+	Module string `protobuf:"bytes,1,opt,name=module,proto3" json:"module,omitempty"`
+	// Reports what would happen, and changes nothing.
+	DryRun        bool `protobuf:"varint,2,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PurgeModuleRequest) Reset() {
 	*x = PurgeModuleRequest{}
-	mi := &file_shardwarden_v1_modules_proto_msgTypes[12]
+	mi := &file_shardwarden_v1_modules_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -473,7 +993,7 @@ func (x *PurgeModuleRequest) String() string {
 func (*PurgeModuleRequest) ProtoMessage() {}
 
 func (x *PurgeModuleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_modules_proto_msgTypes[12]
+	mi := &file_shardwarden_v1_modules_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -486,18 +1006,35 @@ func (x *PurgeModuleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PurgeModuleRequest.ProtoReflect.Descriptor instead.
 func (*PurgeModuleRequest) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_modules_proto_rawDescGZIP(), []int{12}
+	return file_shardwarden_v1_modules_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *PurgeModuleRequest) GetModule() string {
+	if x != nil {
+		return x.Module
+	}
+	return ""
+}
+
+func (x *PurgeModuleRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
 }
 
 type PurgeModuleResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Revision uint64                 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
+	// All that was removed.
+	Changes       []*Change `protobuf:"bytes,2,rep,name=changes,proto3" json:"changes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PurgeModuleResponse) Reset() {
 	*x = PurgeModuleResponse{}
-	mi := &file_shardwarden_v1_modules_proto_msgTypes[13]
+	mi := &file_shardwarden_v1_modules_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -509,7 +1046,7 @@ func (x *PurgeModuleResponse) String() string {
 func (*PurgeModuleResponse) ProtoMessage() {}
 
 func (x *PurgeModuleResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_modules_proto_msgTypes[13]
+	mi := &file_shardwarden_v1_modules_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -522,28 +1059,101 @@ func (x *PurgeModuleResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PurgeModuleResponse.ProtoReflect.Descriptor instead.
 func (*PurgeModuleResponse) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_modules_proto_rawDescGZIP(), []int{13}
+	return file_shardwarden_v1_modules_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *PurgeModuleResponse) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *PurgeModuleResponse) GetChanges() []*Change {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
 }
 
 var File_shardwarden_v1_modules_proto protoreflect.FileDescriptor
 
 const file_shardwarden_v1_modules_proto_rawDesc = "" +
 	"\n" +
-	"\x1cshardwarden/v1/modules.proto\x12\x0eshardwarden.v1\"\x15\n" +
-	"\x13SuggestRangeRequest\"\x16\n" +
-	"\x14SuggestRangeResponse\"\x16\n" +
-	"\x14AllocateRangeRequest\"\x17\n" +
-	"\x15AllocateRangeResponse\"\r\n" +
-	"\vDiffRequest\"\x0e\n" +
-	"\fDiffResponse\"\x12\n" +
-	"\x10HandshakeRequest\"\x13\n" +
-	"\x11HandshakeResponse\"\x16\n" +
-	"\x14ModuleHistoryRequest\"\x17\n" +
-	"\x15ModuleHistoryResponse\"\x17\n" +
-	"\x15RollBackModuleRequest\"\x18\n" +
-	"\x16RollBackModuleResponse\"\x14\n" +
-	"\x12PurgeModuleRequest\"\x15\n" +
-	"\x13PurgeModuleResponseB(Z&github.com/shardwarden/shardwarden/apib\x06proto3"
+	"\x1cshardwarden/v1/modules.proto\x12\x0eshardwarden.v1\x1a\x1ashardwarden/v1/error.proto\x1a\x1dshardwarden/v1/registry.proto\"U\n" +
+	"\x13SuggestRangeRequest\x12\x12\n" +
+	"\x04size\x18\x01 \x01(\x05R\x04size\x12\x16\n" +
+	"\x06module\x18\x02 \x01(\tR\x06module\x12\x12\n" +
+	"\x04from\x18\x03 \x01(\x05R\x04from\"P\n" +
+	"\x14SuggestRangeResponse\x12\x10\n" +
+	"\x03min\x18\x01 \x01(\x05R\x03min\x12\x10\n" +
+	"\x03max\x18\x02 \x01(\x05R\x03max\x12\x14\n" +
+	"\x05stale\x18\x03 \x01(\bR\x05stale\"V\n" +
+	"\x14AllocateRangeRequest\x12\x12\n" +
+	"\x04size\x18\x01 \x01(\x05R\x04size\x12\x16\n" +
+	"\x06module\x18\x02 \x01(\tR\x06module\x12\x12\n" +
+	"\x04from\x18\x03 \x01(\x05R\x04from\"q\n" +
+	"\x15AllocateRangeResponse\x12\x18\n" +
+	"\aoutcome\x18\x01 \x01(\tR\aoutcome\x12\x10\n" +
+	"\x03min\x18\x02 \x01(\x05R\x03min\x12\x10\n" +
+	"\x03max\x18\x03 \x01(\x05R\x03max\x12\x1a\n" +
+	"\brevision\x18\x04 \x01(\x04R\brevision\"C\n" +
+	"\vDiffRequest\x12\x1a\n" +
+	"\bmanifest\x18\x01 \x01(\tR\bmanifest\x12\x18\n" +
+	"\areplace\x18\x02 \x01(\bR\areplace\"\xaa\x01\n" +
+	"\fDiffResponse\x12\x1a\n" +
+	"\brevision\x18\x01 \x01(\x04R\brevision\x120\n" +
+	"\achanges\x18\x02 \x03(\v2\x16.shardwarden.v1.ChangeR\achanges\x126\n" +
+	"\tconflicts\x18\x03 \x03(\v2\x18.shardwarden.v1.ConflictR\tconflicts\x12\x14\n" +
+	"\x05stale\x18\x04 \x01(\bR\x05stale\"M\n" +
+	"\x10HandshakeRequest\x129\n" +
+	"\amodules\x18\x01 \x03(\v2\x1f.shardwarden.v1.PresentedModuleR\amodules\"\x95\x01\n" +
+	"\x11HandshakeResponse\x12\x14\n" +
+	"\x05match\x18\x01 \x01(\bR\x05match\x128\n" +
+	"\n" +
+	"mismatches\x18\x02 \x03(\v2\x18.shardwarden.v1.MismatchR\n" +
+	"mismatches\x12\x1a\n" +
+	"\brevision\x18\x03 \x01(\x04R\brevision\x12\x14\n" +
+	"\x05stale\x18\x04 \x01(\bR\x05stale\"\x8e\x01\n" +
+	"\bMismatch\x12\x16\n" +
+	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x16\n" +
+	"\x06module\x18\x02 \x01(\tR\x06module\x12\x12\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\x12\x0e\n" +
+	"\x02id\x18\x04 \x01(\x05R\x02id\x12\x16\n" +
+	"\x06fields\x18\x05 \x03(\tR\x06fields\x12\x16\n" +
+	"\x06detail\x18\x06 \x01(\tR\x06detail\">\n" +
+	"\x14ModuleHistoryRequest\x12\x16\n" +
+	"\x06module\x18\x01 \x01(\tR\x06module\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\x05R\x02id\"_\n" +
+	"\x15ModuleHistoryResponse\x120\n" +
+	"\x05edits\x18\x01 \x03(\v2\x1a.shardwarden.v1.ModuleEditR\x05edits\x12\x14\n" +
+	"\x05stale\x18\x02 \x01(\bR\x05stale\"\xea\x01\n" +
+	"\n" +
+	"ModuleEdit\x12\x1a\n" +
+	"\brevision\x18\x01 \x01(\x04R\brevision\x12\x0e\n" +
+	"\x02at\x18\x02 \x01(\tR\x02at\x12\x0e\n" +
+	"\x02by\x18\x03 \x01(\tR\x02by\x12\x16\n" +
+	"\x06action\x18\x04 \x01(\tR\x06action\x12\x18\n" +
+	"\aversion\x18\x05 \x01(\x05R\aversion\x12 \n" +
+	"\vfingerprint\x18\x06 \x01(\tR\vfingerprint\x120\n" +
+	"\achanges\x18\a \x03(\v2\x16.shardwarden.v1.ChangeR\achanges\x12\x1a\n" +
+	"\babridged\x18\b \x01(\bR\babridged\"~\n" +
+	"\x15RollBackModuleRequest\x12\x16\n" +
+	"\x06module\x18\x01 \x01(\tR\x06module\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\x05R\aversion\x12\x1a\n" +
+	"\brevision\x18\x03 \x01(\x04R\brevision\x12\x17\n" +
+	"\adry_run\x18\x04 \x01(\bR\x06dryRun\"\xaa\x01\n" +
+	"\x16RollBackModuleResponse\x12\x1a\n" +
+	"\brevision\x18\x01 \x01(\x04R\brevision\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\x05R\aversion\x12(\n" +
+	"\x10rolled_back_from\x18\x03 \x01(\x05R\x0erolledBackFrom\x120\n" +
+	"\achanges\x18\x04 \x03(\v2\x16.shardwarden.v1.ChangeR\achanges\"E\n" +
+	"\x12PurgeModuleRequest\x12\x16\n" +
+	"\x06module\x18\x01 \x01(\tR\x06module\x12\x17\n" +
+	"\adry_run\x18\x02 \x01(\bR\x06dryRun\"c\n" +
+	"\x13PurgeModuleResponse\x12\x1a\n" +
+	"\brevision\x18\x01 \x01(\x04R\brevision\x120\n" +
+	"\achanges\x18\x02 \x03(\v2\x16.shardwarden.v1.ChangeR\achangesB(Z&github.com/shardwarden/shardwarden/apib\x06proto3"
 
 var (
 	file_shardwarden_v1_modules_proto_rawDescOnce sync.Once
@@ -557,7 +1167,7 @@ func file_shardwarden_v1_modules_proto_rawDescGZIP() []byte {
 	return file_shardwarden_v1_modules_proto_rawDescData
 }
 
-var file_shardwarden_v1_modules_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_shardwarden_v1_modules_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_shardwarden_v1_modules_proto_goTypes = []any{
 	(*SuggestRangeRequest)(nil),    // 0: shardwarden.v1.SuggestRangeRequest
 	(*SuggestRangeResponse)(nil),   // 1: shardwarden.v1.SuggestRangeResponse
@@ -567,19 +1177,32 @@ var file_shardwarden_v1_modules_proto_goTypes = []any{
 	(*DiffResponse)(nil),           // 5: shardwarden.v1.DiffResponse
 	(*HandshakeRequest)(nil),       // 6: shardwarden.v1.HandshakeRequest
 	(*HandshakeResponse)(nil),      // 7: shardwarden.v1.HandshakeResponse
-	(*ModuleHistoryRequest)(nil),   // 8: shardwarden.v1.ModuleHistoryRequest
-	(*ModuleHistoryResponse)(nil),  // 9: shardwarden.v1.ModuleHistoryResponse
-	(*RollBackModuleRequest)(nil),  // 10: shardwarden.v1.RollBackModuleRequest
-	(*RollBackModuleResponse)(nil), // 11: shardwarden.v1.RollBackModuleResponse
-	(*PurgeModuleRequest)(nil),     // 12: shardwarden.v1.PurgeModuleRequest
-	(*PurgeModuleResponse)(nil),    // 13: shardwarden.v1.PurgeModuleResponse
+	(*Mismatch)(nil),               // 8: shardwarden.v1.Mismatch
+	(*ModuleHistoryRequest)(nil),   // 9: shardwarden.v1.ModuleHistoryRequest
+	(*ModuleHistoryResponse)(nil),  // 10: shardwarden.v1.ModuleHistoryResponse
+	(*ModuleEdit)(nil),             // 11: shardwarden.v1.ModuleEdit
+	(*RollBackModuleRequest)(nil),  // 12: shardwarden.v1.RollBackModuleRequest
+	(*RollBackModuleResponse)(nil), // 13: shardwarden.v1.RollBackModuleResponse
+	(*PurgeModuleRequest)(nil),     // 14: shardwarden.v1.PurgeModuleRequest
+	(*PurgeModuleResponse)(nil),    // 15: shardwarden.v1.PurgeModuleResponse
+	(*Change)(nil),                 // 16: shardwarden.v1.Change
+	(*Conflict)(nil),               // 17: shardwarden.v1.Conflict
+	(*PresentedModule)(nil),        // 18: shardwarden.v1.PresentedModule
 }
 var file_shardwarden_v1_modules_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	16, // 0: shardwarden.v1.DiffResponse.changes:type_name -> shardwarden.v1.Change
+	17, // 1: shardwarden.v1.DiffResponse.conflicts:type_name -> shardwarden.v1.Conflict
+	18, // 2: shardwarden.v1.HandshakeRequest.modules:type_name -> shardwarden.v1.PresentedModule
+	8,  // 3: shardwarden.v1.HandshakeResponse.mismatches:type_name -> shardwarden.v1.Mismatch
+	11, // 4: shardwarden.v1.ModuleHistoryResponse.edits:type_name -> shardwarden.v1.ModuleEdit
+	16, // 5: shardwarden.v1.ModuleEdit.changes:type_name -> shardwarden.v1.Change
+	16, // 6: shardwarden.v1.RollBackModuleResponse.changes:type_name -> shardwarden.v1.Change
+	16, // 7: shardwarden.v1.PurgeModuleResponse.changes:type_name -> shardwarden.v1.Change
+	8,  // [8:8] is the sub-list for method output_type
+	8,  // [8:8] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_shardwarden_v1_modules_proto_init() }
@@ -587,13 +1210,15 @@ func file_shardwarden_v1_modules_proto_init() {
 	if File_shardwarden_v1_modules_proto != nil {
 		return
 	}
+	file_shardwarden_v1_error_proto_init()
+	file_shardwarden_v1_registry_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardwarden_v1_modules_proto_rawDesc), len(file_shardwarden_v1_modules_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

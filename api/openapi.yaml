@@ -542,6 +542,17 @@ paths:
       summary: Lists what a module has been, newest first.
       tags: [modules]
       parameters:
+        - name: module
+          in: query
+          required: true
+          schema:
+            type: string
+        - name: id
+          in: query
+          description: Only what happened to the RPC with this id.
+          schema:
+            type: integer
+            format: int32
         - $ref: '#/components/parameters/always_200'
       responses:
         "200":
@@ -616,6 +627,7 @@ paths:
       parameters:
         - $ref: '#/components/parameters/always_200'
       requestBody:
+        required: true
         content:
           application/json:
             schema:
@@ -637,6 +649,7 @@ paths:
       parameters:
         - $ref: '#/components/parameters/always_200'
       requestBody:
+        required: true
         content:
           application/json:
             schema:
@@ -824,6 +837,7 @@ paths:
       parameters:
         - $ref: '#/components/parameters/always_200'
       requestBody:
+        required: true
         content:
           application/json:
             schema:
@@ -865,6 +879,24 @@ paths:
       summary: Finds a free range of ids, and takes nothing.
       tags: [ranges]
       parameters:
+        - name: size
+          in: query
+          description: How many ids.
+          required: true
+          schema:
+            type: integer
+            format: int32
+        - name: module
+          in: query
+          description: The search starts at an id derived from this name, so that mods which are given ranges by different clusters seldom collide.
+          schema:
+            type: string
+        - name: from
+          in: query
+          description: Start the search at this id instead.
+          schema:
+            type: integer
+            format: int32
         - $ref: '#/components/parameters/always_200'
       responses:
         "200":
@@ -925,6 +957,7 @@ paths:
       parameters:
         - $ref: '#/components/parameters/always_200'
       requestBody:
+        required: true
         content:
           application/json:
             schema:
@@ -944,6 +977,18 @@ paths:
       summary: Returns the whole registry.
       tags: [registry]
       parameters:
+        - name: modules
+          in: query
+          description: Only these modules. By default, all.
+          schema:
+            type: array
+            items:
+              type: string
+        - name: fingerprints
+          in: query
+          description: Also return the fingerprints of the modules and their RPCs.
+          schema:
+            type: boolean
         - $ref: '#/components/parameters/always_200'
       responses:
         "200":
@@ -982,6 +1027,7 @@ paths:
       parameters:
         - $ref: '#/components/parameters/always_200'
       requestBody:
+        required: true
         content:
           application/json:
             schema:
@@ -1496,13 +1542,37 @@ components:
           type: boolean
     AllocateRangeRequest:
       type: object
+      required: [size, module]
+      properties:
+        size:
+          description: How many ids.
+          type: integer
+          format: int32
+        module:
+          type: string
+        from:
+          description: The lowest id that will do. By default the search starts at an id derived from the module's name.
+          type: integer
+          format: int32
     AllocateRangeResponse:
       type: object
-      required: [ok]
+      required: [ok, outcome, min, max, revision]
       properties:
         ok:
           type: boolean
           const: true
+        outcome:
+          description: created, or unchanged if the module has a range of at least that size.
+          type: string
+        min:
+          type: integer
+          format: int32
+        max:
+          type: integer
+          format: int32
+        revision:
+          type: integer
+          format: int64
     ApplyRequest:
       type: object
       properties:
@@ -1615,10 +1685,10 @@ components:
       type: object
       properties:
         kind:
-          description: range, reserved_id or rpc.
+          description: version, range, reserved_id or rpc.
           type: string
         outcome:
-          description: created, differs or updated.
+          description: created, differs, updated, renamed, retired, superseded or removed; unchanged for a name in retire that is not registered.
           type: string
         module:
           type: string
@@ -1898,6 +1968,9 @@ components:
         retired:
           description: The id stays taken, and its calls are refused.
           type: boolean
+        renamed_from:
+          description: The name under which an earlier version registered this id. Absent in replies.
+          type: string
     Delivery:
       description: Delivery is a message, or a notice from the cluster, in a shard's inbox.
       type: object
@@ -1998,13 +2071,38 @@ components:
           type: string
     DiffRequest:
       type: object
+      required: [manifest]
+      properties:
+        manifest:
+          description: The text of a manifest, in YAML or JSON.
+          type: string
+        replace:
+          description: As in Apply.
+          type: boolean
     DiffResponse:
       type: object
-      required: [ok]
+      required: [ok, revision, changes, conflicts, stale]
       properties:
         ok:
           type: boolean
           const: true
+        revision:
+          description: What the manifest was compared with.
+          type: integer
+          format: int64
+        changes:
+          description: What Apply would report. Empty if there are conflicts.
+          type: array
+          items:
+            $ref: '#/components/schemas/Change'
+        conflicts:
+          description: Faults in the text, with their lines, or else why Apply would refuse it.
+          type: array
+          items:
+            $ref: '#/components/schemas/Conflict'
+        stale:
+          description: The node could not reach the leader and answered from its own copy.
+          type: boolean
     DisconnectRequest:
       type: object
       required: [shard, identity]
@@ -2033,9 +2131,18 @@ components:
           type: string
     DumpRequest:
       type: object
+      properties:
+        modules:
+          description: Only these modules. By default, all.
+          type: array
+          items:
+            type: string
+        fingerprints:
+          description: Also return the fingerprints of the modules and their RPCs.
+          type: boolean
     DumpResponse:
       type: object
-      required: [ok, revision, fingerprint, stale, modules]
+      required: [ok, revision, fingerprint, stale, modules, fingerprints]
       properties:
         ok:
           type: boolean
@@ -2054,6 +2161,11 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Module'
+        fingerprints:
+          description: 'If asked for: the modules as Handshake takes them.'
+          type: array
+          items:
+            $ref: '#/components/schemas/PresentedModule'
     Error:
       description: 'Error is a failed request: the "error" of an HTTP reply, and the detail of a gRPC status.'
       type: object
@@ -2172,13 +2284,33 @@ components:
             type: string
     HandshakeRequest:
       type: object
+      required: [modules]
+      properties:
+        modules:
+          description: Each at most once. Modules that are not presented are not compared.
+          type: array
+          items:
+            $ref: '#/components/schemas/PresentedModule'
     HandshakeResponse:
       type: object
-      required: [ok]
+      required: [ok, match, mismatches, revision, stale]
       properties:
         ok:
           type: boolean
           const: true
+        match:
+          description: There is no mismatch.
+          type: boolean
+        mismatches:
+          type: array
+          items:
+            $ref: '#/components/schemas/Mismatch'
+        revision:
+          type: integer
+          format: int64
+        stale:
+          description: The node could not reach the leader and answered from its own copy.
+          type: boolean
     HeartbeatRequest:
       type: object
       required: [shard]
@@ -2352,6 +2484,28 @@ components:
         checked:
           description: The call has been accepted already, and is not judged again.
           type: boolean
+    Mismatch:
+      description: Mismatch is one way in which a presented module departs from the registry.
+      type: object
+      properties:
+        reason:
+          description: 'About one RPC: differs, retired, unregistered, or missing (the caller lacks it). About a whole module: unknown_module, or unknown_release if its fingerprint or version is not in the history; present its RPCs then.'
+          type: string
+        module:
+          type: string
+        name:
+          type: string
+        id:
+          type: integer
+          format: int32
+        fields:
+          description: The rules that differ, unless only the RPC's fingerprint was presented.
+          type: array
+          items:
+            type: string
+        detail:
+          description: For people. Values read "presented -> registered".
+          type: string
     Module:
       description: Module is a mod or addon and the ids that it owns.
       type: object
@@ -2362,7 +2516,7 @@ components:
         range:
           $ref: '#/components/schemas/Range'
         reserved_ids:
-          description: Further ids, of any value, that no other module may take.
+          description: Further ids, of any value, that no other module may take. RPCs may have the positive ones.
           type: array
           items:
             type: integer
@@ -2371,15 +2525,73 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Definition'
+        version:
+          description: With a version, rpcs is the whole module. A higher version replaces the rules and retires the RPCs that it omits; a lower one, or none, is superseded.
+          type: integer
+          format: int32
+        retire:
+          description: Names of RPCs to retire. Empty in replies.
+          type: array
+          items:
+            type: string
+        rolled_back_from:
+          description: 'Set by a rollback: versions up to this one are superseded.'
+          type: integer
+          format: int32
+    ModuleEdit:
+      description: ModuleEdit is one write that changed a module.
+      type: object
+      properties:
+        revision:
+          description: The registry's revision after it.
+          type: integer
+          format: int64
+        at:
+          description: RFC 3339.
+          type: string
+        by:
+          type: string
+        action:
+          description: apply, allocate or roll_back; or earlier, for what the module was when its history began.
+          type: string
+        version:
+          description: The module's version and fingerprint after it.
+          type: integer
+          format: int32
+        fingerprint:
+          type: string
+        changes:
+          type: array
+          items:
+            $ref: '#/components/schemas/Change'
+        abridged:
+          description: Its changes are no longer known. The module can still be rolled back to it.
+          type: boolean
     ModuleHistoryRequest:
       type: object
+      required: [module]
+      properties:
+        module:
+          type: string
+        id:
+          description: Only what happened to the RPC with this id.
+          type: integer
+          format: int32
     ModuleHistoryResponse:
       type: object
-      required: [ok]
+      required: [ok, edits, stale]
       properties:
         ok:
           type: boolean
           const: true
+        edits:
+          description: Newest first. The oldest may have been forgotten.
+          type: array
+          items:
+            $ref: '#/components/schemas/ModuleEdit'
+        stale:
+          description: The node could not reach the leader and answered from its own copy.
+          type: boolean
     Offender:
       type: object
       properties:
@@ -2476,15 +2688,61 @@ components:
         abuse_at:
           description: When the latest abuse event was raised, or empty.
           type: string
+    PresentedModule:
+      description: PresentedModule is what a shard or a game client knows of a module. Of the fields after the name, the last that is set counts.
+      type: object
+      required: [name]
+      properties:
+        name:
+          type: string
+        version:
+          type: integer
+          format: int32
+        fingerprint:
+          description: Covers the module's RPCs that are not retired, and nothing else.
+          type: string
+        rpc_fingerprints:
+          type: array
+          items:
+            $ref: '#/components/schemas/RPCFingerprint'
+        rpcs:
+          type: array
+          items:
+            $ref: '#/components/schemas/Definition'
     PurgeModuleRequest:
       type: object
+      required: [module]
+      properties:
+        module:
+          type: string
+        dry_run:
+          description: Reports what would happen, and changes nothing.
+          type: boolean
     PurgeModuleResponse:
       type: object
-      required: [ok]
+      required: [ok, revision, changes]
       properties:
         ok:
           type: boolean
           const: true
+        revision:
+          type: integer
+          format: int64
+        changes:
+          description: All that was removed.
+          type: array
+          items:
+            $ref: '#/components/schemas/Change'
+    RPCFingerprint:
+      description: 'RPCFingerprint stands for one definition: its module, name, id and rules.'
+      type: object
+      required: [id, fingerprint]
+      properties:
+        id:
+          type: integer
+          format: int32
+        fingerprint:
+          type: string
     RPCTraffic:
       type: object
       properties:
@@ -2593,7 +2851,7 @@ components:
         last_at:
           type: string
     RegisterRPCRequest:
-      description: The fields of a Definition, and replace.
+      description: The name, id and rules of a Definition, and replace.
       type: object
       required: [module, name, id, direction]
       properties:
@@ -2642,7 +2900,7 @@ components:
           type: boolean
           const: true
         outcome:
-          description: created, unchanged, differs or updated.
+          description: created, unchanged, differs or updated; superseded if the module has a version.
           type: string
         revision:
           type: integer
@@ -2672,7 +2930,7 @@ components:
           type: boolean
           const: true
         outcome:
-          description: created or unchanged.
+          description: created or unchanged; superseded if the module has a version.
           type: string
         revision:
           type: integer
@@ -2833,14 +3091,45 @@ components:
         info:
           $ref: '#/components/schemas/TokenInfo'
     RollBackModuleRequest:
+      description: Without a version or a revision, a module goes back to its latest lower version, or by one edit if it has no version.
       type: object
+      required: [module]
+      properties:
+        module:
+          type: string
+        version:
+          description: The version to have again.
+          type: integer
+          format: int32
+        revision:
+          description: Or the revision of an edit in the module's history.
+          type: integer
+          format: int64
+        dry_run:
+          description: Reports what would happen, and changes nothing.
+          type: boolean
     RollBackModuleResponse:
       type: object
-      required: [ok]
+      required: [ok, revision, version, rolled_back_from, changes]
       properties:
         ok:
           type: boolean
           const: true
+        revision:
+          type: integer
+          format: int64
+        version:
+          description: The module's version afterwards.
+          type: integer
+          format: int32
+        rolled_back_from:
+          description: The version that the next update must exceed, if that is higher.
+          type: integer
+          format: int32
+        changes:
+          type: array
+          items:
+            $ref: '#/components/schemas/Change'
     SearchRPCsRequest:
       type: object
     SearchRPCsResponse:
@@ -2987,13 +3276,35 @@ components:
           type: string
     SuggestRangeRequest:
       type: object
+      required: [size]
+      properties:
+        size:
+          description: How many ids.
+          type: integer
+          format: int32
+        module:
+          description: The search starts at an id derived from this name, so that mods which are given ranges by different clusters seldom collide.
+          type: string
+        from:
+          description: Start the search at this id instead.
+          type: integer
+          format: int32
     SuggestRangeResponse:
       type: object
-      required: [ok]
+      required: [ok, min, max, stale]
       properties:
         ok:
           type: boolean
           const: true
+        min:
+          type: integer
+          format: int32
+        max:
+          type: integer
+          format: int32
+        stale:
+          description: The node could not reach the leader and answered from its own copy.
+          type: boolean
     TailRequest:
       description: TailRequest gets the entries that pass all of its filters.
       type: object

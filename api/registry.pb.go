@@ -27,11 +27,19 @@ type Module struct {
 	// Required.
 	Name  string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Range *Range `protobuf:"bytes,2,opt,name=range,proto3" json:"range,omitempty"`
-	// Further ids, of any value, that no other module may take.
-	ReservedIds   []int32       `protobuf:"varint,3,rep,packed,name=reserved_ids,json=reservedIds,proto3" json:"reserved_ids,omitempty"`
-	Rpcs          []*Definition `protobuf:"bytes,4,rep,name=rpcs,proto3" json:"rpcs,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// Further ids, of any value, that no other module may take. RPCs may have the
+	// positive ones.
+	ReservedIds []int32       `protobuf:"varint,3,rep,packed,name=reserved_ids,json=reservedIds,proto3" json:"reserved_ids,omitempty"`
+	Rpcs        []*Definition `protobuf:"bytes,4,rep,name=rpcs,proto3" json:"rpcs,omitempty"`
+	// With a version, rpcs is the whole module. A higher version replaces the rules
+	// and retires the RPCs that it omits; a lower one, or none, is superseded.
+	Version int32 `protobuf:"varint,5,opt,name=version,proto3" json:"version,omitempty"`
+	// Names of RPCs to retire. Empty in replies.
+	Retire []string `protobuf:"bytes,6,rep,name=retire,proto3" json:"retire,omitempty"`
+	// Set by a rollback: versions up to this one are superseded.
+	RolledBackFrom int32 `protobuf:"varint,7,opt,name=rolled_back_from,json=rolledBackFrom,proto3" json:"rolled_back_from,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Module) Reset() {
@@ -90,6 +98,27 @@ func (x *Module) GetRpcs() []*Definition {
 		return x.Rpcs
 	}
 	return nil
+}
+
+func (x *Module) GetVersion() int32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Module) GetRetire() []string {
+	if x != nil {
+		return x.Retire
+	}
+	return nil
+}
+
+func (x *Module) GetRolledBackFrom() int32 {
+	if x != nil {
+		return x.RolledBackFrom
+	}
+	return 0
 }
 
 // Range is a span of ids that includes both ends.
@@ -178,7 +207,9 @@ type Definition struct {
 	// What shares an interval: target (the default), identity or shard_target.
 	RateScope string `protobuf:"bytes,15,opt,name=rate_scope,json=rateScope,proto3" json:"rate_scope,omitempty"`
 	// The id stays taken, and its calls are refused.
-	Retired       bool `protobuf:"varint,16,opt,name=retired,proto3" json:"retired,omitempty"`
+	Retired bool `protobuf:"varint,16,opt,name=retired,proto3" json:"retired,omitempty"`
+	// The name under which an earlier version registered this id. Absent in replies.
+	RenamedFrom   *string `protobuf:"bytes,17,opt,name=renamed_from,json=renamedFrom,proto3,oneof" json:"renamed_from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -325,6 +356,13 @@ func (x *Definition) GetRetired() bool {
 	return false
 }
 
+func (x *Definition) GetRenamedFrom() string {
+	if x != nil && x.RenamedFrom != nil {
+		return *x.RenamedFrom
+	}
+	return ""
+}
+
 type RegisterRangeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Required.
@@ -390,7 +428,7 @@ func (x *RegisterRangeRequest) GetMax() int32 {
 
 type RegisterRangeResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// created or unchanged.
+	// created or unchanged; superseded if the module has a version.
 	Outcome       string `protobuf:"bytes,1,opt,name=outcome,proto3" json:"outcome,omitempty"`
 	Revision      uint64 `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -441,7 +479,7 @@ func (x *RegisterRangeResponse) GetRevision() uint64 {
 	return 0
 }
 
-// The fields of a Definition, and replace.
+// The name, id and rules of a Definition, and replace.
 type RegisterRPCRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Required.
@@ -613,7 +651,7 @@ func (x *RegisterRPCRequest) GetReplace() bool {
 
 type RegisterRPCResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// created, unchanged, differs or updated.
+	// created, unchanged, differs or updated; superseded if the module has a version.
 	Outcome  string `protobuf:"bytes,1,opt,name=outcome,proto3" json:"outcome,omitempty"`
 	Revision uint64 `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
 	// The rules that differ or were updated.
@@ -906,9 +944,10 @@ func (x *ApplyResponse) GetStale() bool {
 // Change says what became of one declared item.
 type Change struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// range, reserved_id or rpc.
+	// version, range, reserved_id or rpc.
 	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
-	// created, differs or updated.
+	// created, differs, updated, renamed, retired, superseded or removed; unchanged
+	// for a name in retire that is not registered.
 	Outcome string `protobuf:"bytes,2,opt,name=outcome,proto3" json:"outcome,omitempty"`
 	Module  string `protobuf:"bytes,3,opt,name=module,proto3" json:"module,omitempty"`
 	Name    string `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
@@ -1001,7 +1040,11 @@ func (x *Change) GetDetail() string {
 }
 
 type DumpRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Only these modules. By default, all.
+	Modules []string `protobuf:"bytes,1,rep,name=modules,proto3" json:"modules,omitempty"`
+	// Also return the fingerprints of the modules and their RPCs.
+	Fingerprints  bool `protobuf:"varint,2,opt,name=fingerprints,proto3" json:"fingerprints,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1036,6 +1079,20 @@ func (*DumpRequest) Descriptor() ([]byte, []int) {
 	return file_shardwarden_v1_registry_proto_rawDescGZIP(), []int{12}
 }
 
+func (x *DumpRequest) GetModules() []string {
+	if x != nil {
+		return x.Modules
+	}
+	return nil
+}
+
+func (x *DumpRequest) GetFingerprints() bool {
+	if x != nil {
+		return x.Fingerprints
+	}
+	return false
+}
+
 type DumpResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Counts the writes that changed something.
@@ -1043,8 +1100,10 @@ type DumpResponse struct {
 	// Depends on content alone, not on the order of registration.
 	Fingerprint string `protobuf:"bytes,2,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
 	// The node could not reach the leader and answered from its own copy.
-	Stale         bool      `protobuf:"varint,3,opt,name=stale,proto3" json:"stale,omitempty"`
-	Modules       []*Module `protobuf:"bytes,4,rep,name=modules,proto3" json:"modules,omitempty"`
+	Stale   bool      `protobuf:"varint,3,opt,name=stale,proto3" json:"stale,omitempty"`
+	Modules []*Module `protobuf:"bytes,4,rep,name=modules,proto3" json:"modules,omitempty"`
+	// If asked for: the modules as Handshake takes them.
+	Fingerprints  []*PresentedModule `protobuf:"bytes,5,rep,name=fingerprints,proto3" json:"fingerprints,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1107,6 +1166,148 @@ func (x *DumpResponse) GetModules() []*Module {
 	return nil
 }
 
+func (x *DumpResponse) GetFingerprints() []*PresentedModule {
+	if x != nil {
+		return x.Fingerprints
+	}
+	return nil
+}
+
+// PresentedModule is what a shard or a game client knows of a module. Of the fields
+// after the name, the last that is set counts.
+type PresentedModule struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required.
+	Name    string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Version int32  `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	// Covers the module's RPCs that are not retired, and nothing else.
+	Fingerprint     string            `protobuf:"bytes,3,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	RpcFingerprints []*RPCFingerprint `protobuf:"bytes,4,rep,name=rpc_fingerprints,json=rpcFingerprints,proto3" json:"rpc_fingerprints,omitempty"`
+	Rpcs            []*Definition     `protobuf:"bytes,5,rep,name=rpcs,proto3" json:"rpcs,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *PresentedModule) Reset() {
+	*x = PresentedModule{}
+	mi := &file_shardwarden_v1_registry_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PresentedModule) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PresentedModule) ProtoMessage() {}
+
+func (x *PresentedModule) ProtoReflect() protoreflect.Message {
+	mi := &file_shardwarden_v1_registry_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PresentedModule.ProtoReflect.Descriptor instead.
+func (*PresentedModule) Descriptor() ([]byte, []int) {
+	return file_shardwarden_v1_registry_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *PresentedModule) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *PresentedModule) GetVersion() int32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *PresentedModule) GetFingerprint() string {
+	if x != nil {
+		return x.Fingerprint
+	}
+	return ""
+}
+
+func (x *PresentedModule) GetRpcFingerprints() []*RPCFingerprint {
+	if x != nil {
+		return x.RpcFingerprints
+	}
+	return nil
+}
+
+func (x *PresentedModule) GetRpcs() []*Definition {
+	if x != nil {
+		return x.Rpcs
+	}
+	return nil
+}
+
+// RPCFingerprint stands for one definition: its module, name, id and rules.
+type RPCFingerprint struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required.
+	Id int32 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Required.
+	Fingerprint   string `protobuf:"bytes,2,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RPCFingerprint) Reset() {
+	*x = RPCFingerprint{}
+	mi := &file_shardwarden_v1_registry_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RPCFingerprint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RPCFingerprint) ProtoMessage() {}
+
+func (x *RPCFingerprint) ProtoReflect() protoreflect.Message {
+	mi := &file_shardwarden_v1_registry_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RPCFingerprint.ProtoReflect.Descriptor instead.
+func (*RPCFingerprint) Descriptor() ([]byte, []int) {
+	return file_shardwarden_v1_registry_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *RPCFingerprint) GetId() int32 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *RPCFingerprint) GetFingerprint() string {
+	if x != nil {
+		return x.Fingerprint
+	}
+	return ""
+}
+
 type WatchRegistryRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Of the copy that the caller holds, if any: it may then get only changes.
@@ -1117,7 +1318,7 @@ type WatchRegistryRequest struct {
 
 func (x *WatchRegistryRequest) Reset() {
 	*x = WatchRegistryRequest{}
-	mi := &file_shardwarden_v1_registry_proto_msgTypes[14]
+	mi := &file_shardwarden_v1_registry_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1129,7 +1330,7 @@ func (x *WatchRegistryRequest) String() string {
 func (*WatchRegistryRequest) ProtoMessage() {}
 
 func (x *WatchRegistryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_registry_proto_msgTypes[14]
+	mi := &file_shardwarden_v1_registry_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1142,7 +1343,7 @@ func (x *WatchRegistryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRegistryRequest.ProtoReflect.Descriptor instead.
 func (*WatchRegistryRequest) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_registry_proto_rawDescGZIP(), []int{14}
+	return file_shardwarden_v1_registry_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *WatchRegistryRequest) GetFingerprint() string {
@@ -1158,9 +1359,10 @@ type WatchRegistryResponse struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Revision    uint64                 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
 	Fingerprint string                 `protobuf:"bytes,2,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
-	// Discard the copy before adding these modules.
+	// Discard the copy before adding these modules. This is how removals arrive.
 	StartOver bool `protobuf:"varint,3,opt,name=start_over,json=startOver,proto3" json:"start_over,omitempty"`
-	// To be merged into the copy. A module may appear several times.
+	// To be merged into the copy: an RPC takes the place of the one with its id,
+	// whatever its name. A module may appear several times, each with its version.
 	Modules       []*Module `protobuf:"bytes,4,rep,name=modules,proto3" json:"modules,omitempty"`
 	More          bool      `protobuf:"varint,5,opt,name=more,proto3" json:"more,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1169,7 +1371,7 @@ type WatchRegistryResponse struct {
 
 func (x *WatchRegistryResponse) Reset() {
 	*x = WatchRegistryResponse{}
-	mi := &file_shardwarden_v1_registry_proto_msgTypes[15]
+	mi := &file_shardwarden_v1_registry_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1181,7 +1383,7 @@ func (x *WatchRegistryResponse) String() string {
 func (*WatchRegistryResponse) ProtoMessage() {}
 
 func (x *WatchRegistryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_registry_proto_msgTypes[15]
+	mi := &file_shardwarden_v1_registry_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1194,7 +1396,7 @@ func (x *WatchRegistryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRegistryResponse.ProtoReflect.Descriptor instead.
 func (*WatchRegistryResponse) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_registry_proto_rawDescGZIP(), []int{15}
+	return file_shardwarden_v1_registry_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *WatchRegistryResponse) GetRevision() uint64 {
@@ -1236,15 +1438,18 @@ var File_shardwarden_v1_registry_proto protoreflect.FileDescriptor
 
 const file_shardwarden_v1_registry_proto_rawDesc = "" +
 	"\n" +
-	"\x1dshardwarden/v1/registry.proto\x12\x0eshardwarden.v1\"\x9c\x01\n" +
+	"\x1dshardwarden/v1/registry.proto\x12\x0eshardwarden.v1\"\xf8\x01\n" +
 	"\x06Module\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12+\n" +
 	"\x05range\x18\x02 \x01(\v2\x15.shardwarden.v1.RangeR\x05range\x12!\n" +
 	"\freserved_ids\x18\x03 \x03(\x05R\vreservedIds\x12.\n" +
-	"\x04rpcs\x18\x04 \x03(\v2\x1a.shardwarden.v1.DefinitionR\x04rpcs\"+\n" +
+	"\x04rpcs\x18\x04 \x03(\v2\x1a.shardwarden.v1.DefinitionR\x04rpcs\x12\x18\n" +
+	"\aversion\x18\x05 \x01(\x05R\aversion\x12\x16\n" +
+	"\x06retire\x18\x06 \x03(\tR\x06retire\x12(\n" +
+	"\x10rolled_back_from\x18\a \x01(\x05R\x0erolledBackFrom\"+\n" +
 	"\x05Range\x12\x10\n" +
 	"\x03min\x18\x01 \x01(\x05R\x03min\x12\x10\n" +
-	"\x03max\x18\x02 \x01(\x05R\x03max\"\xbe\x04\n" +
+	"\x03max\x18\x02 \x01(\x05R\x03max\"\xf7\x04\n" +
 	"\n" +
 	"Definition\x12\x1b\n" +
 	"\x06module\x18\x01 \x01(\tH\x00R\x06module\x88\x01\x01\x12\x12\n" +
@@ -1265,8 +1470,10 @@ const file_shardwarden_v1_registry_proto_rawDesc = "" +
 	"\x05burst\x18\x0e \x01(\x05R\x05burst\x12\x1d\n" +
 	"\n" +
 	"rate_scope\x18\x0f \x01(\tR\trateScope\x12\x18\n" +
-	"\aretired\x18\x10 \x01(\bR\aretiredB\t\n" +
-	"\a_module\"R\n" +
+	"\aretired\x18\x10 \x01(\bR\aretired\x12&\n" +
+	"\frenamed_from\x18\x11 \x01(\tH\x01R\vrenamedFrom\x88\x01\x01B\t\n" +
+	"\a_moduleB\x0f\n" +
+	"\r_renamed_from\"R\n" +
 	"\x14RegisterRangeRequest\x12\x16\n" +
 	"\x06module\x18\x01 \x01(\tR\x06module\x12\x10\n" +
 	"\x03min\x18\x02 \x01(\x05R\x03min\x12\x10\n" +
@@ -1321,13 +1528,25 @@ const file_shardwarden_v1_registry_proto_rawDesc = "" +
 	"\x04name\x18\x04 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02id\x18\x05 \x01(\x05R\x02id\x12\x16\n" +
 	"\x06fields\x18\x06 \x03(\tR\x06fields\x12\x16\n" +
-	"\x06detail\x18\a \x01(\tR\x06detail\"\r\n" +
-	"\vDumpRequest\"\x94\x01\n" +
+	"\x06detail\x18\a \x01(\tR\x06detail\"K\n" +
+	"\vDumpRequest\x12\x18\n" +
+	"\amodules\x18\x01 \x03(\tR\amodules\x12\"\n" +
+	"\ffingerprints\x18\x02 \x01(\bR\ffingerprints\"\xd9\x01\n" +
 	"\fDumpResponse\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\x12 \n" +
 	"\vfingerprint\x18\x02 \x01(\tR\vfingerprint\x12\x14\n" +
 	"\x05stale\x18\x03 \x01(\bR\x05stale\x120\n" +
-	"\amodules\x18\x04 \x03(\v2\x16.shardwarden.v1.ModuleR\amodules\"8\n" +
+	"\amodules\x18\x04 \x03(\v2\x16.shardwarden.v1.ModuleR\amodules\x12C\n" +
+	"\ffingerprints\x18\x05 \x03(\v2\x1f.shardwarden.v1.PresentedModuleR\ffingerprints\"\xdc\x01\n" +
+	"\x0fPresentedModule\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\x05R\aversion\x12 \n" +
+	"\vfingerprint\x18\x03 \x01(\tR\vfingerprint\x12I\n" +
+	"\x10rpc_fingerprints\x18\x04 \x03(\v2\x1e.shardwarden.v1.RPCFingerprintR\x0frpcFingerprints\x12.\n" +
+	"\x04rpcs\x18\x05 \x03(\v2\x1a.shardwarden.v1.DefinitionR\x04rpcs\"B\n" +
+	"\x0eRPCFingerprint\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x05R\x02id\x12 \n" +
+	"\vfingerprint\x18\x02 \x01(\tR\vfingerprint\"8\n" +
 	"\x14WatchRegistryRequest\x12 \n" +
 	"\vfingerprint\x18\x01 \x01(\tR\vfingerprint\"\xba\x01\n" +
 	"\x15WatchRegistryResponse\x12\x1a\n" +
@@ -1350,7 +1569,7 @@ func file_shardwarden_v1_registry_proto_rawDescGZIP() []byte {
 	return file_shardwarden_v1_registry_proto_rawDescData
 }
 
-var file_shardwarden_v1_registry_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_shardwarden_v1_registry_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_shardwarden_v1_registry_proto_goTypes = []any{
 	(*Module)(nil),                // 0: shardwarden.v1.Module
 	(*Range)(nil),                 // 1: shardwarden.v1.Range
@@ -1366,8 +1585,10 @@ var file_shardwarden_v1_registry_proto_goTypes = []any{
 	(*Change)(nil),                // 11: shardwarden.v1.Change
 	(*DumpRequest)(nil),           // 12: shardwarden.v1.DumpRequest
 	(*DumpResponse)(nil),          // 13: shardwarden.v1.DumpResponse
-	(*WatchRegistryRequest)(nil),  // 14: shardwarden.v1.WatchRegistryRequest
-	(*WatchRegistryResponse)(nil), // 15: shardwarden.v1.WatchRegistryResponse
+	(*PresentedModule)(nil),       // 14: shardwarden.v1.PresentedModule
+	(*RPCFingerprint)(nil),        // 15: shardwarden.v1.RPCFingerprint
+	(*WatchRegistryRequest)(nil),  // 16: shardwarden.v1.WatchRegistryRequest
+	(*WatchRegistryResponse)(nil), // 17: shardwarden.v1.WatchRegistryResponse
 }
 var file_shardwarden_v1_registry_proto_depIdxs = []int32{
 	1,  // 0: shardwarden.v1.Module.range:type_name -> shardwarden.v1.Range
@@ -1376,12 +1597,15 @@ var file_shardwarden_v1_registry_proto_depIdxs = []int32{
 	0,  // 3: shardwarden.v1.ApplyRequest.modules:type_name -> shardwarden.v1.Module
 	11, // 4: shardwarden.v1.ApplyResponse.changes:type_name -> shardwarden.v1.Change
 	0,  // 5: shardwarden.v1.DumpResponse.modules:type_name -> shardwarden.v1.Module
-	0,  // 6: shardwarden.v1.WatchRegistryResponse.modules:type_name -> shardwarden.v1.Module
-	7,  // [7:7] is the sub-list for method output_type
-	7,  // [7:7] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	14, // 6: shardwarden.v1.DumpResponse.fingerprints:type_name -> shardwarden.v1.PresentedModule
+	15, // 7: shardwarden.v1.PresentedModule.rpc_fingerprints:type_name -> shardwarden.v1.RPCFingerprint
+	2,  // 8: shardwarden.v1.PresentedModule.rpcs:type_name -> shardwarden.v1.Definition
+	0,  // 9: shardwarden.v1.WatchRegistryResponse.modules:type_name -> shardwarden.v1.Module
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_shardwarden_v1_registry_proto_init() }
@@ -1396,7 +1620,7 @@ func file_shardwarden_v1_registry_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardwarden_v1_registry_proto_rawDesc), len(file_shardwarden_v1_registry_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

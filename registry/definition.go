@@ -65,6 +65,9 @@ type Definition struct {
 	RateScope RateScope `json:"rate_scope,omitempty"`
 	// Retired keeps the id taken, and has its calls refused.
 	Retired bool `json:"retired,omitempty"`
+	// RenamedFrom is the name under which an earlier version registered this id. It
+	// is an instruction, which the registry does not keep.
+	RenamedFrom string `json:"renamed_from,omitempty"`
 }
 
 // FullName returns "Module.Name".
@@ -127,6 +130,7 @@ func (d *Definition) problems() problems {
 		found.add(InvalidArgument, "direction", "must be %s, %s, %s or %s, not %q",
 			ClientToServer, ServerToClient, ServerToAllClients, ServerToServer, clip(string(d.Direction)))
 	}
+	found.text("renamed_from", d.RenamedFrom)
 	found.text("target_type", d.TargetType)
 	if d.MinIntervalMS < 0 {
 		found.add(InvalidArgument, "min_interval_ms", "must not be negative, and is %d", d.MinIntervalMS)
@@ -153,10 +157,13 @@ func (d *Definition) problems() problems {
 	return found
 }
 
-// differences names the rules in which requested departs from d, and gives
+// differences names the fields in which requested departs from d, and gives
 // both values of each.
 func (d *Definition) differences(requested *Definition) (fields []string, detail string) {
 	var parts []string
+	if d.Name != requested.Name {
+		fields, parts = []string{"name"}, []string{fmt.Sprintf("name %q -> %q", d.Name, requested.Name)}
+	}
 	theirs := requested.rules()
 	for i, ours := range d.rules() {
 		if ours.value != theirs[i].value {

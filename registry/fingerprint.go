@@ -36,3 +36,23 @@ func (d *digest) remove(item digest) {
 func (d *digest) String() string {
 	return fmt.Sprintf("%016x%016x", d.high, d.low)
 }
+
+func (r release) hash(module string) digest {
+	return hashItem("version", module, []int32{r.version, r.rolledBackFrom})
+}
+
+// hash expects a definition as the registry keeps it.
+func (d *Definition) hash() digest {
+	return hashItem("rpc", d.Module, d)
+}
+
+// Fingerprint identifies the definition's module, name, id and rules. It is empty if
+// the definition is not valid.
+func (d *Definition) Fingerprint() string {
+	kept := d.normalized(d.Module)
+	if kept.RenamedFrom = ""; len(kept.problems()) > 0 {
+		return ""
+	}
+	hash := kept.hash()
+	return hash.String()
+}

@@ -1,6 +1,9 @@
 package registry
 
-import "fmt"
+import (
+	"fmt"
+	"strconv"
+)
 
 // Manifest declares modules. It applies whole or not at all, and never removes
 // anything.
@@ -11,11 +14,56 @@ type Manifest struct {
 // Module is a mod or addon and the RPC ids that it owns.
 type Module struct {
 	Name string `json:"name"`
+	// Version, unless it is 0, makes RPCs the whole module. A higher version replaces
+	// the rules and retires the RPCs that it omits; a lower one is [Superseded].
+	Version int32 `json:"version,omitempty"`
+	// RolledBackFrom is set by a rollback: versions up to it are superseded.
+	RolledBackFrom int32 `json:"rolled_back_from,omitempty"`
 	// Range is nil for a module that has none, or that declared it earlier.
 	Range *Range `json:"range,omitempty"`
 	// ReservedIDs are further ids, of any value, that no other module may take.
+	// RPCs may have the positive ones.
 	ReservedIDs []int32      `json:"reserved_ids,omitempty"`
 	RPCs        []Definition `json:"rpcs,omitempty"`
+	// Retire names RPCs to retire, be they among RPCs or only registered.
+	Retire []string `json:"retire,omitempty"`
+}
+
+// release is a module's place in the order of versions.
+type release struct{ version, rolledBackFrom int32 }
+
+func (m *Module) release() release { return release{m.Version, m.RolledBackFrom} }
+
+// newest is the version that an update must exceed.
+func (r release) newest() int32 { return max(r.version, r.rolledBackFrom) }
+
+func (r release) String() string {
+	text := "none"
+	if r.version > 0 {
+		text = strconv.Itoa(int(r.version))
+	}
+	if r.rolledBackFrom > 0 {
+		text += fmt.Sprintf(" (rolled back from %d)", r.rolledBackFrom)
+	}
+	return text
+}
+
+// problems leaves out the name, the range and the RPCs.
+func (m *Module) problems() problems {
+	var found problems
+	if m.Version < 0 {
+		found.add(InvalidArgument, "version", "must not be negative, and is %d", m.Version)
+	}
+	if m.RolledBackFrom != 0 && m.RolledBackFrom <= m.Version {
+		found.add(InvalidArgument, "rolled_back_from", "is %d, not above version %d", m.RolledBackFrom, m.Version)
+	}
+	for _, name := range m.Retire {
+		if name == "" {
+			found.add(InvalidArgument, "retire", "has an empty name")
+		}
+		found.text("retire", name)
+	}
+	return found
 }
 
 // Range is a span of ids that includes both ends.
@@ -30,6 +78,10 @@ func (r Range) String() string {
 
 func (r Range) contains(id int32) bool {
 	return r.Min <= id && id <= r.Max
+}
+
+func (r Range) covers(other Range) bool {
+	return r.Min <= other.Min && other.Max <= r.Max
 }
 
 func (r Range) problems() problems {

@@ -23,13 +23,16 @@ func ParseManifest(data []byte) (Manifest, error) {
 func readModule(v value) Module {
 	var module Module
 	v.fields(map[string]func(value){
-		"name":         func(v value) { module.Name = v.text() },
-		"range":        func(v value) { module.Range = readRange(v) },
-		"reserved_ids": func(v value) { module.ReservedIDs = list(v, value.id) },
-		"rpcs":         func(v value) { module.RPCs = list(v, readDefinition) },
+		"name":             func(v value) { module.Name = v.text() },
+		"version":          func(v value) { module.Version = v.id() },
+		"rolled_back_from": func(v value) { module.RolledBackFrom = v.id() },
+		"retire":           func(v value) { module.Retire = list(v, value.text) },
+		"range":            func(v value) { module.Range = readRange(v) },
+		"reserved_ids":     func(v value) { module.ReservedIDs = list(v, value.id) },
+		"rpcs":             func(v value) { module.RPCs = list(v, readDefinition) },
 	}, func() (found problems) {
 		found.name("name", module.Name)
-		return found
+		return append(found, module.problems()...)
 	})
 	return module
 }
@@ -48,6 +51,7 @@ func readDefinition(v value) Definition {
 	v.fields(map[string]func(value){
 		"name":                         func(v value) { def.Name = v.text() },
 		"id":                           func(v value) { def.ID = v.id() },
+		"renamed_from":                 func(v value) { def.RenamedFrom = v.text() },
 		"direction":                    func(v value) { def.Direction = Direction(v.text()) },
 		"target_type":                  func(v value) { def.TargetType = v.text() },
 		"require_authenticated_sender": func(v value) { def.RequireAuthenticatedSender = v.boolean() },

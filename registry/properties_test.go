@@ -32,11 +32,22 @@ var anyModule = rapid.Custom(func(t *rapid.T) registry.Module {
 	if rapid.IntRange(0, 3).Draw(t, "reserving") == 3 {
 		module.ReservedIDs = []int32{rapid.Int32Range(-5, 60).Draw(t, "reserved")}
 	}
+	module.Version = rapid.SampledFrom([]int32{0, 0, 0, 0, 1, 2, 3, 4}).Draw(t, "version")
+	if module.Range != nil && module.Version > 2 {
+		module.Range.Max += 3
+	}
+	if rapid.IntRange(0, 7).Draw(t, "retiring") == 7 {
+		module.Retire = []string{"R0"}
+	}
 	for range rapid.IntRange(0, 2).Draw(t, "rpcs") {
 		n := rapid.Int32Range(0, 10).Draw(t, "n")
 		module.RPCs = append(module.RPCs, registry.Definition{
 			Name: fmt.Sprint("R", n%8), ID: first + n, Direction: registry.ClientToServer, MinIntervalMS: rapid.Int64Range(0, 2).Draw(t, "interval"),
 		})
+	}
+	if len(module.RPCs) > 0 && rapid.IntRange(0, 3).Draw(t, "renaming") == 3 {
+		def := &module.RPCs[0]
+		def.Name, def.RenamedFrom = "New", def.Name
 	}
 	return module
 })
@@ -52,16 +63,25 @@ func contentOf(view *registry.Registry) content {
 	return content{view.Manifest(), view.Revision(), view.Fingerprint()}
 }
 
-// grow applies random manifests, shows each step to observe, and returns the last
-// view. next is nil after a refusal.
+// grow applies random manifests, with now and then a rollback or a purge. It shows each
+// step to observe, and returns the last view. next is nil after a refusal.
 func grow(t *rapid.T, observe func(before content, view, next *registry.Registry)) *registry.Registry {
 	view := registry.New()
+	past := []*registry.Registry{view}
 	for range 30 {
-		before := contentOf(view)
-		manifest := manifestOf(rapid.SliceOfN(anyModule, 1, 2).Draw(t, "modules")...)
-		next, _, err := view.Apply(manifest, registry.ApplyOptions{Replace: rapid.Bool().Draw(t, "replace")})
-		if observe(before, view, next); err == nil {
-			view = next
+		before, modules := contentOf(view), rapid.SliceOfN(anyModule, 1, 2).Draw(t, "modules")
+		var next *registry.Registry
+		switch rapid.IntRange(0, 15).Draw(t, "kind") {
+		case 7, 8:
+			earlier, _ := rapid.SampledFrom(past).Draw(t, "past").Module(modules[0].Name)
+			next, _, _ = view.RollBack(earlier)
+		case 9:
+			next, _, _ = view.Purge(modules[0].Name)
+		default:
+			next, _, _ = view.Apply(manifestOf(modules...), registry.ApplyOptions{Replace: rapid.Bool().Draw(t, "replace")})
+		}
+		if observe(before, view, next); next != nil {
+			view, past = next, append(past, next)
 		}
 	}
 	return view
@@ -87,8 +107,8 @@ func TestEveryIDHasOneOwner(t *testing.T) {
 			}
 			names := map[string]bool{}
 			for _, def := range module.RPCs {
-				if names[def.Name] || def.ID < module.Range.Min || def.ID > module.Range.Max {
-					t.Fatalf("%+v repeats a name or is outside %s", def, module.Range)
+				if names[def.Name] || owners[def.ID] != module.Name {
+					t.Fatalf("%+v repeats a name, or has an id that is not its module's", def)
 				}
 				names[def.Name] = true
 			}
@@ -144,12 +164,17 @@ func TestFingerprintIgnoresOrderAndHistory(t *testing.T) {
 		grown := grow(t, func(content, *registry.Registry, *registry.Registry) {})
 		var items []registry.Module
 		for _, module := range grown.Manifest().Modules {
+			if module.Version+module.RolledBackFrom > 0 { // which comes in one piece
+				module.RPCs = rapid.Permutation(module.RPCs).Draw(t, "rpcs")
+				items = append(items, module)
+				continue
+			}
 			items = append(items, registry.Module{Name: module.Name, Range: module.Range})
 			for _, id := range module.ReservedIDs {
 				items = append(items, registry.Module{Name: module.Name, ReservedIDs: []int32{id}})
 			}
 			for _, def := range module.RPCs {
-				items = append(items, registry.Module{Name: module.Name, Range: module.Range, RPCs: []registry.Definition{def}})
+				items = append(items, registry.Module{Name: module.Name, Range: module.Range, ReservedIDs: module.ReservedIDs, RPCs: []registry.Definition{def}})
 			}
 		}
 		rebuilt, err := registry.Load(manifestOf(rapid.Permutation(items).Draw(t, "order")...), grown.Revision())

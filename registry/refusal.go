@@ -18,6 +18,12 @@ const (
 	IDOutOfRange    Code = "id_out_of_range"
 	IDTaken         Code = "id_taken"
 	NameTaken       Code = "name_taken"
+	// VersionConflict means a registered version with other content.
+	VersionConflict Code = "version_conflict"
+	// NotFound means a module, or an earlier state of one, that is not known.
+	NotFound Code = "not_found"
+	// PermissionDenied means an update under [ApplyOptions.AddOnly].
+	PermissionDenied Code = "permission_denied"
 )
 
 // Conflict is one thing wrong with a manifest.

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"encoding/binary"
 	"strconv"
 	"sync"
 
@@ -12,14 +13,32 @@ type Registry struct {
 	revision uint64
 	sum      digest
 
-	modules     *btree.Map[string, *Range] // nil for a module without a range
+	modules     *btree.Map[string, holding]
 	ranges      *btree.Map[int32, ownedRange]
 	reserved    *btree.Map[int32, string]
 	definitions *btree.Map[int32, *Definition]
 	ids         *btree.Map[string, int32] // by nameKey
+	reservedBy  *btree.Map[string, int32] // by idKey
 
 	// Copying a tree writes to a field of the original that lookups do not read.
 	forking sync.Mutex
+}
+
+// A holding is what the registry knows of a module, beside its items.
+type holding struct {
+	release
+	span                       *Range // nil for a module without one
+	rpcs, retired, reservedIDs int
+	live                       digest // of the RPCs that are not retired
+}
+
+// outline returns the module without its reserved ids and RPCs.
+func (h *holding) outline(name string) Module {
+	module := Module{Name: name, Version: h.version, RolledBackFrom: h.rolledBackFrom}
+	if h.span != nil {
+		module.Range = new(*h.span)
+	}
+	return module
 }
 
 // ownedRange is kept under its Min.
@@ -41,11 +60,12 @@ func New() *Registry {
 // [Registry.Revision] returned.
 func Load(manifest Manifest, revision uint64) (*Registry, error) {
 	empty := &Registry{
-		modules:     new(btree.Map[string, *Range]),
+		modules:     new(btree.Map[string, holding]),
 		ranges:      new(btree.Map[int32, ownedRange]),
 		reserved:    new(btree.Map[int32, string]),
 		definitions: new(btree.Map[int32, *Definition]),
 		ids:         new(btree.Map[string, int32]),
+		reservedBy:  new(btree.Map[string, int32]),
 	}
 	loaded, _, err := empty.Apply(manifest, ApplyOptions{})
 	if err != nil {
@@ -66,6 +86,7 @@ func (r *Registry) fork() *Registry {
 		reserved:    r.reserved.Copy(),
 		definitions: r.definitions.Copy(),
 		ids:         r.ids.Copy(),
+		reservedBy:  r.reservedBy.Copy(),
 	}
 }
 
@@ -88,13 +109,9 @@ func (r *Registry) Definition(id int32) *Definition {
 func (r *Registry) Manifest() Manifest {
 	modules := make([]Module, 0, r.modules.Len())
 	position := make(map[string]int, r.modules.Len())
-	r.modules.Scan(func(name string, owned *Range) bool {
+	r.modules.Scan(func(name string, held holding) bool {
 		position[name] = len(modules)
-		module := Module{Name: name}
-		if owned != nil {
-			module.Range = new(*owned)
-		}
-		modules = append(modules, module)
+		modules = append(modules, held.outline(name))
 		return true
 	})
 	r.reserved.Scan(func(id int32, owner string) bool {
@@ -127,4 +144,9 @@ func (r *Registry) overlapping(span Range, limit int) []ownedRange {
 // nameKey starts with a length, so that no two pairs of names give one key.
 func nameKey(module, name string) string {
 	return strconv.Itoa(len(module)) + ":" + module + name
+}
+
+// idKey sorts the ids of one module, the negative ones first.
+func idKey(module string, id int32) string {
+	return nameKey(module, string(binary.BigEndian.AppendUint32(nil, uint32(id)^1<<31))) //nolint:gosec // the bits are what counts
 }

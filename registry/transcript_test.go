@@ -23,6 +23,11 @@ var update = flag.Bool("update", false, "rewrite the outputs in testdata/*.txt")
 // command, its input, "----" and its output. Each file has a registry of its own.
 //
 //	apply [replace]  input: a YAML list of modules, unchecked until Apply
+//	apply add-only   the same, for one who may not replace rules
+//	rollback M N     gives module M what it was at revision N
+//	purge M
+//	allocate M SIZE FROM
+//	compare          input: a YAML list of modules
 //	check            input: one call a line
 //	read             input: a manifest file
 //	dump             prints the modules that are not built in
@@ -45,7 +50,7 @@ func replay(t *testing.T, file string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	p := &player{T: t, view: registry.New()}
+	p := &player{T: t, view: registry.New(), past: []*registry.Registry{registry.New()}}
 	steps := strings.Split(strings.TrimSpace(strings.ReplaceAll(string(text), "\r\n", "\n")), "\n\n")
 	for i, step := range steps {
 		parts := stepPattern.FindStringSubmatch(step)
@@ -78,12 +83,25 @@ func expand(input string) string {
 type player struct {
 	*testing.T
 	view *registry.Registry
+	past []*registry.Registry // by revision
 }
 
 func (p *player) run(command, input string) []string {
-	switch command {
-	case "apply", "apply replace":
-		return p.apply(input, registry.ApplyOptions{Replace: command != "apply"})
+	var module string
+	var first, second int32
+	_, _ = fmt.Sscan(command, new(string), &module, &first, &second) // as many as there are
+	switch verb, option, _ := strings.Cut(command, " "); verb {
+	case "apply":
+		return p.write(p.view.Apply(p.manifest(input), registry.ApplyOptions{Replace: option == "replace", AddOnly: option == "add-only"}))
+	case "rollback":
+		earlier, _ := p.past[first].Module(module)
+		return p.write(p.view.RollBack(earlier))
+	case "purge":
+		return p.write(p.view.Purge(module))
+	case "allocate":
+		return p.write(p.view.Allocate(module, first, second))
+	case "compare":
+		return p.compare(p.manifest(input))
 	case "check":
 		return p.check(input)
 	case "read":
@@ -106,7 +124,7 @@ func (p *player) must(err error) {
 	}
 }
 
-func (p *player) apply(input string, options registry.ApplyOptions) (out []string) {
+func (p *player) manifest(input string) registry.Manifest {
 	var tree any
 	p.must(yaml.Unmarshal([]byte(input), &tree))
 	text, err := json.Marshal(tree)
@@ -115,15 +133,30 @@ func (p *player) apply(input string, options registry.ApplyOptions) (out []strin
 	decoder := json.NewDecoder(strings.NewReader(string(text)))
 	decoder.DisallowUnknownFields()
 	p.must(decoder.Decode(&manifest.Modules))
+	return manifest
+}
 
-	next, changes, err := p.view.Apply(manifest, options)
+func (p *player) compare(manifest registry.Manifest) (out []string) {
+	for _, module := range manifest.Modules {
+		mismatches, err := p.view.Compare(module)
+		if err != nil {
+			return p.conflicts(err)
+		}
+		for _, m := range mismatches {
+			out = append(out, strings.Join(strings.Fields(fmt.Sprintln(m.Reason, m.Module, m.Name, m.ID, m.Fields, m.Detail)), " "))
+		}
+	}
+	return append(out, fmt.Sprint("mismatches: ", len(out)))
+}
+
+func (p *player) write(next *registry.Registry, changes []registry.Change, err error) (out []string) {
 	if err != nil {
 		return p.conflicts(err)
 	}
-	p.view = next
+	p.view, p.past = next, append(p.past[:next.Revision()], next)
 	for _, c := range changes {
 		line := fmt.Sprintf("%s %s %.20s %.20s", c.Outcome, c.Kind, c.Module, c.Name)
-		if c.Kind != registry.KindRange {
+		if c.ID != 0 || c.Kind == registry.KindReservedID {
 			line += fmt.Sprint(" ", c.ID)
 		}
 		if c.Fields != nil {
@@ -154,6 +187,9 @@ func (p *player) describe(manifest registry.Manifest) (out []string) {
 			continue
 		}
 		out = append(out, fmt.Sprintf("module %s, range %v, reserved %v", module.Name, module.Range, module.ReservedIDs))
+		if module.Version+module.RolledBackFrom > 0 || module.Retire != nil {
+			out = append(out, fmt.Sprintf("  version %d, rolled back from %d, retire %v", module.Version, module.RolledBackFrom, module.Retire))
+		}
 		for _, def := range module.RPCs {
 			text, err := json.Marshal(def)
 			p.must(err)
