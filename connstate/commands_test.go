@@ -15,7 +15,7 @@ import (
 // A command is one line of a transcript: "VERB [SHARD [IDENTITY [MODULE]]]" and
 // then options, each "name=value" or "+name". A word of "-" is empty.
 //
-//	check       rpc= target= id= for= +survives
+//	check       rpc= target= method= id= for= burst= +survives +any_target +per_shard
 //	connect     conn= mission= claim=A,B id= +fresh +resume
 //	disconnect  conn= id= +transfer
 //	should_send, mark_sent, claim, release    conn= id= request=
@@ -105,9 +105,12 @@ func (w *world) carryOut(c command) ([]string, error) {
 func (w *world) check(c command) ([]string, error) {
 	rpcID, err := strconv.ParseInt(cmp.Or(c.take("rpc"), "1"), 10, 32)
 	testkit.Must(w.t, err)
+	burst, err := strconv.ParseInt(cmp.Or(c.take("burst"), "0"), 10, 32)
+	testkit.Must(w.t, err)
 	result := w.open(ratestore.Attempt{
 		Shard: c.shard, Identity: c.identity, RPCID: int32(rpcID), Target: c.take("target"), CallID: c.take("id"),
 		Interval: w.span(cmp.Or(c.take("for"), "1h")), SurvivesDisconnect: c.take("survives") != "",
+		Method: c.take("method"), Burst: int32(burst), AnyTarget: c.take("any_target") != "", PerShard: c.take("per_shard") != "",
 	})[0]
 	words := []string{[]string{"failed", "accepted", "limited", "too_many"}[result.Outcome]}
 	if result.Outcome == ratestore.Limited {

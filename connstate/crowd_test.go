@@ -27,6 +27,7 @@ func TestBackendsAgreeWhileIntervalsComeAndGo(t *testing.T) {
 				attempts[i] = ratestore.Attempt{
 					Shard: pick("eu", "eu", "eu", "us"), Identity: pick("p1", "p1", "p2"), RPCID: int32(target % 2), Target: strings.Repeat("t", target%7*target%5) + fmt.Sprint(target),
 					CallID: pick("a", "", "", ""), Interval: lengths[random.IntN(len(lengths))], SurvivesDisconnect: random.IntN(3) == 0,
+					Burst: []int32{0, 0, 0, 2, 5}[random.IntN(5)], Method: []string{"", "", "m"}[target%3], PerShard: target%4 == 3,
 				}
 			}
 			if wanted, got := memory.open(slices.Clone(attempts)...), redis.open(attempts...); !slices.Equal(got, wanted) {

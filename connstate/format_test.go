@@ -12,14 +12,8 @@ import (
 // The fixture is never made again: a Redis that an earlier version wrote to must
 // keep its meaning.
 func TestFormat1IsStillRead(t *testing.T) {
-	fixture, err := os.ReadFile("testdata/format1.txt")
-	testkit.Must(t, err)
 	eachBackend(t, redisBackends, func(t *testing.T, w *world) {
-		for line := range strings.Lines(string(fixture)) {
-			if line[0] != '#' {
-				testkit.Must(t, w.client.Do(w.ctx, redisCommand(t, w.prefix, line)...).Err())
-			}
-		}
+		w.restore("testdata/format1.txt")
 		if owner, err := w.Owner(w.ctx); err != nil || owner != "first" {
 			t.Errorf("the owner is %q, %v", owner, err)
 		}
@@ -45,6 +39,30 @@ func TestFormat1IsStillRead(t *testing.T) {
 			tend 80s => timeout(eu/m2,cleared=3)
 			finish_all => cleared=1`)
 	})
+}
+
+func TestBurstsOfFormat1AreStillRead(t *testing.T) {
+	eachBackend(t, redisBackends, func(_ *testing.T, w *world) {
+		w.restore("testdata/format1_bursts.txt")
+		w.play(`
+			wait 1s
+			check eu p1 rpc=2 target=crate method=Open +per_shard => limited 59m59s warn=0
+			disconnect eu p1 => cleared
+			check eu p1 burst=3 id=a => accepted
+			check eu p1 burst=3 id=b => accepted
+			check eu p1 burst=3 => accepted
+			check eu p1 burst=3 => limited 59m59s warn=0`)
+	})
+}
+
+func (w *world) restore(path string) {
+	fixture, err := os.ReadFile(path)
+	testkit.Must(w.t, err)
+	for line := range strings.Lines(string(fixture)) {
+		if line[0] != '#' {
+			testkit.Must(w.t, w.client.Do(w.ctx, redisCommand(w.t, w.prefix, line)...).Err())
+		}
+	}
 }
 
 // redisCommand reads a verb and its quoted arguments.

@@ -45,6 +45,9 @@ func TestLostRepliesChangeNoAnswer(t *testing.T) {
 	const story = `
 		check eu p1 => accepted
 		check eu p1 => limited 1h0m0s...
+		check eu p1 rpc=2 burst=2 => accepted
+		check eu p1 rpc=2 burst=2 => accepted
+		check eu p1 rpc=2 burst=2 => limited 1h0m0s...
 		connect eu p1 conn=1 claim=A => new send=A
 		connect eu p1 claim=A => reconnected send=A
 		claim eu p1 B => send

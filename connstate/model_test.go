@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -23,13 +25,14 @@ type player struct {
 	connected                   bool
 	since, transitEnds          time.Duration
 	marks                       map[string]string
-	intervals                   map[string]*modelInterval
+	intervals                   map[[4]string]*modelInterval
 }
 
 type modelInterval struct {
-	closes, quietUntil time.Duration
-	opener             string
-	survives           bool
+	// The next call passes at opens, and a whole burst at closes.
+	opens, closes, quietUntil time.Duration
+	accepted                  []string // call ids, newest first
+	survives                  bool
 }
 
 func newModel() *model {
@@ -55,7 +58,7 @@ func (m *model) do(line string) string {
 	}
 	name := cmp.Or(c.identity, "singleplayer on "+c.shard)
 	if m.players[name] == nil {
-		m.players[name] = &player{marks: map[string]string{}, intervals: map[string]*modelInterval{}}
+		m.players[name] = &player{marks: map[string]string{}, intervals: map[[4]string]*modelInterval{}}
 	}
 	switch p := m.players[name]; c.verb {
 	case "check":
@@ -70,7 +73,7 @@ func (m *model) do(line string) string {
 }
 
 func (p *player) clear() {
-	maps.DeleteFunc(p.intervals, func(_ string, interval *modelInterval) bool {
+	maps.DeleteFunc(p.intervals, func(_ [4]string, interval *modelInterval) bool {
 		interval.quietUntil = 0
 		return !interval.survives
 	})
@@ -93,21 +96,33 @@ func (m *model) namesEnded(c command) bool {
 }
 
 func (m *model) check(p *player, c command) string {
-	key := c.options["rpc"] + " " + c.options["target"]
-	last := cmp.Or(p.intervals[key], &modelInterval{})
+	key := [4]string{c.options["rpc"], c.options["target"], c.options["method"]}
+	if c.options["any_target"] != "" {
+		key[1] = ""
+	}
+	if c.options["per_shard"] != "" {
+		key[3] = c.shard
+	}
+	last, id := cmp.Or(p.intervals[key], &modelInterval{}), c.options["id"]
+	if m.now >= last.closes {
+		last.closes, last.accepted = m.now, nil
+	}
 	switch {
-	case m.now >= last.closes:
+	case id != "" && slices.Contains(last.accepted, id):
+		return "accepted"
+	case m.now >= last.opens:
 		length, _ := time.ParseDuration(c.options["for"])
-		p.intervals[key] = &modelInterval{m.now + length, last.quietUntil, c.options["id"], c.options["survives"] != ""}
+		burst, _ := strconv.Atoi(cmp.Or(c.options["burst"], "1"))
+		whole := time.Duration(burst) * length
+		closes, accepted := min(last.closes+length, m.now+whole), append([]string{id}, last.accepted...)
+		p.intervals[key] = &modelInterval{closes - whole + length, closes, last.quietUntil, accepted[:min(burst, len(accepted))], c.options["survives"] != ""}
 		m.changed(p, c.shard)
 		return "accepted"
-	case last.opener != "" && last.opener == c.options["id"]:
-		return "accepted"
 	case m.now < last.quietUntil:
-		return fmt.Sprint("limited ", last.closes-m.now)
+		return fmt.Sprint("limited ", last.opens-m.now)
 	default:
 		last.quietUntil = m.now + 5*time.Second
-		return fmt.Sprint("limited ", last.closes-m.now, " warn")
+		return fmt.Sprint("limited ", last.opens-m.now, " warn")
 	}
 }
 

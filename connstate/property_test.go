@@ -12,6 +12,8 @@ import (
 var templates = []string{
 	"check eu|us p1|p1|p2|- rpc=1|rpc=2 |target=t |id=a|id=b for=500ms|for=5s|for=1h |+survives",
 	"check eu|us p1 rpc=1 for=500ms|for=1h |+survives",
+	"check eu|us p1 rpc=1 ||id=a|id=b|id=c for=500ms|for=1h burst=2|burst=3 |+survives",
+	"check eu|us p1 rpc=1 |target=t |method=t for=1h |burst=2 |+any_target|+per_shard",
 	"connect eu|us p1|p1|p2 |conn=1|conn=2|conn=3|conn=4 |mission=m1|mission=m2 |claim=A|claim=B |+fresh",
 	"disconnect eu|us p1|p1|p2 ||conn=1|conn=2 |+transfer",
 	"should_send|mark_sent eu|us p1|p1|p2 A|B ||conn=1|conn=2",

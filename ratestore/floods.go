@@ -33,10 +33,16 @@ type floods struct {
 
 type flood struct {
 	opener       uint64
+	earlier      openers
 	refusals     int
 	heldBack     uint32
 	trustedUntil time.Time
 	closes       time.Time
+}
+
+// spares reports whether the store would take opener for a retry.
+func (f *flood) spares(opener uint64) bool {
+	return opener == f.opener || f.earlier.has(opener)
 }
 
 // refuse fills in the results of attempts that belong to a flood.
@@ -45,10 +51,10 @@ func (f *floods) refuse(now time.Time, attempts []Attempt, results []Result) {
 	defer f.mu.Unlock()
 	for i := 0; i < len(attempts) && f.size > 0; i++ {
 		attempt := &attempts[i]
-		known := f.byIdentity[attempt.Identity][intervalKey{attempt.RPCID, attempt.Target}]
+		known := f.byIdentity[attempt.Identity][attempt.key()]
 		switch {
 		case known == nil:
-		case known.refusals >= floodRefusals && now.Before(known.trustedUntil) && attempt.Opener() != known.opener:
+		case known.refusals >= floodRefusals && now.Before(known.trustedUntil) && !known.spares(attempt.Opener()):
 			known.heldBack++
 			results[i] = Result{Outcome: Limited, RetryAfter: known.closes.Sub(now)}
 		default:
@@ -68,7 +74,7 @@ func (f *floods) learn(asked time.Time, attempts []Attempt, results []Result) {
 	now := time.Now()
 	for i := range results {
 		// Singleplayer calls have no identity for an event to name.
-		if results[i].Outcome != Limited || attempts[i].Identity == "" {
+		if results[i].Outcome != Limited || attempts[i].Identity == "" || results[i].unlisted {
 			continue
 		}
 		known := f.entry(now, &attempts[i], results[i].Opener)
@@ -78,6 +84,7 @@ func (f *floods) learn(asked time.Time, attempts []Attempt, results []Result) {
 		if known.opener != results[i].Opener {
 			known.opener, known.refusals = results[i].Opener, 0
 		}
+		known.earlier = results[i].earlier
 		known.refusals++
 		// The store read its clock between asked and now. Trust ends by the
 		// earlier reckoning; a caller is told to wait for the later.
@@ -88,11 +95,11 @@ func (f *floods) learn(asked time.Time, attempts []Attempt, results []Result) {
 
 // entry returns nil for a first refusal, and when there is no room for a new key.
 func (f *floods) entry(now time.Time, attempt *Attempt, opener uint64) *flood {
-	key := intervalKey{attempt.RPCID, attempt.Target}
+	key := attempt.key()
 	if known := f.byIdentity[attempt.Identity][key]; known != nil {
 		return known
 	}
-	digest := opener + xxhash.Sum64String(attempt.Identity) + 3*xxhash.Sum64String(attempt.Target) + uint64(attempt.RPCID) //nolint:gosec // a hash
+	digest := opener + xxhash.Sum64String(attempt.Identity) + 3*xxhash.Sum64String(key.text) + uint64(attempt.RPCID) //nolint:gosec // a hash
 	if suspect := &f.suspects[digest%suspectSlots]; *suspect != digest {
 		*suspect = digest
 		return nil

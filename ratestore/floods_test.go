@@ -147,3 +147,40 @@ func TestFloodMemoryIsBoundedAndFreed(t *testing.T) {
 		s.expect("", "L", fromMemory)
 	})
 }
+
+func TestFloodSparesEveryCallOfItsBurst(t *testing.T) {
+	// The calls of a larger burst are too many to keep, so it always asks the store.
+	for size, flooded := range map[int32]bool{2: fromMemory, 64: fromMemory, 65: fromStore} {
+		synctest.Test(t, func(t *testing.T) {
+			limiter, store := newLimiter(0)
+			s := spammer{limiter, t, store, ratestore.Attempt{Identity: "p1", RPCID: 1, Interval: 100 * time.Millisecond, Burst: size}}
+			for i := range int(size) {
+				s.expect(strconv.Itoa(i), "A", fromStore)
+			}
+			for range 3 {
+				s.expect("", "L", fromStore)
+			}
+			for i := range int(size) {
+				s.expect("", "L", flooded)
+				s.expect(strconv.Itoa(i), "A", fromStore)
+			}
+			time.Sleep(99 * time.Millisecond)
+			if result := s.expect("", "L", flooded); result.RetryAfter != time.Millisecond {
+				t.Errorf("got %+v", result)
+			}
+			time.Sleep(time.Millisecond)
+			s.expect("", "A", fromStore)
+		})
+	}
+}
+
+func TestFloodFollowsTheScopeAndTheMethod(t *testing.T) {
+	withSpammer(t, "p1", time.Minute, 0, func(s spammer) {
+		s.attempt.Target, s.attempt.AnyTarget = "crate", true
+		s.expect("", "L", fromMemory)
+		s.attempt.Method = "Open"
+		s.expect("", "A", fromStore)
+		s.attempt.Target, s.attempt.Method, s.attempt.AnyTarget, s.attempt.PerShard, s.attempt.Shard = "", "", false, true, "us"
+		s.expect("", "A", fromStore)
+	})
+}

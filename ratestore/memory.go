@@ -1,9 +1,6 @@
 package ratestore
 
-import (
-	"strings"
-	"time"
-)
+import "time"
 
 // Intervals is one identity's intervals, in memory. The zero value is empty.
 // The caller provides the lock, and the time as an offset from any fixed start.
@@ -17,22 +14,13 @@ type Intervals struct {
 	earliest, latest time.Duration
 }
 
-type intervalKey struct {
-	rpcID  int32
-	target string
-}
-
-// kept lets go of the request that the target may be a small part of.
-func (k intervalKey) kept() intervalKey {
-	return intervalKey{k.rpcID, strings.Clone(k.target)}
-}
-
 type interval struct {
 	closes     time.Duration
 	quietUntil time.Duration // no warning before this
 	heldBack   uint32
 	survives   bool
 	opener     uint64
+	burst      *burst // nil for an ordinary rule
 }
 
 // spent reports whether the interval is as good as gone, swept or not.
@@ -49,21 +37,22 @@ const minSweep = 16
 
 // Try judges one attempt. opened is false for a retry that is accepted again.
 func (s *Intervals) Try(now time.Duration, attempt *Attempt) (result Result, opened bool) {
-	key := intervalKey{attempt.RPCID, attempt.Target}
+	key := attempt.key()
 	current := s.byKey[key]
+	var open *interval
 	if current != nil && now < current.closes {
-		if current.opener == attempt.Opener() {
+		open = current
+		if open.opener == attempt.Opener() || (open.burst != nil && open.burst.earlier.has(attempt.Opener())) {
 			return Result{Outcome: Accepted}, false
 		}
-		return current.refuse(now, attempt), false
-	}
-	if s.opened >= max(s.sweepAt, minSweep) && now >= s.earliest {
-		s.sweep(now)
-	}
-	if s.opened >= MaxOpen {
+		if open.burst == nil || now < open.closes-open.burst.slack {
+			return open.refuse(now, attempt), false
+		}
+	} else if !s.makeRoom(now) {
 		return Result{Outcome: TooMany}, false
 	}
-	next := &interval{closes: now + attempt.Interval, heldBack: attempt.heldBack, survives: attempt.SurvivesDisconnect, opener: attempt.Opener()}
+	burst, owed := burstAfter(now, attempt, open)
+	next := &interval{closes: now + owed + attempt.Interval, heldBack: attempt.heldBack, survives: attempt.SurvivesDisconnect, opener: attempt.Opener(), burst: burst}
 	if current != nil && !current.spent(now) {
 		next.quietUntil, next.heldBack = current.quietUntil, current.heldBack+attempt.heldBack
 	}
@@ -71,12 +60,29 @@ func (s *Intervals) Try(now time.Duration, attempt *Attempt) (result Result, ope
 		s.byKey = map[intervalKey]*interval{}
 	}
 	s.byKey[key.kept()] = next
+	if open != nil {
+		s.opened-- // next takes its place
+	}
 	s.count(next)
 	return Result{Outcome: Accepted}, true
 }
 
+// makeRoom reports whether one more interval may open.
+func (s *Intervals) makeRoom(now time.Duration) bool {
+	if s.opened >= max(s.sweepAt, minSweep) && now >= s.earliest {
+		s.sweep(now)
+	}
+	return s.opened < MaxOpen
+}
+
 func (i *interval) refuse(now time.Duration, attempt *Attempt) Result {
 	result := Result{Outcome: Limited, RetryAfter: i.closes - now, Opener: i.opener}
+	if i.burst != nil {
+		result.RetryAfter -= i.burst.slack
+		if result.unlisted = i.burst.earlier.count() > maxListed; !result.unlisted {
+			result.earlier = i.burst.earlier
+		}
+	}
 	i.heldBack += attempt.heldBack
 	if now < i.quietUntil {
 		i.heldBack++

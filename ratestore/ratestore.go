@@ -1,5 +1,6 @@
 // Package ratestore decides the rate rule: an accepted call opens an interval,
-// and until it closes the same identity, RPC id and target are refused.
+// and until it closes calls of the same identity and [Key] are refused. A burst
+// lets some of them pass, and each of those makes the interval longer.
 //
 // The rule exists twice, as [Intervals] for memory and as [Lua] for Redis.
 // Package connstate embeds both in its record of an identity, so that a check
@@ -35,12 +36,18 @@ type Attempt struct {
 	Shard string
 	// Identity is empty for a singleplayer call, which is keyed by its Shard.
 	Identity string
-	RPCID    int32
 	Target   string
-	// CallID, if set, makes the attempt that opened an interval accepted again.
-	CallID             string
-	Interval           time.Duration
+	Method   string
+	// CallID, if set, makes the attempt accepted again while its interval is open
+	// and it is among the last Burst that were accepted.
+	CallID   string
+	Interval time.Duration
+	RPCID    int32
+	// Burst is how many attempts may come at once. Zero means 1.
+	Burst              int32
 	SurvivesDisconnect bool
+	// AnyTarget leaves Target out of the key, and PerShard puts Shard in.
+	AnyTarget, PerShard bool
 
 	// heldBack counts this key's refusals that the store has not seen.
 	heldBack uint32
@@ -75,17 +82,21 @@ const (
 // Result is an [Outcome] and its circumstances.
 type Result struct {
 	Outcome Outcome
-	// RetryAfter is the time until the interval closes, if Limited.
-	RetryAfter time.Duration
 	// Warn says that this refusal is the one to log; HeldBack counts the
 	// refusals of its key since the last such.
-	Warn     bool
+	Warn bool
+	// unlisted says that a burst has too many openers for earlier.
+	unlisted bool
 	HeldBack int
+	// RetryAfter is the time until the key is accepted again, if Limited.
+	RetryAfter time.Duration
 	// Err is the cause, if Failed. The interval may have opened all the same.
 	Err error
 
-	// Opener is that of the attempt that opened the interval, if Limited.
-	Opener uint64
+	// Opener is that of the attempt accepted last, if Limited. earlier has the others
+	// that the store would accept again.
+	Opener  uint64
+	earlier openers
 }
 
 // Store holds open intervals.

@@ -3,7 +3,6 @@ package ratestore
 import (
 	_ "embed"
 	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"math"
 	"time"
@@ -12,13 +11,16 @@ import (
 var (
 	//go:embed lua/rule.lua
 	ruleLua string
+	//go:embed lua/burst.lua
+	burstLua string
 	//go:embed lua/crowd.lua
 	crowdLua string
 )
 
-// Lua returns local functions, to be built into a script: the rate rule, and
-// what keeps all the intervals of an identity, however many.
-func Lua() (rule, crowd string) { return ruleLua, crowdLua }
+// Lua returns local functions, to be built into a script: what an ordinary attempt
+// needs of the rate rule, and the rest: bursts, and what keeps all the intervals of
+// an identity, however many.
+func Lua() (rule, crowd string) { return ruleLua, burstLua + crowdLua }
 
 // AppendAttempt packs attempt for a script, in the formats of its struct library.
 // One packed argument costs Redis far less than six for every attempt.
@@ -27,26 +29,23 @@ func Lua() (rule, crowd string) { return ruleLua, crowdLua }
 //	c8   the opener
 //	Hc0  the key of its entry
 //
-//	Hc0 I4 B I4  shard, milliseconds, survives, refusals held back
+//	Hc0 I4 B I4 H  shard, milliseconds, survives, refusals held back, burst
 //
-//nolint:gosec // strings are at most 256 bytes, and an interval fits 31 bits
+//nolint:gosec // strings are at most 256 bytes, an interval fits 31 bits and a burst 10
 func AppendAttempt(packed []byte, attempt, previous *Attempt) []byte {
 	differs := previous == nil || previous.Shard != attempt.Shard || previous.Interval != attempt.Interval ||
-		previous.SurvivesDisconnect != attempt.SurvivesDisconnect || previous.heldBack != attempt.heldBack
+		previous.SurvivesDisconnect != attempt.SurvivesDisconnect || previous.heldBack != attempt.heldBack || previous.Burst != attempt.Burst
 	packed = binary.BigEndian.AppendUint64(appendBool(packed, differs), attempt.Opener())
 
-	var id [4]byte
-	binary.BigEndian.PutUint32(id[:], uint32(attempt.RPCID))
-	keyBytes := uint16(1 + hex.EncodedLen(len(id)) + len(attempt.Target))
-	packed = binary.BigEndian.AppendUint16(packed, 2+keyBytes) // a key starts with its own length
-	packed = binary.BigEndian.AppendUint16(packed, keyBytes)
-	packed = append(hex.AppendEncode(append(packed, 0xFF), id[:]), attempt.Target...)
+	key := attempt.key()
+	packed = key.appendStored(binary.BigEndian.AppendUint16(packed, uint16(key.storedBytes())))
 	if !differs {
 		return packed
 	}
 	packed = append(binary.BigEndian.AppendUint16(packed, uint16(len(attempt.Shard))), attempt.Shard...)
 	packed = binary.BigEndian.AppendUint32(packed, uint32(attempt.Interval.Milliseconds()))
-	return binary.BigEndian.AppendUint32(appendBool(packed, attempt.SurvivesDisconnect), attempt.heldBack)
+	packed = binary.BigEndian.AppendUint32(appendBool(packed, attempt.SurvivesDisconnect), attempt.heldBack)
+	return binary.BigEndian.AppendUint16(packed, uint16(attempt.Burst))
 }
 
 func appendBool(packed []byte, truth bool) []byte {
@@ -62,7 +61,7 @@ var errBadReply = errors.New("the rate script's reply cannot be read")
 // [Lua], each after the number of its attempt. The other
 // attempts were accepted. positions says where each has its place in results.
 func ReadResults(reply []byte, positions []int, results []Result) error {
-	const headBytes, limitedBytes = 3, 21 // number, outcome; wait, warn, held back, opener
+	const headBytes, limitedBytes = 3, 23 // number, outcome; wait, warn, held back, opener, count of earlier ones
 	for _, i := range positions {
 		results[i] = Result{Outcome: Accepted}
 	}
@@ -79,7 +78,15 @@ func ReadResults(reply []byte, positions []int, results []Result) error {
 		}
 		result.RetryAfter = time.Duration(math.Float64frombits(binary.BigEndian.Uint64(reply))) * time.Microsecond
 		result.Warn, result.HeldBack = reply[8] == 1, int(binary.BigEndian.Uint32(reply[9:]))
-		result.Opener, reply = binary.BigEndian.Uint64(reply[13:]), reply[limitedBytes:]
+		earlier := int(binary.BigEndian.Uint16(reply[21:]))
+		result.Opener, result.unlisted, reply = binary.BigEndian.Uint64(reply[13:]), earlier > maxListed, reply[limitedBytes:]
+		if result.unlisted {
+			continue
+		}
+		if len(reply) < earlier*openerBytes {
+			return errBadReply
+		}
+		result.earlier, reply = openers(reply[:earlier*openerBytes]), reply[earlier*openerBytes:]
 	}
 	return nil
 }

@@ -27,15 +27,17 @@ end
 
 local records, seen, refusals = call('MGET', unpack(KEYS)), {}, {}
 local packed, at = ARGV[2], 1
-local shard, length_ms, survives, held, would_close, fresh_head, kept_until, try_in_full
+local shard, length_ms, survives, held, burst, would_close, fresh_head, kept_until, try_in_full
 for i = 2, #KEYS do
   local key, record, refusal, done = KEYS[i], records[i], false, false
   local differs, opener, interval_key
   differs, opener, interval_key, at = read('>Bc8Hc0', packed, at)
   if differs == 1 then
-    shard, length_ms, survives, held, at = read('>Hc0I4BI4', packed, at)
+    shard, length_ms, survives, held, burst, at = read('>Hc0I4BI4H', packed, at)
     would_close = now + length_ms * 1000
     fresh_head, kept_until = pack('>ddI4B', would_close, 0, held, survives), math.max(would_close, now + FORGET_AFTER)
+    -- A burst's entry changes its size, so no record is fit for the short way.
+    if burst > 1 then kept_until = math.huge end
   end
   if seen[key] then record = call('GET', key) else seen[key] = true end
 
@@ -45,7 +47,7 @@ for i = 2, #KEYS do
       local found, head = find(record, interval_key, rest_at, true), nil
       if found then
         refusal, head = try_again(record, found - ENTRY_HEAD_BYTES, opener, would_close, survives, held)
-        done = not head or call('SETRANGE', key, found - ENTRY_HEAD_BYTES - 1, head)
+        done = head and call('SETRANGE', key, found - ENTRY_HEAD_BYTES - 1, head) or refusal == false
       elseif #record % TIDY_STEP + ENTRY_HEAD_BYTES + #interval_key < TIDY_STEP then
         done = call('APPEND', key, fresh_head .. opener .. interval_key)
       else
@@ -57,7 +59,7 @@ for i = 2, #KEYS do
   end
   if not done then
     try_in_full = try_in_full or define_try_in_full()
-    refusal = try_in_full(key, record, shard, interval_key, opener, would_close, survives, held)
+    refusal = try_in_full(key, record, shard, interval_key, opener, would_close, survives, held, burst)
   end
   if refusal then refusals[#refusals + 1] = pack('>Hc0', i - 2, refusal) end
 end

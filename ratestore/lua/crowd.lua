@@ -1,18 +1,28 @@
 -- All intervals of one identity, in the caller's table t. Expects rule.lua,
--- `ms_until` and `sibling`.
+-- burst.lua, `ms_until` and `sibling`.
 --
 -- Nearly always t.entries is all of them, joined. Too many for that are a crowd:
 -- a hash of entries by key, and a sorted set that counts the open ones. Then only
 -- t.latest, when the last one closes, and t.until_sweep stay in the record.
 
 local MAX_OPEN, MAX_CLOSED, MIN_SWEEP = 4096, 1024, 16
+local FLAGS_OFFSET = 20 -- in a head
+
+-- Returns the entry at position at, and the position after it.
+local function entry_at(entries, at)
+  local flags, key_bytes, after = read('>BxxxxxxxxH', entries, at + FLAGS_OFFSET)
+  after = after + key_bytes
+  if flags >= HAS_TAIL then after = select(3, read(ENTRY_TAIL, entries, after)) end
+  return entries:sub(at, after - 1), after
+end
+
+local function key_of(entry)
+  return entry:sub(ENTRY_HEAD_BYTES + 1, ENTRY_HEAD_BYTES + 2 + read('>H', entry, ENTRY_HEAD_BYTES + 1))
+end
 
 local function split(entries)
   local list, at = {}, 1
-  while at < #entries do
-    local key_bytes, key_at = read('>H', entries, at + ENTRY_HEAD_BYTES)
-    list[#list + 1], at = entries:sub(at, key_at + key_bytes - 1), key_at + key_bytes
-  end
+  while at < #entries do list[#list + 1], at = entry_at(entries, at) end
   return list
 end
 
@@ -47,7 +57,7 @@ end
 local function join_crowd(t, list)
   local by_key, open = sibling(t.key, 'c:'), sibling(t.key, 'z:')
   for _, entry in ipairs(list) do
-    local closes, key = read('>d', entry), entry:sub(ENTRY_HEAD_BYTES + 1)
+    local closes, key = read('>d', entry), key_of(entry)
     redis.call('HSET', by_key, key, entry)
     if now < closes then redis.call('ZADD', open, closes, key) end
   end
@@ -75,7 +85,7 @@ local function sweep_crowd(t)
     if needed then
       kept, bytes = kept + 1, bytes + #entry
     else
-      redis.call('HDEL', by_key, entry:sub(ENTRY_HEAD_BYTES + 1))
+      redis.call('HDEL', by_key, key_of(entry))
     end
   end
   t.until_sweep = math.max(MIN_SWEEP, math.min(kept, MAX_CLOSED))
@@ -89,25 +99,24 @@ local function is_full(t)
 end
 
 -- Returns the refusal or false, and whether t has changed.
-local function try_interval(t, key, opener, would_close, survives, held)
+local function try_interval(t, key, ...)
   local entries = t.crowded and redis.call('HGET', sibling(t.key, 'c:'), key) or t.entries
-  local key_at, refusal, head = entries:find(key, 1, true), false, nil
+  local key_at, before, old, after = entries:find(key, 1, true), entries, nil, #entries + 1
   if key_at then
-    refusal, head = try_again(entries, key_at - ENTRY_HEAD_BYTES, opener, would_close, survives, held)
-    if not head then return false, false end
-    entries = entries:sub(1, key_at - ENTRY_HEAD_BYTES - 1) .. head .. entries:sub(key_at)
-  else
-    entries = entries .. pack(ENTRY_HEAD, would_close, 0, held, survives, opener) .. key
+    before, old, after = entries:sub(1, key_at - ENTRY_HEAD_BYTES - 1), entry_at(entries, key_at - ENTRY_HEAD_BYTES)
   end
+  local refusal, entry = try_entry(old, key, ...)
+  if not entry then return false, false end
   if not refusal then
-    if t.crowded and is_full(t) then return string.char(TOO_MANY), false end
-    t.latest = math.max(t.latest, would_close)
+    local was_open = old and now < read('>d', old)
+    if t.crowded and not was_open and is_full(t) then return string.char(TOO_MANY), false end
+    t.latest = math.max(t.latest, (read('>d', entry)))
   end
   if t.crowded then
-    join_crowd(t, {entries})
+    join_crowd(t, {entry})
     t.until_sweep = t.until_sweep - 1
   else
-    t.entries = entries
+    t.entries = before .. entry .. entries:sub(after)
   end
   if #t.entries > MAX_JOINED then put_all(t, take_all(t)) end
   if t.crowded and t.until_sweep == 0 then sweep_crowd(t) end
@@ -118,9 +127,9 @@ end
 local function keep_only_survivors(t)
   local survivors = {}
   for _, entry in ipairs(take_all(t)) do
-    local closes, _, _, survives, opener, key_at = read(ENTRY_HEAD, entry)
-    if survives == 1 and now < closes then
-      survivors[#survivors + 1] = pack(ENTRY_HEAD, closes, 0, 0, survives, opener) .. entry:sub(key_at)
+    local closes, _, _, flags, opener, key_at = read(ENTRY_HEAD, entry)
+    if flags % 2 == 1 and now < closes then
+      survivors[#survivors + 1] = pack(ENTRY_HEAD, closes, 0, 0, flags, opener) .. entry:sub(key_at)
     end
   end
   put_all(t, survivors)

@@ -1,0 +1,54 @@
+package ratestore
+
+import (
+	"encoding/binary"
+	"strings"
+	"time"
+)
+
+const (
+	openerBytes = 9
+	// maxListed is the most earlier openers that a refusal lists, and so that a
+	// flood keeps.
+	maxListed = 63
+)
+
+// A burst is what an interval keeps beyond the ordinary: see lua/burst.lua.
+type burst struct {
+	// slack is how long before the interval closes the next call may pass.
+	slack   time.Duration
+	earlier openers
+}
+
+// openers are those of accepted attempts, oldest first, each after a zero byte.
+type openers string
+
+func (o openers) with(opener uint64) openers {
+	return o + openers(binary.BigEndian.AppendUint64(make([]byte, 1, openerBytes), opener))
+}
+
+func (o openers) has(opener uint64) bool {
+	return o != "" && strings.Contains(string(o), string(openers("").with(opener)))
+}
+
+func (o openers) count() int { return len(o) / openerBytes }
+
+func (o openers) last(count int) openers {
+	return o[max(0, len(o)-count*openerBytes):]
+}
+
+// burstAfter returns what an accepted attempt leaves, and how much longer than its
+// own length the interval lasts. open is the interval that it joins, or nil.
+func burstAfter(now time.Duration, attempt *Attempt, open *interval) (_ *burst, owed time.Duration) {
+	spare := int(attempt.Burst) - 1
+	if spare <= 0 {
+		return nil, 0
+	}
+	next := &burst{slack: time.Duration(spare) * attempt.Interval}
+	if open == nil {
+		return next, 0
+	}
+	next.earlier = open.burst.earlier.with(open.opener).last(spare)
+	// Only a replaced rule can have left more than the slack.
+	return next, min(open.closes-now, next.slack)
+}
