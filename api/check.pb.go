@@ -30,7 +30,7 @@ type Call struct {
 	// server (the default) or client.
 	Side         string `protobuf:"bytes,2,opt,name=side,proto3" json:"side,omitempty"`
 	Singleplayer bool   `protobuf:"varint,3,opt,name=singleplayer,proto3" json:"singleplayer,omitempty"`
-	// Makes a retry safe: the call that opened an interval is accepted again.
+	// Makes a retry safe: while its interval is open, an accepted call is accepted again.
 	CallId string  `protobuf:"bytes,4,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
 	Sender *Sender `protobuf:"bytes,5,opt,name=sender,proto3" json:"sender,omitempty"`
 	Target *Target `protobuf:"bytes,6,opt,name=target,proto3" json:"target,omitempty"`

@@ -1671,7 +1671,7 @@ components:
         singleplayer:
           type: boolean
         call_id:
-          description: 'Makes a retry safe: the call that opened an interval is accepted again.'
+          description: 'Makes a retry safe: while its interval is open, an accepted call is accepted again.'
           type: string
         sender:
           $ref: '#/components/schemas/Sender'

@@ -15,8 +15,9 @@ import (
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-// benchShard has two RPCs with every stateless rule on. loot has an interval too.
-func benchShard(b *testing.B, config node.Config) *client.Client {
+// benchShard has two RPCs with every stateless rule on. loot has an interval too,
+// with that burst.
+func benchShard(b *testing.B, config node.Config, burst int32) *client.Client {
 	b.Helper()
 	shard, err := client.New(b.Context(), client.Config{
 		Servers: []string{testnode.Start(b, config).Address()}, Shard: "eu", Logger: slog.New(slog.DiscardHandler),
@@ -28,7 +29,7 @@ func benchShard(b *testing.B, config node.Config) *client.Client {
 		RequireAuthenticatedSender: true, RequireAliveSender: true, RequireTargetOwnership: true, MaxDistance: 3,
 	}
 	rated := stateless
-	rated.Name, rated.ID, rated.MinIntervalMS = "Loot", loot, 500
+	rated.Name, rated.ID, rated.MinIntervalMS, rated.Burst = "Loot", loot, 500, burst
 	_, err = shard.Apply(b.Context(), manifest(stateless, rated), registry.ApplyOptions{})
 	testkit.Must(b, err)
 	return shard
@@ -44,7 +45,7 @@ func fullCall(id int32, player, target string, distance float64) registry.Call {
 
 // Both calls run every rule: the distance comes last.
 func BenchmarkStateless(b *testing.B) {
-	shard, ctx := benchShard(b, node.Config{}), b.Context()
+	shard, ctx := benchShard(b, node.Config{}, 1), b.Context()
 	for name, distance := range map[string]float64{"accepted": 1, "refused": 40} {
 		b.Run(name, func(b *testing.B) {
 			call := fullCall(use, "76561198000000001", "crate-7", distance)
@@ -60,8 +61,12 @@ func BenchmarkStateless(b *testing.B) {
 
 // BenchmarkRated has the client and the node in one process, for one profile of
 // both. The published figures come from bench/.
-func BenchmarkRated(b *testing.B) {
-	shard, ctx := benchShard(b, node.Config{Redis: redisconn.Config{URL: testkit.Redis(b).URL()}}), b.Context()
+func BenchmarkRated(b *testing.B) { benchRated(b, 1) }
+
+func BenchmarkBurst(b *testing.B) { benchRated(b, 5) }
+
+func benchRated(b *testing.B, burst int32) {
+	shard, ctx := benchShard(b, node.Config{Redis: redisconn.Config{URL: testkit.Redis(b).URL()}}, burst), b.Context()
 	b.SetParallelism(max(64/runtime.GOMAXPROCS(0), 1))
 	b.ReportAllocs()
 	b.ResetTimer()

@@ -75,15 +75,24 @@ func (c *Client) judge(def *registry.Definition, call *registry.Call, verdict *V
 		return false
 	default:
 		verdict.Reason, verdict.ruling = ruling.Reason, ruling
-		c.noteRefusal(call, verdict)
+		if def.Shadows(ruling.Reason) {
+			verdict.waive()
+		}
+		c.noteRefusal(call, verdict, 0)
 		return true
 	}
 }
 
-func (c *Client) noteRefusal(call *registry.Call, verdict *Verdict) {
-	entry := refusals.Entry{Reason: string(verdict.Reason), Shard: c.config.Shard, Identity: call.Sender.Identity, RPCID: call.RPCID}
+// noteRefusal counts and logs a refusal, and counts further ones that are like it.
+func (c *Client) noteRefusal(call *registry.Call, verdict *Verdict, further int) {
+	entry := refusals.Entry{
+		Reason: string(verdict.ruling.Reason), Shard: c.config.Shard, Identity: call.Sender.Identity, RPCID: call.RPCID, Shadow: verdict.Shadowed,
+	}
 	if turn, ok := c.refusals.Admit(&entry); ok {
-		c.refusals.Write(turn, "call refused", &entry, verdict.Message())
+		c.refusals.WriteCall(turn, &entry, verdict.Message())
+	}
+	if further > 0 {
+		c.refusals.Skip(&entry, further)
 	}
 }
 
@@ -95,15 +104,33 @@ func (c *Client) ask(ctx context.Context, calls []*registry.Call, unknown bool, 
 	} else {
 		err = c.sendPacked(ctx, calls, verdicts)
 	}
-	if err == nil {
-		return
+	if err != nil {
+		c.fail(calls, verdicts, err)
 	}
-	message := "no node judged the call: " + api.AsError(err).GetMessage()
-	for i := range calls {
-		verdicts[i] = Verdict{Reason: registry.Unavailable, message: message}
+}
+
+// fail gives their verdicts to calls that no node judged.
+func (c *Client) fail(calls []*registry.Call, verdicts []Verdict, cause error) {
+	refusal := Verdict{
+		Reason: registry.Unavailable, ruling: registry.Ruling{Reason: registry.Unavailable},
+		message: "no node judged the call: " + api.AsError(cause).GetMessage(),
 	}
-	c.noteRefusal(calls[0], &verdicts[0])
-	c.refusals.Skip(string(registry.Unavailable), len(calls)-1)
+	type tally struct{ last, count int }
+	var refused, shadowed tally
+	for i, call := range calls {
+		verdicts[i] = refusal
+		alike := &refused
+		if c.mirror.definition(call.RPCID).Shadows(registry.Unavailable) {
+			verdicts[i].waive()
+			alike = &shadowed
+		}
+		alike.last, alike.count = i, alike.count+1
+	}
+	for _, alike := range []tally{refused, shadowed} {
+		if alike.count > 0 {
+			c.noteRefusal(calls[alike.last], &verdicts[alike.last], alike.count-1)
+		}
+	}
 }
 
 // sendAlone is for unknown ids. They make the node catch up first, which must

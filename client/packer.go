@@ -83,7 +83,7 @@ func (c *Client) pack(calls []*registry.Call) (*frame, parcel, error) {
 	f.callers.Add(1)
 	own := parcel{first: f.count, count: len(calls), from: len(f.passed)}
 	for _, call := range calls {
-		wire := passed.Call{RPCID: call.RPCID, Identity: call.Sender.Identity, Target: call.Target.ID, CallID: call.CallID}
+		wire := passed.Call{RPCID: call.RPCID, Identity: call.Sender.Identity, Target: call.Target.ID, CallID: call.CallID, Method: call.Method}
 		if wire.CallID == "" {
 			var scratch [32]byte
 			wire.CallID = string(c.appendID(scratch[:0]))

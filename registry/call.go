@@ -17,8 +17,8 @@ type Call struct {
 	RPCID        int32
 	Side         Side
 	Singleplayer bool
-	// CallID makes a retry safe: the call that opened an interval is accepted
-	// again under the same id.
+	// CallID makes a retry safe: while its interval is open, an accepted call is
+	// accepted again under the same id.
 	CallID string
 	Sender Sender
 	Target Target

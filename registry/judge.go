@@ -7,7 +7,8 @@ import (
 
 // Judge runs the stateless rules on call, in order, and returns the first that
 // fails. def is the definition of call.RPCID, or nil if there is none. A call
-// that passes still needs the rate rule if def.MinIntervalMS is set.
+// that passes still needs the rate rule if def.MinIntervalMS is set, and
+// one that fails is accepted all the same if [Definition.Shadows] says so.
 //
 // Judge does not allocate.
 func Judge(def *Definition, call *Call) (r Ruling) {

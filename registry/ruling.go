@@ -26,6 +26,14 @@ const (
 	Unavailable      Reason = "unavailable"
 )
 
+// Shadows reports whether a call of d is accepted in spite of reason. d may be nil.
+// Shadow lets an author try out rules, so it does not waive what no tuning would
+// let through: a malformed call, a retired id, or a player posing as a server.
+func (d *Definition) Shadows(reason Reason) bool {
+	return d != nil && d.Shadow && !d.Retired && reason != InvalidCall && reason != Unregistered &&
+		(reason != WrongSide || d.Direction != ServerToServer)
+}
+
 // Ruling is the result of the stateless rules. It keeps the facts behind a
 // refusal and puts them into words only on request, so that judging allocates
 // nothing.

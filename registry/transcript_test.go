@@ -205,6 +205,7 @@ type flatCall struct {
 	Side         registry.Side
 	Singleplayer bool
 	CallID       string `yaml:"call_id"`
+	Method       string
 
 	Sender, Player string
 	Alive          bool
@@ -222,7 +223,7 @@ func (p *player) check(input string) (out []string) {
 		decoder.KnownFields(true)
 		p.must(decoder.Decode(&flat))
 		call := &registry.Call{
-			RPCID: flat.RPC, Side: flat.Side, Singleplayer: flat.Singleplayer, CallID: flat.CallID,
+			RPCID: flat.RPC, Side: flat.Side, Singleplayer: flat.Singleplayer, CallID: flat.CallID, Method: flat.Method,
 			Sender: registry.Sender{Identity: flat.Sender, Player: registry.Player{Identity: flat.Player, Alive: flat.Alive, Position: at(flat.From)}},
 			Target: registry.Target{ID: flat.Target, Kinds: flat.Kinds, Owner: flat.Owner, Position: at(flat.To)},
 		}
@@ -230,9 +231,12 @@ func (p *player) check(input string) (out []string) {
 		if allocations := testing.AllocsPerRun(20, func() { ruling = registry.Judge(p.view.Definition(call.RPCID), call) }); allocations > 0 {
 			p.Errorf("%v allocations to judge %s", allocations, line)
 		}
-		if ruling.Reason == "" {
+		switch {
+		case ruling.Reason == "":
 			out = append(out, "passes"+ruling.Message())
-		} else {
+		case p.view.Definition(call.RPCID).Shadows(ruling.Reason):
+			out = append(out, fmt.Sprintf("in shadow, %s: %s", ruling.Reason, ruling.Message()))
+		default:
 			out = append(out, fmt.Sprintf("%s: %s", ruling.Reason, ruling.Message()))
 		}
 	}

@@ -13,6 +13,7 @@ type checkCommand struct {
 	Side         string `default:"server" help:"Where it was received: server or client."`
 	Singleplayer bool   `help:"The game is singleplayer."`
 	CallID       string `help:"Makes a retry safe." name:"call-id"`
+	Method       string `help:"Which of the calls that share the id it is."`
 
 	Identity string    `group:"Sender" help:"Who sent it."`
 	Player   string    `group:"Sender" help:"Identity of the sender's character, if not the same."`
@@ -28,7 +29,7 @@ type checkCommand struct {
 
 func (c *checkCommand) Run(ctx context.Context) error {
 	call := &api.Call{
-		RpcId: c.RPC, Side: c.Side, Singleplayer: c.Singleplayer, CallId: c.CallID,
+		RpcId: c.RPC, Side: c.Side, Singleplayer: c.Singleplayer, CallId: c.CallID, Method: c.Method,
 		Sender: &api.Sender{Identity: c.Identity, Player: &api.Player{Identity: cmp.Or(c.Player, c.Identity), Alive: !c.Dead, Position: c.Position}},
 		Target: &api.Target{Id: c.Target, Kinds: c.Kinds, Owner: c.Owner, Position: c.TargetPosition},
 	}
@@ -40,6 +41,8 @@ func (c *checkCommand) Run(ctx context.Context) error {
 		switch {
 		case verdict.GetDegraded():
 			c.say("accepted, degraded: %s", verdict.GetMessage())
+		case verdict.GetShadow() != nil:
+			c.say("accepted in shadow; would be refused, %s: %s", verdict.GetShadow().GetReason(), verdict.GetShadow().GetMessage())
 		case verdict.GetAccepted():
 			c.say("accepted")
 		default:

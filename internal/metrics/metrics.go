@@ -42,12 +42,13 @@ type Metrics struct {
 
 	batchSize, storeSeconds prometheus.Histogram
 
-	verdicts *prometheus.CounterVec
-	mu       sync.RWMutex
-	series   map[verdictKey]prometheus.Counter
+	verdicts, shadowRefusals *prometheus.CounterVec
+	mu                       sync.RWMutex
+	series                   map[verdictKey]prometheus.Counter
 }
 
 type verdictKey struct {
+	counters             *prometheus.CounterVec
 	module, name, reason string
 }
 
@@ -62,6 +63,7 @@ func New(version string) *Metrics {
 	}).Set(1)
 
 	m.verdicts = m.counter("verdicts_total", "Calls judged by this node, by RPC and by reason, accepted or degraded.", "rpc", "reason")
+	m.shadowRefusals = m.counter("shadow_refusals_total", "Calls accepted only because of shadow, by RPC and by the reason that was waived.", "rpc", "reason")
 	m.PayloadFailures = m.counter("payload_failures_total", "Accepted calls whose payload a shard could not read.").WithLabelValues()
 	m.Requests = m.counter("requests_total", "Requests through any door, by operation and error code.", "operation", "code")
 	m.StoreErrors = m.counter("store_errors_total", "Calls and requests that the store failed, by operation.", "operation")
@@ -110,7 +112,16 @@ func (m *Metrics) Batch(attempts int, took time.Duration) {
 
 // Verdicts counts some that are alike. def is nil for an unknown id.
 func (m *Metrics) Verdicts(def *registry.Definition, reason string, count int) {
-	key := verdictKey{name: unknownRPC, reason: reason}
+	m.add(m.verdicts, def, reason, count)
+}
+
+// ShadowRefusals counts calls that were accepted in spite of reason.
+func (m *Metrics) ShadowRefusals(def *registry.Definition, reason string, count int) {
+	m.add(m.shadowRefusals, def, reason, count)
+}
+
+func (m *Metrics) add(counters *prometheus.CounterVec, def *registry.Definition, reason string, count int) {
+	key := verdictKey{counters: counters, name: unknownRPC, reason: reason}
 	if def != nil {
 		key.module, key.name = def.Module, def.Name
 	}
@@ -120,7 +131,7 @@ func (m *Metrics) Verdicts(def *registry.Definition, reason string, count int) {
 	if counter == nil {
 		m.mu.Lock()
 		key = m.bounded(key)
-		counter = m.verdicts.WithLabelValues(strings.TrimPrefix(key.module+"."+key.name, "."), reason)
+		counter = counters.WithLabelValues(strings.TrimPrefix(key.module+"."+key.name, "."), reason)
 		m.series[key] = counter
 		m.mu.Unlock()
 	}

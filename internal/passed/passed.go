@@ -11,14 +11,14 @@ import (
 
 // The field numbers of check.proto.
 const (
-	callsField                                          = 1
-	rpcIDField, identityField, targetField, callIDField = 1, 2, 3, 4
+	callsField                                                       = 1
+	rpcIDField, identityField, targetField, callIDField, methodField = 1, 2, 3, 4, 5
 )
 
 // Call is a PassedCall.
 type Call struct {
-	RPCID                    int32
-	Identity, Target, CallID string
+	RPCID                            int32
+	Identity, Target, CallID, Method string
 }
 
 // Append adds call to a serialized PassedCalls.
@@ -28,11 +28,18 @@ func Append(calls []byte, call *Call) []byte {
 	const tagBytes = 4
 	size := tagBytes + protowire.SizeVarint(uint64(call.RPCID)) +
 		protowire.SizeBytes(len(call.Identity)) + protowire.SizeBytes(len(call.Target)) + protowire.SizeBytes(len(call.CallID))
+	if call.Method != "" {
+		size += 1 + protowire.SizeBytes(len(call.Method))
+	}
 	calls = protowire.AppendVarint(append(calls, callsField<<3|byte(protowire.BytesType)), uint64(size))
 	calls = protowire.AppendVarint(append(calls, rpcIDField<<3|byte(protowire.VarintType)), uint64(call.RPCID))
 	calls = protowire.AppendString(append(calls, identityField<<3|byte(protowire.BytesType)), call.Identity)
 	calls = protowire.AppendString(append(calls, targetField<<3|byte(protowire.BytesType)), call.Target)
-	return protowire.AppendString(append(calls, callIDField<<3|byte(protowire.BytesType)), call.CallID)
+	calls = protowire.AppendString(append(calls, callIDField<<3|byte(protowire.BytesType)), call.CallID)
+	if call.Method == "" {
+		return calls
+	}
+	return protowire.AppendString(append(calls, methodField<<3|byte(protowire.BytesType)), call.Method)
 }
 
 // ErrMalformed is the error of [Count] and [Each].
@@ -78,6 +85,8 @@ func Each(calls []byte, visit func(Call)) error {
 				call.Target = text[f.from:next]
 			case f.is(callIDField, protowire.BytesType):
 				call.CallID = text[f.from:next]
+			case f.is(methodField, protowire.BytesType):
+				call.Method = text[f.from:next]
 			}
 		}
 		visit(call)

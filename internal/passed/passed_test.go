@@ -15,7 +15,8 @@ import (
 var samples = []passed.Call{
 	{RPCID: 1, Identity: "p1", Target: "crate", CallID: "eu/1"},
 	{},
-	{RPCID: math.MinInt32, Identity: strings.Repeat("玩", 85), CallID: strings.Repeat("c", 128)},
+	{RPCID: 2, Identity: "p1", Method: "Open"},
+	{RPCID: math.MinInt32, Identity: strings.Repeat("玩", 85), CallID: strings.Repeat("c", 128), Method: strings.Repeat("m", 128)},
 	{RPCID: math.MaxInt32, Target: strings.Repeat("t", 127)},
 }
 
@@ -30,7 +31,7 @@ func byGeneratedCode(wire []byte) (calls []passed.Call, _ error) {
 	var message api.PassedCalls
 	err := proto.Unmarshal(wire, &message)
 	for _, call := range message.GetCalls() {
-		calls = append(calls, passed.Call{RPCID: call.GetRpcId(), Identity: call.GetIdentity(), Target: call.GetTargetId(), CallID: call.GetCallId()})
+		calls = append(calls, passed.Call{RPCID: call.GetRpcId(), Identity: call.GetIdentity(), Target: call.GetTargetId(), CallID: call.GetCallId(), Method: call.GetMethod()})
 	}
 	return calls, err
 }
@@ -42,7 +43,7 @@ func TestGeneratedCodeReadsWhatIsWritten(t *testing.T) {
 }
 
 func TestCutMessageIsRefused(t *testing.T) {
-	wire := passed.Append(nil, &samples[2])
+	wire := passed.Append(nil, &samples[3])
 	for size := 1; size < len(wire); size++ {
 		if _, err := passed.Count(wire[:size]); err == nil || passed.Each(wire[:size], func(passed.Call) {}) == nil {
 			t.Errorf("%d bytes are read", size)

@@ -4,7 +4,8 @@
 // Two limits apply. One key (reason, identity, RPC id) gets a line in five
 // seconds, so that one spammer hides nobody else. One reason gets a burst of
 // lines and then a trickle, so that changing keys gains nothing. Each line
-// carries the counts of what was left out before it.
+// carries the counts of what was left out before it. What shadow waived has
+// limits of its own, so that a rule on trial hides no real refusal.
 package refusals
 
 import (
@@ -45,6 +46,7 @@ type slot struct {
 
 type budget struct {
 	reason string
+	shadow bool
 	count  uint64
 	// spentUntil runs ahead of the clock by one trickle for each recent line.
 	spentUntil time.Duration
@@ -57,6 +59,8 @@ type budget struct {
 type Entry struct {
 	Reason, Shard, Identity string
 	RPCID                   int32
+	// Shadow marks a call that was accepted in spite of Reason.
+	Shadow bool
 }
 
 // Turn is the right to write one line.
@@ -75,7 +79,7 @@ func (l *Log) Admit(entry *Entry) (Turn, bool) {
 	now := time.Since(l.started)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	b := &l.reasons[l.indexOf(entry.Reason)]
+	b := &l.reasons[l.indexOf(entry)]
 	b.count++
 	at := 0 // the key's own slot, or else the oldest
 	for at < slots-1 && b.recent[at].key != key {
@@ -104,37 +108,40 @@ func (l *Log) Admit(entry *Entry) (Turn, bool) {
 func (l *Log) AdmitSpaced(entry *Entry, heldBack int) (Turn, bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.reasons[l.indexOf(entry.Reason)].spend(time.Since(l.started), heldBack)
+	return l.reasons[l.indexOf(entry)].spend(time.Since(l.started), heldBack)
 }
 
-// Skip counts entries that failed together with one that was offered to
+// Skip counts entries that failed together with entry, which was offered to
 // [Log.Admit]. Turning calls away must cost far less than judging them.
-func (l *Log) Skip(reason string, count int) {
+func (l *Log) Skip(entry *Entry, count int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	b := &l.reasons[l.indexOf(reason)]
+	b := &l.reasons[l.indexOf(entry)]
 	b.count, b.leftOut = b.count+uint64(count), b.leftOut+count //nolint:gosec // not negative
 }
 
-// Counts returns the entries given to [Log.Admit] and [Log.Skip], by reason.
-func (l *Log) Counts() map[string]uint64 {
+// Counts returns the entries given to [Log.Admit] and [Log.Skip], by reason: those
+// in shadow, or the others.
+func (l *Log) Counts(shadow bool) map[string]uint64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	counts := map[string]uint64{}
 	for i := range l.reasons {
-		counts[l.reasons[i].reason] = l.reasons[i].count
+		if b := &l.reasons[i]; b.shadow == shadow {
+			counts[b.reason] = b.count
+		}
 	}
 	return counts
 }
 
-func (l *Log) indexOf(reason string) int {
+func (l *Log) indexOf(entry *Entry) int {
 	for i := range l.reasons {
-		if l.reasons[i].reason == reason {
+		if l.reasons[i].reason == entry.Reason && l.reasons[i].shadow == entry.Shadow {
 			return i
 		}
 	}
 	if len(l.reasons) < maxReasons {
-		l.reasons = append(l.reasons, budget{reason: strings.Clone(reason)})
+		l.reasons = append(l.reasons, budget{reason: strings.Clone(entry.Reason), shadow: entry.Shadow})
 	}
 	return len(l.reasons) - 1
 }
@@ -147,6 +154,15 @@ func (b *budget) spend(now time.Duration, heldBack int) (Turn, bool) {
 	turn := Turn{heldBack, b.leftOut}
 	b.spentUntil, b.leftOut = max(b.spentUntil, now)+trickle, 0
 	return turn, true
+}
+
+// WriteCall is [Log.Write] for the refusal of a call.
+func (l *Log) WriteCall(turn Turn, entry *Entry, detail string) {
+	if entry.Shadow {
+		l.Write(turn, "call would be refused", entry, detail)
+	} else {
+		l.Write(turn, "call refused", entry, detail)
+	}
 }
 
 // Write logs an entry that was admitted.

@@ -168,3 +168,25 @@ func TestAdmitDoesNotAllocate(t *testing.T) {
 		t.Errorf("%v allocations", allocations)
 	}
 }
+
+func TestShadowHasLinesAndLimitsOfItsOwn(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *recorder) {
+		offer := func(identity int, shadow bool) {
+			entry := &Entry{Reason: "too_far", Identity: strconv.Itoa(identity), Shadow: shadow}
+			if turn, ok := r.Admit(entry); ok {
+				r.WriteCall(turn, entry, "")
+			}
+		}
+		for i := range 2 * burst {
+			offer(i, true)
+		}
+		offer(0, false)
+		log := r.output.String()
+		if strings.Count(log, `"call would be refused"`) != burst || strings.Count(log, `"call refused"`) != 1 {
+			t.Errorf("got %s", log)
+		}
+		if shadowed, refused := r.Counts(true)["too_far"], r.Counts(false)["too_far"]; shadowed != 2*burst || refused != 1 {
+			t.Errorf("%d are counted in shadow, and %d refused", shadowed, refused)
+		}
+	})
+}

@@ -60,10 +60,12 @@ func attemptsOf(request *api.CheckStreamRequest) ([]ratestore.Attempt, error) {
 	}
 	attempts := make([]ratestore.Attempt, 0, count)
 	add := func(call passed.Call) {
-		attempts = append(attempts, ratestore.Attempt{Shard: request.GetShard(), Identity: call.Identity, RPCID: call.RPCID, Target: call.Target, CallID: call.CallID})
+		attempts = append(attempts, ratestore.Attempt{
+			Shard: request.GetShard(), Identity: call.Identity, RPCID: call.RPCID, Target: call.Target, Method: call.Method, CallID: call.CallID,
+		})
 	}
 	for _, call := range request.GetCalls() {
-		add(passed.Call{RPCID: call.GetRpcId(), Identity: call.GetSender().GetIdentity(), Target: call.GetTarget().GetId(), CallID: call.GetCallId()})
+		add(passed.Call{RPCID: call.GetRpcId(), Identity: call.GetSender().GetIdentity(), Target: call.GetTarget().GetId(), CallID: call.GetCallId(), Method: call.GetMethod()})
 	}
 	if err == nil {
 		err = passed.Each(request.GetPassed(), add)

@@ -4,21 +4,16 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
 	"github.com/shardwarden/shardwarden/api"
-	"github.com/shardwarden/shardwarden/internal/refusals"
 	"github.com/shardwarden/shardwarden/ratestore"
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-const (
-	callRefused = "call refused"
-	// These stand beside the reasons in the metrics.
-	accepted, degraded = "accepted", "degraded"
-)
+// These stand beside the reasons in the metrics.
+const accepted, degraded = "accepted", "degraded"
 
 // A batch gives the calls of one request their verdicts. Most are plainly
 // accepted, and those cost no allocation.
@@ -28,16 +23,22 @@ type batch struct {
 	exceptions []*api.Exception // among the passed ones
 
 	uncounted run
-	// Those that the store failed share one verdict.
-	failure       *api.Verdict
-	furtherFailed int
+	// Those that the store failed share one verdict, and those in shadow another.
+	failed, failedInShadow failure
 }
 
-// A run is calls in a row with one definition and one reason.
-type run struct {
+// An outcome is what the metrics tell apart.
+type outcome struct {
 	def    *registry.Definition
 	reason string
-	count  int
+	// shadowed calls were accepted in spite of reason.
+	shadowed bool
+}
+
+// A run is calls in a row with one outcome.
+type run struct {
+	outcome
+	count int
 }
 
 // A definedCall is a call's place in its batch, and its definition or nil.
@@ -64,9 +65,10 @@ func (b *batch) judge(ctx context.Context, calls []*api.Call, attempts []ratesto
 		case refusal != nil:
 			b.refuse(i, def, attempt, refusal)
 		case def.MinIntervalMS == 0:
-			b.count(def, accepted)
+			b.count(outcome{def: def, reason: accepted})
 		default:
 			attempt.Interval, attempt.SurvivesDisconnect = time.Duration(def.MinIntervalMS)*time.Millisecond, def.SurvivesDisconnect
+			attempt.Burst, attempt.AnyTarget, attempt.PerShard = def.Burst, def.RateScope == registry.ScopeIdentity, def.RateScope == registry.ScopeShardTarget
 			if len(rated) < i {
 				attempts[len(rated)] = *attempt
 			}
@@ -84,13 +86,9 @@ func (b *batch) judge(ctx context.Context, calls []*api.Call, attempts []ratesto
 
 func (b *batch) finish() {
 	slices.SortFunc(b.exceptions, func(x, y *api.Exception) int { return cmp.Compare(x.GetIndex(), y.GetIndex()) })
-	b.count(nil, "")
-	if b.furtherFailed > 0 {
-		b.Metrics.StoreErrors.WithLabelValues("check").Add(float64(b.furtherFailed))
-		if !b.AllowOnStoreFailure {
-			b.refusals.Skip(string(registry.Unavailable), b.furtherFailed)
-		}
-	}
+	b.count(outcome{})
+	b.countFurther(&b.failed)
+	b.countFurther(&b.failedInShadow)
 }
 
 func judgeWhole(def *registry.Definition, wire *api.Call) *api.Verdict {
@@ -101,13 +99,15 @@ func judgeWhole(def *registry.Definition, wire *api.Call) *api.Verdict {
 	return refusalOf(registry.Judge(def, &call))
 }
 
-// judgePassed leaves only the limits, and that the id is still registered.
+// judgePassed leaves only the limits, and that the id is still in use.
 func judgePassed(def *registry.Definition, attempt *ratestore.Attempt) *api.Verdict {
-	if def != nil && registry.CheckText("", attempt.Identity) == nil && registry.CheckText("", attempt.Target) == nil && registry.CheckText("", attempt.CallID) == nil {
+	if def != nil && !def.Retired && registry.CheckText("", attempt.Identity) == nil && registry.CheckText("", attempt.Target) == nil &&
+		registry.CheckText("", attempt.CallID) == nil && (attempt.Method == "" || registry.CheckText("", attempt.Method) == nil) {
 		return nil
 	}
-	return refusalOf(registry.Judge(nil, &registry.Call{
-		RPCID: attempt.RPCID, CallID: attempt.CallID, Sender: registry.Sender{Identity: attempt.Identity}, Target: registry.Target{ID: attempt.Target},
+	return refusalOf(registry.Judge(def, &registry.Call{
+		RPCID: attempt.RPCID, CallID: attempt.CallID, Method: attempt.Method,
+		Sender: registry.Sender{Identity: attempt.Identity}, Target: registry.Target{ID: attempt.Target},
 	}))
 }
 
@@ -122,19 +122,9 @@ func refusalOf(ruling registry.Ruling) *api.Verdict {
 func (b *batch) settle(call definedCall, attempt *ratestore.Attempt, result *ratestore.Result) {
 	switch def := call.def; result.Outcome {
 	case ratestore.Accepted:
-		b.count(def, accepted)
+		b.count(outcome{def: def, reason: accepted})
 	case ratestore.Limited:
-		// Rounded up, so that a caller who waits this long is not refused again.
-		left := int32(min((result.RetryAfter + time.Millisecond - 1).Milliseconds(), math.MaxInt32)) //nolint:gosec // capped
-		verdict := &api.Verdict{Reason: string(registry.RateLimited), RetryAfterMs: left, Message: fmt.Sprintf(
-			"%s.%s: %d ms of min_interval_ms %d are left for target %q", def.Module, def.Name, left, def.MinIntervalMS, attempt.Target)}
-		if b.except(call.index, def, verdict); !result.Warn {
-			return
-		}
-		entry := entryOf(attempt, verdict)
-		if turn, ok := b.refusals.AdmitSpaced(&entry, result.HeldBack); ok {
-			b.refusals.Write(turn, callRefused, &entry, verdict.GetMessage())
-		}
+		b.limit(call, attempt, result)
 	case ratestore.TooMany:
 		b.refuse(call.index, def, attempt, &api.Verdict{
 			Reason:  string(registry.TooManyIntervals),
@@ -145,36 +135,26 @@ func (b *batch) settle(call definedCall, attempt *ratestore.Attempt, result *rat
 	}
 }
 
-func (b *batch) fail(call definedCall, attempt *ratestore.Attempt, cause error) {
-	if b.failure != nil {
-		b.furtherFailed++
-		b.except(call.index, call.def, b.failure)
-		return
-	}
-	message := api.AsError(b.storeError("check", cause)).GetMessage()
-	if b.AllowOnStoreFailure {
-		b.failure = &api.Verdict{Accepted: true, Degraded: true, Message: message}
-		b.except(call.index, call.def, b.failure)
-	} else {
-		b.failure = &api.Verdict{Reason: string(registry.Unavailable), Message: message}
-		b.refuse(call.index, call.def, attempt, b.failure)
-	}
-}
-
 // count hands a run to the metrics when the next one begins.
-func (b *batch) count(def *registry.Definition, reason string) {
-	if last := b.uncounted; def != last.def || reason != last.reason {
-		if last.count > 0 {
+func (b *batch) count(next outcome) {
+	if last := &b.uncounted; next != last.outcome {
+		switch {
+		case last.shadowed:
+			b.Metrics.Verdicts(last.def, accepted, last.count)
+			b.Metrics.ShadowRefusals(last.def, last.reason, last.count)
+		case last.count > 0:
 			b.Metrics.Verdicts(last.def, last.reason, last.count)
 		}
-		b.uncounted = run{def: def, reason: reason}
+		b.uncounted = run{outcome: next}
 	}
 	b.uncounted.count++
 }
 
+// except gives a call any verdict but the plain one.
+//
 //nolint:gosec // an index is below MaxCalls
 func (b *batch) except(index int, def *registry.Definition, verdict *api.Verdict) {
-	b.count(def, cmp.Or(verdict.GetReason(), degraded))
+	b.count(outcome{def, cmp.Or(verdict.GetReason(), verdict.GetShadow().GetReason(), degraded), verdict.GetShadow() != nil})
 	if index < len(b.verdicts) {
 		b.verdicts[index] = verdict
 		return
@@ -185,16 +165,4 @@ func (b *batch) except(index int, def *registry.Definition, verdict *api.Verdict
 	} else {
 		b.exceptions = append(b.exceptions, &api.Exception{Index: among, Count: 1, Verdict: verdict})
 	}
-}
-
-func (b *batch) refuse(index int, def *registry.Definition, attempt *ratestore.Attempt, verdict *api.Verdict) {
-	b.except(index, def, verdict)
-	entry := entryOf(attempt, verdict)
-	if turn, ok := b.refusals.Admit(&entry); ok {
-		b.refusals.Write(turn, callRefused, &entry, verdict.GetMessage())
-	}
-}
-
-func entryOf(attempt *ratestore.Attempt, verdict *api.Verdict) refusals.Entry {
-	return refusals.Entry{Reason: verdict.GetReason(), Shard: attempt.Shard, Identity: attempt.Identity, RPCID: attempt.RPCID}
 }
