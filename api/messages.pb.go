@@ -43,10 +43,12 @@ type Message struct {
 	ExcludeShards     []string `protobuf:"bytes,10,rep,name=exclude_shards,json=excludeShards,proto3" json:"exclude_shards,omitempty"`
 	// How long the message may wait for its receiver. Default five minutes.
 	TtlMs int32 `protobuf:"varint,11,opt,name=ttl_ms,json=ttlMs,proto3" json:"ttl_ms,omitempty"`
-	// For a relay: the received call that is passed on. Its rpc_id is the message's.
+	// For a relay: the received call that is passed on. It has the same rpc_id.
 	Call *Call `protobuf:"bytes,12,opt,name=call,proto3" json:"call,omitempty"`
 	// The call has been accepted already, and is not judged again.
-	Checked       bool `protobuf:"varint,13,opt,name=checked,proto3" json:"checked,omitempty"`
+	Checked bool `protobuf:"varint,13,opt,name=checked,proto3" json:"checked,omitempty"`
+	// For a relay: the connection on which the call came.
+	Connection    string `protobuf:"bytes,14,opt,name=connection,proto3" json:"connection,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -170,6 +172,13 @@ func (x *Message) GetChecked() bool {
 		return x.Checked
 	}
 	return false
+}
+
+func (x *Message) GetConnection() string {
+	if x != nil {
+		return x.Connection
+	}
+	return ""
 }
 
 type SendRequest struct {
@@ -710,7 +719,7 @@ type Delivery struct {
 	Origin string `protobuf:"bytes,9,opt,name=origin,proto3" json:"origin,omitempty"`
 	// The player whose call is relayed, or whom a notice is about.
 	Sender string `protobuf:"bytes,10,opt,name=sender,proto3" json:"sender,omitempty"`
-	// For moved, the connection that has ended here.
+	// The sender's connection at the origin. For moved, the one that has ended here.
 	Connection string `protobuf:"bytes,11,opt,name=connection,proto3" json:"connection,omitempty"`
 	// The players on this shard that it is for.
 	Identities []string `protobuf:"bytes,12,rep,name=identities,proto3" json:"identities,omitempty"`
@@ -1026,7 +1035,7 @@ var File_shardwarden_v1_messages_proto protoreflect.FileDescriptor
 
 const file_shardwarden_v1_messages_proto_rawDesc = "" +
 	"\n" +
-	"\x1dshardwarden/v1/messages.proto\x12\x0eshardwarden.v1\x1a\x1ashardwarden/v1/check.proto\"\xfb\x02\n" +
+	"\x1dshardwarden/v1/messages.proto\x12\x0eshardwarden.v1\x1a\x1ashardwarden/v1/check.proto\"\x9b\x03\n" +
 	"\aMessage\x12\x15\n" +
 	"\x06rpc_id\x18\x01 \x01(\x05R\x05rpcId\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x18\n" +
@@ -1043,7 +1052,10 @@ const file_shardwarden_v1_messages_proto_rawDesc = "" +
 	" \x03(\tR\rexcludeShards\x12\x15\n" +
 	"\x06ttl_ms\x18\v \x01(\x05R\x05ttlMs\x12(\n" +
 	"\x04call\x18\f \x01(\v2\x14.shardwarden.v1.CallR\x04call\x12\x18\n" +
-	"\achecked\x18\r \x01(\bR\achecked\"w\n" +
+	"\achecked\x18\r \x01(\bR\achecked\x12\x1e\n" +
+	"\n" +
+	"connection\x18\x0e \x01(\tR\n" +
+	"connection\"w\n" +
 	"\vSendRequest\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\tR\x05shard\x123\n" +
 	"\bmessages\x18\x02 \x03(\v2\x17.shardwarden.v1.MessageR\bmessages\x12\x1d\n" +

@@ -1991,10 +1991,10 @@ components:
         payload:
           description: The one of these three that was sent. For abuse, text describes it.
           type: string
+          format: byte
         text:
           type: string
-        json:
-          type: string
+        json: {}
         origin:
           description: The shard that sent it. For moved, the shard that holds the player now.
           type: string
@@ -2002,7 +2002,7 @@ components:
           description: The player whose call is relayed, or whom a notice is about.
           type: string
         connection:
-          description: For moved, the connection that has ended here.
+          description: The sender's connection at the origin. For moved, the one that has ended here.
           type: string
         identities:
           description: The players on this shard that it is for.
@@ -2448,11 +2448,11 @@ components:
           type: string
         payload:
           type: string
+          format: byte
         text:
           type: string
         json:
           description: Over HTTP any JSON value, over gRPC its text.
-          type: string
         identities:
           description: Players, on whichever shards hold them.
           type: array
@@ -2480,10 +2480,13 @@ components:
           format: int32
         call:
           $ref: '#/components/schemas/Call'
-          description: 'For a relay: the received call that is passed on. Its rpc_id is the message''s.'
+          description: 'For a relay: the received call that is passed on. It has the same rpc_id.'
         checked:
           description: The call has been accepted already, and is not judged again.
           type: boolean
+        connection:
+          description: 'For a relay: the connection on which the call came.'
+          type: string
     Mismatch:
       description: Mismatch is one way in which a presented module departs from the registry.
       type: object

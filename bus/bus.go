@@ -144,7 +144,7 @@ func (b *Bus) Serve(kind Kind, answer func(request []byte) (reply []byte)) (stop
 	workers := make(chan struct{}, requestWorkers)
 	subscription, err := b.subscribe(requestSubject(b.prefix, kind), "shardwarden", func(message *nats.Msg) {
 		// The reply would go out with this node's rights, and pass for an event.
-		if strings.HasPrefix(message.Reply, b.prefix+".events.") || strings.HasPrefix(message.Reply, b.prefix+".requests.") {
+		if strings.HasPrefix(message.Reply, b.prefix+".events.") || strings.HasPrefix(message.Reply, b.prefix+".requests.") || message.Reply == b.wakeSubject() {
 			b.warn("dropped a request", errors.New("it asks for its reply on one of the cluster's own subjects"))
 			return
 		}

@@ -82,7 +82,7 @@ func (m *memory) connect(_ context.Context, receipt string, request Connect) (Ar
 			p.setMark(module, "")
 		}
 		if arrival.Outcome == Moved {
-			arrival.From = p.holder
+			arrival.From, arrival.FromConnection = p.holder, p.connection
 		}
 		if arrival.Outcome != Unchanged {
 			if p.phase == connected {

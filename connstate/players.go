@@ -54,8 +54,8 @@ type Connect struct {
 // Arrival is the answer to a [Connect].
 type Arrival struct {
 	Outcome Outcome
-	// From is the previous holder, if Moved.
-	From string
+	// From and FromConnection are the previous stay, if Moved.
+	From, FromConnection string
 	// Send lists the modules whose claim was won.
 	Send []string
 }

@@ -25,7 +25,7 @@ func (r *redisBackend) connect(ctx context.Context, receipt string, request Conn
 	if err != nil {
 		return Arrival{}, err
 	}
-	return Arrival{Outcome: Outcome(reply[0]), From: reply[1], Send: append([]string(nil), reply[2:]...)}, nil
+	return Arrival{Outcome: Outcome(reply[0]), From: reply[1], FromConnection: reply[2], Send: append([]string(nil), reply[3:]...)}, nil
 }
 
 func (r *redisBackend) disconnect(ctx context.Context, receipt string, request Disconnect) (Outcome, error) {

@@ -20,6 +20,7 @@ var (
 	checkScript   = luarun.NewScript(recordLua + strings.Replace(lua("check"), "--INCLUDE identity", identityLua, 1))
 	playersScript = luarun.NewScript(recordLua + identityLua + lua("ended", "players"))
 	sweepScript   = luarun.NewScript(recordLua + identityLua + lua("ended", "sweep"))
+	locateScript  = luarun.NewScript(lua("clock", "record", "locate"))
 	holdersScript = luarun.NewScript(lua("clock", "holders"))
 	shardsScript  = luarun.NewScript(lua("clock", "shards"))
 	noteScript    = luarun.NewScript(lua("note"))

@@ -74,6 +74,7 @@ type backend interface {
 	connect(ctx context.Context, receipt string, request Connect) (Arrival, error)
 	disconnect(ctx context.Context, receipt string, request Disconnect) (Outcome, error)
 	mark(ctx context.Context, receipt string, request Mark) (MarkResult, error)
+	locate(ctx context.Context, identities []string) ([]Location, error)
 
 	// sweep visits every identity that a shard holds, in chunks.
 	sweep(ctx context.Context, shard string, visit visit) (cleared int, err error)

@@ -64,6 +64,9 @@ type serveCommand struct {
 	TransferWindow    time.Duration `default:"2m" group:"Player state" help:"How long a player may be between shards."`
 	ShardTimeout      time.Duration `default:"90s" group:"Player state" help:"How long a shard that sent heartbeats may be silent."`
 
+	InboxMessages int `default:"65536" group:"Messages" help:"Messages that may wait for one shard."`
+	InboxMiB      int `default:"32" group:"Messages" help:"Their size in all." name:"inbox-mib"`
+
 	NATS            string `group:"Events" help:"URLs of an outside NATS, instead of the embedded one." name:"nats" placeholder:"URL" xor:"nats"`
 	NATSFile        string `group:"Events" help:"File that holds those URLs." name:"nats-file" placeholder:"FILE" xor:"nats"`
 	NATSCredentials string `group:"Events" help:"A NATS .creds file." name:"nats-credentials" placeholder:"FILE"`
@@ -97,6 +100,8 @@ func (c *serveCommand) Validate() error {
 	switch {
 	case c.MaxConnections < 2 || c.MaxStreams < 2:
 		return errors.New("--max-connections and --max-streams must be at least 2")
+	case c.InboxMessages < 1 || c.InboxMiB < 2 || c.InboxMiB > 1024:
+		return errors.New("--inbox-messages must be at least 1, and --inbox-mib from 2 to 1024")
 	case c.BootstrapExpect < 0:
 		return errors.New("--bootstrap-expect must not be negative")
 	case c.BootstrapExpect > 1 && len(c.Join) == 0:
@@ -127,8 +132,9 @@ func (c *serveCommand) serve(ctx context.Context) error {
 		AllowedHosts: c.AllowHost, MaxConnections: c.MaxConnections, MaxStreams: c.MaxStreams,
 		Join: c.Join, JoinTimeout: c.JoinTimeout, BootstrapExpect: c.BootstrapExpect, NewCluster: c.NewCluster,
 		ElectionTimeout: c.ElectionTimeout, ReplaceAfter: c.ReplaceAfter, SnapshotAfter: c.SnapshotAfter, DrainDelay: c.DrainDelay,
-		Redis:               redisconn.Config{URL: c.Redis, CAFile: c.RedisCA, CertFile: c.RedisCert, KeyFile: c.RedisCertKey},
-		Store:               connstate.Config{Prefix: c.RedisPrefix, Timeout: c.StoreTimeout, TransferWindow: c.TransferWindow, ShardTimeout: c.ShardTimeout},
+		Redis:         redisconn.Config{URL: c.Redis, CAFile: c.RedisCA, CertFile: c.RedisCert, KeyFile: c.RedisCertKey},
+		Store:         connstate.Config{Prefix: c.RedisPrefix, Timeout: c.StoreTimeout, TransferWindow: c.TransferWindow, ShardTimeout: c.ShardTimeout},
+		InboxMessages: c.InboxMessages, InboxBytes: c.InboxMiB << 20,
 		AllowOnStoreFailure: c.OnStoreFailure == "allow",
 		NATSURL:             c.NATS, NATSPrefix: c.NATSPrefix, NATSCredentialsFile: c.NATSCredentials, NATSCAFile: c.NATSCA,
 		Logger: c.logger(),

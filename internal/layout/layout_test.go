@@ -19,9 +19,10 @@ const module = "github.com/shardwarden/shardwarden/"
 // place here.
 var layers = [][]string{
 	{"registry", "examples", "internal/passed", "internal/version", "internal/redisconn", "internal/luarun", "internal/layout", "internal/openapigen", "internal/secret"},
-	{"api", "fsm", "ratestore", "internal/refusals", "internal/metrics", "internal/certs", "internal/gate"},
-	{"internal/access", "internal/limits"},
+	{"api", "fsm", "ratestore", "internal/refusals", "internal/metrics", "internal/certs", "internal/gate", "internal/inbox"},
+	{"internal/access", "internal/limits", "internal/sending"},
 	{"connstate", "cluster", "bus", "internal/wirejson"},
+	{"internal/relay"},
 	{"internal/service", "internal/httpclient"},
 	{"internal/httpapi", "internal/grpcapi", "internal/natsapi", "client"},
 	{"internal/node", "internal/doctor", "internal/load"},
@@ -130,7 +131,7 @@ func TestClientLinksNoServerLibrary(t *testing.T) {
 }
 
 func TestPublicPackagesImportNothingInternal(t *testing.T) {
-	allowed := map[string][]string{"client": {"internal/passed", "internal/refusals", "internal/httpclient"}, "connstate": {"internal/luarun"}}
+	allowed := map[string][]string{"client": {"internal/passed", "internal/refusals", "internal/httpclient", "internal/sending"}, "connstate": {"internal/luarun"}}
 	for name, p := range product(t) {
 		if strings.HasPrefix(name, "internal/") || strings.HasPrefix(name, "cmd/") {
 			continue

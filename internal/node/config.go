@@ -6,6 +6,7 @@ import (
 
 	"github.com/shardwarden/shardwarden/connstate"
 	"github.com/shardwarden/shardwarden/internal/certs"
+	"github.com/shardwarden/shardwarden/internal/inbox"
 	"github.com/shardwarden/shardwarden/internal/redisconn"
 )
 
@@ -47,8 +48,11 @@ type Config struct {
 	// Redis.URL is empty for a node that keeps player state in memory.
 	Redis redisconn.Config
 	Store connstate.Config
-	// SharedStore stands in for Redis among nodes in one process.
+	// InboxMessages and InboxBytes bound each shard's inbox.
+	InboxMessages, InboxBytes int
+	// SharedStore and SharedBoxes stand in for Redis among nodes in one process.
 	SharedStore         *connstate.Store
+	SharedBoxes         *inbox.Store
 	AllowOnStoreFailure bool
 
 	// NATSURL is empty for the embedded server.
@@ -58,4 +62,10 @@ type Config struct {
 	DrainDelay time.Duration
 
 	Logger *slog.Logger
+}
+
+func (c *Config) inboxes() inbox.Config {
+	return inbox.Config{
+		Prefix: c.Store.Prefix, Timeout: c.Store.Timeout, Presence: c.Store.ShardTimeout, MaxLetters: c.InboxMessages, MaxBytes: c.InboxBytes,
+	}
 }

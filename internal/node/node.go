@@ -19,6 +19,7 @@ import (
 	"github.com/shardwarden/shardwarden/connstate"
 	"github.com/shardwarden/shardwarden/fsm"
 	"github.com/shardwarden/shardwarden/internal/grpcapi"
+	"github.com/shardwarden/shardwarden/internal/inbox"
 	"github.com/shardwarden/shardwarden/internal/metrics"
 	"github.com/shardwarden/shardwarden/internal/natsapi"
 	"github.com/shardwarden/shardwarden/internal/secret"
@@ -50,6 +51,7 @@ type Node struct {
 
 	listeners [raftPort + 1]net.Listener
 	store     *connstate.Store
+	boxes     *inbox.Store
 	nats      *bus.Server // nil with an outside NATS
 	bus       *bus.Bus
 	cluster   *cluster.Node

@@ -14,6 +14,7 @@ import (
 	"github.com/shardwarden/shardwarden/connstate"
 	"github.com/shardwarden/shardwarden/internal/grpcapi"
 	"github.com/shardwarden/shardwarden/internal/httpapi"
+	"github.com/shardwarden/shardwarden/internal/inbox"
 	"github.com/shardwarden/shardwarden/internal/redisconn"
 	"github.com/shardwarden/shardwarden/internal/service"
 	"github.com/shardwarden/shardwarden/internal/version"
@@ -46,6 +47,9 @@ func (n *Node) openStore(ctx context.Context) error {
 		if n.store = n.config.SharedStore; n.store == nil {
 			n.store = connstate.NewMemory(n.config.Store)
 		}
+		if n.boxes = n.config.SharedBoxes; n.boxes == nil {
+			n.boxes = inbox.NewMemory(n.config.inboxes())
+		}
 		return nil
 	}
 	n.config.Redis.Timeout = n.config.Store.Timeout
@@ -54,7 +58,7 @@ func (n *Node) openStore(ctx context.Context) error {
 		return err
 	}
 	n.closeLater("Redis", client.Close)
-	n.store = connstate.NewRedis(client, n.config.Store)
+	n.store, n.boxes = connstate.NewRedis(client, n.config.Store), inbox.NewRedis(client, n.config.inboxes())
 	n.evictionPolicy = func(ctx context.Context) (string, error) { return redisconn.EvictionPolicy(ctx, client) }
 	if policy, err := n.evictionPolicy(ctx); err == nil && policy != "noeviction" {
 		n.log.Warn("when Redis is full it will drop open intervals and marks; set maxmemory-policy to noeviction", "policy", policy)
@@ -123,7 +127,7 @@ func (n *Node) connectBus(context.Context) (err error) {
 // serve opens the doors before the node is ready, so that it can say so.
 func (n *Node) serve(context.Context) (err error) {
 	n.service, err = service.New(service.Config{
-		Cluster: n.cluster, Store: n.store, Bus: n.bus, Metrics: n.metrics, Logger: n.log, NeedsTokens: n.keyring != nil,
+		Cluster: n.cluster, Store: n.store, Boxes: n.boxes, Bus: n.bus, Metrics: n.metrics, Logger: n.log, NeedsTokens: n.keyring != nil,
 		NATS: n.nats, EvictionPolicy: n.evictionPolicy,
 		RaftAddress: n.self.RaftAddress, StoreTimeout: n.config.Store.Timeout, AllowOnStoreFailure: n.config.AllowOnStoreFailure,
 	})

@@ -89,8 +89,13 @@ func (d *document) typeOf(field *protogen.Field) *schema {
 		single = &schema{Type: "integer", Format: "int64"}
 	case protoreflect.DoubleKind:
 		single = &schema{Type: "number", Format: "double"}
+	case protoreflect.BytesKind:
+		single = &schema{Type: "string", Format: "byte"}
 	default:
 		single = &schema{Type: "string"}
+	}
+	if field.Desc.Name() == "json" {
+		return &schema{} // any value
 	}
 	if field.Desc.IsList() {
 		return &schema{Type: "array", Items: single}

@@ -43,6 +43,9 @@ func (s *Service) Connect(ctx context.Context, request *api.ConnectRequest) (*ap
 			Mission: request.GetMission(), FreshClient: request.GetFreshClient(), FromShard: arrival.From,
 		})
 	}
+	if err := s.mailAfterConnect(detach(ctx), request, arrival); err != nil {
+		return nil, s.storeError("connect", err)
+	}
 	return &api.ConnectResponse{Outcome: string(arrival.Outcome), Send: arrival.Send}, nil
 }
 

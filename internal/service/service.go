@@ -21,9 +21,11 @@ import (
 	"github.com/shardwarden/shardwarden/cluster"
 	"github.com/shardwarden/shardwarden/connstate"
 	"github.com/shardwarden/shardwarden/internal/access"
+	"github.com/shardwarden/shardwarden/internal/inbox"
 	"github.com/shardwarden/shardwarden/internal/limits"
 	"github.com/shardwarden/shardwarden/internal/metrics"
 	"github.com/shardwarden/shardwarden/internal/refusals"
+	"github.com/shardwarden/shardwarden/internal/relay"
 	"github.com/shardwarden/shardwarden/ratestore"
 	"github.com/shardwarden/shardwarden/registry"
 )
@@ -32,6 +34,7 @@ import (
 type Config struct {
 	Cluster *cluster.Node
 	Store   *connstate.Store
+	Boxes   *inbox.Store
 	Bus     *bus.Bus
 	Metrics *metrics.Metrics
 	Logger  *slog.Logger
@@ -61,6 +64,7 @@ type Service struct {
 	limiter  *ratestore.Limiter
 	refusals *refusals.Log
 	watchers watchers
+	relay    *relay.Relay
 
 	open     atomic.Bool
 	draining chan struct{}
@@ -76,10 +80,11 @@ func New(config Config) (*Service, error) {
 	s.drain = sync.OnceFunc(func() { close(s.draining) })
 	s.limiter = ratestore.NewLimiter(config.Store, ratestore.Config{Timeout: config.StoreTimeout, OnBatch: config.Metrics.Batch})
 	s.Guard, s.Memory = s.newGuard(), limits.NewMemory()
+	s.relay = s.newRelay()
 	s.storeUp.Store(true)
 	s.exportGauges()
 	config.Bus.OnGap(s.watchers.cutOff)
-	return s, config.Bus.Subscribe(s.hear)
+	return s, errors.Join(config.Bus.Subscribe(s.hear), config.Bus.OnWake(s.hearWake))
 }
 
 // Open is called once the node has caught up.

@@ -62,6 +62,7 @@ func (s *Service) Heartbeat(ctx context.Context, request *api.HeartbeatRequest) 
 	if err != nil {
 		return nil, s.storeError("heartbeat", err)
 	}
+	s.relay.Attend(ctx, beat.Shard)
 	reply := &api.HeartbeatResponse{Outcome: string(outcome), Revision: s.Cluster.State().Registry.Revision()}
 	if outcome == connstate.Superseded {
 		reply.Outcome, reply.Superseded = string(connstate.Stale), true

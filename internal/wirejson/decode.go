@@ -33,6 +33,9 @@ var required = map[protoreflect.FullName]protoreflect.Name{
 	"shardwarden.v1.ReportPayloadFailureRequest": "rpc_id",
 }
 
+// isRaw is true of a text field that stands in JSON as the value that it spells.
+func isRaw(field protoreflect.FieldDescriptor) bool { return field.Name() == "json" }
+
 // Decode reads a request body into message. An empty body has no fields. The
 // error is an [*api.Error] that names the field.
 func Decode(body []byte, message proto.Message) error {
@@ -199,6 +202,9 @@ func fieldNames(fields protoreflect.FieldDescriptors) string {
 }
 
 func (d decoder) field(message protoreflect.Message, field protoreflect.FieldDescriptor) (present bool, err error) {
+	if isRaw(field) {
+		return d.raw(message, field)
+	}
 	token, err := d.ReadToken()
 	if err != nil {
 		return false, err
@@ -226,6 +232,15 @@ func (d decoder) field(message protoreflect.Message, field protoreflect.FieldDes
 		}
 		return true, err
 	}
+}
+
+// raw takes null and "" for absent, as scripts write an unset field. [] is a value.
+func (d decoder) raw(message protoreflect.Message, field protoreflect.FieldDescriptor) (present bool, err error) {
+	value, err := d.ReadValue()
+	if present = err == nil && value.Kind() != 'n' && string(value) != `""`; present {
+		message.Set(field, protoreflect.ValueOfString(string(value)))
+	}
+	return present, err
 }
 
 func (d decoder) list(list protoreflect.List, field protoreflect.FieldDescriptor) error {

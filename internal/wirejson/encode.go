@@ -1,6 +1,7 @@
 package wirejson
 
 import (
+	"cmp"
 	"encoding/base64"
 	"math"
 	"strconv"
@@ -41,6 +42,10 @@ func appendFields(out []byte, message protoreflect.Message, sparse bool) []byte 
 			continue
 		}
 		out = append(append(append(separate(out), '"'), field.Name()...), `":`...)
+		if isRaw(field) {
+			out = append(out, cmp.Or(message.Get(field).String(), "null")...) // the service has validated it
+			continue
+		}
 		if !field.IsList() {
 			out = appendValue(out, message.Get(field), field, sparse)
 			continue

@@ -1,0 +1,73 @@
+package messages
+
+import (
+	"net/http"
+	"strconv"
+	"testing"
+
+	"github.com/shardwarden/shardwarden/internal/node"
+)
+
+func TestMessagesWaitForAPlayerInTransit(t *testing.T) {
+	t.Parallel()
+	onBothStores(t, node.Config{}, func(t *testing.T, a, b door) {
+		a.post("/v1/players/connect", `{"shard": "eu-1", "identity": "bob", "connection": "c1"}`)
+		a.transfer("eu-1", "bob")
+		a.send(invite("1", "bob")+","+invite("2", "bob"), "bob@:held; bob@:held")
+		b.send(invite("3", "bob"), "bob@:held")
+		b.take("eu-1", "")
+
+		for range 2 {
+			b.post("/v1/players/connect", `{"shard": "eu-2", "identity": "bob", "request_id": "again"}`).Want(t, ok, "outcome", "moved")
+		}
+		a.send(invite("4", "bob"), "bob@eu-2:queued")
+		a.take("eu-2", "1[bob] 2[bob] 3[bob] 4[bob]")
+		a.take("eu-1", "moved:bob").Want(t, ok, "deliveries.0.origin", "eu-2", "deliveries.0.connection", "c1")
+	})
+}
+
+func TestAMessageFollowsAPlayerWhoHasLeft(t *testing.T) {
+	t.Parallel()
+	onBothStores(t, node.Config{}, func(t *testing.T, a, b door) {
+		a.connect("eu-2", "bob", "cy", "di", "eve")
+		sent := a.send(invite("hi", "bob", "cy", "di", "eve"), "bob@eu-2:queued cy@eu-2:queued di@eu-2:queued eve@eu-2:queued")
+		cursor := b.peek("eu-2", "hi[bob cy di eve]").Field("cursor")
+
+		a.connect("eu-3", "bob")
+		b.handBack("eu-2", cursor, "bob", "queued")
+		a.handBack("eu-2", cursor, "bob", "queued") // a retry
+		b.take("eu-3", "hi[bob]").Want(t, ok, "deliveries.0.hops", "1", "deliveries.0.origin", "eu-1", "deliveries.0.id", sent.Field("results.0.id"))
+
+		// The hand-back is quicker than the shard's own disconnect.
+		b.handBack("eu-2", cursor, "cy", "held")
+		a.send(invite("later", "cy"), "cy@:held")
+		a.transfer("eu-2", "cy")
+		a.connect("eu-3", "cy")
+		b.take("eu-3", "hi[cy] later[cy]")
+
+		a.post("/v1/players/disconnect", `{"shard": "eu-2", "identity": "di"}`)
+		b.handBack("eu-2", cursor, "di", "offline")
+
+		b.try("/v1/messages/hand-back", `{"shard": "eu-2", "returns": [{"cursor": %q, "identities": ["stranger"]}]}`, cursor).Want(t, http.StatusBadRequest)
+		b.handBack("eu-3", cursor, "eve", "expired") // it is in another's inbox
+		b.take("eu-2", "hi[bob cy di eve] moved:bob moved:cy")
+		b.handBack("eu-2", cursor, "eve", "expired")
+	})
+}
+
+func TestAMessageIsHandedBackABoundedNumberOfTimes(t *testing.T) {
+	t.Parallel()
+	d := open(t, node.Config{})
+	d.connect("s0", "bob")
+	d.send(invite("hi", "bob"), "bob@s0:queued")
+	for hop := range 9 {
+		shard, want := "s"+strconv.Itoa(hop), "queued"
+		if hop == 8 {
+			want = "too_many_hops"
+		}
+		cursor := d.peek(shard, "hi[bob]").Field("cursor")
+		d.connect("s"+strconv.Itoa(hop+1), "bob")
+		d.handBack(shard, cursor, "bob", want)
+	}
+	d.peek("s9", "")
+}

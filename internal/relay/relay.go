@@ -1,0 +1,119 @@
+// Package relay routes messages between shards: to the inbox of whichever shard
+// holds a player, into the player's own box while they are in transit, and on
+// again when they land or a shard hands a message back.
+//
+// A route spans boxes, which on Redis Cluster no script can. So a decision is pinned
+// before it is carried out, and each box takes a parcel of one name once. Whoever
+// repeats a request, through any node, finishes the same work and doubles nothing.
+// No node holds anything that another needs.
+package relay
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/connstate"
+	"github.com/shardwarden/shardwarden/internal/inbox"
+)
+
+// What became of a message for one target.
+const (
+	Queued      = "queued"
+	Held        = "held"
+	Offline     = "offline"
+	Full        = "full"
+	Expired     = "expired"
+	TooManyHops = "too_many_hops"
+)
+
+// The kinds of delivery that are made here.
+const (
+	KindMessage = "message"
+	KindMoved   = "moved"
+)
+
+const (
+	defaultLife = 5 * time.Minute
+	maxHops     = 8
+	// maxAttending bounds the shards whose presence a node remembers having noted.
+	maxAttending = 16384
+)
+
+// Config gives a Relay its parts.
+type Config struct {
+	Boxes   *inbox.Store
+	Players *connstate.Store
+	// Wake tells the other nodes that these shards have mail. It may fail silently.
+	Wake func(shards []string)
+	// Count hears of outcomes. step is send, hand_back or receive.
+	Count func(step, outcome string, count int)
+	// Reserve waits until the node can spare that much memory.
+	Reserve func(ctx context.Context, bytes int) (release func(), err error)
+}
+
+// Relay is safe for concurrent use. An error that is no [*api.Error] is the store's.
+type Relay struct {
+	Config
+	bells bells
+
+	mu       sync.Mutex
+	attended map[string]time.Time
+}
+
+// New returns a Relay.
+func New(config Config) *Relay {
+	return &Relay{Config: config, attended: map[string]time.Time{}}
+}
+
+// Attend notes that a shard is there to get messages. Most calls cost nothing, and
+// a failure is made up for by the next.
+func (r *Relay) Attend(ctx context.Context, shard string) {
+	r.mu.Lock()
+	last := r.attended[shard]
+	r.mu.Unlock()
+	if time.Since(last) < min(r.Boxes.Presence()/10, 2*time.Second) || r.Boxes.Attend(ctx, shard) != nil {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.attended) >= maxAttending {
+		clear(r.attended)
+	}
+	r.attended[shard] = time.Now()
+}
+
+// Notify puts a notice into a shard's inbox, once for each id.
+func (r *Relay) Notify(ctx context.Context, shard string, notice *api.Delivery) error {
+	letter := inbox.Letter{Body: envelope{Delivery: notice}.seal(), Life: defaultLife}
+	_, err := r.post(ctx, inbox.Parcel{Box: inbox.OfShard(shard), Name: notice.GetId(), Letters: []inbox.Letter{letter}, Promised: true})
+	return err
+}
+
+// post wakes the readers of the inboxes, also after an error: some may have mail.
+func (r *Relay) post(ctx context.Context, parcels ...inbox.Parcel) ([]int, error) {
+	taken, err := r.Boxes.Post(ctx, parcels...)
+	var shards []string
+	for i, parcel := range parcels {
+		if !parcel.Box.IsHeld() && (err != nil || taken[i] > 0) {
+			shards = append(shards, parcel.Box.Owner())
+		}
+	}
+	if len(shards) > 0 {
+		r.Ring(shards)
+		r.Wake(shards)
+	}
+	return taken, err
+}
+
+// NameOf is the same for equal requests, and for no others.
+func NameOf(request proto.Message) string {
+	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(request) // it was decoded, so it encodes
+	digest := sha256.Sum256(encoded)
+	return base64.RawURLEncoding.EncodeToString(digest[:15])
+}

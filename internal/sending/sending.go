@@ -1,0 +1,115 @@
+// Package sending says which messages may be sent. Nodes judge every message by it,
+// and the Go client those that it serves in process.
+package sending
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/registry"
+)
+
+const (
+	// MaxList bounds the messages of a send, the returns of a hand-back, the
+	// deliveries of a reply, and each list in a message.
+	MaxList = 4096
+	// MaxTargets is for a whole request.
+	MaxTargets = 65536
+
+	maxPayload = 64 << 10
+	maxLife    = 24 * time.Hour
+)
+
+// The reasons that only a message can have.
+const (
+	InvalidMessage registry.Reason = "invalid_message"
+	WrongDirection registry.Reason = "wrong_direction"
+)
+
+// Judge returns why a message may not go, or nothing. def is the definition of its
+// id, or nil. The call of a relay is not judged here.
+func Judge(def *registry.Definition, message *api.Message) (_ registry.Reason, why string) {
+	if err := fault(message); err != nil {
+		return InvalidMessage, err.Error()
+	}
+	switch {
+	case def == nil:
+		return registry.Unregistered, fmt.Sprintf("id %d has no definition", message.GetRpcId())
+	case def.Retired:
+		return registry.Retired, def.FullName() + " is retired"
+	}
+	if rule := brokenRule(def, message); rule != "" {
+		return WrongDirection, fmt.Sprintf("%s is %s, %s", def.FullName(), def.Direction, rule)
+	}
+	return "", ""
+}
+
+func brokenRule(def *registry.Definition, message *api.Message) string {
+	fromClient := def.Direction == registry.ClientToServer
+	switch {
+	case fromClient && !def.Relay:
+		return "and may be passed on only with relay: true"
+	case message.GetEveryone() && def.Direction != registry.ServerToAllClients:
+		return "and only server_to_all_clients may go to everyone"
+	case len(message.GetShards()) > 0 && (fromClient || def.Direction == registry.ServerToClient):
+		return "so its targets must be identities"
+	case fromClient && message.GetCall().GetSender().GetIdentity() == "":
+		return "so the message needs the call that it passes on, with sender.identity"
+	case !fromClient && message.GetCall() != nil:
+		return "so there is no call to pass on"
+	default:
+		return ""
+	}
+}
+
+func fault(message *api.Message) error {
+	forms := min(len(message.GetPayload()), 1) + min(len(message.GetText()), 1) + min(len(message.GetJson()), 1)
+	switch ttl, called := message.GetTtlMs(), message.GetCall().GetRpcId(); {
+	case forms > 1:
+		return errors.New("only one of payload, text and json may be given")
+	case PayloadSize(message) > maxPayload:
+		return fmt.Errorf("the payload has %d bytes; the limit is %d", PayloadSize(message), maxPayload)
+	case !utf8.ValidString(message.GetText()):
+		return errors.New("text is not valid UTF-8")
+	case message.GetJson() != "" && !jsontext.Value(message.GetJson()).IsValid(jsontext.AllowDuplicateNames(true)):
+		return errors.New("json is not one valid JSON value")
+	case ttl < 0 || int64(ttl) > maxLife.Milliseconds():
+		return fmt.Errorf("ttl_ms must be from 1 to %d, not %d", maxLife.Milliseconds(), ttl)
+	case len(message.GetIdentities())+len(message.GetShards()) == 0 && !message.GetEveryone():
+		return errors.New("it has no target: give identities, shards or everyone")
+	case called != 0 && called != message.GetRpcId():
+		return fmt.Errorf("rpc_id is %d, but call.rpc_id is %d", message.GetRpcId(), called)
+	}
+	return cmp.Or(
+		registry.CheckText("type", message.GetType()), registry.CheckText("connection", message.GetConnection()),
+		registry.CheckText("call.sender.identity", message.GetCall().GetSender().GetIdentity()),
+		CheckNames("identities", message.GetIdentities()), CheckNames("exclude_identities", message.GetExcludeIdentities()),
+		CheckNames("shards", message.GetShards()), CheckNames("exclude_shards", message.GetExcludeShards()))
+}
+
+// CheckNames checks a list of identities or shards.
+func CheckNames(field string, names []string) error {
+	if len(names) > MaxList {
+		return fmt.Errorf("%s has %d entries; the limit is %d", field, len(names), MaxList)
+	}
+	for _, name := range names {
+		if name == "" {
+			return fmt.Errorf("%s has an empty entry", field)
+		}
+		if registry.CheckText("", name) != nil {
+			return registry.CheckText("an entry of "+field, name)
+		}
+	}
+	return nil
+}
+
+// PayloadSize returns the bytes of the payload, in whichever form it is.
+func PayloadSize(message *api.Message) int {
+	return len(message.GetPayload()) + len(message.GetText()) + len(message.GetJson())
+}
