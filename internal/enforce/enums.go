@@ -1,0 +1,83 @@
+package enforce
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/shardwarden/shardwarden/registry"
+)
+
+// Enums returns a module that reserves the values of the enums whose names match a
+// pattern, as [path.Match] has them, in any letter case. Members that an enum
+// inherits are its parent's.
+func (s *Scripts) Enums(module string, patterns []string) (registry.Manifest, error) {
+	for _, pattern := range patterns {
+		if _, err := path.Match(pattern, ""); err != nil {
+			return registry.Manifest{}, fmt.Errorf("%q: %w", pattern, err)
+		}
+	}
+	owners := map[int32]*symbol{}
+	for _, e := range s.enumList {
+		if matches(e.name, patterns...) {
+			s.reserve(e, owners)
+		}
+	}
+	for _, e := range s.skippedEnums {
+		if matches(e.name, patterns...) {
+			s.notes.add(e.at, "%s is left out: its block %s", e.name, e.in.whyOff())
+		}
+	}
+	if err := s.faults.refusal(); err != nil {
+		return registry.Manifest{}, err
+	}
+	for _, pattern := range patterns {
+		if !slices.ContainsFunc(s.enumList, func(e *enum) bool { return matches(e.name, pattern) }) {
+			return registry.Manifest{}, fmt.Errorf("%s has no enum named %s; name its RPC enums with --enum", s.root, pattern)
+		}
+	}
+	return registry.ParseManifest([]byte(jsonOf(fields{"modules": []fields{{"name": module, "reserved_ids": slices.Sorted(maps.Keys(owners))}}})))
+}
+
+func matches(name string, patterns ...string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matched, _ := path.Match(strings.ToLower(pattern), strings.ToLower(name)) // Enums has checked the patterns
+		return matched
+	})
+}
+
+func (s *Scripts) reserve(e *enum, owners map[int32]*symbol) {
+	if s.noteSkippedMembers(e); e.err != nil {
+		s.faults.addError(e.err)
+	}
+	ids, sentinels := 0, ""
+	for i, member := range e.members {
+		if isSentinel(e, i) {
+			sentinels += ", not " + member.name
+			continue
+		}
+		value, err := s.resolve(member)
+		if err != nil {
+			s.faults.addError(err)
+			continue
+		}
+		id := int32(value.(int64)) //nolint:gosec // values fit
+		if other := owners[id]; other != nil && other.enum != e {
+			s.notes.add(member.at, "%s.%s is %d, as is %s.%s at %s", e.name, member.name, id, other.enum.name, other.name, other.at)
+		}
+		owners[id], ids = member, ids+1
+	}
+	s.notes.add(e.at, "%s: reserved %d of %d members%s", e.name, ids, len(e.members), sentinels)
+}
+
+// isSentinel is true of a member that only marks an end of its enum. In doubt it is
+// not: TRADE_END may well be sent, and an id too many hides no collision.
+func isSentinel(e *enum, i int) bool {
+	name := strings.ToUpper(e.members[i].name)
+	bare := strings.TrimPrefix(strings.TrimPrefix(name, strings.ToUpper(e.name)+"_"), "RPC_")
+	first, last := i == 0, i == len(e.members)-1
+	return first && (bare == "INVALID" || bare == "NONE") ||
+		last && (bare == "COUNT" || bare == "MAX" || bare == "LAST" || bare == "END" && bare != name)
+}

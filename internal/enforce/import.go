@@ -1,0 +1,118 @@
+package enforce
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/shardwarden/shardwarden/registry"
+)
+
+// Options say how scripts are read.
+type Options struct {
+	// Defines are names that #ifdef finds defined.
+	Defines []string
+	// Include are folders whose enums and constants the mod uses.
+	Include []string
+}
+
+// Scripts are the parsed scripts of one mod.
+type Scripts struct {
+	root string
+	*program
+}
+
+// Read parses the scripts under root. Faults in them are left for
+// [Scripts.Registrations] and [Scripts.Enums] to report.
+func Read(root string, options Options) (*Scripts, error) {
+	shelf := &shelf{seen: map[string]bool{}}
+	for i, folder := range slices.Concat([]string{root}, options.Include) {
+		if err := shelf.add(folder, i > 0); err != nil {
+			return nil, err
+		}
+		if !slices.ContainsFunc(shelf.files, func(f *file) bool { return !isConfig(f.path) }) {
+			return nil, fmt.Errorf("%s has no scripts (.c files); a .pbo must be unpacked first", root)
+		}
+	}
+	return &Scripts{root, load(shelf.files, options.Defines)}, nil
+}
+
+// Notes returns what the user should know of the results so far, each with its
+// file and line.
+func (s *Scripts) Notes() []string {
+	return s.notes.lines
+}
+
+// Registrations returns what the mod registers with RaG Core, and what its
+// annotations add. The error for faults in the scripts is a [*registry.Refusal].
+func (s *Scripts) Registrations() (registry.Manifest, error) {
+	var draft draft
+	for _, statement := range s.statements {
+		if said := s.fieldsOf(statement); said != nil {
+			draft.add(said, statement, &s.faults)
+		}
+	}
+	manifest := draft.manifest(&s.faults)
+	if err := s.faults.refusal(); err != nil {
+		return registry.Manifest{}, err
+	}
+	if len(manifest.Modules) == 0 {
+		return manifest, fmt.Errorf("%s registers nothing with %s; for a mod without RaG Core, use --enums", s.root, service)
+	}
+	return manifest, nil
+}
+
+type parameter struct {
+	field, typeName string
+	// omitted is the default argument, or nil if there is none.
+	omitted any
+}
+
+// signatures are RaG Core's, with the names that a manifest has for them.
+var signatures = map[string][]parameter{
+	"RegisterRange": {{moduleKey, "string", nil}, {"min", "int", nil}, {"max", "int", nil}},
+	"RegisterRPC": {
+		{moduleKey, "string", nil}, {rpcKey, "string", nil}, {"id", "int", nil}, {"direction", directionEnum, nil},
+		{"target_type", "string", ""},
+		{"require_authenticated_sender", "bool", false},
+		{"require_alive_sender", "bool", false},
+		{"require_target_ownership", "bool", false},
+		{"min_interval_ms", "int", int64(0)},
+		{"max_distance", "float", 0.0},
+	},
+}
+
+// fieldsOf returns what a statement says, or nil after a fault.
+func (s *Scripts) fieldsOf(statement statement) fields {
+	if statement.method == "" {
+		said, err := parseFields([]byte(statement.annotation))
+		if err != nil {
+			s.faults.add(statement.at, "what follows %q must be one JSON object: %v", annotationPrefix, err)
+		}
+		return said
+	}
+	parameters, given := signatures[statement.method], len(statement.arguments)
+	if given > len(parameters) || given < len(parameters) && parameters[given].omitted == nil {
+		s.faults.add(statement.at, "%s does not take %d arguments", statement.method, given)
+		return nil
+	}
+	said, sound := fields{}, true
+	for i, argument := range statement.arguments {
+		value, err := s.evaluate(argument, statement.at, statement.scope, nil)
+		if err == nil {
+			value, err = convert(value, parameters[i].typeName, statement.at)
+		}
+		if err != nil {
+			s.faults.addError(fmt.Errorf("%w (for %s of %s at %s)", err, parameters[i].field, statement.method, statement.at))
+			sound = false
+		} else if value != parameters[i].omitted {
+			said[parameters[i].field] = value
+		}
+	}
+	if !sound {
+		return nil
+	}
+	if statement.method == "RegisterRange" {
+		return fields{moduleKey: said[moduleKey], "range": fields{"min": said["min"], "max": said["max"]}}
+	}
+	return said
+}

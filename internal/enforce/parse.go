@@ -1,0 +1,178 @@
+package enforce
+
+import (
+	"cmp"
+	"slices"
+)
+
+// A parser finds the declarations of one file.
+type parser struct {
+	*program
+	file   *file
+	tokens []Token
+	// partner has, for each opening bracket, the index of the one that closes it.
+	partner []int32
+}
+
+func (p *program) parse(f *file, code, annotations []Token) {
+	parser := &parser{program: p, file: f, tokens: code}
+	first := len(p.statements)
+	if parser.pairBrackets() {
+		parser.declarations(0, len(code), p.globals, false)
+	}
+	if f.included {
+		p.statements = p.statements[:first]
+		return
+	}
+	for _, token := range annotations {
+		p.statements = append(p.statements, statement{at: place{f, token.Line}, annotation: token.Text})
+	}
+	slices.SortStableFunc(p.statements[first:], func(a, b statement) int { return cmp.Compare(a.at.line, b.at.line) })
+}
+
+const maxEnumBlocks = 64
+
+var closers = map[string]string{"(": ")", "[": "]", "{": "}"}
+
+func (p *parser) pairBrackets() bool {
+	p.partner = make([]int32, len(p.tokens))
+	var open []int
+	for i, token := range p.tokens {
+		switch token.Text {
+		case "(", "[", "{":
+			open = append(open, i)
+		case ")", "]", "}":
+			last := len(open) - 1
+			if token.Text == ")" && (last < 0 || p.text(open[last]) != "(") {
+				continue // the engine forgives one too many, and released mods have them
+			}
+			if last < 0 || closers[p.text(open[last])] != token.Text {
+				p.faults.add(p.at(i), "this %s closes nothing", token.Text)
+				return false
+			}
+			p.partner[open[last]], open = int32(i), open[:last] //nolint:gosec // files are far smaller
+		}
+	}
+	if len(open) > 0 {
+		p.faults.add(p.at(open[len(open)-1]), "this %s is not closed", p.text(open[len(open)-1]))
+	}
+	return len(open) == 0
+}
+
+func (p *parser) token(i int) Token {
+	if i < 0 || i >= len(p.tokens) {
+		return Token{}
+	}
+	return p.tokens[i]
+}
+
+func (p *parser) text(i int) string { return p.token(i).Text }
+
+func (p *parser) isWord(i int) bool { return p.token(i).Kind == Word }
+
+func (p *parser) at(i int) place { return place{p.file, p.token(i).Line} }
+
+// after steps over one token, or a pair of brackets.
+func (p *parser) after(i int) int { return max(i, int(p.partner[i])) + 1 }
+
+// declarations reads a file, or the body of a class.
+func (p *parser) declarations(i, end int, in *scope, modded bool) {
+	for i < end {
+		switch {
+		case p.text(i) == "enum" && p.isWord(i+1):
+			i = p.enum(i, in)
+		case p.text(i) == "class" && p.isWord(i+1) && in == p.globals:
+			i = p.class(i)
+		case p.text(i) == "(" && p.text(p.after(i)) == "{":
+			body := p.after(i)
+			p.function(i, p.after(body), in)
+			i = p.after(body)
+		case p.startsVariables(i):
+			next := p.variables(i, in, modded)
+			p.calls(i, next, in)
+			i = next
+		default:
+			i = p.after(i)
+		}
+	}
+}
+
+// header reads "NAME<...> : PARENT<...>", and returns the index of what follows.
+func (p *parser) header(i int) (name, parent string, next int) {
+	name = p.text(i)
+	for i++; p.isWord(i) && p.text(i) != "class" && p.text(i) != "enum" || slices.Contains([]string{"<", ">", ">>", ",", ":"}, p.text(i)); i++ {
+		if before := p.text(i - 1); before == ":" || before == "extends" {
+			parent = p.text(i)
+		}
+	}
+	return name, parent, i
+}
+
+func (p *parser) class(i int) int {
+	name, parent, body := p.header(i + 1)
+	if p.text(body) != "{" {
+		return body
+	}
+	class, modded := p.classes[name], p.text(i-1) == "modded"
+	if class == nil {
+		class = newScope(p.globals)
+		class.class, p.classes[name] = name, class
+	}
+	if !modded {
+		class.parent = parent
+	}
+	p.declarations(body+1, p.after(body)-1, class, modded)
+	return p.after(body)
+}
+
+func (p *parser) enum(i int, in *scope) int {
+	name, parent, body := p.header(i + 1)
+	if p.text(body) != "{" {
+		return body
+	}
+	end := p.after(body) - 1
+	e := &enum{name: name, parent: parent, at: p.at(i), lastLine: p.token(end).Line, modded: p.text(i-1) == "modded", byName: map[string][]*symbol{}}
+	var anchor *symbol
+	var steps int64
+	for i = body + 1; i < end && e.err == nil; {
+		switch {
+		case p.text(i) == "," || p.text(i) == ";":
+			i++
+		case p.text(i) == "[": // an attribute
+			i = p.after(i)
+		case p.isWord(i):
+			member := &symbol{name: p.text(i), at: p.at(i), typeName: "int", scope: in, enum: e, anchor: anchor, steps: steps}
+			if member.formula, i = p.formula(i + 1); member.formula != nil {
+				anchor, steps = member, 0
+			}
+			steps++
+			e.members = append(e.members, member)
+			declare(e.byName, member)
+		default:
+			e.err = p.at(i).errorf("%.64s is no member of an enum", p.text(i))
+		}
+	}
+	if len(p.enums[name]) == maxEnumBlocks {
+		p.faults.add(e.at, "past the limit of %d blocks for enum %s", maxEnumBlocks, name)
+	} else if p.enums[name] = append(p.enums[name], e); !p.file.included {
+		p.enumList = append(p.enumList, e)
+	}
+	return end + 1
+}
+
+// formula reads "= ...", if that is at i. Commas and semicolons may be missing, so
+// it also ends where one operand follows another.
+func (p *parser) formula(i int) (formula []Token, next int) {
+	if p.text(i) != "=" {
+		return nil, i
+	}
+	operandBefore := false
+	for next = i + 1; next < len(p.tokens); next = p.after(next) {
+		token := p.tokens[next]
+		if slices.Contains([]string{",", ";", ")", "]", "}"}, token.Text) || operandBefore && token.Kind != Symbol {
+			break
+		}
+		operandBefore = token.Kind != Symbol || closers[token.Text] != ""
+	}
+	return append([]Token{}, p.tokens[i+1:next]...), next
+}

@@ -1,0 +1,104 @@
+package enforce
+
+import "slices"
+
+// service is the class of RaG Core that mods register with.
+const service = "RaG_RPCService"
+
+var (
+	modifiers = []string{"const", "static", "private", "protected", "ref", "autoptr", "local"}
+	notTypes  = []string{"return", "new", "delete", "else", "case", "thread", "class", "typedef", "extends"}
+)
+
+// startsVariables is true of "TYPE NAME", unless that starts a function.
+func (p *parser) startsVariables(i int) bool {
+	return p.isWord(i) && p.isWord(i+1) && !slices.Contains(notTypes, p.text(i)) &&
+		slices.Contains([]string{"=", ";", ",", ")", ":"}, p.text(i+2))
+}
+
+// variables reads "TYPE A = 1, B".
+func (p *parser) variables(i int, in *scope, modded bool) (next int) {
+	constant := false
+	for back := i - 1; slices.Contains(modifiers, p.text(back)); back-- {
+		constant = constant || p.text(back) == "const"
+	}
+	for name := i + 1; ; name = next + 1 {
+		s := &symbol{name: p.text(name), at: p.at(name), typeName: p.text(i), variable: !constant, modded: modded, scope: in}
+		s.formula, next = p.formula(name + 1)
+		declare(in.names, s)
+		if p.text(next) != "," || !p.isWord(next+1) || p.isWord(next+2) {
+			return next
+		}
+	}
+}
+
+// function reads parameters and a body, if there are registrations in it.
+func (p *parser) function(start, end int, in *scope) {
+	locals := newScope(in)
+	mentions := p.calls(start, end, locals)
+	if mentions == nil {
+		return
+	}
+	for i := start; i < end; i++ {
+		if p.startsVariables(i) {
+			i = p.variables(i, locals, false) - 1
+		}
+	}
+	firstOfBody := p.after(start)
+	parameters := p.tokens[start:firstOfBody]
+	for _, token := range parameters {
+		for _, s := range locals.names[token.Text] {
+			s.formula = nil // a default value says nothing about the caller's
+		}
+		mentions[token.Text]++
+	}
+	// Nothing can change a local that only its declaration and registrations mention.
+	for name, symbols := range locals.names {
+		if mentions[name] == 1 {
+			symbols[0].variable = false
+		}
+	}
+}
+
+// calls records the registrations among some tokens. If there are any, it
+// returns how often each word occurs outside them.
+func (p *parser) calls(start, end int, in *scope) (mentions map[string]int) {
+	before := len(p.statements)
+	var others []string
+	for i := start; i < end; i++ {
+		if p.isWord(i) && !p.isRegistration(i, in) {
+			others = append(others, p.text(i))
+		} else if p.isWord(i) {
+			p.statements = append(p.statements, statement{at: p.at(i), method: p.text(i), arguments: p.arguments(i + 1), scope: in})
+			i = p.after(i+1) - 1
+		}
+	}
+	if len(p.statements) == before {
+		return nil
+	}
+	mentions = map[string]int{}
+	for _, word := range others {
+		mentions[word]++
+	}
+	return mentions
+}
+
+func (p *parser) isRegistration(i int, in *scope) bool {
+	if p.text(i+1) != "(" || signatures[p.text(i)] == nil {
+		return false
+	}
+	if p.text(i-1) == "." {
+		return p.text(i-2) == service
+	}
+	return in.outer != nil && in.outer.class == service
+}
+
+func (p *parser) arguments(open int) (arguments [][]Token) {
+	start, end := open+1, p.after(open)-1
+	for i := start; i <= end && open+1 < end; i = p.after(i) {
+		if i == end || p.text(i) == "," {
+			arguments, start = append(arguments, slices.Clone(p.tokens[start:i])), i+1
+		}
+	}
+	return arguments
+}

@@ -1,0 +1,166 @@
+package enforce
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+const maxWordBytes = 1024
+
+// A block is one branch of an #ifdef or #ifndef.
+type block struct {
+	name    string
+	line    int32
+	needs   bool // that name is defined
+	on      bool // it and all around it
+	outerOn bool
+	isElse  bool
+	// holds is true of a skipped block with more than directives in it.
+	holds bool
+}
+
+func (b block) whyOff() string {
+	if b.needs {
+		return "needs --define " + b.name
+	}
+	return "is off because " + b.name + " is defined"
+}
+
+type skippedEnum struct {
+	name string
+	at   place
+	in   block
+}
+
+// A preprocessor sees files in load order. The engine compiles each layer alone,
+// so a #define lasts to the end of its layer. Outside the layers it holds for all:
+// mods list such a folder in each.
+type preprocessor struct {
+	faults, notes *findings
+	// defined has the layer of each name's #define; 0 is all.
+	defined map[string]int
+	// definedAt and missedAt find the names that only the order of files decides.
+	definedAt, missedAt map[string]place
+	skippedEnums        []skippedEnum
+}
+
+func newPreprocessor(defines []string, faults, notes *findings) *preprocessor {
+	p := &preprocessor{faults, notes, map[string]int{}, map[string]place{}, map[string]place{}, nil}
+	for _, name := range defines {
+		p.defined[name] = 0
+	}
+	return p
+}
+
+// run returns the code and the annotations that are switched on.
+func (p *preprocessor) run(f *file) (code, annotations []Token) {
+	tokens := Scan(f.data)
+	code = tokens[:0]
+	var open []block
+	outermostOff := -1
+	for i, token := range tokens {
+		at := place{f, token.Line}
+		switch {
+		case len(token.Text) > maxWordBytes && (token.Kind == Word || token.Kind == Number || token.Kind == directive):
+			p.faults.add(at, "past the limit of %d bytes for one word", maxWordBytes)
+		case token.Kind == directive:
+			open = p.obey(at, token.Text, open)
+			if outermostOff >= len(open) || outermostOff >= 0 && open[outermostOff].on {
+				outermostOff = -1
+			}
+			if outermostOff < 0 && len(open) > 0 && !open[len(open)-1].on {
+				outermostOff = len(open) - 1
+			}
+		case outermostOff >= 0:
+			p.skip(f, tokens[i:], &open[outermostOff])
+		case token.Kind == annotation:
+			annotations = append(annotations, token)
+		case token.Kind == unclosed:
+			p.faults.add(at, "this string is not closed")
+		default:
+			code = append(code, token)
+		}
+	}
+	for _, block := range open {
+		p.faults.add(place{f, block.line}, "this block has no #endif")
+	}
+	return code, annotations
+}
+
+func (p *preprocessor) skip(f *file, rest []Token, off *block) {
+	token := rest[0]
+	if token.Text == "enum" && len(rest) > 1 && !f.included {
+		p.skippedEnums = append(p.skippedEnums, skippedEnum{rest[1].Text, place{f, token.Line}, *off})
+	}
+	if !off.holds {
+		off.holds, f.skipped = true, append(f.skipped, *off)
+	}
+	if !f.included && (token.Kind == annotation || signatures[token.Text] != nil) {
+		p.notes.add(place{f, off.line}, "registrations are left out: this block %s", off.whyOff())
+	}
+}
+
+func (p *preprocessor) obey(at place, text string, open []block) []block {
+	words := append(strings.Fields(text), "", "")
+	verb, name, last := words[0], words[1], len(open)-1
+	on := last < 0 || open[last].on
+	switch {
+	case name == "" && (verb == "ifdef" || verb == "ifndef" || verb == "define"):
+		p.faults.add(at, "#%s needs a name", verb)
+	case verb == "ifdef" || verb == "ifndef":
+		needs := verb == "ifdef"
+		return append(open, block{name: name, line: at.line, needs: needs, on: on && p.isDefined(name, at) == needs, outerOn: on})
+	case verb == "else" && last >= 0 && !open[last].isElse:
+		was := open[last]
+		open[last] = block{name: was.name, line: at.line, needs: !was.needs, on: was.outerOn && !was.on, outerOn: was.outerOn, isElse: true}
+	case verb == "endif" && last >= 0:
+		return open[:last]
+	case verb == "else" || verb == "endif":
+		p.faults.add(at, "this #%s belongs to no #ifdef", verb)
+	case verb == "define" && on:
+		if layer, known := p.defined[name]; !known || layer != 0 {
+			p.defined[name], p.definedAt[name] = at.layer, at
+		}
+	case verb == "include" && on:
+		p.notes.add(at, "#include is not followed")
+	case verb != "define" && verb != "include":
+		p.faults.add(at, "#%s is not a directive of Enforce Script", verb)
+	}
+	return open
+}
+
+func (p *preprocessor) isDefined(name string, at place) bool {
+	layer, known := p.defined[name]
+	if known && (layer == 0 || layer == at.layer) {
+		return true
+	}
+	if _, missed := p.missedAt[name]; !missed && !at.included {
+		p.missedAt[name] = at
+	}
+	return false
+}
+
+// readConfig takes the names in each defines[] of a config.cpp.
+func (p *preprocessor) readConfig(f *file) {
+	inList := false
+	tokens := Scan(f.data)
+	for i, token := range tokens {
+		switch {
+		case token.Text == "[" && i > 0 && strings.EqualFold(tokens[i-1].Text, "defines"):
+			inList = true
+		case token.Text == "}":
+			inList = false
+		case inList && token.Kind == Quoted:
+			p.defined[strings.Trim(token.Text, `"`)] = 0
+		}
+	}
+}
+
+func (p *preprocessor) noteLateDefines() {
+	for _, name := range slices.Sorted(maps.Keys(p.missedAt)) {
+		if at, defined := p.definedAt[name]; defined && at.file != p.missedAt[name].file {
+			p.notes.add(p.missedAt[name], "%s counts as undefined here, though %s defines it; --define %[1]s says otherwise", name, at)
+		}
+	}
+}

@@ -1,0 +1,94 @@
+package enforce
+
+// A program is all that the files declare.
+type program struct {
+	globals *scope
+	classes map[string]*scope
+	enums   map[string][]*enum // by name: the enum, and what is modded onto it
+	// enumList and statements are in load order, without those of included files.
+	enumList     []*enum
+	statements   []statement
+	skippedEnums []skippedEnum
+
+	faults, notes findings
+	depth         int // of the evaluation under way
+}
+
+// A scope is the names of a function, of a class, or of no class.
+type scope struct {
+	names map[string][]*symbol
+	outer *scope
+	// class and parent are set for a class.
+	class, parent string
+}
+
+func newScope(outer *scope) *scope {
+	return &scope{names: map[string][]*symbol{}, outer: outer}
+}
+
+// declare keeps enough symbols of one name to tell that it is ambiguous.
+func declare(names map[string][]*symbol, s *symbol) {
+	if len(names[s.name]) < 3 {
+		names[s.name] = append(names[s.name], s)
+	}
+}
+
+// A symbol is a constant, a variable or a member of an enum.
+type symbol struct {
+	name     string
+	at       place
+	typeName string
+	variable bool
+	modded   bool
+	formula  []Token // empty if none is written
+	scope    *scope
+
+	// A member without a formula is steps after anchor, or if that is nil, after
+	// the start of its enum.
+	enum   *enum
+	anchor *symbol
+	steps  int64
+
+	resolving, resolved bool
+	value               any
+	err                 error
+}
+
+// An enum is one enum block.
+type enum struct {
+	name, parent string
+	at           place
+	lastLine     int32
+	modded       bool
+	members      []*symbol
+	byName       map[string][]*symbol
+	// err says why no member can be trusted.
+	err   error
+	noted bool
+}
+
+// A statement is a call of RaG Core, or else an annotation.
+type statement struct {
+	at         place
+	method     string
+	arguments  [][]Token
+	scope      *scope
+	annotation string
+}
+
+func load(files []*file, defines []string) *program {
+	p := &program{globals: newScope(nil), classes: map[string]*scope{}, enums: map[string][]*enum{}}
+	preprocessor := newPreprocessor(defines, &p.faults, &p.notes)
+	inLoadOrder(files)
+	for _, f := range files {
+		if isConfig(f.path) {
+			preprocessor.readConfig(f)
+			continue
+		}
+		code, annotations := preprocessor.run(f)
+		p.parse(f, code, annotations)
+	}
+	preprocessor.noteLateDefines()
+	p.skippedEnums = preprocessor.skippedEnums
+	return p
+}

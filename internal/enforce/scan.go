@@ -1,0 +1,130 @@
+package enforce
+
+import (
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Kind is the sort of a [Token].
+type Kind uint8
+
+// The kinds of token.
+const (
+	Word       Kind = iota + 1
+	Number          // as written, sound or not
+	Quoted          // with its quotes and escapes
+	Symbol          // an operator or a bracket
+	directive       // a line that starts with #, without that and its comment
+	annotation      // a comment for us, without its prefix
+	unclosed        // a string that its line does not close
+)
+
+// A Token is a piece of a script.
+type Token struct {
+	Text string
+	Line int32
+	Kind Kind
+}
+
+const annotationPrefix = "shardwarden:"
+
+var pairs = strings.Fields("<< >> <= >= == != && || ++ -- += -= *= /= |= &= ^=")
+
+// Scan splits a script into tokens. Any bytes are a script.
+func Scan(data []byte) []Token {
+	var tokens []Token
+	line := int32(1)
+	for rest := decode(data); rest != ""; {
+		kind, size := next(rest)
+		text := rest[:size]
+		switch kind {
+		case 0:
+		case directive:
+			tokens = append(tokens, Token{strings.TrimSpace(text[1:]), line, kind})
+		case annotation:
+			if body, ours := strings.CutPrefix(strings.TrimSpace(text[2:]), annotationPrefix); ours {
+				tokens = append(tokens, Token{body, line, kind})
+			}
+		default:
+			tokens = append(tokens, Token{text, line, kind})
+		}
+		line += int32(strings.Count(text, "\n")) //nolint:gosec // files are far smaller
+		rest = rest[size:]
+	}
+	return tokens
+}
+
+// decode takes what is neither UTF-8 nor marked as UTF-16 for Windows-1252.
+func decode(data []byte) string {
+	var unmarked transform.Transformer = transform.Nop
+	if !utf8.Valid(data) {
+		unmarked = charmap.Windows1252.NewDecoder()
+	}
+	text, _, _ := transform.Bytes(unicode.BOMOverride(unmarked), data) // these replace what they cannot decode
+	return string(text)
+}
+
+// next measures the first token of text. Blanks and block comments have no kind.
+func next(text string) (kind Kind, size int) {
+	switch first := text[0]; {
+	case first <= ' ':
+		return 0, 1
+	case strings.HasPrefix(text, "\u00a0"):
+		return 0, len("\u00a0")
+	case strings.HasPrefix(text, "//"):
+		return annotation, span(text, func(i int) bool { return text[i] != '\n' })
+	case strings.HasPrefix(text, "/*"):
+		_, after, _ := strings.Cut(text[2:], "*/")
+		return 0, len(text) - len(after)
+	case first == '#':
+		return directive, span(text, func(i int) bool {
+			return text[i] != '\n' && !strings.HasPrefix(text[i:], "//") && !strings.HasPrefix(text[i:], "/*")
+		})
+	case first == '"':
+		return quoted(text)
+	case isDigit(first), first == '.' && len(text) > 1 && isDigit(text[1]):
+		return Number, span(text, func(i int) bool {
+			signed := (text[i] == '-' || text[i] == '+') && text[i-1]|' ' == 'e' && text[1]|' ' != 'x'
+			return isWord(text[i]) || text[i] == '.' || signed
+		})
+	case isWord(first):
+		return Word, span(text, func(i int) bool { return isWord(text[i]) })
+	}
+	for _, pair := range pairs {
+		if strings.HasPrefix(text, pair) {
+			return Symbol, len(pair)
+		}
+	}
+	_, size = utf8.DecodeRuneInString(text)
+	return Symbol, size
+}
+
+func quoted(text string) (Kind, int) {
+	i := 1
+	for ; i < len(text) && text[i] != '\n'; i++ {
+		if text[i] == '"' {
+			return Quoted, i + 1
+		}
+		if text[i] == '\\' && i+1 < len(text) {
+			i++
+		}
+	}
+	return unclosed, i
+}
+
+// span counts the first byte, and those after it that belong.
+func span(text string, belongs func(i int) bool) int {
+	size := 1
+	for size < len(text) && belongs(size) {
+		size++
+	}
+	return size
+}
+
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }
+
+func isWord(c byte) bool { return c == '_' || isDigit(c) || 'a' <= c|' ' && c|' ' <= 'z' }

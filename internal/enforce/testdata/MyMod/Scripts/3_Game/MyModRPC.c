@@ -1,0 +1,5 @@
+enum MyModRPC
+{
+    CONFIG = 24173001,
+    INTERACT = 24173002
+};
