@@ -102,7 +102,8 @@ func ragAccepts(module registry.Module, rpc registry.Definition) bool {
 	if module.Range != nil {
 		inRange = module.Range.Min <= rpc.ID && rpc.ID <= module.Range.Max
 	}
-	return inRange && !rpc.Retired && builtIn[directionName(rpc.Direction)] != nil && fitsLiteral(module.Name+rpc.Name+rpc.TargetType)
+	retired := rpc.Retired || slices.Contains(module.Retire, rpc.Name)
+	return inRange && !retired && builtIn[directionName(rpc.Direction)] != nil && fitsLiteral(module.Name+rpc.Name+rpc.TargetType)
 }
 
 func directionName(direction registry.Direction) string {

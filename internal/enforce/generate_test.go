@@ -61,6 +61,9 @@ func drawManifest(t *rapid.T) (manifest registry.Manifest) {
 		if span := module.Range; span != nil {
 			span.Min, span.Max = min(span.Min, span.Max), max(span.Min, span.Max)
 		}
+		if module.RolledBackFrom != 0 && module.RolledBackFrom <= module.Version {
+			module.Version = module.RolledBackFrom - 1
+		}
 		module.ReservedIDs = append(module.ReservedIDs, rapid.SliceOfN(rapid.Int32(), 0, 2).Draw(t, "reserved")...)
 		module.RPCs = distinct(module.RPCs, func(d registry.Definition) string { return d.Name })
 		for j := range module.RPCs {
@@ -83,7 +86,7 @@ func mend(t *rapid.T, rpc *registry.Definition) {
 	}
 	if rapid.IntRange(0, 3).Draw(t, "not to the server") == 3 {
 		direction := rapid.SampledFrom([]registry.Direction{registry.ServerToClient, registry.ServerToAllClients, registry.ServerToServer}).Draw(t, "direction")
-		*rpc = registry.Definition{Name: rpc.Name, ID: rpc.ID, Direction: direction, TargetType: rpc.TargetType, Shadow: rpc.Shadow, Retired: rpc.Retired}
+		*rpc = registry.Definition{Name: rpc.Name, ID: rpc.ID, Direction: direction, TargetType: rpc.TargetType, Shadow: rpc.Shadow, Retired: rpc.Retired, RenamedFrom: rpc.RenamedFrom}
 	}
 }
 

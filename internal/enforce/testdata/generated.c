@@ -9,6 +9,7 @@ enum My_ModRPC
 	OPEN_DOOR_2 = 102,
 	TRADE = 103,
 	OLD = 104,
+	OLDER = 106,
 	WEATHER = 105,
 	LEGACY = 7
 };
@@ -17,7 +18,7 @@ class My_ModRPCRegistry
 {
 	static bool Register()
 	{
-		// shardwarden: {"module": "My Mod", "reserved_ids": [-5,7]}
+		// shardwarden: {"module": "My Mod", "reserved_ids": [-5,7], "retire": ["Older"], "version": 2}
 		if (!RaG_RPCService.RegisterRange("My Mod", 100, 199))
 			return false;
 
@@ -36,6 +37,8 @@ class My_ModRPCRegistry
 			return false;
 
 		// shardwarden: {"module": "My Mod", "rpc": "Old", "direction": "client_to_server", "id": 104, "retired": true}
+
+		// shardwarden: {"module": "My Mod", "rpc": "Older", "direction": "client_to_server", "id": 106}
 
 		// shardwarden: {"module": "My Mod", "rpc": "Weather", "direction": "server_to_server", "id": 105}
 

@@ -1,5 +1,7 @@
 modules:
   - name: My Mod
+    version: 2
+    retire: [Older]
     range: {min: 100, max: 199}
     reserved_ids: [-5, 7]
     rpcs:
@@ -8,6 +10,7 @@ modules:
       - {name: open door, id: 102, direction: client_to_server, target_type: Door, min_interval_ms: 500, burst: 3}
       - {name: Trade, id: 103, direction: client_to_server, min_interval_ms: 500, shadow: true}
       - {name: Old, id: 104, direction: client_to_server, retired: true}
+      - {name: Older, id: 106, direction: client_to_server}
       - {name: Weather, id: 105, direction: server_to_server}
       - {name: Legacy, id: 7, direction: client_to_server}
   - name: 2Lines
