@@ -6,6 +6,9 @@
 // one stream. The client heartbeats, and moves to another node when one fails;
 // it gives every request an id, so that a retry never takes effect twice.
 //
+// A [Messenger] sends RPCs to players on any shard, and hands those that arrive to
+// typed handlers.
+//
 // All methods are safe for concurrent use. The error of a failed request is, or
 // wraps, an [*api.Error]. If the caller's context ended it, it wraps that
 // context's error too.
@@ -82,6 +85,8 @@ type Client struct {
 	mirror  mirror
 	packer  packer
 	session session
+
+	hasMessenger atomic.Bool
 
 	idPrefix string
 	idCount  atomic.Uint64

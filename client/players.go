@@ -7,7 +7,8 @@ import (
 	"github.com/shardwarden/shardwarden/api"
 )
 
-// Outcome says what a connect or a disconnect found. More may be added.
+// Outcome says what a connect or a disconnect found, or what became of a message.
+// More may be added.
 type Outcome string
 
 // The outcomes.
@@ -57,6 +58,7 @@ type Arrival struct {
 }
 
 // Connect says that a player is on this shard now. It never clears intervals.
+// Messages for the player may be handled before it returns.
 func (c *Client) Connect(ctx context.Context, identity string, options ConnectOptions) (Arrival, error) {
 	stay := Stay{identity, cmp.Or(options.Connection, c.newID())}
 	var claims []string
@@ -68,16 +70,16 @@ func (c *Client) Connect(ctx context.Context, identity string, options ConnectOp
 	}
 	c.session.ending.RLock()
 	defer c.session.ending.RUnlock()
-	mission := c.session.current()
+	mission, undo := c.session.current(), c.session.begin(stay)
 	reply, err := unary(ctx, c, api.ShardwardenClient.Connect, &api.ConnectRequest{
 		Shard: c.config.Shard, Identity: identity, Connection: stay.Connection, Mission: mission,
 		FreshClient: options.FreshClient, Claim: options.Claim, RequestId: c.newID(),
 	})
+	if err != nil || Outcome(reply.GetOutcome()) == Stale {
+		undo()
+	}
 	if err != nil {
 		return Arrival{Stay: stay}, err
-	}
-	if Outcome(reply.GetOutcome()) != Stale {
-		c.session.arrived(stay)
 	}
 	return Arrival{Stay: stay, Outcome: Outcome(reply.GetOutcome()), Send: reply.GetSend()}, nil
 }

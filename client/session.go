@@ -53,11 +53,40 @@ func (s *session) current() (mission string) {
 	return s.mission
 }
 
-func (s *session) arrived(stay Stay) {
+// begin comes before the connect: messages that were held arrive before its reply.
+func (s *session) begin(stay Stay) (undo func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if _, known := s.stays[stay.Identity]; known || len(s.stays) < maxStays {
+	previous, known := s.stays[stay.Identity]
+	if known || len(s.stays) < maxStays {
 		s.stays[stay.Identity] = stay.Connection
+	}
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		switch {
+		case s.stays[stay.Identity] != stay.Connection:
+		case known:
+			s.stays[stay.Identity] = previous
+		default:
+			delete(s.stays, stay.Identity)
+		}
+	}
+}
+
+func (s *session) find(identity string) (_ Stay, here bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	connection, here := s.stays[identity]
+	return Stay{identity, connection}, here
+}
+
+// end forgets a stay, but not a later one of the same player.
+func (s *session) end(stay Stay) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.stays[stay.Identity] == stay.Connection {
+		delete(s.stays, stay.Identity)
 	}
 }
 
@@ -139,7 +168,7 @@ func (c *Client) resume(ctx context.Context) error {
 				Shard: c.config.Shard, Identity: identity, Connection: connection, Mission: mission, Resume: true,
 			})
 			if Outcome(reply.GetOutcome()) == Stale {
-				c.session.left(Stay{identity, connection})
+				c.session.end(Stay{identity, connection})
 			}
 			return err
 		})

@@ -7,6 +7,7 @@ import (
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/inbox"
+	"github.com/shardwarden/shardwarden/internal/sending"
 )
 
 // A pile is what one request has for one box.
@@ -54,7 +55,7 @@ func newSorter(request *api.SendRequest, p *plan) *sorter {
 
 func (s *sorter) sort(message *api.Message, id string, ruling Ruling) *api.SendResult {
 	result := &api.SendResult{Accepted: true, Id: id}
-	for _, identity := range distinct(message.GetIdentities(), message.GetExcludeIdentities()) {
+	for _, identity := range sending.Distinct(message.GetIdentities(), message.GetExcludeIdentities()) {
 		route, target := s.Routes[s.places[identity]], &api.TargetOutcome{Identity: identity, Outcome: Offline}
 		result.Targets = append(result.Targets, target)
 		switch {
@@ -70,7 +71,7 @@ func (s *sorter) sort(message *api.Message, id string, ruling Ruling) *api.SendR
 	if message.GetEveryone() {
 		shards = slices.Concat(shards, s.Present)
 	}
-	for _, shard := range distinct(shards, message.GetExcludeShards()) {
+	for _, shard := range sending.Distinct(shards, message.GetExcludeShards()) {
 		target := &api.TargetOutcome{Shard: shard, Outcome: Offline}
 		result.Targets = append(result.Targets, target)
 		if _, present := slices.BinarySearch(s.Present, shard); !present {
@@ -101,22 +102,4 @@ func (s *sorter) copyFor(box inbox.Box, message *api.Message, id string, target 
 	c := pile.copies[len(pile.copies)-1]
 	c.targets = append(c.targets, target)
 	return c
-}
-
-// distinct returns names in their order, without the repeated and the excluded.
-func distinct(names, excluded []string) []string {
-	if len(names) == 0 || len(names)+len(excluded) == 1 {
-		return names
-	}
-	skip := make(map[string]bool, len(names)+len(excluded))
-	for _, name := range excluded {
-		skip[name] = true
-	}
-	kept := make([]string, 0, len(names))
-	for _, name := range names {
-		if !skip[name] {
-			skip[name], kept = true, append(kept, name)
-		}
-	}
-	return kept
 }

@@ -113,3 +113,21 @@ func CheckNames(field string, names []string) error {
 func PayloadSize(message *api.Message) int {
 	return len(message.GetPayload()) + len(message.GetText()) + len(message.GetJson())
 }
+
+// Distinct returns names in their order, without the repeated and the excluded.
+func Distinct(names, excluded []string) []string {
+	if len(names) == 0 || len(names)+len(excluded) == 1 {
+		return names
+	}
+	skip := make(map[string]bool, len(names)+len(excluded))
+	for _, name := range excluded {
+		skip[name] = true
+	}
+	kept := make([]string, 0, len(names))
+	for _, name := range names {
+		if !skip[name] {
+			skip[name], kept = true, append(kept, name)
+		}
+	}
+	return kept
+}

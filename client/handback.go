@@ -1,0 +1,104 @@
+package client
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/internal/sending"
+)
+
+// A handedBack keeps its page from being acknowledged: until the cluster has routed
+// the message again, the inbox holds its only copy.
+type handedBack struct {
+	*arrival
+	identities []string
+}
+
+func (in *inbox) handBack(a *arrival, identities []string) {
+	a.page.open.Add(1)
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.returns = append(in.returns, handedBack{a, identities})
+	in.returning.raise()
+}
+
+// nextReturns leaves them in the list until dropReturns. A request may always have
+// one return, and copies of the largest payload for sending.MaxList identities.
+func (in *inbox) nextReturns() []handedBack {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	count := 0
+	for identities := 0; count < len(in.returns); count++ {
+		if identities += len(in.returns[count].identities); count > 0 && identities > sending.MaxList/2 {
+			break
+		}
+	}
+	return in.returns[:count:count]
+}
+
+func (in *inbox) dropReturns(count int) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.returns = in.returns[count:]; len(in.returns) == 0 {
+		in.returns = nil
+	}
+	in.returned.raise()
+}
+
+func (in *inbox) awaitReturns(ctx context.Context) {
+	for len(in.nextReturns()) > 0 && in.returned.await(ctx) { //nolint:revive // the condition is the work
+	}
+}
+
+func (m *Messenger) keepHandingBack() {
+	for m.inbox.returning.await(m.life) {
+		for returns := m.inbox.nextReturns(); len(returns) > 0; returns = m.inbox.nextReturns() {
+			if !m.handBack(returns) {
+				return
+			}
+			for _, one := range returns {
+				m.inbox.release(one.page)
+			}
+			m.inbox.dropReturns(len(returns))
+		}
+	}
+}
+
+// handBack tries until a node answers, and reports false if the messenger ends first.
+func (m *Messenger) handBack(returns []handedBack) bool {
+	request := &api.HandBackRequest{Shard: m.client.config.Shard}
+	for _, one := range returns {
+		request.Returns = append(request.Returns, &api.Return{Cursor: one.GetCursor(), Identities: one.identities})
+	}
+	reply, err := unary(m.life, m.client, api.ShardwardenClient.HandBack, request)
+	// Only a request that no node will ever take is given up.
+	for err != nil && !isMalformed(err) {
+		if !pause(m.life, maxPause) {
+			return false
+		}
+		m.warn("cannot hand messages back", err)
+		reply, err = unary(m.life, m.client, api.ShardwardenClient.HandBack, request)
+	}
+	outcomes := reply.GetOutcomes()
+	for _, one := range returns {
+		if err != nil {
+			_ = m.fail(one.errorOf(ErrRefused, err))
+		}
+		for _, identity := range one.identities[:min(len(one.identities), len(outcomes))] {
+			m.handedBack.Add(1)
+			if fault := lostBy[outcomes[0]]; fault != "" {
+				_ = m.fail(one.errorOf(fault, fmt.Errorf("it could not follow %q", identity)))
+			}
+			outcomes = outcomes[1:]
+		}
+	}
+	return true
+}
+
+var lostBy = map[string]Fault{"full": ErrFull, "too_many_hops": ErrTooManyHops}
+
+func isMalformed(err error) bool {
+	code := api.AsError(err).GetCode()
+	return code == api.CodeInvalidArgument || code == api.CodeLimitExceeded
+}
