@@ -22,7 +22,9 @@ const (
 )
 
 type ListModulesRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// From an earlier reply. While the registry has it, the modules are left out.
+	Fingerprint   string `protobuf:"bytes,1,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -57,8 +59,24 @@ func (*ListModulesRequest) Descriptor() ([]byte, []int) {
 	return file_shardwarden_v1_browse_proto_rawDescGZIP(), []int{0}
 }
 
+func (x *ListModulesRequest) GetFingerprint() string {
+	if x != nil {
+		return x.Fingerprint
+	}
+	return ""
+}
+
 type ListModulesResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Revision uint64                 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
+	// Of the whole registry, as in Dump.
+	Fingerprint string `protobuf:"bytes,2,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	// The node could not reach the leader and answered from its own copy.
+	Stale bool `protobuf:"varint,3,opt,name=stale,proto3" json:"stale,omitempty"`
+	// The request's fingerprint still holds, so modules is empty.
+	Unchanged bool `protobuf:"varint,4,opt,name=unchanged,proto3" json:"unchanged,omitempty"`
+	// By name.
+	Modules       []*ModuleSummary `protobuf:"bytes,5,rep,name=modules,proto3" json:"modules,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -93,15 +111,148 @@ func (*ListModulesResponse) Descriptor() ([]byte, []int) {
 	return file_shardwarden_v1_browse_proto_rawDescGZIP(), []int{1}
 }
 
+func (x *ListModulesResponse) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *ListModulesResponse) GetFingerprint() string {
+	if x != nil {
+		return x.Fingerprint
+	}
+	return ""
+}
+
+func (x *ListModulesResponse) GetStale() bool {
+	if x != nil {
+		return x.Stale
+	}
+	return false
+}
+
+func (x *ListModulesResponse) GetUnchanged() bool {
+	if x != nil {
+		return x.Unchanged
+	}
+	return false
+}
+
+func (x *ListModulesResponse) GetModules() []*ModuleSummary {
+	if x != nil {
+		return x.Modules
+	}
+	return nil
+}
+
+// ModuleSummary is a module without its definitions.
+type ModuleSummary struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Absent if it has none.
+	Range *Range `protobuf:"bytes,2,opt,name=range,proto3" json:"range,omitempty"`
+	// Ascending.
+	ReservedIds []int32 `protobuf:"varint,3,rep,packed,name=reserved_ids,json=reservedIds,proto3" json:"reserved_ids,omitempty"`
+	// 0 if it has none.
+	Version int32 `protobuf:"varint,4,opt,name=version,proto3" json:"version,omitempty"`
+	// How many definitions it has, with the retired.
+	RpcCount      int32 `protobuf:"varint,5,opt,name=rpc_count,json=rpcCount,proto3" json:"rpc_count,omitempty"`
+	RetiredCount  int32 `protobuf:"varint,6,opt,name=retired_count,json=retiredCount,proto3" json:"retired_count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ModuleSummary) Reset() {
+	*x = ModuleSummary{}
+	mi := &file_shardwarden_v1_browse_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ModuleSummary) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ModuleSummary) ProtoMessage() {}
+
+func (x *ModuleSummary) ProtoReflect() protoreflect.Message {
+	mi := &file_shardwarden_v1_browse_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ModuleSummary.ProtoReflect.Descriptor instead.
+func (*ModuleSummary) Descriptor() ([]byte, []int) {
+	return file_shardwarden_v1_browse_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ModuleSummary) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ModuleSummary) GetRange() *Range {
+	if x != nil {
+		return x.Range
+	}
+	return nil
+}
+
+func (x *ModuleSummary) GetReservedIds() []int32 {
+	if x != nil {
+		return x.ReservedIds
+	}
+	return nil
+}
+
+func (x *ModuleSummary) GetVersion() int32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *ModuleSummary) GetRpcCount() int32 {
+	if x != nil {
+		return x.RpcCount
+	}
+	return 0
+}
+
+func (x *ModuleSummary) GetRetiredCount() int32 {
+	if x != nil {
+		return x.RetiredCount
+	}
+	return 0
+}
+
 type SearchRPCsRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// At most 8 words. Each must be a part of Module.Name, in any letter case, or the
+	// start of the id. Without any, every definition matches.
+	Query string `protobuf:"bytes,1,opt,name=query,proto3" json:"query,omitempty"`
+	// Only the definitions of the module with exactly this name.
+	Module string `protobuf:"bytes,2,opt,name=module,proto3" json:"module,omitempty"`
+	// How many matches to skip.
+	Offset int32 `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	// The most definitions to return. Default 100, at most 1,000.
+	Limit         int32 `protobuf:"varint,4,opt,name=limit,proto3" json:"limit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SearchRPCsRequest) Reset() {
 	*x = SearchRPCsRequest{}
-	mi := &file_shardwarden_v1_browse_proto_msgTypes[2]
+	mi := &file_shardwarden_v1_browse_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -113,7 +264,7 @@ func (x *SearchRPCsRequest) String() string {
 func (*SearchRPCsRequest) ProtoMessage() {}
 
 func (x *SearchRPCsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_browse_proto_msgTypes[2]
+	mi := &file_shardwarden_v1_browse_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -126,18 +277,54 @@ func (x *SearchRPCsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchRPCsRequest.ProtoReflect.Descriptor instead.
 func (*SearchRPCsRequest) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_browse_proto_rawDescGZIP(), []int{2}
+	return file_shardwarden_v1_browse_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *SearchRPCsRequest) GetQuery() string {
+	if x != nil {
+		return x.Query
+	}
+	return ""
+}
+
+func (x *SearchRPCsRequest) GetModule() string {
+	if x != nil {
+		return x.Module
+	}
+	return ""
+}
+
+func (x *SearchRPCsRequest) GetOffset() int32 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *SearchRPCsRequest) GetLimit() int32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
 }
 
 type SearchRPCsResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Pages with one revision neither overlap nor leave a gap.
+	Revision uint64 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
+	// The node could not reach the leader and answered from its own copy.
+	Stale bool `protobuf:"varint,2,opt,name=stale,proto3" json:"stale,omitempty"`
+	// The matches on all pages.
+	Total int32 `protobuf:"varint,3,opt,name=total,proto3" json:"total,omitempty"`
+	// By id.
+	Rpcs          []*Definition `protobuf:"bytes,4,rep,name=rpcs,proto3" json:"rpcs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SearchRPCsResponse) Reset() {
 	*x = SearchRPCsResponse{}
-	mi := &file_shardwarden_v1_browse_proto_msgTypes[3]
+	mi := &file_shardwarden_v1_browse_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -149,7 +336,7 @@ func (x *SearchRPCsResponse) String() string {
 func (*SearchRPCsResponse) ProtoMessage() {}
 
 func (x *SearchRPCsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_browse_proto_msgTypes[3]
+	mi := &file_shardwarden_v1_browse_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -162,18 +349,67 @@ func (x *SearchRPCsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchRPCsResponse.ProtoReflect.Descriptor instead.
 func (*SearchRPCsResponse) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_browse_proto_rawDescGZIP(), []int{3}
+	return file_shardwarden_v1_browse_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *SearchRPCsResponse) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *SearchRPCsResponse) GetStale() bool {
+	if x != nil {
+		return x.Stale
+	}
+	return false
+}
+
+func (x *SearchRPCsResponse) GetTotal() int32 {
+	if x != nil {
+		return x.Total
+	}
+	return 0
+}
+
+func (x *SearchRPCsResponse) GetRpcs() []*Definition {
+	if x != nil {
+		return x.Rpcs
+	}
+	return nil
 }
 
 var File_shardwarden_v1_browse_proto protoreflect.FileDescriptor
 
 const file_shardwarden_v1_browse_proto_rawDesc = "" +
 	"\n" +
-	"\x1bshardwarden/v1/browse.proto\x12\x0eshardwarden.v1\"\x14\n" +
-	"\x12ListModulesRequest\"\x15\n" +
-	"\x13ListModulesResponse\"\x13\n" +
-	"\x11SearchRPCsRequest\"\x14\n" +
-	"\x12SearchRPCsResponseB(Z&github.com/shardwarden/shardwarden/apib\x06proto3"
+	"\x1bshardwarden/v1/browse.proto\x12\x0eshardwarden.v1\x1a\x1dshardwarden/v1/registry.proto\"6\n" +
+	"\x12ListModulesRequest\x12 \n" +
+	"\vfingerprint\x18\x01 \x01(\tR\vfingerprint\"\xc0\x01\n" +
+	"\x13ListModulesResponse\x12\x1a\n" +
+	"\brevision\x18\x01 \x01(\x04R\brevision\x12 \n" +
+	"\vfingerprint\x18\x02 \x01(\tR\vfingerprint\x12\x14\n" +
+	"\x05stale\x18\x03 \x01(\bR\x05stale\x12\x1c\n" +
+	"\tunchanged\x18\x04 \x01(\bR\tunchanged\x127\n" +
+	"\amodules\x18\x05 \x03(\v2\x1d.shardwarden.v1.ModuleSummaryR\amodules\"\xcf\x01\n" +
+	"\rModuleSummary\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12+\n" +
+	"\x05range\x18\x02 \x01(\v2\x15.shardwarden.v1.RangeR\x05range\x12!\n" +
+	"\freserved_ids\x18\x03 \x03(\x05R\vreservedIds\x12\x18\n" +
+	"\aversion\x18\x04 \x01(\x05R\aversion\x12\x1b\n" +
+	"\trpc_count\x18\x05 \x01(\x05R\brpcCount\x12#\n" +
+	"\rretired_count\x18\x06 \x01(\x05R\fretiredCount\"o\n" +
+	"\x11SearchRPCsRequest\x12\x14\n" +
+	"\x05query\x18\x01 \x01(\tR\x05query\x12\x16\n" +
+	"\x06module\x18\x02 \x01(\tR\x06module\x12\x16\n" +
+	"\x06offset\x18\x03 \x01(\x05R\x06offset\x12\x14\n" +
+	"\x05limit\x18\x04 \x01(\x05R\x05limit\"\x8c\x01\n" +
+	"\x12SearchRPCsResponse\x12\x1a\n" +
+	"\brevision\x18\x01 \x01(\x04R\brevision\x12\x14\n" +
+	"\x05stale\x18\x02 \x01(\bR\x05stale\x12\x14\n" +
+	"\x05total\x18\x03 \x01(\x05R\x05total\x12.\n" +
+	"\x04rpcs\x18\x04 \x03(\v2\x1a.shardwarden.v1.DefinitionR\x04rpcsB(Z&github.com/shardwarden/shardwarden/apib\x06proto3"
 
 var (
 	file_shardwarden_v1_browse_proto_rawDescOnce sync.Once
@@ -187,19 +423,25 @@ func file_shardwarden_v1_browse_proto_rawDescGZIP() []byte {
 	return file_shardwarden_v1_browse_proto_rawDescData
 }
 
-var file_shardwarden_v1_browse_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_shardwarden_v1_browse_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_shardwarden_v1_browse_proto_goTypes = []any{
 	(*ListModulesRequest)(nil),  // 0: shardwarden.v1.ListModulesRequest
 	(*ListModulesResponse)(nil), // 1: shardwarden.v1.ListModulesResponse
-	(*SearchRPCsRequest)(nil),   // 2: shardwarden.v1.SearchRPCsRequest
-	(*SearchRPCsResponse)(nil),  // 3: shardwarden.v1.SearchRPCsResponse
+	(*ModuleSummary)(nil),       // 2: shardwarden.v1.ModuleSummary
+	(*SearchRPCsRequest)(nil),   // 3: shardwarden.v1.SearchRPCsRequest
+	(*SearchRPCsResponse)(nil),  // 4: shardwarden.v1.SearchRPCsResponse
+	(*Range)(nil),               // 5: shardwarden.v1.Range
+	(*Definition)(nil),          // 6: shardwarden.v1.Definition
 }
 var file_shardwarden_v1_browse_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	2, // 0: shardwarden.v1.ListModulesResponse.modules:type_name -> shardwarden.v1.ModuleSummary
+	5, // 1: shardwarden.v1.ModuleSummary.range:type_name -> shardwarden.v1.Range
+	6, // 2: shardwarden.v1.SearchRPCsResponse.rpcs:type_name -> shardwarden.v1.Definition
+	3, // [3:3] is the sub-list for method output_type
+	3, // [3:3] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_shardwarden_v1_browse_proto_init() }
@@ -207,13 +449,14 @@ func file_shardwarden_v1_browse_proto_init() {
 	if File_shardwarden_v1_browse_proto != nil {
 		return
 	}
+	file_shardwarden_v1_registry_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardwarden_v1_browse_proto_rawDesc), len(file_shardwarden_v1_browse_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
