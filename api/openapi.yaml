@@ -589,6 +589,11 @@ paths:
       summary: Lists the modules and their ids, without their definitions.
       tags: [modules]
       parameters:
+        - name: fingerprint
+          in: query
+          description: From an earlier reply. While the registry has it, the modules are left out.
+          schema:
+            type: string
         - $ref: '#/components/parameters/always_200'
       responses:
         "200":
@@ -1144,6 +1149,28 @@ paths:
       summary: Finds definitions by name, module or id, a page at a time.
       tags: [rpcs]
       parameters:
+        - name: query
+          in: query
+          description: At most 8 words. Each must be a part of Module.Name, in any letter case, or the start of the id. Without any, every definition matches.
+          schema:
+            type: string
+        - name: module
+          in: query
+          description: Only the definitions of the module with exactly this name.
+          schema:
+            type: string
+        - name: offset
+          in: query
+          description: How many matches to skip.
+          schema:
+            type: integer
+            format: int32
+        - name: limit
+          in: query
+          description: The most definitions to return. Default 100, at most 1,000.
+          schema:
+            type: integer
+            format: int32
         - $ref: '#/components/parameters/always_200'
       responses:
         "200":
@@ -2341,13 +2368,34 @@ components:
           type: boolean
     ListModulesRequest:
       type: object
+      properties:
+        fingerprint:
+          description: From an earlier reply. While the registry has it, the modules are left out.
+          type: string
     ListModulesResponse:
       type: object
-      required: [ok]
+      required: [ok, revision, fingerprint, stale, unchanged, modules]
       properties:
         ok:
           type: boolean
           const: true
+        revision:
+          type: integer
+          format: int64
+        fingerprint:
+          description: Of the whole registry, as in Dump.
+          type: string
+        stale:
+          description: The node could not reach the leader and answered from its own copy.
+          type: boolean
+        unchanged:
+          description: The request's fingerprint still holds, so modules is empty.
+          type: boolean
+        modules:
+          description: By name.
+          type: array
+          items:
+            $ref: '#/components/schemas/ModuleSummary'
     ListShardsRequest:
       type: object
     ListShardsResponse:
@@ -2595,6 +2643,32 @@ components:
         stale:
           description: The node could not reach the leader and answered from its own copy.
           type: boolean
+    ModuleSummary:
+      description: ModuleSummary is a module without its definitions.
+      type: object
+      properties:
+        name:
+          type: string
+        range:
+          $ref: '#/components/schemas/Range'
+          description: Absent if it has none.
+        reserved_ids:
+          description: Ascending.
+          type: array
+          items:
+            type: integer
+            format: int32
+        version:
+          description: 0 if it has none.
+          type: integer
+          format: int32
+        rpc_count:
+          description: How many definitions it has, with the retired.
+          type: integer
+          format: int32
+        retired_count:
+          type: integer
+          format: int32
     Offender:
       type: object
       properties:
@@ -3135,13 +3209,44 @@ components:
             $ref: '#/components/schemas/Change'
     SearchRPCsRequest:
       type: object
+      properties:
+        query:
+          description: At most 8 words. Each must be a part of Module.Name, in any letter case, or the start of the id. Without any, every definition matches.
+          type: string
+        module:
+          description: Only the definitions of the module with exactly this name.
+          type: string
+        offset:
+          description: How many matches to skip.
+          type: integer
+          format: int32
+        limit:
+          description: The most definitions to return. Default 100, at most 1,000.
+          type: integer
+          format: int32
     SearchRPCsResponse:
       type: object
-      required: [ok]
+      required: [ok, revision, stale, total, rpcs]
       properties:
         ok:
           type: boolean
           const: true
+        revision:
+          description: Pages with one revision neither overlap nor leave a gap.
+          type: integer
+          format: int64
+        stale:
+          description: The node could not reach the leader and answered from its own copy.
+          type: boolean
+        total:
+          description: The matches on all pages.
+          type: integer
+          format: int32
+        rpcs:
+          description: By id.
+          type: array
+          items:
+            $ref: '#/components/schemas/Definition'
     SendRequest:
       type: object
       required: [shard]

@@ -87,8 +87,8 @@ func routes(s *service.Service) map[string]route {
 // Paths lists every route, for the test that asks each who may use it.
 func Paths() []string { return slices.Sorted(maps.Keys(routes(nil))) }
 
-// New returns the handler of all routes. Its server must listen through a gate,
-// and use [WithPeer].
+// New returns the handler of all routes and of the console. Its server must listen
+// through a gate, and use [WithPeer].
 func New(s *service.Service, names Names) http.Handler {
 	table := routes(s)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -101,7 +101,7 @@ func New(s *service.Service, names Names) http.Handler {
 		case known:
 			err = route.answer(e)
 		default:
-			err = api.Errorf(api.CodeNotFound, "there is no route %.100q", r.URL.Path)
+			err = consoleFile(e)
 		}
 		if known && strings.HasPrefix(r.URL.Path, "/v1/") {
 			s.CountOperation(route.operation, err)

@@ -1,0 +1,17 @@
+let draw = () => {};
+let due = false;
+
+/** @param {() => void} callback */
+export function onRedraw(callback) {
+  draw = callback;
+}
+
+/** Draws the page again, once for all that changes in one turn. */
+export function redraw() {
+  if (due) return;
+  due = true;
+  queueMicrotask(() => {
+    due = false;
+    draw();
+  });
+}

@@ -1,0 +1,46 @@
+/** @import { Tone } from "../parts/bits.js" */
+/** @import { Content } from "../core/dom.js" */
+
+import { h } from "../core/dom.js";
+import { clock, count, date } from "../core/format.js";
+import { playerLink, quiet, shardLink, state } from "../parts/bits.js";
+import { table } from "../parts/table.js";
+
+/** @param {Api<"Activity">} entry @returns {[Tone, ...Content[]]} */
+function story({ kind, shard, from_shard, transfer, message, count: players }) {
+  switch (kind) {
+    case "connect":
+      return ["good", "Connected to ", shardLink(shard)];
+    case "move":
+      return ["accent", "Moved from ", shardLink(from_shard), " to ", shardLink(shard)];
+    case "disconnect":
+      return ["quiet", transfer ? "Handed off by " : "Left ", shardLink(shard)];
+    case "mission_finish":
+      return [
+        "warning",
+        "Mission finished on ",
+        shard ? shardLink(shard) : "every shard",
+        `, ${count(players, "player")}`,
+      ];
+    case "abuse":
+      return ["bad", "Abuse on ", shardLink(shard), message && ": ", h("bdi", message)];
+    default:
+      return ["quiet", h("bdi", message || kind)];
+  }
+}
+
+/** @param {Api<"Activity">[]} entries @param {{withPlayers: boolean}} options */
+export function activityTable(entries, { withPlayers }) {
+  return table(entries, ({ at, kind, identity }) => at + kind + identity, [
+    {
+      title: "Event",
+      kind: "main",
+      cell: (entry) => {
+        const [tone, ...words] = story(entry);
+        return state(tone, h("span", ...words));
+      },
+    },
+    withPlayers && { title: "Player", cell: ({ identity }) => identity && playerLink(identity) },
+    { title: "When", kind: "tight", cell: ({ at }) => h("time", { datetime: at, title: date(at) }, quiet(clock(at))) },
+  ]);
+}

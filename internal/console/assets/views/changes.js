@@ -1,0 +1,71 @@
+/** @import { Tone } from "../parts/bits.js" */
+
+import { h } from "../core/dom.js";
+import { count, date, number } from "../core/format.js";
+import { live } from "../core/live.js";
+import { badge, mono, quiet } from "../parts/bits.js";
+import { empty, panel, show } from "../parts/panel.js";
+
+/** @type {Record<string, Tone>} */
+const tones = {
+  created: "good",
+  updated: "accent",
+  renamed: "accent",
+  differs: "warning",
+  retired: "bad",
+  removed: "bad",
+};
+
+/** @param {Api<"Change">} change */
+function subject({ kind, module, name, id }) {
+  switch (kind) {
+    case "rpc":
+      return [h("b", h("bdi", `${module}.${name}`)), " ", id !== 0 && quiet(mono(id))];
+    case "reserved_id":
+      return [h("b", h("bdi", module)), " reserved id ", mono(id)];
+    default:
+      return [h("b", h("bdi", module)), ` ${kind}`];
+  }
+}
+
+/** @param {Api<"Change">[]} changes @param {number} most */
+export function changeList(changes, most) {
+  /** @param {Api<"Change">} change */
+  const line = (change) =>
+    h(
+      "li",
+      badge(tones[change.outcome] ?? "quiet", change.outcome),
+      h("div", subject(change), change.detail && h("small.mono", h("bdi", change.detail.replaceAll(" -> ", " → ")))),
+    );
+  const rest = changes.length - most;
+  return h("ul.changes", changes.slice(0, most).map(line), rest > 0 && h("li.faint", `And ${number(rest)} more.`));
+}
+
+/** @type {Record<string, string>} */
+const actions = {
+  apply: "Applied",
+  allocate: "Range allocated",
+  roll_back: "Rolled back",
+  earlier: "As it was before",
+};
+
+/** @param {Fields<"/v1/modules/history">} of a module, or one of its definitions */
+export function historyPanel(of) {
+  /** @param {Api<"ModuleEdit">} edit */
+  const entry = ({ revision, at, by, action, version, changes, abridged }) =>
+    h(
+      "li",
+      { key: revision },
+      h("strong", actions[action] ?? action, version > 0 && `, version ${version}`),
+      h("small", at && `${date(at)} · `, by && [h("bdi", by), " · "], `revision ${number(revision)}`),
+      abridged ? h("small", "Its changes are no longer known.") : changeList(changes, 8),
+    );
+  const history = live("/v1/modules/history", of, { everyMs: 5000 });
+  return panel(
+    "History",
+    { note: !!history.data?.edits.length && count(history.data.edits.length, "change") },
+    show(history, ({ edits }) =>
+      edits.length ? h("ol.history", edits.map(entry)) : empty("clock", "No change is on record"),
+    ),
+  );
+}

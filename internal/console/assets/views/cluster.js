@@ -1,0 +1,144 @@
+/** @import { Tone } from "../parts/bits.js" */
+
+import { call } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { clock, count, date, number } from "../core/format.js";
+import { follow, live } from "../core/live.js";
+import { link } from "../core/route.js";
+import { mono, quiet, stat, state, stats } from "../parts/bits.js";
+import { empty, heading, notice, panel, sentence, show } from "../parts/panel.js";
+import { table } from "../parts/table.js";
+import { nodeCard, pulseLength } from "./nodes.js";
+
+/**
+ * @typedef {Api<"ClusterStatusResponse">} Status
+ * @typedef {{at: number, tone: Tone, text: string}} Sighting
+ * @typedef {{status: Status, pulses: Map<string, boolean[]>, sightings: Sighting[]}} Watch
+ */
+
+const maxSightings = 8;
+
+/** @param {Api<"WhoamiResponse">} caller */
+export function clusterView(caller) {
+  const watch = follow("cluster", { everyMs: 1000 }, look);
+  const diagnosis = live("/v1/node/diagnose", {}, { everyMs: 2000 });
+  const status = watch.data?.status;
+  return [
+    heading("Cluster", { lead: status?.cluster_id && [mono(status.cluster_id), `, as ${status.node} sees it`] }),
+    show(watch, ({ status, pulses }) => [
+      quorum(status),
+      h(
+        "div.nodes",
+        status.members.map((member) => nodeCard(member, member.id === status.node, pulses.get(member.id) ?? [])),
+      ),
+    ]),
+    show(diagnosis, (found) => backends(found, status?.members.length ?? 1)),
+    h(
+      "div.columns",
+      panel("Since you opened this view", {}, show(watch, sightings)),
+      caller.role === "admin" && panel("Audit trail", { note: "The last changes" }, auditTrail()),
+    ),
+  ];
+}
+
+/** @param {Watch | undefined} last @param {AbortSignal} signal @returns {Promise<Watch>} */
+async function look(last, signal) {
+  const status = await call("/v1/cluster/status", {}, { signal });
+  const pulses = new Map(
+    status.members.map(({ id, healthy }) => [id, [...(last?.pulses.get(id) ?? []), healthy].slice(-pulseLength)]),
+  );
+  const sightings = last ? [...changes(last.status, status).reverse(), ...last.sightings] : [];
+  return { status, pulses, sightings: sightings.slice(0, maxSightings) };
+}
+
+/** @param {Status} before @param {Status} now */
+function changes(before, now) {
+  /** @type {Sighting[]} */
+  const found = [];
+  /** @param {Tone} tone @param {string} text */
+  const note = (tone, text) => found.push({ at: Date.now(), tone, text });
+  for (const { id, healthy } of now.members) {
+    const was = before.members.find((member) => member.id === id);
+    if (!was) note("accent", `${id} joined`);
+    else if (was.healthy !== healthy) note(healthy ? "good" : "bad", `${id} ${healthy ? "is healthy" : "went down"}`);
+  }
+  for (const { id } of before.members) {
+    if (!now.members.some((member) => member.id === id)) note("quiet", `${id} left the cluster`);
+  }
+  if (before.leader !== now.leader) {
+    note(now.leader ? "accent" : "warning", now.leader ? `${now.leader} became the leader` : "The leader was lost");
+  }
+  return found;
+}
+
+/** @param {Status} status */
+function quorum({ members, leader }) {
+  const voters = members.filter((member) => member.voter);
+  const down = members.filter((member) => !member.healthy).length;
+  const margin = voters.filter((member) => member.healthy).length - Math.floor(voters.length / 2) - 1;
+  const meanwhile = "Checks go on, and registrations wait.";
+  if (members.length === 0) return notice("warning", "This node has not joined a cluster yet.");
+  if (margin < 0) return notice("bad", "Too few voters are up to elect a leader.", meanwhile);
+  if (!leader) return notice("warning", "The voters are electing a leader.", meanwhile);
+  if (members.length === 1)
+    return notice("good", "The node is healthy.", "It runs alone, so nothing takes over if it stops.");
+  const outlook = margin
+    ? `${leader} leads, and the cluster can lose ${count(margin, "voter")}.`
+    : `${leader} leads. If another voter fails, registrations stop.`;
+  return down
+    ? notice("warning", `${down} of ${members.length} nodes ${down === 1 ? "is" : "are"} down.`, outlook)
+    : notice("good", `All ${members.length} nodes are healthy.`, outlook);
+}
+
+/** @param {Api<"DiagnoseResponse">} found @param {number} members */
+function backends(found, members) {
+  const silent = found.silent_shards.length;
+  return stats(
+    storeStat(found),
+    busStat(found, members - 1),
+    stat(
+      "Live shards",
+      found.store_error ? quiet("Unknown") : number(found.live_shards),
+      h("a", { href: link("shards") }, silent ? `${silent} silent or timed out` : "See all shards"),
+    ),
+    stat("Applied log entry", number(found.applied_index), ["State ", mono(found.state_hash.slice(0, 12))]),
+  );
+}
+
+/** @param {Api<"DiagnoseResponse">} found */
+function storeStat({ store, store_error, eviction_policy }) {
+  if (store === "memory") return stat("Redis", state("quiet", "Not used"), "Player state is in memory");
+  if (store_error) return stat("Redis", state("bad", "Down"), sentence(store_error));
+  if (eviction_policy && eviction_policy !== "noeviction") {
+    return stat("Redis", state("warning", "May evict"), `Its policy is ${eviction_policy}, not noeviction`);
+  }
+  return stat("Redis", state("good", "Healthy"), eviction_policy ? "It evicts nothing" : "It answers");
+}
+
+/** @param {Api<"DiagnoseResponse">} found @param {number} others */
+function busStat({ bus_connected, bus_embedded, bus_peers }, others) {
+  if (!bus_connected) return stat("NATS", state("bad", "Down"), "Events do not reach this node");
+  if (!bus_embedded) return stat("NATS", state("good", "Healthy"), "An outside server");
+  const health = bus_peers < others ? state("warning", "Partly linked") : state("good", "Healthy");
+  return stat("NATS", health, others > 0 ? `Embedded, ${bus_peers} of ${count(others, "peer")}` : "Embedded");
+}
+
+/** @param {Watch} watch */
+function sightings({ sightings }) {
+  if (sightings.length === 0) return empty("clock", "Nothing has changed", "Elections and failed nodes show up here.");
+  return table(sightings, ({ at, text }) => at + text, [
+    { title: "Change", kind: "main", cell: ({ tone, text }) => state(tone, text) },
+    { title: "Seen", kind: "tight", cell: ({ at }) => quiet(clock(at)) },
+  ]);
+}
+
+function auditTrail() {
+  return show(live("/v1/audit", { limit: 6 }, { everyMs: 5000 }), ({ entries }) =>
+    entries.length === 0
+      ? empty("clock", "Nothing is recorded yet")
+      : table(entries, ({ index }) => index, [
+          { title: "Change", kind: "main", cell: ({ action, detail }) => [mono(action), h("small", detail)] },
+          { title: "By", kind: "tight", cell: ({ by, at }) => [h("bdi", by), h("small", at && date(at))] },
+        ]),
+  );
+}

@@ -1,0 +1,134 @@
+/** @import { Tone } from "../parts/bits.js" */
+
+import { h } from "../core/dom.js";
+import { ago, date, duration, number } from "../core/format.js";
+import { badge, facts, mono, quiet, shardLink, state } from "../parts/bits.js";
+import { empty, notice, panel, sentence } from "../parts/panel.js";
+import { reasonTag } from "../parts/reasons.js";
+import { table } from "../parts/table.js";
+import { activityTable } from "./activity.js";
+import { liftButton, liftNotice } from "./lift.js";
+import { aliasList, rpcOf } from "./verdicts.js";
+
+/**
+ * @typedef {Api<"PlayerInfo">} Player
+ * @typedef {{now: number, retentionMs: number, mayLift: boolean}} Setting now is by the store's clock
+ */
+
+/** @type {Record<string, [Tone, string]>} */
+const states = {
+  connected: ["good", "Connected"],
+  in_transit: ["accent", "In transit"],
+  held: ["quiet", "Held, never connected"],
+  offline: ["quiet", "Offline"],
+};
+const maxIntervals = 50;
+
+/** All that is known of one player. @param {Player} player @param {Setting} setting */
+export function dossier(player, setting) {
+  const { identity, abuse_at, moves } = player;
+  const { now, mayLift } = setting;
+  const liftAll = mayLift && player.intervals.length > 1 && liftButton("Lift all", { identity, all_intervals: true });
+  return [
+    card(player, now),
+    abuse_at &&
+      notice("bad", `Reported for abuse ${ago(now - Date.parse(abuse_at))}.`, "Whether to kick is the game's choice."),
+    liftNotice(identity),
+    panel("Refusals", { note: "From every node and shard, the latest first" }, refusals(player, setting)),
+    h(
+      "div.columns",
+      h(
+        "div.stack",
+        panel("Open intervals", { tools: liftAll }, intervals(player, mayLift)),
+        panel("Marks", { note: "One-time data that was sent" }, marks(player, mayLift)),
+      ),
+      panel(
+        "Moves",
+        {},
+        moves.length ? activityTable(moves, { withPlayers: false }) : empty("shards", "No recent moves"),
+      ),
+    ),
+  ];
+}
+
+/** @param {Player} player @param {number} now */
+function card({ identity, aliases, holder, connection, mission, since, ...player }, now) {
+  return h(
+    "section.panel.subject",
+    h(
+      "header",
+      h("div", h("h2", h("bdi", identity)), h("p.lead", aliases.length ? aliasList(aliases) : "No aliases")),
+      state(...(states[player.state] ?? ["quiet", player.state])),
+    ),
+    holder &&
+      facts([
+        [player.state === "in_transit" ? "Left" : "Holder", shardLink(holder)],
+        ["Since", since && h("time", { datetime: since, title: date(since) }, ago(now - Date.parse(since)))],
+        ["Connection", connection && mono(h("bdi", connection))],
+        ["Mission", mission && mono(h("bdi", mission))],
+      ]),
+  );
+}
+
+/** @param {Player} player @param {Setting} setting */
+function refusals(player, { now, retentionMs }) {
+  if (retentionMs === 0) return empty("clock", "This node keeps no history");
+  if (player.refusals.length === 0) return empty("good", `Not refused in the last ${duration(retentionMs)}`);
+  return table(player.refusals, ({ shard, rpc_id, reason, shadow }) => `${rpc_id} ${reason} ${shadow} ${shard}`, [
+    { title: "RPC", kind: "main", cell: rpcOf },
+    {
+      title: "Reason",
+      cell: ({ reason, shadow, message }) =>
+        h(
+          "div",
+          reasonTag(reason),
+          shadow && [" ", badge("shadow", "shadow")],
+          h("small", message && h("bdi", sentence(message))),
+        ),
+    },
+    { title: "Shard", cell: ({ shard }) => shardLink(shard) },
+    { title: "Count", kind: "number", cell: ({ count }) => h("b", number(count)) },
+    {
+      title: "Last",
+      kind: "tight",
+      cell: ({ count, first_at, last_at }) =>
+        h("div", ago(now - Date.parse(last_at)), count > 1 && h("small", `first ${ago(now - Date.parse(first_at))}`)),
+    },
+  ]);
+}
+
+/** @param {Player} player @param {boolean} mayLift */
+function intervals({ identity, intervals }, mayLift) {
+  if (intervals.length === 0) return empty("clock", "No rate limit is running");
+  return [
+    table(intervals.slice(0, maxIntervals), ({ rpc_id, target_id, method }) => `${rpc_id} ${target_id} ${method}`, [
+      {
+        title: "RPC",
+        kind: "main",
+        cell: (open) => [rpcOf(open), h("small", aliasList([open.method, open.target_id].filter(Boolean)))],
+      },
+      {
+        title: "Time left",
+        kind: "number",
+        cell: (open) =>
+          h("div", duration(open.left_ms), open.survives_disconnect && h("small", "survives a disconnect")),
+      },
+      mayLift && {
+        title: "Action",
+        kind: "tight",
+        cell: ({ rpc_id, target_id }) => liftButton("Lift", { identity, rpc: String(rpc_id), target_id }),
+      },
+    ]),
+    intervals.length > maxIntervals &&
+      h("p.footnote", quiet(`And ${number(intervals.length - maxIntervals)} that close sooner.`)),
+  ];
+}
+
+/** @param {Player} player @param {boolean} mayLift */
+function marks({ identity, marks }, mayLift) {
+  if (marks.length === 0) return empty("diff", "No marks");
+  return table(marks, String, [
+    { title: "Module", kind: "main", cell: (mark) => h("bdi", mark) },
+    mayLift && { title: "Action", kind: "tight", cell: (mark) => liftButton("Take back", { identity, mark }) },
+  ]);
+}

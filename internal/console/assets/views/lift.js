@@ -1,0 +1,50 @@
+import { call, Failure } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { count } from "../core/format.js";
+import { refreshAll } from "../core/live.js";
+import { redraw } from "../core/redraw.js";
+import { notice, sentence } from "../parts/panel.js";
+
+/** @typedef {Fields<"/v1/players/clear"> & {identity: string}} Request */
+
+const noticeMs = 10_000;
+
+/** The request whose button has been pressed once. */
+let armed = "";
+let outcome = { identity: "", at: 0, ok: true, text: "" };
+
+/** @param {string} request */
+function arm(request) {
+  armed = request;
+  redraw();
+}
+
+/** A button that clears some of a player's state at its second press. @param {string} words @param {Request} request */
+export function liftButton(words, request) {
+  const key = JSON.stringify(request);
+  const click = () => {
+    if (armed === key) lift(request);
+    arm(armed === key ? "" : key);
+  };
+  const props = { type: "button", class: armed === key ? "danger" : "", on: { click, blur: () => arm("") } };
+  return h("button.button.small", props, armed === key ? "Confirm" : words);
+}
+
+/** @param {Request} request */
+async function lift(request) {
+  const result = await call("/v1/players/clear", request).then(
+    ({ intervals, marks }) => ({
+      ok: true,
+      text: `Lifted ${count(intervals, "interval")} and ${count(marks, "mark")}.`,
+    }),
+    (thrown) => ({ ok: false, text: sentence(Failure.from(thrown).message) }),
+  );
+  outcome = { identity: request.identity, at: Date.now(), ...result };
+  refreshAll();
+}
+
+/** @param {string} identity */
+export function liftNotice(identity) {
+  if (outcome.identity !== identity || Date.now() - outcome.at > noticeMs) return undefined;
+  return outcome.ok ? notice("good", outcome.text, "The audit trail has it.") : notice("bad", outcome.text);
+}

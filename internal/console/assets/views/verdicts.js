@@ -1,0 +1,87 @@
+// What the traffic, player and definition views have in common.
+
+/** @import { Reading } from "../core/live.js" */
+/** @import { Content } from "../core/dom.js" */
+
+import { h } from "../core/dom.js";
+import { compact, number, sum } from "../core/format.js";
+import { playerLink, quiet, rpcLink } from "../parts/bits.js";
+import { chart } from "../parts/chart.js";
+import { empty, show } from "../parts/panel.js";
+import { colouredReasons, colourOf, reasonTag } from "../parts/reasons.js";
+import { table } from "../parts/table.js";
+
+/** @typedef {Api<"TrafficResponse">} Traffic */
+
+/** Like show, for what a node answers only if it keeps a history. @template T @param {Reading<T>} reading @param {(data: T) => Content} draw */
+export function showHistory(reading, draw) {
+  if (reading.failure?.code !== "not_found") return show(reading, draw);
+  return empty("clock", "Nothing to show", `The node says: ${reading.failure.message}.`);
+}
+
+/** @param {{rpc_id: number, rpc: string}} item */
+export const rpcOf = ({ rpc_id, rpc }) => (rpc_id ? rpcLink(rpc_id, rpc) : quiet("Unregistered or other ids"));
+
+/** @param {Traffic} traffic */
+const stepsOf = ({ steps, step_seconds }) => ({ starts: steps.map(({ at }) => at), seconds: step_seconds });
+
+/** @param {Traffic} traffic @param {(counts: Api<"TrafficCounts">) => number} pick */
+const over = (traffic, pick) => traffic.steps.map(({ counts }) => (counts ? pick(counts) : 0));
+
+/** @param {Traffic} traffic */
+export function verdictChart(traffic) {
+  if (!traffic.total?.accepted && !traffic.total?.refused) {
+    return empty(
+      "traffic",
+      "No calls in this window",
+      "A call shows up here a few seconds after a shard has checked it.",
+    );
+  }
+  return chart("Calls over time", stepsOf(traffic), [
+    { name: "accepted", colour: "var(--accepted)", counts: over(traffic, (c) => c.accepted - c.shadowed) },
+    { name: "accepted in shadow", colour: "var(--shadowed)", counts: over(traffic, (c) => c.shadowed) },
+    { name: "refused", colour: "var(--refused)", counts: over(traffic, (c) => c.refused) },
+  ]);
+}
+
+/** @param {Traffic} traffic */
+export function reasonChart(traffic) {
+  if (!traffic.total?.refused) return empty("good", "Nothing was refused in this window");
+  /** @param {string} reason */
+  const group = (reason) => (colouredReasons.includes(reason) ? reason : "other");
+  const series = [...colouredReasons, "other"].map((name) => ({
+    name,
+    colour: colourOf(name),
+    counts: over(traffic, ({ reasons }) =>
+      sum(reasons, ({ reason, refused }) => (group(reason) === name ? refused : 0)),
+    ),
+  }));
+  return chart(
+    "Refusals over time",
+    stepsOf(traffic),
+    series.filter(({ counts }) => counts.some(Boolean)),
+  );
+}
+
+/** @param {Api<"TopResponse">} top */
+export function offenders({ players, dropped }) {
+  if (players.length === 0) return empty("good", "No player was refused in this window");
+  return [
+    table(players, ({ identity }) => identity, [
+      {
+        title: "Player",
+        kind: "main",
+        cell: ({ identity, aliases }) => [playerLink(identity), h("small", aliasList(aliases))],
+      },
+      {
+        title: "Mostly",
+        cell: ({ mostly }) => mostly && h("div", reasonTag(mostly.reason), h("small", rpcOf(mostly))),
+      },
+      { title: "Refused", kind: "number", cell: ({ refused }) => h("b", compact(refused)) },
+    ]),
+    dropped > 0 && h("p.footnote", `${number(dropped)} refusals came in too great a flood to be told apart by player.`),
+  ];
+}
+
+/** @param {string[]} aliases */
+export const aliasList = (aliases) => aliases.flatMap((alias, i) => [i > 0 && " · ", h("bdi", alias)]);
