@@ -1,0 +1,118 @@
+// Tells the cluster who is here. All goes through one lane, so no claim overtakes
+// its connect.
+class ShardwardenPlayers : Managed
+{
+	protected ref ShardwardenCluster m_Cluster;
+	protected ref ShardwardenLane m_Lane;
+	protected ref map<string, ref ShardwardenStay> m_Stays = new map<string, ref ShardwardenStay>();
+
+	void ShardwardenPlayers(ShardwardenCluster cluster, ShardwardenLane lane)
+	{
+		m_Cluster = cluster;
+		m_Lane = lane;
+	}
+
+	// A player who is here already, as after a respawn, keeps the stay unless anew.
+	ShardwardenStay Arrive(PlayerIdentity identity, bool anew)
+	{
+		ShardwardenStay stay = m_Stays.Get(identity.GetId());
+		if (stay && !anew)
+			return stay;
+		if (stay)
+			stay.m_Over = true;
+
+		stay = new ShardwardenStay();
+		stay.m_Identity = identity.GetId();
+		stay.m_Connection = m_Cluster.NewId();
+		stay.m_SteamId = identity.GetPlainId();
+		stay.m_Name = identity.GetName();
+		m_Stays.Set(stay.m_Identity, stay);
+		Connect(stay);
+		return stay;
+	}
+
+	void ExpectTransfer(string identity)
+	{
+		ShardwardenStay stay = m_Stays.Get(identity);
+		if (stay)
+			stay.m_Transfers = true;
+	}
+
+	void Leave(string identity)
+	{
+		ShardwardenStay stay = m_Stays.Get(identity);
+		if (!stay)
+			return;
+
+		stay.m_Over = true;
+		m_Stays.Remove(identity);
+		ShardwardenDisconnectBody body = new ShardwardenDisconnectBody();
+		m_Cluster.Sign(body);
+		body.identity = identity;
+		body.connection = stay.m_Connection;
+		body.transfer = stay.m_Transfers || !m_Cluster.m_Settings.logout_clears;
+		body.request_id = m_Cluster.NewId();
+		string text;
+		m_Cluster.m_Json.WriteToString(body, false, text);
+		m_Lane.Push(new ShardwardenRequest(), "v1/players/disconnect", text);
+	}
+
+	void Claim(PlayerIdentity identity, string module, ShardwardenClaimCallback callback)
+	{
+		ShardwardenClaimRequest request = new ShardwardenClaimRequest();
+		// Another mod's hook may run before ours.
+		request.m_Stay = Arrive(identity, false);
+		request.m_Callback = callback;
+		request.m_Lane = m_Lane;
+		if (request.m_Stay.m_NeedsConnect)
+			Connect(request.m_Stay);
+
+		ShardwardenClaimBody body = new ShardwardenClaimBody();
+		m_Cluster.Sign(body);
+		body.identity = request.m_Stay.m_Identity;
+		body.connection = request.m_Stay.m_Connection;
+		body.module = module;
+		body.claim_id = m_Cluster.NewId();
+		string text;
+		m_Cluster.m_Json.WriteToString(body, false, text);
+		m_Lane.Push(request, "v1/marks/claim", text);
+	}
+
+	// Connects again whom the cluster may not know: after a timeout, everyone.
+	void Restore(bool timedOut)
+	{
+		foreach (ShardwardenStay stay : m_Stays)
+		{
+			if (timedOut)
+				stay.m_Resumes = true;
+			if (timedOut || stay.m_NeedsConnect)
+				Connect(stay);
+		}
+	}
+
+	protected void Connect(ShardwardenStay stay)
+	{
+		ShardwardenConnectBody body = new ShardwardenConnectBody();
+		m_Cluster.Sign(body);
+		body.identity = stay.m_Identity;
+		body.connection = stay.m_Connection;
+		body.mission = m_Cluster.m_Mission;
+		body.aliases.Insert(stay.m_SteamId);
+		// A DayZ client forgets its one-time data whenever it joins a server.
+		body.fresh_client = true;
+		body.resume = stay.m_Resumes;
+		body.request_id = m_Cluster.NewId();
+		// A name is the player's own text, and a node refuses one that is not UTF-8.
+		string nameless;
+		m_Cluster.m_Json.WriteToString(body, false, nameless);
+		body.aliases.Insert(stay.m_Name);
+		string text;
+		m_Cluster.m_Json.WriteToString(body, false, text);
+
+		ShardwardenConnectRequest request = new ShardwardenConnectRequest();
+		request.m_Fallback = nameless;
+		request.m_Stay = stay;
+		stay.m_NeedsConnect = false;
+		m_Lane.Push(request, "v1/players/connect", text);
+	}
+};

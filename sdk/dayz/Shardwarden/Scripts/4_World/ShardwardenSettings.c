@@ -1,0 +1,50 @@
+// The file Shardwarden/settings.json in the server's profile folder.
+class ShardwardenSettings : Managed
+{
+	string shard;
+	ref array<string> nodes;
+	string token;
+	bool allow_cleartext;
+	bool logout_clears;
+	ref array<string> script_kinds;
+
+	// Returns null, and logs why, if the mod cannot run.
+	static ShardwardenSettings Load()
+	{
+		string path = "$profile:Shardwarden/settings.json";
+		ShardwardenSettings settings = new ShardwardenSettings();
+		string loadError;
+		string fault;
+		// The loader's own message may quote the file, and so the token.
+		if (JsonFileLoader<ShardwardenSettings>.LoadFile(path, settings, loadError))
+			fault = settings.Fault();
+		else
+			fault = "is missing, or is not valid JSON";
+
+		if (fault == "")
+			return settings;
+
+		Print("[Shardwarden] not running: " + path + " " + fault);
+		return null;
+	}
+
+	protected string Fault()
+	{
+		if (shard == "")
+			return "needs a shard";
+		if (!nodes || nodes.Count() == 0)
+			return "needs nodes";
+
+		foreach (string node : nodes)
+		{
+			bool cleartext = node.IndexOf("http://") == 0;
+			if (!cleartext && node.IndexOf("https://") != 0)
+				return "has a node that does not start with http:// or https://";
+
+			bool loopback = node.IndexOf("http://127.0.0.1:") == 0 || node.IndexOf("http://localhost:") == 0;
+			if (cleartext && !loopback && token != "" && !allow_cleartext)
+				return "would send the token unencrypted; use https://, or set allow_cleartext";
+		}
+		return "";
+	}
+};
