@@ -1,0 +1,31 @@
+-- All that is not a batch. Each replies with a list of strings.
+
+local queries = {}
+
+function queries.now() return {digits(now)} end
+
+function queries.claim(owner, life_ms)
+  return {call('SET', KEYS[2], owner, 'NX', 'GET', 'PX', life_ms) or owner}
+end
+
+function queries.table() return {call('GET', KEYS[2]) or ''} end
+
+function queries.counts() return call('HGETALL', KEYS[2]) end
+
+function queries.leaders(limit)
+  local arguments = {unpack(KEYS, 2)}
+  arguments[#arguments + 1] = 'WITHSCORES'
+  local all = call('ZUNION', #KEYS - 1, unpack(arguments))
+  return {unpack(all, max(#all - 2 * limit + 1, 1))}
+end
+
+-- The time, the number of the last page, the length of the feed, and then pages.
+function queries.pages(after, limit)
+  local length = call('LLEN', KEYS[2])
+  if length == 0 then return {digits(now), '0', '0'} end
+  local last = read('>d', call('LINDEX', KEYS[2], -1))
+  local from = max(length - (tonumber(after) < 0 and limit or last - after), 0)
+  return {digits(now), digits(last), digits(length), unpack(call('LRANGE', KEYS[2], digits(from), digits(from + limit - 1)))}
+end
+
+return queries[ARGV[2]](unpack(ARGV, 3))

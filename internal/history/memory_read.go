@@ -1,0 +1,67 @@
+package history
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+)
+
+func (m *memory) now(context.Context) (time.Duration, error) { return m.clock(), nil }
+
+func (m *memory) tables(_ context.Context, keys []tableKey) ([]table, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	tables := make([]table, len(keys))
+	for i, key := range keys {
+		if t, known := m.shelf(key).get(key.name, m.clock()); known {
+			tables[i] = *t // a write replaces the rows, and changes none
+		}
+	}
+	return tables, nil
+}
+
+func (m *memory) counts(_ context.Context, periods []period) ([]map[string]int64, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	counts := make([]map[string]int64, len(periods))
+	for i, period := range periods {
+		if known := m.periods[period]; known != nil {
+			counts[i] = maps.Clone(known.fields)
+		}
+	}
+	return counts, nil
+}
+
+func (m *memory) leaders(_ context.Context, periods []period, _ int) (map[string]int64, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	sums := map[string]int64{}
+	for _, period := range periods {
+		if known := m.periods[period]; known != nil {
+			for _, leaders := range known.leaders {
+				for identity, refused := range leaders {
+					sums[identity] += refused
+				}
+			}
+		}
+	}
+	return sums, nil
+}
+
+func (m *memory) pages(_ context.Context, after int64) (excerpt, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	found := excerpt{now: m.clock(), length: len(m.feed)}
+	if found.length == 0 {
+		return found, nil
+	}
+	found.last = m.feed[found.length-1].number
+	behind := found.last - after
+	if after < 0 {
+		behind = pagesPerRead
+	}
+	rest := m.feed[found.length-int(min(max(behind, 0), int64(found.length))):]
+	found.pages = slices.Clone(rest[:min(len(rest), pagesPerRead)])
+	return found, nil
+}

@@ -1,0 +1,116 @@
+// Package history remembers what the cluster decided, for people who ask later:
+// each player's refusals, moves and aliases, the counts of all verdicts over time,
+// and a feed of the latest activity. It also notices abuse.
+//
+// Each node has a [Recorder], which adds things up in memory and writes them to the
+// [Store] once a second. A Store is backed by Redis or by memory. All that it holds
+// is bounded and expires, a write that runs twice counts once, and the backend's
+// clock decides. Nothing here takes part in a verdict.
+package history
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"hash/crc32"
+	"time"
+)
+
+// Off is the Retention that keeps nothing, and the AbuseLimit that nobody passes.
+const Off = -1
+
+const (
+	buckets = 16
+	// receiptLife is far longer than any writer or client library goes on repeating.
+	receiptLife = 2 * time.Minute
+	// patience is how long a write is repeated before it is given up.
+	patience = 10 * time.Second
+)
+
+// Config tunes a [Store]. A zero field takes its default.
+type Config struct {
+	// Prefix starts every Redis key. It must hold no braces. Default "shardwarden".
+	Prefix string
+	// Timeout bounds each step of a read. Default one second.
+	Timeout time.Duration
+	// Retention is how long things are remembered.
+	Retention time.Duration
+	// MaxPlayers is how many players are remembered. Those heard of least lately go first.
+	MaxPlayers int
+	// AbuseLimit is the most refusals in a minute that are no abuse.
+	AbuseLimit int
+}
+
+func (c Config) withDefaults() Config {
+	return Config{
+		Prefix: cmp.Or(c.Prefix, "shardwarden"), Timeout: cmp.Or(c.Timeout, time.Second),
+		Retention: cmp.Or(c.Retention, 24*time.Hour), MaxPlayers: cmp.Or(c.MaxPlayers, 100_000),
+		AbuseLimit: cmp.Or(c.AbuseLimit, 600),
+	}
+}
+
+// Store is the history of the whole cluster. It is safe for concurrent use.
+type Store struct {
+	backend backend
+	config  Config
+}
+
+// Retention is 0 if the history is turned off. Such a Store must not be used further.
+func (s *Store) Retention() time.Duration { return max(s.config.Retention, 0) }
+
+// A backend's times are durations since 1970, in whole microseconds.
+type backend interface {
+	// write returns who has just passed the abuse limit, also beside an error.
+	write(ctx context.Context, batch *batch) ([]offence, error)
+	// claim reports whether owner is, or was, the first to ask for name.
+	claim(ctx context.Context, name, owner string) (bool, error)
+
+	now(ctx context.Context) (time.Duration, error)
+	// tables returns one for each key, with any rows that have expired.
+	tables(ctx context.Context, keys []tableKey) ([]table, error)
+	// counts returns the counts of each period, by field.
+	counts(ctx context.Context, periods []period) ([]map[string]int64, error)
+	// leaders sums the refusals of those who were refused most in each period.
+	leaders(ctx context.Context, periods []period, limit int) (map[string]int64, error)
+	// pages returns some that follow the page after. If that is negative, they are
+	// the latest.
+	pages(ctx context.Context, after int64) (excerpt, error)
+
+	// maintain frees what has expired, where that takes a visit.
+	maintain()
+}
+
+// A batch is one write.
+type batch struct {
+	// A backend applies a writer's batch only if its number is the highest yet.
+	writer string
+	number int64
+
+	updates [buckets][]*update
+	counts  map[string]int64
+	pages   [][]byte
+}
+
+// An offence is a player's refusals in the last minute.
+type offence struct {
+	identity string
+	refusals int64
+}
+
+func bucketOf(name string) int { return int(crc32.ChecksumIEEE([]byte(name)) % buckets) }
+
+// FirstReport reports whether no node has taken this report of a shard before.
+func (s *Store) FirstReport(ctx context.Context, shard, requestID string) (bool, error) {
+	hash := sha256.Sum256(fmt.Appendf(nil, "%q %q", shard, requestID))
+	return s.backend.claim(ctx, base64.RawURLEncoding.EncodeToString(hash[:18]), rand.Text())
+}
+
+func toTime(moment time.Duration) time.Time {
+	if moment == 0 {
+		return time.Time{}
+	}
+	return time.Unix(0, int64(moment))
+}

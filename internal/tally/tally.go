@@ -1,0 +1,192 @@
+// Package tally adds up verdicts in bounded memory, cheaply enough for the way of
+// every check. Nodes and the Go client share it, and drain it now and then.
+//
+// Totals by RPC and reason are always exact. Who was refused is kept for a fixed
+// number of players. Past that, newcomers wear down and replace those who were
+// refused least, so a crowd of one-time identities cannot hide a spammer.
+package tally
+
+import (
+	"math/rand/v2"
+	"strings"
+	"sync"
+	"time"
+	"unicode/utf8"
+
+	"github.com/shardwarden/shardwarden/registry"
+)
+
+const (
+	// rowsPerPlayer keeps one who rotates ids from taking the room of others.
+	rowsPerPlayer = 16
+	// Only one newcomer in challengeEvery contests a place, which bounds the cost
+	// of replacing.
+	challengeEvery = 64
+)
+
+// Verdict is what calls that are counted together have in common.
+type Verdict struct {
+	RPCID int32
+	// Reason is empty for calls that were plainly accepted.
+	Reason string
+	Shadow bool
+}
+
+// Blames reports whether the verdict is a refusal that its sender brought about.
+func (v Verdict) Blames() bool {
+	return v.Reason != "" && !v.Shadow && v.Reason != string(registry.Unavailable)
+}
+
+// Row is the refusals of one player that are alike.
+type Row struct {
+	Verdict
+	Shard string
+	// Message and At are those of the first.
+	Message string
+	At      time.Time
+	Count   int64
+}
+
+// Player is who was refused. Identity is empty for calls without a valid one.
+type Player struct {
+	Identity string
+	Rows     []Row
+	// Blamed counts the refusals that [Verdict.Blames], also those without a row.
+	Blamed int64
+
+	credit int64
+}
+
+// Summary is all that was added between two drains. Each call is either in a
+// player's rows or in Rest.
+type Summary struct {
+	Players []*Player
+	Rest    map[Verdict]int64
+	// Dropped counts the refusals that are in Rest for want of room.
+	Dropped int64
+}
+
+// Tally is safe for concurrent use. A nil Tally counts nothing.
+type Tally struct {
+	totals     totals
+	maxPlayers int
+
+	mu         sync.Mutex
+	players    []*Player
+	byIdentity map[string]*Player
+	// laterRows counts rows other than a player's first.
+	laterRows, hand int
+	dropped         int64
+}
+
+// New returns a Tally with room for that many players, and three times as many rows.
+func New(maxPlayers int) *Tally {
+	t := &Tally{maxPlayers: maxPlayers, byIdentity: map[string]*Player{}}
+	t.totals.current.Store(new(table))
+	return t
+}
+
+// Count adds calls whose senders do not matter. It takes no lock, and does not allocate.
+func (t *Tally) Count(verdict Verdict, calls int64) {
+	if t != nil {
+		t.totals.add(verdict, calls)
+	}
+}
+
+// Refuse adds refused calls. Only for a new row does it ask for the message, and
+// allocate. It keeps none of the strings that it is given.
+func (t *Tally) Refuse(shard, identity string, verdict Verdict, calls int64, message func() string) {
+	if t == nil {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if player := t.player(identity); player != nil {
+		if player.credit += calls; verdict.Blames() {
+			player.Blamed += calls
+		}
+		if row := t.row(player, shard, verdict, message); row != nil {
+			row.Count += calls
+			return
+		}
+	}
+	t.drop(verdict, calls)
+}
+
+func (t *Tally) drop(verdict Verdict, calls int64) {
+	t.dropped += calls
+	t.totals.add(verdict, calls)
+}
+
+// player returns nil if there is no room.
+func (t *Tally) player(identity string) *Player {
+	if len(identity) > registry.MaxTextBytes {
+		identity = ""
+	}
+	if known := t.byIdentity[identity]; known != nil {
+		return known
+	}
+	full := len(t.players) == t.maxPlayers
+	switch {
+	case full && rand.Uint32()%challengeEvery != 0: //nolint:gosec // need not be secret
+		return nil
+	case !utf8.ValidString(identity):
+		return t.player("")
+	case full && !t.evict():
+		return nil
+	}
+	player := &Player{Identity: strings.Clone(identity)}
+	if t.byIdentity[player.Identity] = player; full {
+		t.players[t.hand] = player
+	} else {
+		t.players = append(t.players, player)
+	}
+	return player
+}
+
+// evict wears down the next player, and reports whether that freed its place.
+func (t *Tally) evict() bool {
+	t.hand = (t.hand + 1) % len(t.players)
+	victim := t.players[t.hand]
+	if victim.credit--; victim.credit > 0 {
+		return false
+	}
+	for _, row := range victim.Rows {
+		t.drop(row.Verdict, row.Count)
+	}
+	t.laterRows -= len(victim.Rows) - 1
+	delete(t.byIdentity, victim.Identity)
+	return true
+}
+
+// row returns nil if there is no room.
+func (t *Tally) row(player *Player, shard string, verdict Verdict, message func() string) *Row {
+	for i := range player.Rows {
+		if row := &player.Rows[i]; row.Verdict == verdict && row.Shard == shard {
+			return row
+		}
+	}
+	if len(player.Rows) > 0 {
+		if len(player.Rows) == rowsPerPlayer || t.laterRows == 2*t.maxPlayers {
+			return nil
+		}
+		t.laterRows++
+	}
+	kept := Verdict{verdict.RPCID, strings.Clone(verdict.Reason), verdict.Shadow}
+	player.Rows = append(player.Rows, Row{Verdict: kept, Shard: strings.Clone(shard), Message: clip(message()), At: time.Now()})
+	return &player.Rows[len(player.Rows)-1]
+}
+
+func clip(message string) string {
+	return strings.Clone(strings.ToValidUTF8(message[:min(len(message), registry.MaxTextBytes)], ""))
+}
+
+// Drain returns what was added since the last time.
+func (t *Tally) Drain() Summary {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	summary := Summary{Players: t.players, Rest: t.totals.drain(), Dropped: t.dropped}
+	clear(t.byIdentity)
+	t.players, t.laterRows, t.dropped = nil, 0, 0
+	return summary
+}
