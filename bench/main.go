@@ -23,6 +23,7 @@ type commands struct {
 	Players     playersCommand     `cmd:"" help:"Throughput, Redis memory and mission finishes as players grow."`
 	Definitions definitionsCommand `cmd:"" help:"Registering and checks as the registry grows."`
 	Tokens      tokensCommand      `cmd:"" help:"What tokens cost, by each door."`
+	History     historyCommand     `cmd:"" help:"What the history of refusals costs, also in a flood."`
 	Failover    failoverCommand    `cmd:"" help:"Time without registrations when the leader goes, beside etcd."`
 	Steady      steadyCommand      `cmd:"" help:"Elections and node memory under full load without faults."`
 }

@@ -8,7 +8,7 @@ bench: build
 
 bench-limits: build
 	@scripts/need $${REDIS_SERVER:-redis-server}
-	set -e; cd bench; for what in tokens flood overload definitions players; do go run . $$what; done
+	set -e; cd bench; for what in tokens history flood overload definitions players; do go run . $$what; done
 
 # Set ETCD to the path of an etcd to measure it in the same run.
 bench-failover: build
