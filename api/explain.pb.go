@@ -283,8 +283,10 @@ type OpenInterval struct {
 	// The time until it closes. With a burst, calls may be accepted before that.
 	LeftMs             int64 `protobuf:"varint,5,opt,name=left_ms,json=leftMs,proto3" json:"left_ms,omitempty"`
 	SurvivesDisconnect bool  `protobuf:"varint,6,opt,name=survives_disconnect,json=survivesDisconnect,proto3" json:"survives_disconnect,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// Set if the rate_scope tells shards apart.
+	Shard         string `protobuf:"bytes,7,opt,name=shard,proto3" json:"shard,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *OpenInterval) Reset() {
@@ -357,6 +359,13 @@ func (x *OpenInterval) GetSurvivesDisconnect() bool {
 		return x.SurvivesDisconnect
 	}
 	return false
+}
+
+func (x *OpenInterval) GetShard() string {
+	if x != nil {
+		return x.Shard
+	}
+	return ""
 }
 
 // RefusalCount is all refusals of one player, shard, RPC and reason.
@@ -2031,14 +2040,15 @@ const file_shardwarden_v1_explain_proto_rawDesc = "" +
 	"\x05moves\x18\n" +
 	" \x03(\v2\x18.shardwarden.v1.ActivityR\x05moves\x128\n" +
 	"\brefusals\x18\v \x03(\v2\x1c.shardwarden.v1.RefusalCountR\brefusals\x12\x19\n" +
-	"\babuse_at\x18\f \x01(\tR\aabuseAt\"\xb6\x01\n" +
+	"\babuse_at\x18\f \x01(\tR\aabuseAt\"\xcc\x01\n" +
 	"\fOpenInterval\x12\x15\n" +
 	"\x06rpc_id\x18\x01 \x01(\x05R\x05rpcId\x12\x10\n" +
 	"\x03rpc\x18\x02 \x01(\tR\x03rpc\x12\x1b\n" +
 	"\ttarget_id\x18\x03 \x01(\tR\btargetId\x12\x16\n" +
 	"\x06method\x18\x04 \x01(\tR\x06method\x12\x17\n" +
 	"\aleft_ms\x18\x05 \x01(\x03R\x06leftMs\x12/\n" +
-	"\x13survives_disconnect\x18\x06 \x01(\bR\x12survivesDisconnect\"\xe1\x01\n" +
+	"\x13survives_disconnect\x18\x06 \x01(\bR\x12survivesDisconnect\x12\x14\n" +
+	"\x05shard\x18\a \x01(\tR\x05shard\"\xe1\x01\n" +
 	"\fRefusalCount\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\tR\x05shard\x12\x15\n" +
 	"\x06rpc_id\x18\x02 \x01(\x05R\x05rpcId\x12\x10\n" +

@@ -2705,6 +2705,9 @@ components:
           format: int64
         survives_disconnect:
           type: boolean
+        shard:
+          description: Set if the rate_scope tells shards apart.
+          type: string
     Player:
       type: object
       properties:

@@ -16,6 +16,9 @@ const (
 	Disconnect    Kind = "disconnect"
 	Move          Kind = "move"
 	MissionFinish Kind = "mission_finish"
+	// Clear says that an operator has lifted intervals or marks of an identity.
+	Clear Kind = "clear"
+	Abuse Kind = "abuse"
 )
 
 // Event is something that the cluster has carried out. Each kind uses the
@@ -33,6 +36,9 @@ type Event struct {
 	All         bool   `json:"all"`
 	Cleared     int32  `json:"cleared"`
 	Cause       string `json:"cause"`
+	Refusals    int32  `json:"refusals"`
+	Reason      string `json:"reason"`
+	RPCID       int32  `json:"rpc_id"`
 }
 
 // fieldsOf returns all the fields of an event's kind, also the false and empty.
@@ -46,6 +52,10 @@ func fieldsOf(e *Event) map[string]any {
 		fields["fresh_client"], fields["from_shard"] = e.FreshClient, e.FromShard
 	case MissionFinish:
 		fields["mission"], fields["all"], fields["cleared"], fields["cause"] = e.Mission, e.All, e.Cleared, e.Cause
+	case Clear:
+		fields["identity"] = e.Identity
+	case Abuse:
+		fields["identity"], fields["refusals"], fields["reason"], fields["rpc_id"] = e.Identity, e.Refusals, e.Reason, e.RPCID
 	}
 	return fields
 }

@@ -72,6 +72,8 @@ type Shard struct {
 	// Overdue says that a third of the shard timeout has passed in silence.
 	Overdue  bool
 	TimedOut bool
+	// Mission is that of its last heartbeat.
+	Mission string
 }
 
 // Shards lists up to 2,000 shards, those nearest to their timeout first.
@@ -87,7 +89,7 @@ func (s *Store) Shards(ctx context.Context) ([]Shard, error) {
 			return nil, err
 		}
 		if silent := now.uptime - record.HeardAt; record.Beating || record.TimedOut {
-			shards = append(shards, Shard{name, silent, silent >= s.config.ShardTimeout/3, record.TimedOut})
+			shards = append(shards, Shard{name, silent, silent >= s.config.ShardTimeout/3, record.TimedOut, record.Mission})
 		}
 	}
 	return shards, nil

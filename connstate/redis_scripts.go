@@ -21,6 +21,8 @@ var (
 	playersScript = luarun.NewScript(recordLua + identityLua + lua("ended", "players"))
 	sweepScript   = luarun.NewScript(recordLua + identityLua + lua("ended", "sweep"))
 	locateScript  = luarun.NewScript(lua("clock", "record", "locate"))
+	inspectScript = luarun.NewScript(recordLua + identityLua + lua("ended", "inspect"))
+	censusScript  = luarun.NewScript(lua("clock", "census"))
 	holdersScript = luarun.NewScript(lua("clock", "holders"))
 	shardsScript  = luarun.NewScript(lua("clock", "shards"))
 	noteScript    = luarun.NewScript(lua("note"))

@@ -75,11 +75,14 @@ type backend interface {
 	disconnect(ctx context.Context, receipt string, request Disconnect) (Outcome, error)
 	mark(ctx context.Context, receipt string, request Mark) (MarkResult, error)
 	locate(ctx context.Context, identities []string) ([]Location, error)
+	inspect(ctx context.Context, identity string) (Player, error)
+	lift(ctx context.Context, receipt string, request Lift) (Lifted, error)
 
 	// sweep visits every identity that a shard holds, in chunks.
 	sweep(ctx context.Context, shard string, visit visit) (cleared int, err error)
 	// holders lists the shards that hold any identity.
 	holders(ctx context.Context) ([]string, error)
+	census(ctx context.Context) (map[string]int, error)
 
 	loadShard(ctx context.Context, shard string) (record string, now clock, err error)
 	// swapShard replaces old. due is the uptime at which the record needs

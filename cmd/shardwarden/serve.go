@@ -13,6 +13,7 @@ import (
 
 	"github.com/shardwarden/shardwarden/connstate"
 	"github.com/shardwarden/shardwarden/internal/certs"
+	"github.com/shardwarden/shardwarden/internal/history"
 	"github.com/shardwarden/shardwarden/internal/node"
 	"github.com/shardwarden/shardwarden/internal/redisconn"
 	"github.com/shardwarden/shardwarden/internal/secret"
@@ -67,6 +68,10 @@ type serveCommand struct {
 	InboxMessages int `default:"65536" group:"Messages" help:"Messages that may wait for one shard."`
 	InboxMiB      int `default:"32" group:"Messages" help:"Their size in all." name:"inbox-mib"`
 
+	HistoryRetention time.Duration `default:"24h" group:"History" help:"How long refusals, moves and aliases are remembered. 0 turns the history off, and abuse events with it."`
+	HistoryPlayers   int           `default:"100000" group:"History" help:"How many players are remembered."`
+	AbuseLimit       int           `default:"600" group:"History" help:"A player with more refusals than this in a minute raises an abuse event. 0 raises none."`
+
 	NATS            string `group:"Events" help:"URLs of an outside NATS, instead of the embedded one." name:"nats" placeholder:"URL" xor:"nats"`
 	NATSFile        string `group:"Events" help:"File that holds those URLs." name:"nats-file" placeholder:"FILE" xor:"nats"`
 	NATSCredentials string `group:"Events" help:"A NATS .creds file." name:"nats-credentials" placeholder:"FILE"`
@@ -102,6 +107,12 @@ func (c *serveCommand) Validate() error {
 		return errors.New("--max-connections and --max-streams must be at least 2")
 	case c.InboxMessages < 1 || c.InboxMiB < 2 || c.InboxMiB > 1024:
 		return errors.New("--inbox-messages must be at least 1, and --inbox-mib from 2 to 1024")
+	case c.HistoryRetention != 0 && (c.HistoryRetention < time.Minute || c.HistoryRetention > 30*24*time.Hour):
+		return fmt.Errorf("--history-retention must be 0, or from 1m to 720h, not %v", c.HistoryRetention)
+	case c.HistoryPlayers < 1 || c.HistoryPlayers > 10_000_000:
+		return errors.New("--history-players must be from 1 to 10000000")
+	case c.AbuseLimit < 0:
+		return errors.New("--abuse-limit must not be negative")
 	case c.BootstrapExpect < 0:
 		return errors.New("--bootstrap-expect must not be negative")
 	case c.BootstrapExpect > 1 && len(c.Join) == 0:
@@ -135,6 +146,7 @@ func (c *serveCommand) serve(ctx context.Context) error {
 		Redis:         redisconn.Config{URL: c.Redis, CAFile: c.RedisCA, CertFile: c.RedisCert, KeyFile: c.RedisCertKey},
 		Store:         connstate.Config{Prefix: c.RedisPrefix, Timeout: c.StoreTimeout, TransferWindow: c.TransferWindow, ShardTimeout: c.ShardTimeout},
 		InboxMessages: c.InboxMessages, InboxBytes: c.InboxMiB << 20,
+		History:             history.Config{Retention: cmp.Or(c.HistoryRetention, history.Off), MaxPlayers: c.HistoryPlayers, AbuseLimit: cmp.Or(c.AbuseLimit, history.Off)},
 		AllowOnStoreFailure: c.OnStoreFailure == "allow",
 		NATSURL:             c.NATS, NATSPrefix: c.NATSPrefix, NATSCredentialsFile: c.NATSCredentials, NATSCAFile: c.NATSCA,
 		Logger: c.logger(),

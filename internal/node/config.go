@@ -6,6 +6,7 @@ import (
 
 	"github.com/shardwarden/shardwarden/connstate"
 	"github.com/shardwarden/shardwarden/internal/certs"
+	"github.com/shardwarden/shardwarden/internal/history"
 	"github.com/shardwarden/shardwarden/internal/inbox"
 	"github.com/shardwarden/shardwarden/internal/redisconn"
 )
@@ -50,9 +51,12 @@ type Config struct {
 	Store connstate.Config
 	// InboxMessages and InboxBytes bound each shard's inbox.
 	InboxMessages, InboxBytes int
-	// SharedStore and SharedBoxes stand in for Redis among nodes in one process.
+	// History takes its Prefix and Timeout from Store.
+	History history.Config
+	// SharedStore, SharedBoxes and SharedHistory stand in for Redis among nodes in one process.
 	SharedStore         *connstate.Store
 	SharedBoxes         *inbox.Store
+	SharedHistory       *history.Store
 	AllowOnStoreFailure bool
 
 	// NATSURL is empty for the embedded server.

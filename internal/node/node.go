@@ -19,6 +19,7 @@ import (
 	"github.com/shardwarden/shardwarden/connstate"
 	"github.com/shardwarden/shardwarden/fsm"
 	"github.com/shardwarden/shardwarden/internal/grpcapi"
+	"github.com/shardwarden/shardwarden/internal/history"
 	"github.com/shardwarden/shardwarden/internal/inbox"
 	"github.com/shardwarden/shardwarden/internal/metrics"
 	"github.com/shardwarden/shardwarden/internal/natsapi"
@@ -52,6 +53,7 @@ type Node struct {
 	listeners [raftPort + 1]net.Listener
 	store     *connstate.Store
 	boxes     *inbox.Store
+	history   *history.Store
 	nats      *bus.Server // nil with an outside NATS
 	bus       *bus.Bus
 	cluster   *cluster.Node
@@ -110,6 +112,7 @@ func (n *Node) enter(ctx context.Context) (err error) {
 	n.opened.Store(true)
 	n.grpc.SetServing(true)
 	background.Go(func() { n.service.Tend(life) })
+	background.Go(func() { n.service.Record(life) })
 	n.log.Info("ready", "node", n.cluster.ID(), "cluster", n.cluster.ClusterID(), "http", n.self.HTTPAddress, "grpc", n.self.GRPCAddress)
 	return nil
 }
@@ -195,6 +198,7 @@ func (n *Node) Stop(ctx context.Context) {
 			_ = n.http.Shutdown(ctx) // close cuts off what is left
 			doors.Wait()
 		})
+		within(n.service.FlushHistory)
 		n.close()
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/shardwarden/shardwarden/cluster"
 	"github.com/shardwarden/shardwarden/connstate"
 	"github.com/shardwarden/shardwarden/internal/grpcapi"
+	"github.com/shardwarden/shardwarden/internal/history"
 	"github.com/shardwarden/shardwarden/internal/httpapi"
 	"github.com/shardwarden/shardwarden/internal/inbox"
 	"github.com/shardwarden/shardwarden/internal/redisconn"
@@ -43,7 +44,11 @@ func (n *Node) listen(ctx context.Context) (err error) {
 }
 
 func (n *Node) openStore(ctx context.Context) error {
+	n.config.History.Prefix, n.config.History.Timeout = n.config.Store.Prefix, n.config.Store.Timeout
 	if n.config.Redis.URL == "" {
+		if n.history = n.config.SharedHistory; n.history == nil {
+			n.history = history.NewMemory(n.config.History)
+		}
 		if n.store = n.config.SharedStore; n.store == nil {
 			n.store = connstate.NewMemory(n.config.Store)
 		}
@@ -59,6 +64,7 @@ func (n *Node) openStore(ctx context.Context) error {
 	}
 	n.closeLater("Redis", client.Close)
 	n.store, n.boxes = connstate.NewRedis(client, n.config.Store), inbox.NewRedis(client, n.config.inboxes())
+	n.history = history.NewRedis(client, n.config.History)
 	n.evictionPolicy = func(ctx context.Context) (string, error) { return redisconn.EvictionPolicy(ctx, client) }
 	if policy, err := n.evictionPolicy(ctx); err == nil && policy != "noeviction" {
 		n.log.Warn("when Redis is full it will drop open intervals and marks; set maxmemory-policy to noeviction", "policy", policy)
@@ -127,7 +133,7 @@ func (n *Node) connectBus(context.Context) (err error) {
 // serve opens the doors before the node is ready, so that it can say so.
 func (n *Node) serve(context.Context) (err error) {
 	n.service, err = service.New(service.Config{
-		Cluster: n.cluster, Store: n.store, Boxes: n.boxes, Bus: n.bus, Metrics: n.metrics, Logger: n.log, NeedsTokens: n.keyring != nil,
+		Cluster: n.cluster, Store: n.store, Boxes: n.boxes, History: n.history, Bus: n.bus, Metrics: n.metrics, Logger: n.log, NeedsTokens: n.keyring != nil,
 		NATS: n.nats, EvictionPolicy: n.evictionPolicy,
 		RaftAddress: n.self.RaftAddress, StoreTimeout: n.config.Store.Timeout, AllowOnStoreFailure: n.config.AllowOnStoreFailure,
 	})

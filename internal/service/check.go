@@ -7,6 +7,7 @@ import (
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/passed"
 	"github.com/shardwarden/shardwarden/internal/refusals"
+	"github.com/shardwarden/shardwarden/internal/tally"
 	"github.com/shardwarden/shardwarden/ratestore"
 	"github.com/shardwarden/shardwarden/registry"
 )
@@ -82,7 +83,8 @@ func (s *Service) ReportPayloadFailure(_ context.Context, request *api.ReportPay
 		return nil, err
 	}
 	s.Metrics.PayloadFailures.Inc()
-	entry := &refusals.Entry{Reason: "payload_failure", Shard: request.GetShard(), Identity: request.GetIdentity(), RPCID: request.GetRpcId()}
+	entry := &refusals.Entry{Reason: tally.PayloadFailure, Shard: request.GetShard(), Identity: request.GetIdentity(), RPCID: request.GetRpcId()}
+	s.recordRefusal(entry, "the shard could not read the payload")
 	if turn, ok := s.refusals.Admit(entry); ok {
 		name := "an unregistered id"
 		if def := s.Cluster.State().Registry.Definition(entry.RPCID); def != nil {

@@ -19,6 +19,7 @@ const (
 func (s *Service) announce(event bus.Event) {
 	event.Node = s.Cluster.ID()
 	s.forgetFloods(event)
+	s.recordEvent(&event)
 	direction := "sent"
 	if err := s.Bus.Publish(event); err != nil {
 		direction = "failed"
@@ -27,16 +28,18 @@ func (s *Service) announce(event bus.Event) {
 }
 
 func (s *Service) forgetFloods(event bus.Event) {
-	if event.Kind == bus.MissionFinish {
+	switch event.Kind {
+	case bus.Abuse: // changes no interval
+	case bus.MissionFinish:
 		s.limiter.ForgetAll()
-	} else {
+	default:
 		s.limiter.Forget(event.Identity)
 	}
 }
 
 func (s *Service) hear(event bus.Event) {
 	switch event.Kind {
-	case bus.Disconnect, bus.Move, bus.MissionFinish:
+	case bus.Disconnect, bus.Move, bus.MissionFinish, bus.Clear, bus.Abuse:
 	default:
 		return
 	}
@@ -46,6 +49,7 @@ func (s *Service) hear(event bus.Event) {
 		Kind: string(event.Kind), Node: event.Node, Shard: event.Shard, Identity: event.Identity,
 		Connection: event.Connection, Mission: event.Mission, Transfer: event.Transfer, FreshClient: event.FreshClient,
 		FromShard: event.FromShard, All: event.All, Cleared: event.Cleared, Cause: event.Cause,
+		Refusals: event.Refusals, Reason: event.Reason, RpcId: event.RPCID,
 	})
 }
 

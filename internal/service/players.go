@@ -27,6 +27,9 @@ func (s *Service) Connect(ctx context.Context, request *api.ConnectRequest) (*ap
 		fields = append(fields, need("each entry of claim", module))
 	}
 	stay, err := s.admitStay(request, fields...)
+	if err == nil {
+		err = s.admitAliases(request.GetAliases())
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -37,6 +40,7 @@ func (s *Service) Connect(ctx context.Context, request *api.ConnectRequest) (*ap
 	if err != nil {
 		return nil, s.storeError("connect", err)
 	}
+	s.recordConnect(request, arrival.Outcome)
 	if arrival.Outcome == connstate.Moved {
 		s.announce(bus.Event{
 			Kind: bus.Move, Shard: stay.Shard, Identity: stay.Identity, Connection: stay.Connection,

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strconv"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/refusals"
+	"github.com/shardwarden/shardwarden/internal/tally"
 	"github.com/shardwarden/shardwarden/ratestore"
 	"github.com/shardwarden/shardwarden/registry"
 )
@@ -24,7 +26,13 @@ type failure struct {
 func (b *batch) refuse(index int, def *registry.Definition, attempt *ratestore.Attempt, refusal *api.Verdict) {
 	verdict, entry := enforce(def, attempt, refusal)
 	b.except(index, def, verdict)
+	b.recordRefusal(&entry, refusal.GetMessage())
 	b.logRefusal(&entry, refusal.GetMessage())
+}
+
+func (s *Service) recordRefusal(entry *refusals.Entry, message string) {
+	verdict := tally.Verdict{RPCID: entry.RPCID, Reason: entry.Reason, Shadow: entry.Shadow}
+	s.recorder.Refuse(entry.Shard, entry.Identity, verdict, 1, func() string { return message })
 }
 
 // enforce returns the verdict that a refusal comes to, and its entry for the log.
@@ -50,7 +58,8 @@ func (b *batch) limit(call definedCall, attempt *ratestore.Attempt, result *rate
 	left := int32(min((result.RetryAfter + time.Millisecond - 1).Milliseconds(), math.MaxInt32)) //nolint:gosec // capped
 	message := limitMessage(call.def, attempt, left)
 	verdict, entry := enforce(call.def, attempt, &api.Verdict{Reason: string(registry.RateLimited), RetryAfterMs: left, Message: message})
-	if b.except(call.index, call.def, verdict); !result.Warn {
+	b.except(call.index, call.def, verdict)
+	if b.recordRefusal(&entry, message); !result.Warn {
 		return
 	}
 	if turn, ok := b.refusals.AdmitSpaced(&entry, result.HeldBack); ok {
@@ -93,7 +102,11 @@ func (b *batch) fail(call definedCall, attempt *ratestore.Attempt, cause error) 
 		first.verdict, first.entry = enforce(call.def, attempt, &api.Verdict{Reason: string(registry.Unavailable), Message: message})
 		b.logRefusal(&first.entry, message)
 	}
-	b.except(call.index, call.def, first.verdict)
+	if b.except(call.index, call.def, first.verdict); !b.AllowOnStoreFailure {
+		own := first.entry
+		own.Identity, own.RPCID = attempt.Identity, attempt.RPCID
+		b.recordRefusal(&own, cmp.Or(first.verdict.GetMessage(), first.verdict.GetShadow().GetMessage()))
+	}
 }
 
 func (b *batch) countFurther(first *failure) {

@@ -21,6 +21,7 @@ import (
 	"github.com/shardwarden/shardwarden/cluster"
 	"github.com/shardwarden/shardwarden/connstate"
 	"github.com/shardwarden/shardwarden/internal/access"
+	"github.com/shardwarden/shardwarden/internal/history"
 	"github.com/shardwarden/shardwarden/internal/inbox"
 	"github.com/shardwarden/shardwarden/internal/limits"
 	"github.com/shardwarden/shardwarden/internal/metrics"
@@ -35,6 +36,7 @@ type Config struct {
 	Cluster *cluster.Node
 	Store   *connstate.Store
 	Boxes   *inbox.Store
+	History *history.Store
 	Bus     *bus.Bus
 	Metrics *metrics.Metrics
 	Logger  *slog.Logger
@@ -64,6 +66,8 @@ type Service struct {
 	limiter  *ratestore.Limiter
 	refusals *refusals.Log
 	watchers watchers
+	recorder *history.Recorder
+	tails    atomic.Int32
 	relay    *relay.Relay
 
 	open     atomic.Bool
@@ -81,6 +85,7 @@ func New(config Config) (*Service, error) {
 	s.limiter = ratestore.NewLimiter(config.Store, ratestore.Config{Timeout: config.StoreTimeout, OnBatch: config.Metrics.Batch})
 	s.Guard, s.Memory = s.newGuard(), limits.NewMemory()
 	s.relay = s.newRelay()
+	s.recorder = s.newRecorder()
 	s.storeUp.Store(true)
 	s.exportGauges()
 	config.Bus.OnGap(s.watchers.cutOff)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/internal/tally"
 	"github.com/shardwarden/shardwarden/ratestore"
 	"github.com/shardwarden/shardwarden/registry"
 )
@@ -144,6 +145,10 @@ func (b *batch) count(next outcome) {
 			b.Metrics.ShadowRefusals(last.def, last.reason, last.count)
 		case last.count > 0:
 			b.Metrics.Verdicts(last.def, last.reason, last.count)
+		}
+		// The history hears of refusals one by one, with their senders.
+		if last.reason == accepted || last.reason == degraded {
+			b.recorder.Count(tally.Verdict{RPCID: last.def.ID}, int64(last.count))
 		}
 		b.uncounted = run{outcome: next}
 	}

@@ -1,0 +1,173 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/shardwarden/shardwarden/api"
+)
+
+// shownIntervals keeps the refusals of a player with thousands on the screen.
+const shownIntervals = 20
+
+type playerCommand struct {
+	Show  showPlayerCommand  `cmd:"" default:"withargs" help:"Show a player's state, refusals and moves. The word show may be left out."`
+	Clear clearPlayerCommand `cmd:"" help:"Lift intervals or take back marks. This is audited."`
+}
+
+type showPlayerCommand struct {
+	Player string `arg:"" help:"An identity, or an alias in any letter case."`
+	remote
+}
+
+func (c *showPlayerCommand) Run(ctx context.Context) error {
+	reply := &api.GetPlayerResponse{}
+	if err := c.call(ctx, "/v1/players/get", &api.GetPlayerRequest{Player: c.Player}, reply); err != nil {
+		return err
+	}
+	view := playerView{c.output, reply.GetNow(), "there is no history: the node's --history-retention is 0"}
+	if seconds := reply.GetRetentionSeconds(); seconds > 0 {
+		view.reach = "the history goes back " + brief(time.Duration(seconds)*time.Second)
+	}
+	switch players := reply.GetPlayers(); len(players) {
+	case 0:
+		c.say("Nothing is known of %q (%s).", c.Player, view.reach)
+		return errReported
+	case 1:
+		view.show(players[0])
+	default:
+		c.say("%d players go by %q.", len(players), c.Player)
+		for _, player := range players {
+			c.say("")
+			c.say("%s", strings.Repeat("-", 40))
+			view.show(player)
+		}
+	}
+	return nil
+}
+
+type playerView struct {
+	output
+	now, reach string
+}
+
+func (v playerView) ago(moment string) string {
+	now, nowErr := time.Parse(time.RFC3339, v.now)
+	then, thenErr := time.Parse(time.RFC3339, moment)
+	if nowErr != nil || thenErr != nil {
+		return moment
+	}
+	return brief(now.Sub(then)) + " ago"
+}
+
+func (v playerView) show(player *api.PlayerInfo) {
+	v.summary(player)
+
+	refusals := [][]string{{"REFUSED", "FIRST", "COUNT", "SHARD", "RPC", "REASON", "DETAIL"}}
+	for _, alike := range player.GetRefusals() {
+		refusals = append(refusals, []string{
+			v.ago(alike.GetLastAt()), v.ago(alike.GetFirstAt()), fmt.Sprint(alike.GetCount()), alike.GetShard(),
+			rpcOf(alike), reasonOf(alike.GetReason(), alike.GetShadow()), detailOf(alike, alike.GetMessage()),
+		})
+	}
+	if v.section(refusals); len(refusals) == 1 {
+		v.say("")
+		v.say("No refusals (%s).", v.reach)
+	}
+
+	v.intervals(player.GetIntervals())
+
+	moves := [][]string{{"MOVED", "SHARD", "CONNECTION", "HOW"}}
+	for _, move := range player.GetMoves() {
+		moves = append(moves, []string{v.ago(move.GetAt()), move.GetShard(), cmp.Or(move.GetConnection(), "-"), move.GetMessage()})
+	}
+	v.section(moves)
+}
+
+func (v playerView) summary(player *api.PlayerInfo) {
+	state := player.GetState()
+	switch holder, since := player.GetHolder(), v.ago(player.GetSince()); state {
+	case "connected":
+		state = fmt.Sprintf("connected to %s %s", holder, since)
+	case "held":
+		state = fmt.Sprintf("first seen on %s %s, without a connect", holder, since)
+	case "in_transit":
+		state = "in transit from " + holder
+	}
+	var rows [][]string
+	add := func(name, value string) {
+		if value != "" {
+			rows = append(rows, []string{name, value})
+		}
+	}
+	add("Player", player.GetIdentity())
+	add("Aliases", quoteAll(player.GetAliases()))
+	add("State", state)
+	add("Connection", player.GetConnection())
+	add("Mission", player.GetMission())
+	add("Marks", cmp.Or(strings.Join(player.GetMarks(), ", "), "none"))
+	if at := player.GetAbuseAt(); at != "" {
+		add("Abuse", "raised "+v.ago(at))
+	}
+	v.table(rows)
+}
+
+func (v playerView) intervals(all []*api.OpenInterval) {
+	rows := [][]string{{"INTERVAL", "TARGET", "LEFT"}}
+	for _, open := range all[:min(len(all), shownIntervals)] {
+		var notes []string
+		if open.GetMethod() != "" {
+			notes = append(notes, "method "+open.GetMethod())
+		}
+		if open.GetShard() != "" {
+			notes = append(notes, "only on "+open.GetShard())
+		}
+		if open.GetSurvivesDisconnect() {
+			notes = append(notes, "survives a disconnect")
+		}
+		rows = append(rows, []string{rpcOf(open), cmp.Or(open.GetTargetId(), "-"), brief(time.Duration(open.GetLeftMs()) * time.Millisecond), strings.Join(notes, ", ")})
+	}
+	if v.section(rows); len(all) > shownIntervals {
+		v.say("and %d that close sooner; --json lists them", len(all)-shownIntervals)
+	}
+}
+
+type clearPlayerCommand struct {
+	Identity     string `arg:"" help:"The player's identity. An alias will not do, since a player may choose it."`
+	RPC          string `help:"Lift the intervals of this RPC: Module.Name, or an id." name:"rpc" xor:"intervals"`
+	Target       string `help:"With --rpc: only those of this target."`
+	AllIntervals bool   `help:"Lift every interval, also those that survive a disconnect." xor:"intervals"`
+	Mark         string `help:"Take back this module's mark, so that its one-time data is due again." placeholder:"MODULE" xor:"marks"`
+	AllMarks     bool   `help:"Take back every mark." xor:"marks"`
+	remote
+}
+
+// Validate is called by kong.
+func (c *clearPlayerCommand) Validate() error {
+	switch {
+	case c.Target != "" && c.RPC == "":
+		return errors.New("--target needs --rpc")
+	case c.RPC == "" && c.Mark == "" && !c.AllIntervals && !c.AllMarks:
+		return errors.New("say what to clear: --rpc, --all-intervals, --mark or --all-marks")
+	default:
+		return c.remote.Validate()
+	}
+}
+
+func (c *clearPlayerCommand) Run(ctx context.Context) error {
+	request := &api.ClearPlayerRequest{Identity: c.Identity, Rpc: c.RPC, TargetId: c.Target, AllIntervals: c.AllIntervals, Mark: c.Mark, AllMarks: c.AllMarks}
+	reply := &api.ClearPlayerResponse{}
+	if err := c.call(ctx, "/v1/players/clear", request, reply); err != nil {
+		return err
+	}
+	if reply.GetIntervals()+reply.GetMarks() == 0 {
+		c.say("The identity %q has no such interval or mark.", c.Identity)
+	} else {
+		c.say("Lifted %s and %s of %s.", count(int(reply.GetIntervals()), "interval", "intervals"), count(int(reply.GetMarks()), "mark", "marks"), c.Identity)
+	}
+	return nil
+}

@@ -1,0 +1,114 @@
+package connstate_test
+
+import (
+	"fmt"
+	"strconv"
+	"testing"
+
+	"github.com/shardwarden/shardwarden/connstate"
+	"github.com/shardwarden/shardwarden/internal/testkit"
+	"github.com/shardwarden/shardwarden/ratestore"
+)
+
+func (w *world) wantPlayer(identity, want string) {
+	w.t.Helper()
+	player, err := w.Inspect(w.ctx, identity)
+	if got := fmt.Sprint(player); err != nil || got != want {
+		w.t.Fatalf("%s is %s (%v), want %s", identity, got, err, want)
+	}
+}
+
+func (w *world) wantLifted(request connstate.Lift, intervals, marks int) {
+	w.t.Helper()
+	if got, err := w.Lift(w.ctx, request); err != nil || got != (connstate.Lifted{Intervals: intervals, Marks: marks}) {
+		w.t.Fatalf("%+v lifted %+v (%v)", request, got, err)
+	}
+}
+
+func TestInspectFollowsAStay(t *testing.T) {
+	eachBackend(t, allBackends, func(_ *testing.T, w *world) {
+		w.wantPlayer("p1", "{offline    0s [] []}")
+		w.play(`
+			check eu p1 rpc=1 for=1s => accepted
+			check eu p1 rpc=-2 target=crate method=Open for=1m burst=2 +per_shard => accepted
+			check eu p1 rpc=3 +survives => accepted
+			wait 2s`)
+		const intervals = "[{{3   } 59m58s true} {{-2 crate Open eu} 58s false}]"
+		w.wantPlayer("p1", "{held eu   2s [] "+intervals+"}")
+		w.play("connect us p1 conn=c1 mission=m1 claim=B,A => new send=B,A")
+		w.wantPlayer("p1", "{connected us c1 m1 0s [A B] "+intervals+"}")
+		w.play("disconnect us p1 +transfer => in_transit")
+		w.wantPlayer("p1", "{in_transit us c1 m1 0s [A B] "+intervals+"}")
+		w.play("wait 2m")
+		w.wantPlayer("p1", "{offline    0s [] [{{3   } 57m58s true}]}")
+		w.wantLifted(connstate.Lift{Identity: "p1", RPCID: 3}, 1, 0)
+		w.wantPlayer("p1", "{offline    0s [] []}")
+		w.play("check eu p1 rpc=3 => accepted")
+	})
+}
+
+func TestLiftTakesOnlyWhatItNames(t *testing.T) {
+	eachBackend(t, allBackends, func(_ *testing.T, w *world) {
+		w.play(`
+			connect eu p1 conn=1 claim=A,B,C => new send=A,B,C
+			check eu p1 target=a => accepted
+			check eu p1 target=a method=m burst=2 => accepted
+			check eu p1 target=ab => accepted
+			check eu p1 rpc=2 target=a => accepted
+			check eu p1 rpc=3 for=1s => accepted
+			wait 1s`)
+		first := connstate.Lift{Identity: "p1", RPCID: 1, Target: "a", Module: "A", RequestID: "once"}
+		w.wantLifted(first, 2, 1)
+		w.play(`
+			check eu p1 target=a => accepted
+			check eu p1 target=ab => limited ...
+			check eu p1 rpc=2 target=a => limited ...
+			claim eu p1 A conn=1 => send
+			claim eu p1 B conn=1 => ok`)
+		w.wantLifted(first, 2, 1) // a repeat, which takes nothing
+		w.wantLifted(connstate.Lift{Identity: "p1", RPCID: 1}, 2, 0)
+		w.wantLifted(connstate.Lift{Identity: "p2", AllIntervals: true, AllMarks: true}, 0, 0)
+		w.wantLifted(connstate.Lift{Identity: "p1", AllMarks: true}, 0, 3)
+		w.wantLifted(connstate.Lift{Identity: "p1", AllIntervals: true}, 1, 0)
+		w.wantPlayer("p1", "{connected eu 1  1s [] []}")
+		w.play("finish eu => cleared=1")
+	})
+}
+
+func TestLiftMakesRoomInACrowd(t *testing.T) {
+	eachBackend(t, []string{inMemory, standalone}, func(t *testing.T, w *world) {
+		var attempts []ratestore.Attempt
+		for i := range ratestore.MaxOpen {
+			attempts = append(attempts, attemptOf("p1", strconv.Itoa(i)))
+		}
+		w.mustAccept(attempts)
+		w.play("check eu p1 target=more => too_many")
+		w.wantLifted(connstate.Lift{Identity: "p1", RPCID: 1, Target: "7"}, 1, 0)
+		w.play(`
+			check eu p1 target=8 => limited ...
+			check eu p1 target=more => accepted
+			check eu p1 target=7 => too_many`)
+		if player, err := w.Inspect(w.ctx, "p1"); err != nil || len(player.Intervals) != ratestore.MaxOpen {
+			t.Errorf("%d intervals, %v", len(player.Intervals), err)
+		}
+	})
+}
+
+func TestCensusCountsWhatEachShardHolds(t *testing.T) {
+	eachBackend(t, allBackends, func(t *testing.T, w *world) {
+		for i := range 100 {
+			w.play(fmt.Sprintf("connect eu p%d => new", i))
+		}
+		w.play(`
+			connect us p1 => moved from=eu
+			disconnect eu p2 +transfer => in_transit
+			check asia p100 => accepted
+			connect gone p101 => new
+			disconnect gone p101 => cleared`)
+		counts, err := w.Census(w.ctx)
+		testkit.Must(t, err)
+		if got := fmt.Sprint(counts); got != "map[asia:1 eu:98 us:1]" {
+			t.Error(got)
+		}
+	})
+}

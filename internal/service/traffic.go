@@ -1,0 +1,170 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/internal/history"
+	"github.com/shardwarden/shardwarden/internal/tally"
+)
+
+const (
+	defaultWindow      = 5 * time.Minute
+	defaultTop, maxTop = 10, 100
+	maxTrafficRPCs     = 200
+)
+
+// admitHistory is [Service.admit] for what only the history can answer.
+func (s *Service) admitHistory(fields ...field) error {
+	if err := s.admit(fields...); err != nil || s.History.Retention() > 0 {
+		return err
+	}
+	return api.Errorf(api.CodeNotFound, "node %s keeps no history: its --history-retention is 0", s.Cluster.ID())
+}
+
+func within(name string, value, most int32) error {
+	if value < 0 || value > most {
+		return api.Errorf(api.CodeInvalidArgument, "%s must be from 0 to %d, not %d", name, most, value)
+	}
+	return nil
+}
+
+func windowOf(seconds int32) (time.Duration, error) {
+	return cmp.Or(time.Duration(seconds)*time.Second, defaultWindow), within("window_seconds", seconds, int32(history.MaxWindow/time.Second))
+}
+
+// Traffic counts the verdicts of the whole cluster over time.
+func (s *Service) Traffic(ctx context.Context, request *api.TrafficRequest) (*api.TrafficResponse, error) {
+	window, err := windowOf(request.GetWindowSeconds())
+	if err := cmp.Or(s.admitHistory(optional("rpc", request.GetRpc())), err); err != nil {
+		return nil, err
+	}
+	only, err := s.rpcID(ctx, request.GetRpc())
+	if err != nil {
+		return nil, err
+	}
+	s.recorder.Settle(ctx)
+	traffic, err := s.History.Traffic(ctx, window)
+	if err != nil {
+		return nil, s.storeError("history", err)
+	}
+	reply := &api.TrafficResponse{
+		StepSeconds: count32(int(traffic.Step.Seconds())), Total: &api.TrafficCounts{}, Now: timeText(traffic.Now), Dropped: traffic.Dropped,
+	}
+	byRPC := map[int32]*api.TrafficCounts{}
+	for i, verdicts := range traffic.Steps {
+		step := &api.TrafficStep{At: timeText(traffic.Since.Add(time.Duration(i) * traffic.Step)), Counts: &api.TrafficCounts{}}
+		for verdict, count := range verdicts {
+			if request.GetRpc() != "" && verdict.RPCID != only {
+				continue
+			}
+			if byRPC[verdict.RPCID] == nil {
+				byRPC[verdict.RPCID] = &api.TrafficCounts{}
+				reply.Rpcs = append(reply.Rpcs, &api.RPCTraffic{RpcId: verdict.RPCID, Rpc: s.rpcName(verdict.RPCID), Counts: byRPC[verdict.RPCID]})
+			}
+			addTraffic(verdict, count, step.GetCounts(), byRPC[verdict.RPCID], reply.GetTotal())
+		}
+		reply.Steps = append(reply.Steps, step)
+		sortReasons(step.GetCounts())
+	}
+	calls := func(rpc *api.RPCTraffic) int64 { return rpc.GetCounts().GetAccepted() + rpc.GetCounts().GetRefused() }
+	slices.SortFunc(reply.Rpcs, func(a, b *api.RPCTraffic) int {
+		return cmp.Or(cmp.Compare(calls(b), calls(a)), cmp.Compare(a.GetRpcId(), b.GetRpcId()))
+	})
+	reply.Rpcs = reply.Rpcs[:min(len(reply.Rpcs), maxTrafficRPCs)]
+	for _, rpc := range reply.GetRpcs() {
+		sortReasons(rpc.GetCounts())
+	}
+	sortReasons(reply.GetTotal())
+	return reply, nil
+}
+
+func addTraffic(verdict tally.Verdict, count int64, sums ...*api.TrafficCounts) {
+	for _, sum := range sums {
+		switch {
+		case verdict.Reason == "":
+			sum.Accepted += count
+		case verdict.Reason == tally.PayloadFailure:
+			sum.PayloadFailures += count
+		case verdict.Shadow:
+			sum.Accepted, sum.Shadowed = sum.Accepted+count, sum.Shadowed+count
+			reasonIn(sum, verdict.Reason).Shadowed += count
+		default:
+			sum.Refused += count
+			reasonIn(sum, verdict.Reason).Refused += count
+		}
+	}
+}
+
+func reasonIn(sum *api.TrafficCounts, reason string) *api.TrafficReason {
+	i := slices.IndexFunc(sum.GetReasons(), func(r *api.TrafficReason) bool { return r.GetReason() == reason })
+	if i < 0 {
+		i, sum.Reasons = len(sum.Reasons), append(sum.Reasons, &api.TrafficReason{Reason: reason})
+	}
+	return sum.Reasons[i]
+}
+
+func sortReasons(sum *api.TrafficCounts) {
+	slices.SortFunc(sum.GetReasons(), func(a, b *api.TrafficReason) int {
+		return cmp.Or(cmp.Compare(b.GetRefused()+b.GetShadowed(), a.GetRefused()+a.GetShadowed()), cmp.Compare(a.GetReason(), b.GetReason()))
+	})
+}
+
+// Top says who and what is refused most.
+func (s *Service) Top(ctx context.Context, request *api.TopRequest) (*api.TopResponse, error) {
+	window, err := windowOf(request.GetWindowSeconds())
+	if err := cmp.Or(s.admitHistory(), err, within("limit", request.GetLimit(), maxTop)); err != nil {
+		return nil, err
+	}
+	s.recorder.Settle(ctx)
+	limit := int(cmp.Or(request.GetLimit(), defaultTop))
+	leaders, traffic, err := s.History.Top(ctx, window, limit)
+	if err != nil {
+		return nil, s.storeError("history", err)
+	}
+	reply := &api.TopResponse{Rpcs: s.mostRefused(&traffic, limit), Since: timeText(traffic.Since), Now: timeText(traffic.Now), Dropped: traffic.Dropped}
+	if reply.Players, err = s.offenders(ctx, leaders, traffic.Since); err != nil {
+		return nil, s.storeError("history", err)
+	}
+	return reply, nil
+}
+
+func (s *Service) offenders(ctx context.Context, leaders []history.Leader, since time.Time) (offenders []*api.Offender, _ error) {
+	var identities []string
+	for _, leader := range leaders {
+		identities = append(identities, leader.Identity)
+	}
+	pasts, _, err := s.History.Players(ctx, identities...)
+	for i, past := range pasts {
+		offender := &api.Offender{Identity: leaders[i].Identity, Aliases: past.Aliases, Refused: leaders[i].Refused}
+		for _, alike := range past.Refusals {
+			// A refusal is counted in the step in which it is written, a moment later.
+			if alike.Blames() && since.Sub(alike.Last) < 2*time.Second && alike.Count > offender.GetMostly().GetCount() {
+				offender.Mostly = s.refusalCount(&alike)
+			}
+		}
+		offenders = append(offenders, offender)
+	}
+	return offenders, err
+}
+
+func (s *Service) mostRefused(traffic *history.Traffic, limit int) (most []*api.ReasonCount) {
+	sums := map[tally.Verdict]int64{}
+	for _, verdicts := range traffic.Steps {
+		for verdict, count := range verdicts {
+			sums[verdict] += count
+		}
+	}
+	for verdict, count := range sums {
+		if verdict.Reason != "" {
+			most = append(most, &api.ReasonCount{RpcId: verdict.RPCID, Rpc: s.rpcName(verdict.RPCID), Reason: verdict.Reason, Shadow: verdict.Shadow, Count: count})
+		}
+	}
+	slices.SortFunc(most, func(a, b *api.ReasonCount) int {
+		return cmp.Or(cmp.Compare(b.GetCount(), a.GetCount()), cmp.Compare(a.GetRpcId(), b.GetRpcId()), cmp.Compare(a.GetReason(), b.GetReason()))
+	})
+	return most[:min(len(most), limit)]
+}
