@@ -1041,8 +1041,8 @@ func (x *Change) GetDetail() string {
 
 type DumpRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Only these modules. By default, all.
-	Modules []string `protobuf:"bytes,1,rep,name=modules,proto3" json:"modules,omitempty"`
+	// Only this module. The revision and the fingerprint are still the whole registry's.
+	Module string `protobuf:"bytes,1,opt,name=module,proto3" json:"module,omitempty"`
 	// Also return the fingerprints of the modules and their RPCs.
 	Fingerprints  bool `protobuf:"varint,2,opt,name=fingerprints,proto3" json:"fingerprints,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1079,11 +1079,11 @@ func (*DumpRequest) Descriptor() ([]byte, []int) {
 	return file_shardwarden_v1_registry_proto_rawDescGZIP(), []int{12}
 }
 
-func (x *DumpRequest) GetModules() []string {
+func (x *DumpRequest) GetModule() string {
 	if x != nil {
-		return x.Modules
+		return x.Module
 	}
-	return nil
+	return ""
 }
 
 func (x *DumpRequest) GetFingerprints() bool {
@@ -1528,9 +1528,9 @@ const file_shardwarden_v1_registry_proto_rawDesc = "" +
 	"\x04name\x18\x04 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02id\x18\x05 \x01(\x05R\x02id\x12\x16\n" +
 	"\x06fields\x18\x06 \x03(\tR\x06fields\x12\x16\n" +
-	"\x06detail\x18\a \x01(\tR\x06detail\"K\n" +
-	"\vDumpRequest\x12\x18\n" +
-	"\amodules\x18\x01 \x03(\tR\amodules\x12\"\n" +
+	"\x06detail\x18\a \x01(\tR\x06detail\"I\n" +
+	"\vDumpRequest\x12\x16\n" +
+	"\x06module\x18\x01 \x01(\tR\x06module\x12\"\n" +
 	"\ffingerprints\x18\x02 \x01(\bR\ffingerprints\"\xd9\x01\n" +
 	"\fDumpResponse\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\x12 \n" +

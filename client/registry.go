@@ -9,9 +9,13 @@ import (
 
 // Apply registers a manifest, whole or not at all, and returns every declared
 // item that was not already registered exactly so. Every shard may apply the
-// same manifest at every start. After a retry, an item that this call created
-// may be missing from the changes.
+// same manifest at every start: an older version of a module is no error, but a
+// change with the outcome [registry.Superseded]. After a retry, an item that this call
+// created may be missing from the changes.
 func (c *Client) Apply(ctx context.Context, manifest registry.Manifest, options registry.ApplyOptions) ([]registry.Change, error) {
+	if options.AddOnly {
+		return nil, api.Errorf(api.CodeInvalidArgument, "AddOnly is not the caller's to set; it follows from the token")
+	}
 	// gRPC could not send text that is not UTF-8, and would not say which.
 	if err := malformedText(manifest); err != nil {
 		return nil, api.AsError(err)
@@ -42,8 +46,15 @@ func malformedText(manifest registry.Manifest) error {
 		if err := registry.CheckText("module name", module.Name); err != nil {
 			return err
 		}
+		for _, name := range module.Retire {
+			if err := registry.CheckText("retire", name); err != nil {
+				return err
+			}
+		}
 		for _, def := range module.RPCs {
-			if err := checkTexts("name", def.Name, "direction", string(def.Direction), "target_type", def.TargetType); err != nil {
+			err := checkTexts("name", def.Name, "renamed_from", def.RenamedFrom, "direction", string(def.Direction),
+				"target_type", def.TargetType, "rate_scope", string(def.RateScope))
+			if err != nil {
 				return err
 			}
 		}

@@ -30,7 +30,7 @@ const (
 
 // policyFor is once for a command that, applied twice, could undo what came in between.
 func policyFor(c fsm.Command) repeatPolicy {
-	return repeatPolicy((c.Apply != nil && !c.Apply.Replace) || c.CreateToken != nil || c.SeedToken != nil || c.RevokeToken != "")
+	return repeatPolicy((c.Apply != nil && !c.Apply.Replace) || c.Allocate != nil || c.CreateToken != nil || c.SeedToken != nil || c.RevokeToken != "")
 }
 
 // onLeader runs local if this node leads, and otherwise asks the node that does.

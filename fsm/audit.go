@@ -75,13 +75,13 @@ func (s *State) record(stamp Stamp, action, detail string) {
 func summarize(revision uint64, changes []registry.Change) string {
 	var named []string
 	count := 0
-	for _, outcome := range []registry.Outcome{registry.Updated, registry.Created} {
+	for _, created := range []bool{false, true} {
 		for i := range changes {
-			if changes[i].Outcome != outcome {
+			if !changes[i].TookEffect() || (changes[i].Outcome == registry.Created) != created {
 				continue
 			}
 			if count++; count <= changesNamed {
-				named = append(named, describe(&changes[i]))
+				named = append(named, changes[i].String())
 			}
 		}
 	}
@@ -89,17 +89,4 @@ func summarize(revision uint64, changes []registry.Change) string {
 		return fmt.Sprintf("revision %d, %d changes: %s; ...", revision, count, strings.Join(named, "; "))
 	}
 	return fmt.Sprintf("revision %d: %s", revision, strings.Join(named, "; "))
-}
-
-func describe(change *registry.Change) string {
-	switch {
-	case change.Kind == registry.KindRange:
-		return fmt.Sprintf("created range %s of %s", change.Detail, change.Module)
-	case change.Kind == registry.KindReservedID:
-		return fmt.Sprintf("reserved id %d for %s", change.ID, change.Module)
-	case change.Outcome == registry.Updated:
-		return fmt.Sprintf("updated %s.%s (%s)", change.Module, change.Name, change.Detail)
-	default:
-		return fmt.Sprintf("created %s.%s, id %d", change.Module, change.Name, change.ID)
-	}
 }

@@ -6,16 +6,17 @@ import (
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-// Backup is a registry, the tokens, and where they came from. It holds no members,
-// so it can be restored into any cluster.
+// Backup is a registry with its history, the tokens, and where they came from. It holds
+// no members, so it can be restored into any cluster.
 type Backup struct {
 	ClusterID string
 	// Version is that of the node that made it.
-	Version  string
-	Taken    time.Time
-	Format   int
-	Registry *registry.Registry
-	Tokens   Tokens
+	Version   string
+	Taken     time.Time
+	Format    int
+	Registry  *registry.Registry
+	Tokens    Tokens
+	Chronicle Chronicle
 }
 
 type storedBackup struct {
@@ -24,11 +25,12 @@ type storedBackup struct {
 	Taken     time.Time      `json:"taken"`
 	Registry  storedRegistry `json:"registry"`
 	Tokens    []*Token       `json:"tokens,omitempty"`
+	History   []*book        `json:"history,omitempty"`
 }
 
 // Encode returns the backup as a file.
 func (b Backup) Encode() ([]byte, error) {
-	return seal("backup", b.Format, storedBackup{b.ClusterID, b.Version, b.Taken.UTC(), store(b.Registry), b.Tokens.All()})
+	return seal("backup", b.Format, storedBackup{b.ClusterID, b.Version, b.Taken.UTC(), store(b.Registry), b.Tokens.All(), b.Chronicle.all()})
 }
 
 // ReadBackup checks a backup file, down to every rule of the registry in it.
@@ -42,6 +44,10 @@ func ReadBackup(file []byte) (Backup, error) {
 	if err != nil {
 		return Backup{}, err
 	}
+	chronicle, err := loadChronicle(stored.History, loaded)
+	if err != nil {
+		return Backup{}, err
+	}
 	tokens, err := loadTokens(stored.Tokens)
-	return Backup{stored.ClusterID, stored.Version, stored.Taken, format, loaded, tokens}, err
+	return Backup{stored.ClusterID, stored.Version, stored.Taken, format, loaded, tokens, chronicle}, err
 }

@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-
-	"github.com/shardwarden/shardwarden/registry"
 )
 
 const (
@@ -37,7 +35,12 @@ func checkFormat(format int) error {
 type Command struct {
 	Stamp
 
-	Apply *Apply `json:"apply,omitempty"`
+	Apply    *Apply    `json:"apply,omitempty"`
+	Allocate *Allocate `json:"allocate,omitempty"`
+	RollBack *RollBack `json:"roll_back,omitempty"`
+	// Purge is a module's name.
+	Purge string `json:"purge,omitempty"`
+
 	// Restore is a backup file, whose registry replaces the current one.
 	Restore []byte `json:"restore,omitempty"`
 	// ReviveTokens lets that backup bring back tokens that were revoked since.
@@ -54,12 +57,6 @@ type Command struct {
 
 	// Note puts something that was done outside the state into the audit trail.
 	Note *Note `json:"note,omitempty"`
-}
-
-// Apply applies a manifest.
-type Apply struct {
-	Manifest registry.Manifest `json:"manifest"`
-	Replace  bool              `json:"replace,omitempty"`
 }
 
 // A command is a format byte, JSON, and the CRC-32 of both. The log store has no
@@ -108,7 +105,8 @@ func DecodeCommand(data []byte) (Command, error) {
 func (c Command) check() error {
 	changes := 0
 	for _, set := range []bool{
-		c.Apply != nil, len(c.Restore) > 0, c.PutMember != nil, c.RemoveMember != "",
+		c.Apply != nil, c.Allocate != nil, c.RollBack != nil, c.Purge != "",
+		len(c.Restore) > 0, c.PutMember != nil, c.RemoveMember != "",
 		c.CreateToken != nil, c.SeedToken != nil, c.RevokeToken != "", c.Note != nil,
 	} {
 		if set {

@@ -38,7 +38,7 @@ func TestFormat1StillOpens(t *testing.T) {
 		}
 	}
 	state := replayed.State()
-	state.trail = nil // the snapshot has none
+	state.trail, state.Chronicle = nil, Chronicle{} // the snapshot has neither
 	wantSame(t, restored(t, fixture(t, "state.snapshot")).State(), state)
 	if modules := state.Registry.Manifest().Modules; len(modules) != 10 || !reflect.DeepEqual(modules[0], fixtureModule) {
 		t.Errorf("the modules are %+v", modules)
@@ -101,7 +101,7 @@ func TestRightChecksumIsNotEnough(t *testing.T) {
 			"no format 0":                        rawFile(t, kind, 0, body),
 			"but was saved with":                 edited(`"min_interval_ms":500`, `"min_interval_ms":5`),
 			"overlaps":                           edited(`"max":199`, `"max":18069000`),
-			`unknown object member name "burst"`: edited(`"min_interval_ms"`, `"burst"`),
+			`unknown object member name "quota"`: edited(`"min_interval_ms"`, `"quota"`),
 			"after top-level value":              rawFile(t, kind, 1, body+body),
 		} {
 			if err := open(bad); err == nil || !strings.Contains(err.Error(), want) {

@@ -1,5 +1,5 @@
-// Package fsm is the state machine that Raft replicates: the registry, the
-// members, the tokens, and the audit trail of changes to them.
+// Package fsm is the state machine that Raft replicates: the registry and the
+// history of its modules, the members, the tokens, and the audit trail of changes to them.
 //
 // Raft calls Apply, Snapshot and Restore from one goroutine. Each step publishes
 // a new immutable [State], which any goroutine reads without a lock.
@@ -32,6 +32,20 @@ type Result struct {
 	Revision uint64            `json:"revision"`
 	Changes  []registry.Change `json:"changes,omitempty"`
 	Refusal  *registry.Refusal `json:"refusal,omitempty"`
+	// Module is what an Allocate or a RollBack left.
+	Module registry.Summary `json:"module,omitzero"`
+}
+
+// ResultOf is the result of a command that made changes, and left view.
+func ResultOf(c *Command, view *registry.Registry, changes []registry.Change) Result {
+	result := Result{Revision: view.Revision(), Changes: changes}
+	switch {
+	case c.Allocate != nil:
+		result.Module, _ = view.Summary(c.Allocate.Module)
+	case c.RollBack != nil:
+		result.Module, _ = view.Summary(c.RollBack.Module)
+	}
+	return result
 }
 
 // New returns an FSM that holds a new registry. If it meets a command that it
@@ -68,12 +82,11 @@ func (f *FSM) Apply(entry *raft.Log) any {
 	hash := sha256.Sum256(append([]byte(next.Hash), entry.Data...))
 	next.Index, next.Hash, next.Format = entry.Index, hex.EncodeToString(hash[:16]), max(next.Format, CommandFormat(entry.Data))
 
-	var result Result
-	result.Changes, err = next.run(&command)
+	changes, err := next.run(&command)
+	result := ResultOf(&command, next.Registry, changes)
 	if err != nil && !errors.As(err, &result.Refusal) {
 		result.Refusal = &registry.Refusal{Conflicts: []registry.Conflict{{Code: registry.InvalidArgument, Message: err.Error()}}}
 	}
-	result.Revision = next.Registry.Revision()
 	f.publish(&next)
 	return result
 }

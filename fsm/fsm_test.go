@@ -18,7 +18,7 @@ func TestUnreadableCommandHalts(t *testing.T) {
 		"newer version":         rawCommand(newestFormat+1, `{"remove_member":"n1"}`),
 		"no format 0":           rawCommand(0, `{"remove_member":"n1"}`),
 		`"put_token"`:           rawCommand(1, `{"put_token":{}}`),
-		`"burst"`:               rawCommand(1, `{"apply":{"manifest":{"modules":[{"rpcs":[{"burst":3}]}]}}}`),
+		`"quota"`:               rawCommand(1, `{"apply":{"manifest":{"modules":[{"rpcs":[{"quota":3}]}]}}}`),
 		"one change, not 0":     rawCommand(1, `{}`),
 		"one change, not 2":     rawCommand(1, `{"remove_member":"n1","put_member":{}}`),
 		"after top-level value": rawCommand(1, `{"remove_member":"n1"}{}`),

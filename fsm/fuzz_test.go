@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"reflect"
+	"slices"
 	"testing"
 )
 
@@ -10,7 +11,7 @@ import (
 // A command halts the FSM and changes nothing, or leaves a state that survives a
 // snapshot.
 func FuzzCommand(f *testing.F) {
-	for _, name := range fixtureLog {
+	for _, name := range slices.Concat(fixtureLog, updatesLog) {
 		data := fixture(f, name)
 		f.Add(string(data[1 : len(data)-checksumSize]))
 	}
@@ -34,6 +35,7 @@ func FuzzCommand(f *testing.F) {
 func FuzzSnapshot(f *testing.F) {
 	f.Add(string(fixture(f, "state.snapshot")))
 	f.Add(bodyOf(f, fixture(f, "state.snapshot")))
+	f.Add(bodyOf(f, fixture(f, "updates/state.snapshot")))
 	f.Fuzz(func(t *testing.T, body string) {
 		for _, file := range [][]byte{[]byte(body), rawFile(t, "snapshot", firstFormat, body)} {
 			machine := newFSM(t)
@@ -51,6 +53,7 @@ func FuzzSnapshot(f *testing.F) {
 func FuzzBackup(f *testing.F) {
 	f.Add(string(fixture(f, "registry.backup")))
 	f.Add(bodyOf(f, fixture(f, "registry.backup")))
+	f.Add(bodyOf(f, fixture(f, "updates/registry.backup")))
 	f.Fuzz(func(t *testing.T, body string) {
 		for _, file := range [][]byte{[]byte(body), rawFile(t, "backup", firstFormat, body)} {
 			if len(file) == 0 {

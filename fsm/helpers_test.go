@@ -72,10 +72,11 @@ type content struct {
 	Tokens            []*Token
 	Seeded            bool
 	Audit             []Entry
+	History           []*book
 }
 
 func contentOf(s *State) content {
-	return content{s.Registry.Manifest(), s.Registry.Revision(), s.Index, s.Registry.Fingerprint(), s.Hash, append([]Member{}, s.Members...), s.Format, s.Tokens.All(), s.Seeded, s.Audit()}
+	return content{s.Registry.Manifest(), s.Registry.Revision(), s.Index, s.Registry.Fingerprint(), s.Hash, append([]Member{}, s.Members...), s.Format, s.Tokens.All(), s.Seeded, s.Audit(), append([]*book{}, s.Chronicle.all()...)}
 }
 
 func wantSame(t failer, got, want *State) {
@@ -119,7 +120,12 @@ var takenAt = time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
 
 func backupOf(t failer, view *registry.Registry) []byte {
 	t.Helper()
-	file, err := Backup{ClusterID: "c1", Version: "v0.1.0", Taken: takenAt, Format: firstFormat, Registry: view}.Encode()
+	return backupWithHistory(t, &State{Registry: view})
+}
+
+func backupWithHistory(t failer, s *State) []byte {
+	t.Helper()
+	file, err := Backup{ClusterID: "c1", Version: "v0.1.0", Taken: takenAt, Format: firstFormat, Registry: s.Registry, Chronicle: s.Chronicle}.Encode()
 	must(t, err)
 	return file
 }

@@ -13,7 +13,7 @@ const (
 )
 
 // history is the latest changes to the registry, oldest first. It is local to a
-// node and starts empty after a snapshot is restored.
+// node and starts empty after a restore or a purge.
 type history []*step
 
 type step struct {
@@ -22,24 +22,21 @@ type step struct {
 	items   int
 }
 
-func newStep(before, after *registry.Registry, applied registry.Manifest, changes []registry.Change) *step {
-	ranges := map[string]*registry.Range{}
-	for _, module := range applied.Modules {
-		if module.Range != nil {
-			ranges[module.Name] = module.Range
-		}
-	}
+func newStep(before, after *registry.Registry, changes []registry.Change) *step {
 	out := &step{from: before.Fingerprint(), items: len(changes)}
 	for _, change := range changes {
-		if change.Outcome == registry.Differs {
+		if !change.TookEffect() {
 			continue
 		}
 		if len(out.modules) == 0 || out.modules[len(out.modules)-1].Name != change.Module {
-			out.modules = append(out.modules, registry.Module{Name: change.Module})
+			now, _ := after.Summary(change.Module)
+			out.modules = append(out.modules, registry.Module{Name: now.Name, Version: now.Version, RolledBackFrom: now.RolledBackFrom})
 		}
 		switch module := &out.modules[len(out.modules)-1]; change.Kind {
+		case registry.KindVersion:
 		case registry.KindRange:
-			module.Range = ranges[change.Module]
+			now, _ := after.Summary(change.Module)
+			module.Range = now.Range
 		case registry.KindReservedID:
 			module.ReservedIDs = append(module.ReservedIDs, change.ID)
 		case registry.KindRPC:

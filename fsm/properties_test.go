@@ -25,22 +25,32 @@ var anyModule = rapid.Custom(func(t *rapid.T) registry.Module {
 			MaxDistance: rapid.SampledFrom([]float64{0, 0.1, 1e300}).Draw(t, "distance"),
 		})
 	}
+	module.Version = rapid.SampledFrom([]int32{0, 0, 1, 2, 3}).Draw(t, "version")
+	if module.Version > 1 && len(module.RPCs) > 0 {
+		module.RPCs[0].Name, module.RPCs[0].RenamedFrom = "New"+module.RPCs[0].Name, module.RPCs[0].Name
+	}
 	return module
 })
 
 func anyCommand(t *rapid.T, past []*State) Command {
 	id := rapid.SampledFrom([]string{"n1", "n2", "n3"}).Draw(t, "member")
-	switch rapid.IntRange(0, 11).Draw(t, "kind") {
+	switch rapid.IntRange(0, 16).Draw(t, "kind") {
 	case 5:
-		return Command{Restore: backupOf(t, rapid.SampledFrom(past).Draw(t, "past").Registry)}
+		return Command{Restore: backupWithHistory(t, rapid.SampledFrom(past).Draw(t, "past"))}
 	case 6:
 		return Command{Restore: []byte("not a backup")}
 	case 7, 8:
 		return Command{PutMember: &Member{ID: id, Instance: fmt.Sprint(len(past))}}
 	case 9:
 		return Command{RemoveMember: id}
+	case 10, 11, 12:
+		return Command{RollBack: &RollBack{Module: anyModule.Draw(t, "module").Name, Version: rapid.Int32Range(0, 2).Draw(t, "to")}}
+	case 13:
+		return Command{Purge: anyModule.Draw(t, "module").Name}
+	case 14:
+		return Command{Allocate: &Allocate{Module: anyModule.Draw(t, "module").Name, Size: 10, From: 1}}
 	default:
-		command := declare(rapid.SliceOfN(anyModule, 1, 3).Draw(t, "modules")...)
+		command := declare(rapid.SliceOfNDistinct(anyModule, 1, 3, func(m registry.Module) string { return m.Name }).Draw(t, "modules")...)
 		command.Apply.Replace = rapid.Bool().Draw(t, "replace")
 		return command
 	}
@@ -81,7 +91,7 @@ func TestChangesSinceMergeToTheCurrentContent(t *testing.T) {
 		past, lastRestore := []*State{f.State()}, 0
 		for range 12 {
 			command := anyCommand(t, past)
-			if result := run(t, f, command); result.Refusal == nil && command.Restore != nil {
+			if result := run(t, f, command); result.Refusal == nil && (command.Restore != nil || command.Purge != "") {
 				lastRestore = len(past)
 			}
 			past = append(past, f.State())
@@ -89,16 +99,54 @@ func TestChangesSinceMergeToTheCurrentContent(t *testing.T) {
 		for i, old := range past {
 			changes, ok := f.State().ChangesSince(old.Registry.Fingerprint())
 			if !ok && i >= lastRestore {
-				t.Fatalf("no changes since state %d, which no restore followed", i)
+				t.Fatalf("no changes since state %d, which no restore or purge followed", i)
 			}
-			merged := old.Registry
-			for _, module := range changes.Modules {
-				var err error
-				merged, _, err = merged.Apply(registry.Manifest{Modules: []registry.Module{module}}, registry.ApplyOptions{Replace: true})
+			got, want := merge(old.Registry.Manifest(), changes), merge(f.State().Registry.Manifest())
+			if ok && !reflect.DeepEqual(got, want) {
+				t.Fatalf("state %d merged to %+v, want %+v", i, got, want)
+			}
+		}
+	})
+}
+
+// merge does what a watcher does: each item takes the place of the one with its key.
+func merge(manifests ...registry.Manifest) map[string]any {
+	items := map[string]any{}
+	for _, manifest := range manifests {
+		for _, module := range manifest.Modules {
+			items["version "+module.Name] = [2]int32{module.Version, module.RolledBackFrom}
+			if module.Range != nil {
+				items["range "+module.Name] = *module.Range
+			}
+			for _, id := range module.ReservedIDs {
+				items[fmt.Sprint("reserved ", id)] = module.Name
+			}
+			for _, def := range module.RPCs {
+				items[fmt.Sprint("rpc ", def.ID)] = def
+			}
+		}
+	}
+	return items
+}
+
+func TestEveryEditLeadsBackToWhatTheModuleWas(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		f := newFSM(t)
+		past, byRevision := []*State{f.State()}, map[uint64]*registry.Registry{}
+		for range 16 {
+			run(t, f, anyCommand(t, past))
+			past, byRevision[f.State().Registry.Revision()] = append(past, f.State()), f.State().Registry
+		}
+		for module := range f.State().Registry.Summaries("") {
+			for edit := range f.State().Edits(module.Name) {
+				want, _ := byRevision[edit.Revision].Module(module.Name)
+				got, _ := f.State().ModuleAsOf(module.Name, func(e Edit) bool { return e.Revision == edit.Revision })
+				next, _, err := f.State().Try(&Command{RollBack: &RollBack{Module: module.Name, Revision: edit.Revision}})
 				must(t, err)
-			}
-			if want := f.State().Registry.Manifest(); ok && !reflect.DeepEqual(merged.Manifest(), want) {
-				t.Fatalf("state %d merged to %+v, want %+v", i, merged.Manifest(), want)
+				after, _ := next.Summary(module.Name)
+				if !reflect.DeepEqual(got.RPCs, want.RPCs) || after.Version != want.Version || after.Fingerprint != edit.Fingerprint || after.RPCs != module.RPCs {
+					t.Fatalf("%+v was %+v, but is remembered as %+v and rolls back to %+v", edit, want, got, after)
+				}
 			}
 		}
 	})

@@ -19,7 +19,7 @@ import (
 // JSON, and the SHA-256 of both.
 
 // maxUnsealedBytes is above the largest registry that the limits allow.
-const maxUnsealedBytes = 768 << 20
+const maxUnsealedBytes = 1 << 30
 
 func seal(kind string, format int, content any) ([]byte, error) {
 	file := bytes.NewBufferString(fmt.Sprintf("shardwarden %s %d\n", kind, format))

@@ -15,6 +15,7 @@ type storedState struct {
 	Tokens   []*Token       `json:"tokens,omitempty"`
 	Seeded   bool           `json:"seeded,omitempty"`
 	Audit    []Entry        `json:"audit,omitempty"`
+	History  []*book        `json:"history,omitempty"`
 }
 
 // A snapshot holds an immutable State, so Persist may run beside Apply.
@@ -31,7 +32,7 @@ func (f *FSM) Snapshot() (raft.FSMSnapshot, error) {
 func (s snapshot) Persist(sink raft.SnapshotSink) error {
 	state := s.state
 	file, err := seal("snapshot", state.Format, storedState{
-		state.Index, state.Hash, state.Members, store(state.Registry), state.Tokens.All(), state.Seeded, state.Audit(),
+		state.Index, state.Hash, state.Members, store(state.Registry), state.Tokens.All(), state.Seeded, state.Audit(), state.Chronicle.all(),
 	})
 	if err == nil {
 		_, err = sink.Write(file)
@@ -61,6 +62,9 @@ func (f *FSM) Restore(source io.ReadCloser) error {
 	}
 	next := &State{Registry: loaded, Members: stored.Members, Seeded: stored.Seeded, Index: stored.Index, Hash: stored.Hash, Format: format, trail: trail{}}
 	if next.Tokens, err = loadTokens(stored.Tokens); err != nil {
+		return err
+	}
+	if next.Chronicle, err = loadChronicle(stored.History, loaded); err != nil {
 		return err
 	}
 	for _, entry := range stored.Audit {

@@ -11,7 +11,8 @@ import (
 
 // State is the replicated state at one point of the log. It must not be modified.
 type State struct {
-	Registry *registry.Registry
+	Registry  *registry.Registry
+	Chronicle Chronicle
 	// Members is sorted by id.
 	Members []Member
 	Tokens  Tokens
@@ -63,8 +64,8 @@ func (s *State) Member(id string) (Member, bool) {
 // run changes a copy of the state that is not published yet.
 func (s *State) run(c *Command) (changes []registry.Change, err error) {
 	switch {
-	case c.Apply != nil:
-		changes, err = s.apply(c.Apply, c.Stamp)
+	case c.Apply != nil, c.Allocate != nil, c.RollBack != nil, c.Purge != "":
+		changes, err = s.changeRegistry(c)
 	case len(c.Restore) > 0:
 		err = s.restore(c.Restore, c.ReviveTokens, c.Stamp)
 	case c.PutMember != nil:
@@ -104,19 +105,6 @@ func (s *State) membersExcept(id string) []Member {
 	return slices.DeleteFunc(slices.Clone(s.Members), func(m Member) bool { return m.ID == id })
 }
 
-func (s *State) apply(command *Apply, stamp Stamp) ([]registry.Change, error) {
-	next, changes, err := s.Registry.Apply(command.Manifest, registry.ApplyOptions{Replace: command.Replace})
-	if err != nil {
-		return nil, err
-	}
-	if next.Revision() != s.Registry.Revision() {
-		s.history = s.history.with(newStep(s.Registry, next, command.Manifest, changes))
-		s.Registry = next
-		s.record(stamp, "registry.apply", summarize(next.Revision(), changes))
-	}
-	return changes, nil
-}
-
 // restore takes the registry back in time, but not its revision. Tokens that were
 // created since stay: one of them may be the caller's.
 func (s *State) restore(file []byte, reviveTokens bool, stamp Stamp) error {
@@ -135,7 +123,7 @@ func (s *State) restore(file []byte, reviveTokens bool, stamp Stamp) error {
 	if s.Tokens, err = s.Tokens.with(stamp.At, slices.Concat(missing, revoked, revived)...); err != nil {
 		return err
 	}
-	s.Registry, s.history = restored, nil
+	s.Registry, s.Chronicle, s.history = restored, backup.Chronicle, nil
 	added := slices.DeleteFunc(missing, func(token *Token) bool { return !token.Live(stamp.At) })
 	// The counts come first, since a long entry is cut short.
 	s.record(stamp, "backup.restore", fmt.Sprintf("revision %d: the backup of %s; tokens: %d added, %d revoked, %d revived",

@@ -10,11 +10,11 @@ import (
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-// These are above the largest registry and set of tokens that the limits allow.
+// These are above the largest registry, history and set of tokens that the limits allow.
 const (
-	maxStoredObjects     = 260_000
+	maxStoredObjects     = 330_000
 	maxStoredListEntries = 1_000_000
-	maxStoredTextBytes   = 160 << 20
+	maxStoredTextBytes   = 190 << 20
 	// maxStepBytes is one value and the space before it. Escapes make text six times as long.
 	maxStepBytes = 16 << 10
 )

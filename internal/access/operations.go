@@ -113,6 +113,12 @@ func ownMission(token *fsm.Token, request any) error {
 	return ownShard(token, request)
 }
 
+// MayOnlyAdd is true of a caller whom ownModules lets replace no rules. Only the
+// registry can tell whether a version would, so the service hands this on to it.
+func (c Caller) MayOnlyAdd() bool {
+	return c.Role == fsm.RoleShard && len(c.Token.Modules) == 0
+}
+
 // ownModules lets a token without modules register any, but replace none: new
 // rules hold on every shard, so nobody gets to change them by default.
 func ownModules(token *fsm.Token, request any) error {
@@ -120,6 +126,8 @@ func ownModules(token *fsm.Token, request any) error {
 	var replace bool
 	switch request := request.(type) {
 	case *api.RegisterRangeRequest:
+		modules = []string{request.GetModule()}
+	case *api.AllocateRangeRequest:
 		modules = []string{request.GetModule()}
 	case *api.RegisterRPCRequest:
 		modules, replace = []string{request.GetModule()}, request.GetReplace()

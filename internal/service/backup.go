@@ -38,7 +38,7 @@ func (s *Service) BackupFile(ctx context.Context, request *api.BackupRequest) ([
 	state := s.Cluster.State()
 	return fsm.Backup{
 		ClusterID: s.Cluster.ClusterID(), Version: version.String(), Taken: time.Now(), Format: state.Format,
-		Registry: state.Registry, Tokens: state.Tokens,
+		Registry: state.Registry, Chronicle: state.Chronicle, Tokens: state.Tokens,
 	}.Encode()
 }
 
@@ -110,6 +110,12 @@ func compare(current, restored *registry.Registry) *api.RestoreResponse {
 func itemsOf(view *registry.Registry) map[string]registry.Definition {
 	items := map[string]registry.Definition{}
 	for _, module := range view.Manifest().Modules {
+		if module.RolledBackFrom > 0 {
+			items[fmt.Sprintf("%s: rollback from version %d", module.Name, module.RolledBackFrom)] = registry.Definition{}
+		}
+		if module.Version > 0 {
+			items[fmt.Sprintf("%s: version %d", module.Name, module.Version)] = registry.Definition{}
+		}
 		if module.Range != nil {
 			items[fmt.Sprintf("%s: range %s", module.Name, module.Range)] = registry.Definition{}
 		}

@@ -2,13 +2,11 @@ package service
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/fsm"
 	"github.com/shardwarden/shardwarden/internal/access"
-	"github.com/shardwarden/shardwarden/internal/refusals"
 	"github.com/shardwarden/shardwarden/registry"
 )
 
@@ -20,13 +18,13 @@ func (s *Service) currentRegistry(ctx context.Context) (view *registry.Registry,
 
 // RegisterRange gives a module its range.
 func (s *Service) RegisterRange(ctx context.Context, request *api.RegisterRangeRequest) (*api.RegisterRangeResponse, error) {
-	reply, err := s.Apply(ctx, &api.ApplyRequest{Modules: []*api.Module{
+	result, _, err := s.apply(ctx, &api.ApplyRequest{Modules: []*api.Module{
 		{Name: request.GetModule(), Range: &api.Range{Min: request.GetMin(), Max: request.GetMax()}},
 	}})
 	if err != nil {
 		return nil, err
 	}
-	return &api.RegisterRangeResponse{Outcome: soleChange(reply).GetOutcome(), Revision: reply.GetRevision()}, nil
+	return &api.RegisterRangeResponse{Outcome: string(soleChange(result.Changes).Outcome), Revision: result.Revision}, nil
 }
 
 // RegisterRPC registers one definition.
@@ -47,101 +45,46 @@ func (s *Service) RegisterRPC(ctx context.Context, request *api.RegisterRPCReque
 		Burst:                      request.GetBurst(),
 		RateScope:                  request.GetRateScope(),
 	}
-	reply, err := s.Apply(ctx, &api.ApplyRequest{
+	result, _, err := s.apply(ctx, &api.ApplyRequest{
 		Modules: []*api.Module{{Name: request.GetModule(), Rpcs: []*api.Definition{def}}}, Replace: request.GetReplace(),
 	})
 	if err != nil {
 		return nil, err
 	}
-	change := soleChange(reply)
-	return &api.RegisterRPCResponse{Outcome: change.GetOutcome(), Revision: reply.GetRevision(), Fields: change.GetFields()}, nil
+	change := soleChange(result.Changes)
+	return &api.RegisterRPCResponse{Outcome: string(change.Outcome), Revision: result.Revision, Fields: change.Fields}, nil
 }
 
-func soleChange(reply *api.ApplyResponse) *api.Change {
-	if len(reply.GetChanges()) == 0 {
-		return &api.Change{Outcome: string(registry.Unchanged)}
+func soleChange(changes []registry.Change) registry.Change {
+	if len(changes) == 0 {
+		return registry.Change{Outcome: registry.Unchanged}
 	}
-	return reply.GetChanges()[0]
+	return changes[0]
 }
 
 // Apply applies a manifest, whole or not at all.
 func (s *Service) Apply(ctx context.Context, request *api.ApplyRequest) (*api.ApplyResponse, error) {
-	if err := s.admit(); err != nil {
+	result, stale, err := s.apply(ctx, request)
+	if err != nil {
 		return nil, err
+	}
+	return &api.ApplyResponse{Revision: result.Revision, Changes: wireChanges(result.Changes), Stale: stale}, nil
+}
+
+func (s *Service) apply(ctx context.Context, request *api.ApplyRequest) (_ fsm.Result, stale bool, err error) {
+	if err := s.admit(); err != nil {
+		return fsm.Result{}, false, err
 	}
 	for _, module := range request.GetModules() {
 		for _, def := range module.GetRpcs() {
 			if def.GetModule() != "" && def.GetModule() != module.GetName() {
-				return nil, api.Errorf(api.CodeInvalidArgument, "%.64q names module %.64q, but stands in %.64q", def.GetName(), def.GetModule(), module.GetName())
+				return fsm.Result{}, false, api.Errorf(api.CodeInvalidArgument, "%.64q names module %.64q, but stands in %.64q", def.GetName(), def.GetModule(), module.GetName())
 			}
 		}
 	}
-	manifest := api.ToManifest(request.GetModules())
-
-	view, stale := s.Cluster.State().Registry, false
-	if request.GetDryRun() {
-		view, stale = s.currentRegistry(ctx)
-	}
-	// Conflicts are decided in the log's order. A trial here keeps what is
-	// malformed out of the log.
-	_, changes, err := view.Apply(manifest, registry.ApplyOptions{Replace: request.GetReplace()})
-	revision := view.Revision()
-	if !request.GetDryRun() {
-		if !malformed(err) {
-			revision, changes, err = s.commit(ctx, fsm.Command{Apply: &fsm.Apply{Manifest: manifest, Replace: request.GetReplace()}})
-		}
-		s.logRegistration(revision, changes, err)
-	}
-	if err != nil {
-		return nil, err
-	}
-	reply := &api.ApplyResponse{Revision: revision, Stale: stale}
-	for _, change := range changes {
-		reply.Changes = append(reply.Changes, &api.Change{
-			Kind: string(change.Kind), Outcome: string(change.Outcome), Module: change.Module,
-			Name: change.Name, Id: change.ID, Fields: change.Fields, Detail: change.Detail,
-		})
-	}
-	return reply, nil
-}
-
-// malformed is true of a refusal that no state of the registry would lift.
-func malformed(err error) bool {
-	if refusal, ok := errors.AsType[*registry.Refusal](err); ok {
-		for _, conflict := range refusal.Conflicts {
-			if conflict.Code == registry.InvalidArgument || conflict.Code == registry.LimitExceeded {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-func (s *Service) commit(ctx context.Context, command fsm.Command) (revision uint64, changes []registry.Change, err error) {
-	command.Stamp = access.CallerOf(ctx).Stamp()
-	result, err := s.Cluster.Propose(ctx, command)
-	if err != nil {
-		return 0, nil, clusterError(err)
-	}
-	if result.Refusal != nil {
-		return 0, nil, result.Refusal
-	}
-	return result.Revision, result.Changes, nil
-}
-
-func (s *Service) logRegistration(revision uint64, changes []registry.Change, err error) {
-	if err != nil {
-		s.Warn("registration refused", err)
-		return
-	}
-	if len(changes) == 0 {
-		return
-	}
-	if _, ok := s.refusals.AdmitSpaced(&refusals.Entry{Reason: "registered"}, 0); ok {
-		first := changes[0]
-		s.Logger.Info("registration", "revision", revision, "changes", len(changes), slog.Group("first",
-			"outcome", first.Outcome, "module", first.Module, "name", first.Name, "detail", first.Detail))
-	}
+	// Whether a version replaces anything is known only in the log's order.
+	command := &fsm.Apply{Manifest: api.ToManifest(request.GetModules()), Replace: request.GetReplace(), AddOnly: access.CallerOf(ctx).MayOnlyAdd()}
+	return s.write(ctx, fsm.Command{Apply: command}, request.GetDryRun())
 }
 
 // GetRPC looks up one definition.
@@ -158,15 +101,25 @@ func (s *Service) GetRPC(ctx context.Context, request *api.GetRPCRequest) (*api.
 	return reply, nil
 }
 
-// Dump returns the whole registry.
-func (s *Service) Dump(ctx context.Context, _ *api.DumpRequest) (*api.DumpResponse, error) {
+// Dump returns the whole registry, or one of its modules.
+func (s *Service) Dump(ctx context.Context, request *api.DumpRequest) (*api.DumpResponse, error) {
 	if err := s.admit(); err != nil {
 		return nil, err
 	}
 	view, stale := s.currentRegistry(ctx)
-	return &api.DumpResponse{
-		Revision: view.Revision(), Fingerprint: view.Fingerprint(), Stale: stale, Modules: api.FromManifest(view.Manifest()),
-	}, nil
+	var manifest registry.Manifest
+	if name := request.GetModule(); name == "" {
+		manifest = view.Manifest()
+	} else if module, registered := view.Module(name); registered {
+		manifest.Modules = []registry.Module{module}
+	} else {
+		return nil, api.Errorf(api.CodeNotFound, "there is no module %.64q", name)
+	}
+	reply := &api.DumpResponse{Revision: view.Revision(), Fingerprint: view.Fingerprint(), Stale: stale, Modules: api.FromManifest(manifest)}
+	if request.GetFingerprints() {
+		reply.Fingerprints = api.Fingerprints(view, manifest.Modules)
+	}
+	return reply, nil
 }
 
 func (s *Service) logRegistry() {
@@ -176,7 +129,7 @@ func (s *Service) logRegistry() {
 	view := s.Cluster.State().Registry
 	s.Logger.Debug("registry", "revision", view.Revision(), "fingerprint", view.Fingerprint())
 	for _, module := range view.Manifest().Modules {
-		s.Logger.Debug("registry module", "name", module.Name, "range", module.Range, "reserved_ids", module.ReservedIDs)
+		s.Logger.Debug("registry module", "name", module.Name, "version", module.Version, "range", module.Range, "reserved_ids", module.ReservedIDs)
 		for _, def := range module.RPCs {
 			s.Logger.Debug("registry rpc", "name", def.FullName(), "id", def.ID, "rules", def)
 		}

@@ -91,7 +91,8 @@ func sendUpdate(state *fsm.State, held string, send func(*api.WatchRegistryRespo
 // split returns at least one part.
 func split(manifest registry.Manifest) []registry.Manifest {
 	parts, items := []registry.Manifest{{}}, 0
-	add := func(piece registry.Module) {
+	add := func(of *registry.Module, piece registry.Module) {
+		piece.Name, piece.Version, piece.RolledBackFrom = of.Name, of.Version, of.RolledBackFrom
 		if items >= itemsPerPart {
 			parts, items = append(parts, registry.Manifest{}), 0
 		}
@@ -99,14 +100,14 @@ func split(manifest registry.Manifest) []registry.Manifest {
 		last.Modules, items = append(last.Modules, piece), items+1+len(piece.RPCs)+len(piece.ReservedIDs)
 	}
 	for _, module := range manifest.Modules {
-		if module.Range != nil {
-			add(registry.Module{Name: module.Name, Range: module.Range})
+		if module.Range != nil || len(module.ReservedIDs)+len(module.RPCs) == 0 {
+			add(&module, registry.Module{Range: module.Range})
 		}
 		for ids := range slices.Chunk(module.ReservedIDs, itemsPerPart) {
-			add(registry.Module{Name: module.Name, ReservedIDs: ids})
+			add(&module, registry.Module{ReservedIDs: ids})
 		}
 		for rpcs := range slices.Chunk(module.RPCs, itemsPerPart) {
-			add(registry.Module{Name: module.Name, RPCs: rpcs})
+			add(&module, registry.Module{RPCs: rpcs})
 		}
 	}
 	return parts

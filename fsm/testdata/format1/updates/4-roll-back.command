@@ -1,0 +1,1 @@
+{"by":"ops","from":"192.0.2.1","at":"2026-01-02T03:04:05Z","roll_back":{"module":"MyMod","version":1}}ùÉv

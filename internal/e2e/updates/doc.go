@@ -1,0 +1,2 @@
+// Package updates tests the versions of modules on a cluster of real nodes.
+package updates
