@@ -982,13 +982,11 @@ paths:
       summary: Returns the whole registry.
       tags: [registry]
       parameters:
-        - name: modules
+        - name: module
           in: query
-          description: Only these modules. By default, all.
+          description: Only this module. The revision and the fingerprint are still the whole registry's.
           schema:
-            type: array
-            items:
-              type: string
+            type: string
         - name: fingerprints
           in: query
           description: Also return the fingerprints of the modules and their RPCs.
@@ -2159,11 +2157,9 @@ components:
     DumpRequest:
       type: object
       properties:
-        modules:
-          description: Only these modules. By default, all.
-          type: array
-          items:
-            type: string
+        module:
+          description: Only this module. The revision and the fingerprint are still the whole registry's.
+          type: string
         fingerprints:
           description: Also return the fingerprints of the modules and their RPCs.
           type: boolean

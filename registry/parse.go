@@ -12,6 +12,7 @@ func ParseManifest(data []byte) (Manifest, error) {
 	var manifest Manifest
 	top := value{reader, root, ""}
 	top.fields(map[string]func(value){
+		"$schema": func(v value) { v.text() }, // for editors
 		"modules": func(v value) { manifest.Modules = list(v, readModule) },
 	}, nil)
 	if len(reader.conflicts) > 0 {
@@ -34,6 +35,13 @@ func readModule(v value) Module {
 		found.name("name", module.Name)
 		return append(found, module.problems()...)
 	})
+	if len(module.Retire) > 0 {
+		// Whoever reads the RPCs need not know of the other way to say so.
+		defs, _ := module.definitions()
+		for i, def := range defs {
+			module.RPCs[i].Retired = def.Retired
+		}
+	}
 	return module
 }
 

@@ -7,7 +7,6 @@ import (
 	"io"
 	"math"
 	"os"
-	"strconv"
 
 	"google.golang.org/grpc"
 
@@ -19,7 +18,8 @@ import (
 
 type applyCommand struct {
 	File    string `arg:"" help:"A manifest in YAML or JSON, or - for standard input."`
-	Replace bool   `help:"Change the rules of RPCs that are registered with others."`
+	Replace bool   `help:"Change the rules of RPCs that are registered with others. A module with a version needs a higher one instead."`
+	Shadow  bool   `help:"Set shadow on every RPC, for a trial of modules that have no version yet."`
 	DryRun  bool   `help:"Say what would happen, and change nothing."`
 	remote
 }
@@ -29,38 +29,40 @@ func (c *applyCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if c.Shadow {
+		if err := shadowAll(manifest); err != nil {
+			return err
+		}
+	}
 	reply, err := c.send(ctx, &api.ApplyRequest{Modules: api.FromManifest(manifest), Replace: c.Replace, DryRun: c.DryRun})
 	if err != nil {
 		return err
 	}
-	rows, differing := [][]string{{"OUTCOME", "KIND", "NAME", "ID", "DETAIL"}}, 0
+	c.conclude(reply.GetChanges(), reply.GetRevision(), c.DryRun)
+	differing := 0
 	for _, change := range reply.GetChanges() {
-		name, id := change.GetModule(), strconv.Itoa(int(change.GetId()))
-		switch registry.Kind(change.GetKind()) {
-		case registry.KindRPC:
-			name += "." + change.GetName()
-		case registry.KindRange:
-			id = ""
-		case registry.KindReservedID:
-		}
 		if registry.Outcome(change.GetOutcome()) == registry.Differs {
 			differing++
 		}
-		rows = append(rows, []string{change.GetOutcome(), change.GetKind(), name, id, change.GetDetail()})
-	}
-	if len(rows) > 1 {
-		c.table(rows)
-	}
-	changes := count(len(reply.GetChanges())-differing, "change", "changes")
-	if c.DryRun {
-		c.say("Dry run: %s would be made to revision %d.", changes, reply.GetRevision())
-	} else {
-		c.say("%s; the registry is at revision %d.", changes, reply.GetRevision())
 	}
 	if differing > 0 {
 		fmt.Fprintf(os.Stderr, "shardwarden: %s registered with other rules, which stand; to change them, apply again with --replace\n",
 			count(differing, "RPC is", "RPCs are"))
 		return errReported
+	}
+	return nil
+}
+
+// shadowAll leaves a version alone: a shard that applied the same one from its file
+// would be refused.
+func shadowAll(manifest registry.Manifest) error {
+	for _, module := range manifest.Modules {
+		if module.Version > 0 {
+			return fmt.Errorf("%s has a version, so --shadow cannot change it; write shadow: true in the file, and remove it in a higher version", module.Name)
+		}
+		for i := range module.RPCs {
+			module.RPCs[i].Shadow = true
+		}
 	}
 	return nil
 }

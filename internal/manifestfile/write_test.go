@@ -46,7 +46,7 @@ func TestWhatIsWrittenReadsTheSame(t *testing.T) {
 			Name: text.Draw(t, "module"), Version: rapid.Int32Min(0).Draw(t, "version"),
 			ReservedIDs: rapid.SliceOfN(rapid.Int32(), 0, 3).Draw(t, "reserved"), Retire: rapid.SliceOfN(text, 0, 2).Draw(t, "retire"),
 			RPCs: []registry.Definition{{
-				Name: text.Draw(t, "name"), ID: 1, Direction: registry.ClientToServer, TargetType: text.Draw(t, "type"),
+				Name: "Use", RenamedFrom: text.Draw(t, "name"), ID: 1, Direction: registry.ClientToServer, TargetType: text.Draw(t, "type"),
 				MaxDistance: rapid.Float64Min(0).Draw(t, "distance"), Retired: rapid.Bool().Draw(t, "retired"),
 			}},
 		}}}

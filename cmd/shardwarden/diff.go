@@ -1,0 +1,90 @@
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/internal/manifestfile"
+	"github.com/shardwarden/shardwarden/internal/wirejson"
+	"github.com/shardwarden/shardwarden/registry"
+)
+
+type diffCommand struct {
+	File    string `arg:"" help:"A manifest in YAML or JSON, or - for standard input."`
+	Replace bool   `help:"Compare as apply --replace would."`
+	remote
+}
+
+func (c *diffCommand) Run(ctx context.Context) error {
+	// Read here, the file may be UTF-16, and its faults come with its name.
+	manifest, err := readManifest(c.File)
+	if err != nil {
+		return err
+	}
+	reply := &api.DiffResponse{}
+	if err := c.call(ctx, "/v1/registry/diff", &api.DiffRequest{Manifest: string(manifestfile.YAML(manifest)), Replace: c.Replace}, reply); err != nil {
+		return err
+	}
+	if len(reply.GetConflicts()) > 0 {
+		if c.JSON {
+			return errReported
+		}
+		return &api.Error{Conflicts: reply.GetConflicts()}
+	}
+	c.say("%s to revision %d.", c.changes(reply.GetChanges()), reply.GetRevision())
+	c.sayIfStale(reply.GetStale())
+	return nil
+}
+
+type handshakeCommand struct {
+	File         string `arg:"" help:"The build's manifest, or - for standard input."`
+	Fingerprints bool   `help:"The file is what export --format fingerprints printed."`
+	remote
+}
+
+func (c *handshakeCommand) Run(ctx context.Context) error {
+	body, err := c.request()
+	if err != nil {
+		return err
+	}
+	reply := &api.HandshakeResponse{}
+	if err := c.post(ctx, "/v1/registry/handshake", body, reply); err != nil {
+		return err
+	}
+	defer c.sayIfStale(reply.GetStale())
+	if reply.GetMatch() {
+		c.say("It matches revision %d.", reply.GetRevision())
+		return nil
+	}
+	rows := [][]string{{"MISMATCH", "NAME", "ID", "DETAIL"}}
+	for _, m := range reply.GetMismatches() {
+		rows = append(rows, []string{m.GetReason(), itemName(m.GetModule(), m.GetName()), idText(m.GetId()), m.GetDetail()})
+	}
+	c.table(rows)
+	return errReported
+}
+
+func (c *handshakeCommand) request() ([]byte, error) {
+	if c.Fingerprints {
+		return readInput(c.File, registry.MaxDocumentBytes)
+	}
+	manifest, err := readManifest(c.File)
+	request, byName := &api.HandshakeRequest{}, map[string]*api.PresentedModule{}
+	for _, module := range api.FromManifest(manifest) {
+		presented := byName[module.GetName()] // a module without a version may come in pieces
+		if presented == nil {
+			presented = &api.PresentedModule{Name: module.GetName()}
+			request.Modules, byName[module.GetName()] = append(request.Modules, presented), presented
+		}
+		presented.Rpcs = append(presented.Rpcs, module.GetRpcs()...)
+	}
+	return wirejson.Request(request), err
+}
+
+type schemaCommand struct{}
+
+func (*schemaCommand) Run() error {
+	_, err := os.Stdout.WriteString(manifestfile.Schema)
+	return err
+}

@@ -1,0 +1,104 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"reflect"
+	"slices"
+
+	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/internal/enforce"
+	"github.com/shardwarden/shardwarden/internal/manifestfile"
+	"github.com/shardwarden/shardwarden/internal/wirejson"
+	"github.com/shardwarden/shardwarden/registry"
+)
+
+type exportCommand struct {
+	Modules  []string `arg:"" optional:"" help:"By default, all that a new cluster does not have."`
+	Format   string   `default:"yaml" enum:"yaml,json,enforce,fingerprints" help:"yaml, json, enforce, or fingerprints: the body of a handshake."`
+	Manifest string   `help:"Take the modules from this file, and ask no node." placeholder:"FILE"`
+	remote
+}
+
+func (c *exportCommand) Run(ctx context.Context) error {
+	view, err := c.source(ctx)
+	if err != nil {
+		return err
+	}
+	manifest, err := c.choose(view)
+	if err != nil {
+		return err
+	}
+	switch {
+	case c.Format == "fingerprints":
+		return printJSON(append(wirejson.Request(&api.HandshakeRequest{Modules: api.Fingerprints(view, manifest.Modules)}), '\n'))
+	case c.Format == "enforce":
+		script, err := enforce.Generate(manifest)
+		if err == nil {
+			_, err = os.Stdout.Write(script)
+		}
+		return err
+	case c.Format == "json" || c.JSON:
+		return printManifest([]byte(plainJSON(string(manifestfile.JSON(manifest)))))
+	default:
+		return printManifest(manifestfile.YAML(manifest))
+	}
+}
+
+func printManifest(text []byte) error {
+	if len(text) > registry.MaxDocumentBytes {
+		fmt.Fprintln(os.Stderr, "shardwarden: this is over the 4 MiB that apply takes; export fewer modules at a time, or use backup")
+	}
+	_, err := os.Stdout.Write(text)
+	return err
+}
+
+func (c *exportCommand) source(ctx context.Context) (*registry.Registry, error) {
+	if c.Manifest != "" {
+		manifest, err := readManifest(c.Manifest)
+		if err != nil {
+			return nil, err
+		}
+		view, _, err := registry.New().Apply(manifest, registry.ApplyOptions{})
+		return view, err
+	}
+	silent, request, reply := c.remote, &api.DumpRequest{Fingerprints: true}, &api.DumpResponse{}
+	if silent.JSON = false; len(c.Modules) == 1 {
+		request.Module = c.Modules[0]
+	}
+	if err := silent.call(ctx, "/v1/registry/dump", request, reply); err != nil {
+		return nil, err
+	}
+	if reply.GetStale() {
+		fmt.Fprintln(os.Stderr, "shardwarden: this node cannot reach the leader, so the latest changes may be missing")
+	}
+	view, err := registry.Load(api.ToManifest(reply.GetModules()), reply.GetRevision())
+	if err != nil {
+		return nil, err
+	}
+	for _, theirs := range reply.GetFingerprints() {
+		if ours, _ := view.Summary(theirs.GetName()); ours.Fingerprint != theirs.GetFingerprint() {
+			return nil, errors.New(theirs.GetName() + " has rules that this version does not know; export with the node's version")
+		}
+	}
+	return view, nil
+}
+
+func (c *exportCommand) choose(view *registry.Registry) (registry.Manifest, error) {
+	for _, name := range c.Modules {
+		if _, found := view.Summary(name); !found {
+			return registry.Manifest{}, api.Errorf(api.CodeNotFound, "there is no module %q", name)
+		}
+	}
+	manifest, fresh := view.Manifest(), registry.New()
+	manifest.Modules = slices.DeleteFunc(manifest.Modules, func(module registry.Module) bool {
+		if len(c.Modules) > 0 {
+			return !slices.Contains(c.Modules, module.Name)
+		}
+		builtIn, _ := fresh.Module(module.Name)
+		return reflect.DeepEqual(module, builtIn)
+	})
+	return manifest, nil
+}

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/registry"
+)
+
+type lintCommand struct {
+	Files []string `arg:"" help:"Manifests, taken in this order: a mod pack's, or the last release's and then the next."`
+	output
+}
+
+// differentRules is a fault only to lint: a cluster lets the first rules stand.
+const differentRules = registry.Code(registry.Differs)
+
+func (c *lintCommand) Run() error {
+	view, found := registry.New(), &registry.Refusal{}
+	for _, path := range c.Files {
+		manifest, err := readManifest(path)
+		if refusal, ok := errors.AsType[*registry.Refusal](err); ok {
+			found.Conflicts = append(found.Conflicts, refusal.Conflicts...)
+			continue
+		} else if err != nil {
+			return err
+		}
+		var conflicts []registry.Conflict
+		view, conflicts = c.lint(view, path, manifest)
+		for _, conflict := range conflicts {
+			found.Conflicts = append(found.Conflicts, registry.Conflict{Code: conflict.Code, Message: path + ": " + conflict.Message})
+		}
+	}
+	if len(found.Conflicts) > 0 {
+		return api.AsError(found)
+	}
+	c.say("No faults in %s, with %s.", count(len(c.Files), "file", "files"), count(view.Len(), "RPC", "RPCs"))
+	return c.emit(map[string]any{"files": len(c.Files), "rpcs": view.Len(), "fingerprint": view.Fingerprint()})
+}
+
+func (c *lintCommand) lint(view *registry.Registry, path string, manifest registry.Manifest) (_ *registry.Registry, conflicts []registry.Conflict) {
+	next, changes, err := view.Apply(manifest, registry.ApplyOptions{})
+	if refusal, refused := errors.AsType[*registry.Refusal](err); refused {
+		// Its sound modules may still collide with those of a later file.
+		for _, module := range manifest.Modules {
+			if next, _, err := view.Apply(registry.Manifest{Modules: []registry.Module{module}}, registry.ApplyOptions{}); err == nil {
+				view = next
+			}
+		}
+		return view, refusal.Conflicts
+	}
+	for _, change := range changes {
+		switch change.Outcome {
+		case registry.Differs:
+			message := fmt.Sprintf("%s.%s has other rules in an earlier file (%s); give the module a version", change.Module, change.Name, change.Detail)
+			conflicts = append(conflicts, registry.Conflict{Code: differentRules, Message: message})
+		case registry.Superseded:
+			c.say("%s: %s is superseded by an earlier file, and was not compared with the others.", path, change.Module)
+		default:
+		}
+	}
+	return next, conflicts
+}

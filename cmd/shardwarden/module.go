@@ -1,0 +1,92 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/shardwarden/shardwarden/api"
+)
+
+type moduleCommand struct {
+	History  moduleHistoryCommand  `cmd:"" help:"Show who changed a module, when and how."`
+	Rollback moduleRollbackCommand `cmd:"" help:"Give a module an earlier version's rules again. Its later versions stay superseded."`
+	Purge    modulePurgeCommand    `cmd:"" help:"Remove a module that was registered by mistake, and free its ids."`
+}
+
+type moduleHistoryCommand struct {
+	Module string `arg:"" help:"The module's name."`
+	RPC    int32  `help:"Only what happened to the RPC with this id." name:"rpc" placeholder:"ID"`
+	remote
+}
+
+func (c *moduleHistoryCommand) Run(ctx context.Context) error {
+	reply := &api.ModuleHistoryResponse{}
+	if err := c.call(ctx, "/v1/modules/history", &api.ModuleHistoryRequest{Module: c.Module, Id: c.RPC}, reply); err != nil {
+		return err
+	}
+	rows := [][]string{{"REVISION", "VERSION", "WHEN", "WHO", "ACTION", "CHANGES"}}
+	for _, edit := range slices.Backward(reply.GetEdits()) { // the newest ends up beside the prompt
+		row := []string{
+			strconv.FormatUint(edit.GetRevision(), 10), cmp.Or(idText(edit.GetVersion()), "-"),
+			cmp.Or(edit.GetAt(), "-"), cmp.Or(edit.GetBy(), "-"), edit.GetAction(),
+		}
+		if edit.GetAbridged() {
+			rows = append(rows, append(row, "not known"))
+		}
+		for _, change := range edit.GetChanges() {
+			words := []string{change.GetOutcome(), cmp.Or(change.GetName(), change.GetKind()), changedID(change), change.GetDetail()}
+			rows = append(rows, append(row, strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == "" }), " ")))
+			row = make([]string, len(row))
+		}
+	}
+	c.table(rows)
+	c.sayIfStale(reply.GetStale())
+	return nil
+}
+
+type moduleRollbackCommand struct {
+	Module   string `arg:"" help:"The module's name."`
+	To       int32  `help:"The version to have again. By default, the latest below the present one." placeholder:"VERSION" xor:"target"`
+	Revision uint64 `help:"Or a revision in the module's history." placeholder:"N" xor:"target"`
+	DryRun   bool   `help:"Say what would happen, and change nothing."`
+	remote
+}
+
+func (c *moduleRollbackCommand) Run(ctx context.Context, command *kong.Context) error {
+	for _, flag := range command.Flags() {
+		// The node would take 0 for no target, and choose one.
+		if slices.Contains(flag.Xor, "target") && flag.Set && flag.Target.IsZero() {
+			return fmt.Errorf("--%s must be positive; module history lists what there is", flag.Name)
+		}
+	}
+	request, reply := &api.RollBackModuleRequest{Module: c.Module, Version: c.To, Revision: c.Revision, DryRun: c.DryRun}, &api.RollBackModuleResponse{}
+	if err := c.call(ctx, "/v1/modules/roll-back", request, reply); err != nil {
+		return err
+	}
+	c.conclude(reply.GetChanges(), reply.GetRevision(), c.DryRun)
+	if reply.GetRolledBackFrom() > 0 && !c.DryRun {
+		c.say("The next update of %s needs a version above %d.", c.Module, reply.GetRolledBackFrom())
+	}
+	return nil
+}
+
+type modulePurgeCommand struct {
+	Module string `arg:"" help:"The module's name."`
+	DryRun bool   `help:"Say what would happen, and change nothing."`
+	remote
+}
+
+func (c *modulePurgeCommand) Run(ctx context.Context) error {
+	reply := &api.PurgeModuleResponse{}
+	if err := c.call(ctx, "/v1/modules/purge", &api.PurgeModuleRequest{Module: c.Module, DryRun: c.DryRun}, reply); err != nil {
+		return err
+	}
+	c.conclude(reply.GetChanges(), reply.GetRevision(), c.DryRun)
+	return nil
+}
