@@ -1,0 +1,7 @@
+modules:
+  - name: Game
+    range: {min: 7000, max: 7099}
+    rpcs:
+      - {name: Say, id: 7001, direction: client_to_server, min_interval_ms: 1000, burst: 5}
+      - {name: Chat, id: 7002, direction: server_to_all_clients}
+      - {name: Invite, id: 7003, direction: client_to_server, relay: true, min_interval_ms: 600000, rate_scope: identity, burst: 2}

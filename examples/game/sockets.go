@@ -1,0 +1,83 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"net"
+	"time"
+
+	"golang.org/x/net/netutil"
+
+	"github.com/shardwarden/shardwarden/client"
+)
+
+const maxPlayers, maxLine, maxUnsent = 100, 1024, 64
+
+// A player is one TCP connection. The last hop is the game's, not Shardwarden's.
+type player struct {
+	stay   client.Stay
+	unsent chan string
+	gone   bool
+}
+
+type input struct {
+	player *player
+	line   string
+	hungUp bool
+}
+
+// tell skips a player who has left, or who does not read.
+func (p *player) tell(format string, args ...any) {
+	if p != nil && !p.gone && len(p.unsent) < maxUnsent {
+		p.unsent <- fmt.Sprintf(format, args...)
+	}
+}
+
+func (p *player) hangUp() {
+	p.gone = true
+	close(p.unsent)
+}
+
+func admit(ctx context.Context, listener net.Listener, inputs chan<- input) {
+	for listener = netutil.LimitListener(listener, maxPlayers); ; {
+		conn, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		p := &player{unsent: make(chan string, maxUnsent)}
+		p.tell("who are you?")
+		go write(ctx, conn, p.unsent)
+		go read(ctx, conn, p, inputs)
+	}
+}
+
+func write(ctx context.Context, conn net.Conn, lines <-chan string) {
+	defer conn.Close()
+	for {
+		select {
+		case line, open := <-lines:
+			if !open || conn.SetWriteDeadline(time.Now().Add(10*time.Second)) != nil {
+				return
+			}
+			if _, err := fmt.Fprintln(conn, line); err != nil {
+				return
+			}
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func read(ctx context.Context, conn net.Conn, p *player, inputs chan<- input) {
+	lines := bufio.NewScanner(conn)
+	lines.Buffer(nil, maxLine)
+	for more := true; more; {
+		more = lines.Scan()
+		select {
+		case inputs <- input{p, lines.Text(), !more}:
+		case <-ctx.Done():
+			return
+		}
+	}
+}

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/shardwarden/shardwarden/client"
+	"github.com/shardwarden/shardwarden/registry"
+)
+
+//go:embed game.yaml
+var manifestText []byte
+
+// The payloads, and the RPCs of game.yaml that carry them.
+type (
+	Say    struct{ Text string }
+	Chat   struct{ Speaker, Text string }
+	Invite struct{}
+)
+
+var (
+	sayRPC    = client.RPC[Say]{ID: 7001}
+	chatRPC   = client.RPC[Chat]{ID: 7002}
+	inviteRPC = client.RPC[Invite]{ID: 7003}
+)
+
+const tick = 20 * time.Millisecond
+
+// A world is one shard. Only its loop touches it, so a player cannot leave between
+// the drain of a message and its last hop.
+type world struct {
+	name    string
+	doors   map[string]string // addresses by shard
+	players map[string]*player
+
+	shard     *client.Client
+	messenger *client.Messenger
+	says      *client.Requests[Say]
+	invites   *client.Requests[Invite]
+	chats     *client.Requests[Chat]
+	chatQueue *client.Queue[Chat]
+}
+
+func play(ctx context.Context, config client.Config, listener net.Listener, doors map[string]string) (err error) {
+	defer listener.Close() //nolint:errcheck // nothing is written to it
+	w := &world{name: config.Shard, doors: doors, players: map[string]*player{}}
+	if w.shard, err = client.New(ctx, config); err != nil {
+		return err
+	}
+	defer w.shard.Close()
+	manifest, err := registry.ParseManifest(manifestText)
+	if err == nil {
+		_, err = w.shard.Apply(ctx, manifest, registry.ApplyOptions{})
+	}
+	if err != nil {
+		return err
+	}
+
+	inputs, moves := make(chan input), make(chan client.Notice)
+	w.messenger, err = w.shard.NewMessenger(client.MessengerConfig{OnNotice: func(notice client.Notice) {
+		select {
+		case moves <- notice:
+		case <-ctx.Done():
+		}
+	}})
+	if err != nil {
+		return err
+	}
+	w.says, w.invites, w.chats = client.Collect(w.messenger, sayRPC), client.Collect(w.messenger, inviteRPC), client.Collect(w.messenger, chatRPC)
+	w.chatQueue = client.NewQueue(w.messenger, chatRPC)
+	w.messenger.Start()
+
+	go admit(ctx, listener, inputs)
+	w.loop(ctx, inputs, moves)
+
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	defer cancel()
+	closeErr := w.messenger.Close(ctx)
+	_, err = w.shard.FinishMission(ctx)
+	return errors.Join(closeErr, err)
+}
+
+func (w *world) loop(ctx context.Context, inputs <-chan input, notices <-chan client.Notice) {
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	for {
+		select {
+		case in := <-inputs:
+			w.obey(ctx, in)
+		case notice := <-notices:
+			if p := w.players[notice.Stay.Identity]; notice.Kind == client.NoticeMoved && p != nil && p.stay == notice.Stay {
+				w.drop(p, "you have logged in to the %s", notice.Shard)
+			}
+		case <-ticker.C:
+			w.update()
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// update is one tick: drain, make the last hop, flush.
+func (w *world) update() {
+	for say := range w.says.Drain() {
+		speaker := say.From.Stay.Identity
+		if _, err := w.chatQueue.Schedule(Chat{speaker, say.Value.Text}, client.Targets{Everyone: true, ExceptIdentities: []string{speaker}}); err != nil {
+			w.players[speaker].tell("nobody heard that: %v", err)
+		}
+	}
+	for chat := range w.chats.Drain() {
+		for name, p := range w.players {
+			if !slices.Contains(chat.Except, name) {
+				p.tell("[%s] %s: %s", chat.From.Shard, chat.Value.Speaker, chat.Value.Text)
+			}
+		}
+	}
+	for invite := range w.invites.Drain() {
+		for _, guest := range invite.To {
+			w.players[guest.Identity].tell("%s invites you to the %s", invite.From.Stay.Identity, invite.From.Shard)
+		}
+	}
+	w.messenger.Flush()
+}
