@@ -34,6 +34,7 @@ var manifest = registry.Manifest{Modules: []registry.Module{{
 	RPCs: []registry.Definition{
 		{Name: "Spam", ID: spamID, Direction: registry.ClientToServer, MinIntervalMS: interval.Milliseconds(), SurvivesDisconnect: true},
 		{Name: "Cooldown", ID: cooldownID, Direction: registry.ClientToServer, MinIntervalMS: time.Hour.Milliseconds()},
+		{Name: "Letter", ID: letterID, Direction: registry.ServerToClient},
 	},
 }}}
 
@@ -41,6 +42,7 @@ var manifest = registry.Manifest{Modules: []registry.Module{{
 type shards struct {
 	*world
 	clients []*goShard
+	post    post
 	serial  atomic.Int64
 	// These are about contests.
 	turns, lastAcknowledged atomic.Int64
@@ -79,7 +81,11 @@ func startShards(ctx context.Context, w *world) (*shards, error) {
 		}
 		s.clients = append(s.clients, &goShard{shard, name})
 	}
+	if err := s.openPost(ctx); err != nil {
+		return nil, err
+	}
 	s.life, s.end = context.WithCancel(context.WithoutCancel(ctx))
+	s.runPost()
 	for i, n := range w.nodes {
 		s.watchers.Go(func() { w.watchLead(s.life, n) })
 		s.repeat(pace, func(ctx context.Context) { s.checkOverHTTP(ctx, n) })
@@ -107,6 +113,7 @@ func (s *shards) finish(ctx context.Context) {
 	defer context.AfterFunc(ctx, s.end)()
 	s.stopping.Store(true)
 	s.work.Wait()
+	s.closePost(ctx)
 	s.abandon()
 }
 
@@ -114,6 +121,7 @@ func (s *shards) abandon() {
 	s.end()
 	s.work.Wait()
 	s.watchers.Wait()
+	s.post.answers.Wait()
 }
 
 func (s *shards) unique(prefix string) string {

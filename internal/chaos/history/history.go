@@ -31,6 +31,8 @@ type History struct {
 	Stays         []Stay
 	Silences      []Silence
 	Replicas      []Replica
+	Sent          []Sent
+	Handled       []Handled
 }
 
 // Fault lasts from its injection until the cluster is whole again.

@@ -17,6 +17,9 @@ const (
 	LateIsHarmless   Guarantee = "no late message harms a newer connection"
 	SilentIsFinished Guarantee = "a silent shard is timed out, and not early"
 	ChecksGoOn       Guarantee = "checks through surviving nodes do not fail"
+	NoMessageLost    Guarantee = "no acknowledged message is lost"
+	HandledOnce      Guarantee = "no message is handled twice"
+	InOrder          Guarantee = "a player who stays gets messages in order"
 )
 
 // examplesKept bounds the report of a run that went badly wrong.
@@ -61,6 +64,9 @@ func (h *History) Judge() []Finding {
 		{LateIsHarmless, h.judgeStays},
 		{SilentIsFinished, h.judgeSilences},
 		{ChecksGoOn, h.judgeFailures},
+		{NoMessageLost, h.judgeDeliveries},
+		{HandledOnce, h.judgeRepeats},
+		{InOrder, h.judgeOrder},
 	}
 	findings := make([]Finding, len(judges))
 	for i, one := range judges {

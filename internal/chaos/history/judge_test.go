@@ -39,8 +39,12 @@ func sound() *History {
 		Claims:   []Claim{{Span: ms(0, 2), Mark: "m", Won: true}, {Span: ms(1, 3), Mark: "m"}},
 		Stays:    []Stay{{Span: ms(0, 50), Identity: "p"}},
 		Silences: []Silence{{Span: ms(0, 5100), Shard: "s", Cleared: true, Expired: true}},
+		Sent:     []Sent{{ms(0, 1), letter(1), "queued"}, {ms(2, 3), letter(2), "held"}, {ms(4, 5), letter(3), Unknown}},
+		Handled:  []Handled{{Letter: letter(1), Resident: true}, {Letter: letter(2), Resident: true}},
 	}
 }
+
+func letter(number int) Letter { return Letter{"eu", "p", number} }
 
 func addChecks(checks ...Check) func(*History) {
 	return func(h *History) { h.Checks = append(h.Checks, checks...) }
@@ -119,6 +123,17 @@ func TestJudgeNamesEachPlantedViolation(t *testing.T) {
 		"a silent shard that kept its player": {plant: func(h *History) { h.Silences[0].Cleared = false }, broken: []Guarantee{SilentIsFinished}},
 		"a shard that was timed out early":    {plant: func(h *History) { h.Silences[0].Span = ms(0, 4000) }, broken: []Guarantee{SilentIsFinished}},
 		"a shard that never heard expired":    {plant: func(h *History) { h.Silences[0].Expired = false }, broken: []Guarantee{SilentIsFinished}},
+
+		"a lost message": {plant: func(h *History) { h.Handled = h.Handled[:1] }, broken: []Guarantee{NoMessageLost}},
+		"a message lost with Redis's writes": {
+			plant: func(h *History) { h.Sent = append(h.Sent, Sent{ms(19900, 19901), letter(4), "queued"}) }, excused: []Guarantee{NoMessageLost},
+		},
+		"a message handled twice": {plant: func(h *History) { h.Handled = append(h.Handled, h.Handled[1]) }, broken: []Guarantee{HandledOnce}},
+		"an overtaken message":    {plant: func(h *History) { slices.Reverse(h.Handled) }, broken: []Guarantee{InOrder}},
+		"the same, of a player who moves": {plant: func(h *History) {
+			slices.Reverse(h.Handled)
+			h.Handled[1].Resident = false
+		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := sound()
