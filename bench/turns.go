@@ -83,7 +83,7 @@ func (t turns) take(ctx context.Context, title string, contenders ...contender) 
 			}
 		}
 	}
-	fmt.Printf("  %-28s %9s %9s %9s %9s %9s   %s\n", "", "CHECKS/S", "P50", "P99", "P99.9", "ACCEPTED", "TURNS")
+	fmt.Printf("  %-27s %10s %9s %9s %9s %9s   %s\n", "", "PER SECOND", "P50", "P99", "P99.9", "ACCEPTED", "TURNS")
 	all := make([]figures, len(contenders))
 	for i, own := range results {
 		rates := each(own, load.Result.PerSecond)

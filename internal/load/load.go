@@ -61,13 +61,13 @@ func (p Plan) Held(result Result) bool {
 // Run returns once the time is up, or ctx has ended, and all have their answers.
 func (p Plan) Run(ctx context.Context, check Checker) Result {
 	p.Batch = cmp.Or(p.Batch, 1)
-	tally := newTally()
+	tally := NewTally()
 	var callers sync.WaitGroup
 	if p.Rate == 0 {
 		for range p.Callers {
 			callers.Go(func() {
 				keys := make([]Key, p.Batch)
-				for now := tally.now(); now < p.Length && ctx.Err() == nil; {
+				for now := tally.Now(); now < p.Length && ctx.Err() == nil; {
 					now = p.ask(ctx, check, keys, now, tally)
 				}
 			})
@@ -79,7 +79,7 @@ func (p Plan) Run(ctx context.Context, check Checker) Result {
 			callers.Go(func() {
 				keys := make([]Key, p.Batch)
 				for since := range due {
-					if tally.now() < p.Length+time.Second && ctx.Err() == nil {
+					if tally.Now() < p.Length+time.Second && ctx.Err() == nil {
 						p.ask(ctx, check, keys, since, tally)
 					} else {
 						tally.skip(p.Batch)
@@ -96,23 +96,23 @@ func (p Plan) Run(ctx context.Context, check Checker) Result {
 	for seconds := time.Tick(time.Second); ; {
 		select {
 		case <-done:
-			return tally.result()
+			return tally.Result()
 		case <-seconds:
 			if p.Progress != nil {
-				p.Progress(tally.result())
+				p.Progress(tally.Result())
 			}
 		}
 	}
 }
 
-func (p Plan) ask(ctx context.Context, check Checker, keys []Key, since time.Duration, tally *tally) (answered time.Duration) {
+func (p Plan) ask(ctx context.Context, check Checker, keys []Key, since time.Duration, tally *Tally) (answered time.Duration) {
 	for i := range keys {
 		keys[i] = KeyOf(rand.IntN(p.Players), rand.IntN(p.Targets)) //nolint:gosec // keys need not be secret
 	}
 	accepted, err := check(ctx, keys)
-	answered = tally.now()
+	answered = tally.Now()
 	if err == nil || ctx.Err() == nil {
-		tally.add(len(keys), accepted, answered-since, err)
+		tally.Add(len(keys), accepted, answered-since, err)
 	}
 	return answered
 }
@@ -120,11 +120,11 @@ func (p Plan) ask(ctx context.Context, check Checker, keys []Key, since time.Dur
 // release sends the time from which each request's latency counts. That is when it
 // was due, not when a caller was free for it, or a slow system would hide its
 // queue. Only the tick that our own timer adds is forgiven.
-func (p Plan) release(ctx context.Context, due chan<- time.Duration, tally *tally) {
+func (p Plan) release(ctx context.Context, due chan<- time.Duration, tally *Tally) {
 	defer close(due)
 	spacing := float64(time.Second) * float64(p.Batch) / float64(p.Rate)
 	for sent := 0.0; ctx.Err() == nil; time.Sleep(tick / 2) {
-		for now := tally.now(); ; sent++ {
+		for now := tally.Now(); ; sent++ {
 			at := time.Duration(sent * spacing)
 			if at >= p.Length && now >= p.Length {
 				return

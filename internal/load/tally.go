@@ -28,7 +28,8 @@ func (r Result) PerSecond() float64 { return float64(r.Judged) / r.Took.Seconds(
 // AcceptedShare is from 0 to 1.
 func (r Result) AcceptedShare() float64 { return float64(r.Accepted) / float64(max(r.Judged, 1)) }
 
-type tally struct {
+// Tally adds up a run. It is safe for concurrent use.
+type Tally struct {
 	started time.Time
 
 	mu             sync.Mutex
@@ -36,17 +37,20 @@ type tally struct {
 	judged, failed *hdrhistogram.Histogram // in microseconds
 }
 
-func newTally() *tally {
+// NewTally starts the clock.
+func NewTally() *Tally {
 	const digits = 3
-	return &tally{
+	return &Tally{
 		judged: hdrhistogram.New(1, slowest.Microseconds(), digits), failed: hdrhistogram.New(1, slowest.Microseconds(), digits),
 		started: time.Now(),
 	}
 }
 
-func (t *tally) now() time.Duration { return time.Since(t.started) }
+// Now is the time since the start.
+func (t *Tally) Now() time.Duration { return time.Since(t.started) }
 
-func (t *tally) add(checks, accepted int, latency time.Duration, err error) {
+// Add notes one request.
+func (t *Tally) Add(checks, accepted int, latency time.Duration, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	latencies := t.judged
@@ -61,20 +65,21 @@ func (t *tally) add(checks, accepted int, latency time.Duration, err error) {
 	_ = latencies.RecordValue(min(latency, slowest).Microseconds()) // within its range
 }
 
-func (t *tally) skip(checks int) {
+func (t *Tally) skip(checks int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.counts.Skipped += checks
 }
 
-func (t *tally) result() Result {
+// Result returns the figures so far.
+func (t *Tally) Result() Result {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	at := func(latencies *hdrhistogram.Histogram, percent float64) time.Duration {
 		return time.Duration(latencies.ValueAtPercentile(percent)) * time.Microsecond
 	}
 	result := t.counts
-	result.Took = t.now()
+	result.Took = t.Now()
 	result.P50, result.P99, result.P999, result.FailedP99 = at(t.judged, 50), at(t.judged, 99), at(t.judged, 99.9), at(t.failed, 99)
 	return result
 }
