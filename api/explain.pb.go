@@ -965,8 +965,8 @@ type ReportVerdictsRequest struct {
 	RequestId string `protobuf:"bytes,2,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// At most 4,096.
 	Verdicts []*VerdictCount `protobuf:"bytes,3,rep,name=verdicts,proto3" json:"verdicts,omitempty"`
-	// How many of those refusals lack their identity because the library had no room
-	// for it.
+	// Refusals whose identity is lost: the library had no room for it, or gave up
+	// their report. It should do so after ten seconds, or they may pass for abuse.
 	Dropped       int32 `protobuf:"varint,4,opt,name=dropped,proto3" json:"dropped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1221,8 +1221,8 @@ type TopResponse struct {
 	// The start of the window, rounded down to a step of the history.
 	Since string `protobuf:"bytes,3,opt,name=since,proto3" json:"since,omitempty"`
 	Now   string `protobuf:"bytes,4,opt,name=now,proto3" json:"now,omitempty"`
-	// Refusals in the window that are in rpcs but in no player's history, because
-	// too many different ones came at once.
+	// Refusals in the window that are in no player's history, mostly because too
+	// many different ones came at once.
 	Dropped       int64 `protobuf:"varint,5,opt,name=dropped,proto3" json:"dropped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -3085,7 +3085,7 @@ components:
           items:
             $ref: '#/components/schemas/VerdictCount'
         dropped:
-          description: How many of those refusals lack their identity because the library had no room for it.
+          description: 'Refusals whose identity is lost: the library had no room for it, or gave up their report. It should do so after ten seconds, or they may pass for abuse.'
           type: integer
           format: int32
     ReportVerdictsResponse:
@@ -3555,7 +3555,7 @@ components:
         now:
           type: string
         dropped:
-          description: Refusals in the window that are in rpcs but in no player's history, because too many different ones came at once.
+          description: Refusals in the window that are in no player's history, mostly because too many different ones came at once.
           type: integer
           format: int64
     TrafficCounts:

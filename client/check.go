@@ -6,6 +6,7 @@ import (
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/refusals"
+	"github.com/shardwarden/shardwarden/internal/tally"
 	"github.com/shardwarden/shardwarden/registry"
 )
 
@@ -69,7 +70,9 @@ func (c *Client) CheckAll(ctx context.Context, calls []registry.Call) []Verdict 
 func (c *Client) judge(def *registry.Definition, call *registry.Call, verdict *Verdict) (settled bool) {
 	switch ruling := registry.Judge(def, call); ruling.Reason {
 	case "":
-		verdict.Accepted = def.MinIntervalMS == 0
+		if verdict.Accepted = def.MinIntervalMS == 0; verdict.Accepted {
+			c.reporter.tally.Count(tally.Verdict{RPCID: def.ID}, 1)
+		}
 		return verdict.Accepted
 	case registry.Unregistered:
 		return false
@@ -78,6 +81,7 @@ func (c *Client) judge(def *registry.Definition, call *registry.Call, verdict *V
 		if def.Shadows(ruling.Reason) {
 			verdict.waive()
 		}
+		c.tallyRefusal(call, verdict)
 		c.noteRefusal(call, verdict, 0)
 		return true
 	}
@@ -115,8 +119,8 @@ func (c *Client) fail(calls []*registry.Call, verdicts []Verdict, cause error) {
 		Reason: registry.Unavailable, ruling: registry.Ruling{Reason: registry.Unavailable},
 		message: "no node judged the call: " + api.AsError(cause).GetMessage(),
 	}
-	type tally struct{ last, count int }
-	var refused, shadowed tally
+	type group struct{ last, count int }
+	var refused, shadowed group
 	for i, call := range calls {
 		verdicts[i] = refusal
 		alike := &refused
@@ -124,9 +128,10 @@ func (c *Client) fail(calls []*registry.Call, verdicts []Verdict, cause error) {
 			verdicts[i].waive()
 			alike = &shadowed
 		}
+		c.tallyRefusal(call, &verdicts[i])
 		alike.last, alike.count = i, alike.count+1
 	}
-	for _, alike := range []tally{refused, shadowed} {
+	for _, alike := range []group{refused, shadowed} {
 		if alike.count > 0 {
 			c.noteRefusal(calls[alike.last], &verdicts[alike.last], alike.count-1)
 		}

@@ -81,10 +81,11 @@ type Client struct {
 	log      *slog.Logger
 	refusals *refusals.Log
 
-	nodes   *nodes
-	mirror  mirror
-	packer  packer
-	session session
+	nodes    *nodes
+	mirror   mirror
+	packer   packer
+	session  session
+	reporter reporter
 
 	hasMessenger atomic.Bool
 
@@ -113,6 +114,7 @@ func New(ctx context.Context, config Config) (*Client, error) {
 	c.nodes = newNodes(c.life, &c.config)
 	c.mirror.init()
 	c.packer.init()
+	c.reporter.init()
 	c.session.init(config.Mission)
 	c.tasks.Go(c.watchRegistry)
 	if err := c.start(ctx); err != nil {
@@ -157,6 +159,7 @@ func (c *Client) start(ctx context.Context) error {
 		return err
 	}
 	c.tasks.Go(c.packChecks)
+	c.tasks.Go(c.keepReporting)
 	c.tasks.Go(c.nodes.keepCurrent)
 	if c.config.HeartbeatInterval > 0 {
 		// The first heartbeat finishes the previous run's mission, which should be
@@ -169,9 +172,11 @@ func (c *Client) start(ctx context.Context) error {
 	return nil
 }
 
-// Close ends all requests under way. It does not finish the mission: call
+// Close reports the last verdicts, for which it waits a quarter of a second at most,
+// and ends all requests under way. It does not finish the mission: call
 // [Client.FinishMission] first, or leave that to the shard timeout.
 func (c *Client) Close() {
+	c.reportLast()
 	c.end()
 	c.tasks.Wait()
 	c.nodes.close()

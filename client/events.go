@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/registry"
 )
 
 // EventKind says what an [Event] reports. More may be added.
@@ -15,6 +16,10 @@ const (
 	EventDisconnect    EventKind = "disconnect"
 	EventMove          EventKind = "move"
 	EventMissionFinish EventKind = "mission_finish"
+	// EventClear says that an operator has lifted intervals or marks of a player.
+	EventClear EventKind = "clear"
+	// EventAbuse says that a player has passed the nodes' --abuse-limit.
+	EventAbuse EventKind = "abuse"
 )
 
 // Event is something that the cluster has carried out, for any shard.
@@ -22,10 +27,10 @@ type Event struct {
 	Kind EventKind
 	// Node carried it out.
 	Node string
-	// Shard is the one that was left, moved to, or finished.
+	// Shard is the one that was left, moved to or finished, or that has the abuser.
 	Shard   string
 	Mission string
-	// Stay is the player who disconnected or moved.
+	// Stay is the player that it is about.
 	Stay Stay
 
 	// Transfer marks a disconnect on the way to another shard.
@@ -39,6 +44,11 @@ type Event struct {
 	All     bool
 	Cleared int
 	Cause   string
+
+	// Refusals counts an abuser's last minute. Most of the latest had Reason and RPCID.
+	Refusals int
+	Reason   registry.Reason
+	RPCID    int32
 }
 
 // Events subscribes to the events of the whole cluster, from now until ctx ends
@@ -98,5 +108,6 @@ func toEvent(wire *api.WatchEventsResponse) Event {
 		Stay: Stay{wire.GetIdentity(), wire.GetConnection()}, Transfer: wire.GetTransfer(),
 		FromShard: wire.GetFromShard(), FreshClient: wire.GetFreshClient(),
 		All: wire.GetAll(), Cleared: int(wire.GetCleared()), Cause: wire.GetCause(),
+		Refusals: int(wire.GetRefusals()), Reason: registry.Reason(wire.GetReason()), RPCID: wire.GetRpcId(),
 	}
 }

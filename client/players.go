@@ -47,6 +47,9 @@ type ConnectOptions struct {
 	FreshClient bool
 	// Claim lists modules to claim in the same step.
 	Claim []string
+	// Aliases are up to eight other names by which operators find the player, such as
+	// a Steam id or a display name.
+	Aliases []string
 }
 
 // Arrival is the answer to [Client.Connect].
@@ -61,11 +64,14 @@ type Arrival struct {
 // Messages for the player may be handled before it returns.
 func (c *Client) Connect(ctx context.Context, identity string, options ConnectOptions) (Arrival, error) {
 	stay := Stay{identity, cmp.Or(options.Connection, c.newID())}
-	var claims []string
+	var texts []string
 	for _, module := range options.Claim {
-		claims = append(claims, "each entry of claim", module)
+		texts = append(texts, "each entry of claim", module)
 	}
-	if err := stay.check(claims...); err != nil {
+	for _, alias := range options.Aliases {
+		texts = append(texts, "each entry of aliases", alias)
+	}
+	if err := stay.check(texts...); err != nil {
 		return Arrival{}, err
 	}
 	c.session.ending.RLock()
@@ -73,7 +79,7 @@ func (c *Client) Connect(ctx context.Context, identity string, options ConnectOp
 	mission, undo := c.session.current(), c.session.begin(stay)
 	reply, err := unary(ctx, c, api.ShardwardenClient.Connect, &api.ConnectRequest{
 		Shard: c.config.Shard, Identity: identity, Connection: stay.Connection, Mission: mission,
-		FreshClient: options.FreshClient, Claim: options.Claim, RequestId: c.newID(),
+		FreshClient: options.FreshClient, Claim: options.Claim, Aliases: options.Aliases, RequestId: c.newID(),
 	})
 	if err != nil || Outcome(reply.GetOutcome()) == Stale {
 		undo()

@@ -90,7 +90,7 @@ func (c *topCommand) Run(ctx context.Context) error {
 	c.section(players)
 	if c.section(rpcs); reply.GetDropped() > 0 {
 		c.say("")
-		c.say("%d refusals came in too large a crowd to note whose they were.", reply.GetDropped())
+		c.say("Refusals that are in no player's history: %d", reply.GetDropped())
 	}
 	return nil
 }
