@@ -60,6 +60,8 @@ func TestAHistoryThatIsNotTheRegistrysIsRefused(t *testing.T) {
 	for want, edit := range map[string][2]string{
 		"an empty entry":           {`"edits":[`, `"edits":[null,`},
 		"which the registry lacks": {`"history":[{"module":"MyMod"`, `"history":[{"module":"Other"`},
+		"no node would write":      {`"by":"ops"`, `"by":"` + strings.Repeat("x", 2000) + `"`},
+		"not a valid one":          {`"replaced":[{"name":"Use"`, `"replaced":[{"name":""`},
 		"none of its RPCs":         {`"created":[7]`, `"created":[8]`},
 	} {
 		if _, err := ReadBackup(rawFile(t, "backup", 1, strings.Replace(body, edit[0], edit[1], 1))); err == nil || !strings.Contains(err.Error(), want) {
@@ -121,5 +123,34 @@ func TestTheBusiestModuleLosesItsHistoryFirst(t *testing.T) {
 	}
 	if quiet := trimmed.edits("Quiet"); len(quiet) != 2 || quiet[0].Abridged || len(trimmed.edits("Busy")) != editsPerModule {
 		t.Errorf("another module paid for it: %+v", quiet)
+	}
+}
+
+// BenchmarkRegistration ships a version of a small module, and registers one RPC in a
+// module that holds all the other definitions.
+func BenchmarkRegistration(b *testing.B) {
+	rpc := func(id int32) registry.Definition {
+		return registry.Definition{Name: fmt.Sprint("R", id), ID: id, Direction: registry.ClientToServer}
+	}
+	for _, others := range []int32{1000, 100_000} {
+		crowd := registry.Module{Name: "Crowd", Range: &registry.Range{Min: 100, Max: 1e6}}
+		for n := range others {
+			crowd.RPCs = append(crowd.RPCs, rpc(101+n))
+		}
+		f := newFSM(b)
+		run(b, f, declare(crowd, registry.Module{Name: "Mod", Version: 1, Range: &registry.Range{Min: 1, Max: 9}, RPCs: []registry.Definition{rpc(1), rpc(2)}}))
+		for name, command := range map[string]Command{
+			"version": declare(registry.Module{Name: "Mod", Version: 2, RPCs: []registry.Definition{rpc(1), rpc(3)}}),
+			"rpc":     declare(registry.Module{Name: "Crowd", RPCs: []registry.Definition{rpc(100)}}),
+		} {
+			b.Run(fmt.Sprint(name, "/", others), func(b *testing.B) {
+				for b.Loop() {
+					next := *f.State()
+					if changes, err := next.run(&command); len(changes) == 0 {
+						b.Fatal("nothing changed: ", err)
+					}
+				}
+			})
+		}
 	}
 }

@@ -1,8 +1,6 @@
 package fsm
 
 import (
-	"errors"
-	"fmt"
 	"iter"
 	"slices"
 	"time"
@@ -103,33 +101,4 @@ func (s *State) ModuleAsOf(module string, matches func(Edit) bool) (_ registry.M
 		return then, true
 	}
 	return registry.Module{}, false
-}
-
-// loadChronicle checks that the books are about view.
-func loadChronicle(books []*book, view *registry.Registry) (Chronicle, error) {
-	if len(books) == 0 {
-		return Chronicle{}, nil
-	}
-	loaded := Chronicle{}.fork()
-	for _, b := range books {
-		if b == nil || slices.Contains(b.Edits, nil) {
-			return Chronicle{}, errors.New("the history has an empty entry")
-		}
-		if _, registered := view.Summary(b.Module); !registered {
-			return Chronicle{}, fmt.Errorf("the history is about a module %.64q, which the registry lacks", b.Module)
-		}
-		for _, edit := range b.Edits {
-			ids := slices.Clone(edit.Created)
-			for i := range edit.Replaced {
-				edit.Replaced[i].Module, ids = b.Module, append(ids, edit.Replaced[i].ID)
-			}
-			for _, id := range ids {
-				if def := view.Definition(id); def == nil || def.Module != b.Module {
-					return Chronicle{}, fmt.Errorf("the history of %s is about id %d, which is none of its RPCs", b.Module, id)
-				}
-			}
-		}
-		loaded.put(b.Module, b.Edits)
-	}
-	return loaded.trim(), nil
 }

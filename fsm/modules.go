@@ -92,7 +92,7 @@ func (s *State) changeRegistry(c *Command) ([]registry.Change, error) {
 		s.history, s.Chronicle = nil, s.Chronicle.without(c.Purge)
 	} else {
 		s.history = s.history.with(newStep(s.Registry, next, changes))
-		s.Chronicle = s.Chronicle.with(Edit{Revision: next.Revision(), By: c.By, At: c.At, Action: action}, s.Registry, next, changes)
+		s.Chronicle = s.Chronicle.with(Edit{Revision: next.Revision(), By: fmt.Sprintf("%.200s", c.By), At: c.At, Action: action}, s.Registry, next, changes)
 	}
 	s.Registry = next
 	s.record(c.Stamp, kind+"."+action, summarize(next.Revision(), changes))

@@ -15,8 +15,13 @@ type ApplyOptions struct {
 // Apply returns the registry that results from manifest, and what changed. The
 // error is a [*Refusal]. The receiver stays as it is either way.
 func (r *Registry) Apply(manifest Manifest, options ApplyOptions) (*Registry, []Change, error) {
-	a := &application{draft: r.draft(), options: options, declared: map[int32]*Definition{}, versioned: map[string]bool{}}
+	a := &application{draft: r.draft(), options: options, declared: map[int32]*Definition{}, versioned: map[string]bool{}, superseded: map[string]bool{}}
+	retiring := 0
 	for i := range manifest.Modules {
+		// Each name may be answered with a change, and YAML's aliases multiply them.
+		if retiring += len(manifest.Modules[i].Retire); retiring > maxDefinitions {
+			return nil, nil, refuse(LimitExceeded, "retire has more than %d names in all, which is the limit", maxDefinitions)
+		}
 		a.applyModule(&manifest.Modules[i])
 	}
 	return a.finish()
@@ -28,7 +33,8 @@ type application struct {
 	options  ApplyOptions
 	declared map[int32]*Definition
 	// versioned has every module met so far, and says whether it came with a version.
-	versioned map[string]bool
+	versioned  map[string]bool
+	superseded map[string]bool
 }
 
 // applyItems lets a module with a version replace, rename and grow.

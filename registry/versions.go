@@ -73,7 +73,8 @@ func (a *application) supersede(module *Module, held release) {
 	for _, def := range defs {
 		a.sound(def.Module+"."+clip(def.Name)+": ", def.problems())
 	}
-	if module.release().newest() > 0 || !a.holds(module, defs) {
+	if !a.superseded[module.Name] && (module.release().newest() > 0 || !a.holds(module, defs)) {
+		a.superseded[module.Name] = true
 		a.changes = append(a.changes, Change{
 			Kind: KindVersion, Outcome: Superseded, Module: module.Name, Detail: fmt.Sprintf("%s; the registry has %s", module.release(), held),
 		})

@@ -3,7 +3,6 @@ package registry_test
 import (
 	"reflect"
 	"slices"
-	"strconv"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -117,28 +116,8 @@ func TestAnAllocatedRangeIsFreeAndTheFirstThatIs(t *testing.T) {
 	})
 }
 
-// BenchmarkUpdate ships a version of a small module, and registers one RPC in a module
-// that holds all the other definitions.
-func BenchmarkUpdate(b *testing.B) {
-	rpc := func(id int32) registry.Definition {
-		return registry.Definition{Name: strconv.Itoa(int(id)), ID: id, Direction: registry.ClientToServer}
-	}
-	for _, others := range []int32{100, 100_000} {
-		crowd := registry.Module{Name: "Crowd", Range: &registry.Range{Min: 100, Max: 1e6}}
-		for n := range others {
-			crowd.RPCs = append(crowd.RPCs, rpc(101+n))
-		}
-		view := mustApply(b, registry.New(), crowd,
-			registry.Module{Name: "Mod", Version: 1, Range: &registry.Range{Min: 1, Max: 9}, RPCs: []registry.Definition{rpc(1), rpc(2)}})
-		for name, module := range map[string]registry.Module{
-			"version": {Name: "Mod", Version: 2, RPCs: []registry.Definition{rpc(1), rpc(3)}},
-			"rpc":     {Name: "Crowd", RPCs: []registry.Definition{rpc(100)}},
-		} {
-			b.Run(name+"/"+strconv.Itoa(int(others)), func(b *testing.B) {
-				for b.Loop() {
-					mustApply(b, view, module)
-				}
-			})
-		}
-	}
+func TestNamesToRetireAreBounded(t *testing.T) {
+	module := registry.Module{Name: "M", Retire: slices.Repeat([]string{"A"}, 100_001)}
+	_, _, err := registry.New().Apply(manifestOf(module, module), registry.ApplyOptions{})
+	wantRefusal(t, err, registry.LimitExceeded, "retire has more than 200000 names")
 }
