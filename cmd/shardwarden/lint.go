@@ -26,6 +26,7 @@ func (c *lintCommand) Run() error {
 		} else if err != nil {
 			return err
 		}
+		c.noteIdleRules(path, manifest)
 		var conflicts []registry.Conflict
 		view, conflicts = c.lint(view, path, manifest)
 		for _, conflict := range conflicts {
@@ -37,6 +38,16 @@ func (c *lintCommand) Run() error {
 	}
 	c.say("No faults in %s, with %s.", count(len(c.Files), "file", "files"), count(view.Len(), "RPC", "RPCs"))
 	return c.emit(map[string]any{"files": len(c.Files), "rpcs": view.Len(), "fingerprint": view.Fingerprint()})
+}
+
+func (c *lintCommand) noteIdleRules(path string, manifest registry.Manifest) {
+	for _, module := range manifest.Modules {
+		for _, def := range module.RPCs {
+			if def.MinIntervalMS == 0 && (def.Burst > 0 || def.RateScope != "" || def.SurvivesDisconnect) {
+				c.say("%s: %s.%s has no min_interval_ms, so burst, rate_scope and survives_disconnect do nothing.", path, module.Name, def.Name)
+			}
+		}
+	}
 }
 
 func (c *lintCommand) lint(view *registry.Registry, path string, manifest registry.Manifest) (_ *registry.Registry, conflicts []registry.Conflict) {
