@@ -3,21 +3,26 @@ package enforce
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
-
-	"github.com/rogpeppe/go-internal/txtar"
 
 	"github.com/shardwarden/shardwarden/registry"
 )
 
+var fileMarker = regexp.MustCompile(`(?m)^-- (\S+) --\n`)
+
 // scripts parses a file a.c, which may be followed by others as in a txtar archive.
 // Those in lib/ are only included.
 func scripts(text string, defines ...string) *Scripts {
-	archive := txtar.Parse([]byte(text))
-	files := []*file{newFile("a.c", archive.Comment, false)}
-	for _, f := range archive.Files {
-		files = append(files, newFile(f.Name, f.Data, strings.HasPrefix(f.Name, "lib/")))
+	paths := fileMarker.FindAllStringSubmatch(text, -1)
+	var files []*file
+	for i, data := range fileMarker.Split(text, -1) {
+		path := "a.c"
+		if i > 0 {
+			path = paths[i-1][1]
+		}
+		files = append(files, newFile(path, []byte(data), strings.HasPrefix(path, "lib/")))
 	}
 	return &Scripts{"mod", load(files, defines)}
 }

@@ -96,7 +96,8 @@ func (p *preprocessor) skip(f *file, rest []Token, off *block) {
 	if !off.holds {
 		off.holds, f.skipped = true, append(f.skipped, *off)
 	}
-	if !f.included && (token.Kind == annotation || signatures[token.Text] != nil) {
+	registers := token.Text == service && len(rest) > 2 && signatures[rest[2].Text] != nil
+	if !f.included && (registers || token.Kind == annotation) {
 		p.notes.add(place{f, off.line}, "registrations are left out: this block %s", off.whyOff())
 	}
 }

@@ -102,7 +102,7 @@ func TestPreprocessor(t *testing.T) {
 
 func TestNotesSayWhatADefineWouldChange(t *testing.T) {
 	t.Parallel()
-	mod := scripts("enum E { A = 1,\n#ifdef X\nB,\n#endif\nC }\nenum Unused {\n#ifdef Y\nB\n#endif\n}\n"+
+	mod := scripts("enum E { A = 1,\n#ifdef X\nB,\n#endif\nC }\nenum Unused {\n#ifdef Y\nB, RegisterRange\n#endif\n}\n"+
 		register("E.C"+toServer)+"#ifndef SERVER\n"+register("9")+"#endif\n-- b.c --\n#define X", "SERVER")
 	_, err := mod.Registrations()
 	want := `a.c:12: registrations are left out: this block is off because SERVER is defined
