@@ -114,6 +114,11 @@ func (d *draft) item(key [2]string, name string, at place, list *[]*item) *item 
 func (d *draft) manifest(faults *findings) (manifest registry.Manifest) {
 	for _, item := range d.modules {
 		module := item.read(item.fields, faults)
+		for _, name := range module.Retire { // as the reader of manifests would, seeing both
+			if rpc := d.items[[2]string{module.Name, name}]; rpc != nil {
+				rpc.fields["retired"] = true
+			}
+		}
 		for _, rpc := range item.rpcs {
 			// The module's other fields would only repeat their faults.
 			alone := fields{"name": "-", "rpcs": []fields{rpc.fields}}

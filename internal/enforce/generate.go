@@ -102,8 +102,7 @@ func ragAccepts(module registry.Module, rpc registry.Definition) bool {
 	if module.Range != nil {
 		inRange = module.Range.Min <= rpc.ID && rpc.ID <= module.Range.Max
 	}
-	retired := rpc.Retired || slices.Contains(module.Retire, rpc.Name)
-	return inRange && !retired && builtIn[directionName(rpc.Direction)] != nil && fitsLiteral(module.Name+rpc.Name+rpc.TargetType)
+	return inRange && !rpc.Retired && builtIn[directionName(rpc.Direction)] != nil && fitsLiteral(module.Name+rpc.Name+rpc.TargetType)
 }
 
 func directionName(direction registry.Direction) string {

@@ -68,6 +68,7 @@ func drawManifest(t *rapid.T) (manifest registry.Manifest) {
 		module.RPCs = distinct(module.RPCs, func(d registry.Definition) string { return d.Name })
 		for j := range module.RPCs {
 			mend(t, &module.RPCs[j])
+			module.RPCs[j].Retired = module.RPCs[j].Retired || slices.Contains(module.Retire, module.RPCs[j].Name)
 			if module.Range != nil && rapid.Bool().Draw(t, "in range") {
 				module.RPCs[j].ID = rapid.Int32Range(module.Range.Min, module.Range.Max).Draw(t, "id")
 			}

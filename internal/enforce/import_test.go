@@ -52,6 +52,8 @@ func TestRegistrations(t *testing.T) {
 		{"another framework", one + `void G() { Other.RegisterRPC("x"); RegisterRPC(1); }`, plain},
 		{"annotations", `// shardwarden: {"module": "M", "reserved_ids": [-1]}` + "\n" + one + `//shardwarden: {"module": "M", "rpc": "R", "id": 1, "shadow": true}`,
 			`[{"name":"M","reserved_ids":[-1],"rpcs":[{"direction":"client_to_server","id":1,"name":"R","shadow":true}]}]`},
+		{"retired by name", one + `// shardwarden: {"module": "M", "retire": ["R", "Gone"]}`,
+			`[{"name":"M","retire":["R","Gone"],"rpcs":[{"direction":"client_to_server","id":1,"name":"R","retired":true}]}]`},
 
 		{"nothing", "// " + one, "mod registers nothing with RaG_RPCService"},
 		{"a local that changes", "void F() {\nstring module = \"M\"; Rename(module); " + call + "}", "a.c:2: module is a variable"},

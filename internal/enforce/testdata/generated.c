@@ -38,7 +38,7 @@ class My_ModRPCRegistry
 
 		// shardwarden: {"module": "My Mod", "rpc": "Old", "direction": "client_to_server", "id": 104, "retired": true}
 
-		// shardwarden: {"module": "My Mod", "rpc": "Older", "direction": "client_to_server", "id": 106}
+		// shardwarden: {"module": "My Mod", "rpc": "Older", "direction": "client_to_server", "id": 106, "retired": true}
 
 		// shardwarden: {"module": "My Mod", "rpc": "Weather", "direction": "server_to_server", "id": 105}
 
