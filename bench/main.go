@@ -24,6 +24,8 @@ type commands struct {
 	Definitions definitionsCommand `cmd:"" help:"Registering and checks as the registry grows."`
 	Tokens      tokensCommand      `cmd:"" help:"What tokens cost, by each door."`
 	History     historyCommand     `cmd:"" help:"What the history of refusals costs, also in a flood."`
+	Messages    messagesCommand    `cmd:"" help:"Messages from shard to shard: throughput and latency."`
+	Broadcast   broadcastCommand   `cmd:"" help:"What a broadcast costs as players grow."`
 	Failover    failoverCommand    `cmd:"" help:"Time without registrations when the leader goes, beside etcd."`
 	Steady      steadyCommand      `cmd:"" help:"Elections and node memory under full load without faults."`
 }

@@ -1,4 +1,4 @@
-.PHONY: bench bench-limits bench-failover bench-steady
+.PHONY: bench bench-limits bench-messages bench-failover bench-steady
 
 # PEERS gives the addresses of Envoy ratelimit and Gubernator: see docs/performance.md.
 bench: build
@@ -9,6 +9,10 @@ bench: build
 bench-limits: build
 	@scripts/need $${REDIS_SERVER:-redis-server}
 	set -e; cd bench; for what in tokens history flood overload definitions players; do go run . $$what; done
+
+bench-messages: build
+	@scripts/need $${REDIS_SERVER:-redis-server}
+	set -e; cd bench; for what in messages broadcast; do go run . $$what; done
 
 # Set ETCD to the path of an etcd to measure it in the same run.
 bench-failover: build

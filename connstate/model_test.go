@@ -45,6 +45,11 @@ func (m *model) do(line string) string {
 		if p.transitEnds != 0 && m.now >= p.transitEnds {
 			p.clear()
 		}
+		// A player whom nobody holds is forgotten with the last interval, warnings and all.
+		isOpen := func(interval *modelInterval) bool { return m.now < interval.closes }
+		if p.holder == "" && !slices.ContainsFunc(slices.Collect(maps.Values(p.intervals)), isOpen) {
+			clear(p.intervals)
+		}
 	}
 	switch c.verb {
 	case "wait":
