@@ -48,6 +48,7 @@ func (rawCodec) Unmarshal(data []byte, into any) error {
 type messagesCommand struct {
 	turns
 	Rates []int `default:"10000,30000" help:"Fixed rates at which to measure latency."`
+	Full bool `default:"true" help:"Also measure at full speed." negatable:""`
 }
 
 // A route is shards that hear one RPC, and a queue to them.
@@ -80,7 +81,10 @@ func (c *messagesCommand) Run(ctx context.Context, b *bench) error {
 			return err
 		}
 	}
-	contenders := []contender{r.atFullSpeed("full speed", players)}
+	var contenders []contender
+	if c.Full {
+		contenders = append(contenders, r.atFullSpeed("full speed", players))
+	}
 	for _, rate := range c.Rates {
 		contenders = append(contenders, r.atRate(rate, players))
 	}
