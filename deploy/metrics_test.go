@@ -36,6 +36,8 @@ func makeTraffic(t *testing.T, node *rig.Node) {
 	run(t, node.Env, node.Path, "apply", "../examples/mymod.yaml", "--server", node.Address())
 	for _, request := range [][2]string{
 		{"/v1/check", `{"shard": "eu-1", "calls": [` + ratedCall + `, {"rpc_id": 24173002}, {"rpc_id": 1}]}`},
+		{"/v1/registry/apply", `{"modules": [{"name": "Trial", "reserved_ids": [2], "rpcs": [{"name": "Use", "id": 2, "direction": "client_to_server", "shadow": true}]}]}`},
+		{"/v1/check", `{"shard": "eu-1", "calls": [{"rpc_id": 2}]}`},
 		{"/v1/players/disconnect", `{"shard": "eu-1", "identity": "p1"}`},
 	} {
 		testkit.Must(t, post(t, node, request[0], request[1]))

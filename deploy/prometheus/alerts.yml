@@ -106,6 +106,14 @@ groups:
           summary: Over 1% of the checks on {{ $labels.instance }} take more than 100 ms
           description: If store round trips are slow too, look at Redis; if not, at the CPU of the node.
 
+      - alert: ShardwardenInboxFull
+        expr: sum by (job) (rate(shardwarden_messages_total{outcome="full"}[2m])) > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: Messages in {{ $labels.job }} are turned away for lack of room
+          description: A shard does not read its inbox, or reads too slowly. The logs of the nodes name it.
+
       - alert: ShardwardenUnregisteredCalls
         expr: sum by (job) (rate(shardwarden_verdicts_total{reason="unregistered"}[5m])) > 1
         for: 15m

@@ -53,6 +53,8 @@ type Config struct {
 	Wake func(shards []string)
 	// Count hears of outcomes. step is send, hand_back or receive.
 	Count func(step, outcome string, count int)
+	// OnFull hears of the shard or player whose box turned letters away.
+	OnFull func(owner string)
 	// Reserve waits until the node can spare that much memory.
 	Reserve func(ctx context.Context, bytes int) (release func(), err error)
 }
@@ -102,6 +104,9 @@ func (r *Relay) post(ctx context.Context, parcels ...inbox.Parcel) ([]int, error
 	for i, parcel := range parcels {
 		if !parcel.Box.IsHeld() && (err != nil || taken[i] > 0) {
 			shards = append(shards, parcel.Box.Owner())
+		}
+		if err == nil && taken[i] < len(parcel.Letters) {
+			r.OnFull(parcel.Box.Owner())
 		}
 	}
 	if len(shards) > 0 {

@@ -34,7 +34,7 @@ func newRelay(client redis.UniversalClient, prefix string) *relay.Relay {
 	return relay.New(relay.Config{
 		Boxes:   inbox.NewRedis(client, inbox.Config{Prefix: prefix, Timeout: time.Minute}),
 		Players: connstate.NewRedis(client, connstate.Config{Prefix: prefix, Timeout: time.Minute}),
-		Wake:    func([]string) {}, Count: func(string, string, int) {},
+		Wake:    func([]string) {}, OnFull: func(string) {}, Count: func(string, string, int) {},
 		Reserve: func(context.Context, int) (func(), error) { return func() {}, nil },
 	})
 }

@@ -18,6 +18,9 @@ func (s *Service) newRelay() *relay.Relay {
 	return relay.New(relay.Config{
 		Boxes: s.Boxes, Players: s.Store, Count: s.Metrics.Messages(),
 		Wake: func(shards []string) { _ = s.Bus.Wake(s.Cluster.ID(), shards) }, // readers also look by themselves
+		OnFull: func(owner string) {
+			s.Warn("messages were turned away", api.Errorf(relay.Full, "too many wait for %q", owner))
+		},
 		Reserve: func(ctx context.Context, bytes int) (func(), error) {
 			if bytes <= smallSend {
 				return func() {}, nil

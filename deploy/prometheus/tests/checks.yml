@@ -82,3 +82,20 @@ tests:
             exp_annotations:
               summary: Shards of shardwarden keep receiving unregistered RPCs
               description: A manifest was not applied, or a player is probing ids. The logs of the nodes name the ids.
+
+  - name: an inbox stays full; offline targets do not count
+    interval: 30s
+    input_series:
+      - series: shardwarden_messages_total{job="shardwarden", instance="n1", step="send", outcome="full"}
+        values: 0x10 5+5x20
+      - series: shardwarden_messages_total{job="shardwarden", instance="n1", step="send", outcome="offline"}
+        values: 0+100x30
+    alert_rule_test:
+      - {alertname: ShardwardenInboxFull, eval_time: 6m}
+      - alertname: ShardwardenInboxFull
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shardwarden}
+            exp_annotations:
+              summary: Messages in shardwarden are turned away for lack of room
+              description: A shard does not read its inbox, or reads too slowly. The logs of the nodes name it.

@@ -88,8 +88,8 @@ func TestOutsideNATSCluster(t *testing.T) {
 	for i, one := range servers {
 		// These are the permissions that the docs give.
 		one.options.Users = []*server.User{{Username: "shard", Password: "any"}, {Username: "node", Password: secret, Permissions: &server.Permissions{
-			Publish:   &server.SubjectPermission{Allow: []string{"shardwarden.events.*"}},
-			Subscribe: &server.SubjectPermission{Allow: []string{"shardwarden.events.*", "shardwarden.requests.*"}},
+			Publish:   &server.SubjectPermission{Allow: []string{"shardwarden.events.*", "shardwarden.wake"}},
+			Subscribe: &server.SubjectPermission{Allow: []string{"shardwarden.events.*", "shardwarden.wake", "shardwarden.requests.*"}},
 			Response:  &server.ResponsePermission{},
 		}}}
 		one.options.Cluster = server.ClusterOpts{Name: "outside", Host: "127.0.0.1", Port: one.ports.Base + 1}

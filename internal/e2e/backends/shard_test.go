@@ -119,6 +119,30 @@ func (s shard) works() {
 	testkit.Must(s.t, s.answers("/v1/players/connect", other+`, "identity": "p1"}`, "outcome", "reconnected"))
 	testkit.Must(s.t, s.answers("/v1/shards/heartbeat", other+"}", "outcome", "alive"))
 	testkit.Must(s.t, s.answers("/v1/missions/finish", other+"}", "cleared", 1))
+	s.mailWorks()
+}
+
+// mailWorks takes one message through a player's box and an inbox.
+func (s shard) mailWorks() {
+	s.t.Helper()
+	const manifest = `{"modules": [{"name": "Mail", "range": {"min": 500, "max": 500}, "rpcs": [{"name": "Note", "id": 500, "direction": "server_to_all_clients"}]}]}`
+	identity, home := rand.Text(), rand.Text()
+	var inbox struct{ Deliveries []struct{ Cursor string } }
+	for _, request := range [][2]string{
+		{"/v1/registry/apply", manifest},
+		{"/v1/players/connect", fmt.Sprintf(`{"shard": "eu", "identity": %q}`, identity)},
+		{"/v1/players/disconnect", fmt.Sprintf(`{"shard": "eu", "identity": %q, "transfer": true}`, identity)},
+		{"/v1/messages/send", fmt.Sprintf(`{"shard": "eu", "request_id": "1", "messages": [{"rpc_id": 500, "identities": [%q], "shards": ["eu"]}]}`, identity)},
+		{"/v1/players/connect", fmt.Sprintf(`{"shard": %q, "identity": %q}`, home, identity)},
+		{"/v1/messages/send", fmt.Sprintf(`{"shard": "eu", "messages": [{"rpc_id": 500, "shards": [%q]}]}`, home)},
+		{"/v1/messages/receive", fmt.Sprintf(`{"shard": %q}`, home)},
+	} {
+		testkit.Must(s.t, s.post(request[0], request[1], &inbox))
+	}
+	if len(inbox.Deliveries) != 2 {
+		s.t.Fatalf("the inbox has %v", inbox.Deliveries)
+	}
+	testkit.Must(s.t, s.answers("/v1/messages/receive", fmt.Sprintf(`{"shard": %q, "cursor": %q}`, home, inbox.Deliveries[0].Cursor), "cursor", inbox.Deliveries[1].Cursor))
 }
 
 func (s shard) awaitLog(text string) {
