@@ -31,7 +31,8 @@ type Message struct {
 	Type    string `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
 	Payload []byte `protobuf:"bytes,3,opt,name=payload,proto3" json:"payload,omitempty"`
 	Text    string `protobuf:"bytes,4,opt,name=text,proto3" json:"text,omitempty"`
-	// Over HTTP any JSON value, over gRPC its text.
+	// Over HTTP any JSON value, over gRPC its text. It may nest 32 deep, and no object
+	// may have a name twice.
 	Json string `protobuf:"bytes,5,opt,name=json,proto3" json:"json,omitempty"`
 	// Players, on whichever shards hold them.
 	Identities []string `protobuf:"bytes,6,rep,name=identities,proto3" json:"identities,omitempty"`
@@ -40,7 +41,8 @@ type Message struct {
 	// All players of all shards.
 	Everyone          bool     `protobuf:"varint,8,opt,name=everyone,proto3" json:"everyone,omitempty"`
 	ExcludeIdentities []string `protobuf:"bytes,9,rep,name=exclude_identities,json=excludeIdentities,proto3" json:"exclude_identities,omitempty"`
-	ExcludeShards     []string `protobuf:"bytes,10,rep,name=exclude_shards,json=excludeShards,proto3" json:"exclude_shards,omitempty"`
+	// Takes shards out of shards and everyone, but not their players out of identities.
+	ExcludeShards []string `protobuf:"bytes,10,rep,name=exclude_shards,json=excludeShards,proto3" json:"exclude_shards,omitempty"`
 	// How long the message may wait for its receiver. Default five minutes.
 	TtlMs int32 `protobuf:"varint,11,opt,name=ttl_ms,json=ttlMs,proto3" json:"ttl_ms,omitempty"`
 	// For a relay: the received call that is passed on. It has the same rpc_id.
@@ -48,7 +50,9 @@ type Message struct {
 	// The call has been accepted already, and is not judged again.
 	Checked bool `protobuf:"varint,13,opt,name=checked,proto3" json:"checked,omitempty"`
 	// For a relay: the connection on which the call came.
-	Connection    string `protobuf:"bytes,14,opt,name=connection,proto3" json:"connection,omitempty"`
+	Connection string `protobuf:"bytes,14,opt,name=connection,proto3" json:"connection,omitempty"`
+	// 1 if the origin meant to serve it in process, and its players left first.
+	Hops          int32 `protobuf:"varint,15,opt,name=hops,proto3" json:"hops,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -179,6 +183,13 @@ func (x *Message) GetConnection() string {
 		return x.Connection
 	}
 	return ""
+}
+
+func (x *Message) GetHops() int32 {
+	if x != nil {
+		return x.Hops
+	}
+	return 0
 }
 
 type SendRequest struct {
@@ -717,7 +728,8 @@ type Delivery struct {
 	Json    string `protobuf:"bytes,8,opt,name=json,proto3" json:"json,omitempty"`
 	// The shard that sent it. For moved, the shard that holds the player now.
 	Origin string `protobuf:"bytes,9,opt,name=origin,proto3" json:"origin,omitempty"`
-	// The player whose call is relayed, or whom a notice is about.
+	// The player whose call is relayed, as the origin's engine knows them; or whom a
+	// notice is about.
 	Sender string `protobuf:"bytes,10,opt,name=sender,proto3" json:"sender,omitempty"`
 	// The sender's connection at the origin. For moved, the one that has ended here.
 	Connection string `protobuf:"bytes,11,opt,name=connection,proto3" json:"connection,omitempty"`
@@ -1035,7 +1047,7 @@ var File_shardwarden_v1_messages_proto protoreflect.FileDescriptor
 
 const file_shardwarden_v1_messages_proto_rawDesc = "" +
 	"\n" +
-	"\x1dshardwarden/v1/messages.proto\x12\x0eshardwarden.v1\x1a\x1ashardwarden/v1/check.proto\"\x9b\x03\n" +
+	"\x1dshardwarden/v1/messages.proto\x12\x0eshardwarden.v1\x1a\x1ashardwarden/v1/check.proto\"\xaf\x03\n" +
 	"\aMessage\x12\x15\n" +
 	"\x06rpc_id\x18\x01 \x01(\x05R\x05rpcId\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x18\n" +
@@ -1055,7 +1067,8 @@ const file_shardwarden_v1_messages_proto_rawDesc = "" +
 	"\achecked\x18\r \x01(\bR\achecked\x12\x1e\n" +
 	"\n" +
 	"connection\x18\x0e \x01(\tR\n" +
-	"connection\"w\n" +
+	"connection\x12\x12\n" +
+	"\x04hops\x18\x0f \x01(\x05R\x04hops\"w\n" +
 	"\vSendRequest\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\tR\x05shard\x123\n" +
 	"\bmessages\x18\x02 \x03(\v2\x17.shardwarden.v1.MessageR\bmessages\x12\x1d\n" +

@@ -2024,7 +2024,7 @@ components:
           description: The shard that sent it. For moved, the shard that holds the player now.
           type: string
         sender:
-          description: The player whose call is relayed, or whom a notice is about.
+          description: The player whose call is relayed, as the origin's engine knows them; or whom a notice is about.
           type: string
         connection:
           description: The sender's connection at the origin. For moved, the one that has ended here.
@@ -2496,7 +2496,7 @@ components:
         text:
           type: string
         json:
-          description: Over HTTP any JSON value, over gRPC its text.
+          description: Over HTTP any JSON value, over gRPC its text. It may nest 32 deep, and no object may have a name twice.
         identities:
           description: Players, on whichever shards hold them.
           type: array
@@ -2515,6 +2515,7 @@ components:
           items:
             type: string
         exclude_shards:
+          description: Takes shards out of shards and everyone, but not their players out of identities.
           type: array
           items:
             type: string
@@ -2531,6 +2532,10 @@ components:
         connection:
           description: 'For a relay: the connection on which the call came.'
           type: string
+        hops:
+          description: 1 if the origin meant to serve it in process, and its players left first.
+          type: integer
+          format: int32
     Mismatch:
       description: Mismatch is one way in which a presented module departs from the registry.
       type: object

@@ -87,7 +87,7 @@ type Client struct {
 	session  session
 	reporter reporter
 
-	hasMessenger atomic.Bool
+	messenger atomic.Pointer[Messenger]
 
 	idPrefix string
 	idCount  atomic.Uint64

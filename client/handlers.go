@@ -31,8 +31,11 @@ type Request[T any] struct {
 	// ForShard says that it is for this shard itself.
 	ForShard bool
 
-	// Hops counts the shards that handed it back. With any, it may have been
-	// overtaken by later messages.
+	// ID is the same if the next run of this shard gets the message again. It is empty
+	// for one that was served in process.
+	ID string
+	// Hops counts the shards that its player left before they had handled it. With any,
+	// it may have been overtaken by later messages.
 	Hops int
 }
 
@@ -154,7 +157,7 @@ func requestOf[T any](m *Messenger, a *arrival, value *T) (_ Request[T], wanted 
 		m.handled.Add(1)
 	}
 	return Request[T]{
-		Value: *value, Payload: a.payload, From: a.source(), To: to,
+		Value: *value, ID: a.GetId(), Payload: a.payload, From: a.source(), To: to,
 		AllPlayers: a.GetAllPlayers(), Except: a.GetExcludeIdentities(), ForShard: a.GetForShard(), Hops: int(a.GetHops()),
 	}, wanted
 }

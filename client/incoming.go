@@ -48,6 +48,9 @@ func (m *Messenger) admit(in *Incoming) *MessageError {
 	if err := m.decode(a); err != nil {
 		return err
 	}
+	if m.reading.Err() != nil {
+		return a.errorOf(ErrRefused, errClosed())
+	}
 	if len(in.To) > 0 {
 		message := &api.Message{
 			RpcId: id, Type: in.Type, Identities: slices.Clone(in.To),

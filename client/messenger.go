@@ -2,6 +2,8 @@ package client
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 
@@ -73,10 +75,10 @@ type Messenger struct {
 // NewMessenger returns the client's Messenger; there can be one at a time. It does
 // nothing until [Messenger.Start].
 func (c *Client) NewMessenger(config MessengerConfig) (*Messenger, error) {
-	if !c.hasMessenger.CompareAndSwap(false, true) {
+	m := &Messenger{client: c, config: config}
+	if !c.messenger.CompareAndSwap(nil, m) {
 		return nil, api.Errorf(api.CodeInvalidArgument, "this client has a messenger already, and a shard has one inbox")
 	}
-	m := &Messenger{client: c, config: config}
 	m.life, m.end = context.WithCancel(c.life)
 	m.reading, m.stopReading = context.WithCancel(m.life)
 	m.outbox.init()
@@ -97,13 +99,17 @@ func (m *Messenger) Start() {
 }
 
 // Close flushes, waits until all is sent and the running callback has returned, and
-// acknowledges what has been handled. The rest stays in the inbox for the shard's
-// next run. If ctx ends first, messages may be unsent or come again. Do not call it
-// from a callback.
+// acknowledges up to the first message that has not been handled. The rest stays in
+// the inbox for the shard's next run. If ctx ends first, messages may be unsent or
+// come again. Do not call it from a callback.
+//
+// It fails if messages that were served in process wait in [Requests]: nothing else
+// has them. They can still be drained.
 func (m *Messenger) Close(ctx context.Context) error {
 	defer context.AfterFunc(ctx, m.end)()
 	m.Start()
 	m.Flush()
+	m.outbox.stopServingLocally()
 	m.stopReading()
 	finished := make(chan error, 1)
 	go func() {
@@ -114,7 +120,10 @@ func (m *Messenger) Close(ctx context.Context) error {
 		err := m.acknowledge(m.life)
 		m.end()
 		m.tasks.Wait()
-		m.client.hasMessenger.Store(false)
+		m.client.messenger.CompareAndSwap(m, nil)
+		if undrained := m.inbox.localLoad.count(); undrained > 0 {
+			err = errors.Join(err, fmt.Errorf("%d messages from this process have not been drained", undrained))
+		}
 		finished <- err
 	}()
 	select {

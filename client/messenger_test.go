@@ -302,7 +302,7 @@ func TestMessagesFollowAPlayerWhoLeavesBeforeTheDrain(t *testing.T) {
 	}
 	connect(t, asia.Client, "bob", client.Moved)
 	got := []string{next(t, asia.heard), next(t, asia.heard)}
-	if slices.Sort(got); !slices.Equal(got, []string{"far from eu/ bob handed back", "near from us/ bob"}) {
+	if slices.Sort(got); !slices.Equal(got, []string{"far from eu/ bob handed back", "near from us/ bob handed back"}) {
 		t.Errorf("asia heard %q", got)
 	}
 
@@ -409,7 +409,28 @@ func TestDuplicatesAreDropped(t *testing.T) {
 	}
 	eu.send(invite, "next", client.To("bob"), "[{bob us queued}]")
 	us.hears("once from eu/ bob handed back", "next from eu/ bob")
-	if duplicates := us.Counts().Duplicates; duplicates != 2 {
+	if duplicates := us.Counts().Duplicates; duplicates != 1 {
 		t.Errorf("%d duplicates were counted", duplicates)
 	}
+}
+
+func TestCloseLosesNoLocalMessageSilently(t *testing.T) {
+	t.Parallel()
+	eu := newPost(t, testnode.Start(t, node.Config{}).Address(), "eu")
+	here, undrained := client.Targets{Shards: []string{"eu"}}, client.Collect(eu.Messenger, news)
+	client.Handle(eu.Messenger, weather, func(client.Request[line]) {
+		testkit.Eventually(t, func() error { // until Close has begun
+			if _, err := eu.Accept(t.Context(), &client.Incoming{Call: *callOf(ping, "ann"), Type: "line"}); err == nil {
+				return errors.New("still open")
+			}
+			return nil
+		})
+		_, _ = client.NewQueue(eu.Messenger, weather).Schedule(line{"last word"}, here)
+	})
+	eu.listen(client.RPC[line]{ID: ping}).send(news, "undrained", here, "[{ eu queued}]")
+	eu.send(weather, "", here, "[{ eu queued}]")
+	if err := eu.Messenger.Close(t.Context()); err == nil || !strings.Contains(err.Error(), "not been drained") || undrained.Len() != 1 {
+		t.Errorf("Close said %v, with %d undrained", err, undrained.Len())
+	}
+	postOf(t, eu.Client).listen(weather).hears("last word from eu/ shard")
 }

@@ -38,6 +38,8 @@ type outbox struct {
 
 	mu                  sync.Mutex
 	scheduled, released []*outgoing
+	// closing sends local targets through the inbox, which outlasts this process.
+	closing bool
 	trail
 }
 
@@ -62,7 +64,9 @@ func (o *outbox) release(serveLocal func(*outgoing)) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for _, out := range o.scheduled {
-		serveLocal(out)
+		if !o.closing {
+			serveLocal(out)
+		}
 		if message := out.message; len(message.GetIdentities())+len(message.GetShards()) > 0 || message.GetEveryone() {
 			o.pass(out)
 		} else {
@@ -72,6 +76,12 @@ func (o *outbox) release(serveLocal func(*outgoing)) {
 	}
 	clear(o.scheduled)
 	o.scheduled = o.scheduled[:0]
+}
+
+func (o *outbox) stopServingLocally() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.closing = true
 }
 
 // pass needs the lock.
@@ -86,7 +96,7 @@ func (o *outbox) pass(out *outgoing) {
 func (o *outbox) resend(original *api.Message, identities []string) {
 	message := &api.Message{
 		RpcId: original.GetRpcId(), Type: original.GetType(), Payload: original.GetPayload(), Json: original.GetJson(), Identities: identities,
-		TtlMs: original.GetTtlMs(), Call: original.GetCall(), Checked: original.GetChecked(), Connection: original.GetConnection(),
+		TtlMs: original.GetTtlMs(), Call: original.GetCall(), Checked: original.GetChecked(), Connection: original.GetConnection(), Hops: 1,
 	}
 	out := &outgoing{Receipt: &Receipt{done: make(chan struct{})}, message: message, size: proto.Size(message)}
 	o.load.force(out.size)
@@ -161,6 +171,12 @@ func (l *load) take(bytes int) bool {
 	}
 	l.messages, l.bytes = l.messages+1, l.bytes+bytes
 	return true
+}
+
+func (l *load) count() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.messages
 }
 
 func (l *load) force(bytes int) { l.change(1, bytes) }

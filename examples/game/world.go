@@ -77,10 +77,10 @@ func play(ctx context.Context, config client.Config, listener net.Listener, door
 	go admit(ctx, listener, inputs)
 	w.loop(ctx, inputs, moves)
 
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
-	closeErr := w.messenger.Close(ctx)
-	_, err = w.shard.FinishMission(ctx)
+	closeErr := w.messenger.Close(closing)
+	_, err = w.shard.FinishMission(closing)
 	return errors.Join(closeErr, err)
 }
 

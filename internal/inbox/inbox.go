@@ -22,8 +22,14 @@ const (
 	pageBytes = 1 << 20
 )
 
-// heldRoom is the size of a player's box, and of an inbox's reserve.
-var heldRoom = room{letters: 4096, bytes: 4 << 20}
+// HeldBytes bounds a player's box.
+const HeldBytes = 4 << 20
+
+// heldRoom is the size of every box but an inbox, and of an inbox's reserve.
+var heldRoom = room{letters: 4096, bytes: HeldBytes}
+
+// NoRoom is what [Store.Post] says of a promised parcel that may be tried again.
+const NoRoom = -1
 
 // Config tunes a [Store]. A zero field takes its default.
 type Config struct {
@@ -49,7 +55,7 @@ func (c Config) withDefaults() Config {
 // Box names a box. Its text is part of a Redis key.
 type Box string
 
-const shardKind, playerKind = "i:", "h:"
+const shardKind, playerKind, waitingKind = "i:", "h:", "w:"
 
 // OfShard returns a shard's inbox.
 func OfShard(shard string) Box { return Box(shardKind + shard) }
@@ -57,11 +63,15 @@ func OfShard(shard string) Box { return Box(shardKind + shard) }
 // OfPlayer returns the box in which a player's letters are held.
 func OfPlayer(identity string) Box { return Box(playerKind + identity) }
 
+// WaitingFor returns the box that names the players whose held letters found no room
+// in a shard's inbox.
+func WaitingFor(shard string) Box { return Box(waitingKind + shard) }
+
 // Owner returns the shard or the identity.
 func (b Box) Owner() string { return string(b[len(shardKind):]) }
 
-// IsHeld is true of a player's box.
-func (b Box) IsHeld() bool { return b[:len(playerKind)] == playerKind }
+// IsInbox is true of what [OfShard] returns.
+func (b Box) IsInbox() bool { return b[:len(shardKind)] == shardKind }
 
 // Letter is opaque content with a time to live.
 type Letter struct {
@@ -76,7 +86,8 @@ type Letter struct {
 // Parcel is letters for one box, in order.
 type Parcel struct {
 	Box Box
-	// Name makes a repeat harmless: it gets the first answer.
+	// Name makes a repeat harmless: it gets the first answer, unless that was [NoRoom].
+	// So a parcel without letters asks about an earlier one, and rules out a later.
 	Name    string
 	Letters []Letter
 	// Promised letters were acknowledged before. They may use the inbox's reserve,
@@ -99,12 +110,20 @@ type posting struct {
 	room    room
 }
 
+type page struct {
+	entries []entry
+	// done is the furthest acknowledgement inside an entry, which stays until its end.
+	done Cursor
+	now  int64
+}
+
 type backend interface {
 	// post returns how many letters of each posting were taken.
 	post(ctx context.Context, postings []posting) ([]int, error)
-	// read drops the entries up to done, and returns some from the id from on. A
-	// position past the box's newest counts as none.
-	read(ctx context.Context, box Box, done, from int64, letters int) (entries []entry, now int64, err error)
+	// read acknowledges up to done, and returns some entries from the id from on. A
+	// position past the box's newest counts as none. The first entry may have been
+	// read but for one letter, and counts as that.
+	read(ctx context.Context, box Box, done Cursor, from int64, letters int) (page, error)
 	occupied(ctx context.Context, boxes []Box) ([]bool, error)
 	pin(ctx context.Context, name, value string) (string, error)
 	attend(ctx context.Context, shard string) error
@@ -118,7 +137,7 @@ func (s *Store) Post(ctx context.Context, parcels ...Parcel) (taken []int, err e
 	postings := make([]posting, len(parcels))
 	for i := range parcels {
 		parcel, space := &parcels[i], room{s.config.MaxLetters, s.config.MaxBytes}
-		if parcel.Box.IsHeld() {
+		if !parcel.Box.IsInbox() {
 			space = heldRoom
 		} else if parcel.Promised {
 			space = room{space.letters + heldRoom.letters, space.bytes + heldRoom.bytes}
@@ -129,24 +148,23 @@ func (s *Store) Post(ctx context.Context, parcels ...Parcel) (taken []int, err e
 }
 
 // Read drops the letters up to done, and returns up to limit of those after after,
-// expired ones included. Letters that were posted together may be dropped only
-// with the last of them. more is false if the page reaches the end of the box.
+// expired ones included. more is false if they reach the end of the box.
 func (s *Store) Read(ctx context.Context, box Box, done, after Cursor, limit int) (letters []Letter, more bool, err error) {
-	// The first entry may have been read but for its last letter.
-	wanted := limit
-	if after.left > 0 {
-		wanted += lettersPerEntry
-	}
-	entries, now, err := s.backend.read(ctx, box, done.lastWhole(), after.lastWhole()+1, wanted)
-	if err != nil {
-		return nil, false, err
-	}
+	p, err := s.backend.read(ctx, box, done, after.lastWhole()+1, limit)
 	bytes := 0
-	for _, entry := range entries {
-		letters, bytes = entry.unpack(letters, after, now), bytes+len(entry.body)
+	for _, entry := range p.entries {
+		if entry.id == p.done.entry && (entry.id != after.entry || p.done.left < after.left) {
+			letters = entry.unpack(letters, p.done, p.now)
+		} else {
+			letters = entry.unpack(letters, after, p.now)
+		}
+		bytes += len(entry.body)
 	}
-	return letters[:min(len(letters), limit)], len(letters) >= limit || bytes >= pageBytes, nil
+	return letters[:min(len(letters), limit)], len(letters) >= limit || bytes >= pageBytes, err
 }
+
+// MaxBytes returns the bound of an inbox.
+func (s *Store) MaxBytes() int { return s.config.MaxBytes }
 
 // Occupied reports for each box whether it may hold letters.
 func (s *Store) Occupied(ctx context.Context, boxes []Box) ([]bool, error) {

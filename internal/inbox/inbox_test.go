@@ -124,6 +124,7 @@ func cursors(w *world) {
 		w.occupied(eu, true)
 		last := w.read(eu, at, at, 31, first, 31)
 		w.read(eu, at, last.Before(), 1, first+30, 1)
+		w.read(eu, start, start, 31, first, 31) // as after a restart
 		at = last
 	}
 	w.read(eu, at, at, 31, 0, 0)
@@ -159,11 +160,14 @@ func reserve(w *world) {
 	w.post(inbox.Parcel{Box: eu, Letters: numbered(0, 1000)}, 1000)
 	w.post(inbox.Parcel{Box: eu, Letters: numbered(1000, 4000), Promised: true}, 4000)
 	more := inbox.Parcel{Box: eu, Name: "more", Letters: numbered(5000, 97), Promised: true}
-	w.post(more, 0)
+	w.post(more, inbox.NoRoom)
 	w.post(inbox.Parcel{Box: eu, Letters: numbered(0, 1)}, 0)
 	done := w.read(eu, start, start, 1000, 0, 1000)
 	w.read(eu, done, done, 0, 0, 0)
 	w.post(more, 97)
+	w.post(inbox.Parcel{Box: eu, Name: "more"}, 97)
+	w.post(inbox.Parcel{Box: eu, Name: "ruled out"}, 0)
+	w.post(inbox.Parcel{Box: eu, Name: "ruled out", Letters: numbered(0, 1), Promised: true}, 0)
 	w.read(eu, start, start, 8192, 1000, 4097)
 }
 

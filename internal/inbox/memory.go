@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	// maxMemory bounds all boxes and receipts together.
-	maxMemory = 512 << 20
+	// maxMemory bounds all boxes together. Receipts may take a little more, so that a
+	// full store can still say so.
+	maxMemory, receiptsMemory = 512 << 20, 64 << 20
 	// overhead stands for what Go needs to keep one more thing.
 	overhead  = 128
 	tidyEvery = 5 * time.Second
@@ -38,6 +39,7 @@ type memory struct {
 type memoryBox struct {
 	entries []entry
 	used    room
+	done    Cursor
 }
 
 type kept[V any] struct {
@@ -113,10 +115,13 @@ func (m *memory) post(_ context.Context, postings []posting) ([]int, error) {
 			taken[i] = earlier.value
 			continue
 		}
-		if m.size > maxMemory {
+		if m.size > maxMemory+receiptsMemory {
 			return nil, errMemoryFull
 		}
-		if taken[i] = m.fill(p); taken[i] > 0 || !p.Promised {
+		if m.size > maxMemory {
+			p.room = room{}
+		}
+		if taken[i] = m.fill(p); taken[i] != NoRoom {
 			keep(m, m.receipts, receipt, taken[i], 0)
 		}
 	}
@@ -131,7 +136,7 @@ func (m *memory) fill(p posting) (taken int) {
 		after = room{after.letters + e.letters, after.bytes + len(e.body)}
 	}
 	if p.Promised && (after.letters > p.room.letters || after.bytes > p.room.bytes) {
-		return 0
+		return NoRoom
 	}
 	for _, whole := range p.entries {
 		part := whole.cut(room{p.room.letters - box.used.letters, p.room.bytes - box.used.bytes})
@@ -148,23 +153,30 @@ func (m *memory) fill(p posting) (taken int) {
 	return taken
 }
 
-func (m *memory) read(_ context.Context, name Box, done, from int64, letters int) (entries []entry, now int64, _ error) {
+func (m *memory) read(_ context.Context, name Box, done Cursor, from int64, letters int) (page, error) {
 	m.lock()
 	defer m.mu.Unlock()
 	box := m.boxes[name]
 	if box == nil {
-		return nil, m.now, nil
+		return page{now: m.now}, nil
 	}
 	newest := box.entries[len(box.entries)-1].id
 	if from > newest+1 {
 		from = 0
 	}
-	m.drop(name, func(e entry) bool { return e.id <= done && done <= newest })
+	if done.entry <= newest && done.Compare(box.done) > 0 {
+		box.done = done
+	}
+	m.drop(name, func(e entry) bool { return e.id <= box.done.lastWhole() })
+	p := page{done: box.done, now: m.now}
 	first, _ := slices.BinarySearchFunc(box.entries, from, func(e entry, id int64) int { return cmp.Compare(e.id, id) })
 	for bytes, rest := pageBytes, box.entries[first:]; len(rest) > 0 && letters > 0 && bytes > 0; rest = rest[1:] {
-		entries, letters, bytes = append(entries, rest[0]), letters-rest[0].letters, bytes-len(rest[0].body)
+		if letters, bytes = letters-1, bytes-len(rest[0].body); len(p.entries) > 0 {
+			letters -= rest[0].letters - 1
+		}
+		p.entries = append(p.entries, rest[0])
 	}
-	return entries, m.now, nil
+	return p, nil
 }
 
 func (m *memory) occupied(_ context.Context, boxes []Box) ([]bool, error) {
@@ -183,7 +195,7 @@ func (m *memory) pin(_ context.Context, name, value string) (string, error) {
 	switch earlier := m.pins[name]; {
 	case m.now < earlier.until:
 		return earlier.value, nil
-	case m.size > maxMemory:
+	case m.size > maxMemory+receiptsMemory:
 		return "", errMemoryFull
 	case value != "":
 		keep(m, m.pins, name, value, len(value))

@@ -1,9 +1,9 @@
 package inbox
 
 import (
+	"cmp"
 	"context"
 	"embed"
-	"errors"
 	"fmt"
 	"hash/crc32"
 	"strconv"
@@ -84,23 +84,24 @@ func (r *redisBackend) post(ctx context.Context, postings []posting) ([]int, err
 	return taken, nil
 }
 
-func (r *redisBackend) read(ctx context.Context, box Box, done, from int64, letters int) (entries []entry, now int64, err error) {
-	reply, err := r.Call(ctx, readScript, r.keysOf(box), done, from, letters, pageBytes)
-	if err == nil {
-		now, err = strconv.ParseInt(reply[0], 10, 64)
+func (r *redisBackend) read(ctx context.Context, box Box, done Cursor, from int64, letters int) (p page, err error) {
+	reply, err := r.Call(ctx, readScript, r.keysOf(box), done.entry, done.left, from, letters, pageBytes)
+	if err != nil {
+		return page{}, err
+	}
+	number := func(text string) int64 {
+		value, fault := strconv.ParseInt(strings.TrimSuffix(text, "-0"), 10, 64)
+		err = cmp.Or(err, fault)
+		return value
+	}
+	p.now, p.done = number(reply[0]), Cursor{number(reply[1]), int(number(reply[2]))}
+	for reply = reply[3:]; len(reply) >= 3; reply = reply[3:] {
+		p.entries = append(p.entries, entry{id: number(reply[0]), letters: int(number(reply[1])), body: []byte(reply[2])})
 	}
 	if err != nil {
-		return nil, 0, err
+		return page{}, err
 	}
-	for reply = reply[1:]; len(reply) >= 3; reply = reply[3:] {
-		id, idErr := strconv.ParseInt(strings.TrimSuffix(reply[0], "-0"), 10, 64)
-		count, countErr := strconv.Atoi(reply[1])
-		if err := errors.Join(idErr, countErr); err != nil {
-			return nil, 0, err
-		}
-		entries = append(entries, entry{id: id, letters: count, body: []byte(reply[2])})
-	}
-	return entries, now, nil
+	return p, nil
 }
 
 func (r *redisBackend) occupied(ctx context.Context, boxes []Box) ([]bool, error) {

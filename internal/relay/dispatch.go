@@ -24,7 +24,7 @@ func (r *Relay) dispatch(ctx context.Context, name string, all piles) error {
 		}
 		for i, pile := range rest[:len(parcels)] {
 			pile.settle(0, Queued)
-			if pile.box.IsHeld() {
+			if !pile.box.IsInbox() {
 				pile.settle(0, Held)
 				held = append(held, pile)
 			}
@@ -81,9 +81,9 @@ func (r *Relay) forwardLanded(ctx context.Context, held []*pile) error {
 			continue
 		}
 		group.Go(func() error {
-			emptied, err := r.forward(ctx, identities[i], false)
+			got, err := r.forward(ctx, identities[i], false)
 			for _, c := range held[i].copies {
-				if target := c.targets[0]; emptied && target.GetOutcome() == Held {
+				if target := c.targets[0]; got == emptied && target.GetOutcome() == Held {
 					target.Outcome, target.Shard = Queued, at.Holder
 				}
 			}

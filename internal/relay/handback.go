@@ -24,6 +24,11 @@ func (r *Relay) HandBack(ctx context.Context, request *api.HandBackRequest) (*ap
 	if err != nil {
 		return nil, err
 	}
+	release, err := r.Reserve(ctx, len(targets)*targetBytes+min(len(returns)*sending.MaxPayload, r.Boxes.MaxBytes()))
+	if err != nil {
+		return nil, err
+	}
+	defer release()
 	identities := make([]string, len(targets))
 	for i, target := range targets {
 		identities[i] = target.GetIdentity()
@@ -54,7 +59,13 @@ func (r *Relay) HandBack(ctx context.Context, request *api.HandBackRequest) (*ap
 }
 
 // readReturns gives the returns in the inbox's order, and targets in the request's.
+// What is named twice has one target, and is returned once.
 func readReturns(request *api.HandBackRequest) (returns []returned, targets []*api.TargetOutcome, _ error) {
+	type key struct {
+		cursor   inbox.Cursor
+		identity string
+	}
+	named := map[key]*api.TargetOutcome{}
 	for i, wire := range request.GetReturns() {
 		cursor, err := inbox.ParseCursor(wire.GetCursor())
 		if err == nil {
@@ -68,11 +79,18 @@ func readReturns(request *api.HandBackRequest) (returns []returned, targets []*a
 		case i >= sending.MaxList || len(targets)+len(wire.GetIdentities()) > sending.MaxTargets:
 			return nil, nil, api.Errorf(api.CodeLimitExceeded, "a hand-back may have %d returns, with %d identities in all", sending.MaxList, sending.MaxTargets)
 		}
-		first := len(targets)
+		one := returned{cursor: cursor}
 		for _, identity := range wire.GetIdentities() {
-			targets = append(targets, &api.TargetOutcome{Identity: identity, Outcome: Expired})
+			target := named[key{cursor, identity}]
+			if target == nil {
+				target = &api.TargetOutcome{Identity: identity, Outcome: Expired}
+				named[key{cursor, identity}], one.targets = target, append(one.targets, target)
+			}
+			targets = append(targets, target)
 		}
-		returns = append(returns, returned{cursor, targets[first:]})
+		if len(one.targets) > 0 {
+			returns = append(returns, one)
+		}
 	}
 	slices.SortStableFunc(returns, func(a, b returned) int { return a.cursor.Compare(b.cursor) })
 	return returns, targets, nil
@@ -120,7 +138,7 @@ func (p *piles) addReturned(letter inbox.Letter, targets []*api.TargetOutcome) (
 			return 0, api.Errorf(api.CodeInvalidArgument, "the delivery at %s is not for %.64q", letter.Cursor, target.GetIdentity())
 		case target.GetOutcome() == Offline:
 			continue
-		case e.GetHops() >= maxHops:
+		case e.GetHops() >= sending.MaxHops:
 			target.Outcome = TooManyHops
 			continue
 		}
@@ -130,8 +148,13 @@ func (p *piles) addReturned(letter inbox.Letter, targets []*api.TargetOutcome) (
 			Identities: []string{target.GetIdentity()}, Hops: e.GetHops() + 1,
 		}
 		pile := p.of(inbox.OfPlayer(target.GetIdentity()))
+		if pile.bytes > inbox.HeldBytes {
+			target.Outcome = Full // as the box would say, after all had been copied
+			continue
+		}
 		pile.copies = append(pile.copies, &messageCopy{envelope{again, e.stays[place : place+1]}, letter.Life, []*api.TargetOutcome{target}})
-		bytes += proto.Size(again)
+		size := proto.Size(again)
+		pile.bytes, bytes = pile.bytes+size, bytes+size
 	}
 	return bytes, nil
 }

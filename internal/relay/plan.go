@@ -2,6 +2,7 @@ package relay
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"slices"
 	"time"
@@ -23,6 +24,9 @@ type Ruling struct {
 // A plan is all that is decided about a send. It is pinned, because a player who
 // moves between two attempts would otherwise get the message on both shards.
 type plan struct {
+	// ID starts the ids of the messages. It is not the request's name, which comes
+	// again when a caller reuses an id, long after its receivers saw it first.
+	ID      string   `json:"id"`
 	Rulings []Ruling `json:"rulings"`
 	// Routes go with identitiesOf the request.
 	Routes []route `json:"routes,omitempty"`
@@ -54,7 +58,7 @@ func identitiesOf(messages []*api.Message, rulings []Ruling) (identities []strin
 }
 
 func (r *Relay) makePlan(ctx context.Context, messages []*api.Message, rulings []Ruling) (p plan, err error) {
-	p.Rulings = rulings
+	p.ID, p.Rulings = rand.Text()[:20], rulings
 	identities, _ := identitiesOf(messages, rulings)
 	if p.Routes, err = r.findRoutes(ctx, identities); err != nil {
 		return p, err

@@ -47,6 +47,7 @@ func (rd *Reader) Timer() <-chan time.Time { return rd.timer.C }
 // wait. After moves past expired letters too.
 func (rd *Reader) Read(ctx context.Context, limit int) (deliveries []*api.Delivery, bytes int, _ error) {
 	rd.relay.Attend(ctx, rd.shard)
+	rd.relay.unblocking.do(rd.shard, unblockEvery, func() error { return rd.relay.unblock(ctx, rd.shard) })
 	letters, more, err := rd.relay.Boxes.Read(ctx, inbox.OfShard(rd.shard), rd.Done, rd.After, limit)
 	for _, letter := range letters {
 		if e, ok := rd.relay.openLive(letter); ok {

@@ -40,9 +40,8 @@ const (
 
 const (
 	defaultLife = 5 * time.Minute
-	maxHops     = 8
-	// maxAttending bounds the shards whose presence a node remembers having noted.
-	maxAttending = 16384
+	// maxChores bounds the shards of which a node remembers when it last did a chore.
+	maxChores = 16384
 )
 
 // Config gives a Relay its parts.
@@ -62,32 +61,40 @@ type Config struct {
 // Relay is safe for concurrent use. An error that is no [*api.Error] is the store's.
 type Relay struct {
 	Config
-	bells bells
-
-	mu       sync.Mutex
-	attended map[string]time.Time
+	bells                 bells
+	attending, unblocking chore
 }
 
 // New returns a Relay.
 func New(config Config) *Relay {
-	return &Relay{Config: config, attended: map[string]time.Time{}}
+	return &Relay{Config: config}
 }
 
 // Attend notes that a shard is there to get messages. Most calls cost nothing, and
 // a failure is made up for by the next.
 func (r *Relay) Attend(ctx context.Context, shard string) {
-	r.mu.Lock()
-	last := r.attended[shard]
-	r.mu.Unlock()
-	if time.Since(last) < min(r.Boxes.Presence()/10, 2*time.Second) || r.Boxes.Attend(ctx, shard) != nil {
+	r.attending.do(shard, min(r.Boxes.Presence()/10, 2*time.Second), func() error { return r.Boxes.Attend(ctx, shard) })
+}
+
+// A chore is done for a shard now and then.
+type chore struct {
+	mu   sync.Mutex
+	done map[string]time.Time
+}
+
+func (c *chore) do(shard string, every time.Duration, work func() error) {
+	c.mu.Lock()
+	last := c.done[shard]
+	c.mu.Unlock()
+	if time.Since(last) < every || work() != nil {
 		return
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if len(r.attended) >= maxAttending {
-		clear(r.attended)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.done == nil || len(c.done) >= maxChores {
+		c.done = map[string]time.Time{}
 	}
-	r.attended[shard] = time.Now()
+	c.done[shard] = time.Now()
 }
 
 // Notify puts a notice into a shard's inbox, once for each id.
@@ -102,7 +109,7 @@ func (r *Relay) post(ctx context.Context, parcels ...inbox.Parcel) ([]int, error
 	taken, err := r.Boxes.Post(ctx, parcels...)
 	var shards []string
 	for i, parcel := range parcels {
-		if !parcel.Box.IsHeld() && (err != nil || taken[i] > 0) {
+		if parcel.Box.IsInbox() && (err != nil || taken[i] > 0) {
 			shards = append(shards, parcel.Box.Owner())
 		}
 		if err == nil && taken[i] < len(parcel.Letters) {

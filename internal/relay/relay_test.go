@@ -41,7 +41,7 @@ func newRelay(client redis.UniversalClient, prefix string) *relay.Relay {
 
 func send(ctx context.Context, r *relay.Relay, number int) (*api.SendResponse, error) {
 	request := &api.SendRequest{Shard: "origin", RequestId: "1", Messages: []*api.Message{{Text: strconv.Itoa(number), Identities: []string{"bob"}}}}
-	return r.Send(ctx, request, func(func(int) string) ([]relay.Ruling, error) { return []relay.Ruling{{}}, nil })
+	return r.Send(ctx, request, func(string) ([]relay.Ruling, error) { return []relay.Ruling{{}}, nil })
 }
 
 func connect(t *testing.T, r *relay.Relay, shard string) {
@@ -194,7 +194,7 @@ func TestAnExpiredMessageIsNotDelivered(t *testing.T) {
 	for _, ttl := range []int32{1000, 2000, 3000, 0} {
 		request.Messages = append(request.Messages, &api.Message{Text: fmt.Sprint(ttl), TtlMs: ttl, Identities: []string{"bob"}})
 	}
-	_, err := r.Send(t.Context(), request, func(func(int) string) ([]relay.Ruling, error) { return make([]relay.Ruling, 4), nil })
+	_, err := r.Send(t.Context(), request, func(string) ([]relay.Ruling, error) { return make([]relay.Ruling, 4), nil })
 	testkit.Must(t, err)
 	now = now.Add(time.Second)
 	connect(t, r, "b")
@@ -229,5 +229,50 @@ func TestFormat1IsStillRead(t *testing.T) {
 	_, err := r.HandBack(t.Context(), &api.HandBackRequest{Shard: "a", Returns: []*api.Return{{Cursor: deliveries[1].GetCursor(), Identities: []string{"bob"}}}})
 	if texts, _ := peek(t, r, "b"); err != nil || fmt.Sprint(texts) != "[2 1]" {
 		t.Errorf("b has %v (%v)", texts, err)
+	}
+}
+
+func TestHeldMessagesOutlastAnInboxWithoutRoom(t *testing.T) {
+	t.Parallel()
+	client := open(t, testkit.Redis(t).URL())
+	for _, next := range []string{"stalled", "healthy"} {
+		r := newRelay(client, next)
+		r.Boxes = inbox.NewRedis(client, inbox.Config{Prefix: next, Timeout: time.Minute, MaxLetters: 1})
+		filler := slices.Repeat([]inbox.Letter{{Life: time.Hour}}, 4097)
+		_, err := r.Boxes.Post(t.Context(), inbox.Parcel{Box: inbox.OfShard("stalled"), Name: "filler", Letters: filler, Promised: true})
+		connect(t, r, "a")
+		transfer(t, r, "a")
+		_, sendErr := send(t.Context(), r, 0)
+		connect(t, r, "stalled")
+		testkit.Must(t, errors.Join(err, sendErr, r.Landed(t.Context(), "bob")))
+
+		if next == "healthy" {
+			connect(t, r, next)
+			testkit.Must(t, r.Landed(t.Context(), "bob"))
+		} else {
+			read, _, err := r.Boxes.Read(t.Context(), inbox.OfShard(next), inbox.Cursor{}, inbox.Cursor{}, len(filler))
+			testkit.Must(t, err)
+			_, _, err = r.Boxes.Read(t.Context(), inbox.OfShard(next), read[len(read)-1].Cursor, inbox.Cursor{}, 0)
+			testkit.Must(t, err)
+		}
+		if texts, _ := peek(t, r, next); fmt.Sprint(texts) != "[0]" {
+			t.Errorf("%s has %v", next, texts)
+		}
+	}
+}
+
+func TestARequestIDMayBeUsedAgainLater(t *testing.T) {
+	t.Parallel()
+	now := time.Now()
+	r := newRelay(nil, "")
+	r.Boxes, r.Players = inbox.NewMemory(inbox.Config{Clock: func() time.Time { return now }}), connstate.NewMemory(connstate.Config{})
+	connect(t, r, "a")
+	for _, wait := range []time.Duration{0, 30 * time.Second, 30 * time.Second} {
+		now = now.Add(wait)
+		_, err := send(t.Context(), r, 0)
+		testkit.Must(t, err)
+	}
+	if _, got := peek(t, r, "a"); len(got) != 2 || got[0].GetId() == got[1].GetId() {
+		t.Errorf("got %v, want two messages with different ids", got)
 	}
 }

@@ -9,18 +9,13 @@ import (
 	"github.com/shardwarden/shardwarden/api"
 )
 
-// Judge rules on each message of a send. id returns a message's id, which is the
-// same in a repeat.
-type Judge func(id func(message int) string) ([]Ruling, error)
+// Judge rules on each message of a send. name is the same in a repeat, and so can
+// start the ids of relayed calls.
+type Judge func(name string) ([]Ruling, error)
 
 // Send routes the messages that judge allows.
 func (r *Relay) Send(ctx context.Context, request *api.SendRequest, judge Judge) (*api.SendResponse, error) {
-	name := rand.Text()[:20]
-	if request.GetRequestId() != "" {
-		name = NameOf(request)
-	}
-	id := func(message int) string { return name + "." + strconv.Itoa(message) }
-	p, err := r.decide(ctx, request, name, func() ([]Ruling, error) { return judge(id) })
+	p, err := r.decide(ctx, request, judge)
 	if err != nil {
 		return nil, err
 	}
@@ -36,10 +31,10 @@ func (r *Relay) Send(ctx context.Context, request *api.SendRequest, judge Judge)
 		if ruling.Reason != "" {
 			reply.Results[i] = &api.SendResult{Reason: ruling.Reason, Message: ruling.Message, RetryAfterMs: ruling.RetryAfterMS}
 		} else {
-			reply.Results[i] = sorter.sort(request.GetMessages()[i], id(i), ruling)
+			reply.Results[i] = sorter.sort(request.GetMessages()[i], p.ID+"."+strconv.Itoa(i), ruling)
 		}
 	}
-	if err := r.dispatch(ctx, name, sorter.piles); err != nil {
+	if err := r.dispatch(ctx, p.ID, sorter.piles); err != nil {
 		return nil, err
 	}
 	counts := map[string]int{}
@@ -62,24 +57,35 @@ func (r *Relay) countAll(step string, counts map[string]int) {
 }
 
 // decide returns the plan of the first attempt that got as far as to pin one.
-func (r *Relay) decide(ctx context.Context, request *api.SendRequest, name string, judge func() ([]Ruling, error)) (*plan, error) {
-	repeatable, messages := request.GetRequestId() != "", request.GetMessages()
+func (r *Relay) decide(ctx context.Context, request *api.SendRequest, judge Judge) (*plan, error) {
+	name, repeatable, messages := rand.Text(), request.GetRequestId() != "", request.GetMessages()
+	if repeatable {
+		name = NameOf(request)
+	}
 	// To judge a relayed call again could open a second interval.
 	if repeatable && slices.ContainsFunc(messages, func(m *api.Message) bool { return m.GetCall() != nil && !m.GetChecked() }) {
 		if earlier, err := pin[plan](ctx, r.Boxes, name, nil); earlier != nil || err != nil {
 			return earlier, err
 		}
 	}
-	rulings, err := judge()
+	rulings, err := judge(name)
 	if err != nil {
 		return nil, err
 	}
 	p, err := r.makePlan(ctx, messages, rulings)
-	if err == nil {
-		err = p.checkSize(messages)
+	if err != nil {
+		return nil, err
 	}
-	if err != nil || !repeatable {
-		return &p, err
+	tooLarge := p.checkSize(messages)
+	switch {
+	case !repeatable:
+		return &p, tooLarge
+	case tooLarge == nil:
+		return pin(ctx, r.Boxes, name, &p)
 	}
-	return pin(ctx, r.Boxes, name, &p)
+	// An earlier attempt may have found fewer shards, and gone through.
+	if earlier, err := pin[plan](ctx, r.Boxes, name, nil); earlier != nil || err != nil {
+		return earlier, err
+	}
+	return nil, tooLarge
 }

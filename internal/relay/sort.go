@@ -14,6 +14,8 @@ import (
 type pile struct {
 	box    inbox.Box
 	copies []*messageCopy
+	// bytes is counted only for returns. A send is no larger than its request.
+	bytes int
 }
 
 // A messageCopy becomes one letter. Its targets learn what became of it.
@@ -95,7 +97,7 @@ func (s *sorter) copyFor(box inbox.Box, message *api.Message, id string, target 
 			envelope: envelope{Delivery: &api.Delivery{
 				Kind: KindMessage, Id: id, RpcId: message.GetRpcId(), Type: message.GetType(),
 				Payload: message.GetPayload(), Text: message.GetText(), Json: message.GetJson(),
-				Origin: s.origin, Sender: message.GetCall().GetSender().GetIdentity(), Connection: message.GetConnection(),
+				Origin: s.origin, Sender: message.GetCall().GetSender().GetIdentity(), Connection: message.GetConnection(), Hops: message.GetHops(),
 			}},
 		})
 	}

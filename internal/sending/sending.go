@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -21,9 +22,12 @@ const (
 	MaxList = 4096
 	// MaxTargets is for a whole request.
 	MaxTargets = 65536
+	// MaxHops is how often a message may be handed back.
+	MaxHops = 8
+	// MaxPayload is in bytes.
+	MaxPayload = 64 << 10
 
-	maxPayload = 64 << 10
-	maxLife    = 24 * time.Hour
+	maxLife = 24 * time.Hour
 )
 
 // The reasons that only a message can have.
@@ -73,12 +77,16 @@ func fault(message *api.Message) error {
 	switch ttl, called := message.GetTtlMs(), message.GetCall().GetRpcId(); {
 	case forms > 1:
 		return errors.New("only one of payload, text and json may be given")
-	case PayloadSize(message) > maxPayload:
-		return fmt.Errorf("the payload has %d bytes; the limit is %d", PayloadSize(message), maxPayload)
+	case PayloadSize(message) > MaxPayload:
+		return fmt.Errorf("the payload has %d bytes; the limit is %d", PayloadSize(message), MaxPayload)
 	case !utf8.ValidString(message.GetText()):
 		return errors.New("text is not valid UTF-8")
-	case message.GetJson() != "" && !jsontext.Value(message.GetJson()).IsValid(jsontext.AllowDuplicateNames(true)):
-		return errors.New("json is not one valid JSON value")
+	case message.GetJson() != "" && !jsontext.Value(message.GetJson()).IsValid():
+		return errors.New("json is not one valid JSON value, or has a name twice")
+	case tooDeep(message.GetJson()):
+		return fmt.Errorf("json is past the limit of nesting, %d", registry.MaxNesting)
+	case message.GetHops() < 0 || message.GetHops() > MaxHops:
+		return fmt.Errorf("hops must be from 0 to %d, not %d", MaxHops, message.GetHops())
 	case ttl < 0 || int64(ttl) > maxLife.Milliseconds():
 		return fmt.Errorf("ttl_ms must be from 1 to %d, not %d", maxLife.Milliseconds(), ttl)
 	case len(message.GetIdentities())+len(message.GetShards()) == 0 && !message.GetEveryone():
@@ -91,6 +99,20 @@ func fault(message *api.Message) error {
 		registry.CheckText("call.sender.identity", message.GetCall().GetSender().GetIdentity()),
 		CheckNames("identities", message.GetIdentities()), CheckNames("exclude_identities", message.GetExcludeIdentities()),
 		CheckNames("shards", message.GetShards()), CheckNames("exclude_shards", message.GetExcludeShards()))
+}
+
+// tooDeep protects readers over HTTP: one value that their parser refuses would keep
+// them from their cursor, and so from the whole inbox.
+func tooDeep(value string) bool {
+	if strings.Count(value, "[")+strings.Count(value, "{") <= registry.MaxNesting {
+		return false
+	}
+	for tokens := jsontext.NewDecoder(strings.NewReader(value)); tokens.StackDepth() <= registry.MaxNesting; {
+		if _, err := tokens.ReadToken(); err != nil {
+			return false
+		}
+	}
+	return true
 }
 
 // CheckNames checks a list of identities or shards.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strconv"
 
 	"google.golang.org/protobuf/proto"
 
@@ -21,11 +22,11 @@ func (s *Service) Send(ctx context.Context, request *api.SendRequest) (*api.Send
 	if count := len(request.GetMessages()); count > sending.MaxList {
 		return nil, api.Errorf(api.CodeLimitExceeded, "messages has %d entries; the limit is %d", count, sending.MaxList)
 	}
-	reply, err := s.relay.Send(detach(ctx), request, func(id func(int) string) ([]relay.Ruling, error) { return s.judgeMessages(ctx, request, id) })
+	reply, err := s.relay.Send(detach(ctx), request, func(name string) ([]relay.Ruling, error) { return s.judgeMessages(ctx, request, name) })
 	return reply, s.relayError("send", err)
 }
 
-func (s *Service) judgeMessages(ctx context.Context, request *api.SendRequest, id func(int) string) ([]relay.Ruling, error) {
+func (s *Service) judgeMessages(ctx context.Context, request *api.SendRequest, name string) ([]relay.Ruling, error) {
 	messages, view := request.GetMessages(), s.Cluster.State().Registry
 	if slices.ContainsFunc(messages, func(m *api.Message) bool { return view.Definition(m.GetRpcId()) == nil }) {
 		view, _ = s.currentRegistry(ctx)
@@ -41,7 +42,7 @@ func (s *Service) judgeMessages(ctx context.Context, request *api.SendRequest, i
 		rulings[i].ToPlayers = def.Direction == registry.ServerToAllClients
 		if message.GetCall() != nil && !message.GetChecked() {
 			call := proto.CloneOf(message.GetCall())
-			call.RpcId, call.CallId = def.ID, cmp.Or(call.GetCallId(), id(i))
+			call.RpcId, call.CallId = def.ID, cmp.Or(call.GetCallId(), name+"."+strconv.Itoa(i))
 			check.Calls, relayed = append(check.Calls, call), append(relayed, &rulings[i])
 		}
 	}

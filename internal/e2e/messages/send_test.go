@@ -50,12 +50,14 @@ func TestTheRegistryGovernsMessages(t *testing.T) {
 		`"rpc_id": 5, "identities": ["bob"]`:                        "wrong_direction: relay: true",
 		`"rpc_id": 1, "identities": ["bob"], "call": {"rpc_id": 1}`: "wrong_direction: no call to pass on",
 		`"rpc_id": 1, "identities": ["bob"], ` + call:               "invalid_message: call.rpc_id is 4",
-		`"rpc_id": 1`:                     "invalid_message: no target",
-		`"rpc_id": 1, "identities": [""]`: "invalid_message: empty entry",
-		`"rpc_id": 1, "identities": ["bob"], "text": "a", "json": [1]`:                     "invalid_message: only one of",
-		`"rpc_id": 1, "identities": ["bob"], "ttl_ms": -1`:                                 "invalid_message: ttl_ms",
-		`"rpc_id": 1, "identities": ["` + strings.Repeat("x", 257) + `"]`:                  "invalid_message: an entry of identities",
-		`"rpc_id": 1, "identities": ["bob"], "text": "` + strings.Repeat("x", 65537) + `"`: "invalid_message: the limit is 65536",
+		`"rpc_id": 1`: "invalid_message: no target",
+		`"rpc_id": 1, "identities": ["bob"], "json": {"a": 1, "a": 2}`:                                     "invalid_message: a name twice",
+		`"rpc_id": 1, "identities": ["bob"], "json": ` + strings.Repeat("[", 33) + strings.Repeat("]", 33): "invalid_message: nesting, 32",
+		`"rpc_id": 1, "identities": [""]`:                                                                  "invalid_message: empty entry",
+		`"rpc_id": 1, "identities": ["bob"], "text": "a", "json": [1]`:                                     "invalid_message: only one of",
+		`"rpc_id": 1, "identities": ["bob"], "ttl_ms": -1`:                                                 "invalid_message: ttl_ms",
+		`"rpc_id": 1, "identities": ["` + strings.Repeat("x", 257) + `"]`:                                  "invalid_message: an entry of identities",
+		`"rpc_id": 1, "identities": ["bob"], "text": "` + strings.Repeat("x", 65537) + `"`:                 "invalid_message: the limit is 65536",
 	} {
 		reason, words, _ := strings.Cut(want, ": ")
 		reply := d.send("{"+message+"},"+invite("next", "bob"), reason+"; bob@eu-2:queued")

@@ -2,7 +2,9 @@
 -- keys in its slot; see connstate's clock.lua. After it come:
 --   i:<shard>, h:<identity>  a box: a stream, whose ids are microseconds. Field b of
 --                            an entry is its letters (see entry.go), and h its head
+--   w:<shard>                likewise
 --   n<box>                   the box's account
+--   p<box>                   how far its oldest entry is acknowledged
 --   o:<name>                 receipts and pins
 --
 -- Letters and bytes are counted from when the account was opened. So the head of
@@ -25,5 +27,5 @@ end
 -- Lua would write 14 digits.
 local function digits(number) return string.format('%.0f', number) end
 
-local function account_of(box) return KEYS[1] .. 'n' .. box:sub(#KEYS[1] + 1) end
+local function beside(kind, box) return KEYS[1] .. kind .. box:sub(#KEYS[1] + 1) end
 

@@ -2,7 +2,7 @@
 -- number of letters taken. From ARGV[7] on, each entry is its number of letters,
 -- its life in milliseconds and its body.
 
-local LETTER_HEAD, FIRST_ENTRY, MAX_DROPPED = 8, 7, 256
+local LETTER_HEAD, FIRST_ENTRY, MAX_DROPPED, NO_ROOM = 8, 7, 256, -1
 local box, receipt, receipt_ms = KEYS[2], KEYS[1] .. 'o:' .. ARGV[2], ARGV[3]
 local max_letters, max_bytes, promised = tonumber(ARGV[4]), tonumber(ARGV[5]), ARGV[6] == '1'
 
@@ -10,7 +10,7 @@ local earlier = call('GET', receipt)
 if earlier then return tonumber(earlier) end
 
 local newest, letters, bytes, letters_gone, bytes_gone, expires = 0, 0, 0, 0, 0, 0
-local account = call('GET', account_of(box))
+local account = call('GET', beside('n', box))
 if account then newest, letters, bytes, letters_gone, bytes_gone, expires = read(ACCOUNT, account) end
 
 local all_letters, all_bytes = 0, 0
@@ -34,7 +34,7 @@ for _ = 0, MAX_DROPPED do
   call('XTRIM', box, 'MINID', digits(tonumber(oldest[1]:match('%d+')) + 1))
   letters_gone, bytes_gone = letters_gone + count, bytes_gone + #oldest[2][4]
 end
-if promised and not fits(all_letters, all_bytes) then return 0 end
+if promised and not fits(all_letters, all_bytes) then return NO_ROOM end
 
 local function cut(body)
   local count, size = 0, 0
@@ -64,7 +64,7 @@ if taken > 0 then
   -- Stored times decide. The account outlasts its box, or ids could go back.
   local life = math.ceil((expires - now) / 1000) + 60000
   call('PEXPIRE', box, life)
-  call('SET', account_of(box), pack(ACCOUNT, newest, letters, bytes, letters_gone, bytes_gone, expires), 'PX', life + 1000)
+  call('SET', beside('n', box), pack(ACCOUNT, newest, letters, bytes, letters_gone, bytes_gone, expires), 'PX', life + 1000)
 end
 call('SET', receipt, taken, 'PX', receipt_ms)
 return taken
