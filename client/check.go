@@ -81,22 +81,29 @@ func (c *Client) judge(def *registry.Definition, call *registry.Call, verdict *V
 		if def.Shadows(ruling.Reason) {
 			verdict.waive()
 		}
-		c.tallyRefusal(call, verdict)
-		c.noteRefusal(call, verdict, 0)
+		if c.tallyRefusal(call, verdict) {
+			c.noteRefusal(call, verdict, 0)
+		} else {
+			c.refusals.Repeat(c.entryOf(call, verdict))
+		}
 		return true
 	}
 }
 
 // noteRefusal counts and logs a refusal, and counts further ones that are like it.
 func (c *Client) noteRefusal(call *registry.Call, verdict *Verdict, further int) {
-	entry := refusals.Entry{
-		Reason: string(verdict.ruling.Reason), Shard: c.config.Shard, Identity: call.Sender.Identity, RPCID: call.RPCID, Shadow: verdict.Shadowed,
-	}
-	if turn, ok := c.refusals.Admit(&entry); ok {
-		c.refusals.WriteCall(turn, &entry, verdict.Message())
+	entry := c.entryOf(call, verdict)
+	if turn, ok := c.refusals.Admit(entry); ok {
+		c.refusals.WriteCall(turn, entry, verdict.Message())
 	}
 	if further > 0 {
-		c.refusals.Skip(&entry, further)
+		c.refusals.Skip(entry, further)
+	}
+}
+
+func (c *Client) entryOf(call *registry.Call, verdict *Verdict) *refusals.Entry {
+	return &refusals.Entry{
+		Reason: string(verdict.ruling.Reason), Shard: c.config.Shard, Identity: call.Sender.Identity, RPCID: call.RPCID, Shadow: verdict.Shadowed,
 	}
 }
 

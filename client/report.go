@@ -34,9 +34,10 @@ func (r *reporter) init() {
 	r.tally, r.turn = tally.New(playersPerReport), make(chan struct{}, 1)
 }
 
-func (c *Client) tallyRefusal(call *registry.Call, verdict *Verdict) {
+// tallyRefusal reports whether the next report names no such refusal yet, and now will.
+func (c *Client) tallyRefusal(call *registry.Call, verdict *Verdict) (first bool) {
 	alike := tally.Verdict{RPCID: call.RPCID, Reason: string(verdict.ruling.Reason), Shadow: verdict.Shadowed}
-	c.reporter.tally.Refuse("", call.Sender.Identity, alike, 1, func() string { return verdict.Message() })
+	return c.reporter.tally.Refuse("", call.Sender.Identity, alike, 1, func() string { return verdict.Message() })
 }
 
 func (c *Client) keepReporting() {

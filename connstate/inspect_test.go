@@ -27,7 +27,7 @@ func (w *world) wantLifted(request connstate.Lift, intervals, marks int) {
 
 func TestInspectFollowsAStay(t *testing.T) {
 	eachBackend(t, allBackends, func(_ *testing.T, w *world) {
-		w.wantPlayer("p1", "{offline    0s [] []}")
+		w.wantPlayer("nobody", "{offline    0s [] []}")
 		w.play(`
 			check eu p1 rpc=1 for=1s => accepted
 			check eu p1 rpc=-2 target=crate method=Open for=1m burst=2 +per_shard => accepted

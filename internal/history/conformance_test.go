@@ -184,7 +184,7 @@ func abuseIsRaisedOnce(w *world) {
 	refuse(w.n2, "us", "p1", limited, 1)
 	w.write(0)
 	w.want("noted", w.player("p1").AbuseAt.Sub(toTime(w.now)), "0s")
-	for range AbuseQuiet / (10 * time.Second) {
+	for range abuseQuiet / (10 * time.Second) {
 		refuse(w.n1, "eu", "p1", tooFar, 500)
 		refuse(w.n2, "us", "p1", tooFar, 500)
 		w.write(10 * time.Second)

@@ -75,7 +75,7 @@ func (m *memory) write(_ context.Context, batch *batch) (offences []offence, _ e
 				t = &table{}
 			}
 			t.apply(u, now, m.config.Retention)
-			m.shelf(u.tableKey).put(u.name, t, now+max(m.config.Retention, AbuseQuiet), u.kind.maxTables(m.config.MaxPlayers))
+			m.shelf(u.tableKey).put(u.name, t, now+max(m.config.Retention, abuseQuiet), u.kind.maxTables(m.config.MaxPlayers))
 			if u.blamed == 0 {
 				continue
 			}

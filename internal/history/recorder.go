@@ -190,15 +190,24 @@ func (r *Recorder) write(ctx context.Context) {
 		r.busy.Store(true)
 		r.hooks.Dropped(b.weight, err)
 	}
-	for _, offence := range offences {
-		r.hooks.Abuse(ctx, Abuse{offence.identity, offence.refusals, mostBlamed(summary.Players, offence.identity)})
+	if len(offences) > 0 {
+		r.raise(ctx, offences, summary.Players)
 	}
 }
 
-func mostBlamed(players []*tally.Player, identity string) (most tally.Row) {
-	i := slices.IndexFunc(players, func(player *tally.Player) bool { return player.Identity == identity })
-	most.Shard = players[i].Rows[0].Shard
-	for _, row := range players[i].Rows {
+func (r *Recorder) raise(ctx context.Context, offences []offence, players []*tally.Player) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for _, player := range players {
+		if i := slices.IndexFunc(offences, func(o offence) bool { return o.identity == player.Identity }); i >= 0 {
+			r.hooks.Abuse(ctx, Abuse{player.Identity, offences[i].refusals, mostBlamed(player)})
+		}
+	}
+}
+
+func mostBlamed(player *tally.Player) tally.Row {
+	most := tally.Row{Shard: player.Rows[0].Shard}
+	for _, row := range player.Rows {
 		if row.Blames() && row.Count > most.Count {
 			most = row
 		}

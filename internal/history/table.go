@@ -24,8 +24,8 @@ const (
 
 	// The last minute is meterSlots steps, of which the newest is still filling.
 	meterStep, meterSlots = 10 * time.Second, 6
-	// AbuseQuiet is how long after an abuse event a player raises no other.
-	AbuseQuiet = 5 * time.Minute
+	// abuseQuiet is how long after an abuse event a player raises no other.
+	abuseQuiet = 5 * time.Minute
 )
 
 type tableKey struct {
@@ -91,8 +91,8 @@ func (t *table) apply(u *update, now, retention time.Duration) {
 		}
 		rows = append(rows, next)
 	}
-	t.rows = append(rows, old...)
-	t.rows = t.rows[:min(len(t.rows), u.kind.maxRows())]
+	rows = append(rows, old...)
+	t.rows = rows[:min(len(rows), u.kind.maxRows())]
 }
 
 // A meter counts the refusals that a player is to blame for.
@@ -119,7 +119,7 @@ func (m *meter) add(blamed int64, now time.Duration, limit int) (minute int64, r
 		m.ranked[i] += blamed
 	}
 	m.slots, m.countedAt = slots, now
-	if raise = limit > 0 && minute > int64(limit) && now >= m.abuseAt+AbuseQuiet; raise {
+	if raise = limit > 0 && minute > int64(limit) && now >= m.abuseAt+abuseQuiet; raise {
 		m.abuseAt = now
 	}
 	return minute, raise

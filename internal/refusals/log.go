@@ -75,7 +75,7 @@ func New(logger *slog.Logger) *Log {
 
 // Admit counts entry, and says whether to [Log.Write] it. It does not allocate.
 func (l *Log) Admit(entry *Entry) (Turn, bool) {
-	key := maphash.String(l.seed, entry.Identity) + uint64(entry.RPCID) //nolint:gosec // a hash
+	key := l.keyOf(entry)
 	now := time.Since(l.started)
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -104,6 +104,27 @@ func (l *Log) Admit(entry *Entry) (Turn, bool) {
 	return turn, true
 }
 
+func (l *Log) keyOf(entry *Entry) uint64 {
+	return maphash.String(l.seed, entry.Identity) + uint64(entry.RPCID) //nolint:gosec // a hash
+}
+
+// Repeat counts an entry whose key was offered to [Log.Admit] a moment ago. It saves
+// reading the clock, which is most of what that costs.
+func (l *Log) Repeat(entry *Entry) {
+	key := l.keyOf(entry)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	b := &l.reasons[l.indexOf(entry)]
+	b.count++
+	for at := range b.recent {
+		if b.recent[at].key == key {
+			b.recent[at].heldBack++
+			return
+		}
+	}
+	b.leftOut++
+}
+
 // AdmitSpaced is Admit for an entry whose key the store has already spaced.
 func (l *Log) AdmitSpaced(entry *Entry, heldBack int) (Turn, bool) {
 	l.mu.Lock()
@@ -120,8 +141,8 @@ func (l *Log) Skip(entry *Entry, count int) {
 	b.count, b.leftOut = b.count+uint64(count), b.leftOut+count //nolint:gosec // not negative
 }
 
-// Counts returns the entries given to [Log.Admit] and [Log.Skip], by reason: those
-// in shadow, or the others.
+// Counts returns the entries given to [Log.Admit], [Log.Repeat] and [Log.Skip], by
+// reason: those in shadow, or the others.
 func (l *Log) Counts(shadow bool) map[string]uint64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -190,3 +190,17 @@ func TestShadowHasLinesAndLimitsOfItsOwn(t *testing.T) {
 		}
 	})
 }
+
+func TestRepeatsAreCarriedByTheNextLine(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *recorder) {
+		r.refuse("too_far", "p1", 7)
+		for _, identity := range []string{"p1", "p1", "one without a line"} {
+			r.Repeat(&Entry{Reason: "too_far", Identity: identity, RPCID: 7})
+		}
+		time.Sleep(quietPerKey)
+		r.refuse("too_far", "p1", 7)
+		if lines := r.lines(); len(lines) != 2 || lines[1].HeldBack != 2 || lines[1].LeftOut != 1 || r.Counts(false)["too_far"] != 5 {
+			t.Errorf("got %+v", lines)
+		}
+	})
+}

@@ -115,7 +115,7 @@ func (s *Service) recordConnect(request *api.ConnectRequest, outcome connstate.O
 
 func (s *Service) recordEvent(event *bus.Event) {
 	activity := &api.Activity{
-		Kind: string(event.Kind), Shard: event.Shard, Identity: event.Identity, Message: describe(event),
+		Kind: string(event.Kind), Shard: event.Shard, Identity: event.Identity, Message: s.describe(event),
 		Connection: event.Connection, FromShard: event.FromShard, Transfer: event.Transfer,
 		RpcId: event.RPCID, Reason: event.Reason, Count: int64(max(event.Cleared, event.Refusals)),
 	}
@@ -126,7 +126,7 @@ func (s *Service) recordEvent(event *bus.Event) {
 	}
 }
 
-func describe(event *bus.Event) string {
+func (s *Service) describe(event *bus.Event) string {
 	switch {
 	case event.Kind == bus.Move:
 		return "moved here from " + event.FromShard
@@ -137,7 +137,8 @@ func describe(event *bus.Event) string {
 	case event.Kind == bus.Clear:
 		return "an operator lifted intervals or marks"
 	case event.Kind == bus.Abuse:
-		return fmt.Sprintf("%d refusals in a minute, lately most often %s of id %d", event.Refusals, event.Reason, event.RPCID)
+		rpc := cmp.Or(s.rpcName(event.RPCID), fmt.Sprint("id ", event.RPCID))
+		return fmt.Sprintf("%d refusals in a minute, mostly %s %s", event.Refusals, rpc, event.Reason)
 	case event.All:
 		return fmt.Sprintf("all missions finished; players cleared: %d", event.Cleared)
 	default:
@@ -155,7 +156,7 @@ func (s *Service) raiseAbuse(ctx context.Context, abuse history.Abuse) {
 		event.Shard = cmp.Or(found[0].Holder, event.Shard)
 	}
 	s.announce(event)
-	notice := &api.Delivery{Id: rand.Text(), Kind: string(bus.Abuse), Sender: abuse.Identity, Text: describe(&event)}
+	notice := &api.Delivery{Id: rand.Text(), Kind: string(bus.Abuse), Sender: abuse.Identity, Text: s.describe(&event)}
 	if err := s.notify(ctx, event.Shard, notice); err != nil {
 		s.Warn("could not tell a shard of abuse", err)
 	}

@@ -93,11 +93,11 @@ func (t *Tally) Count(verdict Verdict, calls int64) {
 	}
 }
 
-// Refuse adds refused calls. Only for a new row does it ask for the message, and
-// allocate. It keeps none of the strings that it is given.
-func (t *Tally) Refuse(shard, identity string, verdict Verdict, calls int64, message func() string) {
+// Refuse adds refused calls, and reports whether they started a row. Only then does
+// it ask for the message, and allocate. It keeps none of the strings that it is given.
+func (t *Tally) Refuse(shard, identity string, verdict Verdict, calls int64, message func() string) (first bool) {
 	if t == nil {
-		return
+		return false
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -107,10 +107,11 @@ func (t *Tally) Refuse(shard, identity string, verdict Verdict, calls int64, mes
 		}
 		if row := t.row(player, shard, verdict, message); row != nil {
 			row.Count += calls
-			return
+			return row.Count == calls
 		}
 	}
 	t.drop(verdict, calls)
+	return false
 }
 
 func (t *Tally) drop(verdict Verdict, calls int64) {
