@@ -65,7 +65,7 @@ func (d *draft) setRelease(module string, next release) {
 	}
 	change := Change{Kind: KindVersion, Outcome: Created, Module: module, Detail: next.String()}
 	if held.newest() > 0 {
-		d.sum.remove(held.release.hash(module))
+		d.sum.remove(held.hash(module))
 		change.Outcome, change.Detail = Updated, fmt.Sprintf("%s -> %s", held.release, next)
 	}
 	d.sum.add(next.hash(module))
@@ -144,8 +144,8 @@ func (d *draft) remove(module string, keep *Range) {
 		d.changes = append(d.changes, Change{Kind: kind, Outcome: Removed, Module: module, Name: name, ID: id, Detail: detail})
 	}
 	if held.newest() > 0 {
-		d.sum.remove(held.release.hash(module))
-		removed(KindVersion, "", 0, held.release.String())
+		d.sum.remove(held.hash(module))
+		removed(KindVersion, "", 0, held.String())
 	}
 	switch {
 	case held.span == nil, keep != nil && *held.span == *keep:

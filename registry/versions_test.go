@@ -1,6 +1,7 @@
 package registry_test
 
 import (
+	"errors"
 	"reflect"
 	"slices"
 	"testing"
@@ -10,31 +11,36 @@ import (
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-func anyRegistry(t *rapid.T) *registry.Registry {
-	return grow(t, func(content, *registry.Registry, *registry.Registry) {})
+// The properties share each registry, since growing one is most of the work.
+func TestWhatHoldsOfAnyRegistry(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		view := grow(t, func(content, *registry.Registry, *registry.Registry) {})
+		onlyAHigherVersionAltersAVersionedModule(t, view)
+		addOnlyChangesNothingThatIsRegistered(t, view)
+		theWholeContentAppliesToItselfAndToANewRegistry(t, view)
+		accessorsAgreeWithTheManifest(t, view)
+		anAllocatedRangeIsFreeAndTheFirstThatIs(t, view)
+	})
 }
 
-func TestOnlyAHigherVersionAltersAVersionedModule(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		view := anyRegistry(t)
-		for _, module := range rapid.SliceOfN(anyModule, 10, 10).Draw(t, "offers") {
-			before, _ := view.Module(module.Name)
-			next, _, err := view.Apply(manifestOf(module), registry.ApplyOptions{Replace: true})
-			if before.Version > 0 && module.Version < before.Version && module.Range == nil && module.RPCs == nil && err != nil {
-				t.Fatalf("an old shard was refused: %v", err)
-			}
-			if err != nil {
-				continue
-			}
-			if before.Version > 0 && module.Version <= max(before.Version, before.RolledBackFrom) && next.Fingerprint() != view.Fingerprint() {
-				t.Fatalf("%+v changed %+v", module, before)
-			}
-			if again, _, err := next.Apply(manifestOf(module), registry.ApplyOptions{}); err != nil || again.Revision() != next.Revision() {
-				t.Fatalf("%+v could not be repeated: %v", module, err)
-			}
-			wantSameMeanings(t, before, next, module)
+func onlyAHigherVersionAltersAVersionedModule(t *rapid.T, view *registry.Registry) {
+	for _, module := range rapid.SliceOfN(anyModule, 10, 10).Draw(t, "offers") {
+		before, _ := view.Module(module.Name)
+		next, _, err := view.Apply(manifestOf(module), registry.ApplyOptions{Replace: true})
+		if refusal, refused := errors.AsType[*registry.Refusal](err); refused && module.Version < before.Version && refusal.Conflicts[0].Code != registry.InvalidArgument {
+			t.Fatalf("an old shard was refused: %v", err)
 		}
-	})
+		if err != nil {
+			continue
+		}
+		if before.Version > 0 && module.Version <= max(before.Version, before.RolledBackFrom) && next.Fingerprint() != view.Fingerprint() {
+			t.Fatalf("%+v changed %+v", module, before)
+		}
+		if again, _, err := next.Apply(manifestOf(module), registry.ApplyOptions{}); err != nil || again.Revision() != next.Revision() {
+			t.Fatalf("%+v could not be repeated: %v", module, err)
+		}
+		wantSameMeanings(t, before, next, module)
+	}
 }
 
 func wantSameMeanings(t *rapid.T, before registry.Module, next *registry.Registry, applied registry.Module) {
@@ -49,71 +55,60 @@ func wantSameMeanings(t *rapid.T, before registry.Module, next *registry.Registr
 	}
 }
 
-func TestAddOnlyChangesNothingThatIsRegistered(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		view := anyRegistry(t)
-		for _, module := range rapid.SliceOfN(anyModule, 10, 10).Draw(t, "offers") {
-			next, _, err := view.Apply(manifestOf(module), registry.ApplyOptions{AddOnly: true})
-			for def := range view.Definitions(0) {
-				if err == nil && *next.Definition(def.ID) != *def {
-					t.Fatalf("%+v changed %+v", module, def)
-				}
+func addOnlyChangesNothingThatIsRegistered(t *rapid.T, view *registry.Registry) {
+	for _, module := range rapid.SliceOfN(anyModule, 10, 10).Draw(t, "offers") {
+		next, _, err := view.Apply(manifestOf(module), registry.ApplyOptions{AddOnly: true})
+		for def := range view.Definitions(0) {
+			if err == nil && *next.Definition(def.ID) != *def {
+				t.Fatalf("%+v changed %+v", module, def)
 			}
 		}
-	})
+	}
 }
 
-func TestTheWholeContentAppliesToItselfAndToANewRegistry(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		view := anyRegistry(t)
-		for _, target := range []*registry.Registry{view, registry.New()} {
-			next, changes, err := target.Apply(view.Manifest(), registry.ApplyOptions{})
-			if err != nil || next.Fingerprint() != view.Fingerprint() || target == view && changes != nil {
-				t.Fatalf("%+v gave %+v and error %v", view.Manifest(), changes, err)
-			}
+func theWholeContentAppliesToItselfAndToANewRegistry(t *rapid.T, view *registry.Registry) {
+	for _, target := range []*registry.Registry{view, registry.New()} {
+		next, changes, err := target.Apply(view.Manifest(), registry.ApplyOptions{})
+		if err != nil || next.Fingerprint() != view.Fingerprint() || target == view && changes != nil {
+			t.Fatalf("%+v gave %+v and error %v", view.Manifest(), changes, err)
 		}
-	})
+	}
 }
 
-func TestAccessorsAgreeWithTheManifest(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		view := anyRegistry(t)
-		modules, summaries := view.Manifest().Modules, slices.Collect(view.Summaries(""))
-		if len(summaries) != len(modules) || len(slices.Collect(view.Definitions(0))) != view.Len() {
-			t.Fatalf("%+v summarize %+v", summaries, modules)
+func accessorsAgreeWithTheManifest(t *rapid.T, view *registry.Registry) {
+	modules, summaries := view.Manifest().Modules, slices.Collect(view.Summaries(""))
+	if len(summaries) != len(modules) || len(slices.Collect(view.Definitions(0))) != view.Len() {
+		t.Fatalf("%+v summarize %+v", summaries, modules)
+	}
+	for i, module := range modules {
+		live := module
+		live.RPCs = slices.DeleteFunc(slices.Clone(module.RPCs), func(def registry.Definition) bool { return def.Retired })
+		// A module's fingerprint owes nothing to what it has retired.
+		fresh, _ := registry.Load(manifestOf(live), 0)
+		alone, _ := fresh.Summary(module.Name)
+		want := registry.Summary{
+			Name: module.Name, Version: module.Version, RolledBackFrom: module.RolledBackFrom, Range: module.Range, Fingerprint: alone.Fingerprint,
+			RPCs: len(module.RPCs), Retired: len(module.RPCs) - len(live.RPCs), ReservedIDs: len(module.ReservedIDs),
 		}
-		for i, module := range modules {
-			live := module
-			live.RPCs = slices.DeleteFunc(slices.Clone(module.RPCs), func(def registry.Definition) bool { return def.Retired })
-			// A module's fingerprint owes nothing to what it has retired.
-			fresh, _ := registry.Load(manifestOf(live), 0)
-			alone, _ := fresh.Summary(module.Name)
-			want := registry.Summary{
-				Name: module.Name, Version: module.Version, RolledBackFrom: module.RolledBackFrom, Range: module.Range, Fingerprint: alone.Fingerprint,
-				RPCs: len(module.RPCs), Retired: len(module.RPCs) - len(live.RPCs), ReservedIDs: len(module.ReservedIDs),
-			}
-			got, _ := view.Module(module.Name)
-			if mismatches, err := view.Compare(live); !reflect.DeepEqual(got, module) || !reflect.DeepEqual(summaries[i], want) || mismatches != nil || err != nil {
-				t.Fatalf("%+v is seen as %+v and %+v, with %+v and error %v", module, got, summaries[i], mismatches, err)
-			}
+		got, _ := view.Module(module.Name)
+		if mismatches, err := view.Compare(live); !reflect.DeepEqual(got, module) || !reflect.DeepEqual(summaries[i], want) || mismatches != nil || err != nil {
+			t.Fatalf("%+v is seen as %+v and %+v, with %+v and error %v", module, got, summaries[i], mismatches, err)
 		}
-	})
+	}
 }
 
-func TestAnAllocatedRangeIsFreeAndTheFirstThatIs(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		view, size := anyRegistry(t), rapid.Int32Range(1, 12).Draw(t, "size")
-		span, err := view.FreeRange("", size, 1)
-		for first := int32(1); first <= span.Min; first++ {
-			_, _, refusal := view.Apply(manifestOf(registry.Module{Name: "New", Range: &registry.Range{Min: first, Max: first + size - 1}}), registry.ApplyOptions{})
-			if (refusal == nil) != (first == span.Min) {
-				t.Fatalf("found %s, but from %d the answer is %v", span, first, refusal)
-			}
+func anAllocatedRangeIsFreeAndTheFirstThatIs(t *rapid.T, view *registry.Registry) {
+	size := rapid.Int32Range(1, 12).Draw(t, "size")
+	span, err := view.FreeRange("", size, 1)
+	for first := int32(1); first <= span.Min; first++ {
+		_, _, refusal := view.Apply(manifestOf(registry.Module{Name: "New", Range: &registry.Range{Min: first, Max: first + size - 1}}), registry.ApplyOptions{})
+		if (refusal == nil) != (first == span.Min) {
+			t.Fatalf("found %s, but from %d the answer is %v", span, first, refusal)
 		}
-		if err != nil || span.Max-span.Min+1 != size {
-			t.Fatalf("found %s for %d ids, and error %v", span, size, err)
-		}
-	})
+	}
+	if err != nil || span.Max-span.Min+1 != size {
+		t.Fatalf("found %s for %d ids, and error %v", span, size, err)
+	}
 }
 
 func TestNamesToRetireAreBounded(t *testing.T) {

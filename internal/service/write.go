@@ -28,7 +28,7 @@ func (s *Service) write(ctx context.Context, command fsm.Command, dryRun bool) (
 		result.Revision = state.Registry.Revision()
 	case !dryRun:
 		if !malformed(err) {
-			result, err = s.propose(ctx, command)
+			_, result, err = s.commit(ctx, command)
 		}
 		s.logRegistration(result.Revision, result.Changes, err)
 	}
@@ -47,21 +47,16 @@ func malformed(err error) bool {
 	return false
 }
 
-func (s *Service) commit(ctx context.Context, command fsm.Command) (revision uint64, changes []registry.Change, err error) {
-	result, err := s.propose(ctx, command)
-	return result.Revision, result.Changes, err
-}
-
-func (s *Service) propose(ctx context.Context, command fsm.Command) (fsm.Result, error) {
+func (s *Service) commit(ctx context.Context, command fsm.Command) (revision uint64, result fsm.Result, err error) {
 	command.Stamp = access.CallerOf(ctx).Stamp()
-	result, err := s.Cluster.Propose(ctx, command)
+	result, err = s.Cluster.Propose(ctx, command)
 	if err != nil {
-		return fsm.Result{}, clusterError(err)
+		return 0, fsm.Result{}, clusterError(err)
 	}
 	if result.Refusal != nil {
-		return fsm.Result{}, result.Refusal
+		return 0, fsm.Result{}, result.Refusal
 	}
-	return result, nil
+	return result.Revision, result, nil
 }
 
 func (s *Service) logRegistration(revision uint64, changes []registry.Change, err error) {
