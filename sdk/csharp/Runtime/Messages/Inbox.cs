@@ -1,0 +1,139 @@
+using System;
+using System.Collections.Generic;
+using System.Linq;
+using System.Threading;
+using System.Threading.Tasks;
+
+namespace Shardwarden
+{
+    /// <summary>
+    /// Reads the shard's inbox by long poll. It reads ahead of the game, but acknowledges
+    /// a delivery only once Pump has handled it and its absent players are handed back.
+    /// </summary>
+    internal sealed class Inbox
+    {
+        private const int PageSize = 4096, MaxUnacknowledgedBytes = 8 << 20, HandBackBytes = 2 << 20;
+
+        // An acknowledgement travels with the next poll, so polls are short while one is to come.
+        private const int IdleWaitMs = 8000, BusyWaitMs = 200;
+
+        private static readonly TimeSpan PauseWhenFull = TimeSpan.FromMilliseconds(10), PauseAfterFailure = TimeSpan.FromSeconds(1);
+
+        private readonly List<(Delivery Delivery, string[] Absent)> handled = new();
+        private readonly Cluster cluster;
+        private readonly Lanes lanes;
+        private readonly Mailbox mailbox;
+        private volatile string acknowledged = "";
+        private string read = "";
+        private int unacknowledgedBytes;
+
+        public Inbox(Cluster cluster, Lanes lanes, Mailbox mailbox) =>
+            (this.cluster, this.lanes, this.mailbox, Settler) = (cluster, lanes, mailbox, new Worker(Settle));
+
+        public Backlog Arrived { get; } = new Backlog();
+
+        public Worker Settler { get; }
+
+        public async Task KeepReading()
+        {
+            while (true)
+            {
+                while (Volatile.Read(ref unacknowledgedBytes) >= MaxUnacknowledgedBytes) await Task.Delay(PauseWhenFull, cluster.Life);
+                try
+                {
+                    await Poll();
+                }
+                catch (Exception error)
+                {
+                    mailbox.Report("reading the inbox", error);
+                    await Task.Delay(PauseAfterFailure, cluster.Life);
+                }
+            }
+        }
+
+        public void Handled(Delivery delivery, string[] absent)
+        {
+            lock (handled) handled.Add((delivery, absent));
+        }
+
+        /// <summary>Acknowledges what has been handled, so that the shard's next run does not get it again.</summary>
+        public async Task Acknowledge()
+        {
+            await Settler.Wake();
+            if (acknowledged.Length > 0) await cluster.Post("/v1/messages/receive", cluster.Body().Add("cursor", acknowledged).Add("limit", 1));
+        }
+
+        private async Task Poll()
+        {
+            var cursor = acknowledged;
+            var wait = TimeSpan.FromMilliseconds(cursor == read ? IdleWaitMs : BusyWaitMs);
+            var body = cluster.Body().Add("cursor", cursor).Add("after", read).Add("wait_ms", (long)wait.TotalMilliseconds).Add("limit", PageSize).Add("as_text", true);
+            var reply = await cluster.Post("/v1/messages/receive", body, Deadline.In(cluster.Config.Timeout + wait), slowBy: wait);
+            foreach (var delivery in reply["deliveries"].List(Delivery.FromJson)) Accept(delivery);
+            // The cursor also moves past expired messages. A delivery of no kind has them acknowledged in their turn.
+            if (reply["cursor"].Text is { Length: > 0 } last && last != read) Accept(new Delivery { Kind = "", Cursor = last });
+        }
+
+        private void Accept(Delivery delivery)
+        {
+            read = delivery.Cursor;
+            Interlocked.Add(ref unacknowledgedBytes, delivery.Size);
+            Arrived.Add(delivery);
+        }
+
+        private async Task<bool> Settle()
+        {
+            (Delivery Delivery, string[] Absent)[] batch;
+            lock (handled)
+            {
+                batch = handled.ToArray();
+                handled.Clear();
+            }
+            if (batch.Length == 0) return false;
+            var returns = new List<(string Cursor, string Identity)>();
+            var bytes = 0;
+            foreach (var (delivery, absent) in batch)
+            {
+                foreach (var identity in absent)
+                {
+                    returns.Add((delivery.Cursor, identity));
+                    if ((bytes += delivery.Payload.Length + 1024) < HandBackBytes) continue; // the node makes a copy for each
+                    await HandBack(returns);
+                    bytes = 0;
+                }
+            }
+            await HandBack(returns);
+            acknowledged = batch[^1].Delivery.Cursor;
+            Interlocked.Add(ref unacknowledgedBytes, -batch.Sum(entry => entry.Delivery.Size));
+            return true;
+        }
+
+        private async Task HandBack(List<(string Cursor, string Identity)> returns)
+        {
+            if (returns.Count == 0) return;
+            await lanes.Settled(returns.Select(one => one.Identity)); // the cluster should hear first that they have left
+            var body = cluster.Body().Add("returns", returns.GroupBy(one => one.Cursor, one => one.Identity)
+                .Select(group => new JsonObject().Add("cursor", group.Key).Add("identities", group)));
+            returns.Clear();
+            while (!cluster.Life.IsCancellationRequested)
+            {
+                try
+                {
+                    var outcomes = (await cluster.Post("/v1/messages/hand-back", body))["outcomes"].Texts;
+                    foreach (var outcome in outcomes.Where(outcome => outcome is Outcomes.Full or "too_many_hops"))
+                    {
+                        mailbox.Report(ErrorCodes.Undelivered, "a message could not follow its player: " + outcome);
+                    }
+                    return;
+                }
+                catch (Exception error)
+                {
+                    mailbox.Report("handing messages back", error);
+                    // Until it succeeds, the inbox has the only copy. So only what no node will ever take is given up.
+                    if (ShardwardenException.From(error).Code is ErrorCodes.InvalidArgument or ErrorCodes.LimitExceeded) return;
+                }
+                await Task.WhenAny(Task.Delay(PauseAfterFailure, cluster.Life));
+            }
+        }
+    }
+}

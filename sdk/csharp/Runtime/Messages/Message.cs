@@ -1,0 +1,69 @@
+using System;
+using System.Text;
+
+namespace Shardwarden
+{
+    /// <summary>An encoded RPC on its way out, and the rules for sending it. They are a node's, so that a local target gets only what a remote one could.</summary>
+    internal sealed class Message
+    {
+        public const int MaxPayload = 64 << 10;
+        private const int MaxJsonDepth = 28; // of a request's 32
+
+        public Message(int rpcId, string type, PayloadForm form, byte[] payload, string relayedSender = "") =>
+            (RpcId, Type, Form, Payload, RelayedSender) = (rpcId, type, form, payload, relayedSender);
+
+        public int RpcId { get; }
+
+        public string Type { get; }
+
+        public PayloadForm Form { get; }
+
+        public byte[] Payload { get; }
+
+        /// <summary>The player whose accepted call this passes on, if it does.</summary>
+        public string RelayedSender { get; }
+
+        public string? Fault()
+        {
+            if (Payload.Length > MaxPayload) return $"the payload has {Payload.Length} bytes; the limit is {MaxPayload}";
+            try
+            {
+                if (Form == PayloadForm.Json && Payload.Length > 0) JsonReader.Parse(Texts.Utf8.GetString(Payload), MaxJsonDepth);
+                return null;
+            }
+            catch (FormatException error)
+            {
+                return "the payload is " + error.Message;
+            }
+        }
+
+        public Refusal? BrokenRule(Definition definition, To to)
+        {
+            if (definition.Retired) return new Refusal(Reasons.Retired, definition.FullName + " is retired");
+            var fromClient = definition.Direction == Directions.ClientToServer;
+            var rule = definition.Direction switch
+            {
+                _ when fromClient && !definition.Relay => "and may be passed on only with relay: true",
+                not Directions.ServerToAllClients when to.IsEveryone => "and only server_to_all_clients may go to everyone",
+                Directions.ClientToServer or Directions.ServerToClient when to.ShardNames.Length > 0 => "so its targets must be identities",
+                _ when fromClient && RelayedSender.Length == 0 => "so the message needs the call that it passes on, with sender.identity",
+                _ when !fromClient && RelayedSender.Length > 0 => "so there is no call to pass on",
+                _ => null,
+            };
+            return rule == null ? null : new Refusal(Reasons.WrongDirection, $"{definition.FullName} is {definition.Direction}, {rule}");
+        }
+
+        public string ToJson(To to)
+        {
+            var json = to.ToJson().Required("rpc_id", RpcId).Add("type", Type);
+            if (RelayedSender.Length > 0)
+            {
+                json.Add("call", new Call { RpcId = RpcId, Sender = { Identity = RelayedSender } }.ToJson(null)).Add("checked", true);
+            }
+            if (Form == PayloadForm.Binary) return json.Add("payload", Convert.ToBase64String(Payload)).ToString();
+            // As json, null and "" would mean absent.
+            var text = Encoding.UTF8.GetString(Payload);
+            return (Form == PayloadForm.Text || text.Trim() is "" or "null" or "\"\"" ? json.Add("text", text) : json.Raw("json", text)).ToString();
+        }
+    }
+}

@@ -1,0 +1,105 @@
+using System;
+using System.Collections.Generic;
+
+namespace Shardwarden
+{
+    /// <summary>One stay of a player on this shard. <see cref="ShardClient.Connect"/> returns one.</summary>
+    public readonly struct Stay : IEquatable<Stay>
+    {
+        private readonly string? identity, connection;
+
+        /// <summary>A shard that does not connect its players gives only the identity.</summary>
+        public Stay(string identity, string? connection = null) => (this.identity, this.connection) = (identity, connection);
+
+        /// <summary>The player.</summary>
+        public string Identity => identity ?? "";
+
+        /// <summary>Lets the cluster tell a late message from a current one.</summary>
+        public string Connection => connection ?? "";
+
+        /// <summary>Compares identity and connection.</summary>
+        public static bool operator ==(Stay left, Stay right) => left.Equals(right);
+
+        /// <summary>Compares identity and connection.</summary>
+        public static bool operator !=(Stay left, Stay right) => !left.Equals(right);
+
+        /// <inheritdoc/>
+        public bool Equals(Stay other) => Identity == other.Identity && Connection == other.Connection;
+
+        /// <inheritdoc/>
+        public override bool Equals(object? obj) => obj is Stay other && Equals(other);
+
+        /// <inheritdoc/>
+        public override int GetHashCode() => HashCode.Combine(Identity, Connection);
+
+        /// <inheritdoc/>
+        public override string ToString() => Identity + "/" + Connection;
+    }
+
+    /// <summary>Modifies <see cref="ShardClient.Connect"/>.</summary>
+    public sealed class ConnectOptions
+    {
+        /// <summary>Must be unique per stay. The default is random.</summary>
+        public string? Connection { get; set; }
+
+        /// <summary>The game client lost its memory on the way here, so a move clears its marks.</summary>
+        public bool FreshClient { get; set; }
+
+        /// <summary>Modules to claim in the same step.</summary>
+        public IReadOnlyList<string>? Claim { get; set; }
+
+        /// <summary>Up to eight other names by which operators find this player, such as a display name.</summary>
+        public IReadOnlyList<string>? Aliases { get; set; }
+    }
+
+    /// <summary>The answer to <see cref="ShardClient.Connect"/>.</summary>
+    public sealed class Arrival
+    {
+        internal Arrival(Stay stay, Json reply) => (Stay, Outcome, Send) = (stay, reply["outcome"].Text, reply["send"].Texts);
+
+        /// <summary>The stay that was begun.</summary>
+        public Stay Stay { get; }
+
+        /// <summary>new, unchanged, reconnected, moved or stale.</summary>
+        public string Outcome { get; }
+
+        /// <summary>The claimed modules whose one-time data this shard must send.</summary>
+        public IReadOnlyList<string> Send { get; }
+    }
+
+    /// <summary>The answer to <see cref="ShardClient.Claim"/>.</summary>
+    public sealed class Claim
+    {
+        internal Claim(Stay stay, string module, string? id) => (Stay, Module, Id) = (stay, module, id);
+
+        /// <summary>True for exactly one of all who claim a mark. The winner must send.</summary>
+        public bool Won { get; internal set; }
+
+        /// <summary>The stay is over.</summary>
+        public bool Stale { get; internal set; }
+
+        internal Stay Stay { get; }
+
+        internal string Module { get; }
+
+        internal string? Id { get; }
+    }
+
+#pragma warning disable CS1591 // each is its own explanation
+
+    /// <summary>What a connect, a disconnect or a message found. Later nodes may add more.</summary>
+    public static class Outcomes
+    {
+        public const string New = "new";
+        public const string Unchanged = "unchanged";
+        public const string Reconnected = "reconnected";
+        public const string Moved = "moved";
+        public const string Cleared = "cleared";
+        public const string InTransit = "in_transit";
+        public const string Stale = "stale";
+        public const string Queued = "queued";
+        public const string Held = "held";
+        public const string Offline = "offline";
+        public const string Full = "full";
+    }
+}

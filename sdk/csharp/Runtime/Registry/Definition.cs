@@ -1,0 +1,106 @@
+using System.Collections.Generic;
+using System.Linq;
+
+namespace Shardwarden
+{
+    /// <summary>A registered RPC and the rules for receiving it, as in a manifest.</summary>
+    public sealed class Definition
+    {
+        private static readonly HashSet<string> KnownFields = new HashSet<string>
+        {
+            "module", "name", "id", "direction", "target_type", "require_authenticated_sender", "require_alive_sender", "require_target_ownership",
+            "min_interval_ms", "max_distance", "survives_disconnect", "relay", "shadow", "burst", "rate_scope", "retired",
+        };
+
+        /// <summary>Its name within its module.</summary>
+        public string Name { get; set; } = "";
+        /// <summary>In the module's range, or among its reserved ids.</summary>
+        public int Id { get; set; }
+        /// <summary>One of <see cref="Directions"/>.</summary>
+        public string Direction { get; set; } = "";
+        /// <summary>Must be among the target's kinds, in any letter case.</summary>
+        public string? TargetType { get; set; }
+        /// <summary>The sender's character has the sender's identity.</summary>
+        public bool RequireAuthenticatedSender { get; set; }
+        /// <summary>That character is alive.</summary>
+        public bool RequireAliveSender { get; set; }
+        /// <summary>The sender owns the target.</summary>
+        public bool RequireTargetOwnership { get; set; }
+        /// <summary>The least time between accepted calls.</summary>
+        public long MinIntervalMs { get; set; }
+        /// <summary>The greatest distance between character and target.</summary>
+        public double MaxDistance { get; set; }
+        /// <summary>Intervals outlast disconnects and mission finishes.</summary>
+        public bool SurvivesDisconnect { get; set; }
+        /// <summary>An accepted call may be passed on to other players.</summary>
+        public bool Relay { get; set; }
+        /// <summary>The rules are judged and counted, but refuse nothing.</summary>
+        public bool Shadow { get; set; }
+        /// <summary>How many calls may come at once; the interval is then their average spacing.</summary>
+        public int Burst { get; set; }
+        /// <summary>One of <see cref="RateScopes"/>: which calls of one identity share an interval.</summary>
+        public string? RateScope { get; set; }
+        /// <summary>The id stays taken, and its calls are refused.</summary>
+        public bool Retired { get; set; }
+        /// <summary>The name under which an earlier version of the module registered this id.</summary>
+        public string? RenamedFrom { get; set; }
+
+        /// <summary>Filled in by the registry.</summary>
+        public string Module { get; private set; } = "";
+
+        internal string FullName => Module + "." + Name;
+
+        /// <summary>A definition with a rule from a later version is for a node to judge.</summary>
+        internal static bool IsUnderstood(Json json) =>
+            json["direction"].Text is Directions.ClientToServer or Directions.ServerToClient or Directions.ServerToAllClients or Directions.ServerToServer
+            && json.Fields.All(field => KnownFields.Contains(field.Key) || field.Value.IsZero);
+
+        internal static Definition FromJson(string module, Json json) => new Definition
+        {
+            Module = module,
+            Name = json["name"].Text,
+            Id = json["id"].Int,
+            Direction = json["direction"].Text,
+            TargetType = json["target_type"].Text,
+            RequireAuthenticatedSender = json["require_authenticated_sender"].Bool,
+            RequireAliveSender = json["require_alive_sender"].Bool,
+            RequireTargetOwnership = json["require_target_ownership"].Bool,
+            MinIntervalMs = json["min_interval_ms"].Long,
+            MaxDistance = json["max_distance"].Double,
+            SurvivesDisconnect = json["survives_disconnect"].Bool,
+            Relay = json["relay"].Bool,
+            Shadow = json["shadow"].Bool,
+            Burst = json["burst"].Int,
+            RateScope = json["rate_scope"].Text,
+            Retired = json["retired"].Bool,
+        };
+
+        internal JsonObject ToJson() => new JsonObject()
+            .Add("name", Name).Required("id", Id).Add("direction", Direction).Add("target_type", TargetType)
+            .Add("require_authenticated_sender", RequireAuthenticatedSender).Add("require_alive_sender", RequireAliveSender)
+            .Add("require_target_ownership", RequireTargetOwnership).Add("min_interval_ms", MinIntervalMs).Add("max_distance", MaxDistance)
+            .Add("survives_disconnect", SurvivesDisconnect).Add("relay", Relay).Add("shadow", Shadow).Add("burst", Burst)
+            .Add("rate_scope", RateScope).Add("retired", Retired).Add("renamed_from", RenamedFrom);
+
+        internal Definition Copy() => (Definition)MemberwiseClone();
+    }
+
+#pragma warning disable CS1591 // each is its own explanation
+
+    /// <summary>Who sends an RPC, and who receives it.</summary>
+    public static class Directions
+    {
+        public const string ClientToServer = "client_to_server";
+        public const string ServerToClient = "server_to_client";
+        public const string ServerToAllClients = "server_to_all_clients";
+        public const string ServerToServer = "server_to_server";
+    }
+
+    /// <summary>Which calls of one identity and RPC share an interval. The default is <see cref="Target"/>.</summary>
+    public static class RateScopes
+    {
+        public const string Target = "target";
+        public const string Identity = "identity";
+        public const string ShardTarget = "shard_target";
+    }
+}

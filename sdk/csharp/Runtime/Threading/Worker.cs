@@ -1,0 +1,45 @@
+using System;
+using System.Threading.Tasks;
+
+namespace Shardwarden
+{
+    /// <summary>Repeats a step in the background, never two at once, until the step finds nothing to do.</summary>
+    internal sealed class Worker
+    {
+        private readonly object gate = new object();
+        private readonly Func<Task<bool>> step;
+        private Task? running;
+        private bool woken;
+
+        /// <param name="step">Returns whether it did something. It must not throw.</param>
+        public Worker(Func<Task<bool>> step) => this.step = step;
+
+        /// <summary>The task ends when there is nothing left to do.</summary>
+        public Task Wake()
+        {
+            lock (gate)
+            {
+                woken = true;
+                return running ??= Task.Run(Run);
+            }
+        }
+
+        private async Task Run()
+        {
+            while (TakeWake())
+            {
+                while (await step()) { }
+            }
+        }
+
+        private bool TakeWake()
+        {
+            lock (gate)
+            {
+                if (!woken) running = null;
+                woken = false;
+                return running != null;
+            }
+        }
+    }
+}

@@ -1,0 +1,31 @@
+#nullable enable
+#if UNITY_2021_3_OR_NEWER
+using System;
+using UnityEngine;
+
+namespace Shardwarden.Samples
+{
+    /// <summary>Put this on an object of the server's scene. Call Shard.Connect and Chat.OnWhisper from your netcode.</summary>
+    public sealed class ChatServer : MonoBehaviour
+    {
+        public string server = "127.0.0.1:7400";
+        public string shardName = "eu-1";
+
+        public ShardClient Shard { get; private set; } = null!;
+
+        public ChatShard Chat { get; private set; } = null!;
+
+        private void Awake()
+        {
+            // A token in a field would be saved with the scene, and shipped to players.
+            Shard = new ShardClient(new ShardConfig { Servers = new[] { server }, Shard = shardName, Token = Environment.GetEnvironmentVariable("SHARDWARDEN_TOKEN") });
+            Shard.Error += Debug.LogException;
+            Chat = new ChatShard(Shard, (player, line) => Debug.Log($"to {player.Identity}: {line}"));
+        }
+
+        private void Update() => Shard.Pump();
+
+        private void OnDestroy() => Shard?.Close(TimeSpan.FromSeconds(2));
+    }
+}
+#endif

@@ -1,0 +1,53 @@
+#nullable enable
+using System;
+
+namespace Shardwarden.Samples
+{
+    /// <summary>Whispers and announcements that reach players on any shard.</summary>
+    public sealed class ChatShard
+    {
+        public const int Whisper = 7100001, Announce = 7100002;
+        public static readonly PayloadType<string> Line = PayloadType.Text("line");
+
+        private readonly ShardClient shard;
+        private readonly RpcQueue<string> announcements;
+
+        /// <param name="shard">The client, which the game pumps.</param>
+        /// <param name="show">The last hop, which is the engine's: sends a line to a player's game client.</param>
+        public ChatShard(ShardClient shard, Action<Stay, string> show)
+        {
+            this.shard = shard;
+            shard.Apply(new[] { Manifest() });
+            announcements = shard.Queue(Announce, Line);
+
+            shard.Handler(Announce).On(Line, request =>
+            {
+                foreach (var player in request.Recipients) show(player, request.Value);
+            });
+            shard.Handler(Whisper).On(Line, request =>
+            {
+                var words = request.Value.Split(' ', 2); // "bob meet me at the gate"
+                if (words.Length < 2) return;
+                if (request.IsCall) request.Relay(To.Players(words[0]));
+                foreach (var player in request.Recipients) show(player, $"{request.Source.Identity} whispers: {words[1]}");
+            });
+        }
+
+        /// <summary>Call this with the identity that the transport gives, never one from the payload.</summary>
+        public void OnWhisper(string identity, ReadOnlySpan<byte> payload) =>
+            shard.Dispatch(new Call { RpcId = Whisper, Sender = { Identity = identity } }, Line.Name, payload);
+
+        public void Say(string line) => announcements.Schedule(To.Everyone, line);
+
+        private static ModuleManifest Manifest() => new ModuleManifest
+        {
+            Name = "SampleChat",
+            Range = (7100000, 7100099),
+            Rpcs =
+            {
+                new Definition { Name = "Whisper", Id = Whisper, Direction = Directions.ClientToServer, Relay = true, MinIntervalMs = 1000, Burst = 5 },
+                new Definition { Name = "Announce", Id = Announce, Direction = Directions.ServerToAllClients },
+            },
+        };
+    }
+}
