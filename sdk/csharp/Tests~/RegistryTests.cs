@@ -1,0 +1,72 @@
+using System.Collections.Generic;
+using System.Linq;
+
+namespace Shardwarden.Tests
+{
+    internal sealed class RegistryTests : Test
+    {
+        public void ApplyReportsChangesAndConflicts()
+        {
+            var shard = Start();
+            Assert.Items("range:created reserved_id:created rpc:created", Apply(shard, new ModuleManifest { Range = Range, ReservedIds = { -Range.Min }, Rpcs = { Rpc("Open", 1, 3) } }));
+            Assert.Equal((Module, 3.0), (shard.FindDefinition(Range.Min + 1)!.Module, shard.FindDefinition(Range.Min + 1)!.MaxDistance));
+            Assert.Items("rpc:differs", Apply(shard, new ModuleManifest { Rpcs = { Rpc("Open", 1, 4.5) } }));
+
+            var taken = new ModuleManifest { Name = Module, Rpcs = { Rpc("Other", 1, 3), Rpc("Outside", 1000, 3) } };
+            var error = Await<Result<IReadOnlyList<Change>>>(done => shard.Apply(new[] { taken }, done)).Error!;
+            Assert.Items("id_out_of_range id_taken", error.Conflicts.Select(conflict => conflict.Code).OrderBy(code => code));
+            shard.Apply(new[] { taken });
+            Until(() => Errors.Count > 0);
+            Assert.Equal(error.Code, Errors.Single().Code);
+        }
+
+        public void TheCopyFollowsTheRegistry()
+        {
+            var admin = Config("admin");
+            admin.Token = Rig.Fact("admin-token");
+            var (author, shard) = (Start(admin), Start());
+            var id = Register(Directions.ClientToServer);
+            Assert.True(Check(shard, CallOf(id, "p")).Accepted, "accepted");
+            var stricter = shard.FindDefinition(id)!;
+            stricter.RequireAliveSender = true;
+            Assert.True(Check(shard, CallOf(id, "p")).Accepted, "a definition that is handed out is a copy");
+            Value<IReadOnlyList<Change>>(done => author.Apply(new[] { new ModuleManifest { Name = Module, Rpcs = { stricter } } }, done, replace: true));
+            Until(() => shard.TryCheck(CallOf(id, "p"), out var verdict) && verdict.Refusal?.Reason == Reasons.NotAlive);
+            Assert.Equal(author.Revision, shard.Revision);
+        }
+
+        public void VersionsAndTheHandshake()
+        {
+            var config = Config("a");
+            config.Token = Rig.Fact("admin-token");
+            var shard = Start(config);
+            var first = new ModuleManifest { Version = 1, Range = Range, Rpcs = { Rpc("Open", 1, 3), Rpc("Take", 2, 3), Rpc("Drop", 3, 3) } };
+            var second = new ModuleManifest { Version = 2, Range = Range, Rpcs = { Rpc("Open", 1, 5), Rpc("Grab", 2, 3) }, Retire = { "Drop" } };
+            second.Rpcs[1].RenamedFrom = "Take";
+            Apply(shard, first);
+            var old = Value<PresentedModule>(done => shard.Fingerprints(Module, done));
+            Assert.Equal("not_found", Await<Result<PresentedModule>>(done => shard.Fingerprints("Absent", done)).Error?.Code);
+            Assert.Items("", Handshake(shard, old));
+
+            Assert.Items("rpc:renamed rpc:retired rpc:updated", Apply(shard, second).Where(change => change.Contains("rpc")).OrderBy(change => change));
+            Assert.Items("version:superseded", Apply(shard, first));
+            Assert.True(shard.TryCheck(CallOf(Range.Min + 3, "p"), out var verdict) && verdict.Refusal?.Reason == Reasons.Retired, "retired");
+            Assert.Items("1:differs 2:differs 3:retired", Handshake(shard, old));
+            Assert.Items("1:differs 2:differs 3:retired", Handshake(shard, new PresentedModule { Name = Module, Version = 1 }));
+            Assert.Items("1:differs 2:missing", Handshake(shard, new PresentedModule { Name = Module, Rpcs = { Rpc("Open", 1, 3) } }));
+        }
+
+        private Definition Rpc(string name, int offset, double distance) =>
+            new Definition { Name = name, Id = Range.Min + offset, Direction = Directions.ClientToServer, MaxDistance = distance };
+
+        private string[] Apply(ShardClient shard, ModuleManifest module)
+        {
+            module.Name = Module;
+            return Value<IReadOnlyList<Change>>(done => shard.Apply(new[] { module }, done)).Select(change => change.Kind + ":" + change.Outcome).ToArray();
+        }
+
+        private IEnumerable<string> Handshake(ShardClient shard, PresentedModule module) =>
+            Value<IReadOnlyList<Mismatch>>(done => shard.Handshake(new[] { module }, done)).OrderBy(mismatch => mismatch.Id)
+                .Select(mismatch => $"{mismatch.Id - Range.Min}:{mismatch.Reason}");
+    }
+}

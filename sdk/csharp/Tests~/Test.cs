@@ -1,0 +1,124 @@
+using System;
+using System.Collections.Generic;
+using System.Diagnostics;
+using System.Linq;
+using System.Text;
+using System.Threading;
+
+namespace Shardwarden.Tests
+{
+    /// <summary>One test's shards, players and module, which no other test shares.</summary>
+    internal abstract class Test : IDisposable
+    {
+        protected static readonly PayloadType<string> Line = PayloadType.Text("line");
+        private static int count;
+
+        private readonly int number = ++count;
+        private readonly List<ShardClient> clients = new List<ShardClient>();
+        private int rpcs;
+        private bool faulted;
+
+        protected List<ShardwardenException> Errors { get; } = new List<ShardwardenException>();
+
+        protected string Module => "Test" + number;
+
+        protected (int Min, int Max) Range => (number * 1000, (number * 1000) + 999);
+
+        public void Dispose()
+        {
+            foreach (var client in clients) client.Dispose();
+            if (faulted) Rig.Ask("mend");
+        }
+
+        protected static Call CallOf(int rpcId, string identity) => new Call { RpcId = rpcId, Sender = { Identity = identity } };
+
+        protected static byte[] Bytes(string text) => Encoding.UTF8.GetBytes(text);
+
+        /// <summary>Makes the name of a shard or a player unique.</summary>
+        protected string Name(string name) => $"cs-{number}-{name}";
+
+        protected string Short(string name) => name.Replace(Name(""), "");
+
+        protected string Fault(string request)
+        {
+            faulted = true;
+            return Rig.Ask(request);
+        }
+
+        protected ShardConfig Config(string shard, string? only = null) => new ShardConfig
+        {
+            Servers = new[] { only ?? Rig.Nodes[clients.Count % 3] }, Discover = only == null, Token = Rig.Fact("token"), Shard = Name(shard),
+            HeartbeatInterval = TimeSpan.FromMilliseconds(200), Timeout = TimeSpan.FromSeconds(30), NodeTimeout = TimeSpan.FromSeconds(5),
+        };
+
+        protected ShardClient Start(string shard = "a") => Start(Config(shard));
+
+        protected ShardClient Start(ShardConfig config)
+        {
+            Value<long>(done => Open(config, done));
+            return clients[^1];
+        }
+
+        protected ShardClient Open(ShardConfig config, Action<Result<long>>? started = null)
+        {
+            clients.Add(new ShardClient(config, started));
+            clients[^1].Error += Errors.Add;
+            return clients[^1];
+        }
+
+        /// <summary>Registers an RPC through the first client, and waits until every client has it.</summary>
+        protected int Register(string direction, Action<Definition>? rules = null)
+        {
+            var definition = new Definition { Id = Range.Min + ++rpcs, Name = "Rpc" + rpcs, Direction = direction };
+            rules?.Invoke(definition);
+            Value<IReadOnlyList<Change>>(done => clients[0].Apply(new[] { new ModuleManifest { Name = Module, Range = Range, Rpcs = { definition } } }, done));
+            Until(() => clients.All(client => client.FindDefinition(definition.Id) != null));
+            return definition.Id;
+        }
+
+        protected Stay Connect(ShardClient shard, string player) => Value<Arrival>(done => shard.Connect(Name(player), done)).Stay;
+
+        protected Verdict Check(ShardClient shard, Call call) => Await<Verdict>(done => shard.Check(call, done));
+
+        protected SendResult Send<T>(RpcQueue<T> queue, To to, T value) => Await<SendResult>(done => queue.Schedule(to, value, done));
+
+        /// <summary>Collects what a shard's players are sent, as "player:line".</summary>
+        protected List<string> Listen(ShardClient shard, int rpcId)
+        {
+            var heard = new List<string>();
+            shard.Handler(rpcId).On(Line, request =>
+            {
+                if (request.ForShard) heard.Add("shard:" + request.Value);
+                heard.AddRange(request.Recipients.Select(stay => Short(stay.Identity) + ":" + request.Value).OrderBy(line => line, StringComparer.Ordinal));
+            });
+            return heard;
+        }
+
+        protected T Value<T>(Action<Action<Result<T>>> ask) => Await(ask).Value;
+
+        /// <summary>Pumps until the callback has run, which must be once and on this thread.</summary>
+        protected T Await<T>(Action<Action<T>> ask)
+        {
+            var answers = new List<(T Value, Thread Thread)>();
+            ask(value => answers.Add((value, Thread.CurrentThread)));
+            Assert.Equal(0, answers.Count, "callbacks before Pump");
+            Until(() => answers.Count > 0);
+            Assert.Equal(Thread.CurrentThread, answers.Single().Thread);
+            return answers[0].Value;
+        }
+
+        protected void Until(Func<bool> condition) => WithoutPumping(() =>
+        {
+            foreach (var client in clients.ToArray()) client.Pump();
+            return condition();
+        });
+
+        protected void WithoutPumping(Func<bool> condition)
+        {
+            for (var clock = Stopwatch.StartNew(); !condition(); Thread.Sleep(2))
+            {
+                if (clock.Elapsed.TotalSeconds > 45) throw new TimeoutException("the errors were: " + string.Join("; ", Errors.Select(error => error.Message).Distinct().Take(5)));
+            }
+        }
+    }
+}

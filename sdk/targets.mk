@@ -1,0 +1,25 @@
+# The C# client: built against .NET Standard 2.1, and run against a cluster on .NET and on Mono.
+DOTNET ?= $(or $(shell command -v dotnet),$(TOOLS)/dotnet-8/lib/dotnet/dotnet)
+MONO ?= $(or $(shell command -v mono),$(TOOLS)/mono-6/bin/mono)
+CSHARP_RUNTIMES := $(TOOLS)/dotnet-8/lib/dotnet/dotnet $(TOOLS)/mono-6/bin/mono
+
+.PHONY: test-csharp
+
+test-csharp: export DOTNET_CLI_TELEMETRY_OPTOUT := 1
+test-csharp: export DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE := true
+test-csharp: export DOTNET_GENERATE_ASPNET_CERTIFICATE := false
+test-csharp: export DOTNET_NOLOGO := 1
+test-csharp: $(filter $(CSHARP_RUNTIMES),$(DOTNET) $(MONO))
+	@scripts/need $${REDIS_SERVER:-redis-server}
+	$(DOTNET) build 'sdk/csharp/Tests~' -c Release -o bin/csharp -v quiet -warnaserror --disable-build-servers
+	go vet -tags csharp ./internal/e2e/csharp
+	DOTNET=$(DOTNET) MONO=$(MONO) TEST_SKIPS_NOTHING=1 go test -tags csharp -count=1 -timeout 10m ./internal/e2e/csharp $(CSHARP)
+
+# Version 8 ships .NET Standard's reference assemblies, so that nothing is downloaded to build.
+$(TOOLS)/dotnet-8/lib/dotnet/dotnet: CONDA := -p $(TOOLS)/dotnet-8 --override-channels -c conda-forge dotnet-sdk=8
+$(TOOLS)/mono-6/bin/mono: CONDA := -p $(TOOLS)/mono-6 --override-channels -c conda-forge mono=6.12
+$(CSHARP_RUNTIMES):
+	@command -v micromamba >/dev/null || { \
+		echo "$(@F) is missing. Put it or micromamba on the PATH, or run this with conda, then try again:"; \
+		echo "  conda create -y $(CONDA)"; exit 1; }
+	micromamba create -q -y $(CONDA)
