@@ -159,7 +159,8 @@ type ShardwardenClient interface {
 	// POST /v1/shards/heartbeat
 	// Says that a shard is alive. One that falls silent has its mission finished.
 	Heartbeat(ctx context.Context, in *HeartbeatRequest, opts ...grpc.CallOption) (*HeartbeatResponse, error)
-	// Sends disconnects, moves and mission finishes. An event can be lost or repeated.
+	// Sends disconnects, moves, mission finishes, clears and abuse. An event can be lost
+	// or repeated.
 	WatchEvents(ctx context.Context, in *WatchEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchEventsResponse], error)
 	// POST /v1/messages/send
 	// Puts messages into the inboxes of the shards that hold their targets.
@@ -851,7 +852,8 @@ type ShardwardenServer interface {
 	// POST /v1/shards/heartbeat
 	// Says that a shard is alive. One that falls silent has its mission finished.
 	Heartbeat(context.Context, *HeartbeatRequest) (*HeartbeatResponse, error)
-	// Sends disconnects, moves and mission finishes. An event can be lost or repeated.
+	// Sends disconnects, moves, mission finishes, clears and abuse. An event can be lost
+	// or repeated.
 	WatchEvents(*WatchEventsRequest, grpc.ServerStreamingServer[WatchEventsResponse]) error
 	// POST /v1/messages/send
 	// Puts messages into the inboxes of the shards that hold their targets.

@@ -20,8 +20,9 @@ const module = "github.com/shardwarden/shardwarden/"
 var layers = [][]string{
 	{"registry", "examples", "internal/passed", "internal/version", "internal/redisconn", "internal/luarun", "internal/layout", "internal/openapigen", "internal/secret"},
 	{"api", "fsm", "ratestore", "internal/refusals", "internal/metrics", "internal/certs", "internal/gate", "internal/inbox"},
+	{"internal/tally", "internal/enforce", "internal/manifestfile", "internal/console"},
 	{"internal/access", "internal/limits", "internal/sending"},
-	{"connstate", "cluster", "bus", "internal/wirejson"},
+	{"connstate", "cluster", "bus", "internal/wirejson", "internal/history"},
 	{"internal/relay"},
 	{"internal/service", "internal/httpclient"},
 	{"internal/httpapi", "internal/grpcapi", "internal/natsapi", "client"},
@@ -131,7 +132,7 @@ func TestClientLinksNoServerLibrary(t *testing.T) {
 }
 
 func TestPublicPackagesImportNothingInternal(t *testing.T) {
-	allowed := map[string][]string{"client": {"internal/passed", "internal/refusals", "internal/httpclient", "internal/sending"}, "connstate": {"internal/luarun"}}
+	allowed := map[string][]string{"client": {"internal/passed", "internal/refusals", "internal/httpclient", "internal/sending", "internal/tally"}, "connstate": {"internal/luarun"}}
 	for name, p := range product(t) {
 		if strings.HasPrefix(name, "internal/") || strings.HasPrefix(name, "cmd/") {
 			continue

@@ -12,7 +12,7 @@ import (
 // listLimits bounds the entries of a field, summed over one request.
 var listLimits = map[protoreflect.Name]int{
 	"calls": registry.MaxCalls, "modules": 20_000, "rpcs": 200_000, "reserved_ids": 200_000, "claim": 1024,
-	"messages": 4096, "returns": 4096,
+	"messages": 4096, "returns": 4096, "verdicts": 4096,
 }
 
 // otherLimit is 64 kinds for each call of the largest check.

@@ -58,7 +58,6 @@ type Config struct {
 // Service is safe for concurrent use. It answers unavailable until [Service.Open].
 type Service struct {
 	Config
-	api.UnimplementedShardwardenServer
 	// Guard and Memory are for the doors, which ask them before they call a method.
 	Guard  *access.Guard
 	Memory *limits.Memory
