@@ -35,7 +35,7 @@ func (s *Service) Audit(ctx context.Context, request *api.AuditRequest) (*api.Au
 // note audits something that was done outside the replicated state. It is done,
 // so a failure to record it fails nothing.
 func (s *Service) note(ctx context.Context, action, detail string) {
-	if _, _, err := s.commit(detach(ctx), fsm.Command{Note: &fsm.Note{Action: action, Detail: detail}}); err != nil {
+	if _, err := s.commit(detach(ctx), fsm.Command{Note: &fsm.Note{Action: action, Detail: detail}}); err != nil {
 		s.Logger.Warn("could not add to the audit trail", "action", action, "detail", detail, "because", err)
 	}
 }

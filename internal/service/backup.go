@@ -65,9 +65,11 @@ func (s *Service) RestoreFile(ctx context.Context, request *api.RestoreRequest) 
 	if request.GetDryRun() {
 		return reply, nil
 	}
-	if reply.Revision, _, err = s.commit(ctx, fsm.Command{Restore: request.GetData(), ReviveTokens: request.GetReviveTokens()}); err != nil {
+	result, err := s.commit(ctx, fsm.Command{Restore: request.GetData(), ReviveTokens: request.GetReviveTokens()})
+	if err != nil {
 		return nil, err
 	}
+	reply.Revision = result.Revision
 	s.Logger.Warn("restored a backup", "taken", backup.Taken, "revision", reply.GetRevision(),
 		"added", reply.GetAdded(), "removed", reply.GetRemoved(), "changed", reply.GetChanged())
 	return reply, nil

@@ -75,7 +75,7 @@ func (s *Service) RevokeToken(ctx context.Context, request *api.RevokeTokenReque
 
 // changeToken describes the token as it was stored, or else as it is expected to be.
 func (s *Service) changeToken(ctx context.Context, expected *fsm.Token, command fsm.Command) (*api.TokenInfo, error) {
-	if _, _, err := s.commit(ctx, command); err != nil {
+	if _, err := s.commit(ctx, command); err != nil {
 		return nil, err
 	}
 	if s.Cluster.CatchUp(ctx) {

@@ -28,7 +28,7 @@ func (s *Service) write(ctx context.Context, command fsm.Command, dryRun bool) (
 		result.Revision = state.Registry.Revision()
 	case !dryRun:
 		if !malformed(err) {
-			_, result, err = s.commit(ctx, command)
+			result, err = s.commit(ctx, command)
 		}
 		s.logRegistration(result.Revision, result.Changes, err)
 	}
@@ -47,16 +47,16 @@ func malformed(err error) bool {
 	return false
 }
 
-func (s *Service) commit(ctx context.Context, command fsm.Command) (revision uint64, result fsm.Result, err error) {
+func (s *Service) commit(ctx context.Context, command fsm.Command) (fsm.Result, error) {
 	command.Stamp = access.CallerOf(ctx).Stamp()
-	result, err = s.Cluster.Propose(ctx, command)
+	result, err := s.Cluster.Propose(ctx, command)
 	if err != nil {
-		return 0, fsm.Result{}, clusterError(err)
+		return fsm.Result{}, clusterError(err)
 	}
 	if result.Refusal != nil {
-		return 0, fsm.Result{}, result.Refusal
+		return fsm.Result{}, result.Refusal
 	}
-	return result.Revision, result, nil
+	return result, nil
 }
 
 func (s *Service) logRegistration(revision uint64, changes []registry.Change, err error) {
