@@ -47,6 +47,9 @@ func (s *Service) Handshake(ctx context.Context, request *api.HandshakeRequest) 
 		if err := s.admit(need("module name", module.GetName()), optional("fingerprint", module.GetFingerprint())); err != nil {
 			return nil, err
 		}
+		if module.GetVersion() < 0 {
+			return nil, api.Errorf(api.CodeInvalidArgument, "%s: version must not be negative, and is %d", module.GetName(), module.GetVersion())
+		}
 		if seen[module.GetName()] {
 			return nil, api.Errorf(api.CodeInvalidArgument, "%s is presented twice", module.GetName())
 		}
