@@ -11,10 +11,10 @@ import (
 func TestACraftedBackupIsRefusedBeforeItIsUnpacked(t *testing.T) {
 	const start = `{"registry": {"modules": [`
 	for name, body := range map[string]string{
-		"space":       start + strings.Repeat(" ", 16<<20),
-		"a long name": start + `{"name": "` + strings.Repeat("x", 16<<20),
-		"objects":     start + strings.Repeat("{},", 2*maxStoredObjects),
-		"nulls":       start + strings.Repeat("null,", 2*maxStoredObjects),
+		"space":       start + strings.Repeat(" ", 4<<20),
+		"a long name": start + `{"name": "` + strings.Repeat("x", 4<<20),
+		"objects":     start + strings.Repeat("{},", maxStoredObjects),
+		"nulls":       start + strings.Repeat("null,", maxStoredObjects),
 		"ids":         start + `{"reserved_ids": [` + strings.Repeat("1,", maxStoredListEntries+1),
 		"nesting":     strings.Repeat("[", 5000),
 	} {

@@ -39,30 +39,27 @@ func wantRefusal(t *testing.T, err error, code registry.Code, text string) []reg
 
 func TestCountLimits(t *testing.T) {
 	for what, c := range map[string]struct {
-		limit, builtIn int32
-		item           func(n int32) registry.Module
+		limit    int32
+		oneShort *registry.Registry
+		item     func(n int32) registry.Module
 	}{
-		"definitions": {200_000, 0, func(n int32) registry.Module {
+		"definitions": {200_000, registry.New().Padded(199_999, 0, 0), func(n int32) registry.Module {
 			return registry.Module{Name: "M", Range: &registry.Range{Min: 1, Max: 1e6}, RPCs: []registry.Definition{
 				{Name: strconv.Itoa(int(n)), ID: n, Direction: registry.ServerToClient},
 			}}
 		}},
-		"modules": {20_000, 9, func(n int32) registry.Module {
+		"modules": {20_000, registry.New().Padded(0, 19_999-9, 0), func(n int32) registry.Module {
 			return registry.Module{Name: strconv.Itoa(int(n)), Range: &registry.Range{Min: n, Max: n}}
 		}},
-		"reserved ids": {200_000, 0, func(n int32) registry.Module {
+		"reserved ids": {200_000, registry.New().Padded(0, 0, 199_999), func(n int32) registry.Module {
 			return registry.Module{Name: "M", ReservedIDs: []int32{n}}
 		}},
 	} {
 		t.Run(what, func(t *testing.T) {
-			modules := make([]registry.Module, c.limit-c.builtIn)
-			for i := range modules {
-				modules[i] = c.item(int32(i) + 1)
-			}
-			full := mustApply(t, registry.New(), modules...)
-			mustApply(t, full, modules[0]) // a shard that restarts is not refused
+			full := mustApply(t, c.oneShort, c.item(1))
+			mustApply(t, full, c.item(1)) // a shard that restarts is not refused
 
-			_, _, err := full.Apply(manifestOf(c.item(c.limit+1)), registry.ApplyOptions{})
+			_, _, err := full.Apply(manifestOf(c.item(2)), registry.ApplyOptions{})
 			wantRefusal(t, err, registry.LimitExceeded, fmt.Sprintf("%d %s; the limit is %d", c.limit+1, what, c.limit))
 		})
 	}
