@@ -1994,7 +1994,7 @@ components:
           description: The id stays taken, and its calls are refused.
           type: boolean
         renamed_from:
-          description: The name under which an earlier version registered this id. Absent in replies.
+          description: The name under which an earlier version registered this id, or several with commas between them. Absent in replies.
           type: string
     Delivery:
       description: Delivery is a message, or a notice from the cluster, in a shard's inbox.

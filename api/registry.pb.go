@@ -208,7 +208,8 @@ type Definition struct {
 	RateScope string `protobuf:"bytes,15,opt,name=rate_scope,json=rateScope,proto3" json:"rate_scope,omitempty"`
 	// The id stays taken, and its calls are refused.
 	Retired bool `protobuf:"varint,16,opt,name=retired,proto3" json:"retired,omitempty"`
-	// The name under which an earlier version registered this id. Absent in replies.
+	// The name under which an earlier version registered this id, or several with
+	// commas between them. Absent in replies.
 	RenamedFrom   *string `protobuf:"bytes,17,opt,name=renamed_from,json=renamedFrom,proto3,oneof" json:"renamed_from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -13,9 +13,6 @@ import (
 // change with the outcome [registry.Superseded]. After a retry, an item that this call
 // created may be missing from the changes.
 func (c *Client) Apply(ctx context.Context, manifest registry.Manifest, options registry.ApplyOptions) ([]registry.Change, error) {
-	if options.AddOnly {
-		return nil, api.Errorf(api.CodeInvalidArgument, "AddOnly is not the caller's to set; it follows from the token")
-	}
 	// gRPC could not send text that is not UTF-8, and would not say which.
 	if err := malformedText(manifest); err != nil {
 		return nil, api.AsError(err)

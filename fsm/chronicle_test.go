@@ -103,6 +103,18 @@ func TestARollbackFindsItsTarget(t *testing.T) {
 	}
 }
 
+func TestARollbackRetiresEveryRPCOnlyIfToldTo(t *testing.T) {
+	f := newFSM(t)
+	run(t, f, Command{Allocate: &Allocate{Module: "Mod", Size: 9, From: 1}})
+	run(t, f, declare(registry.Module{Name: "Mod", Version: 1, RPCs: []registry.Definition{{Name: "A", ID: 1, Direction: registry.ServerToClient}}}))
+	if result := run(t, f, Command{RollBack: &RollBack{Module: "Mod"}}); result.Refusal == nil || !strings.Contains(result.Refusal.Error(), "would retire them all") {
+		t.Errorf("without a target: %+v", result)
+	}
+	if result := run(t, f, Command{RollBack: &RollBack{Module: "Mod", Revision: 1}}); result.Module.Retired != 1 {
+		t.Errorf("to revision 1: %+v", result)
+	}
+}
+
 func TestTheBusiestModuleLosesItsHistoryFirst(t *testing.T) {
 	f := newFSM(t)
 	run(t, f, version("Quiet", 1))

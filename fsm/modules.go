@@ -32,8 +32,10 @@ type RollBack struct {
 // and changes nothing.
 func (s *State) Try(c *Command) (*registry.Registry, []registry.Change, error) {
 	switch {
+	case c.Apply != nil && c.Apply.AddOnly:
+		return s.Registry.Add(c.Apply.Manifest)
 	case c.Apply != nil:
-		return s.Registry.Apply(c.Apply.Manifest, registry.ApplyOptions{Replace: c.Apply.Replace, AddOnly: c.Apply.AddOnly})
+		return s.Registry.Apply(c.Apply.Manifest, registry.ApplyOptions{Replace: c.Apply.Replace})
 	case c.Allocate != nil:
 		return s.Registry.Allocate(c.Allocate.Module, c.Allocate.Size, c.Allocate.From)
 	case c.RollBack != nil:
@@ -61,10 +63,15 @@ func (s *State) target(c *RollBack) (registry.Module, error) {
 		wanted, matches = fmt.Sprint("version below ", now.Version), func(e Edit) bool { return e.Version < now.Version }
 	}
 	earlier, found := s.ModuleAsOf(c.Module, matches)
-	if !found {
+	switch byDefault := c.Revision == 0 && c.Version == 0; {
+	case !found:
 		return earlier, notFound("the history of %s has no %s", c.Module, wanted)
+	case byDefault && now.Version > 0 && earlier.Version == 0 && len(earlier.RPCs) == 0 && now.RPCs > now.Retired:
+		// A range that was allocated or built in is no release to go back to.
+		return earlier, notFound("%s had no RPCs before version %d, so a rollback would retire them all; name a revision, or purge it", c.Module, now.Version)
+	default:
+		return earlier, nil
 	}
-	return earlier, nil
 }
 
 func notFound(format string, args ...any) error {

@@ -7,15 +7,23 @@ type ApplyOptions struct {
 	// Replace changes the rules of definitions that are registered with others. It
 	// has no say over a module with a version.
 	Replace bool
-	// AddOnly refuses a version that would follow another, or change anything that is
-	// registered. A node sets it for callers who may not replace rules.
-	AddOnly bool
 }
 
 // Apply returns the registry that results from manifest, and what changed. The
 // error is a [*Refusal]. The receiver stays as it is either way.
 func (r *Registry) Apply(manifest Manifest, options ApplyOptions) (*Registry, []Change, error) {
-	a := &application{draft: r.draft(), options: options, declared: map[int32]*Definition{}, versioned: map[string]bool{}, superseded: map[string]bool{}}
+	return r.apply(manifest, &application{replace: options.Replace})
+}
+
+// Add is [Registry.Apply] for one who may change nothing that is registered. It refuses
+// a higher version of a module that has more than a range, since that version would
+// supersede the owner's manifests.
+func (r *Registry) Add(manifest Manifest) (*Registry, []Change, error) {
+	return r.apply(manifest, &application{addOnly: true})
+}
+
+func (r *Registry) apply(manifest Manifest, a *application) (*Registry, []Change, error) {
+	a.draft, a.declared, a.versioned, a.superseded = r.draft(), map[int32]*Definition{}, map[string]bool{}, map[string]bool{}
 	retiring := 0
 	for i := range manifest.Modules {
 		// Each name may be answered with a change, and YAML's aliases multiply them.
@@ -30,8 +38,10 @@ func (r *Registry) Apply(manifest Manifest, options ApplyOptions) (*Registry, []
 // An application is one manifest on its way into a draft.
 type application struct {
 	*draft
-	options  ApplyOptions
-	declared map[int32]*Definition
+	replace, addOnly bool
+	declared         map[int32]*Definition
+	// renaming has the ids to which the module at hand gives another name.
+	renaming map[int32]bool
 	// versioned has every module met so far, and says whether it came with a version.
 	versioned  map[string]bool
 	superseded map[string]bool
@@ -53,6 +63,10 @@ func (a *application) applyItems(module *Module) {
 		a.applyReservedID(module.Name, id)
 	}
 	defs, unlisted := module.definitions()
+	a.renaming = nil
+	if versioned {
+		a.renaming = a.renamedBy(defs)
+	}
 	for _, def := range defs {
 		a.applyDefinition(def, span, versioned)
 	}
@@ -120,7 +134,7 @@ func (a *application) applyReservedID(module string, id int32) {
 }
 
 func (a *application) applyDefinition(def *Definition, span *Range, versioned bool) {
-	if !a.sound(def.Module+"."+clip(def.Name)+": ", def.problems()) {
+	if !a.soundDefinition(def) {
 		return
 	}
 	before := a.found
@@ -141,48 +155,12 @@ func (a *application) applyDefinition(def *Definition, span *Range, versioned bo
 
 // settle decides between def and the rules that its id has.
 func (a *application) settle(def *Definition, versioned bool) {
-	if old := a.Definition(def.ID); old == nil || *old == *def || versioned || a.options.Replace {
+	if old := a.Definition(def.ID); old == nil || *old == *def || versioned || a.replace {
 		a.define(def)
 	} else {
 		change := def.ChangeFrom(nil)
 		change.Outcome = Differs
 		change.Fields, change.Detail = old.differences(def)
 		a.changes = append(a.changes, change)
-	}
-}
-
-func (a *application) checkID(def *Definition, span *Range, versioned bool) {
-	holder := a.Definition(def.ID)
-	owner, _ := a.reserved.Get(def.ID)
-	switch owned := owner == def.Module || span != nil && span.contains(def.ID); {
-	case !owned && span == nil:
-		a.refuse(NoRange, "%s: module %s has no range; register one first", def.FullName(), def.Module)
-	case !owned && holder != nil:
-		a.refuse(IDOutOfRange, "%s: id %d is outside its module's range %s, and is %s", def.FullName(), def.ID, span, holder.FullName())
-	case !owned:
-		a.refuse(IDOutOfRange, "%s: id %d is outside its module's range %s", def.FullName(), def.ID, span)
-	case holder == nil, holder.Module == def.Module && holder.Name == def.Name:
-	case holder.Retired:
-		a.refuse(IDTaken, "%s: id %d is %s, which is retired and keeps it", def.FullName(), def.ID, holder.FullName())
-	case holder.Module != def.Module, !versioned && def.RenamedFrom == "":
-		a.refuse(IDTaken, "%s: id %d is %s", def.FullName(), def.ID, holder.FullName())
-	case !versioned:
-		a.refuse(IDTaken, "%s: id %d is %s; a rename needs a version", def.FullName(), def.ID, holder.FullName())
-	case def.RenamedFrom != holder.Name:
-		a.refuse(IDTaken, "%s: id %d is %s; if that is the same RPC, add renamed_from: %s", def.FullName(), def.ID, holder.FullName(), holder.Name)
-	}
-}
-
-// checkName also looks at the names from before the manifest, so that two RPCs cannot
-// trade theirs.
-func (a *application) checkName(def *Definition) {
-	for _, view := range []*Registry{a.Registry, a.base} {
-		if id, named := view.ids.Get(nameKey(def.Module, def.Name)); named && id != def.ID {
-			a.refuse(NameTaken, "%s: cannot have id %d: that name is id %d", def.FullName(), def.ID, id)
-			return
-		}
-	}
-	if id, named := a.base.ids.Get(nameKey(def.Module, def.RenamedFrom)); named && a.base.Definition(def.ID) == nil {
-		a.refuse(NameTaken, "%s: cannot have id %d: it is renamed from %s, which is id %d", def.FullName(), def.ID, def.RenamedFrom, id)
 	}
 }

@@ -65,8 +65,9 @@ type Definition struct {
 	RateScope RateScope `json:"rate_scope,omitempty"`
 	// Retired keeps the id taken, and has its calls refused.
 	Retired bool `json:"retired,omitempty"`
-	// RenamedFrom is the name under which an earlier version registered this id. It
-	// is an instruction, which the registry does not keep.
+	// RenamedFrom is the name under which an earlier version registered this id, or
+	// several with commas between them. It is an instruction, which the registry does
+	// not keep.
 	RenamedFrom string `json:"renamed_from,omitempty"`
 }
 

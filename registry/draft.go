@@ -52,6 +52,11 @@ func (d *draft) sound(subject string, found problems) bool {
 	return len(found) == 0
 }
 
+func (d *draft) soundDefinition(def *Definition) bool {
+	found := def.problems()
+	return len(found) == 0 || d.sound(def.Module+"."+clip(def.Name)+": ", found)
+}
+
 func (d *draft) checkLimit(what string, count, limit int) {
 	if count > limit {
 		d.refuse(LimitExceeded, "this would make %d %s; the limit is %d", count, what, limit)

@@ -1,5 +1,11 @@
 package registry
 
+import (
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
 // ParseManifest reads a manifest in YAML or JSON, encoded as UTF-8 or UTF-16.
 // The error is a [*Refusal] that names the line and the field of each fault.
 // Conflicts between modules are left to [Registry.Apply].
@@ -59,7 +65,7 @@ func readDefinition(v value) Definition {
 	v.fields(map[string]func(value){
 		"name":                         func(v value) { def.Name = v.text() },
 		"id":                           func(v value) { def.ID = v.id() },
-		"renamed_from":                 func(v value) { def.RenamedFrom = v.text() },
+		"renamed_from":                 func(v value) { def.RenamedFrom = readNames(v) },
 		"direction":                    func(v value) { def.Direction = Direction(v.text()) },
 		"target_type":                  func(v value) { def.TargetType = v.text() },
 		"require_authenticated_sender": func(v value) { def.RequireAuthenticatedSender = v.boolean() },
@@ -75,4 +81,22 @@ func readDefinition(v value) Definition {
 		"retired":                      func(v value) { def.Retired = v.boolean() },
 	}, func() problems { return def.normalized("").problems() })
 	return *def.normalized("")
+}
+
+// readNames takes one name or a list.
+func readNames(v value) string {
+	if v.node.Kind != yaml.SequenceNode {
+		return v.text()
+	}
+	var names []string
+	size := 0
+	for _, name := range list(v, value.text) {
+		// YAML's aliases could repeat a long name into gigabytes.
+		if size += len(name); size > MaxTextBytes {
+			v.fail(LimitExceeded, "is over the limit of %d bytes", MaxTextBytes)
+			return ""
+		}
+		names = append(names, name)
+	}
+	return strings.Join(names, nameSeparator)
 }

@@ -22,7 +22,7 @@ const (
 	VersionConflict Code = "version_conflict"
 	// NotFound means a module, or an earlier state of one, that is not known.
 	NotFound Code = "not_found"
-	// PermissionDenied means an update under [ApplyOptions.AddOnly].
+	// PermissionDenied means an update through [Registry.Add].
 	PermissionDenied Code = "permission_denied"
 )
 

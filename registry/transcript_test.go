@@ -23,7 +23,7 @@ var update = flag.Bool("update", false, "rewrite the outputs in testdata/*.txt")
 // command, its input, "----" and its output. Each file has a registry of its own.
 //
 //	apply [replace]  input: a YAML list of modules, unchecked until Apply
-//	apply add-only   the same, for one who may not replace rules
+//	add              the same, for one who may not replace rules
 //	rollback M N     gives module M what it was at revision N
 //	purge M
 //	allocate M SIZE FROM
@@ -92,7 +92,9 @@ func (p *player) run(command, input string) []string {
 	_, _ = fmt.Sscan(command, new(string), &module, &first, &second) // as many as there are
 	switch verb, option, _ := strings.Cut(command, " "); verb {
 	case "apply":
-		return p.write(p.view.Apply(p.manifest(input), registry.ApplyOptions{Replace: option == "replace", AddOnly: option == "add-only"}))
+		return p.write(p.view.Apply(p.manifest(input), registry.ApplyOptions{Replace: option == "replace"}))
+	case "add":
+		return p.write(p.view.Add(p.manifest(input)))
 	case "rollback":
 		earlier, _ := p.past[first].Module(module)
 		return p.write(p.view.RollBack(earlier))

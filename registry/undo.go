@@ -20,7 +20,7 @@ func (r *Registry) RollBack(earlier Module) (*Registry, []Change, error) {
 		if old := r.Definition(def.ID); old == nil || old.Module != def.Module || names[def.Name] {
 			d.refuse(InvalidArgument, "%s never had %s as id %d", earlier.Name, clip(def.Name), def.ID)
 		}
-		d.sound(def.Module+"."+clip(def.Name)+": ", def.problems())
+		d.soundDefinition(def)
 		def.RenamedFrom, wanted[def.ID], names[def.Name] = "", def, true
 	}
 	if !d.sound(earlier.Name+": ", earlier.problems()) || d.found > 0 {
@@ -47,11 +47,15 @@ func (r *Registry) RollBack(earlier Module) (*Registry, []Change, error) {
 func spareName(def *Definition, taken map[string]bool) string {
 	name := def.Name
 	for n := int64(def.ID); taken[name]; n++ {
-		suffix := fmt.Sprintf("_%d", n)
-		name = strings.ToValidUTF8(def.Name[:min(len(def.Name), MaxTextBytes-len(suffix))], "") + suffix
+		name = numbered(def.Name, n)
 	}
 	taken[name] = true
 	return name
+}
+
+func numbered(name string, n int64) string {
+	suffix := fmt.Sprintf("_%d", n)
+	return strings.ToValidUTF8(name[:min(len(name), MaxTextBytes-len(suffix))], "") + suffix
 }
 
 // Purge removes a module and frees its ids. A built-in module keeps the range that it

@@ -17,7 +17,7 @@ func (a *application) applyModule(module *Module) {
 
 	switch held, _ := a.modules.Get(module.Name); {
 	case offered.newest() > held.newest():
-		a.upgrade(module, held.release)
+		a.upgrade(module, &held)
 	case offered.version != held.version:
 		a.supersede(module, held.release)
 	case offered.newest() == 0:
@@ -29,14 +29,14 @@ func (a *application) applyModule(module *Module) {
 	}
 }
 
-func (a *application) upgrade(module *Module, held release) {
-	if a.options.AddOnly && held.newest() > 0 {
-		a.refuse(PermissionDenied, "%s: cannot go from version %s to %s: %s", module.Name, held, module.release(), whoMayUpdate)
+func (a *application) upgrade(module *Module, held *holding) {
+	if a.addOnly && (held.newest() > 0 || held.rpcs > 0 || held.reservedIDs > 0) {
+		a.refuse(PermissionDenied, "%s: cannot go from version %s to %s: %s", module.Name, held.release, module.release(), whoMayUpdate)
 		return
 	}
 	a.setRelease(module.Name, module.release())
 	for _, change := range a.applyWhole(module) {
-		if a.options.AddOnly && change.Outcome != Created {
+		if a.addOnly && change.Outcome != Created {
 			a.refuse(PermissionDenied, "%s: version %s would have %s: %s", module.Name, module.release(), change, whoMayUpdate)
 		}
 	}
@@ -71,7 +71,7 @@ func (a *application) supersede(module *Module, held release) {
 	}
 	defs, _ := module.definitions()
 	for _, def := range defs {
-		a.sound(def.Module+"."+clip(def.Name)+": ", def.problems())
+		a.soundDefinition(def)
 	}
 	if !a.superseded[module.Name] && (module.release().newest() > 0 || !a.holds(module, defs)) {
 		a.superseded[module.Name] = true

@@ -2,6 +2,7 @@ package registry_test
 
 import (
 	"errors"
+	"fmt"
 	"reflect"
 	"slices"
 	"testing"
@@ -46,10 +47,11 @@ func onlyAHigherVersionAltersAVersionedModule(t *rapid.T, view *registry.Registr
 func wantSameMeanings(t *rapid.T, before registry.Module, next *registry.Registry, applied registry.Module) {
 	for _, old := range before.RPCs {
 		now := next.Definition(old.ID)
-		renamed := !old.Retired && slices.ContainsFunc(applied.RPCs, func(def registry.Definition) bool {
-			return def.ID == old.ID && def.RenamedFrom == old.Name
+		renamed := slices.ContainsFunc(applied.RPCs, func(def registry.Definition) bool {
+			return def.ID == old.ID && def.RenamedFrom == old.Name && (!old.Retired || now.Retired || before.RolledBackFrom > 0)
 		})
-		if now == nil || now.Module != old.Module || now.Name != old.Name && !renamed {
+		namedByARollback := now != nil && old.Name == fmt.Sprint(now.Name, "_", old.ID)
+		if now == nil || now.Module != old.Module || now.Name != old.Name && !renamed && !namedByARollback {
 			t.Fatalf("id %d went from %+v to %+v", old.ID, old, now)
 		}
 	}
@@ -57,7 +59,7 @@ func wantSameMeanings(t *rapid.T, before registry.Module, next *registry.Registr
 
 func addOnlyChangesNothingThatIsRegistered(t *rapid.T, view *registry.Registry) {
 	for _, module := range rapid.SliceOfN(anyModule, 10, 10).Draw(t, "offers") {
-		next, _, err := view.Apply(manifestOf(module), registry.ApplyOptions{AddOnly: true})
+		next, _, err := view.Add(manifestOf(module))
 		for def := range view.Definitions(0) {
 			if err == nil && *next.Definition(def.ID) != *def {
 				t.Fatalf("%+v changed %+v", module, def)

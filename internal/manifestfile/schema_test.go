@@ -74,6 +74,9 @@ func samplesFor(field *jsonschema.Schema) []any {
 		return append(samples, "text")
 	case field.Type == "string", strings.HasSuffix(field.Ref, "/name"):
 		return append(samples, strings.Repeat("x", 256), strings.Repeat("x", 257))
+	case slices.Equal(field.Types, []string{"string", "array"}):
+		long := strings.Repeat("x", 256)
+		return append(samples, long, long+"x", []any{"A", "B"}, []any{long}, []any{long + "x"}, []any{[]any{"A"}})
 	case field.Type == "array" && field.Items.Type == "integer":
 		return append(samples, []any{-1 << 31, 0, 1<<31 - 1}, []any{1 << 31}, []any{-1<<31 - 1})
 	case field.Type == "array" && strings.HasSuffix(field.Items.Ref, "/name"):
