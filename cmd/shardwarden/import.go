@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/shardwarden/shardwarden/internal/enforce"
@@ -22,7 +23,7 @@ type importCommand struct {
 	Include []string `help:"A folder of scripts whose enums and constants the mod uses. May be repeated." placeholder:"DIR" sep:"none"`
 	Enums   bool     `help:"List the values of RPC enums as reserved ids, for a mod without RaG Core."`
 	Enum    []string `help:"With --enums: the enums to list; * matches any text. The default is *RPC*." placeholder:"NAME"`
-	As      string   `help:"With --enums: the name of the module. The default is the folder's." placeholder:"MODULE"`
+	As      string   `help:"With --enums: the name of the module. The default is that of the mod's folder." placeholder:"MODULE"`
 	output
 }
 
@@ -64,7 +65,17 @@ func (c *importCommand) manifest(scripts *enforce.Scripts) (registry.Manifest, e
 		if err != nil {
 			return registry.Manifest{}, err
 		}
-		c.As = strings.TrimSuffix(strings.TrimPrefix(filepath.Base(folder), "@"), ".c")
+		c.As = modName(folder)
 	}
 	return scripts.Enums(c.As, c.Enum)
+}
+
+var folderOfEveryMod = regexp.MustCompile(`(?i)^(addons|scripts|[1-5]_(core|gamelib|game|world|mission))$`)
+
+// modName passes over folders whose name would make two mods one module.
+func modName(path string) string {
+	for folderOfEveryMod.MatchString(filepath.Base(path)) {
+		path = filepath.Dir(path)
+	}
+	return strings.TrimSuffix(strings.TrimPrefix(filepath.Base(path), "@"), ".c")
 }

@@ -25,11 +25,12 @@ func (s *Scripts) Enums(module string, patterns []string) (registry.Manifest, er
 			s.reserve(e, owners)
 		}
 	}
-	for _, e := range s.skippedEnums {
-		if matches(e.name, patterns...) {
-			s.notes.add(e.at, "%s is left out: its block %s", e.name, e.in.whyOff())
+	for _, name := range slices.Sorted(maps.Keys(s.skippedNames)) {
+		if matches(name, patterns...) && slices.ContainsFunc(s.skippedNames[name], func(n skippedName) bool { return n.isEnum && !n.at.included }) {
+			s.noteSkippedName(name)
 		}
 	}
+	s.noteConstants(patterns)
 	if err := s.faults.refusal(); err != nil {
 		return registry.Manifest{}, err
 	}
@@ -39,6 +40,16 @@ func (s *Scripts) Enums(module string, patterns []string) (registry.Manifest, er
 		}
 	}
 	return registry.ParseManifest([]byte(jsonOf(fields{"modules": []fields{{"name": module, "reserved_ids": slices.Sorted(maps.Keys(owners))}}})))
+}
+
+// noteConstants tells of ids that the list may lack.
+func (s *Scripts) noteConstants(patterns []string) {
+	alike := slices.DeleteFunc(slices.Clone(s.intConstants), func(c *symbol) bool {
+		return !matches(c.name, patterns...) && !matches(c.scope.class, patterns...)
+	})
+	if len(alike) > 0 {
+		s.notes.add(alike[0].at, "constants such as %s (%d in all) are not reserved; if they are RPC ids, add them to reserved_ids", alike[0].name, len(alike))
+	}
 }
 
 func matches(name string, patterns ...string) bool {
@@ -64,7 +75,7 @@ func (s *Scripts) reserve(e *enum, owners map[int32]*symbol) {
 			continue
 		}
 		id := int32(value.(int64)) //nolint:gosec // values fit
-		if other := owners[id]; other != nil && other.enum != e {
+		if other := owners[id]; other != nil {
 			s.notes.add(member.at, "%s.%s is %d, as is %s.%s at %s", e.name, member.name, id, other.enum.name, other.name, other.at)
 		}
 		owners[id], ids = member, ids+1

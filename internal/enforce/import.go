@@ -2,7 +2,6 @@ package enforce
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/shardwarden/shardwarden/registry"
 )
@@ -24,16 +23,11 @@ type Scripts struct {
 // Read parses the scripts under root. Faults in them are left for
 // [Scripts.Registrations] and [Scripts.Enums] to report.
 func Read(root string, options Options) (*Scripts, error) {
-	shelf := &shelf{seen: map[string]bool{}}
-	for i, folder := range slices.Concat([]string{root}, options.Include) {
-		if err := shelf.add(folder, i > 0); err != nil {
-			return nil, err
-		}
-		if !slices.ContainsFunc(shelf.files, func(f *file) bool { return !isConfig(f.path) }) {
-			return nil, fmt.Errorf("%s has no scripts (.c files); a .pbo must be unpacked first", root)
-		}
+	files, err := readFolders(root, options.Include)
+	if err != nil {
+		return nil, err
 	}
-	return &Scripts{root, load(shelf.files, options.Defines)}, nil
+	return &Scripts{root, load(files, options.Defines)}, nil
 }
 
 // Notes returns what the user should know of the results so far, each with its
@@ -49,6 +43,13 @@ func (s *Scripts) Registrations() (registry.Manifest, error) {
 	for _, statement := range s.statements {
 		if said := s.fieldsOf(statement); said != nil {
 			draft.add(said, statement, &s.faults)
+		}
+	}
+	for _, use := range s.strangers {
+		if use.owner == service {
+			s.faults.add(use.at, "%s is handed on, so only the running game knows its arguments", use.method)
+		} else {
+			s.notes.add(use.at, "this call is left out: only %s.%s is read", service, use.method)
 		}
 	}
 	manifest := draft.manifest(&s.faults)
@@ -90,6 +91,7 @@ func (s *Scripts) fieldsOf(statement statement) fields {
 		}
 		return said
 	}
+	s.noteSkippedLines(statement.at, statement.lastLine, "arguments of "+statement.method)
 	parameters, given := signatures[statement.method], len(statement.arguments)
 	if given > len(parameters) || given < len(parameters) && parameters[given].omitted == nil {
 		s.faults.add(statement.at, "%s does not take %d arguments", statement.method, given)

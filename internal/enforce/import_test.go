@@ -36,6 +36,7 @@ func TestSampleModGivesTheSampleManifest(t *testing.T) {
 func TestRegistrations(t *testing.T) {
 	t.Parallel()
 	const plain = `[{"name":"M","rpcs":[{"direction":"client_to_server","id":1,"name":"R"}]}]`
+	const shadowed = `[{"name":"M","rpcs":[{"direction":"client_to_server","id":1,"name":"R","shadow":true}]}]`
 	const call = `RaG_RPCService.RegisterRPC(module, "R", 1` + toServer + ");"
 	one := register("1" + toServer)
 	for _, c := range []struct{ name, text, want string }{
@@ -50,6 +51,12 @@ func TestRegistrations(t *testing.T) {
 		{"a local hides a constant", `class C { const string module = "X"; void F() { const string module = "M"; Print(module); ` + call + "} }", plain},
 		{"inside RaG Core", `modded class RaG_RPCService { static void F() { RegisterRPC("M", "R", 1` + toServer + "); } }", plain},
 		{"another framework", one + `void G() { Other.RegisterRPC("x"); RegisterRPC(1); }`, plain},
+		{"a semicolon before the body", `const string module = "M"; class C { void F(); { ` + call + "} }", plain},
+		{"in an array", `const string module = "M"; class C { ref array<bool> ok = {` + strings.TrimSuffix(call, ";") + "}; }", plain},
+		{"in a template's value", `const string module = "M"; class C { Box<bool> ok = ` + call + "}", plain},
+		{"a block comment", one + "/* shardwarden: {\"module\": \"M\",\n\"rpc\": \"R\", \"shadow\": true} */", shadowed},
+		{"a Doxygen comment", one + `//! Shardwarden: {"module": "M", "rpc": "R", "shadow": true}`, shadowed},
+		{"no annotations", one + "// Shardwarden: see the manual\n//// shardwarden: {}\n/* // shardwarden: {} */ /**/", plain},
 		{"annotations", `// shardwarden: {"module": "M", "reserved_ids": [-1]}` + "\n" + one + `//shardwarden: {"module": "M", "rpc": "R", "id": 1, "shadow": true}`,
 			`[{"name":"M","reserved_ids":[-1],"rpcs":[{"direction":"client_to_server","id":1,"name":"R","shadow":true}]}]`},
 		{"retired by name", one + `// shardwarden: {"module": "M", "retire": ["R", "Gone"]}`,
@@ -59,6 +66,7 @@ func TestRegistrations(t *testing.T) {
 		{"a local that changes", "void F() {\nstring module = \"M\"; Rename(module); " + call + "}", "a.c:2: module is a variable"},
 		{"a parameter", "const string module = \"X\";\nvoid F(string module = \"M\") { " + call + "}", "a.c:2: module is a variable"},
 		{"a loop", "const string module = \"X\";\nvoid F() { foreach (string module : all) " + call + "}", "a.c:2: module is a variable"},
+		{"handed on", one + `void G() { queue.Call(RaG_RPCService.RegisterRange, "M", 1, 2); }`, "a.c:2: RegisterRange is handed on"},
 		{"a counter", `void F() { int id = 1; RaG_RPCService.RegisterRPC("M", "R", id++` + toServer + "); }", "a.c:1: ++ has no place"},
 		{"a direction by number", register("1, 0"), "a.c:1: 0 is not of type RaG_RPCDirection"},
 		{"too few", register("1"), "a.c:1: RegisterRPC does not take 3 arguments"},
@@ -92,6 +100,36 @@ func TestEnums(t *testing.T) {
 		{"a bad pattern", "enum ARPC { A }", "[", `"[": syntax error in pattern`},
 	} {
 		wantStart(t, c.name, outcome(scripts(c.text).Enums("M", strings.Fields(c.patterns))), c.want)
+	}
+}
+
+func TestEnumsNoteWhatTheListHides(t *testing.T) {
+	t.Parallel()
+	mod := scripts("enum ARPC { A = 2, B = 1, C }\nconst int RPC_A = 1, SIZE = 2; class BRPC { static const int B = 3; }\n#ifdef X\nenum CRPC { A }\n#endif")
+	_, err := mod.Enums("M", []string{"*RPC*"})
+	want := `a.c:1: ARPC.C is 2, as is ARPC.A at a.c:1
+a.c:1: ARPC: reserved 3 of 3 members
+a.c:4: this declaration of CRPC is left out: its block needs --define X
+a.c:2: constants such as RPC_A (2 in all) are not reserved; if they are RPC ids, add them to reserved_ids`
+	if got := strings.Join(mod.Notes(), "\n"); err != nil || got != want {
+		t.Errorf("%v\n%s", err, got)
+	}
+}
+
+func TestIncludedFolders(t *testing.T) {
+	t.Parallel()
+	pack := t.TempDir()
+	mod, vendor, packed := filepath.Join(pack, "mod"), filepath.Join(pack, "mod", "vendor"), t.TempDir()
+	must(t, os.MkdirAll(vendor, 0o700))
+	for folder, text := range map[string]string{pack: "const int A = 1;", mod: register("A + B" + toServer), vendor: "const int B = 2;" + register("9"+toServer)} {
+		must(t, os.WriteFile(filepath.Join(folder, "a.c"), []byte(text), 0o600))
+	}
+	scripts, err := Read(mod, Options{Include: []string{pack, vendor, mod}})
+	must(t, err)
+	wantStart(t, "around and within the mod", outcome(scripts.Registrations()), `[{"name":"M","rpcs":[{"direction":"client_to_server","id":3,"name":"R"}]}]`)
+
+	if _, err := Read(mod, Options{Include: []string{packed}}); err == nil || !strings.HasPrefix(err.Error(), packed+" has no scripts") {
+		t.Error(err)
 	}
 }
 

@@ -21,7 +21,6 @@ func (p *program) parse(f *file, code, annotations []Token) {
 		parser.declarations(0, len(code), p.globals, false)
 	}
 	if f.included {
-		p.statements = p.statements[:first]
 		return
 	}
 	for _, token := range annotations {
@@ -29,8 +28,6 @@ func (p *program) parse(f *file, code, annotations []Token) {
 	}
 	slices.SortStableFunc(p.statements[first:], func(a, b statement) int { return cmp.Compare(a.at.line, b.at.line) })
 }
-
-const maxEnumBlocks = 64
 
 var closers = map[string]string{"(": ")", "[": "]", "{": "}"}
 
@@ -83,18 +80,34 @@ func (p *parser) declarations(i, end int, in *scope, modded bool) {
 			i = p.enum(i, in)
 		case p.text(i) == "class" && p.isWord(i+1) && in == p.globals:
 			i = p.class(i)
-		case p.text(i) == "(" && p.text(p.after(i)) == "{":
-			body := p.after(i)
-			p.function(i, p.after(body), in)
-			i = p.after(body)
+		case closers[p.text(i)] != "":
+			end := p.afterBody(i)
+			p.function(i, end, in)
+			i = end
 		case p.startsVariables(i):
 			next := p.variables(i, in, modded)
 			p.calls(i, next, in)
 			i = next
+		case p.text(i-1) == ".": // in the initial value of a template or an array
+			p.calls(i, i+1, in)
+			i++
 		default:
-			i = p.after(i)
+			i++
 		}
 	}
+}
+
+// afterBody steps over a pair of brackets, and over the body if they hold parameters.
+// A stray semicolon may stand between the two.
+func (p *parser) afterBody(i int) int {
+	body := p.after(i)
+	if p.text(body) == ";" {
+		body++
+	}
+	if p.text(i) == "(" && p.text(body) == "{" {
+		return p.after(body)
+	}
+	return p.after(i)
 }
 
 // header reads "NAME<...> : PARENT<...>", and returns the index of what follows.
@@ -123,41 +136,6 @@ func (p *parser) class(i int) int {
 	}
 	p.declarations(body+1, p.after(body)-1, class, modded)
 	return p.after(body)
-}
-
-func (p *parser) enum(i int, in *scope) int {
-	name, parent, body := p.header(i + 1)
-	if p.text(body) != "{" {
-		return body
-	}
-	end := p.after(body) - 1
-	e := &enum{name: name, parent: parent, at: p.at(i), lastLine: p.token(end).Line, modded: p.text(i-1) == "modded", byName: map[string][]*symbol{}}
-	var anchor *symbol
-	var steps int64
-	for i = body + 1; i < end && e.err == nil; {
-		switch {
-		case p.text(i) == "," || p.text(i) == ";":
-			i++
-		case p.text(i) == "[": // an attribute
-			i = p.after(i)
-		case p.isWord(i):
-			member := &symbol{name: p.text(i), at: p.at(i), typeName: "int", scope: in, enum: e, anchor: anchor, steps: steps}
-			if member.formula, i = p.formula(i + 1); member.formula != nil {
-				anchor, steps = member, 0
-			}
-			steps++
-			e.members = append(e.members, member)
-			declare(e.byName, member)
-		default:
-			e.err = p.at(i).errorf("%.64s is no member of an enum", p.text(i))
-		}
-	}
-	if len(p.enums[name]) == maxEnumBlocks {
-		p.faults.add(e.at, "past the limit of %d blocks for enum %s", maxEnumBlocks, name)
-	} else if p.enums[name] = append(p.enums[name], e); !p.file.included {
-		p.enumList = append(p.enumList, e)
-	}
-	return end + 1
 }
 
 // formula reads "= ...", if that is at i. Commas and semicolons may be missing, so

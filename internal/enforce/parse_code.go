@@ -26,13 +26,17 @@ func (p *parser) variables(i int, in *scope, modded bool) (next int) {
 		s := &symbol{name: p.text(name), at: p.at(name), typeName: p.text(i), variable: !constant, modded: modded, scope: in}
 		s.formula, next = p.formula(name + 1)
 		declare(in.names, s)
+		if constant && s.typeName == "int" && !p.file.included {
+			p.intConstants = append(p.intConstants, s)
+		}
 		if p.text(next) != "," || !p.isWord(next+1) || p.isWord(next+2) {
 			return next
 		}
 	}
 }
 
-// function reads parameters and a body, if there are registrations in it.
+// function reads parameters and a body, if there are registrations in it. Of any
+// other brackets, it takes all that they declare for parameters.
 func (p *parser) function(start, end int, in *scope) {
 	locals := newScope(in)
 	mentions := p.calls(start, end, locals)
@@ -63,14 +67,22 @@ func (p *parser) function(start, end int, in *scope) {
 // calls records the registrations among some tokens. If there are any, it
 // returns how often each word occurs outside them.
 func (p *parser) calls(start, end int, in *scope) (mentions map[string]int) {
+	if p.file.included {
+		return nil
+	}
 	before := len(p.statements)
 	var others []string
 	for i := start; i < end; i++ {
-		if p.isWord(i) && !p.isRegistration(i, in) {
-			others = append(others, p.text(i))
-		} else if p.isWord(i) {
-			p.statements = append(p.statements, statement{at: p.at(i), method: p.text(i), arguments: p.arguments(i + 1), scope: in})
-			i = p.after(i+1) - 1
+		word, owner := p.text(i), p.owner(i, in)
+		switch registers, called := signatures[word] != nil, p.text(i+1) == "("; {
+		case registers && called && owner == service:
+			last := p.after(i+1) - 1
+			p.statements = append(p.statements, statement{at: p.at(i), lastLine: p.token(last).Line, method: word, arguments: p.arguments(i + 1), scope: in})
+			i = last
+		case registers && (called || owner == service):
+			p.strangers = append(p.strangers, stranger{p.at(i), owner, word})
+		case p.isWord(i):
+			others = append(others, word)
 		}
 	}
 	if len(p.statements) == before {
@@ -83,14 +95,16 @@ func (p *parser) calls(start, end int, in *scope) (mentions map[string]int) {
 	return mentions
 }
 
-func (p *parser) isRegistration(i int, in *scope) bool {
-	if p.text(i+1) != "(" || signatures[p.text(i)] == nil {
-		return false
+// owner is what stands before a name's dot, or else the class whose method it is in.
+func (p *parser) owner(i int, in *scope) string {
+	switch {
+	case p.text(i-1) == ".":
+		return p.text(i - 2)
+	case in.outer != nil:
+		return in.outer.class
+	default:
+		return ""
 	}
-	if p.text(i-1) == "." {
-		return p.text(i-2) == service
-	}
-	return in.outer != nil && in.outer.class == service
 }
 
 func (p *parser) arguments(open int) (arguments [][]Token) {

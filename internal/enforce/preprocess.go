@@ -20,19 +20,6 @@ type block struct {
 	holds bool
 }
 
-func (b block) whyOff() string {
-	if b.needs {
-		return "needs --define " + b.name
-	}
-	return "is off because " + b.name + " is defined"
-}
-
-type skippedEnum struct {
-	name string
-	at   place
-	in   block
-}
-
 // A preprocessor sees files in load order. The engine compiles each layer alone,
 // so a #define lasts to the end of its layer. Outside the layers it holds for all:
 // mods list such a folder in each.
@@ -42,11 +29,11 @@ type preprocessor struct {
 	defined map[string]int
 	// definedAt and missedAt find the names that only the order of files decides.
 	definedAt, missedAt map[string]place
-	skippedEnums        []skippedEnum
+	skippedNames        map[string][]skippedName
 }
 
 func newPreprocessor(defines []string, faults, notes *findings) *preprocessor {
-	p := &preprocessor{faults, notes, map[string]int{}, map[string]place{}, map[string]place{}, nil}
+	p := &preprocessor{faults, notes, map[string]int{}, map[string]place{}, map[string]place{}, map[string][]skippedName{}}
 	for _, name := range defines {
 		p.defined[name] = 0
 	}
@@ -55,7 +42,12 @@ func newPreprocessor(defines []string, faults, notes *findings) *preprocessor {
 
 // run returns the code and the annotations that are switched on.
 func (p *preprocessor) run(f *file) (code, annotations []Token) {
-	tokens := Scan(f.data)
+	text := decode(f.data)
+	if strings.Contains(strings.TrimRight(text, "\x00\n"), "\x00") {
+		p.faults.add(place{f, 1}, "this file has zero bytes, so it is binary, or UTF-16 without a byte-order mark; save it as UTF-8")
+		return nil, nil
+	}
+	tokens := scan(text)
 	code = tokens[:0]
 	var open []block
 	outermostOff := -1
@@ -76,6 +68,8 @@ func (p *preprocessor) run(f *file) (code, annotations []Token) {
 			p.skip(f, tokens[i:], &open[outermostOff])
 		case token.Kind == annotation:
 			annotations = append(annotations, token)
+		case token.Kind == unclosed && token.Text[0] == '/':
+			p.notes.add(at, "this comment is not closed, so the rest of the file is left out")
 		case token.Kind == unclosed:
 			p.faults.add(at, "this string is not closed")
 		default:
@@ -86,20 +80,6 @@ func (p *preprocessor) run(f *file) (code, annotations []Token) {
 		p.faults.add(place{f, block.line}, "this block has no #endif")
 	}
 	return code, annotations
-}
-
-func (p *preprocessor) skip(f *file, rest []Token, off *block) {
-	token := rest[0]
-	if token.Text == "enum" && len(rest) > 1 && !f.included {
-		p.skippedEnums = append(p.skippedEnums, skippedEnum{rest[1].Text, place{f, token.Line}, *off})
-	}
-	if !off.holds {
-		off.holds, f.skipped = true, append(f.skipped, *off)
-	}
-	registers := token.Text == service && len(rest) > 2 && signatures[rest[2].Text] != nil
-	if !f.included && (registers || token.Kind == annotation) {
-		p.notes.add(place{f, off.line}, "registrations are left out: this block %s", off.whyOff())
-	}
 }
 
 func (p *preprocessor) obey(at place, text string, open []block) []block {

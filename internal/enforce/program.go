@@ -5,10 +5,13 @@ type program struct {
 	globals *scope
 	classes map[string]*scope
 	enums   map[string][]*enum // by name: the enum, and what is modded onto it
-	// enumList and statements are in load order, without those of included files.
+	// These four are in load order, without those of included files.
 	enumList     []*enum
+	intConstants []*symbol
 	statements   []statement
-	skippedEnums []skippedEnum
+	strangers    []stranger
+
+	skippedNames map[string][]skippedName
 
 	faults, notes findings
 	depth         int // of the evaluation under way
@@ -70,10 +73,17 @@ type enum struct {
 // A statement is a call of RaG Core, or else an annotation.
 type statement struct {
 	at         place
+	lastLine   int32
 	method     string
 	arguments  [][]Token
 	scope      *scope
 	annotation string
+}
+
+// A stranger is a use of RegisterRPC or RegisterRange that is no plain call of RaG Core.
+type stranger struct {
+	at            place
+	owner, method string
 }
 
 func load(files []*file, defines []string) *program {
@@ -89,6 +99,6 @@ func load(files []*file, defines []string) *program {
 		p.parse(f, code, annotations)
 	}
 	preprocessor.noteLateDefines()
-	p.skippedEnums = preprocessor.skippedEnums
+	p.skippedNames = preprocessor.skippedNames
 	return p
 }

@@ -102,6 +102,9 @@ func (p *program) compute(s *symbol) (any, error) {
 	case s.variable || s.formula == nil && s.enum == nil:
 		return nil, s.at.errorf("%s is a variable, so only the running game knows its value", s.name)
 	case s.formula != nil:
+		if s.enum == nil {
+			p.noteSkippedName(s.name)
+		}
 		value, err := p.evaluate(s.formula, s.at, s.scope, s.enum)
 		if _, isDirection := value.(registry.Direction); err != nil || isDirection && s.enum == nil {
 			return value, err
@@ -123,68 +126,4 @@ func (p *program) countOn(from *symbol, steps int64, at place) (any, error) {
 		return nil, err
 	}
 	return fitted(value.(int64)+steps, at)
-}
-
-// lastBefore returns the member from which e counts on, or nil if it starts at 0.
-func (p *program) lastBefore(e *enum) (*symbol, error) {
-	for range maxAncestors {
-		before, err := p.predecessor(e)
-		switch {
-		case err != nil || before == nil:
-			return nil, err
-		case before.err != nil:
-			return nil, before.err
-		case len(before.members) > 0:
-			return before.members[len(before.members)-1], nil
-		}
-		e = before
-		p.noteSkippedMembers(e)
-	}
-	return nil, e.at.errorf("enum %s inherits from itself, or through more than %d enums", e.name, maxAncestors)
-}
-
-// predecessor returns the block that e continues, if any.
-func (p *program) predecessor(e *enum) (before *enum, err error) {
-	name := e.parent
-	if e.modded {
-		name = e.name
-	} else if name == "" {
-		return before, nil
-	}
-	var base *enum
-	for _, other := range p.enums[name] {
-		switch {
-		case other == e && e.modded:
-		case !other.modded && base != nil:
-			return nil, e.at.errorf("enum %s is declared at both %s and %s", name, base.at, other.at)
-		case !other.modded:
-			base = other
-		case !e.modded || other.at.file != e.at.file && other.at.layer == e.at.layer:
-			return nil, e.at.errorf("where %s starts depends on whether %s loads first; give its first member a value", e.name, other.at)
-		case other.at.layer < e.at.layer || other.at.file == e.at.file && other.at.line < e.at.line:
-			before = other
-		}
-	}
-	if base == nil {
-		return nil, e.at.errorf("%s counts on from enum %s, which is not declared in these scripts; see --include", e.name, name)
-	}
-	if before == nil {
-		before = base
-	}
-	return before, nil
-}
-
-// noteSkippedMembers warns, because a member that is left out moves those after it.
-func (p *program) noteSkippedMembers(e *enum) {
-	if e.noted {
-		return
-	}
-	e.noted = true
-	first, _ := slices.BinarySearchFunc(e.at.skipped, e.at.line, func(b block, line int32) int { return int(b.line - line) })
-	for _, off := range e.at.skipped[first:] {
-		if off.line > e.lastLine {
-			break
-		}
-		p.notes.add(place{e.at.file, off.line}, "members of %s are left out: this block %s", e.name, off.whyOff())
-	}
 }

@@ -42,6 +42,9 @@ func TestValues(t *testing.T) {
 		{"other code", "C.A", "class T<Class X> extends B<X> { [Attribute()] ref map<int, ref X> m = {}; void T(int A = 3); }\nclass U;\nclass C { int F() { return 1; } const int A = 6; }", "[6]"},
 		{"a bracket too many", "A", "bool F() { return G(1)); } const int A = 6;", "[6]"},
 		{"CRLF", "E.B", "#ifndef X\r\nenum E\r\n{\r\n\tA = 1, // one\r\n\tB\r\n}\r\n#endif\r\n", "[2]"},
+		{"CR alone", "E.B", "// ids\r#ifndef X\renum E { A = 1, // one\rB }\r#endif\r", "[2]"},
+		{"padded with zero bytes", "A", "const int A = 1;\x00\x00\n", "[1]"},
+		{"modded twice on one line", "E.C", "enum E { A = 5 } modded enum E { B } modded enum E { C }", "[7]"},
 		{"a byte-order mark", "A", "\ufeffconst int A = 1;", "[1]"},
 
 		{"unknown", "E.X", "enum E { A }", "z.c:1: E.X is not declared"},
@@ -50,6 +53,11 @@ func TestValues(t *testing.T) {
 		{"unknown parent", "F.A", "\nenum F : ERPCs { A }", "a.c:2: F counts on from enum ERPCs, which is not declared"},
 		{"modded without its enum", "E.A", "modded enum E { A }", "a.c:1: E counts on from enum E, which is not declared"},
 		{"modded twice", "E.B", "enum E { A = 1 } modded enum E { B }\n-- b.c --\nmodded enum E { C }", "a.c:1: where E starts depends on whether b.c:1 loads first"},
+		{"modded twice in an earlier layer", "E.D", "enum E { A }\n-- 3_Game/a.c --\nmodded enum E { B = 10 }\n-- 3_Game/b.c --\nmodded enum E { C = 20 }\n-- 4_World/a.c --\nmodded enum E { D }",
+			"4_World/a.c:1: where E starts depends on whether 3_Game/a.c:1 loads first"},
+		{"modded outside the layers", "E.C", "enum E { A } modded enum E { B }\n-- 3_Game/a.c --\nmodded enum E { C }", "3_Game/a.c:1: where E starts depends on whether a.c:1 loads first"},
+		{"UTF-16 without its mark", "1", "e\x00n\x00u\x00m\x00", "a.c:1: this file has zero bytes"},
+		{"lines by every ending", "A", "\r\r\n\r\n\r\tconst int A = B;", "a.c:4: B is not declared"},
 		{"a modded parent", "F.C", "enum E { A = 1 }\nmodded enum E { B }\nenum F : E { C }", "a.c:3: where F starts depends on whether a.c:2 loads first"},
 		{"declared twice", "A", "const int A = 1;\nconst int A = 2;", "z.c:1: A is declared at both a.c:1 and a.c:2"},
 		{"a variable", "C.A", "class C { static int A = 1; }", "a.c:1: A is a variable"},
@@ -110,6 +118,30 @@ a.c:2: X counts as undefined here, though b.c:1 defines it; --define X says othe
 a.c:2: members of E are left out: this block needs --define X`
 	if got := strings.Join(mod.Notes(), "\n"); err != nil || got != want {
 		t.Errorf("%v\n%s", err, got)
+	}
+}
+
+func TestNothingIsLeftOutInSilence(t *testing.T) {
+	t.Parallel()
+	one := register("1" + toServer)
+	for _, c := range []struct{ name, text, want string }{
+		{"another constant", "#ifdef X\nconst int A = 1;\n#else\nconst int A = 2;\n#endif\n" + register("A"+toServer),
+			"a.c:2: this declaration of A is left out: its block needs --define X"},
+		{"a modded block", "enum E { A }\n#ifdef X\nmodded enum E { B }\n#endif\nmodded enum E { C }" + register("E.C"+toServer),
+			"a.c:3: this declaration of E is left out: its block needs --define X"},
+		{"arguments", register("1" + toServer + "\n#ifdef X\n, \"T\"\n#endif\n"), "a.c:2: arguments of RegisterRPC are left out: this block needs --define X"},
+		{"an enum that others may add to", "modded enum E { B }" + register("E.B"+toServer) + "-- lib/e.c --\nenum E { A }",
+			"a.c:1: these members count on from lib/e.c:1, so any other mod that adds to E may move them; give the first a value"},
+		{"an alias", one + "typedef RaG_RPCService S; void G() { S.RegisterRange(\"M\", 1, 2); }", "a.c:2: this call is left out: only RaG_RPCService.RegisterRange is read"},
+		{"a subclass", one + "class S : RaG_RPCService { void G() { RegisterRPC(); } }", "a.c:2: this call is left out: only RaG_RPCService.RegisterRPC is read"},
+		{"an open comment", one + "/*\n" + one, "a.c:2: this comment is not closed, so the rest of the file is left out"},
+		{"nothing", one + "class S { bool RegisterRPC(int id); void RegisterRange() {} }\n#ifdef X\nconst int UNUSED = 1;\n#endif", ""},
+	} {
+		mod := scripts(c.text)
+		_, err := mod.Registrations()
+		if got := strings.Join(mod.Notes(), "\n"); err != nil || got != c.want {
+			t.Errorf("%s: %v\n%s", c.name, err, got)
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package enforce
 
 import (
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -20,7 +21,7 @@ const (
 	Symbol          // an operator or a bracket
 	directive       // a line that starts with #, without that and its comment
 	annotation      // a comment for us, without its prefix
-	unclosed        // a string that its line does not close
+	unclosed        // a string that its line does not close, or a comment that its file does not
 )
 
 // A Token is a piece of a script.
@@ -35,10 +36,12 @@ const annotationPrefix = "shardwarden:"
 var pairs = strings.Fields("<< >> <= >= == != && || ++ -- += -= *= /= |= &= ^=")
 
 // Scan splits a script into tokens. Any bytes are a script.
-func Scan(data []byte) []Token {
+func Scan(data []byte) []Token { return scan(decode(data)) }
+
+func scan(rest string) []Token {
 	var tokens []Token
 	line := int32(1)
-	for rest := decode(data); rest != ""; {
+	for rest != "" {
 		kind, size := next(rest)
 		text := rest[:size]
 		switch kind {
@@ -46,7 +49,7 @@ func Scan(data []byte) []Token {
 		case directive:
 			tokens = append(tokens, Token{strings.TrimSpace(text[1:]), line, kind})
 		case annotation:
-			if body, ours := strings.CutPrefix(strings.TrimSpace(text[2:]), annotationPrefix); ours {
+			if body, ours := annotationIn(text); ours {
 				tokens = append(tokens, Token{body, line, kind})
 			}
 		default:
@@ -58,6 +61,20 @@ func Scan(data []byte) []Token {
 	return tokens
 }
 
+var annotationStart = regexp.MustCompile(`(?i)^/[/*][/*!]?\s*` + annotationPrefix)
+
+// annotationIn leaves a sentence that starts with "Shardwarden:" alone.
+func annotationIn(comment string) (body string, ours bool) {
+	start := annotationStart.FindString(comment)
+	if body = comment[len(start):]; comment[1] == '*' {
+		body = strings.TrimSuffix(body, "*/")
+	}
+	return body, strings.HasSuffix(start, annotationPrefix) || start != "" && strings.HasPrefix(strings.TrimSpace(body), "{")
+}
+
+// lineEnds are those that an editor shows.
+var lineEnds = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n")
+
 // decode takes what is neither UTF-8 nor marked as UTF-16 for Windows-1252.
 func decode(data []byte) string {
 	var unmarked transform.Transformer = transform.Nop
@@ -65,10 +82,11 @@ func decode(data []byte) string {
 		unmarked = charmap.Windows1252.NewDecoder()
 	}
 	text, _, _ := transform.Bytes(unicode.BOMOverride(unmarked), data) // these replace what they cannot decode
-	return string(text)
+	return lineEnds.Replace(string(text))
 }
 
-// next measures the first token of text. Blanks and block comments have no kind.
+// next measures the first token of text. Blanks have no kind, and any comment may
+// be an annotation.
 func next(text string) (kind Kind, size int) {
 	switch first := text[0]; {
 	case first <= ' ':
@@ -78,8 +96,10 @@ func next(text string) (kind Kind, size int) {
 	case strings.HasPrefix(text, "//"):
 		return annotation, span(text, func(i int) bool { return text[i] != '\n' })
 	case strings.HasPrefix(text, "/*"):
-		_, after, _ := strings.Cut(text[2:], "*/")
-		return 0, len(text) - len(after)
+		if _, after, closed := strings.Cut(text[2:], "*/"); closed {
+			return annotation, len(text) - len(after)
+		}
+		return unclosed, len(text)
 	case first == '#':
 		return directive, span(text, func(i int) bool {
 			return text[i] != '\n' && !strings.HasPrefix(text[i:], "//") && !strings.HasPrefix(text[i:], "/*")

@@ -66,38 +66,76 @@ type shelf struct {
 	bytes int
 }
 
-// add reads the scripts under root, which may be one file. It follows links.
-func (s *shelf) add(root string, included bool) error {
-	info, err := os.Stat(root)
-	if err != nil {
-		if _, linkErr := os.Readlink(root); linkErr == nil && !hasWantedName(root) {
-			return nil // a broken link, and not to a script
+// readFolders gives a file to the innermost of the folders that hold it. Any of
+// them may be one file.
+func readFolders(root string, include []string) ([]*file, error) {
+	s := &shelf{seen: map[string]bool{}}
+	var folders []string
+	for _, folder := range slices.Concat([]string{root}, include) {
+		if _, err := os.Stat(folder); err != nil { // for a message with the path as it was typed
+			return nil, err
 		}
-		return err
+		if fresh, err := s.meet(folder); err != nil {
+			return nil, err
+		} else if fresh {
+			folders = append(folders, folder)
+		}
 	}
-	if !info.IsDir() && (!info.Mode().IsRegular() || !hasWantedName(root)) {
-		return nil
+	for i, folder := range folders {
+		before := len(s.files)
+		if err := s.add(folder, i > 0); err != nil {
+			return nil, err
+		}
+		if !slices.ContainsFunc(s.files[before:], func(f *file) bool { return f.included || !isConfig(f.path) }) {
+			return nil, fmt.Errorf("%s has no scripts (.c files); a .pbo must be unpacked first", folder)
+		}
 	}
-	resolved, err := filepath.Abs(root)
+	return s.files, nil
+}
+
+// meet reports whether a file or folder is new, by whatever link it is reached.
+func (s *shelf) meet(path string) (fresh bool, err error) {
+	resolved, err := filepath.Abs(path)
 	if err == nil {
 		resolved, err = filepath.EvalSymlinks(resolved)
 	}
 	if err != nil || s.seen[resolved] {
-		return err
+		return false, err
 	}
 	if s.seen[resolved] = true; len(s.seen) > maxFiles {
-		return fmt.Errorf("%s: past the limit of %d scripts and folders", root, maxFiles)
+		return false, fmt.Errorf("%s: past the limit of %d scripts and folders", path, maxFiles)
 	}
-	if !info.IsDir() {
-		return s.read(root, included)
+	return true, nil
+}
+
+// add reads a script, or those in a folder that it has not met. It follows links.
+func (s *shelf) add(path string, included bool) error {
+	if !isFolder(path) {
+		return s.read(path, included)
 	}
-	entries, err := os.ReadDir(root)
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return err
+	}
 	for _, entry := range entries {
-		if err == nil && !strings.HasPrefix(entry.Name(), ".") {
-			err = s.add(filepath.Join(root, entry.Name()), included)
+		inner := filepath.Join(path, entry.Name())
+		if strings.HasPrefix(entry.Name(), ".") || !hasWantedName(inner) && !isFolder(inner) {
+			continue
+		}
+		fresh, err := s.meet(inner)
+		if fresh {
+			err = s.add(inner, included)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }
 
 func hasWantedName(path string) bool {
@@ -105,6 +143,9 @@ func hasWantedName(path string) bool {
 }
 
 func (s *shelf) read(path string, included bool) error {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || !hasWantedName(path) {
+		return err
+	}
 	source, err := os.Open(path) //nolint:gosec // the user's own file
 	if err != nil {
 		return err

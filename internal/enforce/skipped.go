@@ -1,0 +1,65 @@
+package enforce
+
+import "slices"
+
+// What the preprocessor leaves out is noted wherever a --define would change a
+// result, since the engine may well have names that the user did not give.
+
+// A skippedName is the declaration of an enum or a constant in a block that is off.
+type skippedName struct {
+	at     place
+	isEnum bool
+	in     block
+}
+
+func (b block) whyOff() string {
+	if b.needs {
+		return "needs --define " + b.name
+	}
+	return "is off because " + b.name + " is defined"
+}
+
+// skip passes over the first token of rest.
+func (p *preprocessor) skip(f *file, rest []Token, off *block) {
+	token := rest[0]
+	switch at := (place{f, token.Line}); {
+	case token.Text == "enum" && len(rest) > 1:
+		p.skippedNames[rest[1].Text] = append(p.skippedNames[rest[1].Text], skippedName{at, true, *off})
+	case token.Text == "const" && len(rest) > 2:
+		p.skippedNames[rest[2].Text] = append(p.skippedNames[rest[2].Text], skippedName{at, false, *off})
+	}
+	if !off.holds {
+		off.holds, f.skipped = true, append(f.skipped, *off)
+	}
+	registers := token.Text == service && len(rest) > 2 && signatures[rest[2].Text] != nil
+	if !f.included && (registers || token.Kind == annotation) {
+		p.notes.add(place{f, off.line}, "registrations are left out: this block %s", off.whyOff())
+	}
+}
+
+// noteSkippedName tells, once, of other declarations of a name that is in use.
+func (p *program) noteSkippedName(name string) {
+	for _, skipped := range p.skippedNames[name] {
+		p.notes.add(skipped.at, "this declaration of %s is left out: its block %s", name, skipped.in.whyOff())
+	}
+	delete(p.skippedNames, name)
+}
+
+// noteSkippedMembers warns, because a member that is left out moves those after it.
+func (p *program) noteSkippedMembers(e *enum) {
+	if !e.noted {
+		e.noted = true
+		p.noteSkippedName(e.name)
+		p.noteSkippedLines(e.at, e.lastLine, "members of "+e.name)
+	}
+}
+
+func (p *program) noteSkippedLines(from place, lastLine int32, what string) {
+	first, _ := slices.BinarySearchFunc(from.skipped, from.line, func(b block, line int32) int { return int(b.line - line) })
+	for _, off := range from.skipped[first:] {
+		if off.line > lastLine {
+			break
+		}
+		p.notes.add(place{from.file, off.line}, "%s are left out: this block %s", what, off.whyOff())
+	}
+}
