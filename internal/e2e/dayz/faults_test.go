@@ -4,28 +4,35 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/shardwarden/shardwarden/connstate"
 	"github.com/shardwarden/shardwarden/internal/access"
+	"github.com/shardwarden/shardwarden/internal/node"
 	"github.com/shardwarden/shardwarden/internal/rig"
 	"github.com/shardwarden/shardwarden/internal/testkit"
 	"github.com/shardwarden/shardwarden/internal/testkit/testnode"
 )
 
-func testFailover(t *testing.T, w *world) {
-	proxy := testkit.Proxy(t, w.address)
+func testFailover(t *testing.T, shared *world) {
+	w := newWorld(t, shared.program, connstate.Config{Timeout: time.Minute})
+	first := testnode.Start(t, node.Config{ID: "n2", Join: []string{w.address}, SecretFile: w.config.SecretFile, SharedStore: w.config.SharedStore})
+	proxy := testkit.Proxy(t, first.Address())
 	s := w.boot(t, "eu-failover", "nodes", urls(proxy.Address(), w.address))
 	s.run(`PlayerIdentity p = Join("failover"); Check(p, null, 2);`).hears("accepted").logged()
 
-	// The node carries out the check and the claim, and the connections break before it can say so.
+	// One node carries out the check and the claim, and the connections break before it can say so.
 	proxy.DropReplies(2)
 	s.run("Check(p, Crate(1), 2); Check(p, null, 2); Claim(p);").hears("accepted rate_limited won").logged(proxy.Address() + ": RestApi error")
 	if last := s.sent[len(s.sent)-1]; last.address != w.address {
 		t.Errorf("two failures led back to %s", last.address)
 	}
 
-	proxy.Close()
+	// The node dies, and the other knows what it accepted.
 	s = w.boot(t, "eu-failover2", "nodes", urls(proxy.Address(), w.address))
-	s.run(`Check(Join("failover2"), null, 2);`).hears("accepted").logged("RestApi error")
+	s.run(`PlayerIdentity p = Join("failover2"); Check(p, null, 2); Claim(p);`).hears("accepted won").logged()
+	first.Kill()
+	s.run("Check(p, null, 2); Check(p, Crate(1), 2); Claim(p);").hears("rate_limited accepted lost:sent").logged("RestApi error")
 }
 
 // Each request is carried out, and its first answer is no use.

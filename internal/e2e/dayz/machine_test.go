@@ -2,7 +2,9 @@ package dayz
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
+	"slices"
 )
 
 // Values are nil, bool, int, string, or one of these. A *class is a typename.
@@ -63,6 +65,30 @@ func newMachine(p *program, native func(string, []*any) any) *machine {
 		}
 	}
 	return m
+}
+
+// holds reports whether references lead from a static variable to wanted.
+func (m *machine) holds(wanted any) bool {
+	seen := map[*object]bool{}
+	var leads func(from any) bool
+	leadsFromAny := func(cells map[string]*any) bool {
+		return slices.ContainsFunc(slices.Collect(maps.Values(cells)), func(cell *any) bool { return leads(*cell) })
+	}
+	leads = func(from any) bool {
+		switch from := from.(type) {
+		case *array:
+			return slices.ContainsFunc(from.items, leads)
+		case *table:
+			return slices.ContainsFunc(slices.Collect(maps.Values(from.entries)), leads)
+		case *object:
+			if !seen[from] {
+				seen[from] = true
+				return from == wanted || leadsFromAny(from.fields)
+			}
+		}
+		return false
+	}
+	return leadsFromAny(m.statics)
 }
 
 func (f *frame) initial(v *variable) any {

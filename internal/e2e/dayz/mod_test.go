@@ -33,6 +33,8 @@ const manifest = `{"modules": [{"name": "Mod", "range": {"min": 1, "max": 9}, "r
 // the names of their shards and players.
 type world struct {
 	*program
+	// config is that of the node, for others to join with.
+	config                          node.Config
 	address, adminToken, shardToken string
 }
 
@@ -40,7 +42,7 @@ func newWorld(t *testing.T, p *program, store connstate.Config) *world {
 	security, err := rig.NewSecurity(t.TempDir())
 	testkit.Must(t, err)
 	config := node.Config{SecretFile: security.SecretFile, FirstTokenHash: access.Hash(security.AdminToken), SharedStore: connstate.NewMemory(store)}
-	w := &world{p, testnode.Start(t, config).Address(), security.AdminToken, access.NewToken()}
+	w := &world{p, config, testnode.Start(t, config).Address(), security.AdminToken, access.NewToken()}
 	w.ask(t, "registry/apply", manifest)
 	w.ask(t, "tokens/create", fmt.Sprintf(`{"name": "dayz", "role": "shard", "shard": "eu-*", "hash": %q}`, access.Hash(w.shardToken)))
 	return w

@@ -57,7 +57,7 @@ func testMissions(t *testing.T, w *world) {
 	crashed.wait(10).logged("another run of this shard has taken over")
 
 	w.ask(t, "missions/finish", `{"shard": "eu-missions"}`)
-	next.wait(30).logged("finished from elsewhere").run(`Claim(Join("missions2"));`).hears("won")
+	next.wait(30).logged("finished from elsewhere").run(`Claim(p); Claim(Join("missions2"));`).hears("lost:stale won")
 }
 
 func testTimeout(t *testing.T, shared *world) {

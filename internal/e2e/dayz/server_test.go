@@ -84,9 +84,11 @@ func (s *server) frame(length time.Duration) bool {
 }
 
 func (s *server) deliverAsItIs(p post, reply testnode.Reply) {
-	if reply.Status == http.StatusOK {
+	switch {
+	case !s.user.holds(p.callback): // it has been freed
+	case reply.Status == http.StatusOK:
 		s.user.call(p.callback, "OnSuccess", []*any{cell(reply.Body), cell(len(reply.Body))})
-	} else {
+	default:
 		s.user.call(p.callback, "OnError", []*any{cell(7)})
 	}
 }

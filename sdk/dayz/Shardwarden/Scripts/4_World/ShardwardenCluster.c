@@ -1,35 +1,3 @@
-// One POST, and what has come of it so far.
-class ShardwardenAttempt : Managed
-{
-	int m_Node;
-	int m_SentAt;
-	bool m_Answered;
-	string m_Data;
-	string m_Problem;
-};
-
-// Only takes notes, so it may be called late, twice or never.
-class ShardwardenRestCallback : RestCallback
-{
-	ref ShardwardenAttempt m_Attempt;
-
-	override void OnSuccess(string data, int dataSize)
-	{
-		m_Attempt.m_Answered = true;
-		m_Attempt.m_Data = data;
-	}
-
-	override void OnError(int errorCode)
-	{
-		m_Attempt.m_Problem = "RestApi error " + errorCode;
-	}
-
-	override void OnTimeout()
-	{
-		m_Attempt.m_Problem = "RestApi timeout";
-	}
-};
-
 // The nodes, and who this server is to them.
 class ShardwardenCluster : Managed
 {
@@ -43,6 +11,7 @@ class ShardwardenCluster : Managed
 	protected int m_LastId;
 	protected int m_Node;
 	protected ref map<string, int> m_WarnedAt = new map<string, int>();
+	protected ref array<ref ShardwardenRestCallback> m_Callbacks = new array<ref ShardwardenRestCallback>();
 
 	void ShardwardenCluster(ShardwardenSettings settings)
 	{
@@ -78,6 +47,7 @@ class ShardwardenCluster : Managed
 		attempt.m_SentAt = GetGame().GetTime();
 		ShardwardenRestCallback callback = new ShardwardenRestCallback();
 		callback.m_Attempt = attempt;
+		Hold(callback);
 
 		string url = m_Settings.nodes.Get(m_Node);
 		if (url.Get(url.Length() - 1) != "/")
@@ -91,6 +61,19 @@ class ShardwardenCluster : Managed
 		// A script cannot read the body of a reply whose status is not 200.
 		context.POST(callback, route + "?always_200=1", body);
 		return attempt;
+	}
+
+	// An object lives while something holds it, and RestContext does not promise to.
+	protected void Hold(ShardwardenRestCallback callback)
+	{
+		array<ref ShardwardenRestCallback> awaited = new array<ref ShardwardenRestCallback>();
+		foreach (ShardwardenRestCallback earlier : m_Callbacks)
+		{
+			if (earlier && earlier.IsAwaited())
+				awaited.Insert(earlier);
+		}
+		awaited.Insert(callback);
+		m_Callbacks = awaited;
 	}
 
 	// Moves on to the next node, unless another failure has done so already.

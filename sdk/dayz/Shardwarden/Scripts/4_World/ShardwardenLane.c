@@ -63,7 +63,7 @@ class ShardwardenLane : Managed
 			return;
 
 		if (attempt.m_Answered)
-			Read(attempt.m_Data);
+			Read(attempt.TakeData());
 		else if (attempt.m_Problem != "")
 			Retry(attempt.m_Problem);
 		else if (GetGame().GetTime() - attempt.m_SentAt >= ATTEMPT_MS)
