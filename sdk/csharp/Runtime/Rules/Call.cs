@@ -29,9 +29,9 @@ namespace Shardwarden
         /// <summary>Tells apart the calls that a framework sends over one id. Each has intervals of its own.</summary>
         public string? Method;
         /// <summary>Who it came from.</summary>
-        public Sender Sender;
+        public CallSender Sender;
         /// <summary>The entity that it is addressed to.</summary>
-        public Target Target;
+        public CallTarget Target;
 
         internal readonly JsonObject ToJson(string? callId)
         {
@@ -46,16 +46,16 @@ namespace Shardwarden
     }
 
     /// <summary>Who a call came from.</summary>
-    public struct Sender
+    public struct CallSender
     {
         /// <summary>Who the transport says sent the call.</summary>
         public string? Identity;
         /// <summary>The connected character that the shard found for that identity.</summary>
-        public Player Player;
+        public CallPlayer Player;
     }
 
     /// <summary>A character in the game.</summary>
-    public struct Player
+    public struct CallPlayer
     {
         /// <summary>Whose character it is.</summary>
         public string? Identity;
@@ -66,7 +66,7 @@ namespace Shardwarden
     }
 
     /// <summary>The entity that a call is addressed to.</summary>
-    public struct Target
+    public struct CallTarget
     {
         /// <summary>Keys the interval. A limit follows a player as far as this means the same on each shard.</summary>
         public string? Id;

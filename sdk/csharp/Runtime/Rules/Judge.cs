@@ -101,7 +101,7 @@ namespace Shardwarden
                 $"{definition.FullName}: distance {Texts.Number(distance)} is above max_distance {Texts.Number(definition.MaxDistance)}");
         }
 
-        private static bool IsKindOf(in Target target, string kind)
+        private static bool IsKindOf(in CallTarget target, string kind)
         {
             for (var i = 0; i < target.Kinds?.Count; i++)
             {
