@@ -15,7 +15,8 @@ namespace Shardwarden.Samples
 
         public ChatShard Chat { get; private set; } = null!;
 
-        private void Awake()
+        // Not Awake and OnDestroy, which Unity leaves out when it reloads scripts in Play mode.
+        private void OnEnable()
         {
             // A token in a field would be saved with the scene, and shipped to players.
             Shard = new ShardClient(new ShardConfig { Servers = new[] { server }, Shard = shardName, Token = Environment.GetEnvironmentVariable("SHARDWARDEN_TOKEN") });
@@ -25,7 +26,7 @@ namespace Shardwarden.Samples
 
         private void Update() => Shard.Pump();
 
-        private void OnDestroy() => Shard?.Close(TimeSpan.FromSeconds(2));
+        private void OnDisable() => Shard?.Close(TimeSpan.FromSeconds(2));
     }
 }
 #endif
