@@ -27,6 +27,7 @@ namespace Shardwarden
         private readonly Outbox outbox;
         private readonly Inbox inbox;
         private readonly Dispatcher dispatcher;
+        private readonly Predicate<Delivery> hasRoom; // one delegate, not one for each message
         private volatile bool closing;
         private int pumping;
 
@@ -48,7 +49,8 @@ namespace Shardwarden
             payloadFailures = new PayloadFailures(cluster, mailbox);
             outbox = new Outbox(cluster, mirror, session.Roster, mailbox);
             inbox = new Inbox(cluster, session.Lanes, mailbox);
-            dispatcher = new Dispatcher(session.Roster, outbox, mailbox, payloadFailures);
+            dispatcher = new Dispatcher(session.Roster, outbox, mailbox, payloadFailures, inbox.Handled);
+            hasRoom = dispatcher.HasRoom;
             session.Lost += stay =>
             {
                 mailbox.Promise();
@@ -75,12 +77,11 @@ namespace Shardwarden
             {
                 if (closing) return 0;
                 outbox.Flush();
-                var count = mailbox.Run(most) + PumpBacklog(outbox.Local, most);
-                var remote = PumpBacklog(inbox.Arrived, most);
-                if (remote > 0) inbox.Settler.Wake();
+                var count = mailbox.Run(most) + PumpBacklog(outbox.Local, most) + PumpBacklog(inbox.Arrived, most);
+                inbox.Flush();
                 outbox.Flush();
                 mailbox.RunErrors();
-                return count + remote;
+                return count;
             }
             finally
             {
@@ -89,19 +90,23 @@ namespace Shardwarden
         }
 
         /// <summary>
-        /// Blocks until what was scheduled or asked has reached the cluster and what was handled is
-        /// acknowledged, and then disposes. Returns false if patience ran out or the acknowledgement failed.
+        /// Blocks until what was scheduled or said of players has reached the cluster and what was handled is
+        /// acknowledged, and then disposes. Local messages that no Pump has served go to the cluster too.
         /// </summary>
+        /// <returns>
+        /// False if anything may be lost or come again: patience ran out, a message or the acknowledgement
+        /// failed, or a <see cref="RequestQueue{T}"/> still holds a call or a local message.
+        /// </returns>
         public bool Close(TimeSpan patience)
         {
             if (closing) return false;
             closing = true;
+            var failures = outbox.Failures;
             outbox.Flush();
-            var rest = Task.Run(() => Task.WhenAll(outbox.Courier.Worker.Wake(), session.Lanes.RunAlone(() => Task.FromResult(true)),
-                payloadFailures.Worker.Wake(), tally.Reporter.Wake(), inbox.Acknowledge()));
+            var rest = Task.Run(() => Task.WhenAll(SendTheRest(), payloadFailures.Worker.Wake(), tally.Reporter.Wake(), inbox.Acknowledge()));
             Task.WhenAny(rest).Wait(patience);
             Dispose();
-            return rest.IsCompletedSuccessfully;
+            return rest.IsCompletedSuccessfully && outbox.IsEmpty && outbox.Failures == failures && !dispatcher.HoldsOnlyCopy;
         }
 
         /// <summary>Ends all requests under way; no callback follows. It does not finish the mission.</summary>
@@ -109,6 +114,14 @@ namespace Shardwarden
         {
             closing = true;
             cluster.Dispose();
+        }
+
+        private async Task SendTheRest()
+        {
+            // The cluster must hear first who has left, or their messages would come to this inbox, which nobody reads now.
+            await session.Lanes.RunAlone(() => Task.FromResult(true));
+            outbox.RerouteLocal();
+            await outbox.Courier.Worker.Wake();
         }
 
         /// <summary>Players' requests wait for this: the first heartbeat finishes the previous run's mission.</summary>

@@ -83,6 +83,21 @@ namespace Shardwarden.Tests
             Assert.Equal((2, ErrorCodes.QueueFull), (calls.Count, Errors.Single().Code));
         }
 
+        public void ATypeHasCallbacksOrOneQueue()
+        {
+            var shard = Start();
+            var id = Register(Directions.ClientToServer);
+            var (handler, requests) = (shard.Handler(id), shard.Handler(id).Collect(number));
+            Assert.Throws<InvalidOperationException>(() => handler.On(number, _ => { }));
+            Assert.Throws<InvalidOperationException>(() => handler.Collect(number));
+            Await<Verdict>(done => shard.Dispatch(CallOf(id, "p"), "n", Bytes("1"), done));
+            requests.Dispose();
+            Until(() => Errors.Count > 0);
+            Assert.Equal((0, ErrorCodes.UnknownType), (requests.Count, Errors.Single().Code));
+            handler.On(number, _ => { });
+            Assert.Throws<InvalidOperationException>(() => handler.Collect(number));
+        }
+
         public void ARelayIsJudgedOnceAndNamesItsSender()
         {
             var (a, b) = (Start("a"), Start("b"));
@@ -96,6 +111,7 @@ namespace Shardwarden.Tests
                 {
                     if (request.IsCall) request.Relay(To.Players(near.Identity, far.Identity));
                     else Assert.Throws<InvalidOperationException>(() => request.Relay(To.Players(sender.Identity)));
+                    Assert.Equal(sender, request.Source);
                     heard.AddRange(request.Recipients.Select(stay => Short($"{request.Source.Identity}@{request.Origin}>{stay.Identity}:{request.Value}")));
                 });
             }
@@ -109,10 +125,15 @@ namespace Shardwarden.Tests
         {
             using var cluster = new Cluster(Config("a").CheckedCopy());
             var (roster, mailbox, heard) = (new Roster(), new Mailbox(() => null, cluster.Life), new List<string>());
-            var dispatcher = new Dispatcher(roster, new Outbox(cluster, new Mirror(cluster), roster, mailbox), mailbox, new PayloadFailures(cluster, mailbox));
+            var absent = Array.Empty<string>();
+            var dispatcher = new Dispatcher(roster, new Outbox(cluster, new Mirror(cluster), roster, mailbox), mailbox, new PayloadFailures(cluster, mailbox),
+                (_, players) => absent = players);
             (dispatcher.Handlers[1] = new Handler()).On(Line, request => heard.AddRange(request.Recipients.Select(stay => stay.Identity)));
-            string[] Deliver(string id, params string[] players) =>
-                dispatcher.DeliverMessage(new Delivery { Id = id, RpcId = 1, Type = "line", Identities = players, AllPlayers = players.Length == 0 });
+            string[] Deliver(string id, params string[] players)
+            {
+                dispatcher.Deliver(new Delivery { Id = id, Cursor = "1", RpcId = 1, Type = "line", Identities = players, AllPlayers = players.Length == 0 });
+                return absent;
+            }
             roster.Add(new Stay("p"));
             Assert.Items("q", Deliver("m1", "p", "q"));
             roster.Clear();

@@ -42,12 +42,30 @@ namespace Shardwarden.Tests
 
         public void ALocalMessageFollowsAPlayerWhoLeavesBeforePump()
         {
+            var requests = new List<Request<string>>();
+            b.Handler(id).On(Line, requests.Add);
             a.Queue(id, Line).Schedule(stay, "hi");
             a.Flush();
             Value<string>(done => a.Transfer(stay, done));
             b.Connect(stay.Identity);
             Until(() => onB.Count > 0);
             Assert.Items("p:hi", onA.Concat(onB));
+            Assert.True(requests.Single() is { Hops: >= 1, Id: { Length: > 0 } }, "a hop, and an id from the cluster");
+        }
+
+        public void CollectedMessagesFollowAPlayerWhoLeavesBeforeTheyAreTaken()
+        {
+            var (type, stayer) = (PayloadType.Text("collected"), Connect(a, "q"));
+            var (here, there, both) = (a.Handler(id).Collect(type), b.Handler(id).Collect(type), To.Players(stay.Identity, stayer.Identity));
+            a.Queue(id, type).Schedule(both, "local");
+            sender.Queue(id, type).Schedule(both, "remote");
+            sender.Queue(id, type).Schedule(stay, "alone");
+            Until(() => here.Count == 3);
+            Value<string>(done => a.Transfer(stay, done));
+            Assert.Items("q:local:0 q:remote:0", Drain(here));
+            Connect(b, "p");
+            Until(() => there.Count == 3);
+            Assert.Items("p:alone:1 p:local:1 p:remote:1", Drain(there).OrderBy(line => line, StringComparer.Ordinal));
         }
 
         public void ALocalMessageDoesNotOvertakeOneThatIsHeld()
@@ -89,6 +107,11 @@ namespace Shardwarden.Tests
             var second = Listen(Open(Config("b")), across);
             Until(() => second.Count > 0 && onA.Contains("p:parting"));
             Assert.Items("shard:handled shard:waiting", first.Concat(second));
+        }
+
+        private IEnumerable<string> Drain(RequestQueue<string> requests)
+        {
+            while (requests.TryDequeue(out var request)) yield return $"{Short(request.Recipients.Single().Identity)}:{request.Value}:{request.Hops}";
         }
 
         /// <summary>Returns when all that the sender has scheduled lies in inboxes.</summary>

@@ -46,7 +46,7 @@ namespace Shardwarden.Tests
             var id = Register(Directions.ServerToClient);
             var (heard, stay) = (Listen(shard, id), Connect(shard, "p"));
             Fault("refuse");
-            shard.Queue(id, Line).Schedule(stay, "hi");
+            shard.Queue(id, Line).Schedule(To.Players(stay.Identity).ExceptShards(Name("a")), "hi"); // a named player is not excluded by their shard
             shard.Flush();
             Assert.Items("", heard);
             shard.Pump();
@@ -74,8 +74,8 @@ namespace Shardwarden.Tests
             var (a, b) = (Start("a"), Start("b"));
             var id = Register(Directions.ServerToServer);
             var (heard, queue) = (Listen(b, id), a.Queue(id, PayloadType.Json<string>("line", json => json, json => json)));
-            var good = new[] { "{\"a\":[1,\"é\"]}", "null", "\"\"", "[]", new string('[', 28) + new string(']', 28), "\"" + new string('x', 65534) + "\"" };
-            var bad = new[] { "{", "{\"a\":1,\"a\":2}", "1, \"everyone\": true", new string('[', 29) + new string(']', 29), "\"" + new string('x', 65535) + "\"" };
+            var good = new[] { "{\"a\":[1,\"é\"]}", "null", "\"\"", "[]", new string('[', 32) + new string(']', 32), "\"" + new string('x', 65534) + "\"" };
+            var bad = new[] { "{", "{\"a\":1,\"a\":2}", "1, \"everyone\": true", new string('[', 33) + new string(']', 33), "\"" + new string('x', 65535) + "\"" };
             foreach (var json in bad.Concat(good)) queue.Schedule(To.Shards(Name("b")), json);
             Until(() => heard.Count == good.Length);
             Assert.Items(string.Join(" ", good.Select(json => "shard:" + json)), heard);

@@ -10,13 +10,19 @@ namespace Shardwarden
         public const string CallKind = "call", MessageKind = "message", MovedKind = "moved", AbuseKind = "abuse";
 
         public string Kind = MessageKind, Id = "", Cursor = "", Type = "", Origin = "", Sender = "", Connection = "";
-        public int RpcId;
+        public int RpcId, Hops;
         public byte[] Payload = Array.Empty<byte>();
         public string[] Identities = Array.Empty<string>(), Excluded = Array.Empty<string>();
         public bool AllPlayers, ForShard;
 
         /// <summary>Set for a message that is served in process, so that it can follow a player who leaves before Pump.</summary>
         public (Message Message, To To)? Local;
+
+        /// <summary>It came from the inbox, has been handled, and its absent players are handed back.</summary>
+        public bool Settled;
+
+        /// <summary>Only this process has it: it is a call, or is served in process.</summary>
+        public bool IsOnlyHere => Cursor.Length == 0;
 
         /// <summary>Roughly the memory that it takes.</summary>
         public int Size => 1024 + Payload.Length + (64 * (Identities.Length + Excluded.Length));
@@ -27,6 +33,7 @@ namespace Shardwarden
             Id = json["id"].Text,
             Cursor = json["cursor"].Text,
             RpcId = json["rpc_id"].Int,
+            Hops = json["hops"].Int,
             Type = json["type"].Text,
             Payload = json["payload"].IsZero ? Encoding.UTF8.GetBytes(json["text"].Text) : Convert.FromBase64String(json["payload"].Text),
             Origin = json["origin"].Text,

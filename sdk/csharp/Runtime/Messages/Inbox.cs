@@ -1,4 +1,5 @@
 using System;
+using System.Collections.Concurrent;
 using System.Collections.Generic;
 using System.Linq;
 using System.Threading;
@@ -8,7 +9,7 @@ namespace Shardwarden
 {
     /// <summary>
     /// Reads the shard's inbox by long poll. It reads ahead of the game, but acknowledges
-    /// a delivery only once Pump has handled it and its absent players are handed back.
+    /// a delivery only once the game has had it and all before it, and its absent players are handed back.
     /// </summary>
     internal sealed class Inbox
     {
@@ -20,6 +21,8 @@ namespace Shardwarden
         private static readonly TimeSpan PauseWhenFull = TimeSpan.FromMilliseconds(10), PauseAfterFailure = TimeSpan.FromSeconds(1);
 
         private readonly List<(Delivery Delivery, string[] Absent)> handled = new();
+        private readonly ConcurrentQueue<Delivery> unacknowledged = new ConcurrentQueue<Delivery>();
+        private readonly Worker settler;
         private readonly Cluster cluster;
         private readonly Lanes lanes;
         private readonly Mailbox mailbox;
@@ -28,11 +31,9 @@ namespace Shardwarden
         private int unacknowledgedBytes;
 
         public Inbox(Cluster cluster, Lanes lanes, Mailbox mailbox) =>
-            (this.cluster, this.lanes, this.mailbox, Settler) = (cluster, lanes, mailbox, new Worker(Settle));
+            (this.cluster, this.lanes, this.mailbox, settler) = (cluster, lanes, mailbox, new Worker(Settle));
 
         public Backlog Arrived { get; } = new Backlog();
-
-        public Worker Settler { get; }
 
         public async Task KeepReading()
         {
@@ -51,15 +52,25 @@ namespace Shardwarden
             }
         }
 
+        /// <summary>In any order: a collected message is handled when it is taken, and those behind it may be sooner.</summary>
         public void Handled(Delivery delivery, string[] absent)
         {
             lock (handled) handled.Add((delivery, absent));
         }
 
+        /// <summary>Begins to hand back and acknowledge what has been handled, in one batch.</summary>
+        public void Flush()
+        {
+            lock (handled)
+            {
+                if (handled.Count > 0) settler.Wake();
+            }
+        }
+
         /// <summary>Acknowledges what has been handled, so that the shard's next run does not get it again.</summary>
         public async Task Acknowledge()
         {
-            await Settler.Wake();
+            await settler.Wake();
             if (acknowledged.Length > 0) await cluster.Post("/v1/messages/receive", cluster.Body().Add("cursor", acknowledged).Add("limit", 1));
         }
 
@@ -78,6 +89,7 @@ namespace Shardwarden
         {
             read = delivery.Cursor;
             Interlocked.Add(ref unacknowledgedBytes, delivery.Size);
+            unacknowledged.Enqueue(delivery);
             Arrived.Add(delivery);
         }
 
@@ -103,8 +115,12 @@ namespace Shardwarden
                 }
             }
             await HandBack(returns);
-            acknowledged = batch[^1].Delivery.Cursor;
-            Interlocked.Add(ref unacknowledgedBytes, -batch.Sum(entry => entry.Delivery.Size));
+            foreach (var (delivery, _) in batch) delivery.Settled = true;
+            while (unacknowledged.TryPeek(out var oldest) && oldest.Settled && unacknowledged.TryDequeue(out _))
+            {
+                acknowledged = oldest.Cursor;
+                Interlocked.Add(ref unacknowledgedBytes, -oldest.Size);
+            }
             return true;
         }
 

@@ -7,10 +7,10 @@ namespace Shardwarden
     internal sealed class Message
     {
         public const int MaxPayload = 64 << 10;
-        private const int MaxJsonDepth = 28; // of a request's 32
+        private const int MaxJsonDepth = 32;
 
-        public Message(int rpcId, string type, PayloadForm form, byte[] payload, string relayedSender = "") =>
-            (RpcId, Type, Form, Payload, RelayedSender) = (rpcId, type, form, payload, relayedSender);
+        public Message(int rpcId, string type, PayloadForm form, byte[] payload, Stay source = default) =>
+            (RpcId, Type, Form, Payload, Source) = (rpcId, type, form, payload, source);
 
         public int RpcId { get; }
 
@@ -21,7 +21,14 @@ namespace Shardwarden
         public byte[] Payload { get; }
 
         /// <summary>The player whose accepted call this passes on, if it does.</summary>
-        public string RelayedSender { get; }
+        public Stay Source { get; }
+
+        /// <summary>It was to be served in process and could not be, so later messages may have overtaken it.</summary>
+        public bool IsRerouted { get; private set; }
+
+        private bool IsRelay => Source.Identity.Length > 0;
+
+        public Message Rerouted() => new Message(RpcId, Type, Form, Payload, Source) { IsRerouted = true };
 
         public string? Fault()
         {
@@ -46,8 +53,8 @@ namespace Shardwarden
                 _ when fromClient && !definition.Relay => "and may be passed on only with relay: true",
                 not Directions.ServerToAllClients when to.IsEveryone => "and only server_to_all_clients may go to everyone",
                 Directions.ClientToServer or Directions.ServerToClient when to.ShardNames.Length > 0 => "so its targets must be identities",
-                _ when fromClient && RelayedSender.Length == 0 => "so the message needs the call that it passes on, with sender.identity",
-                _ when !fromClient && RelayedSender.Length > 0 => "so there is no call to pass on",
+                _ when fromClient && !IsRelay => "so the message needs the call that it passes on, with sender.identity",
+                _ when !fromClient && IsRelay => "so there is no call to pass on",
                 _ => null,
             };
             return rule == null ? null : new Refusal(Reasons.WrongDirection, $"{definition.FullName} is {definition.Direction}, {rule}");
@@ -55,10 +62,11 @@ namespace Shardwarden
 
         public string ToJson(To to)
         {
-            var json = to.ToJson().Required("rpc_id", RpcId).Add("type", Type);
-            if (RelayedSender.Length > 0)
+            var json = to.ToJson().Required("rpc_id", RpcId).Add("type", Type).Add("hops", IsRerouted ? 1 : 0);
+            if (IsRelay)
             {
-                json.Add("call", new Call { RpcId = RpcId, Sender = { Identity = RelayedSender } }.ToJson(null)).Add("checked", true);
+                json.Add("call", new Call { RpcId = RpcId, Sender = { Identity = Source.Identity } }.ToJson(null))
+                    .Add("checked", true).Add("connection", Source.Connection);
             }
             if (Form == PayloadForm.Binary) return json.Add("payload", Convert.ToBase64String(Payload)).ToString();
             // As json, null and "" would mean absent.

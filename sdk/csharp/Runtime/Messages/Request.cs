@@ -1,5 +1,4 @@
 using System;
-using System.Collections.Concurrent;
 using System.Collections.Generic;
 using System.Linq;
 
@@ -13,7 +12,7 @@ namespace Shardwarden
         private readonly Dispatcher dispatcher;
         private IReadOnlyList<Stay>? recipients;
 
-        internal Request(T value, Delivery delivery, PayloadForm form, Stay[] recipients, Dispatcher dispatcher) =>
+        internal Request(T value, Delivery delivery, PayloadForm form, IReadOnlyList<Stay> recipients, Dispatcher dispatcher) =>
             (Value, this.delivery, this.form, this.recipients, this.dispatcher) = (value, delivery, form, delivery.AllPlayers ? null : recipients, dispatcher);
 
         /// <summary>The decoded payload. All callbacks share it.</summary>
@@ -22,13 +21,19 @@ namespace Shardwarden
         /// <summary>The payload as it came, for passing on to game clients without encoding it again.</summary>
         public ReadOnlyMemory<byte> Payload => delivery.Payload;
 
+        /// <summary>The same if the shard's next run gets the message again. Empty for a call, and for a message that was served in process.</summary>
+        public string Id => delivery.Id;
+
+        /// <summary>How often it has had to follow a player who left. With any, later messages may have overtaken it.</summary>
+        public int Hops => delivery.Hops;
+
         /// <summary>The handler's id.</summary>
         public int RpcId => delivery.RpcId;
 
         /// <summary>It came through <see cref="ShardClient.Dispatch"/>. Otherwise it is a message, which may be a relayed call.</summary>
         public bool IsCall => delivery.Kind == Delivery.CallKind;
 
-        /// <summary>The player who made the call, with the connection if that was on this shard. Empty if a shard sent it.</summary>
+        /// <summary>The player who made the call, with their connection at <see cref="Origin"/>. Empty if a shard sent it.</summary>
         public Stay Source => new Stay(delivery.Sender, delivery.Connection);
 
         /// <summary>The shard where it began.</summary>
@@ -50,7 +55,7 @@ namespace Shardwarden
         public void Relay(To to, Action<SendResult>? done = null)
         {
             if (!IsCall) throw new InvalidOperationException("only a call can be relayed, and this is a message; look at IsCall");
-            dispatcher.Outbox.Schedule(new Message(RpcId, delivery.Type, form, delivery.Payload, delivery.Sender), to, done);
+            dispatcher.Outbox.Schedule(new Message(RpcId, delivery.Type, form, delivery.Payload, Source), to, done);
         }
 
         private Stay[] Everybody()
@@ -58,28 +63,5 @@ namespace Shardwarden
             var excluded = new HashSet<string>(Excluded);
             return dispatcher.Roster.All().Where(stay => !excluded.Contains(stay.Identity)).ToArray();
         }
-    }
-
-    /// <summary>Requests that Pump has put aside, for the game to take when it likes, on any thread.</summary>
-    public sealed class RequestQueue<T> : IDisposable
-    {
-        private readonly ConcurrentQueue<Request<T>> requests = new ConcurrentQueue<Request<T>>();
-        private readonly int capacity;
-        private readonly IDisposable subscription;
-
-        internal RequestQueue(Route<T> route, int capacity)
-        {
-            this.capacity = capacity;
-            subscription = route.Subscribe(requests.Enqueue, () => requests.Count < this.capacity);
-        }
-
-        /// <summary>How many wait.</summary>
-        public int Count => requests.Count;
-
-        /// <summary>Takes the oldest.</summary>
-        public bool TryDequeue(out Request<T> request) => requests.TryDequeue(out request);
-
-        /// <summary>Stops collecting. What is there can still be taken.</summary>
-        public void Dispose() => subscription.Dispose();
     }
 }

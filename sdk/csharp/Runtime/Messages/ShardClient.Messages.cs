@@ -29,7 +29,7 @@ namespace Shardwarden
         /// <param name="call">The facts from the engine.</param>
         /// <param name="type">The name of the payload's type.</param>
         /// <param name="payload">It is copied, so the engine may reuse its buffer.</param>
-        /// <param name="done">Gets the verdict, after the handler has run.</param>
+        /// <param name="done">Gets the verdict, after the callbacks have run or the request is in its queue.</param>
         public void Dispatch(in Call call, string type, ReadOnlySpan<byte> payload, Action<Verdict>? done = null)
         {
             var (sender, size) = (call.Sender.Identity ?? "", payload.Length);
@@ -49,7 +49,7 @@ namespace Shardwarden
             checker.Check(call, verdict =>
             {
                 Interlocked.Add(ref dispatchedBytes, -size);
-                if (verdict.Accepted) dispatcher.Deliver(delivery, Array.Empty<Stay>());
+                if (verdict.Accepted) dispatcher.Deliver(delivery);
                 mailbox.Guard(done, verdict, delivery.RpcId);
             });
             Interlocked.Add(ref dispatchedBytes, size);
@@ -58,16 +58,15 @@ namespace Shardwarden
         private int PumpBacklog(Backlog backlog, int most)
         {
             var count = 0;
-            for (most = Math.Min(most, backlog.Count); count < most && !closing && backlog.Take(dispatcher.HasRoom) is { } delivery; count++)
+            for (most = Math.Min(most, backlog.Count); count < most && !closing && backlog.Take(hasRoom) is { } delivery; count++)
             {
-                var absent = delivery.Kind == Delivery.MessageKind ? dispatcher.DeliverMessage(delivery) : Array.Empty<string>();
-                if (delivery.Local is var (message, to))
+                if (delivery.Kind == Delivery.MessageKind)
                 {
-                    if (absent.Length > 0) outbox.Schedule(message, to.WithIdentities(absent), null);
+                    dispatcher.Deliver(delivery);
                     continue;
                 }
                 if (delivery.Kind is Delivery.MovedKind or Delivery.AbuseKind && outbox.Trail.See(delivery.Id)) Announce(delivery);
-                inbox.Handled(delivery, absent);
+                inbox.Handled(delivery, Array.Empty<string>());
             }
             return count;
         }

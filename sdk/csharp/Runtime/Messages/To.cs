@@ -43,7 +43,7 @@ namespace Shardwarden
         /// <summary>The same targets without these players.</summary>
         public To Except(params string[] identities) => With(to => to.ExcludedIdentities = ExcludedIdentities.Union(identities).ToArray());
 
-        /// <summary>The same targets without these shards and their players.</summary>
+        /// <summary>The same targets without these shards. A player who is named stays a target on any shard.</summary>
         public To ExceptShards(params string[] shards) => With(to => to.ExcludedShards = ExcludedShards.Union(shards).ToArray());
 
         /// <summary>How long the message may wait for its receiver. The default is five minutes.</summary>
@@ -52,6 +52,8 @@ namespace Shardwarden
         internal To WithIdentities(string[] identities) => With(to => to.Identities = identities);
 
         internal To WithShards(string[] shards) => With(to => to.ShardNames = shards);
+
+        internal To OnlyShard(string shard) => With(to => (to.IsEveryone, to.ShardNames) = (false, new[] { shard }));
 
         internal string? Fault()
         {
