@@ -8,6 +8,8 @@ namespace Shardwarden
     /// <summary>Says who the shard is and where the cluster is.</summary>
     public sealed class ShardConfig
     {
+        private const int RememberedSeconds = 30; // by the cluster, of a request's id
+
         /// <summary>HTTP addresses of nodes, as for --server. One is enough. One with https:// turns TLS on for all.</summary>
         public IReadOnlyList<string> Servers { get; set; } = Array.Empty<string>();
 
@@ -32,7 +34,7 @@ namespace Shardwarden
         /// <summary>Names this run of the shard. The default is random.</summary>
         public string? Mission { get; set; }
 
-        /// <summary>Bounds a request with all its retries.</summary>
+        /// <summary>Bounds a request with all its retries. At most 30 seconds.</summary>
         public TimeSpan Timeout { get; set; } = TimeSpan.FromSeconds(10);
 
         /// <summary>How long a silent node is borne before the next is tried. Keep it above --store-timeout.</summary>
@@ -62,6 +64,7 @@ namespace Shardwarden
             {
                 return "Timeout, NodeTimeout and HeartbeatInterval must be from a millisecond to a day";
             }
+            if (Timeout.TotalSeconds > RememberedSeconds) return $"Timeout must be at most {RememberedSeconds} seconds, or a retry could take effect twice";
             return Texts.RequiredFault("Shard", Shard) ?? Texts.Fault("Mission", Mission);
         }
     }

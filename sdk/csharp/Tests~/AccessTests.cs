@@ -22,6 +22,7 @@ namespace Shardwarden.Tests
             Refused("is not the address of a node", config => config.Servers = new[] { "127.0.0.1:7400/v1" });
             Refused("Token holds a space", config => config.Token += "\n");
             Refused("NodeTimeout", config => config.NodeTimeout = TimeSpan.Zero);
+            Refused("take effect twice", config => config.Timeout = TimeSpan.FromSeconds(31));
         }
 
         // Nothing here opens a connection.
