@@ -2,15 +2,10 @@ package main
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/shardwarden/shardwarden/api"
-	"github.com/shardwarden/shardwarden/internal/history"
 )
 
 type explainCommands struct {
@@ -18,81 +13,6 @@ type explainCommands struct {
 	Shards shardsCommand `cmd:"" help:"List the shards with their players, missions and last heartbeats."`
 	Top    topCommand    `cmd:"" help:"Show who and what is refused most."`
 	Watch  watchCommand  `cmd:"" help:"Follow the events and refusals of the whole cluster."`
-}
-
-type shardsCommand struct {
-	remote
-}
-
-func (c *shardsCommand) Run(ctx context.Context) error {
-	reply := &api.ListShardsResponse{}
-	if err := c.call(ctx, "/v1/shards/list", &api.ListShardsRequest{}, reply); err != nil {
-		return err
-	}
-	if len(reply.GetShards()) == 0 {
-		c.say("No shard heartbeats or holds a player.")
-		return nil
-	}
-	rows := [][]string{{"SHARD", "STATE", "PLAYERS", "MISSION", "LAST HEARTBEAT"}}
-	for _, shard := range reply.GetShards() {
-		heard := brief(time.Duration(shard.GetSilentMs())*time.Millisecond) + " ago"
-		if shard.GetState() == "no_heartbeat" {
-			heard = "-"
-		}
-		rows = append(rows, []string{shard.GetShard(), shard.GetState(), fmt.Sprint(shard.GetPlayers()), cmp.Or(shard.GetMission(), "-"), heard})
-	}
-	if c.table(rows); reply.GetTruncated() {
-		c.say("There are more shards than these.")
-	}
-	return nil
-}
-
-type topCommand struct {
-	Last  time.Duration `default:"5m" help:"How far to look back, up to 24h."`
-	Limit int32         `default:"10" help:"The most rows in each list, up to 100."`
-	remote
-}
-
-// Validate is called by kong.
-func (c *topCommand) Validate() error {
-	if c.Last < time.Second || c.Last > history.MaxWindow {
-		return errors.New("--last must be from 1s to 24h")
-	}
-	return c.remote.Validate()
-}
-
-func (c *topCommand) Run(ctx context.Context) error {
-	reply := &api.TopResponse{}
-	if err := c.call(ctx, "/v1/verdicts/top", &api.TopRequest{WindowSeconds: int32(c.Last.Seconds()), Limit: c.Limit}, reply); err != nil {
-		return err
-	}
-	if len(reply.GetRpcs()) == 0 {
-		c.say("Nothing was refused since %s.", reply.GetSince())
-		return nil
-	}
-	c.say("Refused since %s", reply.GetSince())
-	players := [][]string{{"PLAYER", "REFUSED", "MOSTLY", "ON", "ALIASES"}}
-	for _, player := range reply.GetPlayers() {
-		mostly, shard := "-", "-"
-		if most := player.GetMostly(); most != nil {
-			mostly, shard = rpcOf(most)+" "+most.GetReason(), most.GetShard()
-		}
-		players = append(players, []string{player.GetIdentity(), fmt.Sprint(player.GetRefused()), mostly, shard, quoteAll(player.GetAliases())})
-	}
-	rpcs := [][]string{{"RPC", "COUNT", "REASON"}}
-	for _, rpc := range reply.GetRpcs() {
-		name := rpcOf(rpc)
-		if rpc.GetRpcId() == 0 {
-			name = "(any other id)"
-		}
-		rpcs = append(rpcs, []string{name, fmt.Sprint(rpc.GetCount()), reasonOf(rpc.GetReason(), rpc.GetShadow())})
-	}
-	c.section(players)
-	if c.section(rpcs); reply.GetDropped() > 0 {
-		c.say("")
-		c.say("Refusals that are in no player's history: %d", reply.GetDropped())
-	}
-	return nil
 }
 
 // section prints a table after an empty line, unless it has only its heading.

@@ -2,8 +2,6 @@ package history
 
 import (
 	"context"
-	"os"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -64,14 +62,8 @@ func TestWhatCannotBeWrittenIsCounted(t *testing.T) {
 // keep its meaning.
 func TestFormat1IsStillRead(t *testing.T) {
 	t.Parallel()
-	fixture, err := os.ReadFile("testdata/format1.txt")
-	testkit.Must(t, err)
 	w := newWorld(t, dial(t, testkit.Redis(t).URL()), Config{AbuseLimit: 10})
-	for line := range strings.Lines(string(fixture)) {
-		if line[0] != '#' {
-			testkit.Must(t, w.client.Do(w.ctx, redisCommand(t, w.config.Prefix, line)...).Err())
-		}
-	}
+	testkit.RestoreRedis(t, w.client, "testdata/format1.txt", w.config.Prefix)
 	w.now += time.Second
 	refuse(w.n1, "eu", "p1", tooFar, 20)
 	refuse(w.n1, "eu", "p2", tooFar, 8)
@@ -89,18 +81,4 @@ func TestFormat1IsStillRead(t *testing.T) {
 	feed, err := w.Feed(w.ctx, Latest)
 	testkit.Must(t, err)
 	w.want("feed", []any{len(feed.Entries), feed.Entries[0].Activity.GetKind()}, "[6 connect]")
-}
-
-// redisCommand reads a verb and its quoted arguments.
-func redisCommand(t *testing.T, prefix, line string) []any {
-	t.Helper()
-	verb, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
-	command := []any{verb}
-	for rest = strings.Replace(rest, "shardwarden", prefix, 1); rest != ""; {
-		quoted, err := strconv.QuotedPrefix(rest)
-		testkit.Must(t, err)
-		argument, _ := strconv.Unquote(quoted) // it has just been checked
-		command, rest = append(command, argument), strings.TrimSpace(rest[len(quoted):])
-	}
-	return command
 }

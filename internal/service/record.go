@@ -10,8 +10,6 @@ import (
 	"github.com/shardwarden/shardwarden/bus"
 	"github.com/shardwarden/shardwarden/connstate"
 	"github.com/shardwarden/shardwarden/internal/history"
-	"github.com/shardwarden/shardwarden/internal/tally"
-	"github.com/shardwarden/shardwarden/registry"
 )
 
 const maxAliases = 8
@@ -38,51 +36,6 @@ func (s *Service) Record(ctx context.Context) { s.recorder.Run(ctx) }
 
 // FlushHistory is for a node that has answered its last request.
 func (s *Service) FlushHistory(ctx context.Context) { s.recorder.Flush(ctx) }
-
-// ReportVerdicts takes the verdicts that a client library gave by itself.
-func (s *Service) ReportVerdicts(ctx context.Context, request *api.ReportVerdictsRequest) (*api.ReportVerdictsResponse, error) {
-	if err := cmp.Or(s.admit(need("shard", request.GetShard()), optional("request_id", request.GetRequestId())), checkReport(request)); err != nil {
-		return nil, err
-	}
-	counts, err := s.History.Retention() > 0, error(nil)
-	if counts && request.GetRequestId() != "" {
-		if counts, err = s.History.FirstReport(detach(ctx), request.GetShard(), request.GetRequestId()); err != nil {
-			return nil, s.storeError("history", err)
-		}
-	}
-	if !counts {
-		return &api.ReportVerdictsResponse{}, nil
-	}
-	for _, entry := range request.GetVerdicts() {
-		verdict := tally.Verdict{RPCID: entry.GetRpcId(), Reason: tally.KnownReason(entry.GetReason()), Shadow: entry.GetShadow()}
-		if verdict.Reason == "" || entry.GetIdentity()+entry.GetMessage() == "" {
-			s.recorder.Count(verdict, int64(entry.GetCount()))
-		} else {
-			s.recorder.Refuse(request.GetShard(), entry.GetIdentity(), verdict, int64(entry.GetCount()), entry.GetMessage)
-		}
-	}
-	s.recorder.DroppedElsewhere(int64(request.GetDropped()))
-	return &api.ReportVerdictsResponse{}, nil
-}
-
-// checkReport lets a bad identity pass: that may be just why its call was refused.
-func checkReport(request *api.ReportVerdictsRequest) error {
-	if size := len(request.GetVerdicts()); size > registry.MaxCalls {
-		return api.Errorf(api.CodeLimitExceeded, "verdicts has %d entries; the limit is %d", size, registry.MaxCalls)
-	}
-	if request.GetDropped() < 0 {
-		return api.Errorf(api.CodeInvalidArgument, "dropped must not be negative")
-	}
-	for i, entry := range request.GetVerdicts() {
-		switch {
-		case entry.GetCount() < 1:
-			return api.Errorf(api.CodeInvalidArgument, "verdicts[%d].count must be at least 1, not %d", i, entry.GetCount())
-		case entry.GetShadow() && entry.GetReason() == "":
-			return api.Errorf(api.CodeInvalidArgument, "verdicts[%d] has shadow, and so needs a reason", i)
-		}
-	}
-	return nil
-}
 
 func (s *Service) admitAliases(aliases []string) error {
 	if len(aliases) > maxAliases {

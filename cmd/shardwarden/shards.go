@@ -1,0 +1,37 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/shardwarden/shardwarden/api"
+)
+
+type shardsCommand struct {
+	remote
+}
+
+func (c *shardsCommand) Run(ctx context.Context) error {
+	reply := &api.ListShardsResponse{}
+	if err := c.call(ctx, "/v1/shards/list", &api.ListShardsRequest{}, reply); err != nil {
+		return err
+	}
+	if len(reply.GetShards()) == 0 {
+		c.say("No shard heartbeats or holds a player.")
+		return nil
+	}
+	rows := [][]string{{"SHARD", "STATE", "PLAYERS", "MISSION", "LAST HEARTBEAT"}}
+	for _, shard := range reply.GetShards() {
+		heard := brief(time.Duration(shard.GetSilentMs())*time.Millisecond) + " ago"
+		if shard.GetState() == "no_heartbeat" {
+			heard = "-"
+		}
+		rows = append(rows, []string{shard.GetShard(), shard.GetState(), fmt.Sprint(shard.GetPlayers()), cmp.Or(shard.GetMission(), "-"), heard})
+	}
+	if c.table(rows); reply.GetTruncated() {
+		c.say("There are more shards than these.")
+	}
+	return nil
+}
