@@ -121,7 +121,9 @@ func movesAndAliases(w *world) {
 	w.want("moves", moves, "[disconnect@n1 connect@n2]")
 	w.want("aliases", w.player("p1").Aliases, "[Zoë 765]")
 	w.want("bearers", bearers("zoë"), "[p2 p1]")
+	w.n1.Alias("p3", "Οδυσσεύς", "Işık")
 	w.write(59 * time.Minute)
+	w.want("letters with two lower cases", []any{bearers("ΟΔΥΣΣΕΎΣ"), bearers("IŞIK")}, "[[p3] [p3]]")
 	w.want("bearers an hour on", bearers("zoë"), "[p2]")
 	w.want("aliases an hour on", w.player("p1").Aliases, "[]")
 

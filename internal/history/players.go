@@ -78,7 +78,10 @@ func (s *Store) Bearers(ctx context.Context, alias string) ([]string, error) {
 	return tables[0].fields(), nil
 }
 
-func bearersKey(alias string) tableKey { return tableKey{bearersOf, strings.ToLower(alias)} }
+// bearersKey goes by way of upper case, where the two forms of a sigma or an i meet.
+func bearersKey(alias string) tableKey {
+	return tableKey{bearersOf, strings.ToLower(strings.ToUpper(alias))}
+}
 
 // read returns tables with only their live rows, the latest first.
 func (s *Store) read(ctx context.Context, keys []tableKey) ([]table, time.Duration, error) {
