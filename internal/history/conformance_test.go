@@ -38,6 +38,7 @@ func TestConformance(t *testing.T) {
 		"many rpcs": {Config{}, countsAreBounded},
 		"top":       {Config{}, aSteadyOffenderRises},
 		"feed":      {hour, theFeedFollowsACursor},
+		"backlog":   {hour, aBacklogReachesBackByEntries},
 		"reports":   {Config{}, aReportIsTakenOnce},
 	}
 	for backend, open := range map[string]func(*testing.T) redis.UniversalClient{

@@ -2,6 +2,7 @@ package history
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -13,6 +14,10 @@ const (
 	maxPages       = 512 // mirrored in lua/feed.lua
 	entriesPerPage = 128
 	pagesPerRead   = 32
+	// backlogDepth is how many entries are searched for a backlog, give or take a read.
+	backlogDepth = pagesPerRead * entriesPerPage
+	// latest asks a backend for the last pages, and not for those after a number.
+	latest = -1
 )
 
 // A page is entries that were written together, as a serialized [api.TailResponse].
@@ -30,9 +35,6 @@ type excerpt struct {
 	last   int64
 	length int
 }
-
-// Latest is the cursor of a reader who has none yet.
-const Latest = -1
 
 // Feed is a stretch of the cluster's activity, oldest first.
 type Feed struct {
@@ -53,18 +55,42 @@ func (s *Store) Feed(ctx context.Context, cursor int64) (Feed, error) {
 	}
 	feed.Cursor = found.pages[len(found.pages)-1].number
 	feed.More = feed.Cursor < found.last
-	feed.Missed = cursor != Latest && found.length == maxPages && found.pages[0].number > cursor+1
+	feed.Missed = found.length == maxPages && found.pages[0].number > cursor+1
+	feed.Entries, err = s.entriesOf(found)
+	return feed, err
+}
+
+// Backlog returns the last few thousand entries, for a reader who has no cursor yet.
+func (s *Store) Backlog(ctx context.Context) (Feed, error) {
+	found, err := s.backend.pages(ctx, latest)
+	feed := Feed{Cursor: found.last}
+	for err == nil && len(found.pages) > 0 {
+		var earlier []Entry
+		earlier, err = s.entriesOf(found)
+		feed.Entries = append(earlier, feed.Entries...)
+		first := found.pages[0].number
+		if err != nil || len(feed.Entries) >= backlogDepth || found.last-first+1 == int64(found.length) {
+			break
+		}
+		found, err = s.backend.pages(ctx, first-1-pagesPerRead)
+		// At the start of the feed, a read runs on into what is known.
+		found.pages = slices.DeleteFunc(found.pages, func(p page) bool { return p.number >= first })
+	}
+	return feed, err
+}
+
+func (s *Store) entriesOf(found excerpt) (entries []Entry, _ error) {
 	for _, page := range found.pages {
 		if page.at <= found.now-s.config.Retention {
 			continue
 		}
 		var stored api.TailResponse
 		if proto.Unmarshal(page.entries, &stored) != nil {
-			return Feed{}, errDamaged
+			return nil, errDamaged
 		}
 		for _, activity := range stored.GetEntries() {
-			feed.Entries = append(feed.Entries, Entry{toTime(page.at), activity})
+			entries = append(entries, Entry{toTime(page.at), activity})
 		}
 	}
-	return feed, nil
+	return entries, nil
 }

@@ -78,7 +78,7 @@ func TestFormat1IsStillRead(t *testing.T) {
 	leaders, traffic, err := w.Top(w.ctx, time.Second, 5)
 	testkit.Must(t, err)
 	w.want("top", []any{leaders, traffic.Steps[0][accepted], traffic.Dropped}, "[[{p1 32} {p2 11}] 40 1]")
-	feed, err := w.Feed(w.ctx, Latest)
+	feed, err := w.Backlog(w.ctx)
 	testkit.Must(t, err)
 	w.want("feed", []any{len(feed.Entries), feed.Entries[0].Activity.GetKind()}, "[6 connect]")
 }

@@ -81,9 +81,12 @@ func aSteadyOffenderRises(w *world) {
 }
 
 func theFeedFollowsACursor(w *world) {
-	cursor := int64(Latest)
+	cursor := int64(latest)
 	read := func() (entries []string, feed Feed) {
-		feed, err := w.Feed(w.ctx, cursor)
+		feed, err := w.Backlog(w.ctx)
+		if cursor != latest {
+			feed, err = w.Feed(w.ctx, cursor)
+		}
 		testkit.Must(w.t, err)
 		for _, entry := range feed.Entries {
 			a := entry.Activity
@@ -116,12 +119,12 @@ func theFeedFollowsACursor(w *world) {
 	entries, feed = read()
 	w.want("and on", []any{entries[0], feed.Missed}, "[:::33 false]")
 	behind := cursor
-	cursor = Latest
+	cursor = latest
 	entries, feed = read()
-	w.want("the latest", []any{entries[len(entries)-1], feed.More, feed.Missed}, "[:::512 false false]")
+	w.want("the latest", []any{len(entries), entries[0], entries[len(entries)-1], feed.More, feed.Missed}, "[512 :::1 :::512 false false]")
 
 	w.write(time.Hour)
-	cursor = Latest
+	cursor = latest
 	entries, _ = read()
 	w.want("after the retention", entries, "[]")
 	w.n1.Event(&api.Activity{Kind: "clear"})
@@ -129,4 +132,23 @@ func theFeedFollowsACursor(w *world) {
 	cursor = behind
 	entries, _ = read()
 	w.want("with an old cursor", entries, "[n1:clear::0]")
+}
+
+func aBacklogReachesBackByEntries(w *world) {
+	backlog := func() (length int, first int64) {
+		feed, err := w.Backlog(w.ctx)
+		testkit.Must(w.t, err)
+		return len(feed.Entries), feed.Entries[0].Activity.GetCount()
+	}
+	for i := range int64(pagesPerRead + 5) { // a quiet cluster writes small pages
+		w.n1.Event(&api.Activity{Kind: "clear", Count: i})
+		w.write(time.Second)
+	}
+	w.want("of small pages", fmt.Sprint(backlog()), "37 0")
+	for i := range int64(backlogDepth) {
+		if w.n1.Event(&api.Activity{Kind: "clear", Count: 100 + i}); (i+1)%eventsPerWrite == 0 {
+			w.write(time.Second)
+		}
+	}
+	w.want("of full pages", fmt.Sprint(backlog()), "4096 100")
 }

@@ -36,18 +36,17 @@ func (s *Service) Tail(ctx context.Context, request *api.TailRequest) (*api.Tail
 	if s.tails.Add(1) > maxTails {
 		return nil, api.Errorf(api.CodeUnavailable, "this node has %d tails under way, which is the limit", maxTails)
 	}
-	if cursor == history.Latest {
-		s.recorder.Settle(ctx)
-		reply, _, err := s.readFeed(ctx, filter, cursor)
-		if err == nil {
-			reply.Entries = reply.Entries[max(len(reply.Entries)-int(request.GetBacklog()), 0):]
-		}
-		return reply, err
+	if request.GetCursor() == "" {
+		return s.backlog(ctx, filter)
 	}
 	waiting, cancel := context.WithTimeout(ctx, time.Duration(request.GetWaitMs())*time.Millisecond)
 	defer cancel()
 	for {
-		reply, feed, err := s.readFeed(ctx, filter, cursor)
+		feed, err := s.History.Feed(ctx, cursor)
+		if err != nil {
+			return nil, s.storeError("history", err)
+		}
+		reply, err := s.sift(ctx, feed, filter)
 		if err != nil || len(reply.GetEntries()) > 0 || feed.Missed || waiting.Err() != nil {
 			return reply, err
 		}
@@ -59,9 +58,22 @@ func (s *Service) Tail(ctx context.Context, request *api.TailRequest) (*api.Tail
 		case <-waiting.Done():
 			return reply, nil
 		case <-s.draining:
-			return reply, nil
+			return nil, s.Ready() // an empty reply would bring the reader back at once
 		}
 	}
+}
+
+func (s *Service) backlog(ctx context.Context, filter *tailFilter) (*api.TailResponse, error) {
+	s.recorder.Settle(ctx)
+	feed, err := s.History.Backlog(ctx)
+	if err != nil {
+		return nil, s.storeError("history", err)
+	}
+	reply, err := s.sift(ctx, feed, filter)
+	if err == nil {
+		reply.Entries = reply.Entries[max(len(reply.Entries)-int(filter.GetBacklog()), 0):]
+	}
+	return reply, err
 }
 
 // A tailFilter is a request, and what it takes a lookup to know of it.
@@ -88,7 +100,7 @@ func (s *Service) admitTail(ctx context.Context, request *api.TailRequest) (filt
 	if reason := request.GetReason(); tally.KnownReason(reason) != reason {
 		return nil, 0, api.Errorf(api.CodeInvalidArgument, "%q is not a reason", reason)
 	}
-	if cursor = history.Latest; request.GetCursor() != "" {
+	if request.GetCursor() != "" {
 		if cursor, err = strconv.ParseInt(request.GetCursor(), 10, 64); err != nil || cursor < 0 {
 			return nil, 0, api.Errorf(api.CodeInvalidArgument, "cursor %.64q is not from a reply", request.GetCursor())
 		}
@@ -97,15 +109,14 @@ func (s *Service) admitTail(ctx context.Context, request *api.TailRequest) (filt
 	return filter, cursor, err
 }
 
-func (s *Service) readFeed(ctx context.Context, filter *tailFilter, cursor int64) (*api.TailResponse, history.Feed, error) {
-	feed, err := s.History.Feed(ctx, cursor)
+// sift keeps the entries that pass the filter.
+func (s *Service) sift(ctx context.Context, feed history.Feed, filter *tailFilter) (_ *api.TailResponse, err error) {
 	var identities []string
-	if err == nil && filter.GetPlayer() != "" && len(feed.Entries) > 0 {
+	if filter.GetPlayer() != "" && len(feed.Entries) > 0 {
 		// Asked each time, since the player may only just have connected.
-		identities, err = s.goingBy(ctx, filter.GetPlayer())
-	}
-	if err != nil {
-		return nil, feed, s.storeError("history", err)
+		if identities, err = s.goingBy(ctx, filter.GetPlayer()); err != nil {
+			return nil, s.storeError("history", err)
+		}
 	}
 	reply := &api.TailResponse{Cursor: strconv.FormatInt(feed.Cursor, 10), Missed: feed.Missed}
 	for _, entry := range feed.Entries {
@@ -113,7 +124,7 @@ func (s *Service) readFeed(ctx context.Context, filter *tailFilter, cursor int64
 			reply.Entries = append(reply.Entries, s.activity(entry))
 		}
 	}
-	return reply, feed, nil
+	return reply, nil
 }
 
 func (f *tailFilter) passes(activity *api.Activity, identities []string) bool {
