@@ -3,12 +3,10 @@ package history
 import (
 	"context"
 	"crypto/rand"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/tally"
 )
 
@@ -20,13 +18,6 @@ const (
 	maxEvents = 32768
 	// After a write of more updates than this, a reader does not ask for one early.
 	lightWrite = 64
-)
-
-// The kinds of [api.Activity] that are not events on the bus.
-const (
-	KindRefusal = "refusal"
-	KindShadow  = "shadow"
-	KindConnect = "connect"
 )
 
 // Hooks connect a [Recorder] to its node. All are required.
@@ -61,13 +52,6 @@ type Recorder struct {
 	events []event
 }
 
-type event struct {
-	Entry
-	// move puts it among the moves of its identity.
-	move    bool
-	aliases []string
-}
-
 // NewRecorder returns a Recorder that needs [Recorder.Run].
 func NewRecorder(store *Store, hooks Hooks) *Recorder {
 	r := &Recorder{store: store, hooks: hooks, writer: rand.Text()[:12], flushes: make(chan chan struct{})}
@@ -77,50 +61,8 @@ func NewRecorder(store *Store, hooks Hooks) *Recorder {
 	return r
 }
 
-// Event adds activity to the feed, and takes it over.
-func (r *Recorder) Event(activity *api.Activity) {
-	r.queue(event{Entry: Entry{Activity: activity}})
-}
-
-// Move is [Recorder.Event] for a connect, a move or a disconnect, which also goes
-// into the player's history.
-func (r *Recorder) Move(activity *api.Activity, aliases ...string) {
-	r.queue(event{Entry{Activity: activity}, true, aliases})
-}
-
-// Alias notes aliases of a player who has not moved.
-func (r *Recorder) Alias(identity string, aliases ...string) {
-	if len(aliases) > 0 {
-		r.queue(event{Entry: Entry{Activity: &api.Activity{Identity: identity}}, aliases: aliases})
-	}
-}
-
 // DroppedElsewhere counts refusals that were reported without their players.
 func (r *Recorder) DroppedElsewhere(count int64) { r.droppedElsewhere.Add(count) }
-
-func (r *Recorder) queue(next event) {
-	if r.Tally == nil {
-		return
-	}
-	next.At, next.Activity.Node = time.Now(), r.hooks.Node
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if len(r.events) == maxEvents {
-		r.hooks.Dropped(1, nil)
-		return
-	}
-	r.events = append(r.events, next)
-}
-
-func (r *Recorder) takeEvents() []event {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	taken := slices.Clone(r.events[:min(len(r.events), eventsPerWrite)])
-	if r.events = slices.Delete(r.events, 0, len(taken)); len(r.events) == 0 {
-		r.events = nil
-	}
-	return taken
-}
 
 // Run writes until ctx ends.
 func (r *Recorder) Run(ctx context.Context) {
@@ -140,13 +82,31 @@ func (r *Recorder) Run(ctx context.Context) {
 	}
 }
 
-// Flush has the next write happen now, and waits for it, but no longer than for a read.
+// Flush is for a node that stops. It has all that waits written, but takes no longer
+// than a read may.
 func (r *Recorder) Flush(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, r.store.config.Timeout)
+	defer cancel()
+	for r.writeNow(ctx); ctx.Err() == nil && r.hasEvents(); {
+		r.writeNow(ctx)
+	}
+}
+
+// Settle is for a reader, who should find what this node has just decided. Under
+// load it does nothing, so that readers cannot raise the cost.
+func (r *Recorder) Settle(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, r.store.config.Timeout)
+	defer cancel()
+	if !r.busy.Load() {
+		r.writeNow(ctx)
+	}
+}
+
+// writeNow has [Recorder.Run] write ahead of time, and waits for that.
+func (r *Recorder) writeNow(ctx context.Context) {
 	if r.Tally == nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, r.store.config.Timeout)
-	defer cancel()
 	done := make(chan struct{})
 	select {
 	case r.flushes <- done:
@@ -155,14 +115,6 @@ func (r *Recorder) Flush(ctx context.Context) {
 	select {
 	case <-done:
 	case <-ctx.Done():
-	}
-}
-
-// Settle is [Recorder.Flush] for a reader, who should find what this node has just
-// decided. Under load it does nothing, so that readers cannot raise the cost.
-func (r *Recorder) Settle(ctx context.Context) {
-	if !r.busy.Load() {
-		r.Flush(ctx)
 	}
 }
 
