@@ -28,11 +28,11 @@ var cooldown = registry.Definition{
 }
 
 func (c *historyCommand) Run(ctx context.Context, b *bench) error {
-	off, offErr := b.historyShard(ctx, "0")
+	off, offErr := b.historyShard(ctx, "--history-retention", "0", "--abuse-limit", "0")
 	if offErr != nil {
 		return offErr
 	}
-	on, err := b.historyShard(ctx, "24h")
+	on, err := b.historyShard(ctx)
 	if err != nil {
 		return err
 	}
@@ -71,7 +71,7 @@ func thenWriting(one contender) contender {
 }
 
 // historyShard returns a client of a node with a Redis of its own.
-func (b *bench) historyShard(ctx context.Context, retention string) (*client.Client, error) {
+func (b *bench) historyShard(ctx context.Context, flags ...string) (*client.Client, error) {
 	server, err := b.redis(ctx)
 	if err != nil {
 		return nil, err
@@ -80,7 +80,7 @@ func (b *bench) historyShard(ctx context.Context, retention string) (*client.Cli
 	if err != nil {
 		return nil, err
 	}
-	node, err := rig.NewNode(b.binary, dir, "n1", "--redis", server.URL(), "--history-retention", retention)
+	node, err := rig.NewNode(b.binary, dir, "n1", append(flags, "--redis", server.URL())...)
 	if err != nil {
 		return nil, err
 	}

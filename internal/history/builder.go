@@ -31,18 +31,22 @@ func newBuilder(writer string, number int64, hooks Hooks) *builder {
 	}
 }
 
-// change puts a row at the top of a table.
-func (b *builder) change(key tableKey, field, text string, count int64, at time.Time) *update {
+func (b *builder) updateOf(key tableKey) *update {
 	u := b.byKey[key]
 	if u == nil {
 		u = &update{tableKey: key}
 		bucket := bucketOf(key.name)
 		b.byKey[key], b.updates[bucket] = u, append(b.updates[bucket], u)
 	}
+	return u
+}
+
+// change puts a row at the top of a table.
+func (b *builder) change(key tableKey, field, text string, count int64, at time.Time) {
+	u := b.updateOf(key)
 	u.changes = slices.DeleteFunc(u.changes, func(c change) bool { return c.field == field })
 	u.changes = slices.Insert(u.changes, 0, change{field, text, count, b.now.Sub(at).Truncate(time.Microsecond)})
 	u.changes = u.changes[:min(len(u.changes), key.kind.maxRows())]
-	return u
 }
 
 func (b *builder) addEvents(events []event) {
@@ -74,8 +78,7 @@ func (b *builder) addVerdicts(summary tally.Summary) {
 			totals[row.Verdict] += row.Count
 			b.weight += row.Count
 			if player.Identity != "" {
-				key := tableKey{refusalsOf, player.Identity}
-				b.change(key, fieldOf(row.Verdict)+" "+row.Shard, row.Message, row.Count, row.At).blamed = player.Blamed
+				b.change(tableKey{refusalsOf, player.Identity}, fieldOf(row.Verdict)+" "+row.Shard, row.Message, row.Count, row.At)
 			}
 			b.feed = append(b.feed, Entry{row.At, &api.Activity{
 				Kind: kindOf(row.Verdict), Node: b.hooks.Node, Shard: row.Shard, Identity: player.Identity,
@@ -91,6 +94,15 @@ func (b *builder) addVerdicts(summary tally.Summary) {
 	}
 	if summary.Dropped > 0 {
 		b.counts[droppedField] = summary.Dropped
+	}
+}
+
+// addBlame is all that it takes to notice abuse.
+func (b *builder) addBlame(players []*tally.Player) {
+	for _, player := range players {
+		if player.Identity != "" && player.Blamed > 0 {
+			b.updateOf(tableKey{refusalsOf, player.Identity}).blamed = player.Blamed
+		}
 	}
 }
 

@@ -29,17 +29,18 @@ func TestConformance(t *testing.T) {
 		config Config
 		run    func(*world)
 	}{
-		"refusals":  {hour, refusalsAddUpAndExpire},
-		"moves":     {hour, movesAndAliases},
-		"bounds":    {Config{MaxPlayers: 2 * buckets}, theOldestMakeRoom},
-		"abuse":     {Config{AbuseLimit: 100, Retention: time.Minute}, abuseIsRaisedOnce},
-		"no abuse":  {Config{AbuseLimit: Off}, nothingIsAbuse},
-		"traffic":   {Config{}, trafficOverTime},
-		"many rpcs": {Config{}, countsAreBounded},
-		"top":       {Config{}, aSteadyOffenderRises},
-		"feed":      {hour, theFeedFollowsACursor},
-		"backlog":   {hour, aBacklogReachesBackByEntries},
-		"reports":   {Config{}, aReportIsTakenOnce},
+		"refusals":   {hour, refusalsAddUpAndExpire},
+		"moves":      {hour, movesAndAliases},
+		"bounds":     {Config{MaxPlayers: 2 * buckets}, theOldestMakeRoom},
+		"abuse":      {Config{AbuseLimit: 100, Retention: time.Minute}, abuseIsRaisedOnce},
+		"no abuse":   {Config{AbuseLimit: Off}, nothingIsAbuse},
+		"only abuse": {Config{AbuseLimit: 100, Retention: Off}, abuseNeedsNoHistory},
+		"traffic":    {Config{}, trafficOverTime},
+		"many rpcs":  {Config{}, countsAreBounded},
+		"top":        {Config{}, aSteadyOffenderRises},
+		"feed":       {hour, theFeedFollowsACursor},
+		"backlog":    {hour, aBacklogReachesBackByEntries},
+		"reports":    {Config{}, aReportIsTakenOnce},
 	}
 	for backend, open := range map[string]func(*testing.T) redis.UniversalClient{
 		"memory":  func(*testing.T) redis.UniversalClient { return nil },
@@ -169,48 +170,6 @@ func theOldestMakeRoom(w *world) {
 	}
 	rows := w.player("rotator").Refusals
 	w.want("rows of one player", []any{len(rows), rows[0].RPCID}, "[32 1049]")
-}
-
-func abuseIsRaisedOnce(w *world) {
-	for range 12 { // never more than the limit in a minute
-		refuse(w.n1, "eu", "p1", tooFar, 16)
-		refuse(w.n2, "eu", "p1", inShadow, 1000)
-		refuse(w.n2, "eu", "p1", unavailable, 1000)
-		refuse(w.n2, "eu", "", tooFar, 1000)
-		w.write(10 * time.Second)
-	}
-	refuse(w.n1, "eu", "p1", tooFar, 20)
-	w.write(time.Second)
-	w.want("at the limit", len(w.abuses), "0")
-
-	refuse(w.n2, "us", "p1", inShadow, 1000)
-	refuse(w.n2, "us", "p1", limited, 1)
-	w.write(0)
-	w.want("noted", w.player("p1").AbuseAt.Sub(toTime(w.now)), "0s")
-	for range abuseQuiet / (10 * time.Second) {
-		refuse(w.n1, "eu", "p1", tooFar, 500)
-		refuse(w.n2, "us", "p1", tooFar, 500)
-		w.write(10 * time.Second)
-	}
-	if len(w.abuses) != 1 {
-		w.t.Fatalf("raised %+v", w.abuses)
-	}
-	first := w.abuses[0]
-	w.want("the event", []any{first.Identity, first.Refusals, first.Mostly.Shard, first.Mostly.Reason}, "[p1 101 us rate_limited]")
-
-	refuse(w.n1, "eu", "p1", tooFar, 1)
-	refuse(w.n2, "us", "p1", tooFar, 1)
-	w.write(time.Hour)
-	w.want("after the quiet time", len(w.abuses), "2")
-	refuse(w.n1, "eu", "p1", tooFar, 100)
-	w.write(0)
-	w.want("after a long pause", len(w.abuses), "2")
-}
-
-func nothingIsAbuse(w *world) {
-	refuse(w.n1, "eu", "p1", tooFar, 1e9)
-	w.write(0)
-	w.want("abuses", len(w.abuses), "0")
 }
 
 func aReportIsTakenOnce(w *world) {

@@ -40,7 +40,7 @@ func (r *Recorder) Alias(identity string, aliases ...string) {
 }
 
 func (r *Recorder) queue(next event) {
-	if r.Tally == nil {
+	if r.store.Retention() == 0 {
 		return
 	}
 	next.At, next.Activity.Node = time.Now(), r.hooks.Node

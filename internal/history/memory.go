@@ -83,7 +83,9 @@ func (m *memory) write(_ context.Context, batch *batch) (offences []offence, _ e
 				offences = append(offences, offence{u.name, minute})
 			}
 			for i, step := range rankedSteps {
-				m.period(step, now).rank(bucket, u.name, t.meter.ranked[i])
+				if m.config.Retention > 0 {
+					m.period(step, now).rank(bucket, u.name, t.meter.ranked[i])
+				}
 			}
 		}
 	}

@@ -35,7 +35,7 @@ type Hooks struct {
 // Recorder takes down what one node decides. It is safe for concurrent use, and
 // never makes a caller wait for the store.
 type Recorder struct {
-	// Tally is nil if the history is turned off.
+	// Tally is nil if both the history and abuse events are turned off.
 	*tally.Tally
 	store *Store
 	hooks Hooks
@@ -55,7 +55,7 @@ type Recorder struct {
 // NewRecorder returns a Recorder that needs [Recorder.Run].
 func NewRecorder(store *Store, hooks Hooks) *Recorder {
 	r := &Recorder{store: store, hooks: hooks, writer: rand.Text()[:12], flushes: make(chan chan struct{})}
-	if store.Retention() > 0 {
+	if store.Retention() > 0 || store.config.AbuseLimit > 0 {
 		r.Tally = tally.New(playersPerWrite)
 	}
 	return r
@@ -125,8 +125,11 @@ func (r *Recorder) write(ctx context.Context) {
 	}
 	r.batches++
 	b := newBuilder(r.writer, r.batches, r.hooks)
-	b.addEvents(events)
-	b.addVerdicts(summary)
+	if r.store.Retention() > 0 {
+		b.addEvents(events)
+		b.addVerdicts(summary)
+	}
+	b.addBlame(summary.Players)
 	r.busy.Store(len(b.byKey) > lightWrite)
 	offences, err := r.store.backend.write(ctx, b.finish())
 	if err != nil && ctx.Err() == nil {

@@ -19,7 +19,7 @@ import (
 	"time"
 )
 
-// Off is the Retention that keeps nothing, and the AbuseLimit that nobody passes.
+// Off is the Retention that keeps no history, and the AbuseLimit that nobody passes.
 const Off = -1
 
 const (
@@ -58,7 +58,8 @@ type Store struct {
 	config  Config
 }
 
-// Retention is 0 if the history is turned off. Such a Store must not be used further.
+// Retention is 0 if the history is turned off. Such a Store still notices abuse, but
+// has nothing to read.
 func (s *Store) Retention() time.Duration { return max(s.config.Retention, 0) }
 
 // A backend's times are durations since 1970, in whole microseconds.

@@ -14,14 +14,17 @@ func (s *Service) ReportVerdicts(ctx context.Context, request *api.ReportVerdict
 	if err := cmp.Or(s.admit(need("shard", request.GetShard()), optional("request_id", request.GetRequestId())), checkReport(request)); err != nil {
 		return nil, err
 	}
-	counts, err := s.History.Retention() > 0, error(nil)
-	if counts && request.GetRequestId() != "" {
-		if counts, err = s.History.FirstReport(detach(ctx), request.GetShard(), request.GetRequestId()); err != nil {
+	if s.recorder.Tally == nil {
+		return &api.ReportVerdictsResponse{}, nil
+	}
+	if request.GetRequestId() != "" {
+		first, err := s.History.FirstReport(detach(ctx), request.GetShard(), request.GetRequestId())
+		if err != nil {
 			return nil, s.storeError("history", err)
 		}
-	}
-	if !counts {
-		return &api.ReportVerdictsResponse{}, nil
+		if !first {
+			return &api.ReportVerdictsResponse{}, nil
+		}
 	}
 	for _, entry := range request.GetVerdicts() {
 		verdict := tally.Verdict{RPCID: entry.GetRpcId(), Reason: tally.KnownReason(entry.GetReason()), Shadow: entry.GetShadow()}

@@ -69,7 +69,7 @@ func TestOnALoneNode(t *testing.T) {
 func TestWithoutAHistoryOnlyThePresentIsKnown(t *testing.T) {
 	t.Parallel()
 	server := testkit.Redis(t)
-	d := lone(t, node.Config{Redis: redisconn.Config{URL: server.URL()}, History: history.Config{Retention: history.Off}})
+	d := lone(t, node.Config{Redis: redisconn.Config{URL: server.URL()}, History: history.Config{Retention: history.Off, AbuseLimit: history.Off}})
 	d.post("/v1/players/connect", `{"shard": "eu", "identity": "p1", "aliases": ["One"]}`)
 	d.check("eu", "p1", loot, 2)
 	d.post("/v1/verdicts/report", `{"shard": "eu", "request_id": "1", "verdicts": [{"rpc_id": 2, "count": 1}]}`)
@@ -81,6 +81,15 @@ func TestWithoutAHistoryOnlyThePresentIsKnown(t *testing.T) {
 	if keys, err := server.Do(t.Context(), "KEYS", "*history*").StringSlice(); err != nil || len(keys) > 0 {
 		t.Errorf("Redis holds %q (%v)", keys, err)
 	}
+}
+
+func TestAbuseIsRaisedWithoutAHistory(t *testing.T) {
+	t.Parallel()
+	d := lone(t, node.Config{History: history.Config{Retention: history.Off, AbuseLimit: 5}})
+	d.check("eu", "p1", open, 3)
+	d.post("/v1/verdicts/report", `{"shard": "eu", "request_id": "1", "verdicts": [{"rpc_id": 2, "reason": "too_far", "count": 3, "identity": "p1"}]}`)
+	d.post("/v1/messages/receive", `{"shard": "eu", "wait_ms": 8000}`).Want(t, http.StatusOK,
+		"deliveries.0.sender", "p1", "deliveries.0.text", "6 refusals in a minute, mostly Mod.Open too_far")
 }
 
 func TestANodeThatStopsWritesWhatItHas(t *testing.T) {

@@ -98,7 +98,7 @@ return once(function(retention)
   end
   for kind, scored in pairs(written) do keep_bound(kind, scored, life) end
   for _, board in ipairs(boards) do
-    if #board > 0 then
+    if #board > 0 and retention > 0 then
       add_all(board.key, board)
       call('ZREMRANGEBYRANK', board.key, 0, -LEADERS - 1)
       call('PEXPIRE', board.key, period_life(board.step, retention))
