@@ -28,9 +28,9 @@ var cooldown = registry.Definition{
 }
 
 func (c *historyCommand) Run(ctx context.Context, b *bench) error {
-	off, offErr := b.historyShard(ctx, "--history-retention", "0", "--abuse-limit", "0")
-	if offErr != nil {
-		return offErr
+	off, err := b.historyShard(ctx, "--history-retention", "0", "--abuse-limit", "0")
+	if err != nil {
+		return err
 	}
 	on, err := b.historyShard(ctx)
 	if err != nil {
@@ -52,8 +52,8 @@ func (c *historyCommand) Run(ctx context.Context, b *bench) error {
 			continue
 		}
 		all, err := turns{c.Rounds, c.Length}.take(ctx, work.title,
-			system{"without a history", load.Through(off, work.def)}.under(work.plan),
-			thenWriting(system{"with it", load.Through(on, work.def)}.under(work.plan)))
+			underWay(system{"without a history", load.Through(off, work.def)}.under(work.plan)),
+			underWay(system{"with it", load.Through(on, work.def)}.under(work.plan)))
 		if err != nil {
 			return err
 		}
@@ -62,10 +62,13 @@ func (c *historyCommand) Run(ctx context.Context, b *bench) error {
 	return nil
 }
 
-// thenWriting keeps the last write of a turn from slowing the next contender.
-func thenWriting(one contender) contender {
+// underWay measures a contender only after it has run for the time between two writes.
+// By then the other's last write is over, and its own next one is of full size.
+func underWay(one contender) contender {
 	return contender{one.name, func(ctx context.Context, length time.Duration) load.Result {
-		defer time.Sleep(1050 * time.Millisecond)
+		if start := one.run(ctx, 1050*time.Millisecond); start.Failed > 0 {
+			return start
+		}
 		return one.run(ctx, length)
 	}}
 }

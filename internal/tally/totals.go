@@ -24,10 +24,10 @@ var reasons = [...]registry.Reason{
 }
 
 func indexOf(reason string) int {
-	if reason == "" {
-		return 0
+	if i := slices.Index(reasons[:], registry.Reason(reason)); i >= 0 {
+		return i
 	}
-	return max(slices.Index(reasons[:], registry.Reason(reason)), 1)
+	return 1 // otherReason
 }
 
 // KnownReason returns reason, or "other" for one that a newer library has made up.
@@ -55,21 +55,26 @@ const taken, kindMask = 1 << 31, 1<<31 - 1
 
 //nolint:gosec // the conversions only move bits
 func (t *totals) add(verdict Verdict, calls int64) {
-	kind := 2 * indexOf(verdict.Reason)
-	if verdict.Shadow {
-		kind++
-	}
-	if verdict.Reason == string(registry.Unregistered) {
-		verdict.RPCID = 0 // a player can make up any number of them
+	kind := 0
+	if verdict.Reason != "" {
+		kind = 2 * indexOf(verdict.Reason)
+		if verdict.Shadow {
+			kind++
+		}
+		if verdict.Reason == string(registry.Unregistered) {
+			verdict.RPCID = 0 // a player can make up any number of them
+		}
 	}
 	key := uint64(uint32(verdict.RPCID))<<32 | taken | uint64(kind)
 	table, home := t.current.Load(), key*0x9E3779B97F4A7C15>>(64-slotBits)
 	for probe := range uint64(maxProbes) {
 		slot := &table.slots[(home+probe)%(1<<slotBits)]
-		if slot.key.Load() == 0 {
+		owner := slot.key.Load()
+		if owner == 0 {
 			slot.key.CompareAndSwap(0, key)
+			owner = slot.key.Load()
 		}
-		if slot.key.Load() == key {
+		if owner == key {
 			slot.count.Add(calls)
 			return
 		}
