@@ -46,3 +46,23 @@ func TestAReportWhoseReplyIsLostCountsOnce(t *testing.T) {
 		return nil
 	})
 }
+
+func TestAReportThatComesTooLateBlamesNobody(t *testing.T) {
+	t.Parallel()
+	var reachable atomic.Bool
+	cutOff := func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+		if method == api.Shardwarden_ReportVerdicts_FullMethodName && !reachable.Load() {
+			return status.Error(codes.Unavailable, "the network is down")
+		}
+		return invoke(ctx, method, request, reply, conn, options...)
+	}
+	address := testnode.Start(t, node.Config{}).Address()
+	shard := dial(t, client.Config{Servers: []string{address}, DialOptions: []grpc.DialOption{grpc.WithUnaryInterceptor(cutOff)}})
+	check(t, shard, callOf(use, "early"), registry.WrongTargetType)
+	shard.Report()
+	check(t, shard, callOf(use, "late"), registry.WrongTargetType)
+	shard.ExpireReport()
+	reachable.Store(true)
+	shard.Report()
+	testnode.Get(t, address, "/v1/verdicts/top").Want(t, http.StatusOK, "dropped", "1", "players.0.identity", "late", "players.1", "absent")
+}
