@@ -5,6 +5,13 @@ import { link, linkWith } from "../core/route.js";
 
 /** @typedef {"good" | "warning" | "bad" | "shadow" | "accent" | "quiet"} Tone */
 
+/**
+ * Text that others chose. Its direction stays its own, and if it is long it may break
+ * anywhere, so as not to push a table's other columns out of sight.
+ * @param {string} text
+ */
+export const verbatim = (text) => h("bdi", { class: text.length > 32 ? "long" : "" }, text);
+
 /** @param {Tone} tone @param {...Content} content */
 export const badge = (tone, ...content) => h("span.badge", { class: tone }, ...content);
 
@@ -56,13 +63,13 @@ export function switcher(label, name, current, choices) {
 }
 
 /** @param {string} name */
-export const moduleLink = (name) => h("a", { href: link("registry/module", { name }) }, h("bdi", name));
+export const moduleLink = (name) => h("a", { href: link("registry/module", { name }) }, verbatim(name));
 
 /** @param {number} id @param {string} name empty for an id without a definition */
-export const rpcLink = (id, name) => h("a", { href: link("registry/rpc", { id }) }, h("bdi", name || `id ${id}`));
+export const rpcLink = (id, name) => h("a", { href: link("registry/rpc", { id }) }, verbatim(name || `id ${id}`));
 
 /** @param {string} id */
-export const playerLink = (id, name = id) => h("a", { href: link("player", { id }) }, h("bdi", name));
+export const playerLink = (id, name = id) => h("a", { href: link("player", { id }) }, verbatim(name));
 
 /** @param {string} name */
-export const shardLink = (name) => h("a", { href: link("shards", { q: name }) }, h("bdi", name));
+export const shardLink = (name) => h("a", { href: link("shards", { q: name }) }, verbatim(name));

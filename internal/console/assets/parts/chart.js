@@ -65,13 +65,16 @@ export function chart(label, { starts, seconds }, series) {
       { ...slider, on: { pointerleave: leave, blur: leave, keydown: (event) => move(event, starts) } },
       starts.map(bar),
     ),
-    h("div.times", { "aria-hidden": "true" }, times(starts, seconds)),
+    h(
+      "div.times",
+      { "aria-hidden": "true" },
+      at < 0 ? times(starts, seconds) : h("span.period", { vars: { share: (at + 0.5) / starts.length } }, period),
+    ),
     h(
       "figcaption",
       readout.map(({ name, colour, count }) =>
         h("span.keyed", { key: name, vars: { colour } }, name, h("b", number(count))),
       ),
-      h("span.period", period),
     ),
   );
 }
@@ -97,5 +100,5 @@ function times(starts, seconds) {
 /** The next number whose half is round too. @param {number} rate */
 function roundUp(rate) {
   const power = 10 ** Math.floor(Math.log10(Math.max(rate, 0.1)));
-  return ([1, 2, 3, 4, 6, 8].find((factor) => factor * power >= rate) ?? 10) * power;
+  return ([1, 1.2, 1.6, 2, 2.4, 3, 4, 5, 6, 8].find((factor) => factor * power >= rate) ?? 10) * power;
 }

@@ -4,7 +4,7 @@
 /** @import { Icon } from "./icons.js" */
 
 import { h } from "../core/dom.js";
-import { ago } from "../core/format.js";
+import { clock } from "../core/format.js";
 import { icon } from "./icons.js";
 
 /**
@@ -53,7 +53,7 @@ export function show({ data, failure, at, borrowed }, draw) {
   return h(
     "div.reading",
     { class: failure ? "outdated" : "", "aria-busy": borrowed && "true" },
-    mark && notice("warning", `Last updated ${ago(Date.now() - at)}.`, sentence(failure.message)),
+    mark && notice("warning", `Last updated at ${clock(at)}.`, sentence(failure.message)),
     draw(data),
   );
 }
@@ -73,7 +73,7 @@ export function failed({ code, message }) {
         h("code", "shardwarden token create NAME --role read"),
       );
     case "unreachable":
-      return empty("unplugged", "Waiting for the node", "This fills in as soon as it answers.");
+      return empty("offline", "Waiting for the node", "This fills in as soon as it answers.");
     case "unavailable":
       return empty("clock", "Not available just now", `${sentence(message)} The console keeps trying.`);
     default:

@@ -5,9 +5,9 @@ import { number } from "../core/format.js";
 import { linkWith } from "../core/route.js";
 
 /**
- * On a phone, a row becomes a card under its "main" cell.
+ * On a phone, a row becomes a card under its "main" cell, and a "wide" one gets a line.
  * @template Row
- * @typedef {{title: string, kind?: "main" | "number" | "tight" | "bar", cell: (row: Row) => Content}} Column
+ * @typedef {{title: string, kind?: "main" | "wide" | "number" | "tight" | "bar" | "action", cell: (row: Row) => Content}} Column
  */
 
 /**

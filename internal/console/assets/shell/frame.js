@@ -1,10 +1,10 @@
 /** @import { Reading } from "../core/live.js" */
 
 import { h } from "../core/dom.js";
-import { ago } from "../core/format.js";
+import { clock } from "../core/format.js";
 import { live, refreshAll } from "../core/live.js";
 import { here, link } from "../core/route.js";
-import { state } from "../parts/bits.js";
+import { state, verbatim } from "../parts/bits.js";
 import { icon } from "../parts/icons.js";
 import { consoleOf } from "../views/nodes.js";
 import { sections, viewAt } from "./sections.js";
@@ -56,7 +56,7 @@ function connection({ data, failure }) {
 function account({ info, role }) {
   if (!info) return h("span.account", "No token needed");
   const props = { type: "button", title: "Sign out", "aria-label": "Sign out", on: { click: () => signOut("") } };
-  return [h("span.account", h("bdi", info.name), ` · ${role}`), h("button.round", props, icon("leave"))];
+  return [h("span.account", verbatim(info.name), ` · ${role}`), h("button.round", props, icon("leave"))];
 }
 
 /** @param {Reading<Api<"ClusterStatusResponse">>} status */
@@ -64,11 +64,11 @@ function banner({ data, at }) {
   const others = data?.members.filter((member) => member.id !== data.node) ?? [];
   return h(
     "div.banner",
-    icon("unplugged"),
+    icon("offline"),
     h(
       "p",
       h("strong", { role: "alert" }, `${data?.node ?? "The node"} does not answer.`),
-      data && ` Its last word was ${ago(Date.now() - at)}.`,
+      data && ` What you see is from ${clock(at)}.`,
       " The console keeps trying.",
     ),
     h(

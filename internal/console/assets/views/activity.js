@@ -3,7 +3,7 @@
 
 import { h } from "../core/dom.js";
 import { clock, count, date } from "../core/format.js";
-import { playerLink, quiet, shardLink, state } from "../parts/bits.js";
+import { playerLink, quiet, shardLink, state, verbatim } from "../parts/bits.js";
 import { table } from "../parts/table.js";
 
 /** @param {Api<"Activity">} entry @returns {[Tone, ...Content[]]} */
@@ -23,9 +23,9 @@ function story({ kind, shard, from_shard, transfer, message, count: players }) {
         `, ${count(players, "player")}`,
       ];
     case "abuse":
-      return ["bad", "Abuse on ", shardLink(shard), message && ": ", h("bdi", message)];
+      return ["bad", "Abuse on ", shardLink(shard), message && ": ", verbatim(message)];
     default:
-      return ["quiet", h("bdi", message || kind)];
+      return ["quiet", verbatim(message || kind)];
   }
 }
 

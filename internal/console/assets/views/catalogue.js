@@ -5,7 +5,7 @@ import { h } from "../core/dom.js";
 import { duration, number } from "../core/format.js";
 import { follow, live } from "../core/live.js";
 import { numberParam } from "../core/route.js";
-import { badge, moduleLink, mono, quiet, rpcLink } from "../parts/bits.js";
+import { badge, moduleLink, mono, quiet, rpcLink, verbatim } from "../parts/bits.js";
 import { notice } from "../parts/panel.js";
 import { pager, pageSize, table } from "../parts/table.js";
 import { holdingsOf } from "./idspace.js";
@@ -46,7 +46,7 @@ export function definitionTable({ rpcs, total }, { withModules }) {
       withModules && { title: "Module", cell: ({ module }) => moduleLink(module) },
       { title: "Id", cell: ({ id }) => mono(id) },
       { title: "Direction", cell: ({ direction }) => h("span.unbroken", directionOf(direction)) },
-      { title: "Rules", cell: (rpc) => h("span.row.close", ruleBadges(rpc)) },
+      { title: "Rules", kind: "wide", cell: (rpc) => h("span.row.close", ruleBadges(rpc)) },
     ]),
     pager(numberParam("skip", 0), total),
   ];
@@ -63,12 +63,12 @@ function ruleBadges(rpc) {
     rpc.min_interval_ms > 0 &&
       badge("accent", `every ${duration(rpc.min_interval_ms)}`, rpc.burst > 1 && `, burst ${rpc.burst}`),
     rpc.max_distance > 0 && badge("accent", `within ${number(rpc.max_distance)}`),
-    rpc.target_type && badge("quiet", h("bdi", rpc.target_type)),
+    rpc.target_type && badge("quiet", verbatim(rpc.target_type)),
     rpc.require_authenticated_sender && badge("quiet", "authenticated"),
     rpc.require_alive_sender && badge("quiet", "alive"),
     rpc.require_target_ownership && badge("quiet", "owner"),
     rpc.survives_disconnect && badge("quiet", "survives disconnect"),
     rpc.relay && badge("quiet", "relay"),
   ];
-  return badges.some(Boolean) ? badges : quiet("None");
+  return badges.some(Boolean) ? badges : quiet("No rules");
 }

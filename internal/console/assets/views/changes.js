@@ -3,7 +3,7 @@
 import { h } from "../core/dom.js";
 import { count, date, number } from "../core/format.js";
 import { live } from "../core/live.js";
-import { badge, mono, quiet } from "../parts/bits.js";
+import { badge, mono, quiet, verbatim } from "../parts/bits.js";
 import { empty, panel, show } from "../parts/panel.js";
 
 /** @type {Record<string, Tone>} */
@@ -16,27 +16,26 @@ const tones = {
   removed: "bad",
 };
 
+/** @param {string} detail */
+const arrows = (detail) => verbatim(detail.replaceAll(" -> ", " → "));
+
 /** @param {Api<"Change">} change */
-function subject({ kind, module, name, id }) {
+function describe({ kind, module, name, id, detail }) {
+  const more = detail && h("small.mono", arrows(detail));
   switch (kind) {
     case "rpc":
-      return [h("b", h("bdi", `${module}.${name}`)), " ", id !== 0 && quiet(mono(id))];
+      return [h("b", verbatim(`${module}.${name}`)), " ", id !== 0 && quiet(mono(id)), more];
     case "reserved_id":
-      return [h("b", h("bdi", module)), " reserved id ", mono(id)];
+      return [h("b", verbatim(module)), " reserved id ", mono(id), more];
     default:
-      return [h("b", h("bdi", module)), ` ${kind}`];
+      return [h("b", verbatim(module)), ` ${kind} `, mono(arrows(detail))];
   }
 }
 
 /** @param {Api<"Change">[]} changes @param {number} most */
 export function changeList(changes, most) {
   /** @param {Api<"Change">} change */
-  const line = (change) =>
-    h(
-      "li",
-      badge(tones[change.outcome] ?? "quiet", change.outcome),
-      h("div", subject(change), change.detail && h("small.mono", h("bdi", change.detail.replaceAll(" -> ", " → ")))),
-    );
+  const line = (change) => h("li", badge(tones[change.outcome] ?? "quiet", change.outcome), h("div", describe(change)));
   const rest = changes.length - most;
   return h("ul.changes", changes.slice(0, most).map(line), rest > 0 && h("li.faint", `And ${number(rest)} more.`));
 }
@@ -57,7 +56,7 @@ export function historyPanel(of) {
       "li",
       { key: revision },
       h("strong", actions[action] ?? action, version > 0 && `, version ${version}`),
-      h("small", at && `${date(at)} · `, by && [h("bdi", by), " · "], `revision ${number(revision)}`),
+      h("small", at && `${date(at)} · `, by && [verbatim(by), " · "], `revision ${number(revision)}`),
       abridged ? h("small", "Its changes are no longer known.") : changeList(changes, 8),
     );
   const history = live("/v1/modules/history", of, { everyMs: 5000 });

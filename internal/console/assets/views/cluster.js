@@ -5,7 +5,7 @@ import { h } from "../core/dom.js";
 import { clock, count, date, number } from "../core/format.js";
 import { follow, live } from "../core/live.js";
 import { link } from "../core/route.js";
-import { mono, quiet, stat, state, stats } from "../parts/bits.js";
+import { mono, quiet, stat, state, stats, verbatim } from "../parts/bits.js";
 import { empty, heading, notice, panel, sentence, show } from "../parts/panel.js";
 import { table } from "../parts/table.js";
 import { nodeCard, pulseLength } from "./nodes.js";
@@ -133,12 +133,16 @@ function sightings({ sightings }) {
 }
 
 function auditTrail() {
-  return show(live("/v1/audit", { limit: 6 }, { everyMs: 5000 }), ({ entries }) =>
+  return show(live("/v1/audit", { limit: 5 }, { everyMs: 5000 }), ({ entries }) =>
     entries.length === 0
       ? empty("clock", "Nothing is recorded yet")
       : table(entries, ({ index }) => index, [
-          { title: "Change", kind: "main", cell: ({ action, detail }) => [mono(action), h("small", detail)] },
-          { title: "By", kind: "tight", cell: ({ by, at }) => [h("bdi", by), h("small", at && date(at))] },
+          {
+            title: "Change",
+            kind: "main",
+            cell: ({ action, detail }) => [mono(action), h("small.brief", { title: detail }, verbatim(detail))],
+          },
+          { title: "By", kind: "tight", cell: ({ by, at }) => [verbatim(by), h("small", at && date(at))] },
         ]),
   );
 }

@@ -4,7 +4,7 @@ import { h } from "../core/dom.js";
 import { duration, number } from "../core/format.js";
 import { live } from "../core/live.js";
 import { link, numberParam } from "../core/route.js";
-import { moduleLink, mono, quiet } from "../parts/bits.js";
+import { moduleLink, mono, verbatim } from "../parts/bits.js";
 import { empty, heading, notice, panel, show } from "../parts/panel.js";
 import { table } from "../parts/table.js";
 import { directionOf, staleNotice } from "./catalogue.js";
@@ -19,7 +19,7 @@ export function definitionView() {
   const reading = live("/v1/rpcs/get", { id }, { everyMs: 5000 });
   const rpc = reading.data?.rpc;
   return [
-    heading(rpc ? h("bdi", rpc.name) : `Id ${id}`, {
+    heading(rpc ? verbatim(rpc.name) : `Id ${id}`, {
       parent: [h("a", { href: link("registry") }, "Registry"), rpc && [" / ", moduleLink(rpc.module)]],
       lead: rpc && ["Id ", mono(id), ` · ${directionOf(rpc.direction)}`],
     }),
@@ -55,7 +55,7 @@ function ruleTable(rpc) {
   /** @type {[keyof Api<"Definition">, Content][]} */
   const rules = [
     ["direction", `Goes ${directionOf(rpc.direction)}`],
-    ["target_type", ["The target is of kind ", h("b", h("bdi", rpc.target_type))]],
+    ["target_type", ["The target is of kind ", h("b", verbatim(rpc.target_type))]],
     ["require_authenticated_sender", "The sender is a connected player"],
     ["require_alive_sender", "The sender is alive"],
     ["require_target_ownership", "The sender owns the target"],
@@ -69,8 +69,10 @@ function ruleTable(rpc) {
     rules.filter(([field]) => rpc[field]),
     ([field]) => field,
     [
-      { title: "Rule", kind: "main", cell: ([, words]) => words },
-      { title: "In a manifest", cell: ([field]) => quiet(mono(h("bdi", `${field}: ${rpc[field]}`))) },
+      {
+        title: "Rule",
+        cell: ([field, words]) => h("div", words, h("small", mono(verbatim(`${field}: ${rpc[field]}`)))),
+      },
     ],
   );
 }

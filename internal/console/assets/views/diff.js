@@ -4,7 +4,7 @@ import { count, number } from "../core/format.js";
 import { follow } from "../core/live.js";
 import { redraw } from "../core/redraw.js";
 import { link } from "../core/route.js";
-import { badge } from "../parts/bits.js";
+import { badge, verbatim } from "../parts/bits.js";
 import { empty, heading, notice, panel, show } from "../parts/panel.js";
 import { staleNotice } from "./catalogue.js";
 import { changeList } from "./changes.js";
@@ -80,7 +80,7 @@ function outcome() {
 
 /** @param {Api<"DiffResponse">} diff */
 function conflicts({ conflicts }) {
-  const lines = conflicts.slice(0, maxLines).map(({ code, message }) => h("li", badge("bad", code), h("bdi", message)));
+  const lines = conflicts.slice(0, maxLines).map(({ code, message }) => h("li", badge("bad", code), verbatim(message)));
   const rest = conflicts.length > maxLines && h("li.faint", `And ${number(conflicts.length - maxLines)} more.`);
   return [
     notice("bad", "It would be refused whole,", `for ${count(conflicts.length, "conflict")}.`),
@@ -95,7 +95,7 @@ function changes({ changes, revision }) {
   const idle = changes.filter(({ outcome }) => ["differs", "superseded", "unchanged"].includes(outcome)).length;
   const verdict = `It would make ${count(changes.length - idle, "change")} to revision ${number(revision)}.`;
   return [
-    notice(idle ? "warning" : "good", verdict, idle > 0 && `${count(idle, "item")} would stay as registered.`),
+    notice(idle ? "warning" : "good", verdict, idle > 0 && `It would leave ${count(idle, "item")} as registered.`),
     changeList(changes, maxLines),
   ];
 }

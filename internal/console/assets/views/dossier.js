@@ -2,13 +2,13 @@
 
 import { h } from "../core/dom.js";
 import { ago, date, duration, number } from "../core/format.js";
-import { badge, facts, mono, quiet, shardLink, state } from "../parts/bits.js";
-import { empty, notice, panel, sentence } from "../parts/panel.js";
+import { badge, facts, mono, quiet, shardLink, state, verbatim } from "../parts/bits.js";
+import { empty, notice, panel } from "../parts/panel.js";
 import { reasonTag } from "../parts/reasons.js";
 import { table } from "../parts/table.js";
 import { activityTable } from "./activity.js";
 import { liftButton, liftNotice } from "./lift.js";
-import { aliasList, rpcOf } from "./verdicts.js";
+import { nameList, rpcOf } from "./verdicts.js";
 
 /**
  * @typedef {Api<"PlayerInfo">} Player
@@ -31,8 +31,7 @@ export function dossier(player, setting) {
   const liftAll = mayLift && player.intervals.length > 1 && liftButton("Lift all", { identity, all_intervals: true });
   return [
     card(player, now),
-    abuse_at &&
-      notice("bad", `Reported for abuse ${ago(now - Date.parse(abuse_at))}.`, "Whether to kick is the game's choice."),
+    abuse_at && notice("bad", `Reported for abuse on ${date(abuse_at)}.`, "Whether to kick is the game's choice."),
     liftNotice(identity),
     panel("Refusals", { note: "From every node and shard, the latest first" }, refusals(player, setting)),
     h(
@@ -57,15 +56,15 @@ function card({ identity, aliases, holder, connection, mission, since, ...player
     "section.panel.subject",
     h(
       "header",
-      h("div", h("h2", h("bdi", identity)), h("p.lead", aliases.length ? aliasList(aliases) : "No aliases")),
+      h("div", h("h2", verbatim(identity)), h("p.lead", aliases.length ? nameList(aliases) : "No aliases")),
       state(...(states[player.state] ?? ["quiet", player.state])),
     ),
     holder &&
       facts([
         [player.state === "in_transit" ? "Left" : "Holder", shardLink(holder)],
         ["Since", since && h("time", { datetime: since, title: date(since) }, ago(now - Date.parse(since)))],
-        ["Connection", connection && mono(h("bdi", connection))],
-        ["Mission", mission && mono(h("bdi", mission))],
+        ["Connection", connection && mono(verbatim(connection))],
+        ["Mission", mission && mono(verbatim(mission))],
       ]),
   );
 }
@@ -78,12 +77,13 @@ function refusals(player, { now, retentionMs }) {
     { title: "RPC", kind: "main", cell: rpcOf },
     {
       title: "Reason",
-      cell: ({ reason, shadow, message }) =>
+      kind: "wide",
+      cell: ({ rpc, reason, shadow, message }) =>
         h(
           "div",
           reasonTag(reason),
           shadow && [" ", badge("shadow", "shadow")],
-          h("small", message && h("bdi", sentence(message))),
+          h("small", verbatim(message.startsWith(`${rpc}: `) ? message.slice(rpc.length + 2) : message)),
         ),
     },
     { title: "Shard", cell: ({ shard }) => shardLink(shard) },
@@ -97,15 +97,18 @@ function refusals(player, { now, retentionMs }) {
   ]);
 }
 
+/** What tells an interval from others of its RPC. @param {Api<"OpenInterval">} open */
+const scopeOf = ({ method, target_id, shard }) => [method, target_id, shard].filter(Boolean);
+
 /** @param {Player} player @param {boolean} mayLift */
 function intervals({ identity, intervals }, mayLift) {
   if (intervals.length === 0) return empty("clock", "No rate limit is running");
   return [
-    table(intervals.slice(0, maxIntervals), ({ rpc_id, target_id, method }) => `${rpc_id} ${target_id} ${method}`, [
+    table(intervals.slice(0, maxIntervals), (open) => [open.rpc_id, ...scopeOf(open)].join(" "), [
       {
         title: "RPC",
         kind: "main",
-        cell: (open) => [rpcOf(open), h("small", aliasList([open.method, open.target_id].filter(Boolean)))],
+        cell: (open) => [rpcOf(open), h("small", nameList(scopeOf(open)))],
       },
       {
         title: "Time left",
@@ -115,7 +118,7 @@ function intervals({ identity, intervals }, mayLift) {
       },
       mayLift && {
         title: "Action",
-        kind: "tight",
+        kind: "action",
         cell: ({ rpc_id, target_id }) => liftButton("Lift", { identity, rpc: String(rpc_id), target_id }),
       },
     ]),
@@ -128,7 +131,7 @@ function intervals({ identity, intervals }, mayLift) {
 function marks({ identity, marks }, mayLift) {
   if (marks.length === 0) return empty("diff", "No marks");
   return table(marks, String, [
-    { title: "Module", kind: "main", cell: (mark) => h("bdi", mark) },
-    mayLift && { title: "Action", kind: "tight", cell: (mark) => liftButton("Take back", { identity, mark }) },
+    { title: "Module", kind: "main", cell: (mark) => verbatim(mark) },
+    mayLift && { title: "Action", kind: "action", cell: (mark) => liftButton("Take back", { identity, mark }) },
   ]);
 }

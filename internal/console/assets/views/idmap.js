@@ -3,14 +3,14 @@
 import { h } from "../core/dom.js";
 import { compact, count, span } from "../core/format.js";
 import { link, linkWith, numberParam } from "../core/route.js";
-import { meter } from "../parts/bits.js";
+import { meter, verbatim } from "../parts/bits.js";
 import { panel } from "../parts/panel.js";
 import { allIds, sizeOf, tilesOf } from "./idspace.js";
 
 const hues = [175, 205, 240, 275, 320, 20, 60, 135];
 
-/** A module keeps its colour wherever it is shown. @param {string} name */
-export function hueOf(name) {
+/** A module's range and its reserved ids have one colour. @param {string} name */
+function hueOf(name) {
   const hash = [...name].reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0)) % 65_521, 0);
   return hues[hash % hues.length] ?? 0;
 }
@@ -24,7 +24,7 @@ export function idMap(holdings) {
   return panel(
     "Id space",
     {
-      note: `Ids ${span(shown)}, in order. A tile ten times the size is one step wider.`,
+      note: `${span(shown)}, in order and not to scale`,
       tools: zoomed && h("a.button.small", { href: linkWith({ from: "", to: "" }) }, "Show all ids"),
     },
     h("ol.map", tiles.map(item)),
@@ -59,7 +59,7 @@ function face(tile) {
       return h(
         "a.tile",
         { href: link("registry/module", { name }), title: name },
-        h("b", h("bdi", name)),
+        h("b", verbatim(name)),
         ids,
         h("span.use", use),
       );

@@ -5,12 +5,12 @@
  * @typedef {Api<"ModuleSummary">} Module
  * @typedef {{min: number, max: number}} Span
  * @typedef {Span & {kind: "range" | "reserved", module: Module}} Holding
- * @typedef {Span & {kind: "group", first: Module, modules: number, free: number}} Group
+ * @typedef {Span & {kind: "group", modules: number, free: number}} Group
  * @typedef {Holding | Group | (Span & {kind: "gap"})} Tile
  */
 
 export const allIds = { min: 1, max: 2 ** 31 - 1 };
-const maxTiles = 30;
+const maxGroups = 15;
 
 /** @param {Span} span */
 export const sizeOf = ({ min, max }) => max - min + 1;
@@ -40,7 +40,7 @@ export function holdingsOf(modules) {
 /** The holdings within a span, in groups if they are many, and the gaps around them. @param {Holding[]} holdings @param {Span} span */
 export function tilesOf(holdings, span) {
   const inside = holdings.filter(({ min, max }) => max >= span.min && min <= span.max);
-  const perTile = inside.length > 2 * maxTiles ? Math.ceil(inside.length / maxTiles) : 1;
+  const perTile = inside.length > 2 * maxGroups ? Math.ceil(inside.length / maxGroups) : 1;
   /** @type {Tile[]} */
   const tiles = [];
   let next = span.min;
@@ -63,7 +63,7 @@ function joined(holdings) {
   return {
     kind: "group",
     ...span,
-    first: first.module,
+
     modules: new Set(holdings.map(({ module }) => module)).size,
     free,
   };

@@ -3,7 +3,7 @@
 import { h } from "../core/dom.js";
 import { count, number, percent, span } from "../core/format.js";
 import { link, param } from "../core/route.js";
-import { mono, quiet, stat, stats } from "../parts/bits.js";
+import { mono, quiet, stat, stats, verbatim } from "../parts/bits.js";
 import { empty, heading, panel, show } from "../parts/panel.js";
 import { filterField } from "../parts/search.js";
 import { catalogue, definitions, definitionTable, staleNotice } from "./catalogue.js";
@@ -15,7 +15,7 @@ const maxReserved = 4;
 export function moduleView() {
   const name = param("name");
   return [
-    heading(h("bdi", name || "Module"), {
+    heading(verbatim(name || "Module"), {
       parent: [h("a", { href: link("registry") }, "Registry"), " / Module"],
       tools: filterField("Name or id in this module"),
     }),

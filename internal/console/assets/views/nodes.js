@@ -1,6 +1,6 @@
 import { h } from "../core/dom.js";
 import { count } from "../core/format.js";
-import { badge, facts, mono, quiet, state } from "../parts/bits.js";
+import { badge, facts, mono, quiet, state, verbatim } from "../parts/bits.js";
 import { icon } from "../parts/icons.js";
 
 /** How many of a node's last answers its card shows. */
@@ -25,7 +25,7 @@ export function nodeCard(member, own, pulse) {
     { key: id, class: healthy ? role : "down", "aria-label": `Node ${id}` },
     h(
       "header",
-      h("h2", h("bdi", id)),
+      h("h2", verbatim(id)),
       role === "leader" ? badge("accent", icon("crown"), role) : badge("quiet", role),
       healthy ? state("good", "Healthy") : state("bad", "Down"),
     ),

@@ -2,7 +2,7 @@ import { h } from "../core/dom.js";
 import { duration } from "../core/format.js";
 import { live } from "../core/live.js";
 import { link, param } from "../core/route.js";
-import { playerLink } from "../parts/bits.js";
+import { playerLink, verbatim } from "../parts/bits.js";
 import { empty, heading, notice, panel, show } from "../parts/panel.js";
 import { searchField } from "../parts/search.js";
 import { dossier } from "./dossier.js";
@@ -32,7 +32,7 @@ function submit(event) {
 }
 
 function start() {
-  const top = live("/v1/verdicts/top", { window_seconds: 3600 }, { everyMs: 5000 });
+  const top = live("/v1/verdicts/top", { window_seconds: 3600 }, { everyMs: 15_000 });
   return [
     h(
       "div.panel",
@@ -48,7 +48,7 @@ function results({ players: [player, ...others], now, retention_seconds }, calle
     const reach = retention_seconds
       ? `The history reaches back ${duration(retention_seconds * 1000)}.`
       : "The history is turned off.";
-    const advice = ["Nothing is known of “", h("bdi", param("id")), `”. An identity must be spelled exactly. ${reach}`];
+    const advice = ["Nothing is known of “", verbatim(param("id")), `”. An identity must be spelled exactly. ${reach}`];
     return h("div.panel", empty("search", "No such player", advice));
   }
   const links = others.flatMap(({ identity }, i) => [i > 0 && ", ", playerLink(identity)]);

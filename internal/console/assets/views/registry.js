@@ -19,13 +19,13 @@ export function registryView() {
   const page = definitions({ query });
   const diff = h("a.button", { href: link("registry/diff") }, icon("diff"), "Try a manifest");
   return [
-    heading("Registry", { lead: all.data ? summary(all.data) : " ", tools: [filterField("Name, module or id"), diff] }),
+    heading("Registry", { lead: all.data ? summary(all.data) : " ", tools: [filterField("Name or id"), diff] }),
     // The panel of definitions tells of a failure.
     (all.data || !all.failure) &&
       show(all, (data) => [staleNotice(data), query ? matchingModules(data, query) : idMap(data.holdings)]),
     panel(
       "Definitions",
-      { note: query && page.data && count(page.data.total, "match", "matches") },
+      { note: query ? page.data && count(page.data.total, "match", "matches") : "Of all modules, by id" },
       show(page, (data) => (data.total > 0 ? definitionTable(data, { withModules: true }) : nothing(query))),
     ),
   ];

@@ -4,7 +4,7 @@ import { h } from "../core/dom.js";
 import { ago, count, number, sum } from "../core/format.js";
 import { live } from "../core/live.js";
 import { numberParam, param } from "../core/route.js";
-import { meter, mono, quiet, stat, state, stats } from "../parts/bits.js";
+import { meter, mono, quiet, stat, state, stats, verbatim } from "../parts/bits.js";
 import { empty, heading, panel, show } from "../parts/panel.js";
 import { filterField } from "../parts/search.js";
 import { pager, pageSize, table } from "../parts/table.js";
@@ -18,28 +18,33 @@ const states = {
   timed_out: ["bad", "Timed out"],
   no_heartbeat: ["quiet", "Sends no heartbeat"],
 };
+const maxEvents = 10;
 
 export function shardsView() {
-  const list = live("/v1/shards/list", {}, { everyMs: 2000 });
+  const list = live("/v1/shards/list", {}, { everyMs: 3000 });
   const shard = list.data?.shards.find(({ shard }) => shard === param("q"))?.shard;
   const kinds = "connect,move,disconnect,mission_finish,abuse";
-  const tail = live("/v1/activity/tail", { backlog: 10, kinds, shard }, { everyMs: 2000, family: "tail" });
+  const tail = live("/v1/activity/tail", { backlog: 2 * maxEvents, kinds, shard }, { everyMs: 3000, family: "tail" });
   return [
     heading("Shards", {
       lead: "The game servers that use this cluster",
       tools: filterField("Filter by name or mission"),
     }),
     show(list, (data) => [totals(data.shards), panel("Shards", {}, shardTable(data))]),
-    panel(
-      "Latest events",
-      { note: shard && ["On ", h("bdi", shard)] },
-      showHistory(tail, ({ entries }) =>
-        entries.length === 0
-          ? empty("clock", "No events lately", "Connects, moves, disconnects and abuse show up here.")
-          : activityTable(entries.toReversed(), { withPlayers: true }),
-      ),
-    ),
+    panel("Latest events", { note: shard && ["On ", verbatim(shard)] }, showHistory(tail, events)),
   ];
+}
+
+/** @param {Api<"TailResponse">} tail */
+function events({ entries }) {
+  // The move that follows a hand-off says it all.
+  const latest = entries
+    .filter(({ transfer }) => !transfer)
+    .slice(-maxEvents)
+    .reverse();
+  if (latest.length === 0)
+    return empty("clock", "No events lately", "Connects, moves, disconnects and abuse show up here.");
+  return activityTable(latest, { withPlayers: true });
 }
 
 /** @param {Api<"ShardInfo">[]} shards */
@@ -70,14 +75,14 @@ function shardTable({ shards, truncated }) {
   const most = Math.max(...shards.map(({ players }) => players));
   return [
     table(found.slice(skip, skip + pageSize), ({ shard }) => shard, [
-      { title: "Shard", kind: "main", cell: ({ shard }) => h("b", h("bdi", shard)) },
+      { title: "Shard", kind: "main", cell: ({ shard }) => h("b", verbatim(shard)) },
       { title: "State", cell: (shard) => state(...(states[shard.state] ?? ["quiet", shard.state])) },
       {
         title: "Players",
         kind: "bar",
         cell: ({ players }) => h("span.gauge", meter("accent", players, most), number(players)),
       },
-      { title: "Mission", cell: ({ mission }) => (mission ? mono(h("bdi", mission)) : quiet("None")) },
+      { title: "Mission", cell: ({ mission }) => (mission ? mono(verbatim(mission)) : quiet("None")) },
       {
         title: "Last heartbeat",
         kind: "tight",

@@ -4,7 +4,7 @@ import { h } from "../core/dom.js";
 import { compact, count, number, percent } from "../core/format.js";
 import { live } from "../core/live.js";
 import { linkWith, numberParam, param } from "../core/route.js";
-import { meter, quiet, stat, stats, switcher } from "../parts/bits.js";
+import { meter, quiet, stat, stats, switcher, verbatim } from "../parts/bits.js";
 import { empty, heading, panel } from "../parts/panel.js";
 import { reasonTag } from "../parts/reasons.js";
 import { table } from "../parts/table.js";
@@ -22,12 +22,12 @@ const fewRPCs = 12;
 export function trafficView() {
   const window_seconds = numberParam("window", 300, 5, 86_400);
   const rpc = param("rpc");
-  const everyMs = window_seconds > 300 ? 10_000 : 2000;
+  const everyMs = window_seconds > 300 ? 15_000 : 2000;
   const traffic = live("/v1/verdicts/traffic", { window_seconds, rpc }, { everyMs, family: "traffic" });
-  const top = rpc ? undefined : live("/v1/verdicts/top", { window_seconds, limit: 8 }, { everyMs, family: "top" });
+  const top = rpc ? undefined : live("/v1/verdicts/top", { window_seconds, limit: 5 }, { everyMs, family: "top" });
   const scope = [
     "Only ",
-    h("bdi", traffic.data?.rpcs[0]?.rpc || rpc),
+    verbatim(traffic.data?.rpcs[0]?.rpc || rpc),
     ". ",
     h("a", { href: linkWith({ rpc: "" }) }, "Show all RPCs"),
   ];
@@ -39,12 +39,12 @@ export function trafficView() {
     showHistory(traffic, (data) => [
       totals(data),
       h("div.columns", panel("Calls", {}, verdictChart(data)), panel("Refusals by reason", {}, reasonChart(data))),
-      panel("By RPC", { note: "The busiest first" }, byRPC(data)),
       h(
         "div.columns",
         top && panel("Top offenders", {}, showHistory(top, offenders)),
         panel("Shadow results", { note: "Accepted, but the rules would refuse them" }, shadowResults(data)),
       ),
+      panel("By RPC", { note: "The busiest first" }, byRPC(data)),
     ]),
   ];
 }
@@ -85,11 +85,12 @@ function byRPC(traffic) {
       },
       {
         title: "Reasons",
+        kind: "wide",
         cell: ({ reasons }) =>
           causes(reasons).length > 0 &&
           h(
             "span.row",
-            causes(reasons).map(({ reason, refused }) => h("span", reasonTag(reason), " ", quiet(compact(refused)))),
+            causes(reasons).map(({ reason, refused }) => h("span.tally", reasonTag(reason), quiet(compact(refused)))),
           ),
       },
     ]),

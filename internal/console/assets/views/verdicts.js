@@ -5,7 +5,7 @@
 
 import { h } from "../core/dom.js";
 import { compact, number, sum } from "../core/format.js";
-import { playerLink, quiet, rpcLink } from "../parts/bits.js";
+import { playerLink, quiet, rpcLink, verbatim } from "../parts/bits.js";
 import { chart } from "../parts/chart.js";
 import { empty, show } from "../parts/panel.js";
 import { colouredReasons, colourOf, reasonTag } from "../parts/reasons.js";
@@ -71,7 +71,7 @@ export function offenders({ players, dropped }) {
       {
         title: "Player",
         kind: "main",
-        cell: ({ identity, aliases }) => [playerLink(identity), h("small", aliasList(aliases))],
+        cell: ({ identity, aliases }) => [playerLink(identity), h("small.clipped", nameList(aliases))],
       },
       {
         title: "Mostly",
@@ -79,9 +79,9 @@ export function offenders({ players, dropped }) {
       },
       { title: "Refused", kind: "number", cell: ({ refused }) => h("b", compact(refused)) },
     ]),
-    dropped > 0 && h("p.footnote", `${number(dropped)} refusals came in too great a flood to be told apart by player.`),
+    dropped > 0 && h("p.footnote", `${number(dropped)} more refusals could not be put down to a player.`),
   ];
 }
 
-/** @param {string[]} aliases */
-export const aliasList = (aliases) => aliases.flatMap((alias, i) => [i > 0 && " · ", h("bdi", alias)]);
+/** @param {string[]} names */
+export const nameList = (names) => names.flatMap((name, i) => [i > 0 && " · ", verbatim(name)]);
