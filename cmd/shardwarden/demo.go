@@ -9,10 +9,14 @@ import (
 
 type demoCommand struct {
 	Redis string `help:"Use this Redis, under a prefix that is deleted afterwards. Default: a store in memory." placeholder:"URL"`
+	Watch bool   `help:"Keep a simulated game running until Ctrl-C, and print the address of the console."`
 	output
 }
 
 func (c *demoCommand) Run(ctx context.Context) error {
+	if c.Watch {
+		return demo.Watch(ctx, c.Redis, c.invite)
+	}
 	var lines []demo.Line
 	err := demo.Run(ctx, c.Redis, func(line demo.Line) {
 		if len(lines) == 0 || lines[len(lines)-1].Scene != line.Scene {
@@ -32,9 +36,20 @@ func (c *demoCommand) Run(ctx context.Context) error {
 		return err
 	}
 	c.say("")
-	c.say("Every answer was right.")
+	c.say("Every answer was right. To see a running game in the console, add --watch.")
 	if err != nil {
 		return errors.Join(errReported, c.emit(map[string]any{"ok": false, "lines": lines}))
 	}
 	return c.emit(map[string]any{"lines": lines})
+}
+
+func (c *demoCommand) invite(addresses []string) error {
+	console := "http://" + addresses[0] + "/"
+	c.say("Three nodes are serving a simulated game, in which a few players cheat.")
+	c.say("")
+	c.say("  Console   %s", console)
+	c.say("  Commands  shardwarden top --server %s", addresses[0])
+	c.say("")
+	c.say("Press Ctrl-C to stop. Nothing is left behind.")
+	return c.emit(map[string]any{"console": console, "nodes": addresses})
 }

@@ -1,5 +1,6 @@
-// Package demo starts three real nodes in this process, plays two shards against
-// them through the real client, and checks what comes back.
+// Package demo starts three real nodes in this process, and plays shards against
+// them through the real client: [Run] a short script whose answers it checks, and
+// [Watch] a game that goes on, for the console to show.
 package demo
 
 import (
@@ -14,6 +15,8 @@ import (
 
 	"github.com/shardwarden/shardwarden/client"
 	"github.com/shardwarden/shardwarden/connstate"
+	"github.com/shardwarden/shardwarden/internal/history"
+	"github.com/shardwarden/shardwarden/internal/inbox"
 	"github.com/shardwarden/shardwarden/internal/node"
 	"github.com/shardwarden/shardwarden/internal/redisconn"
 )
@@ -52,9 +55,21 @@ type shard struct {
 
 // Run hands each line to show as it happens. With no redisURL the nodes share a
 // store in memory. It leaves nothing behind, on disk or in Redis.
-func Run(ctx context.Context, redisURL string, show func(Line)) (err error) {
+func Run(ctx context.Context, redisURL string, show func(Line)) error {
 	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
+	return onScratch(ctx, redisURL, func(dir string, config node.Config) error {
+		s := &stage{show: show}
+		defer s.strike()
+		if err := s.build(ctx, dir, config); err != nil {
+			return err
+		}
+		return s.play(ctx)
+	})
+}
+
+// onScratch gives use a folder and a store for nodes, and removes both afterwards.
+func onScratch(ctx context.Context, redisURL string, use func(dir string, config node.Config) error) (err error) {
 	dir, err := os.MkdirTemp("", "shardwarden-demo-")
 	if err != nil {
 		return err
@@ -64,6 +79,7 @@ func Run(ctx context.Context, redisURL string, show func(Line)) (err error) {
 	config := node.Config{Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler)}
 	if redisURL == "" {
 		config.SharedStore = connstate.NewMemory(connstate.Config{})
+		config.SharedHistory, config.SharedBoxes = history.NewMemory(history.Config{}), inbox.NewMemory(inbox.Config{})
 	} else {
 		config.Redis.URL, config.Store.Prefix = redisURL, "shardwarden-demo-"+rand.Text()
 		redis, openErr := redisconn.Open(ctx, config.Redis)
@@ -74,16 +90,10 @@ func Run(ctx context.Context, redisURL string, show func(Line)) (err error) {
 			err = errors.Join(err, redisconn.DeletePrefix(context.WithoutCancel(ctx), redis, config.Store.Prefix), redis.Close())
 		}()
 	}
-
-	s := &stage{show: show}
-	defer s.strike()
-	if err := s.build(ctx, dir, config); err != nil {
-		return err
-	}
-	return s.play(ctx)
+	return use(dir, config)
 }
 
-func (s *stage) build(ctx context.Context, dir string, config node.Config) error {
+func (s *stage) startNodes(ctx context.Context, dir string, config node.Config) error {
 	s.scene = "Three nodes form a cluster"
 	for _, id := range []string{"n1", "n2", "n3"} {
 		config.ID, config.DataDir = id, filepath.Join(dir, id)
@@ -97,6 +107,13 @@ func (s *stage) build(ctx context.Context, dir string, config node.Config) error
 		}
 		s.note(id, did, "ready at "+started.Address())
 		s.nodes, config.Join = append(s.nodes, started), []string{started.Address()}
+	}
+	return nil
+}
+
+func (s *stage) build(ctx context.Context, dir string, config node.Config) error {
+	if err := s.startNodes(ctx, dir, config); err != nil {
+		return err
 	}
 	s.eu.name, s.us.name = "eu-1", "us-1"
 	for i, shard := range []*shard{&s.eu, &s.us} {
