@@ -1,0 +1,86 @@
+package browser
+
+import (
+	"testing"
+
+	"github.com/chromedp/cdproto/browser"
+	"github.com/chromedp/chromedp"
+
+	"github.com/shardwarden/shardwarden/internal/node"
+	"github.com/shardwarden/shardwarden/internal/testkit"
+	"github.com/shardwarden/shardwarden/internal/testkit/testnode"
+)
+
+func TestClusterViewFollowsFailures(t *testing.T) {
+	t.Parallel()
+	redis := testkit.Redis(t)
+	nodes := testkit.Cluster(t, 3, "--redis", redis.URL())
+	leader := testkit.Leader(t, nodes)
+	rest := testkit.Except(nodes, leader)
+	p := open(t, rest[0].Address(), "")
+	p.see("main", "All 3 nodes are healthy", "Redis Healthy", "NATS Healthy Embedded, 2 of 2 peers")
+	p.see(".node.leader", leader.ID, "Lag 0 entries")
+
+	t.Log("the leader is killed")
+	leader.Kill()
+	next := testkit.Leader(t, rest)
+	p.see(".node.leader h2", next.ID)
+	p.see(".node.down h2", leader.ID)
+	p.see("main", "1 of 3 nodes is down", next.ID+" became the leader", "NATS Partly linked")
+	p.shoot("cluster-degraded")
+
+	t.Log("Redis is killed, and comes back")
+	redis.Kill()
+	p.see("main", "Redis Down")
+	p.visit("shards")
+	p.see("main", "Not available just now")
+	testkit.Must(t, redis.Up(testkit.Context(t)))
+	p.see("main", "No shard has called yet")
+
+	t.Log("the quorum is lost")
+	rest[1].Kill()
+	p.visit("registry")
+	p.see("main", "This may be behind")
+	p.visit("cluster")
+	p.see("main", "Too few voters")
+
+	t.Log("the console's own node is killed, and all come back")
+	rest[0].Kill()
+	p.see(".banner", rest[0].ID+" does not answer", "Open on "+leader.ID)
+	p.see(".outdated .nodes", "n1", "n2", "n3")
+	p.shoot("disconnected")
+	for _, stopped := range nodes {
+		testkit.Must(t, stopped.Start())
+	}
+	p.see("main", "All 3 nodes are healthy")
+	p.seeNo(".banner, .outdated")
+}
+
+func TestHiddenPageAsksNothing(t *testing.T) {
+	t.Parallel()
+	address := testnode.Start(t, node.Config{}).Address()
+	p := open(t, address, "cluster")
+	p.see("main", "The node is healthy")
+	window, err := chromedp.Call(p.ctx, browser.GetWindowForTarget, browser.GetWindowForTargetParams{})
+	testkit.Must(t, err)
+	setWindow := func(state browser.WindowState) {
+		_, err := chromedp.Call(p.ctx, browser.SetWindowBounds, browser.SetWindowBoundsParams{
+			WindowID: window.WindowID, Bounds: &browser.Bounds{WindowState: state},
+		})
+		testkit.Must(t, err)
+	}
+
+	p.holdFocus(false)
+	setWindow(browser.WindowStateMinimized)
+	p.await(`document.hidden`)
+	before := p.requested("/v1/")
+	// A second page is the clock: it looks four times meanwhile.
+	open(t, address, "cluster").await(`document.querySelectorAll(".pulse .good").length >= 4`)
+	if asked := p.requested("/v1/") - before; asked > 0 {
+		t.Errorf("the hidden page made %d requests", asked)
+	}
+
+	beats := eval[int](p, `document.querySelectorAll(".pulse .good").length`)
+	setWindow(browser.WindowStateNormal)
+	p.await(`document.querySelectorAll(".pulse .good").length > %s + 1`, beats)
+}
