@@ -34,7 +34,7 @@ var layers = [][]string{
 // Packages whose names start so are tests, samples and their tools. They may
 // import anything. They have no layer, so the product may not import them.
 var scaffolding = []string{
-	"internal/rig", "internal/testkit", "internal/e2e", "internal/chaos", "cmd/shardwarden-chaos", "examples/", "bench", "deploy",
+	"internal/rig", "internal/testkit", "internal/e2e", "internal/chaos", "cmd/shardwarden-chaos", "examples/", "bench", "browser", "deploy",
 }
 
 type goPackage struct {
