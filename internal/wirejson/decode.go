@@ -8,6 +8,7 @@ package wirejson
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -214,6 +215,8 @@ func (d decoder) field(message protoreflect.Message, field protoreflect.FieldDes
 		return false, nil
 	case kind == '[' && field.IsList():
 		return true, d.list(message.Mutable(field).List(), field)
+	case kind == '[' && field.Name() == "renamed_from":
+		return true, d.names(message, field)
 	case kind == '[':
 		if end, err := d.ReadToken(); err != nil || end.Kind() == ']' {
 			return false, err
@@ -241,6 +244,23 @@ func (d decoder) raw(message protoreflect.Message, field protoreflect.FieldDescr
 		message.Set(field, protoreflect.ValueOfString(string(value)))
 	}
 	return present, err
+}
+
+// names joins a list into a text field, so that a manifest file is also a request.
+func (d decoder) names(message protoreflect.Message, field protoreflect.FieldDescriptor) error {
+	var names []string
+	for {
+		token, err := d.ReadToken()
+		if err != nil || token.Kind() == ']' {
+			message.Set(field, protoreflect.ValueOfString(strings.Join(names, ",")))
+			return err
+		}
+		name, err := d.scalar(token, field)
+		if err := cmp.Or(err, d.tally.Add(field.Name(), 1)); err != nil {
+			return err
+		}
+		names = append(names, name.String())
+	}
 }
 
 func (d decoder) list(list protoreflect.List, field protoreflect.FieldDescriptor) error {

@@ -67,7 +67,7 @@ const (
 		{"name": "Use", "id": 1, "direction": "client_to_server"},
 		{"name": "Wave", "id": 2, "direction": "client_to_server"}]}]}`
 	version2 = `{"modules": [{"name": "Mod", "version": 2, "range": {"min": 1, "max": 19}, "rpcs": [
-		{"name": "Interact", "renamed_from": "Use", "id": 1, "direction": "client_to_server", "require_alive_sender": true},
+		{"name": "Interact", "renamed_from": ["Older", "Use"], "id": 1, "direction": "client_to_server", "require_alive_sender": true},
 		{"name": "Trade", "id": 10, "direction": "client_to_server"}]}]}`
 	apply = "/v1/registry/apply"
 )
