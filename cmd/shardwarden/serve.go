@@ -68,7 +68,7 @@ type serveCommand struct {
 	InboxMessages int `default:"65536" group:"Messages" help:"Messages that may wait for one shard."`
 	InboxMiB      int `default:"32" group:"Messages" help:"Their size in all." name:"inbox-mib"`
 
-	HistoryRetention time.Duration `default:"24h" group:"History" help:"How long refusals, moves and aliases are remembered. 0 turns the history off, and abuse events with it."`
+	HistoryRetention time.Duration `default:"24h" group:"History" help:"How long refusals, moves and aliases are remembered. 0 turns the history off."`
 	HistoryPlayers   int           `default:"100000" group:"History" help:"How many players are remembered."`
 	AbuseLimit       int           `default:"600" group:"History" help:"A player with more refusals than this in a minute raises an abuse event. 0 raises none."`
 
