@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -17,7 +18,27 @@ const (
 	defaultSearchPage = 100
 	maxSearchPage     = 1000
 	maxSearchWords    = 8
+	maxSearchWait     = 5 * time.Second
 )
+
+// searching has room for one search in the process. However many are asked for,
+// they take one core, and leave the others to checks.
+var searching = make(searchTurn, 1)
+
+type searchTurn chan struct{}
+
+func (t searchTurn) take(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, maxSearchWait)
+	defer cancel()
+	select {
+	case t <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return api.Errorf(api.CodeUnavailable, "this node is busy with other searches")
+	}
+}
+
+func (t searchTurn) release() { <-t }
 
 // ListModules describes every module, at a cost that does not grow with their
 // definitions.
@@ -62,6 +83,10 @@ func (s *Service) SearchRPCs(ctx context.Context, request *api.SearchRPCsRequest
 		return nil, api.Errorf(api.CodeLimitExceeded, "query has %d words; the limit is %d", len(query.words), maxSearchWords)
 	}
 	view, stale := s.currentRegistry(ctx)
+	if err := searching.take(ctx); err != nil {
+		return nil, err
+	}
+	defer searching.release()
 	reply := &api.SearchRPCsResponse{Revision: view.Revision(), Stale: stale}
 	for def := range view.Definitions(0) {
 		if !query.matches(def) {
