@@ -3,6 +3,7 @@ package browser
 import (
 	"log/slog"
 	"net/url"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp/kb"
@@ -96,10 +97,14 @@ func TestAGameOnThreeNodes(t *testing.T) {
 		p.see(panel("Shadow results"), "Shop.Wave too_far 1")
 		p.see(panel("Top offenders"), "p-17 Night Owl rate_limited Shop.Buy 8")
 		p.click(".switcher a", "1 hour")
+		p.see(".switcher [aria-current]", "1 hour")
+		p.seeNo("[aria-busy]") // until then, the steps are those of five minutes
 		p.click(".plot", "")
 		p.press(kb.Home)
 		p.see(panel("Calls"), "refused 0", "1 min from")
-		p.visit("traffic?rpc=Shop.Wave")
+		if first := p.firstDrawn("traffic?rpc=Shop.Wave"); strings.Contains(first, "Shop.Buy") {
+			t.Errorf("the calls of all RPCs stand in for those of one: %s", first)
+		}
 		p.see(".stats", "Accepted 1 ", "Refused 0 ")
 	})
 
@@ -109,11 +114,16 @@ func TestAGameOnThreeNodes(t *testing.T) {
 		p.see(panel("Latest events"), "Moved from eu-1 to us-1 p-17")
 		p.paste(".search input", "US-")
 		p.await(`document.querySelectorAll(%s).length === 1`, panel("Shards")+" tbody tr")
+		if first := p.firstDrawn("shards?q=eu-1"); strings.Contains(first, "p-17") {
+			t.Errorf("the events of all shards stand in for those of one: %s", first)
+		}
 	})
 
 	t.Run("an admin lifts an interval at the second press", func(t *testing.T) {
 		p := open(t, console, "player?id=p-17")
 		p.click("button", "Lift")
+		p.see("button", "Confirm")
+		eval[bool](p, `document.activeElement.dispatchEvent(new MouseEvent("click", {detail: 2}))`) // a double click
 		p.see("button", "Confirm")
 		check(t, us, buyID, "p-17", "stall", 1, registry.RateLimited)
 		p.click("button", "Confirm")

@@ -43,7 +43,9 @@ func TestKeyboardAlone(t *testing.T) {
 
 	eval[bool](p, `history.back(), true`)
 	p.await(`document.querySelector(".search input")?.value === "00012 call1"`)
-	p.press("/", kb.Escape, "5")
+	p.press("/", kb.Escape)
+	p.await(`document.querySelector(".search input:not(:focus)")?.value === "00012 call1"`)
+	p.press("5")
 	p.see("h1:focus", "Shards")
 }
 

@@ -177,15 +177,22 @@ func (p *page) paste(selector, text string) {
 	eval[bool](p, `document.activeElement.select(), document.execCommand("insertText", false, %s)`, text)
 }
 
-// visit changes the view as a link would, and waits until it has loaded.
-func (p *page) visit(view string) {
+// firstDrawn changes the view as a link would, and returns its text before any answer.
+func (p *page) firstDrawn(view string) string {
 	p.tb.Helper()
-	eval[bool](p, `new Promise((done) => {
-		addEventListener("hashchange", () => done(true), {once: true});
+	return eval[string](p, `new Promise((done) => {
+		const read = () => done(document.body.innerText);
+		addEventListener("hashchange", read, {once: true});
 		const before = location.href;
 		location.hash = "#/" + %s;
-		if (location.href === before) done(true);
+		if (location.href === before) read();
 	})`, view)
+}
+
+// visit changes the view, and waits until it has loaded.
+func (p *page) visit(view string) {
+	p.tb.Helper()
+	p.firstDrawn(view)
 	p.await(`document.querySelector("h1") && !document.querySelector("[aria-busy]")`)
 }
 

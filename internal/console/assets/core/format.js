@@ -15,7 +15,9 @@ export const count = (n, one, many = `${one}s`) => `${number(n)} ${n === 1 ? one
 /** @param {number} part @param {number} whole */
 export function percent(part, whole) {
   const share = whole ? (100 * part) / whole : 0;
-  return share > 0 && share < 0.1 ? "<0.1%" : `${Number(share.toFixed(1))}%`;
+  if (share > 0 && share < 0.1) return "<0.1%";
+  if (share > 99.9 && share < 100) return ">99.9%";
+  return `${Number(share.toFixed(1))}%`;
 }
 
 /** @type {[string, number][]} */

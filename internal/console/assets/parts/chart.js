@@ -17,6 +17,9 @@ function pointAt(start = "") {
   redraw();
 }
 
+// A chart that is taken away gets no event for the pointer's leaving.
+addEventListener("hashchange", () => pointAt(""));
+
 /**
  * Stacked bars of calls a second. The legend gives the counts of the step that
  * the pointer or the arrow keys are at, or else of the whole window.
@@ -83,7 +86,7 @@ export function chart(label, { starts, seconds }, series) {
 function move(event, starts) {
   const at = starts.includes(cursor) ? starts.indexOf(cursor) : starts.length;
   const to = { ArrowLeft: at - 1, ArrowRight: at + 1, Home: 0, End: starts.length }[event.key];
-  if (to === undefined) return;
+  if (to === undefined || event.altKey || event.metaKey) return; // with those, an arrow goes back or forward
   event.preventDefault();
   pointAt(starts[Math.max(0, Math.min(to, starts.length - 1))]);
 }

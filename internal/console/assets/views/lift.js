@@ -19,15 +19,25 @@ function arm(request) {
   redraw();
 }
 
+addEventListener("hashchange", () => arm(""));
+
 /** A button that clears some of a player's state at its second press. @param {string} words @param {Request} request */
 export function liftButton(words, request) {
   const key = JSON.stringify(request);
-  const click = () => {
+  /** @param {MouseEvent} event */
+  const click = ({ detail: clicks }) => {
+    if (clicks > 1) return; // a double click confirms nothing
     if (armed === key) lift(request);
     arm(armed === key ? "" : key);
   };
-  const props = { type: "button", class: armed === key ? "danger" : "", on: { click, blur: () => arm("") } };
+  const on = { click, keydown: ignoreRepeat, blur: () => arm("") };
+  const props = { type: "button", class: armed === key ? "danger" : "", on };
   return h("button.button.small", props, armed === key ? "Confirm" : words);
+}
+
+/** Enter, if held down, would press a button again. @param {KeyboardEvent} event */
+function ignoreRepeat(event) {
+  if (event.repeat && event.key === "Enter") event.preventDefault();
 }
 
 /** @param {Request} request */
@@ -40,6 +50,7 @@ async function lift(request) {
     (thrown) => ({ ok: false, text: sentence(Failure.from(thrown).message) }),
   );
   outcome = { identity: request.identity, at: Date.now(), ...result };
+  redraw(); // a node that hangs would outlast the notice
   refreshAll();
 }
 

@@ -24,7 +24,7 @@ export function shardsView() {
   const list = live("/v1/shards/list", {}, { everyMs: 3000 });
   const shard = list.data?.shards.find(({ shard }) => shard === param("q"))?.shard;
   const kinds = "connect,move,disconnect,mission_finish,abuse";
-  const tail = live("/v1/activity/tail", { backlog: 2 * maxEvents, kinds, shard }, { everyMs: 3000, family: "tail" });
+  const tail = live("/v1/activity/tail", { backlog: 2 * maxEvents, kinds, shard }, { everyMs: 3000 });
   return [
     heading("Shards", {
       lead: "The game servers that use this cluster",

@@ -23,7 +23,7 @@ export function trafficView() {
   const window_seconds = numberParam("window", 300, 5, 86_400);
   const rpc = param("rpc");
   const everyMs = window_seconds > 300 ? 15_000 : 2000;
-  const traffic = live("/v1/verdicts/traffic", { window_seconds, rpc }, { everyMs, family: "traffic" });
+  const traffic = live("/v1/verdicts/traffic", { window_seconds, rpc }, { everyMs, family: `traffic ${rpc}` });
   const top = rpc ? undefined : live("/v1/verdicts/top", { window_seconds, limit: 5 }, { everyMs, family: "top" });
   const scope = [
     "Only ",
@@ -118,8 +118,8 @@ function shadowResults(traffic) {
     {
       title: "Would refuse",
       kind: "number",
-      cell: ({ shadowed, accepted }) =>
-        h("div", h("b", compact(shadowed)), h("small", `${percent(shadowed, accepted)} of its calls`)),
+      cell: ({ shadowed, accepted, refused }) =>
+        h("div", h("b", compact(shadowed)), h("small", `${percent(shadowed, accepted + refused)} of its calls`)),
     },
   ]);
 }
