@@ -6,14 +6,21 @@ export PATH := $(TOOLS):$(PATH)
 MODULES := . $(patsubst %/go.mod,%,$(wildcard */go.mod))
 GENERATED := api/*.pb.go api/openapi.yaml
 
-.PHONY: build test fuzz chaos chaos-short lint generate check-generated
+.PHONY: build test test-long fuzz chaos chaos-short lint generate check-generated
 
 build:
 	CGO_ENABLED=0 go build -o bin/ ./cmd/...
 
+# These take clusters of processes through their whole lives.
+LONG := /internal/e2e/(operations|backends|security)$$
+
 test:
 	@scripts/need $${REDIS_SERVER:-redis-server}
-	TEST_SKIPS_NOTHING=1 go test -race -count=1 ./...
+	TEST_SKIPS_NOTHING=1 go test -race -count=1 $$(go list ./... | grep -Ev '$(LONG)')
+
+test-long:
+	@scripts/need $${REDIS_SERVER:-redis-server}
+	TEST_SKIPS_NOTHING=1 go test -race -count=1 $$(go list ./... | grep -E '$(LONG)')
 
 FUZZTIME ?= 30s
 fuzz:

@@ -2,6 +2,7 @@ package connstate
 
 import (
 	"context"
+	"strings"
 
 	"github.com/shardwarden/shardwarden/ratestore"
 )
@@ -25,7 +26,8 @@ func (r *redisBackend) connect(ctx context.Context, receipt string, request Conn
 	if err != nil {
 		return Arrival{}, err
 	}
-	return Arrival{Outcome: Outcome(reply[0]), From: reply[1], FromConnection: reply[2], Send: append([]string(nil), reply[3:]...)}, nil
+	from, connection, _ := strings.Cut(reply[1], "\xff")
+	return Arrival{Outcome: Outcome(reply[0]), From: from, FromConnection: connection, Send: append([]string(nil), reply[2:]...)}, nil
 }
 
 func (r *redisBackend) disconnect(ctx context.Context, receipt string, request Disconnect) (Outcome, error) {

@@ -56,6 +56,9 @@ func valuesFor(flag *kong.Flag) (string, string) {
 	if flag.Name == "shard" {
 		return "bench-7", "bench-8"
 	}
+	if flag.Name == "history-retention" {
+		return "7m0s", "8m0s"
+	}
 	switch flag.Target.Interface().(type) {
 	case bool:
 		return "true", "false"
@@ -66,6 +69,12 @@ func valuesFor(flag *kong.Flag) (string, string) {
 	default:
 		return "7", "8"
 	}
+}
+
+// companions are the flags without which a command refuses another.
+var companions = map[string]string{
+	"serve bootstrap-expect": "--join=a", "import enum": "--enums", "import as": "--enums",
+	"clear target": "--rpc=1", "clear all-intervals": "--mark=a", "clear all-marks": "--rpc=1",
 }
 
 func TestEveryFlagComesFromAFileOrAVariable(t *testing.T) {
@@ -85,8 +94,8 @@ func TestEveryFlagComesFromAFileOrAVariable(t *testing.T) {
 			tried[flag.Name+flag.Help] = true
 			t.Run(strings.Join(args, " ")+" --"+flag.Name, func(t *testing.T) {
 				args, trial := slices.Clip(args), newTrial(t)
-				if flag.Name == "bootstrap-expect" {
-					args = slices.Clip(append(args, "--join=a"))
+				if companion := companions[command.Name+" "+flag.Name]; companion != "" {
+					args = slices.Clip(append(args, companion))
 				}
 				want := func(source, value, text string, more ...string) {
 					if got := trial.flag(flag.Name, text, append(args, more...)...); got != value {

@@ -18,21 +18,22 @@ end
 function steps.connect(mission, fresh_client, resume, ...)
   local outcome = connect_outcome()
   local displaces = outcome == 'moved' or outcome == 'reconnected'
-  if has_ended(p, shard, connection) or (resume == '1' and displaces) then return {'stale', '', ''}, true end
+  if has_ended(p, shard, connection) or (resume == '1' and displaces) then return {'stale', ''}, true end
 
   local keeps_marks = outcome == 'unchanged' or (outcome == 'moved' and fresh_client ~= '1')
-  local reply = {outcome, outcome == 'moved' and p.holder or '', outcome == 'moved' and current or ''}
+  -- No UTF-8 text holds 0xFF, so it can part the previous holder from its connection.
+  local reply = {outcome, outcome == 'moved' and p.holder .. '\255' .. (current or '') or ''}
   for _, module in ipairs({...}) do
     if not keeps_marks or on_details('HEXISTS', p, MARK .. module) == 0 then reply[#reply + 1] = module end
   end
-  local won = #reply - 3
+  local won = #reply - 2
   if (keeps_marks and p.marks or 0) + won > MAX_MARKS then return {'too_many_marks'}, true end
 
   if not keeps_marks then
     on_details('DEL', p)
     p.marks = 0
   end
-  for i = 4, #reply do on_details('HSET', p, MARK .. reply[i], '') end
+  for i = 3, #reply do on_details('HSET', p, MARK .. reply[i], '') end
   p.marks = p.marks + won
   if outcome == 'unchanged' then
     save(p)

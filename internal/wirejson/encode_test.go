@@ -71,6 +71,7 @@ func fill(t testing.TB, message protoreflect.Message) protoreflect.Message {
 		switch field := fields.Get(i); {
 		case i >= 64 || field.IsMap() || field.Message() == nil && samples[field.Kind()] == nil:
 			t.Fatalf("wirejson cannot carry %s", field.FullName())
+		case field.Name() == "json": // which protojson would quote; internal/e2e/messages tests it
 		case field.Message() != nil && field.IsList():
 			fill(t, message.Mutable(field).List().AppendMutable().Message())
 		case field.Message() != nil:
