@@ -48,7 +48,7 @@ func (rawCodec) Unmarshal(data []byte, into any) error {
 type messagesCommand struct {
 	turns
 	Rates []int `default:"10000,30000" help:"Fixed rates at which to measure latency."`
-	Full bool `default:"true" help:"Also measure at full speed." negatable:""`
+	Full  bool  `default:"true" help:"Also measure at full speed." negatable:""`
 }
 
 // A route is shards that hear one RPC, and a queue to them.
