@@ -93,7 +93,7 @@ func (o output) describe(path string, backup fsm.Backup) error {
 		{"Holds", count(modules, "module", "modules") + " and " + count(view.Len(), "definition", "definitions")},
 		{"Tokens", fmt.Sprintf("%d, as hashes", len(backup.Tokens.All()))},
 		{"Revision", fmt.Sprintf("%d, fingerprint %s", view.Revision(), view.Fingerprint())},
-		{"Leaves out", "the members, the audit trail, and all that is in Redis: intervals, marks, connections"},
+		{"Leaves out", "the members, the audit trail, and all that is in Redis: player state, messages, histories"},
 	})
 	return o.emit(map[string]any{
 		"file": path, "format": backup.Format, "taken": backup.Taken, "cluster_id": backup.ClusterID, "version": backup.Version,

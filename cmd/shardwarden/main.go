@@ -41,7 +41,7 @@ type commands struct {
 
 	Token  tokenCommand  `cmd:"" help:"Create, list and revoke tokens."`
 	Secret secretCommand `cmd:"" help:"Make a cluster secret."`
-	Audit  auditCommand  `cmd:"" help:"Show who changed the registry, the tokens and the members."`
+	Audit  auditCommand  `cmd:"" help:"Show who changed the registry, tokens, members and players."`
 
 	Completion completionCommand `cmd:"" help:"Print the completion script for a shell."`
 	Version    versionCommand    `cmd:"" help:"Print the version."`

@@ -31,7 +31,7 @@ type settings struct {
 func newParser(ctx context.Context, settings *settings) *kong.Kong {
 	return kong.Must(&commands{},
 		kong.Name("shardwarden"),
-		kong.Description("RPC rules, rate limits and one-time marks for games that run on many servers."),
+		kong.Description("RPC rules, rate limits and messages for games that run on many servers."),
 		kong.DefaultEnvars("SHARDWARDEN"), kong.Resolvers(settings),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
 		kong.BindTo(ctx, (*context.Context)(nil)))

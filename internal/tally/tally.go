@@ -7,7 +7,9 @@
 package tally
 
 import (
+	"cmp"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -22,6 +24,9 @@ const (
 	// Only one newcomer in challengeEvery contests a place, which bounds the cost
 	// of replacing.
 	challengeEvery = 64
+	// With this many refusals dropped for each place, most players are an arbitrary
+	// sample. Only half are kept then: the store has the flood to judge.
+	floodFactor = 16
 )
 
 // Verdict is what calls that are counted together have in common.
@@ -182,10 +187,26 @@ func clip(message string) string {
 	return strings.Clone(strings.ToValidUTF8(message[:min(len(message), registry.MaxTextBytes)], ""))
 }
 
+func (t *Tally) keepMostRefused(count int) {
+	if len(t.players) <= count {
+		return
+	}
+	slices.SortFunc(t.players, func(a, b *Player) int { return cmp.Compare(b.credit, a.credit) })
+	for _, player := range t.players[count:] {
+		for _, row := range player.Rows {
+			t.drop(row.Verdict, row.Count)
+		}
+	}
+	t.players = t.players[:count]
+}
+
 // Drain returns what was added since the last time.
 func (t *Tally) Drain() Summary {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.dropped > floodFactor*int64(t.maxPlayers) {
+		t.keepMostRefused(t.maxPlayers / 2)
+	}
 	summary := Summary{Players: t.players, Rest: t.totals.drain(), Dropped: t.dropped}
 	clear(t.byIdentity)
 	t.players, t.laterRows, t.dropped = nil, 0, 0

@@ -46,7 +46,7 @@ func TestAMillionIdentitiesHideNoSpammer(t *testing.T) {
 	}
 	const spammed = crowd/2/spamEvery - 1
 	summary := tally.Drain()
-	calls, players := sum(t, summary, 1024)
+	calls, players := sum(t, summary, 1024/2)
 	if calls != crowd+spammed || summary.Dropped != summary.Rest[tooFar] {
 		t.Errorf("counted %d calls, and %d of %d as dropped", calls, summary.Dropped, summary.Rest[tooFar])
 	}
