@@ -13,11 +13,13 @@ import (
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-// A node writes its history once a second, so a turn of whole seconds pays for its
-// share of writes.
+// A difference of a few percent shows only in many short turns. A node writes its
+// history once a second, and half the writes fall into its own half of the time, so it
+// pays for one in each second of its work. The length must not divide a second, or the
+// writes would keep to one side.
 type historyCommand struct {
-	Rounds int           `default:"21" help:"Turns for each system; the tables give medians."`
-	Length time.Duration `default:"1s" help:"Of one turn."`
+	Rounds int           `default:"201" help:"Turns for each system; the tables give medians."`
+	Length time.Duration `default:"170ms" help:"Of one turn."`
 	Only   []string      `default:"ordinary,key,crowd" enum:"ordinary,key,crowd" help:"The kinds of work to measure."`
 }
 
@@ -52,25 +54,14 @@ func (c *historyCommand) Run(ctx context.Context, b *bench) error {
 			continue
 		}
 		all, err := turns{c.Rounds, c.Length}.take(ctx, work.title,
-			underWay(system{"without a history", load.Through(off, work.def)}.under(work.plan)),
-			underWay(system{"with it", load.Through(on, work.def)}.under(work.plan)))
+			system{"without a history", load.Through(off, work.def)}.under(work.plan),
+			system{"with it", load.Through(on, work.def)}.under(work.plan))
 		if err != nil {
 			return err
 		}
 		fmt.Printf("  => with over without: %.3f\n", medianRatio(all[1].rates, all[0].rates))
 	}
 	return nil
-}
-
-// underWay measures a contender only after it has run for the time between two writes.
-// By then the other's last write is over, and its own next one is of full size.
-func underWay(one contender) contender {
-	return contender{one.name, func(ctx context.Context, length time.Duration) load.Result {
-		if start := one.run(ctx, 1050*time.Millisecond); start.Failed > 0 {
-			return start
-		}
-		return one.run(ctx, length)
-	}}
 }
 
 // historyShard returns a client of a node with a Redis of its own.
