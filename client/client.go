@@ -176,7 +176,7 @@ func (c *Client) start(ctx context.Context) error {
 // and ends all requests under way. It does not finish the mission: call
 // [Client.FinishMission] first, or leave that to the shard timeout.
 func (c *Client) Close() {
-	c.reportLast()
+	c.report(lastReportWait)
 	c.end()
 	c.tasks.Wait()
 	c.nodes.close()

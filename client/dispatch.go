@@ -19,16 +19,11 @@ type arrival struct {
 	value    any
 }
 
-func payloadOf(message interface {
-	GetPayload() []byte
-	GetText() string
-	GetJson() string
-},
-) []byte {
-	if text := message.GetText() + message.GetJson(); text != "" {
+func payloadOf(delivery *api.Delivery) []byte {
+	if text := delivery.GetText() + delivery.GetJson(); text != "" {
 		return []byte(text)
 	}
-	return message.GetPayload()
+	return delivery.GetPayload()
 }
 
 func (a *arrival) source() Source {

@@ -46,8 +46,6 @@ func (c *Client) keepReporting() {
 	}
 }
 
-func (c *Client) reportLast() { c.report(lastReportWait) }
-
 func (c *Client) report(patience time.Duration) {
 	ctx, cancel := context.WithTimeout(c.life, patience)
 	defer cancel()

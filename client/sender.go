@@ -31,19 +31,13 @@ func (m *Messenger) send(batch []*outgoing) {
 		return
 	}
 	for i, out := range batch {
-		var failure *MessageError
 		switch {
 		case err == nil:
-			failure = m.record(out, results[i])
+			m.record(out, results[i])
 		case api.AsError(err).Temporary():
-			failure = m.errorOf(out.message, ErrUnconfirmed, err)
-			out.err = failure
+			out.err = m.fail(m.errorOf(out.message, ErrUnconfirmed, err))
 		default:
-			failure = m.errorOf(out.message, ErrRefused, err)
-			out.err = failure
-		}
-		if failure != nil {
-			_ = m.fail(failure)
+			out.err = m.fail(m.errorOf(out.message, ErrRefused, err))
 		}
 	}
 	m.outbox.answered(batch, results, m.client.config.Shard)
@@ -66,19 +60,21 @@ func (m *Messenger) post(batch []*outgoing) ([]*api.SendResult, error) {
 	return reply.GetResults(), nil
 }
 
-// record fills in a receipt, and returns what the hook should hear.
-func (m *Messenger) record(out *outgoing, result *api.SendResult) (failure *MessageError) {
+// record fills in a receipt. The hook hears of a refusal, or of the first full inbox.
+func (m *Messenger) record(out *outgoing, result *api.SendResult) {
 	if !result.GetAccepted() {
-		failure = m.errorOf(out.message, ErrRefused, api.Errorf(result.GetReason(), "%s", result.GetMessage()))
-		out.err = failure
-		return failure
+		out.err = m.fail(m.errorOf(out.message, ErrRefused, api.Errorf(result.GetReason(), "%s", result.GetMessage())))
+		return
 	}
 	m.sent.Add(1)
+	var full string
 	for _, target := range result.GetTargets() {
 		outcome := TargetOutcome{target.GetIdentity(), target.GetShard(), Outcome(target.GetOutcome())}
-		if out.outcomes = append(out.outcomes, outcome); outcome.Outcome == Full && failure == nil {
-			failure = m.errorOf(out.message, ErrFull, fmt.Errorf("too many messages wait for %q", cmp.Or(outcome.Shard, outcome.Identity)))
+		if out.outcomes = append(out.outcomes, outcome); outcome.Outcome == Full {
+			full = cmp.Or(full, outcome.Shard, outcome.Identity)
 		}
 	}
-	return failure
+	if full != "" {
+		_ = m.fail(m.errorOf(out.message, ErrFull, fmt.Errorf("too many messages wait for %q", full)))
+	}
 }

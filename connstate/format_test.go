@@ -1,9 +1,6 @@
 package connstate_test
 
 import (
-	"os"
-	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/shardwarden/shardwarden/internal/testkit"
@@ -13,7 +10,7 @@ import (
 // keep its meaning.
 func TestFormat1IsStillRead(t *testing.T) {
 	eachBackend(t, redisBackends, func(t *testing.T, w *world) {
-		w.restore("testdata/format1.txt")
+		testkit.RestoreRedis(t, w.client, "testdata/format1.txt", w.prefix)
 		if owner, err := w.Owner(w.ctx); err != nil || owner != "first" {
 			t.Errorf("the owner is %q, %v", owner, err)
 		}
@@ -42,8 +39,8 @@ func TestFormat1IsStillRead(t *testing.T) {
 }
 
 func TestBurstsOfFormat1AreStillRead(t *testing.T) {
-	eachBackend(t, redisBackends, func(_ *testing.T, w *world) {
-		w.restore("testdata/format1_bursts.txt")
+	eachBackend(t, redisBackends, func(t *testing.T, w *world) {
+		testkit.RestoreRedis(t, w.client, "testdata/format1_bursts.txt", w.prefix)
 		w.play(`
 			wait 1s
 			check eu p1 rpc=2 target=crate method=Open +per_shard => limited 59m59s warn=0
@@ -53,29 +50,4 @@ func TestBurstsOfFormat1AreStillRead(t *testing.T) {
 			check eu p1 burst=3 => accepted
 			check eu p1 burst=3 => limited 59m59s warn=0`)
 	})
-}
-
-func (w *world) restore(path string) {
-	fixture, err := os.ReadFile(path)
-	testkit.Must(w.t, err)
-	for line := range strings.Lines(string(fixture)) {
-		if line[0] != '#' {
-			testkit.Must(w.t, w.client.Do(w.ctx, redisCommand(w.t, w.prefix, line)...).Err())
-		}
-	}
-}
-
-// redisCommand reads a verb and its quoted arguments.
-func redisCommand(t *testing.T, prefix, line string) []any {
-	verb, rest, _ := strings.Cut(line, " ")
-	command := []any{verb}
-	for rest = strings.TrimSpace(rest); rest != ""; {
-		quoted, err := strconv.QuotedPrefix(rest)
-		testkit.Must(t, err)
-		argument, err := strconv.Unquote(quoted)
-		testkit.Must(t, err)
-		command, rest = append(command, argument), strings.TrimSpace(rest[len(quoted):])
-	}
-	command[1] = prefix + strings.TrimPrefix(command[1].(string), "shardwarden")
-	return command
 }

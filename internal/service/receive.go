@@ -41,8 +41,8 @@ func (s *Service) newReader(shard, cursor, after string) (*relay.Reader, error) 
 // Receive acknowledges and reads a shard's inbox, and waits if it is empty.
 func (s *Service) Receive(ctx context.Context, request *api.ReceiveRequest) (*api.ReceiveResponse, error) {
 	wait, limit := request.GetWaitMs(), int(cmp.Or(request.GetLimit(), defaultPageLimit))
-	if wait < 0 || wait > maxWaitMS {
-		return nil, api.Errorf(api.CodeInvalidArgument, "wait_ms must be from 0 to %d, not %d", maxWaitMS, wait)
+	if err := within("wait_ms", wait, maxWaitMS); err != nil {
+		return nil, err
 	}
 	if limit < 0 || limit > sending.MaxList {
 		return nil, api.Errorf(api.CodeInvalidArgument, "limit must be from 1 to %d, not %d", sending.MaxList, limit)

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	maxTailWaitMS, maxBacklog = 8000, 1000
+	maxBacklog = 1000
 	// Each tail that waits asks the store this often.
 	tailPoll = 250 * time.Millisecond
 	maxTails = 64
@@ -87,7 +87,7 @@ func (s *Service) admitTail(ctx context.Context, request *api.TailRequest) (filt
 	err = cmp.Or(
 		s.admitHistory(optional("kinds", request.GetKinds()), optional("shard", request.GetShard()), optional("player", request.GetPlayer()),
 			optional("rpc", request.GetRpc()), optional("reason", request.GetReason())),
-		within("backlog", request.GetBacklog(), maxBacklog), within("wait_ms", request.GetWaitMs(), maxTailWaitMS))
+		within("backlog", request.GetBacklog(), maxBacklog), within("wait_ms", request.GetWaitMs(), maxWaitMS))
 	if err != nil {
 		return nil, 0, err
 	}
