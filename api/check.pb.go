@@ -316,10 +316,14 @@ type Verdict struct {
 	Message string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
 	// With rate_limited, the time until a call would be accepted.
 	RetryAfterMs int32 `protobuf:"varint,4,opt,name=retry_after_ms,json=retryAfterMs,proto3" json:"retry_after_ms,omitempty"`
-	// Accepted without the rate rule, because the store did not answer.
+	// Accepted without the full rate rule: the store did not answer, or another shard
+	// decides this player's intervals.
 	Degraded bool `protobuf:"varint,5,opt,name=degraded,proto3" json:"degraded,omitempty"`
 	// Set if the call was accepted only because its definition has shadow.
-	Shadow        *ShadowRefusal `protobuf:"bytes,6,opt,name=shadow,proto3" json:"shadow,omitempty"`
+	Shadow *ShadowRefusal `protobuf:"bytes,6,opt,name=shadow,proto3" json:"shadow,omitempty"`
+	// With unavailable: the node turned the call away for overload. It opened no
+	// interval, and should not be repeated. Otherwise absent.
+	Overloaded    *bool `protobuf:"varint,7,opt,name=overloaded,proto3,oneof" json:"overloaded,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -394,6 +398,13 @@ func (x *Verdict) GetShadow() *ShadowRefusal {
 		return x.Shadow
 	}
 	return nil
+}
+
+func (x *Verdict) GetOverloaded() bool {
+	if x != nil && x.Overloaded != nil {
+		return *x.Overloaded
+	}
+	return false
 }
 
 // ShadowRefusal is the refusal that enforcing a definition's rules would have given.
@@ -1017,14 +1028,18 @@ const file_shardwarden_v1_check_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05kinds\x18\x02 \x03(\tR\x05kinds\x12\x14\n" +
 	"\x05owner\x18\x03 \x01(\tR\x05owner\x12\x1a\n" +
-	"\bposition\x18\x04 \x03(\x01R\bposition\"\xd0\x01\n" +
+	"\bposition\x18\x04 \x03(\x01R\bposition\"\x84\x02\n" +
 	"\aVerdict\x12\x1a\n" +
 	"\baccepted\x18\x01 \x01(\bR\baccepted\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\x12$\n" +
 	"\x0eretry_after_ms\x18\x04 \x01(\x05R\fretryAfterMs\x12\x1a\n" +
 	"\bdegraded\x18\x05 \x01(\bR\bdegraded\x125\n" +
-	"\x06shadow\x18\x06 \x01(\v2\x1d.shardwarden.v1.ShadowRefusalR\x06shadow\"g\n" +
+	"\x06shadow\x18\x06 \x01(\v2\x1d.shardwarden.v1.ShadowRefusalR\x06shadow\x12#\n" +
+	"\n" +
+	"overloaded\x18\a \x01(\bH\x00R\n" +
+	"overloaded\x88\x01\x01B\r\n" +
+	"\v_overloaded\"g\n" +
 	"\rShadowRefusal\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12$\n" +
@@ -1123,6 +1138,7 @@ func file_shardwarden_v1_check_proto_init() {
 		return
 	}
 	file_shardwarden_v1_error_proto_init()
+	file_shardwarden_v1_check_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -470,7 +470,10 @@ type DiagnoseResponse struct {
 	// The last log entry that this node has applied.
 	AppliedIndex uint64 `protobuf:"varint,11,opt,name=applied_index,json=appliedIndex,proto3" json:"applied_index,omitempty"`
 	// Runs over every command applied. Nodes at one applied_index agree on it.
-	StateHash     string `protobuf:"bytes,12,opt,name=state_hash,json=stateHash,proto3" json:"state_hash,omitempty"`
+	StateHash string `protobuf:"bytes,12,opt,name=state_hash,json=stateHash,proto3" json:"state_hash,omitempty"`
+	// RPCs, as Module.Name, that this node judged in the last hour for another shard
+	// than the one that decides the player's intervals. They need authority: cluster.
+	ForeignChecks []string `protobuf:"bytes,13,rep,name=foreign_checks,json=foreignChecks,proto3" json:"foreign_checks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -589,6 +592,13 @@ func (x *DiagnoseResponse) GetStateHash() string {
 	return ""
 }
 
+func (x *DiagnoseResponse) GetForeignChecks() []string {
+	if x != nil {
+		return x.ForeignChecks
+	}
+	return nil
+}
+
 // SilentShard has sent no heartbeat for a third of the shard timeout, or was
 // timed out in the last hour.
 type SilentShard struct {
@@ -680,7 +690,7 @@ const file_shardwarden_v1_cluster_proto_rawDesc = "" +
 	"\x0fStepDownRequest\"*\n" +
 	"\x10StepDownResponse\x12\x16\n" +
 	"\x06leader\x18\x01 \x01(\tR\x06leader\"\x11\n" +
-	"\x0fDiagnoseRequest\"\xb3\x03\n" +
+	"\x0fDiagnoseRequest\"\xda\x03\n" +
 	"\x10DiagnoseResponse\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x14\n" +
 	"\x05store\x18\x02 \x01(\tR\x05store\x12\x1f\n" +
@@ -698,7 +708,8 @@ const file_shardwarden_v1_cluster_proto_rawDesc = "" +
 	" \x03(\v2\x1b.shardwarden.v1.SilentShardR\fsilentShards\x12#\n" +
 	"\rapplied_index\x18\v \x01(\x04R\fappliedIndex\x12\x1d\n" +
 	"\n" +
-	"state_hash\x18\f \x01(\tR\tstateHash\"g\n" +
+	"state_hash\x18\f \x01(\tR\tstateHash\x12%\n" +
+	"\x0eforeign_checks\x18\r \x03(\tR\rforeignChecks\"g\n" +
 	"\vSilentShard\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\tR\x05shard\x12%\n" +
 	"\x0esilent_seconds\x18\x02 \x01(\x05R\rsilentSeconds\x12\x1b\n" +

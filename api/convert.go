@@ -61,6 +61,12 @@ func FromDefinition(def *registry.Definition) *Definition {
 		RateScope:                  string(def.RateScope),
 		Retired:                    def.Retired,
 	}
+	if def.Authority != "" {
+		out.Authority = new(string(def.Authority))
+	}
+	if def.ToleranceMS != 0 {
+		out.ToleranceMs = new(def.ToleranceMS)
+	}
 	if def.RenamedFrom != "" {
 		out.RenamedFrom = new(def.RenamedFrom)
 	}
@@ -85,6 +91,8 @@ func ToDefinition(module string, def *Definition) registry.Definition {
 		Shadow:                     def.GetShadow(),
 		Burst:                      def.GetBurst(),
 		RateScope:                  registry.RateScope(def.GetRateScope()),
+		Authority:                  registry.Authority(def.GetAuthority()),
+		ToleranceMS:                def.GetToleranceMs(),
 		Retired:                    def.GetRetired(),
 		RenamedFrom:                def.GetRenamedFrom(),
 	}

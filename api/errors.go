@@ -22,6 +22,8 @@ const (
 	CodeUnauthenticated = "unauthenticated"
 	// CodePermissionDenied means a request that its caller may not make.
 	CodePermissionDenied = "permission_denied"
+	// CodeSuperseded means that another run has taken over the shard's name.
+	CodeSuperseded = "superseded"
 )
 
 // A gRPC status travels in headers, of which most libraries take 8 KiB. These

@@ -153,7 +153,10 @@ type PlayerInfo struct {
 	// The latest first.
 	Refusals []*RefusalCount `protobuf:"bytes,11,rep,name=refusals,proto3" json:"refusals,omitempty"`
 	// When the latest abuse event was raised, or empty.
-	AbuseAt       string `protobuf:"bytes,12,opt,name=abuse_at,json=abuseAt,proto3" json:"abuse_at,omitempty"`
+	AbuseAt string `protobuf:"bytes,12,opt,name=abuse_at,json=abuseAt,proto3" json:"abuse_at,omitempty"`
+	// The holder decides the player's intervals. Those of two seconds or less are then
+	// not listed, and neither are the last 100 ms of the longer ones.
+	Local         bool `protobuf:"varint,13,opt,name=local,proto3" json:"local,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -270,6 +273,13 @@ func (x *PlayerInfo) GetAbuseAt() string {
 		return x.AbuseAt
 	}
 	return ""
+}
+
+func (x *PlayerInfo) GetLocal() bool {
+	if x != nil {
+		return x.Local
+	}
+	return false
 }
 
 // OpenInterval is a rate limit that is running.
@@ -485,8 +495,8 @@ func (x *RefusalCount) GetLastAt() string {
 type Activity struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	At    string                 `protobuf:"bytes,1,opt,name=at,proto3" json:"at,omitempty"`
-	// refusal, shadow, payload_failure, connect, move, disconnect, mission_finish,
-	// clear or abuse.
+	// refusal, shadow, payload_failure, connect, move, missed_handover, disconnect,
+	// mission_finish, clear or abuse.
 	Kind string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
 	// The node that recorded it.
 	Node     string `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
@@ -733,7 +743,10 @@ type ClearPlayerResponse struct {
 	// How many open intervals were lifted.
 	Intervals int32 `protobuf:"varint,1,opt,name=intervals,proto3" json:"intervals,omitempty"`
 	// How many marks were taken back.
-	Marks         int32 `protobuf:"varint,2,opt,name=marks,proto3" json:"marks,omitempty"`
+	Marks int32 `protobuf:"varint,2,opt,name=marks,proto3" json:"marks,omitempty"`
+	// The shard that decides the player's intervals, and was told to lift them too.
+	// Absent if there is none.
+	Holder        *string `protobuf:"bytes,3,opt,name=holder,proto3,oneof" json:"holder,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -780,6 +793,13 @@ func (x *ClearPlayerResponse) GetMarks() int32 {
 		return x.Marks
 	}
 	return 0
+}
+
+func (x *ClearPlayerResponse) GetHolder() string {
+	if x != nil && x.Holder != nil {
+		return *x.Holder
+	}
+	return ""
 }
 
 type ListShardsRequest struct {
@@ -2023,7 +2043,7 @@ const file_shardwarden_v1_explain_proto_rawDesc = "" +
 	"\x11GetPlayerResponse\x124\n" +
 	"\aplayers\x18\x01 \x03(\v2\x1a.shardwarden.v1.PlayerInfoR\aplayers\x12\x10\n" +
 	"\x03now\x18\x02 \x01(\tR\x03now\x12+\n" +
-	"\x11retention_seconds\x18\x03 \x01(\x05R\x10retentionSeconds\"\x97\x03\n" +
+	"\x11retention_seconds\x18\x03 \x01(\x05R\x10retentionSeconds\"\xad\x03\n" +
 	"\n" +
 	"PlayerInfo\x12\x1a\n" +
 	"\bidentity\x18\x01 \x01(\tR\bidentity\x12\x18\n" +
@@ -2040,7 +2060,8 @@ const file_shardwarden_v1_explain_proto_rawDesc = "" +
 	"\x05moves\x18\n" +
 	" \x03(\v2\x18.shardwarden.v1.ActivityR\x05moves\x128\n" +
 	"\brefusals\x18\v \x03(\v2\x1c.shardwarden.v1.RefusalCountR\brefusals\x12\x19\n" +
-	"\babuse_at\x18\f \x01(\tR\aabuseAt\"\xcc\x01\n" +
+	"\babuse_at\x18\f \x01(\tR\aabuseAt\x12\x14\n" +
+	"\x05local\x18\r \x01(\bR\x05local\"\xcc\x01\n" +
 	"\fOpenInterval\x12\x15\n" +
 	"\x06rpc_id\x18\x01 \x01(\x05R\x05rpcId\x12\x10\n" +
 	"\x03rpc\x18\x02 \x01(\tR\x03rpc\x12\x1b\n" +
@@ -2085,10 +2106,12 @@ const file_shardwarden_v1_explain_proto_rawDesc = "" +
 	"\x04mark\x18\x05 \x01(\tR\x04mark\x12\x1b\n" +
 	"\tall_marks\x18\x06 \x01(\bR\ballMarks\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\a \x01(\tR\trequestId\"I\n" +
+	"request_id\x18\a \x01(\tR\trequestId\"q\n" +
 	"\x13ClearPlayerResponse\x12\x1c\n" +
 	"\tintervals\x18\x01 \x01(\x05R\tintervals\x12\x14\n" +
-	"\x05marks\x18\x02 \x01(\x05R\x05marks\"\x13\n" +
+	"\x05marks\x18\x02 \x01(\x05R\x05marks\x12\x1b\n" +
+	"\x06holder\x18\x03 \x01(\tH\x00R\x06holder\x88\x01\x01B\t\n" +
+	"\a_holder\"\x13\n" +
 	"\x11ListShardsRequest\"e\n" +
 	"\x12ListShardsResponse\x121\n" +
 	"\x06shards\x18\x01 \x03(\v2\x19.shardwarden.v1.ShardInfoR\x06shards\x12\x1c\n" +
@@ -2246,6 +2269,7 @@ func file_shardwarden_v1_explain_proto_init() {
 	if File_shardwarden_v1_explain_proto != nil {
 		return
 	}
+	file_shardwarden_v1_explain_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -465,7 +465,10 @@ type ReceiveRequest struct {
 	// The most deliveries in one reply. Default 256, at most 4096.
 	Limit int32 `protobuf:"varint,5,opt,name=limit,proto3" json:"limit,omitempty"`
 	// Gives json payloads in text, for readers that need one shape of reply.
-	AsText        bool `protobuf:"varint,6,opt,name=as_text,json=asText,proto3" json:"as_text,omitempty"`
+	AsText bool `protobuf:"varint,6,opt,name=as_text,json=asText,proto3" json:"as_text,omitempty"`
+	// That of the shard's heartbeats. Once another run has taken over the shard's name,
+	// the request fails with superseded and leaves the inbox to that run.
+	Mission       string `protobuf:"bytes,7,opt,name=mission,proto3" json:"mission,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -542,6 +545,13 @@ func (x *ReceiveRequest) GetAsText() bool {
 	return false
 }
 
+func (x *ReceiveRequest) GetMission() string {
+	if x != nil {
+		return x.Mission
+	}
+	return ""
+}
+
 type ReceiveResponse struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Deliveries []*Delivery            `protobuf:"bytes,1,rep,name=deliveries,proto3" json:"deliveries,omitempty"`
@@ -603,7 +613,9 @@ type ReceiveStreamRequest struct {
 	// acknowledged.
 	Cursor string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	// As in ReceiveRequest, but only in the first request.
-	After         string `protobuf:"bytes,3,opt,name=after,proto3" json:"after,omitempty"`
+	After string `protobuf:"bytes,3,opt,name=after,proto3" json:"after,omitempty"`
+	// As in ReceiveRequest, but only in the first request.
+	Mission       string `protobuf:"bytes,4,opt,name=mission,proto3" json:"mission,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -655,6 +667,13 @@ func (x *ReceiveStreamRequest) GetCursor() string {
 func (x *ReceiveStreamRequest) GetAfter() string {
 	if x != nil {
 		return x.After
+	}
+	return ""
+}
+
+func (x *ReceiveStreamRequest) GetMission() string {
+	if x != nil {
+		return x.Mission
 	}
 	return ""
 }
@@ -1087,23 +1106,25 @@ const file_shardwarden_v1_messages_proto_rawDesc = "" +
 	"\rTargetOutcome\x12\x1a\n" +
 	"\bidentity\x18\x01 \x01(\tR\bidentity\x12\x14\n" +
 	"\x05shard\x18\x02 \x01(\tR\x05shard\x12\x18\n" +
-	"\aoutcome\x18\x03 \x01(\tR\aoutcome\"\x9c\x01\n" +
+	"\aoutcome\x18\x03 \x01(\tR\aoutcome\"\xb6\x01\n" +
 	"\x0eReceiveRequest\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\tR\x05shard\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x14\n" +
 	"\x05after\x18\x03 \x01(\tR\x05after\x12\x17\n" +
 	"\await_ms\x18\x04 \x01(\x05R\x06waitMs\x12\x14\n" +
 	"\x05limit\x18\x05 \x01(\x05R\x05limit\x12\x17\n" +
-	"\aas_text\x18\x06 \x01(\bR\x06asText\"c\n" +
+	"\aas_text\x18\x06 \x01(\bR\x06asText\x12\x18\n" +
+	"\amission\x18\a \x01(\tR\amission\"c\n" +
 	"\x0fReceiveResponse\x128\n" +
 	"\n" +
 	"deliveries\x18\x01 \x03(\v2\x18.shardwarden.v1.DeliveryR\n" +
 	"deliveries\x12\x16\n" +
-	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"Z\n" +
+	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"t\n" +
 	"\x14ReceiveStreamRequest\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\tR\x05shard\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x14\n" +
-	"\x05after\x18\x03 \x01(\tR\x05after\"i\n" +
+	"\x05after\x18\x03 \x01(\tR\x05after\x12\x18\n" +
+	"\amission\x18\x04 \x01(\tR\amission\"i\n" +
 	"\x15ReceiveStreamResponse\x128\n" +
 	"\n" +
 	"deliveries\x18\x01 \x03(\v2\x18.shardwarden.v1.DeliveryR\n" +

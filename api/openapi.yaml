@@ -726,6 +726,28 @@ paths:
                 $ref: '#/components/schemas/ReportPayloadFailureResponse'
         default:
           $ref: '#/components/responses/Failure'
+  /v1/players/batch:
+    post:
+      operationId: PlayerBatch
+      summary: Carries out many connects, disconnects and changes to intervals, each by itself.
+      tags: [players]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PlayerBatchRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PlayerBatchResponse'
+        default:
+          $ref: '#/components/responses/Failure'
   /v1/players/clear:
     post:
       operationId: ClearPlayer
@@ -1257,6 +1279,28 @@ paths:
                 $ref: '#/components/schemas/ListShardsResponse'
         default:
           $ref: '#/components/responses/Failure'
+  /v1/shards/sync:
+    post:
+      operationId: Sync
+      summary: Is the heartbeat of a shard with local stays, and waits for recalls and lifts.
+      tags: [shards]
+      parameters:
+        - $ref: '#/components/parameters/always_200'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SyncRequest'
+      responses:
+        "200":
+          description: Success.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SyncResponse'
+        default:
+          $ref: '#/components/responses/Failure'
   /v1/tokens/create:
     post:
       operationId: CreateToken
@@ -1533,7 +1577,7 @@ components:
         at:
           type: string
         kind:
-          description: refusal, shadow, payload_failure, connect, move, disconnect, mission_finish, clear or abuse.
+          description: refusal, shadow, payload_failure, connect, move, missed_handover, disconnect, mission_finish, clear or abuse.
           type: string
         node:
           description: The node that recorded it.
@@ -1682,6 +1726,19 @@ components:
         allow_stale:
           description: Take this node's own copy if it cannot reach the leader.
           type: boolean
+    BatchFailure:
+      description: BatchFailure is an item of a batch that failed. The others were carried out.
+      type: object
+      properties:
+        list:
+          description: connects, disconnects, opened or take_backs.
+          type: string
+        index:
+          description: In that list, from 0.
+          type: integer
+          format: int32
+        error:
+          $ref: '#/components/schemas/Error'
     Call:
       description: Call is one received RPC with its context, taken from the engine and never from the player's payload.
       type: object
@@ -1820,6 +1877,9 @@ components:
           description: How many marks were taken back.
           type: integer
           format: int32
+        holder:
+          description: The shard that decides the player's intervals, and was told to lift them too. Absent if there is none.
+          type: string
     ClusterStatusRequest:
       type: object
       properties:
@@ -1890,9 +1950,25 @@ components:
           type: array
           items:
             type: string
+        local:
+          description: The shard decides this player's intervals itself, and hands them over when the stay ends. It needs a connection.
+          type: boolean
+        intervals:
+          description: 'With local and resume: the open intervals that the shard has for the player.'
+          type: array
+          items:
+            $ref: '#/components/schemas/OpenInterval'
+        age_ms:
+          description: 'With resume: how long ago this stay began. It then displaces an older stay, which a store that was rolled back may take for the current one.'
+          type: integer
+          format: int64
+        last_lift:
+          description: 'With intervals: the number of the last lift that this stay has applied.'
+          type: integer
+          format: int64
     ConnectResponse:
       type: object
-      required: [ok, outcome, send]
+      required: [ok, outcome, send, intervals, handover]
       properties:
         ok:
           type: boolean
@@ -1905,6 +1981,14 @@ components:
           type: array
           items:
             type: string
+        intervals:
+          description: 'With local: the player''s open intervals that the holder decides.'
+          type: array
+          items:
+            $ref: '#/components/schemas/OpenInterval'
+        handover:
+          description: 'Whether earlier local stays have handed their intervals over: none (nothing was owed), complete or missed. In a batch it can also be pending.'
+          type: string
     CreateTokenRequest:
       type: object
       required: [name, role]
@@ -1996,6 +2080,13 @@ components:
         renamed_from:
           description: The name under which an earlier version registered this id, or several with commas between them. Absent in replies.
           type: string
+        authority:
+          description: 'Who decides the rate rule: holder (the default, absent in replies) or cluster. survives_disconnect implies cluster.'
+          type: string
+        tolerance_ms:
+          description: A call may come this much early; the time is added to the next interval. It must be below min_interval_ms. Absent in replies if 0.
+          type: integer
+          format: int64
     Delivery:
       description: Delivery is a message, or a notice from the cluster, in a shard's inbox.
       type: object
@@ -2052,7 +2143,7 @@ components:
       type: object
     DiagnoseResponse:
       type: object
-      required: [ok, node, store, store_error, store_owner, eviction_policy, bus_connected, bus_embedded, bus_peers, live_shards, silent_shards, applied_index, state_hash]
+      required: [ok, node, store, store_error, store_owner, eviction_policy, bus_connected, bus_embedded, bus_peers, live_shards, silent_shards, applied_index, state_hash, foreign_checks]
       properties:
         ok:
           type: boolean
@@ -2094,6 +2185,11 @@ components:
         state_hash:
           description: Runs over every command applied. Nodes at one applied_index agree on it.
           type: string
+        foreign_checks:
+          description: 'RPCs, as Module.Name, that this node judged in the last hour for another shard than the one that decides the player''s intervals. They need authority: cluster.'
+          type: array
+          items:
+            type: string
     DiffRequest:
       type: object
       required: [manifest]
@@ -2144,6 +2240,15 @@ components:
         request_id:
           description: A retry with the same id, within 30 seconds, gets the first reply again.
           type: string
+        intervals:
+          description: 'Of a local stay: all its open intervals. Each retry gives the time left anew.'
+          type: array
+          items:
+            $ref: '#/components/schemas/OpenInterval'
+        last_lift:
+          description: The number of the last lift that this stay has applied.
+          type: integer
+          format: int64
     DisconnectResponse:
       type: object
       required: [ok, outcome]
@@ -2345,15 +2450,18 @@ components:
         request_id:
           description: A retry with the same id hears "expired" again.
           type: string
+        checkpoint:
+          description: From the last reply. With it, a store that has lost data answers "expired".
+          type: string
     HeartbeatResponse:
       type: object
-      required: [ok, outcome, revision, superseded]
+      required: [ok, outcome, revision, superseded, checkpoint]
       properties:
         ok:
           type: boolean
           const: true
         outcome:
-          description: alive, stale (that mission has finished) or expired (the shard was timed out, and should connect its players again).
+          description: alive, stale (that mission has finished) or expired (the shard was timed out or the store has lost data, so the shard should connect its players again).
           type: string
         revision:
           description: Of the registry.
@@ -2362,6 +2470,28 @@ components:
         superseded:
           description: 'With stale: the shard has begun another mission, so this run should stop. Otherwise it may go on under a new mission.'
           type: boolean
+        checkpoint:
+          description: For the next request. Keep the previous one until the players are connected again.
+          type: string
+    Lift:
+      description: Lift is an operator's request to drop intervals of a local stay.
+      type: object
+      properties:
+        identity:
+          type: string
+        connection:
+          type: string
+        number:
+          description: Higher than that of every earlier lift of this stay.
+          type: integer
+          format: int64
+        rpc_id:
+          description: 0 for every RPC.
+          type: integer
+          format: int32
+        target_id:
+          description: Empty for every target.
+          type: string
     ListModulesRequest:
       type: object
       properties:
@@ -2709,6 +2839,23 @@ components:
         shard:
           description: Set if the rate_scope tells shards apart.
           type: string
+    OpenedIntervals:
+      description: OpenedIntervals is what one local stay writes to the store while it goes on.
+      type: object
+      required: [identity, connection]
+      properties:
+        identity:
+          type: string
+        connection:
+          type: string
+        intervals:
+          type: array
+          items:
+            $ref: '#/components/schemas/OpenInterval'
+        last_lift:
+          description: The number of the last lift that this stay has applied.
+          type: integer
+          format: int64
     Player:
       type: object
       properties:
@@ -2722,6 +2869,51 @@ components:
           items:
             type: number
             format: double
+    PlayerBatchRequest:
+      description: PlayerBatchRequest holds at most 4,096 items, which run in no particular order.
+      type: object
+      required: [shard]
+      properties:
+        shard:
+          description: Its connects and disconnects may leave the shard out.
+          type: string
+        connects:
+          description: 'These do not wait for a hand-over. One that would have to is answered with the handover "pending": send it again, with the same request_id.'
+          type: array
+          items:
+            $ref: '#/components/schemas/ConnectRequest'
+        disconnects:
+          type: array
+          items:
+            $ref: '#/components/schemas/DisconnectRequest'
+        opened:
+          type: array
+          items:
+            $ref: '#/components/schemas/OpenedIntervals'
+        take_backs:
+          type: array
+          items:
+            $ref: '#/components/schemas/TakeBack'
+    PlayerBatchResponse:
+      type: object
+      required: [ok, connects, disconnects, failures]
+      properties:
+        ok:
+          type: boolean
+          const: true
+        connects:
+          description: In the order of the request. The reply to an item that failed is empty.
+          type: array
+          items:
+            $ref: '#/components/schemas/ConnectResponse'
+        disconnects:
+          type: array
+          items:
+            $ref: '#/components/schemas/DisconnectResponse'
+        failures:
+          type: array
+          items:
+            $ref: '#/components/schemas/BatchFailure'
     PlayerInfo:
       description: PlayerInfo is the present state of an identity, and its history.
       type: object
@@ -2769,6 +2961,9 @@ components:
         abuse_at:
           description: When the latest abuse event was raised, or empty.
           type: string
+        local:
+          description: The holder decides the player's intervals. Those of two seconds or less are then not listed, and neither are the last 100 ms of the longer ones.
+          type: boolean
     PresentedModule:
       description: PresentedModule is what a shard or a game client knows of a module. Of the fields after the name, the last that is set counts.
       type: object
@@ -2866,6 +3061,17 @@ components:
         count:
           type: integer
           format: int64
+    Recall:
+      description: Recall ends a local stay.
+      type: object
+      properties:
+        identity:
+          type: string
+        connection:
+          type: string
+        finished:
+          description: 'The player has not connected elsewhere: the shard''s mission was finished, which cleared them. If they are still there, connect them under a new connection.'
+          type: boolean
     ReceiveRequest:
       type: object
       required: [shard]
@@ -2889,6 +3095,9 @@ components:
         as_text:
           description: Gives json payloads in text, for readers that need one shape of reply.
           type: boolean
+        mission:
+          description: That of the shard's heartbeats. Once another run has taken over the shard's name, the request fails with superseded and leaves the inbox to that run.
+          type: string
     ReceiveResponse:
       type: object
       required: [ok, deliveries, cursor]
@@ -2970,6 +3179,11 @@ components:
           format: int32
         rate_scope:
           type: string
+        authority:
+          type: string
+        tolerance_ms:
+          type: integer
+          format: int64
         replace:
           description: Changes the rules if the RPC is registered with others.
           type: boolean
@@ -3417,6 +3631,66 @@ components:
         stale:
           description: The node could not reach the leader and answered from its own copy.
           type: boolean
+    SyncRequest:
+      type: object
+      required: [shard]
+      properties:
+        shard:
+          type: string
+        mission:
+          type: string
+        wait_ms:
+          description: How long to wait for a recall or a lift. At most 8,000; 0 does not wait.
+          type: integer
+          format: int32
+        opened:
+          description: Intervals longer than two seconds that local stays have opened. At most 4,096 stays.
+          type: array
+          items:
+            $ref: '#/components/schemas/OpenedIntervals'
+        request_id:
+          description: A retry with the same id hears "expired" again.
+          type: string
+        checkpoint:
+          description: As in HeartbeatRequest.
+          type: string
+        cursor:
+          description: From the last reply, or "0" at first. The recalls and lifts up to it no longer end the wait. Without one, every open recall ends it, and each lift is sent only once.
+          type: string
+        report:
+          $ref: '#/components/schemas/ReportVerdictsRequest'
+          description: The verdicts that the shard gave by itself. Its shard may be left out.
+    SyncResponse:
+      type: object
+      required: [ok, recalls, lifts, cursor, outcome, superseded, checkpoint, revision]
+      properties:
+        ok:
+          type: boolean
+          const: true
+        recalls:
+          description: Stays that must stop deciding, and send their disconnect. Each is repeated until that has arrived.
+          type: array
+          items:
+            $ref: '#/components/schemas/Recall'
+        lifts:
+          description: Apply these in order, and skip those whose number a stay has seen.
+          type: array
+          items:
+            $ref: '#/components/schemas/Lift'
+        cursor:
+          description: For the next request.
+          type: string
+        outcome:
+          description: As in HeartbeatResponse. With another outcome than alive, the reply comes at once.
+          type: string
+        superseded:
+          type: boolean
+        checkpoint:
+          type: string
+        revision:
+          description: Of the registry.
+          type: integer
+          format: int64
     TailRequest:
       description: TailRequest gets the entries that pass all of its filters.
       type: object
@@ -3464,6 +3738,23 @@ components:
         missed:
           description: 'Entries after the request''s cursor are gone: the reader fell too far behind.'
           type: boolean
+    TakeBack:
+      description: TakeBack undoes the interval of a call whose verdict never reached the game. It changes nothing unless that call is the last that was accepted for its key.
+      type: object
+      required: [rpc_id, call_id]
+      properties:
+        rpc_id:
+          type: integer
+          format: int32
+        identity:
+          description: Of the sender. Empty only in singleplayer.
+          type: string
+        target_id:
+          type: string
+        method:
+          type: string
+        call_id:
+          type: string
     Target:
       type: object
       properties:
@@ -3662,11 +3953,14 @@ components:
           type: integer
           format: int32
         degraded:
-          description: Accepted without the rate rule, because the store did not answer.
+          description: 'Accepted without the full rate rule: the store did not answer, or another shard decides this player''s intervals.'
           type: boolean
         shadow:
           $ref: '#/components/schemas/ShadowRefusal'
           description: Set if the call was accepted only because its definition has shadow.
+        overloaded:
+          description: 'With unavailable: the node turned the call away for overload. It opened no interval, and should not be repeated. Otherwise absent.'
+          type: boolean
     VerdictCount:
       description: VerdictCount is calls that got the same verdict.
       type: object

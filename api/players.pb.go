@@ -42,7 +42,17 @@ type ConnectRequest struct {
 	Resume bool `protobuf:"varint,8,opt,name=resume,proto3" json:"resume,omitempty"`
 	// Other names by which operators find this player, such as a Steam id or a
 	// display name. At most 8; empty ones are ignored.
-	Aliases       []string `protobuf:"bytes,9,rep,name=aliases,proto3" json:"aliases,omitempty"`
+	Aliases []string `protobuf:"bytes,9,rep,name=aliases,proto3" json:"aliases,omitempty"`
+	// The shard decides this player's intervals itself, and hands them over when the
+	// stay ends. It needs a connection.
+	Local bool `protobuf:"varint,10,opt,name=local,proto3" json:"local,omitempty"`
+	// With local and resume: the open intervals that the shard has for the player.
+	Intervals []*OpenInterval `protobuf:"bytes,11,rep,name=intervals,proto3" json:"intervals,omitempty"`
+	// With resume: how long ago this stay began. It then displaces an older stay, which
+	// a store that was rolled back may take for the current one.
+	AgeMs int64 `protobuf:"varint,12,opt,name=age_ms,json=ageMs,proto3" json:"age_ms,omitempty"`
+	// With intervals: the number of the last lift that this stay has applied.
+	LastLift      int64 `protobuf:"varint,13,opt,name=last_lift,json=lastLift,proto3" json:"last_lift,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -140,12 +150,45 @@ func (x *ConnectRequest) GetAliases() []string {
 	return nil
 }
 
+func (x *ConnectRequest) GetLocal() bool {
+	if x != nil {
+		return x.Local
+	}
+	return false
+}
+
+func (x *ConnectRequest) GetIntervals() []*OpenInterval {
+	if x != nil {
+		return x.Intervals
+	}
+	return nil
+}
+
+func (x *ConnectRequest) GetAgeMs() int64 {
+	if x != nil {
+		return x.AgeMs
+	}
+	return 0
+}
+
+func (x *ConnectRequest) GetLastLift() int64 {
+	if x != nil {
+		return x.LastLift
+	}
+	return 0
+}
+
 type ConnectResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// new, unchanged, reconnected, moved or stale.
 	Outcome string `protobuf:"bytes,1,opt,name=outcome,proto3" json:"outcome,omitempty"`
 	// The modules whose claim was won.
-	Send          []string `protobuf:"bytes,2,rep,name=send,proto3" json:"send,omitempty"`
+	Send []string `protobuf:"bytes,2,rep,name=send,proto3" json:"send,omitempty"`
+	// With local: the player's open intervals that the holder decides.
+	Intervals []*OpenInterval `protobuf:"bytes,3,rep,name=intervals,proto3" json:"intervals,omitempty"`
+	// Whether earlier local stays have handed their intervals over: none (nothing was
+	// owed), complete or missed. In a batch it can also be pending.
+	Handover      string `protobuf:"bytes,4,opt,name=handover,proto3" json:"handover,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -194,6 +237,20 @@ func (x *ConnectResponse) GetSend() []string {
 	return nil
 }
 
+func (x *ConnectResponse) GetIntervals() []*OpenInterval {
+	if x != nil {
+		return x.Intervals
+	}
+	return nil
+}
+
+func (x *ConnectResponse) GetHandover() string {
+	if x != nil {
+		return x.Handover
+	}
+	return ""
+}
+
 type DisconnectRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Required.
@@ -204,7 +261,11 @@ type DisconnectRequest struct {
 	// The player is on the way to another shard: keep the state for a while.
 	Transfer bool `protobuf:"varint,4,opt,name=transfer,proto3" json:"transfer,omitempty"`
 	// A retry with the same id, within 30 seconds, gets the first reply again.
-	RequestId     string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Of a local stay: all its open intervals. Each retry gives the time left anew.
+	Intervals []*OpenInterval `protobuf:"bytes,6,rep,name=intervals,proto3" json:"intervals,omitempty"`
+	// The number of the last lift that this stay has applied.
+	LastLift      int64 `protobuf:"varint,7,opt,name=last_lift,json=lastLift,proto3" json:"last_lift,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -272,6 +333,20 @@ func (x *DisconnectRequest) GetRequestId() string {
 		return x.RequestId
 	}
 	return ""
+}
+
+func (x *DisconnectRequest) GetIntervals() []*OpenInterval {
+	if x != nil {
+		return x.Intervals
+	}
+	return nil
+}
+
+func (x *DisconnectRequest) GetLastLift() int64 {
+	if x != nil {
+		return x.LastLift
+	}
+	return 0
 }
 
 type DisconnectResponse struct {
@@ -954,7 +1029,9 @@ type HeartbeatRequest struct {
 	Shard   string `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
 	Mission string `protobuf:"bytes,2,opt,name=mission,proto3" json:"mission,omitempty"`
 	// A retry with the same id hears "expired" again.
-	RequestId     string `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// From the last reply. With it, a store that has lost data answers "expired".
+	Checkpoint    string `protobuf:"bytes,4,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1010,16 +1087,25 @@ func (x *HeartbeatRequest) GetRequestId() string {
 	return ""
 }
 
+func (x *HeartbeatRequest) GetCheckpoint() string {
+	if x != nil {
+		return x.Checkpoint
+	}
+	return ""
+}
+
 type HeartbeatResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// alive, stale (that mission has finished) or expired (the shard was timed
-	// out, and should connect its players again).
+	// out or the store has lost data, so the shard should connect its players again).
 	Outcome string `protobuf:"bytes,1,opt,name=outcome,proto3" json:"outcome,omitempty"`
 	// Of the registry.
 	Revision uint64 `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
 	// With stale: the shard has begun another mission, so this run should stop.
 	// Otherwise it may go on under a new mission.
-	Superseded    bool `protobuf:"varint,3,opt,name=superseded,proto3" json:"superseded,omitempty"`
+	Superseded bool `protobuf:"varint,3,opt,name=superseded,proto3" json:"superseded,omitempty"`
+	// For the next request. Keep the previous one until the players are connected again.
+	Checkpoint    string `protobuf:"bytes,4,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1073,6 +1159,13 @@ func (x *HeartbeatResponse) GetSuperseded() bool {
 		return x.Superseded
 	}
 	return false
+}
+
+func (x *HeartbeatResponse) GetCheckpoint() string {
+	if x != nil {
+		return x.Checkpoint
+	}
+	return ""
 }
 
 type WatchEventsRequest struct {
@@ -1279,7 +1372,7 @@ var File_shardwarden_v1_players_proto protoreflect.FileDescriptor
 
 const file_shardwarden_v1_players_proto_rawDesc = "" +
 	"\n" +
-	"\x1cshardwarden/v1/players.proto\x12\x0eshardwarden.v1\"\x86\x02\n" +
+	"\x1cshardwarden/v1/players.proto\x12\x0eshardwarden.v1\x1a\x1cshardwarden/v1/explain.proto\"\x8c\x03\n" +
 	"\x0eConnectRequest\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\tR\x05shard\x12\x1a\n" +
 	"\bidentity\x18\x02 \x01(\tR\bidentity\x12\x1e\n" +
@@ -1292,10 +1385,17 @@ const file_shardwarden_v1_players_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\a \x01(\tR\trequestId\x12\x16\n" +
 	"\x06resume\x18\b \x01(\bR\x06resume\x12\x18\n" +
-	"\aaliases\x18\t \x03(\tR\aaliases\"?\n" +
+	"\aaliases\x18\t \x03(\tR\aaliases\x12\x14\n" +
+	"\x05local\x18\n" +
+	" \x01(\bR\x05local\x12:\n" +
+	"\tintervals\x18\v \x03(\v2\x1c.shardwarden.v1.OpenIntervalR\tintervals\x12\x15\n" +
+	"\x06age_ms\x18\f \x01(\x03R\x05ageMs\x12\x1b\n" +
+	"\tlast_lift\x18\r \x01(\x03R\blastLift\"\x97\x01\n" +
 	"\x0fConnectResponse\x12\x18\n" +
 	"\aoutcome\x18\x01 \x01(\tR\aoutcome\x12\x12\n" +
-	"\x04send\x18\x02 \x03(\tR\x04send\"\xa0\x01\n" +
+	"\x04send\x18\x02 \x03(\tR\x04send\x12:\n" +
+	"\tintervals\x18\x03 \x03(\v2\x1c.shardwarden.v1.OpenIntervalR\tintervals\x12\x1a\n" +
+	"\bhandover\x18\x04 \x01(\tR\bhandover\"\xf9\x01\n" +
 	"\x11DisconnectRequest\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\tR\x05shard\x12\x1a\n" +
 	"\bidentity\x18\x02 \x01(\tR\bidentity\x12\x1e\n" +
@@ -1304,7 +1404,9 @@ const file_shardwarden_v1_players_proto_rawDesc = "" +
 	"connection\x12\x1a\n" +
 	"\btransfer\x18\x04 \x01(\bR\btransfer\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x05 \x01(\tR\trequestId\".\n" +
+	"request_id\x18\x05 \x01(\tR\trequestId\x12:\n" +
+	"\tintervals\x18\x06 \x03(\v2\x1c.shardwarden.v1.OpenIntervalR\tintervals\x12\x1b\n" +
+	"\tlast_lift\x18\a \x01(\x03R\blastLift\".\n" +
 	"\x12DisconnectResponse\x12\x18\n" +
 	"\aoutcome\x18\x01 \x01(\tR\aoutcome\"}\n" +
 	"\x11ShouldSendRequest\x12\x14\n" +
@@ -1358,18 +1460,24 @@ const file_shardwarden_v1_players_proto_rawDesc = "" +
 	"\amission\x18\x02 \x01(\tR\amission\x12\x10\n" +
 	"\x03all\x18\x03 \x01(\bR\x03all\"1\n" +
 	"\x15FinishMissionResponse\x12\x18\n" +
-	"\acleared\x18\x01 \x01(\x05R\acleared\"a\n" +
+	"\acleared\x18\x01 \x01(\x05R\acleared\"\x81\x01\n" +
 	"\x10HeartbeatRequest\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\tR\x05shard\x12\x18\n" +
 	"\amission\x18\x02 \x01(\tR\amission\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x03 \x01(\tR\trequestId\"i\n" +
+	"request_id\x18\x03 \x01(\tR\trequestId\x12\x1e\n" +
+	"\n" +
+	"checkpoint\x18\x04 \x01(\tR\n" +
+	"checkpoint\"\x89\x01\n" +
 	"\x11HeartbeatResponse\x12\x18\n" +
 	"\aoutcome\x18\x01 \x01(\tR\aoutcome\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x12\x1e\n" +
 	"\n" +
 	"superseded\x18\x03 \x01(\bR\n" +
-	"superseded\"\x14\n" +
+	"superseded\x12\x1e\n" +
+	"\n" +
+	"checkpoint\x18\x04 \x01(\tR\n" +
+	"checkpoint\"\x14\n" +
 	"\x12WatchEventsRequest\"\x94\x03\n" +
 	"\x13WatchEventsResponse\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
@@ -1424,13 +1532,17 @@ var file_shardwarden_v1_players_proto_goTypes = []any{
 	(*HeartbeatResponse)(nil),     // 15: shardwarden.v1.HeartbeatResponse
 	(*WatchEventsRequest)(nil),    // 16: shardwarden.v1.WatchEventsRequest
 	(*WatchEventsResponse)(nil),   // 17: shardwarden.v1.WatchEventsResponse
+	(*OpenInterval)(nil),          // 18: shardwarden.v1.OpenInterval
 }
 var file_shardwarden_v1_players_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	18, // 0: shardwarden.v1.ConnectRequest.intervals:type_name -> shardwarden.v1.OpenInterval
+	18, // 1: shardwarden.v1.ConnectResponse.intervals:type_name -> shardwarden.v1.OpenInterval
+	18, // 2: shardwarden.v1.DisconnectRequest.intervals:type_name -> shardwarden.v1.OpenInterval
+	3,  // [3:3] is the sub-list for method output_type
+	3,  // [3:3] is the sub-list for method input_type
+	3,  // [3:3] is the sub-list for extension type_name
+	3,  // [3:3] is the sub-list for extension extendee
+	0,  // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_shardwarden_v1_players_proto_init() }
@@ -1438,6 +1550,7 @@ func file_shardwarden_v1_players_proto_init() {
 	if File_shardwarden_v1_players_proto != nil {
 		return
 	}
+	file_shardwarden_v1_explain_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -210,7 +210,13 @@ type Definition struct {
 	Retired bool `protobuf:"varint,16,opt,name=retired,proto3" json:"retired,omitempty"`
 	// The name under which an earlier version registered this id, or several with
 	// commas between them. Absent in replies.
-	RenamedFrom   *string `protobuf:"bytes,17,opt,name=renamed_from,json=renamedFrom,proto3,oneof" json:"renamed_from,omitempty"`
+	RenamedFrom *string `protobuf:"bytes,17,opt,name=renamed_from,json=renamedFrom,proto3,oneof" json:"renamed_from,omitempty"`
+	// Who decides the rate rule: holder (the default, absent in replies) or cluster.
+	// survives_disconnect implies cluster.
+	Authority *string `protobuf:"bytes,18,opt,name=authority,proto3,oneof" json:"authority,omitempty"`
+	// A call may come this much early; the time is added to the next interval. It must
+	// be below min_interval_ms. Absent in replies if 0.
+	ToleranceMs   *int64 `protobuf:"varint,19,opt,name=tolerance_ms,json=toleranceMs,proto3,oneof" json:"tolerance_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -364,6 +370,20 @@ func (x *Definition) GetRenamedFrom() string {
 	return ""
 }
 
+func (x *Definition) GetAuthority() string {
+	if x != nil && x.Authority != nil {
+		return *x.Authority
+	}
+	return ""
+}
+
+func (x *Definition) GetToleranceMs() int64 {
+	if x != nil && x.ToleranceMs != nil {
+		return *x.ToleranceMs
+	}
+	return 0
+}
+
 type RegisterRangeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Required.
@@ -502,6 +522,8 @@ type RegisterRPCRequest struct {
 	Shadow                     bool    `protobuf:"varint,13,opt,name=shadow,proto3" json:"shadow,omitempty"`
 	Burst                      int32   `protobuf:"varint,14,opt,name=burst,proto3" json:"burst,omitempty"`
 	RateScope                  string  `protobuf:"bytes,15,opt,name=rate_scope,json=rateScope,proto3" json:"rate_scope,omitempty"`
+	Authority                  *string `protobuf:"bytes,18,opt,name=authority,proto3,oneof" json:"authority,omitempty"`
+	ToleranceMs                *int64  `protobuf:"varint,19,opt,name=tolerance_ms,json=toleranceMs,proto3,oneof" json:"tolerance_ms,omitempty"`
 	// Changes the rules if the RPC is registered with others.
 	Replace       bool `protobuf:"varint,100,opt,name=replace,proto3" json:"replace,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -641,6 +663,20 @@ func (x *RegisterRPCRequest) GetRateScope() string {
 		return x.RateScope
 	}
 	return ""
+}
+
+func (x *RegisterRPCRequest) GetAuthority() string {
+	if x != nil && x.Authority != nil {
+		return *x.Authority
+	}
+	return ""
+}
+
+func (x *RegisterRPCRequest) GetToleranceMs() int64 {
+	if x != nil && x.ToleranceMs != nil {
+		return *x.ToleranceMs
+	}
+	return 0
 }
 
 func (x *RegisterRPCRequest) GetReplace() bool {
@@ -1450,7 +1486,7 @@ const file_shardwarden_v1_registry_proto_rawDesc = "" +
 	"\x10rolled_back_from\x18\a \x01(\x05R\x0erolledBackFrom\"+\n" +
 	"\x05Range\x12\x10\n" +
 	"\x03min\x18\x01 \x01(\x05R\x03min\x12\x10\n" +
-	"\x03max\x18\x02 \x01(\x05R\x03max\"\xf7\x04\n" +
+	"\x03max\x18\x02 \x01(\x05R\x03max\"\xe1\x05\n" +
 	"\n" +
 	"Definition\x12\x1b\n" +
 	"\x06module\x18\x01 \x01(\tH\x00R\x06module\x88\x01\x01\x12\x12\n" +
@@ -1472,16 +1508,21 @@ const file_shardwarden_v1_registry_proto_rawDesc = "" +
 	"\n" +
 	"rate_scope\x18\x0f \x01(\tR\trateScope\x12\x18\n" +
 	"\aretired\x18\x10 \x01(\bR\aretired\x12&\n" +
-	"\frenamed_from\x18\x11 \x01(\tH\x01R\vrenamedFrom\x88\x01\x01B\t\n" +
+	"\frenamed_from\x18\x11 \x01(\tH\x01R\vrenamedFrom\x88\x01\x01\x12!\n" +
+	"\tauthority\x18\x12 \x01(\tH\x02R\tauthority\x88\x01\x01\x12&\n" +
+	"\ftolerance_ms\x18\x13 \x01(\x03H\x03R\vtoleranceMs\x88\x01\x01B\t\n" +
 	"\a_moduleB\x0f\n" +
-	"\r_renamed_from\"R\n" +
+	"\r_renamed_fromB\f\n" +
+	"\n" +
+	"_authorityB\x0f\n" +
+	"\r_tolerance_ms\"R\n" +
 	"\x14RegisterRangeRequest\x12\x16\n" +
 	"\x06module\x18\x01 \x01(\tR\x06module\x12\x10\n" +
 	"\x03min\x18\x02 \x01(\x05R\x03min\x12\x10\n" +
 	"\x03max\x18\x03 \x01(\x05R\x03max\"M\n" +
 	"\x15RegisterRangeResponse\x12\x18\n" +
 	"\aoutcome\x18\x01 \x01(\tR\aoutcome\x12\x1a\n" +
-	"\brevision\x18\x02 \x01(\x04R\brevision\"\xb6\x04\n" +
+	"\brevision\x18\x02 \x01(\x04R\brevision\"\xa0\x05\n" +
 	"\x12RegisterRPCRequest\x12\x16\n" +
 	"\x06module\x18\x01 \x01(\tR\x06module\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x0e\n" +
@@ -1500,8 +1541,13 @@ const file_shardwarden_v1_registry_proto_rawDesc = "" +
 	"\x06shadow\x18\r \x01(\bR\x06shadow\x12\x14\n" +
 	"\x05burst\x18\x0e \x01(\x05R\x05burst\x12\x1d\n" +
 	"\n" +
-	"rate_scope\x18\x0f \x01(\tR\trateScope\x12\x18\n" +
-	"\areplace\x18d \x01(\bR\areplace\"c\n" +
+	"rate_scope\x18\x0f \x01(\tR\trateScope\x12!\n" +
+	"\tauthority\x18\x12 \x01(\tH\x00R\tauthority\x88\x01\x01\x12&\n" +
+	"\ftolerance_ms\x18\x13 \x01(\x03H\x01R\vtoleranceMs\x88\x01\x01\x12\x18\n" +
+	"\areplace\x18d \x01(\bR\areplaceB\f\n" +
+	"\n" +
+	"_authorityB\x0f\n" +
+	"\r_tolerance_ms\"c\n" +
 	"\x13RegisterRPCResponse\x12\x18\n" +
 	"\aoutcome\x18\x01 \x01(\tR\aoutcome\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x12\x16\n" +
@@ -1615,6 +1661,7 @@ func file_shardwarden_v1_registry_proto_init() {
 		return
 	}
 	file_shardwarden_v1_registry_proto_msgTypes[2].OneofWrappers = []any{}
+	file_shardwarden_v1_registry_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

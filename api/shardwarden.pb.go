@@ -24,7 +24,7 @@ var File_shardwarden_v1_shardwarden_proto protoreflect.FileDescriptor
 
 const file_shardwarden_v1_shardwarden_proto_rawDesc = "" +
 	"\n" +
-	" shardwarden/v1/shardwarden.proto\x12\x0eshardwarden.v1\x1a\x1bshardwarden/v1/access.proto\x1a\x1bshardwarden/v1/backup.proto\x1a\x1bshardwarden/v1/browse.proto\x1a\x1ashardwarden/v1/check.proto\x1a\x1cshardwarden/v1/cluster.proto\x1a\x1cshardwarden/v1/explain.proto\x1a\x1dshardwarden/v1/messages.proto\x1a\x1cshardwarden/v1/modules.proto\x1a\x1cshardwarden/v1/players.proto\x1a\x1dshardwarden/v1/registry.proto2\xc5 \n" +
+	" shardwarden/v1/shardwarden.proto\x12\x0eshardwarden.v1\x1a\x1bshardwarden/v1/access.proto\x1a\x1bshardwarden/v1/backup.proto\x1a\x1bshardwarden/v1/browse.proto\x1a\x1ashardwarden/v1/check.proto\x1a\x1cshardwarden/v1/cluster.proto\x1a\x1cshardwarden/v1/explain.proto\x1a\x1ashardwarden/v1/local.proto\x1a\x1dshardwarden/v1/messages.proto\x1a\x1cshardwarden/v1/modules.proto\x1a\x1cshardwarden/v1/players.proto\x1a\x1dshardwarden/v1/registry.proto2\xb9\"\n" +
 	"\vShardwarden\x12\\\n" +
 	"\rRegisterRange\x12$.shardwarden.v1.RegisterRangeRequest\x1a%.shardwarden.v1.RegisterRangeResponse\x12V\n" +
 	"\vRegisterRPC\x12\".shardwarden.v1.RegisterRPCRequest\x1a#.shardwarden.v1.RegisterRPCResponse\x12L\n" +
@@ -47,14 +47,18 @@ const file_shardwarden_v1_shardwarden_proto_rawDesc = "" +
 	"\x14ReportPayloadFailure\x12+.shardwarden.v1.ReportPayloadFailureRequest\x1a,.shardwarden.v1.ReportPayloadFailureResponse\x12J\n" +
 	"\aConnect\x12\x1e.shardwarden.v1.ConnectRequest\x1a\x1f.shardwarden.v1.ConnectResponse\x12S\n" +
 	"\n" +
-	"Disconnect\x12!.shardwarden.v1.DisconnectRequest\x1a\".shardwarden.v1.DisconnectResponse\x12X\n" +
+	"Disconnect\x12!.shardwarden.v1.DisconnectRequest\x1a\".shardwarden.v1.DisconnectResponse\x12V\n" +
+	"\vPlayerBatch\x12\".shardwarden.v1.PlayerBatchRequest\x1a#.shardwarden.v1.PlayerBatchResponse\x12X\n" +
 	"\n" +
 	"ShouldSend\x12!.shardwarden.v1.ShouldSendRequest\x1a\".shardwarden.v1.ShouldSendResponse\"\x03\x90\x02\x01\x12M\n" +
 	"\bMarkSent\x12\x1f.shardwarden.v1.MarkSentRequest\x1a .shardwarden.v1.MarkSentResponse\x12D\n" +
 	"\x05Claim\x12\x1c.shardwarden.v1.ClaimRequest\x1a\x1d.shardwarden.v1.ClaimResponse\x12J\n" +
 	"\aRelease\x12\x1e.shardwarden.v1.ReleaseRequest\x1a\x1f.shardwarden.v1.ReleaseResponse\x12\\\n" +
 	"\rFinishMission\x12$.shardwarden.v1.FinishMissionRequest\x1a%.shardwarden.v1.FinishMissionResponse\x12P\n" +
-	"\tHeartbeat\x12 .shardwarden.v1.HeartbeatRequest\x1a!.shardwarden.v1.HeartbeatResponse\x12X\n" +
+	"\tHeartbeat\x12 .shardwarden.v1.HeartbeatRequest\x1a!.shardwarden.v1.HeartbeatResponse\x12A\n" +
+	"\x04Sync\x12\x1b.shardwarden.v1.SyncRequest\x1a\x1c.shardwarden.v1.SyncResponse\x12W\n" +
+	"\n" +
+	"SyncStream\x12!.shardwarden.v1.SyncStreamRequest\x1a\".shardwarden.v1.SyncStreamResponse(\x010\x01\x12X\n" +
 	"\vWatchEvents\x12\".shardwarden.v1.WatchEventsRequest\x1a#.shardwarden.v1.WatchEventsResponse0\x01\x12A\n" +
 	"\x04Send\x12\x1b.shardwarden.v1.SendRequest\x1a\x1c.shardwarden.v1.SendResponse\x12J\n" +
 	"\aReceive\x12\x1e.shardwarden.v1.ReceiveRequest\x1a\x1f.shardwarden.v1.ReceiveResponse\x12`\n" +
@@ -102,189 +106,201 @@ var file_shardwarden_v1_shardwarden_proto_goTypes = []any{
 	(*ReportPayloadFailureRequest)(nil),  // 17: shardwarden.v1.ReportPayloadFailureRequest
 	(*ConnectRequest)(nil),               // 18: shardwarden.v1.ConnectRequest
 	(*DisconnectRequest)(nil),            // 19: shardwarden.v1.DisconnectRequest
-	(*ShouldSendRequest)(nil),            // 20: shardwarden.v1.ShouldSendRequest
-	(*MarkSentRequest)(nil),              // 21: shardwarden.v1.MarkSentRequest
-	(*ClaimRequest)(nil),                 // 22: shardwarden.v1.ClaimRequest
-	(*ReleaseRequest)(nil),               // 23: shardwarden.v1.ReleaseRequest
-	(*FinishMissionRequest)(nil),         // 24: shardwarden.v1.FinishMissionRequest
-	(*HeartbeatRequest)(nil),             // 25: shardwarden.v1.HeartbeatRequest
-	(*WatchEventsRequest)(nil),           // 26: shardwarden.v1.WatchEventsRequest
-	(*SendRequest)(nil),                  // 27: shardwarden.v1.SendRequest
-	(*ReceiveRequest)(nil),               // 28: shardwarden.v1.ReceiveRequest
-	(*ReceiveStreamRequest)(nil),         // 29: shardwarden.v1.ReceiveStreamRequest
-	(*HandBackRequest)(nil),              // 30: shardwarden.v1.HandBackRequest
-	(*GetPlayerRequest)(nil),             // 31: shardwarden.v1.GetPlayerRequest
-	(*ClearPlayerRequest)(nil),           // 32: shardwarden.v1.ClearPlayerRequest
-	(*ListShardsRequest)(nil),            // 33: shardwarden.v1.ListShardsRequest
-	(*ReportVerdictsRequest)(nil),        // 34: shardwarden.v1.ReportVerdictsRequest
-	(*TopRequest)(nil),                   // 35: shardwarden.v1.TopRequest
-	(*TrafficRequest)(nil),               // 36: shardwarden.v1.TrafficRequest
-	(*TailRequest)(nil),                  // 37: shardwarden.v1.TailRequest
-	(*ClusterStatusRequest)(nil),         // 38: shardwarden.v1.ClusterStatusRequest
-	(*RemoveMemberRequest)(nil),          // 39: shardwarden.v1.RemoveMemberRequest
-	(*StepDownRequest)(nil),              // 40: shardwarden.v1.StepDownRequest
-	(*DiagnoseRequest)(nil),              // 41: shardwarden.v1.DiagnoseRequest
-	(*CreateTokenRequest)(nil),           // 42: shardwarden.v1.CreateTokenRequest
-	(*ListTokensRequest)(nil),            // 43: shardwarden.v1.ListTokensRequest
-	(*RevokeTokenRequest)(nil),           // 44: shardwarden.v1.RevokeTokenRequest
-	(*WhoamiRequest)(nil),                // 45: shardwarden.v1.WhoamiRequest
-	(*AuditRequest)(nil),                 // 46: shardwarden.v1.AuditRequest
-	(*BackupRequest)(nil),                // 47: shardwarden.v1.BackupRequest
-	(*RestoreRequest)(nil),               // 48: shardwarden.v1.RestoreRequest
-	(*RegisterRangeResponse)(nil),        // 49: shardwarden.v1.RegisterRangeResponse
-	(*RegisterRPCResponse)(nil),          // 50: shardwarden.v1.RegisterRPCResponse
-	(*GetRPCResponse)(nil),               // 51: shardwarden.v1.GetRPCResponse
-	(*ApplyResponse)(nil),                // 52: shardwarden.v1.ApplyResponse
-	(*DumpResponse)(nil),                 // 53: shardwarden.v1.DumpResponse
-	(*WatchRegistryResponse)(nil),        // 54: shardwarden.v1.WatchRegistryResponse
-	(*SuggestRangeResponse)(nil),         // 55: shardwarden.v1.SuggestRangeResponse
-	(*AllocateRangeResponse)(nil),        // 56: shardwarden.v1.AllocateRangeResponse
-	(*DiffResponse)(nil),                 // 57: shardwarden.v1.DiffResponse
-	(*HandshakeResponse)(nil),            // 58: shardwarden.v1.HandshakeResponse
-	(*ListModulesResponse)(nil),          // 59: shardwarden.v1.ListModulesResponse
-	(*SearchRPCsResponse)(nil),           // 60: shardwarden.v1.SearchRPCsResponse
-	(*ModuleHistoryResponse)(nil),        // 61: shardwarden.v1.ModuleHistoryResponse
-	(*RollBackModuleResponse)(nil),       // 62: shardwarden.v1.RollBackModuleResponse
-	(*PurgeModuleResponse)(nil),          // 63: shardwarden.v1.PurgeModuleResponse
-	(*CheckResponse)(nil),                // 64: shardwarden.v1.CheckResponse
-	(*CheckStreamResponse)(nil),          // 65: shardwarden.v1.CheckStreamResponse
-	(*ReportPayloadFailureResponse)(nil), // 66: shardwarden.v1.ReportPayloadFailureResponse
-	(*ConnectResponse)(nil),              // 67: shardwarden.v1.ConnectResponse
-	(*DisconnectResponse)(nil),           // 68: shardwarden.v1.DisconnectResponse
-	(*ShouldSendResponse)(nil),           // 69: shardwarden.v1.ShouldSendResponse
-	(*MarkSentResponse)(nil),             // 70: shardwarden.v1.MarkSentResponse
-	(*ClaimResponse)(nil),                // 71: shardwarden.v1.ClaimResponse
-	(*ReleaseResponse)(nil),              // 72: shardwarden.v1.ReleaseResponse
-	(*FinishMissionResponse)(nil),        // 73: shardwarden.v1.FinishMissionResponse
-	(*HeartbeatResponse)(nil),            // 74: shardwarden.v1.HeartbeatResponse
-	(*WatchEventsResponse)(nil),          // 75: shardwarden.v1.WatchEventsResponse
-	(*SendResponse)(nil),                 // 76: shardwarden.v1.SendResponse
-	(*ReceiveResponse)(nil),              // 77: shardwarden.v1.ReceiveResponse
-	(*ReceiveStreamResponse)(nil),        // 78: shardwarden.v1.ReceiveStreamResponse
-	(*HandBackResponse)(nil),             // 79: shardwarden.v1.HandBackResponse
-	(*GetPlayerResponse)(nil),            // 80: shardwarden.v1.GetPlayerResponse
-	(*ClearPlayerResponse)(nil),          // 81: shardwarden.v1.ClearPlayerResponse
-	(*ListShardsResponse)(nil),           // 82: shardwarden.v1.ListShardsResponse
-	(*ReportVerdictsResponse)(nil),       // 83: shardwarden.v1.ReportVerdictsResponse
-	(*TopResponse)(nil),                  // 84: shardwarden.v1.TopResponse
-	(*TrafficResponse)(nil),              // 85: shardwarden.v1.TrafficResponse
-	(*TailResponse)(nil),                 // 86: shardwarden.v1.TailResponse
-	(*ClusterStatusResponse)(nil),        // 87: shardwarden.v1.ClusterStatusResponse
-	(*RemoveMemberResponse)(nil),         // 88: shardwarden.v1.RemoveMemberResponse
-	(*StepDownResponse)(nil),             // 89: shardwarden.v1.StepDownResponse
-	(*DiagnoseResponse)(nil),             // 90: shardwarden.v1.DiagnoseResponse
-	(*CreateTokenResponse)(nil),          // 91: shardwarden.v1.CreateTokenResponse
-	(*ListTokensResponse)(nil),           // 92: shardwarden.v1.ListTokensResponse
-	(*RevokeTokenResponse)(nil),          // 93: shardwarden.v1.RevokeTokenResponse
-	(*WhoamiResponse)(nil),               // 94: shardwarden.v1.WhoamiResponse
-	(*AuditResponse)(nil),                // 95: shardwarden.v1.AuditResponse
-	(*BackupResponse)(nil),               // 96: shardwarden.v1.BackupResponse
-	(*RestoreResponse)(nil),              // 97: shardwarden.v1.RestoreResponse
+	(*PlayerBatchRequest)(nil),           // 20: shardwarden.v1.PlayerBatchRequest
+	(*ShouldSendRequest)(nil),            // 21: shardwarden.v1.ShouldSendRequest
+	(*MarkSentRequest)(nil),              // 22: shardwarden.v1.MarkSentRequest
+	(*ClaimRequest)(nil),                 // 23: shardwarden.v1.ClaimRequest
+	(*ReleaseRequest)(nil),               // 24: shardwarden.v1.ReleaseRequest
+	(*FinishMissionRequest)(nil),         // 25: shardwarden.v1.FinishMissionRequest
+	(*HeartbeatRequest)(nil),             // 26: shardwarden.v1.HeartbeatRequest
+	(*SyncRequest)(nil),                  // 27: shardwarden.v1.SyncRequest
+	(*SyncStreamRequest)(nil),            // 28: shardwarden.v1.SyncStreamRequest
+	(*WatchEventsRequest)(nil),           // 29: shardwarden.v1.WatchEventsRequest
+	(*SendRequest)(nil),                  // 30: shardwarden.v1.SendRequest
+	(*ReceiveRequest)(nil),               // 31: shardwarden.v1.ReceiveRequest
+	(*ReceiveStreamRequest)(nil),         // 32: shardwarden.v1.ReceiveStreamRequest
+	(*HandBackRequest)(nil),              // 33: shardwarden.v1.HandBackRequest
+	(*GetPlayerRequest)(nil),             // 34: shardwarden.v1.GetPlayerRequest
+	(*ClearPlayerRequest)(nil),           // 35: shardwarden.v1.ClearPlayerRequest
+	(*ListShardsRequest)(nil),            // 36: shardwarden.v1.ListShardsRequest
+	(*ReportVerdictsRequest)(nil),        // 37: shardwarden.v1.ReportVerdictsRequest
+	(*TopRequest)(nil),                   // 38: shardwarden.v1.TopRequest
+	(*TrafficRequest)(nil),               // 39: shardwarden.v1.TrafficRequest
+	(*TailRequest)(nil),                  // 40: shardwarden.v1.TailRequest
+	(*ClusterStatusRequest)(nil),         // 41: shardwarden.v1.ClusterStatusRequest
+	(*RemoveMemberRequest)(nil),          // 42: shardwarden.v1.RemoveMemberRequest
+	(*StepDownRequest)(nil),              // 43: shardwarden.v1.StepDownRequest
+	(*DiagnoseRequest)(nil),              // 44: shardwarden.v1.DiagnoseRequest
+	(*CreateTokenRequest)(nil),           // 45: shardwarden.v1.CreateTokenRequest
+	(*ListTokensRequest)(nil),            // 46: shardwarden.v1.ListTokensRequest
+	(*RevokeTokenRequest)(nil),           // 47: shardwarden.v1.RevokeTokenRequest
+	(*WhoamiRequest)(nil),                // 48: shardwarden.v1.WhoamiRequest
+	(*AuditRequest)(nil),                 // 49: shardwarden.v1.AuditRequest
+	(*BackupRequest)(nil),                // 50: shardwarden.v1.BackupRequest
+	(*RestoreRequest)(nil),               // 51: shardwarden.v1.RestoreRequest
+	(*RegisterRangeResponse)(nil),        // 52: shardwarden.v1.RegisterRangeResponse
+	(*RegisterRPCResponse)(nil),          // 53: shardwarden.v1.RegisterRPCResponse
+	(*GetRPCResponse)(nil),               // 54: shardwarden.v1.GetRPCResponse
+	(*ApplyResponse)(nil),                // 55: shardwarden.v1.ApplyResponse
+	(*DumpResponse)(nil),                 // 56: shardwarden.v1.DumpResponse
+	(*WatchRegistryResponse)(nil),        // 57: shardwarden.v1.WatchRegistryResponse
+	(*SuggestRangeResponse)(nil),         // 58: shardwarden.v1.SuggestRangeResponse
+	(*AllocateRangeResponse)(nil),        // 59: shardwarden.v1.AllocateRangeResponse
+	(*DiffResponse)(nil),                 // 60: shardwarden.v1.DiffResponse
+	(*HandshakeResponse)(nil),            // 61: shardwarden.v1.HandshakeResponse
+	(*ListModulesResponse)(nil),          // 62: shardwarden.v1.ListModulesResponse
+	(*SearchRPCsResponse)(nil),           // 63: shardwarden.v1.SearchRPCsResponse
+	(*ModuleHistoryResponse)(nil),        // 64: shardwarden.v1.ModuleHistoryResponse
+	(*RollBackModuleResponse)(nil),       // 65: shardwarden.v1.RollBackModuleResponse
+	(*PurgeModuleResponse)(nil),          // 66: shardwarden.v1.PurgeModuleResponse
+	(*CheckResponse)(nil),                // 67: shardwarden.v1.CheckResponse
+	(*CheckStreamResponse)(nil),          // 68: shardwarden.v1.CheckStreamResponse
+	(*ReportPayloadFailureResponse)(nil), // 69: shardwarden.v1.ReportPayloadFailureResponse
+	(*ConnectResponse)(nil),              // 70: shardwarden.v1.ConnectResponse
+	(*DisconnectResponse)(nil),           // 71: shardwarden.v1.DisconnectResponse
+	(*PlayerBatchResponse)(nil),          // 72: shardwarden.v1.PlayerBatchResponse
+	(*ShouldSendResponse)(nil),           // 73: shardwarden.v1.ShouldSendResponse
+	(*MarkSentResponse)(nil),             // 74: shardwarden.v1.MarkSentResponse
+	(*ClaimResponse)(nil),                // 75: shardwarden.v1.ClaimResponse
+	(*ReleaseResponse)(nil),              // 76: shardwarden.v1.ReleaseResponse
+	(*FinishMissionResponse)(nil),        // 77: shardwarden.v1.FinishMissionResponse
+	(*HeartbeatResponse)(nil),            // 78: shardwarden.v1.HeartbeatResponse
+	(*SyncResponse)(nil),                 // 79: shardwarden.v1.SyncResponse
+	(*SyncStreamResponse)(nil),           // 80: shardwarden.v1.SyncStreamResponse
+	(*WatchEventsResponse)(nil),          // 81: shardwarden.v1.WatchEventsResponse
+	(*SendResponse)(nil),                 // 82: shardwarden.v1.SendResponse
+	(*ReceiveResponse)(nil),              // 83: shardwarden.v1.ReceiveResponse
+	(*ReceiveStreamResponse)(nil),        // 84: shardwarden.v1.ReceiveStreamResponse
+	(*HandBackResponse)(nil),             // 85: shardwarden.v1.HandBackResponse
+	(*GetPlayerResponse)(nil),            // 86: shardwarden.v1.GetPlayerResponse
+	(*ClearPlayerResponse)(nil),          // 87: shardwarden.v1.ClearPlayerResponse
+	(*ListShardsResponse)(nil),           // 88: shardwarden.v1.ListShardsResponse
+	(*ReportVerdictsResponse)(nil),       // 89: shardwarden.v1.ReportVerdictsResponse
+	(*TopResponse)(nil),                  // 90: shardwarden.v1.TopResponse
+	(*TrafficResponse)(nil),              // 91: shardwarden.v1.TrafficResponse
+	(*TailResponse)(nil),                 // 92: shardwarden.v1.TailResponse
+	(*ClusterStatusResponse)(nil),        // 93: shardwarden.v1.ClusterStatusResponse
+	(*RemoveMemberResponse)(nil),         // 94: shardwarden.v1.RemoveMemberResponse
+	(*StepDownResponse)(nil),             // 95: shardwarden.v1.StepDownResponse
+	(*DiagnoseResponse)(nil),             // 96: shardwarden.v1.DiagnoseResponse
+	(*CreateTokenResponse)(nil),          // 97: shardwarden.v1.CreateTokenResponse
+	(*ListTokensResponse)(nil),           // 98: shardwarden.v1.ListTokensResponse
+	(*RevokeTokenResponse)(nil),          // 99: shardwarden.v1.RevokeTokenResponse
+	(*WhoamiResponse)(nil),               // 100: shardwarden.v1.WhoamiResponse
+	(*AuditResponse)(nil),                // 101: shardwarden.v1.AuditResponse
+	(*BackupResponse)(nil),               // 102: shardwarden.v1.BackupResponse
+	(*RestoreResponse)(nil),              // 103: shardwarden.v1.RestoreResponse
 }
 var file_shardwarden_v1_shardwarden_proto_depIdxs = []int32{
-	0,  // 0: shardwarden.v1.Shardwarden.RegisterRange:input_type -> shardwarden.v1.RegisterRangeRequest
-	1,  // 1: shardwarden.v1.Shardwarden.RegisterRPC:input_type -> shardwarden.v1.RegisterRPCRequest
-	2,  // 2: shardwarden.v1.Shardwarden.GetRPC:input_type -> shardwarden.v1.GetRPCRequest
-	3,  // 3: shardwarden.v1.Shardwarden.Apply:input_type -> shardwarden.v1.ApplyRequest
-	4,  // 4: shardwarden.v1.Shardwarden.Dump:input_type -> shardwarden.v1.DumpRequest
-	5,  // 5: shardwarden.v1.Shardwarden.WatchRegistry:input_type -> shardwarden.v1.WatchRegistryRequest
-	6,  // 6: shardwarden.v1.Shardwarden.SuggestRange:input_type -> shardwarden.v1.SuggestRangeRequest
-	7,  // 7: shardwarden.v1.Shardwarden.AllocateRange:input_type -> shardwarden.v1.AllocateRangeRequest
-	8,  // 8: shardwarden.v1.Shardwarden.Diff:input_type -> shardwarden.v1.DiffRequest
-	9,  // 9: shardwarden.v1.Shardwarden.Handshake:input_type -> shardwarden.v1.HandshakeRequest
-	10, // 10: shardwarden.v1.Shardwarden.ListModules:input_type -> shardwarden.v1.ListModulesRequest
-	11, // 11: shardwarden.v1.Shardwarden.SearchRPCs:input_type -> shardwarden.v1.SearchRPCsRequest
-	12, // 12: shardwarden.v1.Shardwarden.ModuleHistory:input_type -> shardwarden.v1.ModuleHistoryRequest
-	13, // 13: shardwarden.v1.Shardwarden.RollBackModule:input_type -> shardwarden.v1.RollBackModuleRequest
-	14, // 14: shardwarden.v1.Shardwarden.PurgeModule:input_type -> shardwarden.v1.PurgeModuleRequest
-	15, // 15: shardwarden.v1.Shardwarden.Check:input_type -> shardwarden.v1.CheckRequest
-	16, // 16: shardwarden.v1.Shardwarden.CheckStream:input_type -> shardwarden.v1.CheckStreamRequest
-	17, // 17: shardwarden.v1.Shardwarden.ReportPayloadFailure:input_type -> shardwarden.v1.ReportPayloadFailureRequest
-	18, // 18: shardwarden.v1.Shardwarden.Connect:input_type -> shardwarden.v1.ConnectRequest
-	19, // 19: shardwarden.v1.Shardwarden.Disconnect:input_type -> shardwarden.v1.DisconnectRequest
-	20, // 20: shardwarden.v1.Shardwarden.ShouldSend:input_type -> shardwarden.v1.ShouldSendRequest
-	21, // 21: shardwarden.v1.Shardwarden.MarkSent:input_type -> shardwarden.v1.MarkSentRequest
-	22, // 22: shardwarden.v1.Shardwarden.Claim:input_type -> shardwarden.v1.ClaimRequest
-	23, // 23: shardwarden.v1.Shardwarden.Release:input_type -> shardwarden.v1.ReleaseRequest
-	24, // 24: shardwarden.v1.Shardwarden.FinishMission:input_type -> shardwarden.v1.FinishMissionRequest
-	25, // 25: shardwarden.v1.Shardwarden.Heartbeat:input_type -> shardwarden.v1.HeartbeatRequest
-	26, // 26: shardwarden.v1.Shardwarden.WatchEvents:input_type -> shardwarden.v1.WatchEventsRequest
-	27, // 27: shardwarden.v1.Shardwarden.Send:input_type -> shardwarden.v1.SendRequest
-	28, // 28: shardwarden.v1.Shardwarden.Receive:input_type -> shardwarden.v1.ReceiveRequest
-	29, // 29: shardwarden.v1.Shardwarden.ReceiveStream:input_type -> shardwarden.v1.ReceiveStreamRequest
-	30, // 30: shardwarden.v1.Shardwarden.HandBack:input_type -> shardwarden.v1.HandBackRequest
-	31, // 31: shardwarden.v1.Shardwarden.GetPlayer:input_type -> shardwarden.v1.GetPlayerRequest
-	32, // 32: shardwarden.v1.Shardwarden.ClearPlayer:input_type -> shardwarden.v1.ClearPlayerRequest
-	33, // 33: shardwarden.v1.Shardwarden.ListShards:input_type -> shardwarden.v1.ListShardsRequest
-	34, // 34: shardwarden.v1.Shardwarden.ReportVerdicts:input_type -> shardwarden.v1.ReportVerdictsRequest
-	35, // 35: shardwarden.v1.Shardwarden.Top:input_type -> shardwarden.v1.TopRequest
-	36, // 36: shardwarden.v1.Shardwarden.Traffic:input_type -> shardwarden.v1.TrafficRequest
-	37, // 37: shardwarden.v1.Shardwarden.Tail:input_type -> shardwarden.v1.TailRequest
-	38, // 38: shardwarden.v1.Shardwarden.ClusterStatus:input_type -> shardwarden.v1.ClusterStatusRequest
-	39, // 39: shardwarden.v1.Shardwarden.RemoveMember:input_type -> shardwarden.v1.RemoveMemberRequest
-	40, // 40: shardwarden.v1.Shardwarden.StepDown:input_type -> shardwarden.v1.StepDownRequest
-	41, // 41: shardwarden.v1.Shardwarden.Diagnose:input_type -> shardwarden.v1.DiagnoseRequest
-	42, // 42: shardwarden.v1.Shardwarden.CreateToken:input_type -> shardwarden.v1.CreateTokenRequest
-	43, // 43: shardwarden.v1.Shardwarden.ListTokens:input_type -> shardwarden.v1.ListTokensRequest
-	44, // 44: shardwarden.v1.Shardwarden.RevokeToken:input_type -> shardwarden.v1.RevokeTokenRequest
-	45, // 45: shardwarden.v1.Shardwarden.Whoami:input_type -> shardwarden.v1.WhoamiRequest
-	46, // 46: shardwarden.v1.Shardwarden.Audit:input_type -> shardwarden.v1.AuditRequest
-	47, // 47: shardwarden.v1.Shardwarden.Backup:input_type -> shardwarden.v1.BackupRequest
-	48, // 48: shardwarden.v1.Shardwarden.Restore:input_type -> shardwarden.v1.RestoreRequest
-	49, // 49: shardwarden.v1.Shardwarden.RegisterRange:output_type -> shardwarden.v1.RegisterRangeResponse
-	50, // 50: shardwarden.v1.Shardwarden.RegisterRPC:output_type -> shardwarden.v1.RegisterRPCResponse
-	51, // 51: shardwarden.v1.Shardwarden.GetRPC:output_type -> shardwarden.v1.GetRPCResponse
-	52, // 52: shardwarden.v1.Shardwarden.Apply:output_type -> shardwarden.v1.ApplyResponse
-	53, // 53: shardwarden.v1.Shardwarden.Dump:output_type -> shardwarden.v1.DumpResponse
-	54, // 54: shardwarden.v1.Shardwarden.WatchRegistry:output_type -> shardwarden.v1.WatchRegistryResponse
-	55, // 55: shardwarden.v1.Shardwarden.SuggestRange:output_type -> shardwarden.v1.SuggestRangeResponse
-	56, // 56: shardwarden.v1.Shardwarden.AllocateRange:output_type -> shardwarden.v1.AllocateRangeResponse
-	57, // 57: shardwarden.v1.Shardwarden.Diff:output_type -> shardwarden.v1.DiffResponse
-	58, // 58: shardwarden.v1.Shardwarden.Handshake:output_type -> shardwarden.v1.HandshakeResponse
-	59, // 59: shardwarden.v1.Shardwarden.ListModules:output_type -> shardwarden.v1.ListModulesResponse
-	60, // 60: shardwarden.v1.Shardwarden.SearchRPCs:output_type -> shardwarden.v1.SearchRPCsResponse
-	61, // 61: shardwarden.v1.Shardwarden.ModuleHistory:output_type -> shardwarden.v1.ModuleHistoryResponse
-	62, // 62: shardwarden.v1.Shardwarden.RollBackModule:output_type -> shardwarden.v1.RollBackModuleResponse
-	63, // 63: shardwarden.v1.Shardwarden.PurgeModule:output_type -> shardwarden.v1.PurgeModuleResponse
-	64, // 64: shardwarden.v1.Shardwarden.Check:output_type -> shardwarden.v1.CheckResponse
-	65, // 65: shardwarden.v1.Shardwarden.CheckStream:output_type -> shardwarden.v1.CheckStreamResponse
-	66, // 66: shardwarden.v1.Shardwarden.ReportPayloadFailure:output_type -> shardwarden.v1.ReportPayloadFailureResponse
-	67, // 67: shardwarden.v1.Shardwarden.Connect:output_type -> shardwarden.v1.ConnectResponse
-	68, // 68: shardwarden.v1.Shardwarden.Disconnect:output_type -> shardwarden.v1.DisconnectResponse
-	69, // 69: shardwarden.v1.Shardwarden.ShouldSend:output_type -> shardwarden.v1.ShouldSendResponse
-	70, // 70: shardwarden.v1.Shardwarden.MarkSent:output_type -> shardwarden.v1.MarkSentResponse
-	71, // 71: shardwarden.v1.Shardwarden.Claim:output_type -> shardwarden.v1.ClaimResponse
-	72, // 72: shardwarden.v1.Shardwarden.Release:output_type -> shardwarden.v1.ReleaseResponse
-	73, // 73: shardwarden.v1.Shardwarden.FinishMission:output_type -> shardwarden.v1.FinishMissionResponse
-	74, // 74: shardwarden.v1.Shardwarden.Heartbeat:output_type -> shardwarden.v1.HeartbeatResponse
-	75, // 75: shardwarden.v1.Shardwarden.WatchEvents:output_type -> shardwarden.v1.WatchEventsResponse
-	76, // 76: shardwarden.v1.Shardwarden.Send:output_type -> shardwarden.v1.SendResponse
-	77, // 77: shardwarden.v1.Shardwarden.Receive:output_type -> shardwarden.v1.ReceiveResponse
-	78, // 78: shardwarden.v1.Shardwarden.ReceiveStream:output_type -> shardwarden.v1.ReceiveStreamResponse
-	79, // 79: shardwarden.v1.Shardwarden.HandBack:output_type -> shardwarden.v1.HandBackResponse
-	80, // 80: shardwarden.v1.Shardwarden.GetPlayer:output_type -> shardwarden.v1.GetPlayerResponse
-	81, // 81: shardwarden.v1.Shardwarden.ClearPlayer:output_type -> shardwarden.v1.ClearPlayerResponse
-	82, // 82: shardwarden.v1.Shardwarden.ListShards:output_type -> shardwarden.v1.ListShardsResponse
-	83, // 83: shardwarden.v1.Shardwarden.ReportVerdicts:output_type -> shardwarden.v1.ReportVerdictsResponse
-	84, // 84: shardwarden.v1.Shardwarden.Top:output_type -> shardwarden.v1.TopResponse
-	85, // 85: shardwarden.v1.Shardwarden.Traffic:output_type -> shardwarden.v1.TrafficResponse
-	86, // 86: shardwarden.v1.Shardwarden.Tail:output_type -> shardwarden.v1.TailResponse
-	87, // 87: shardwarden.v1.Shardwarden.ClusterStatus:output_type -> shardwarden.v1.ClusterStatusResponse
-	88, // 88: shardwarden.v1.Shardwarden.RemoveMember:output_type -> shardwarden.v1.RemoveMemberResponse
-	89, // 89: shardwarden.v1.Shardwarden.StepDown:output_type -> shardwarden.v1.StepDownResponse
-	90, // 90: shardwarden.v1.Shardwarden.Diagnose:output_type -> shardwarden.v1.DiagnoseResponse
-	91, // 91: shardwarden.v1.Shardwarden.CreateToken:output_type -> shardwarden.v1.CreateTokenResponse
-	92, // 92: shardwarden.v1.Shardwarden.ListTokens:output_type -> shardwarden.v1.ListTokensResponse
-	93, // 93: shardwarden.v1.Shardwarden.RevokeToken:output_type -> shardwarden.v1.RevokeTokenResponse
-	94, // 94: shardwarden.v1.Shardwarden.Whoami:output_type -> shardwarden.v1.WhoamiResponse
-	95, // 95: shardwarden.v1.Shardwarden.Audit:output_type -> shardwarden.v1.AuditResponse
-	96, // 96: shardwarden.v1.Shardwarden.Backup:output_type -> shardwarden.v1.BackupResponse
-	97, // 97: shardwarden.v1.Shardwarden.Restore:output_type -> shardwarden.v1.RestoreResponse
-	49, // [49:98] is the sub-list for method output_type
-	0,  // [0:49] is the sub-list for method input_type
-	0,  // [0:0] is the sub-list for extension type_name
-	0,  // [0:0] is the sub-list for extension extendee
-	0,  // [0:0] is the sub-list for field type_name
+	0,   // 0: shardwarden.v1.Shardwarden.RegisterRange:input_type -> shardwarden.v1.RegisterRangeRequest
+	1,   // 1: shardwarden.v1.Shardwarden.RegisterRPC:input_type -> shardwarden.v1.RegisterRPCRequest
+	2,   // 2: shardwarden.v1.Shardwarden.GetRPC:input_type -> shardwarden.v1.GetRPCRequest
+	3,   // 3: shardwarden.v1.Shardwarden.Apply:input_type -> shardwarden.v1.ApplyRequest
+	4,   // 4: shardwarden.v1.Shardwarden.Dump:input_type -> shardwarden.v1.DumpRequest
+	5,   // 5: shardwarden.v1.Shardwarden.WatchRegistry:input_type -> shardwarden.v1.WatchRegistryRequest
+	6,   // 6: shardwarden.v1.Shardwarden.SuggestRange:input_type -> shardwarden.v1.SuggestRangeRequest
+	7,   // 7: shardwarden.v1.Shardwarden.AllocateRange:input_type -> shardwarden.v1.AllocateRangeRequest
+	8,   // 8: shardwarden.v1.Shardwarden.Diff:input_type -> shardwarden.v1.DiffRequest
+	9,   // 9: shardwarden.v1.Shardwarden.Handshake:input_type -> shardwarden.v1.HandshakeRequest
+	10,  // 10: shardwarden.v1.Shardwarden.ListModules:input_type -> shardwarden.v1.ListModulesRequest
+	11,  // 11: shardwarden.v1.Shardwarden.SearchRPCs:input_type -> shardwarden.v1.SearchRPCsRequest
+	12,  // 12: shardwarden.v1.Shardwarden.ModuleHistory:input_type -> shardwarden.v1.ModuleHistoryRequest
+	13,  // 13: shardwarden.v1.Shardwarden.RollBackModule:input_type -> shardwarden.v1.RollBackModuleRequest
+	14,  // 14: shardwarden.v1.Shardwarden.PurgeModule:input_type -> shardwarden.v1.PurgeModuleRequest
+	15,  // 15: shardwarden.v1.Shardwarden.Check:input_type -> shardwarden.v1.CheckRequest
+	16,  // 16: shardwarden.v1.Shardwarden.CheckStream:input_type -> shardwarden.v1.CheckStreamRequest
+	17,  // 17: shardwarden.v1.Shardwarden.ReportPayloadFailure:input_type -> shardwarden.v1.ReportPayloadFailureRequest
+	18,  // 18: shardwarden.v1.Shardwarden.Connect:input_type -> shardwarden.v1.ConnectRequest
+	19,  // 19: shardwarden.v1.Shardwarden.Disconnect:input_type -> shardwarden.v1.DisconnectRequest
+	20,  // 20: shardwarden.v1.Shardwarden.PlayerBatch:input_type -> shardwarden.v1.PlayerBatchRequest
+	21,  // 21: shardwarden.v1.Shardwarden.ShouldSend:input_type -> shardwarden.v1.ShouldSendRequest
+	22,  // 22: shardwarden.v1.Shardwarden.MarkSent:input_type -> shardwarden.v1.MarkSentRequest
+	23,  // 23: shardwarden.v1.Shardwarden.Claim:input_type -> shardwarden.v1.ClaimRequest
+	24,  // 24: shardwarden.v1.Shardwarden.Release:input_type -> shardwarden.v1.ReleaseRequest
+	25,  // 25: shardwarden.v1.Shardwarden.FinishMission:input_type -> shardwarden.v1.FinishMissionRequest
+	26,  // 26: shardwarden.v1.Shardwarden.Heartbeat:input_type -> shardwarden.v1.HeartbeatRequest
+	27,  // 27: shardwarden.v1.Shardwarden.Sync:input_type -> shardwarden.v1.SyncRequest
+	28,  // 28: shardwarden.v1.Shardwarden.SyncStream:input_type -> shardwarden.v1.SyncStreamRequest
+	29,  // 29: shardwarden.v1.Shardwarden.WatchEvents:input_type -> shardwarden.v1.WatchEventsRequest
+	30,  // 30: shardwarden.v1.Shardwarden.Send:input_type -> shardwarden.v1.SendRequest
+	31,  // 31: shardwarden.v1.Shardwarden.Receive:input_type -> shardwarden.v1.ReceiveRequest
+	32,  // 32: shardwarden.v1.Shardwarden.ReceiveStream:input_type -> shardwarden.v1.ReceiveStreamRequest
+	33,  // 33: shardwarden.v1.Shardwarden.HandBack:input_type -> shardwarden.v1.HandBackRequest
+	34,  // 34: shardwarden.v1.Shardwarden.GetPlayer:input_type -> shardwarden.v1.GetPlayerRequest
+	35,  // 35: shardwarden.v1.Shardwarden.ClearPlayer:input_type -> shardwarden.v1.ClearPlayerRequest
+	36,  // 36: shardwarden.v1.Shardwarden.ListShards:input_type -> shardwarden.v1.ListShardsRequest
+	37,  // 37: shardwarden.v1.Shardwarden.ReportVerdicts:input_type -> shardwarden.v1.ReportVerdictsRequest
+	38,  // 38: shardwarden.v1.Shardwarden.Top:input_type -> shardwarden.v1.TopRequest
+	39,  // 39: shardwarden.v1.Shardwarden.Traffic:input_type -> shardwarden.v1.TrafficRequest
+	40,  // 40: shardwarden.v1.Shardwarden.Tail:input_type -> shardwarden.v1.TailRequest
+	41,  // 41: shardwarden.v1.Shardwarden.ClusterStatus:input_type -> shardwarden.v1.ClusterStatusRequest
+	42,  // 42: shardwarden.v1.Shardwarden.RemoveMember:input_type -> shardwarden.v1.RemoveMemberRequest
+	43,  // 43: shardwarden.v1.Shardwarden.StepDown:input_type -> shardwarden.v1.StepDownRequest
+	44,  // 44: shardwarden.v1.Shardwarden.Diagnose:input_type -> shardwarden.v1.DiagnoseRequest
+	45,  // 45: shardwarden.v1.Shardwarden.CreateToken:input_type -> shardwarden.v1.CreateTokenRequest
+	46,  // 46: shardwarden.v1.Shardwarden.ListTokens:input_type -> shardwarden.v1.ListTokensRequest
+	47,  // 47: shardwarden.v1.Shardwarden.RevokeToken:input_type -> shardwarden.v1.RevokeTokenRequest
+	48,  // 48: shardwarden.v1.Shardwarden.Whoami:input_type -> shardwarden.v1.WhoamiRequest
+	49,  // 49: shardwarden.v1.Shardwarden.Audit:input_type -> shardwarden.v1.AuditRequest
+	50,  // 50: shardwarden.v1.Shardwarden.Backup:input_type -> shardwarden.v1.BackupRequest
+	51,  // 51: shardwarden.v1.Shardwarden.Restore:input_type -> shardwarden.v1.RestoreRequest
+	52,  // 52: shardwarden.v1.Shardwarden.RegisterRange:output_type -> shardwarden.v1.RegisterRangeResponse
+	53,  // 53: shardwarden.v1.Shardwarden.RegisterRPC:output_type -> shardwarden.v1.RegisterRPCResponse
+	54,  // 54: shardwarden.v1.Shardwarden.GetRPC:output_type -> shardwarden.v1.GetRPCResponse
+	55,  // 55: shardwarden.v1.Shardwarden.Apply:output_type -> shardwarden.v1.ApplyResponse
+	56,  // 56: shardwarden.v1.Shardwarden.Dump:output_type -> shardwarden.v1.DumpResponse
+	57,  // 57: shardwarden.v1.Shardwarden.WatchRegistry:output_type -> shardwarden.v1.WatchRegistryResponse
+	58,  // 58: shardwarden.v1.Shardwarden.SuggestRange:output_type -> shardwarden.v1.SuggestRangeResponse
+	59,  // 59: shardwarden.v1.Shardwarden.AllocateRange:output_type -> shardwarden.v1.AllocateRangeResponse
+	60,  // 60: shardwarden.v1.Shardwarden.Diff:output_type -> shardwarden.v1.DiffResponse
+	61,  // 61: shardwarden.v1.Shardwarden.Handshake:output_type -> shardwarden.v1.HandshakeResponse
+	62,  // 62: shardwarden.v1.Shardwarden.ListModules:output_type -> shardwarden.v1.ListModulesResponse
+	63,  // 63: shardwarden.v1.Shardwarden.SearchRPCs:output_type -> shardwarden.v1.SearchRPCsResponse
+	64,  // 64: shardwarden.v1.Shardwarden.ModuleHistory:output_type -> shardwarden.v1.ModuleHistoryResponse
+	65,  // 65: shardwarden.v1.Shardwarden.RollBackModule:output_type -> shardwarden.v1.RollBackModuleResponse
+	66,  // 66: shardwarden.v1.Shardwarden.PurgeModule:output_type -> shardwarden.v1.PurgeModuleResponse
+	67,  // 67: shardwarden.v1.Shardwarden.Check:output_type -> shardwarden.v1.CheckResponse
+	68,  // 68: shardwarden.v1.Shardwarden.CheckStream:output_type -> shardwarden.v1.CheckStreamResponse
+	69,  // 69: shardwarden.v1.Shardwarden.ReportPayloadFailure:output_type -> shardwarden.v1.ReportPayloadFailureResponse
+	70,  // 70: shardwarden.v1.Shardwarden.Connect:output_type -> shardwarden.v1.ConnectResponse
+	71,  // 71: shardwarden.v1.Shardwarden.Disconnect:output_type -> shardwarden.v1.DisconnectResponse
+	72,  // 72: shardwarden.v1.Shardwarden.PlayerBatch:output_type -> shardwarden.v1.PlayerBatchResponse
+	73,  // 73: shardwarden.v1.Shardwarden.ShouldSend:output_type -> shardwarden.v1.ShouldSendResponse
+	74,  // 74: shardwarden.v1.Shardwarden.MarkSent:output_type -> shardwarden.v1.MarkSentResponse
+	75,  // 75: shardwarden.v1.Shardwarden.Claim:output_type -> shardwarden.v1.ClaimResponse
+	76,  // 76: shardwarden.v1.Shardwarden.Release:output_type -> shardwarden.v1.ReleaseResponse
+	77,  // 77: shardwarden.v1.Shardwarden.FinishMission:output_type -> shardwarden.v1.FinishMissionResponse
+	78,  // 78: shardwarden.v1.Shardwarden.Heartbeat:output_type -> shardwarden.v1.HeartbeatResponse
+	79,  // 79: shardwarden.v1.Shardwarden.Sync:output_type -> shardwarden.v1.SyncResponse
+	80,  // 80: shardwarden.v1.Shardwarden.SyncStream:output_type -> shardwarden.v1.SyncStreamResponse
+	81,  // 81: shardwarden.v1.Shardwarden.WatchEvents:output_type -> shardwarden.v1.WatchEventsResponse
+	82,  // 82: shardwarden.v1.Shardwarden.Send:output_type -> shardwarden.v1.SendResponse
+	83,  // 83: shardwarden.v1.Shardwarden.Receive:output_type -> shardwarden.v1.ReceiveResponse
+	84,  // 84: shardwarden.v1.Shardwarden.ReceiveStream:output_type -> shardwarden.v1.ReceiveStreamResponse
+	85,  // 85: shardwarden.v1.Shardwarden.HandBack:output_type -> shardwarden.v1.HandBackResponse
+	86,  // 86: shardwarden.v1.Shardwarden.GetPlayer:output_type -> shardwarden.v1.GetPlayerResponse
+	87,  // 87: shardwarden.v1.Shardwarden.ClearPlayer:output_type -> shardwarden.v1.ClearPlayerResponse
+	88,  // 88: shardwarden.v1.Shardwarden.ListShards:output_type -> shardwarden.v1.ListShardsResponse
+	89,  // 89: shardwarden.v1.Shardwarden.ReportVerdicts:output_type -> shardwarden.v1.ReportVerdictsResponse
+	90,  // 90: shardwarden.v1.Shardwarden.Top:output_type -> shardwarden.v1.TopResponse
+	91,  // 91: shardwarden.v1.Shardwarden.Traffic:output_type -> shardwarden.v1.TrafficResponse
+	92,  // 92: shardwarden.v1.Shardwarden.Tail:output_type -> shardwarden.v1.TailResponse
+	93,  // 93: shardwarden.v1.Shardwarden.ClusterStatus:output_type -> shardwarden.v1.ClusterStatusResponse
+	94,  // 94: shardwarden.v1.Shardwarden.RemoveMember:output_type -> shardwarden.v1.RemoveMemberResponse
+	95,  // 95: shardwarden.v1.Shardwarden.StepDown:output_type -> shardwarden.v1.StepDownResponse
+	96,  // 96: shardwarden.v1.Shardwarden.Diagnose:output_type -> shardwarden.v1.DiagnoseResponse
+	97,  // 97: shardwarden.v1.Shardwarden.CreateToken:output_type -> shardwarden.v1.CreateTokenResponse
+	98,  // 98: shardwarden.v1.Shardwarden.ListTokens:output_type -> shardwarden.v1.ListTokensResponse
+	99,  // 99: shardwarden.v1.Shardwarden.RevokeToken:output_type -> shardwarden.v1.RevokeTokenResponse
+	100, // 100: shardwarden.v1.Shardwarden.Whoami:output_type -> shardwarden.v1.WhoamiResponse
+	101, // 101: shardwarden.v1.Shardwarden.Audit:output_type -> shardwarden.v1.AuditResponse
+	102, // 102: shardwarden.v1.Shardwarden.Backup:output_type -> shardwarden.v1.BackupResponse
+	103, // 103: shardwarden.v1.Shardwarden.Restore:output_type -> shardwarden.v1.RestoreResponse
+	52,  // [52:104] is the sub-list for method output_type
+	0,   // [0:52] is the sub-list for method input_type
+	0,   // [0:0] is the sub-list for extension type_name
+	0,   // [0:0] is the sub-list for extension extendee
+	0,   // [0:0] is the sub-list for field type_name
 }
 
 func init() { file_shardwarden_v1_shardwarden_proto_init() }
@@ -298,6 +314,7 @@ func file_shardwarden_v1_shardwarden_proto_init() {
 	file_shardwarden_v1_check_proto_init()
 	file_shardwarden_v1_cluster_proto_init()
 	file_shardwarden_v1_explain_proto_init()
+	file_shardwarden_v1_local_proto_init()
 	file_shardwarden_v1_messages_proto_init()
 	file_shardwarden_v1_modules_proto_init()
 	file_shardwarden_v1_players_proto_init()

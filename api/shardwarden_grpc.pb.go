@@ -39,12 +39,15 @@ const (
 	Shardwarden_ReportPayloadFailure_FullMethodName = "/shardwarden.v1.Shardwarden/ReportPayloadFailure"
 	Shardwarden_Connect_FullMethodName              = "/shardwarden.v1.Shardwarden/Connect"
 	Shardwarden_Disconnect_FullMethodName           = "/shardwarden.v1.Shardwarden/Disconnect"
+	Shardwarden_PlayerBatch_FullMethodName          = "/shardwarden.v1.Shardwarden/PlayerBatch"
 	Shardwarden_ShouldSend_FullMethodName           = "/shardwarden.v1.Shardwarden/ShouldSend"
 	Shardwarden_MarkSent_FullMethodName             = "/shardwarden.v1.Shardwarden/MarkSent"
 	Shardwarden_Claim_FullMethodName                = "/shardwarden.v1.Shardwarden/Claim"
 	Shardwarden_Release_FullMethodName              = "/shardwarden.v1.Shardwarden/Release"
 	Shardwarden_FinishMission_FullMethodName        = "/shardwarden.v1.Shardwarden/FinishMission"
 	Shardwarden_Heartbeat_FullMethodName            = "/shardwarden.v1.Shardwarden/Heartbeat"
+	Shardwarden_Sync_FullMethodName                 = "/shardwarden.v1.Shardwarden/Sync"
+	Shardwarden_SyncStream_FullMethodName           = "/shardwarden.v1.Shardwarden/SyncStream"
 	Shardwarden_WatchEvents_FullMethodName          = "/shardwarden.v1.Shardwarden/WatchEvents"
 	Shardwarden_Send_FullMethodName                 = "/shardwarden.v1.Shardwarden/Send"
 	Shardwarden_Receive_FullMethodName              = "/shardwarden.v1.Shardwarden/Receive"
@@ -141,6 +144,9 @@ type ShardwardenClient interface {
 	// POST /v1/players/disconnect
 	// Says that an identity has left, for good or for another shard.
 	Disconnect(ctx context.Context, in *DisconnectRequest, opts ...grpc.CallOption) (*DisconnectResponse, error)
+	// POST /v1/players/batch
+	// Carries out many connects, disconnects and changes to intervals, each by itself.
+	PlayerBatch(ctx context.Context, in *PlayerBatchRequest, opts ...grpc.CallOption) (*PlayerBatchResponse, error)
 	// GET /v1/marks/should-send
 	// Asks whether a module's one-time data has yet to be sent.
 	ShouldSend(ctx context.Context, in *ShouldSendRequest, opts ...grpc.CallOption) (*ShouldSendResponse, error)
@@ -159,6 +165,11 @@ type ShardwardenClient interface {
 	// POST /v1/shards/heartbeat
 	// Says that a shard is alive. One that falls silent has its mission finished.
 	Heartbeat(ctx context.Context, in *HeartbeatRequest, opts ...grpc.CallOption) (*HeartbeatResponse, error)
+	// POST /v1/shards/sync
+	// Is the heartbeat of a shard with local stays, and waits for recalls and lifts.
+	Sync(ctx context.Context, in *SyncRequest, opts ...grpc.CallOption) (*SyncResponse, error)
+	// Answers each sync in turn. A further request ends the wait of the one before.
+	SyncStream(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SyncStreamRequest, SyncStreamResponse], error)
 	// Sends disconnects, moves, mission finishes, clears and abuse. An event can be lost
 	// or repeated.
 	WatchEvents(ctx context.Context, in *WatchEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchEventsResponse], error)
@@ -449,6 +460,16 @@ func (c *shardwardenClient) Disconnect(ctx context.Context, in *DisconnectReques
 	return out, nil
 }
 
+func (c *shardwardenClient) PlayerBatch(ctx context.Context, in *PlayerBatchRequest, opts ...grpc.CallOption) (*PlayerBatchResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PlayerBatchResponse)
+	err := c.cc.Invoke(ctx, Shardwarden_PlayerBatch_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *shardwardenClient) ShouldSend(ctx context.Context, in *ShouldSendRequest, opts ...grpc.CallOption) (*ShouldSendResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ShouldSendResponse)
@@ -509,9 +530,32 @@ func (c *shardwardenClient) Heartbeat(ctx context.Context, in *HeartbeatRequest,
 	return out, nil
 }
 
+func (c *shardwardenClient) Sync(ctx context.Context, in *SyncRequest, opts ...grpc.CallOption) (*SyncResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SyncResponse)
+	err := c.cc.Invoke(ctx, Shardwarden_Sync_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *shardwardenClient) SyncStream(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SyncStreamRequest, SyncStreamResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Shardwarden_ServiceDesc.Streams[2], Shardwarden_SyncStream_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[SyncStreamRequest, SyncStreamResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Shardwarden_SyncStreamClient = grpc.BidiStreamingClient[SyncStreamRequest, SyncStreamResponse]
+
 func (c *shardwardenClient) WatchEvents(ctx context.Context, in *WatchEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchEventsResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Shardwarden_ServiceDesc.Streams[2], Shardwarden_WatchEvents_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Shardwarden_ServiceDesc.Streams[3], Shardwarden_WatchEvents_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -550,7 +594,7 @@ func (c *shardwardenClient) Receive(ctx context.Context, in *ReceiveRequest, opt
 
 func (c *shardwardenClient) ReceiveStream(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ReceiveStreamRequest, ReceiveStreamResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Shardwarden_ServiceDesc.Streams[3], Shardwarden_ReceiveStream_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Shardwarden_ServiceDesc.Streams[4], Shardwarden_ReceiveStream_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -733,7 +777,7 @@ func (c *shardwardenClient) Audit(ctx context.Context, in *AuditRequest, opts ..
 
 func (c *shardwardenClient) Backup(ctx context.Context, in *BackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackupResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Shardwarden_ServiceDesc.Streams[4], Shardwarden_Backup_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Shardwarden_ServiceDesc.Streams[5], Shardwarden_Backup_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -752,7 +796,7 @@ type Shardwarden_BackupClient = grpc.ServerStreamingClient[BackupResponse]
 
 func (c *shardwardenClient) Restore(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[RestoreRequest, RestoreResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Shardwarden_ServiceDesc.Streams[5], Shardwarden_Restore_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Shardwarden_ServiceDesc.Streams[6], Shardwarden_Restore_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -834,6 +878,9 @@ type ShardwardenServer interface {
 	// POST /v1/players/disconnect
 	// Says that an identity has left, for good or for another shard.
 	Disconnect(context.Context, *DisconnectRequest) (*DisconnectResponse, error)
+	// POST /v1/players/batch
+	// Carries out many connects, disconnects and changes to intervals, each by itself.
+	PlayerBatch(context.Context, *PlayerBatchRequest) (*PlayerBatchResponse, error)
 	// GET /v1/marks/should-send
 	// Asks whether a module's one-time data has yet to be sent.
 	ShouldSend(context.Context, *ShouldSendRequest) (*ShouldSendResponse, error)
@@ -852,6 +899,11 @@ type ShardwardenServer interface {
 	// POST /v1/shards/heartbeat
 	// Says that a shard is alive. One that falls silent has its mission finished.
 	Heartbeat(context.Context, *HeartbeatRequest) (*HeartbeatResponse, error)
+	// POST /v1/shards/sync
+	// Is the heartbeat of a shard with local stays, and waits for recalls and lifts.
+	Sync(context.Context, *SyncRequest) (*SyncResponse, error)
+	// Answers each sync in turn. A further request ends the wait of the one before.
+	SyncStream(grpc.BidiStreamingServer[SyncStreamRequest, SyncStreamResponse]) error
 	// Sends disconnects, moves, mission finishes, clears and abuse. An event can be lost
 	// or repeated.
 	WatchEvents(*WatchEventsRequest, grpc.ServerStreamingServer[WatchEventsResponse]) error
@@ -990,6 +1042,9 @@ func (UnimplementedShardwardenServer) Connect(context.Context, *ConnectRequest) 
 func (UnimplementedShardwardenServer) Disconnect(context.Context, *DisconnectRequest) (*DisconnectResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Disconnect not implemented")
 }
+func (UnimplementedShardwardenServer) PlayerBatch(context.Context, *PlayerBatchRequest) (*PlayerBatchResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method PlayerBatch not implemented")
+}
 func (UnimplementedShardwardenServer) ShouldSend(context.Context, *ShouldSendRequest) (*ShouldSendResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ShouldSend not implemented")
 }
@@ -1007,6 +1062,12 @@ func (UnimplementedShardwardenServer) FinishMission(context.Context, *FinishMiss
 }
 func (UnimplementedShardwardenServer) Heartbeat(context.Context, *HeartbeatRequest) (*HeartbeatResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Heartbeat not implemented")
+}
+func (UnimplementedShardwardenServer) Sync(context.Context, *SyncRequest) (*SyncResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Sync not implemented")
+}
+func (UnimplementedShardwardenServer) SyncStream(grpc.BidiStreamingServer[SyncStreamRequest, SyncStreamResponse]) error {
+	return status.Error(codes.Unimplemented, "method SyncStream not implemented")
 }
 func (UnimplementedShardwardenServer) WatchEvents(*WatchEventsRequest, grpc.ServerStreamingServer[WatchEventsResponse]) error {
 	return status.Error(codes.Unimplemented, "method WatchEvents not implemented")
@@ -1440,6 +1501,24 @@ func _Shardwarden_Disconnect_Handler(srv interface{}, ctx context.Context, dec f
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Shardwarden_PlayerBatch_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PlayerBatchRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ShardwardenServer).PlayerBatch(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Shardwarden_PlayerBatch_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ShardwardenServer).PlayerBatch(ctx, req.(*PlayerBatchRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Shardwarden_ShouldSend_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ShouldSendRequest)
 	if err := dec(in); err != nil {
@@ -1547,6 +1626,31 @@ func _Shardwarden_Heartbeat_Handler(srv interface{}, ctx context.Context, dec fu
 	}
 	return interceptor(ctx, in, info, handler)
 }
+
+func _Shardwarden_Sync_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SyncRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ShardwardenServer).Sync(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Shardwarden_Sync_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ShardwardenServer).Sync(ctx, req.(*SyncRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Shardwarden_SyncStream_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(ShardwardenServer).SyncStream(&grpc.GenericServerStream[SyncStreamRequest, SyncStreamResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Shardwarden_SyncStreamServer = grpc.BidiStreamingServer[SyncStreamRequest, SyncStreamResponse]
 
 func _Shardwarden_WatchEvents_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(WatchEventsRequest)
@@ -2006,6 +2110,10 @@ var Shardwarden_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Shardwarden_Disconnect_Handler,
 		},
 		{
+			MethodName: "PlayerBatch",
+			Handler:    _Shardwarden_PlayerBatch_Handler,
+		},
+		{
 			MethodName: "ShouldSend",
 			Handler:    _Shardwarden_ShouldSend_Handler,
 		},
@@ -2028,6 +2136,10 @@ var Shardwarden_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Heartbeat",
 			Handler:    _Shardwarden_Heartbeat_Handler,
+		},
+		{
+			MethodName: "Sync",
+			Handler:    _Shardwarden_Sync_Handler,
 		},
 		{
 			MethodName: "Send",
@@ -2115,6 +2227,12 @@ var Shardwarden_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "CheckStream",
 			Handler:       _Shardwarden_CheckStream_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "SyncStream",
+			Handler:       _Shardwarden_SyncStream_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
 		},

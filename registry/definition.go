@@ -33,6 +33,17 @@ const (
 	ScopeShardTarget RateScope = "shard_target"
 )
 
+// Authority says who decides a definition's rate rule.
+type Authority string
+
+// The authorities. A registered definition spells [AuthorityHolder] as the zero value.
+const (
+	// AuthorityHolder lets the shard that holds the player decide, if the stay is local.
+	AuthorityHolder Authority = "holder"
+	// AuthorityCluster has the store decide every call.
+	AuthorityCluster Authority = "cluster"
+)
+
 const maxBurst = 1000
 
 // Definition is a registered RPC and the rules for receiving it.
@@ -63,6 +74,12 @@ type Definition struct {
 	// spacing. A registered definition spells 1 as 0.
 	Burst     int32     `json:"burst,omitempty"`
 	RateScope RateScope `json:"rate_scope,omitempty"`
+	// Authority is [AuthorityCluster] whenever SurvivesDisconnect is set, spelled out
+	// or not: ask [Definition.ClusterDecides].
+	Authority Authority `json:"authority,omitempty"`
+	// ToleranceMS lets a call come that much early, and adds the time to the next
+	// interval. It must be below MinIntervalMS.
+	ToleranceMS int64 `json:"tolerance_ms,omitempty"`
 	// Retired keeps the id taken, and has its calls refused.
 	Retired bool `json:"retired,omitempty"`
 	// RenamedFrom is the name under which an earlier version registered this id, or
@@ -74,6 +91,11 @@ type Definition struct {
 // FullName returns "Module.Name".
 func (d *Definition) FullName() string {
 	return d.Module + "." + d.Name
+}
+
+// ClusterDecides reports whether the store decides the rate rule even for a local stay.
+func (d *Definition) ClusterDecides() bool {
+	return d.SurvivesDisconnect || d.Authority == AuthorityCluster
 }
 
 // normalized gives equal definitions one spelling.

@@ -24,13 +24,19 @@ const (
 	RateLimited      Reason = "rate_limited"
 	TooManyIntervals Reason = "too_many_intervals"
 	Unavailable      Reason = "unavailable"
+
+	// These come from a local stay. Arriving waits for the player's intervals, and
+	// NotHolder has ended.
+	Arriving  Reason = "arriving"
+	NotHolder Reason = "not_holder"
 )
 
 // Shadows reports whether a call of d is accepted in spite of reason. d may be nil.
 // Shadow lets an author try out rules, so it does not waive what no tuning would
-// let through: a malformed call, a retired id, or a player posing as a server.
+// let through: a malformed call, a retired id, a player who has left, or a player
+// posing as a server.
 func (d *Definition) Shadows(reason Reason) bool {
-	return d != nil && d.Shadow && !d.Retired && reason != InvalidCall && reason != Unregistered &&
+	return d != nil && d.Shadow && !d.Retired && reason != InvalidCall && reason != Unregistered && reason != NotHolder &&
 		(reason != WrongSide || d.Direction != ServerToServer)
 }
 

@@ -44,6 +44,9 @@ var operations = map[string]rule{
 	"Release":              {shard: ownShard},
 	"FinishMission":        {shard: ownMission},
 	"Heartbeat":            {shard: ownShard},
+	"PlayerBatch":          {shard: ownShard},
+	"Sync":                 {shard: ownShard},
+	"SyncStream":           {shard: ownShard},
 	"WatchEvents":          anyToken,
 
 	"SuggestRange":   anyToken,

@@ -39,7 +39,12 @@ type Server struct {
 // door takes its unary methods from the service as they are.
 type door struct {
 	*service.Service
-	api.UnsafeShardwardenServer
+	unserved
+}
+
+// unserved answers the methods that the service does not have.
+type unserved struct {
+	api.UnimplementedShardwardenServer
 }
 
 // New returns a server that reports itself as not serving. It must listen through

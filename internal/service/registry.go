@@ -44,6 +44,8 @@ func (s *Service) RegisterRPC(ctx context.Context, request *api.RegisterRPCReque
 		Shadow:                     request.GetShadow(),
 		Burst:                      request.GetBurst(),
 		RateScope:                  request.GetRateScope(),
+		Authority:                  request.Authority,
+		ToleranceMs:                request.ToleranceMs,
 	}
 	result, _, err := s.apply(ctx, &api.ApplyRequest{
 		Modules: []*api.Module{{Name: request.GetModule(), Rpcs: []*api.Definition{def}}}, Replace: request.GetReplace(),

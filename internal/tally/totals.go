@@ -20,7 +20,7 @@ var reasons = [...]registry.Reason{
 	"", otherReason, registry.RateLimited, registry.Unavailable, registry.TooFar, registry.Unregistered,
 	registry.InvalidCall, registry.Retired, registry.WrongSide, registry.SenderMissing, registry.SenderUnexpected,
 	registry.WrongTargetType, registry.NotAuthenticated, registry.NotAlive, registry.NotOwner,
-	registry.PositionUnknown, registry.TooManyIntervals, PayloadFailure,
+	registry.PositionUnknown, registry.TooManyIntervals, PayloadFailure, registry.Arriving, registry.NotHolder,
 }
 
 func indexOf(reason string) int {
