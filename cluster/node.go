@@ -22,6 +22,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/shardwarden/shardwarden/fsm"
 )
@@ -56,6 +57,7 @@ type Node struct {
 	inbox            *inbox
 	hungUp           signal // another node has closed a Raft connection
 	catchUps         catchUps
+	formatRaises     singleflight.Group
 
 	life  context.Context //nolint:containedctx // the node's own lifetime
 	end   context.CancelCauseFunc

@@ -30,7 +30,7 @@ const (
 
 // policyFor is once for a command that, applied twice, could undo what came in between.
 func policyFor(c fsm.Command) repeatPolicy {
-	return repeatPolicy((c.Apply != nil && !c.Apply.Replace) || c.Allocate != nil || c.CreateToken != nil || c.SeedToken != nil || c.RevokeToken != "")
+	return repeatPolicy((c.Apply != nil && !c.Apply.Replace) || c.Allocate != nil || c.CreateToken != nil || c.SeedToken != nil || c.RevokeToken != "" || c.RaiseFormat > 0)
 }
 
 // onLeader runs local if this node leads, and otherwise asks the node that does.
@@ -107,12 +107,8 @@ func (n *Node) replicate(ctx context.Context, data []byte) (fsm.Result, error) {
 		return fsm.Result{}, errNotLeader
 	}
 	// A member that met a command beyond its format would have to stop.
-	format := fsm.CommandFormat(data)
-	for _, member := range n.State().Members {
-		if member.Format < format {
-			return fsm.Result{}, errorf(Refused, "this needs format %d, and node %s (version %s) reads only up to %d; upgrade every node first",
-				format, member.ID, member.Version, member.Format)
-		}
+	if err := n.checkMembersRead(fsm.CommandFormat(data)); err != nil {
+		return fsm.Result{}, err
 	}
 	future, err := await(ctx, n, func(r *raft.Raft) raft.ApplyFuture { return r.Apply(data, writeTimeout) })
 	if err != nil {

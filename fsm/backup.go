@@ -11,8 +11,9 @@ import (
 type Backup struct {
 	ClusterID string
 	// Version is that of the node that made it.
-	Version   string
-	Taken     time.Time
+	Version string
+	Taken   time.Time
+	// Format is set by [ReadBackup]. Encode works it out from the content.
 	Format    int
 	Registry  *registry.Registry
 	Tokens    Tokens
@@ -28,9 +29,10 @@ type storedBackup struct {
 	History   []*book        `json:"history,omitempty"`
 }
 
-// Encode returns the backup as a file.
+// Encode returns the backup as a file, in the oldest format that can express it.
 func (b Backup) Encode() ([]byte, error) {
-	return seal("backup", b.Format, storedBackup{b.ClusterID, b.Version, b.Taken.UTC(), store(b.Registry), b.Tokens.All(), b.Chronicle.all()})
+	stored := storedBackup{b.ClusterID, b.Version, b.Taken.UTC(), store(b.Registry), b.Tokens.All(), b.Chronicle.all()}
+	return seal("backup", stored.format(), stored)
 }
 
 // ReadBackup checks a backup file, down to every rule of the registry in it.

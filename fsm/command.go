@@ -9,28 +9,6 @@ import (
 	"hash/crc32"
 )
 
-const (
-	firstFormat  = 1
-	newestFormat = 1
-)
-
-// NewestFormat returns the newest format that this version can read.
-func NewestFormat() int { return newestFormat }
-
-// ErrNewerFormat marks data that a later version wrote.
-var ErrNewerFormat = errors.New("written by a newer version of Shardwarden; upgrade this one")
-
-func checkFormat(format int) error {
-	switch {
-	case format > newestFormat:
-		return fmt.Errorf("format %d is above %d: %w", format, newestFormat, ErrNewerFormat)
-	case format < firstFormat:
-		return fmt.Errorf("there is no format %d", format)
-	default:
-		return nil
-	}
-}
-
 // Command is one change to the state. Exactly one of the changes is set.
 type Command struct {
 	Stamp
@@ -57,6 +35,10 @@ type Command struct {
 
 	// Note puts something that was done outside the state into the audit trail.
 	Note *Note `json:"note,omitempty"`
+
+	// RaiseFormat only raises [State.Format], for a feature that older nodes would
+	// misread outside this state. It is 2 or more.
+	RaiseFormat int `json:"raise_format,omitempty"`
 }
 
 // A command is a format byte, JSON, and the CRC-32 of both. The log store has no
@@ -70,11 +52,16 @@ func (c Command) Encode() ([]byte, error) {
 	if err := c.check(); err != nil {
 		return nil, err
 	}
+	c.Apply = c.Apply.withoutDefaults()
+	format := c.format()
+	if err := checkFormat(format); err != nil {
+		return nil, err
+	}
 	body, err := json.Marshal(c)
 	if err != nil {
 		return nil, err
 	}
-	data := append([]byte{firstFormat}, body...)
+	data := append([]byte{byte(format)}, body...) //nolint:gosec // checkFormat bounds it
 	return binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data)), nil
 }
 
@@ -99,6 +86,9 @@ func DecodeCommand(data []byte) (Command, error) {
 	if err := decodeStrictly(bytes.NewReader(data[1:end]), &command); err != nil {
 		return command, err
 	}
+	if err := checkLabel("command", CommandFormat(data), command.format()); err != nil {
+		return command, err
+	}
 	return command, command.check()
 }
 
@@ -108,6 +98,7 @@ func (c Command) check() error {
 		c.Apply != nil, c.Allocate != nil, c.RollBack != nil, c.Purge != "",
 		len(c.Restore) > 0, c.PutMember != nil, c.RemoveMember != "",
 		c.CreateToken != nil, c.SeedToken != nil, c.RevokeToken != "", c.Note != nil,
+		c.RaiseFormat > firstFormat,
 	} {
 		if set {
 			changes++

@@ -4,8 +4,9 @@
 // Raft calls Apply, Snapshot and Restore from one goroutine. Each step publishes
 // a new immutable [State], which any goroutine reads without a lock.
 //
-// Commands, snapshots and backups all start with a format version. Data of a
-// newer format is refused with [ErrNewerFormat], never guessed at.
+// Commands, snapshots and backups all start with a format version: the oldest that
+// can express their content. Data of a newer format is refused with
+// [ErrNewerFormat], never guessed at.
 package fsm
 
 import (
@@ -80,9 +81,12 @@ func (f *FSM) Apply(entry *raft.Log) any {
 	}
 	next := *f.State()
 	hash := sha256.Sum256(append([]byte(next.Hash), entry.Data...))
-	next.Index, next.Hash, next.Format = entry.Index, hex.EncodeToString(hash[:16]), max(next.Format, CommandFormat(entry.Data))
+	next.Index = entry.Index
+	next.Hash = hex.EncodeToString(hash[:16])
 
 	changes, err := next.run(&command)
+	// Even a refused command stays in the log, where every member must be able to read it.
+	next.Format = max(next.Format, CommandFormat(entry.Data))
 	result := ResultOf(&command, next.Registry, changes)
 	if err != nil && !errors.As(err, &result.Refusal) {
 		result.Refusal = &registry.Refusal{Conflicts: []registry.Conflict{{Code: registry.InvalidArgument, Message: err.Error()}}}

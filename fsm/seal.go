@@ -36,16 +36,17 @@ func seal(kind string, format int, content any) ([]byte, error) {
 	return append(file.Bytes(), sum[:]...), nil
 }
 
-func unseal(kind string, file []byte, content any) (format int, err error) {
+func unseal(kind string, file []byte, content formatted) (format int, err error) {
 	rest, ok := bytes.CutPrefix(file, []byte("shardwarden "+kind+" "))
 	if !ok {
 		return 0, fmt.Errorf("not a Shardwarden %s", kind)
 	}
-	number, rest, _ := bytes.Cut(rest, []byte("\n"))
+	_, rest, _ = bytes.Cut(rest, []byte("\n"))
 	if len(rest) < sha256.Size || sha256.Sum256(file[:len(file)-sha256.Size]) != [sha256.Size]byte(rest[len(rest)-sha256.Size:]) {
 		return 0, fmt.Errorf("the %s is cut short or altered: its checksum is wrong", kind)
 	}
-	if format, err = strconv.Atoi(string(number)); err != nil {
+	format, named := sealedFormat(kind, file)
+	if !named {
 		return 0, fmt.Errorf("the %s names no format", kind)
 	}
 	if err := checkFormat(format); err != nil {
@@ -61,7 +62,15 @@ func unseal(kind string, file []byte, content any) (format int, err error) {
 			return 0, fmt.Errorf("the %s cannot be read: %w", kind, err)
 		}
 	}
-	return format, nil
+	return format, checkLabel(kind, format, content.format())
+}
+
+// sealedFormat returns the format that a file's first line names.
+func sealedFormat(kind string, file []byte) (format int, named bool) {
+	line, _, _ := bytes.Cut(file, []byte("\n"))
+	number, sealed := bytes.CutPrefix(line, []byte("shardwarden "+kind+" "))
+	format, err := strconv.Atoi(string(number))
+	return format, sealed && err == nil
 }
 
 func decodeStrictly(text io.Reader, content any) error {

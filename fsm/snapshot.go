@@ -31,6 +31,8 @@ func (f *FSM) Snapshot() (raft.FSMSnapshot, error) {
 
 func (s snapshot) Persist(sink raft.SnapshotSink) error {
 	state := s.state
+	// A snapshot stands for the log, so it keeps the log's format even when the content
+	// would fit an older one. That is what keeps older nodes out.
 	file, err := seal("snapshot", state.Format, storedState{
 		state.Index, state.Hash, state.Members, store(state.Registry), state.Tokens.All(), state.Seeded, state.Audit(), state.Chronicle.all(),
 	})

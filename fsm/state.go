@@ -78,10 +78,19 @@ func (s *State) run(c *Command) (changes []registry.Change, err error) {
 		err = s.seedToken(*c.SeedToken, c.Stamp)
 	case c.RevokeToken != "":
 		err = s.revokeToken(c.RevokeToken, c.Stamp)
+	case c.RaiseFormat > 0:
+		s.raiseFormat(c.RaiseFormat, c.Stamp)
 	default:
 		s.record(c.Stamp, c.Note.Action, c.Note.Detail)
 	}
 	return changes, err
+}
+
+func (s *State) raiseFormat(format int, stamp Stamp) {
+	if format > s.Format {
+		s.record(stamp, "format.raise", fmt.Sprintf("from %d to %d; nodes that cannot read it can no longer join", s.Format, format))
+		s.Format = format
+	}
 }
 
 func (s *State) putMember(member Member, stamp Stamp) {

@@ -36,7 +36,8 @@ const (
 // Authority says who decides a definition's rate rule.
 type Authority string
 
-// The authorities. A registered definition spells [AuthorityHolder] as the zero value.
+// The authorities. A registered definition spells its default as the zero value. That
+// is [AuthorityHolder], or [AuthorityCluster] if it survives a disconnect.
 const (
 	// AuthorityHolder lets the shard that holds the player decide, if the stay is local.
 	AuthorityHolder Authority = "holder"
@@ -98,6 +99,14 @@ func (d *Definition) ClusterDecides() bool {
 	return d.SurvivesDisconnect || d.Authority == AuthorityCluster
 }
 
+// impliedAuthority is the authority of a definition that names none.
+func (d *Definition) impliedAuthority() Authority {
+	if d.SurvivesDisconnect {
+		return AuthorityCluster
+	}
+	return AuthorityHolder
+}
+
 // normalized gives equal definitions one spelling.
 func (d *Definition) normalized(module string) *Definition {
 	out := *d
@@ -111,6 +120,10 @@ func (d *Definition) normalized(module string) *Definition {
 	}
 	if out.RateScope = RateScope(strings.ToLower(string(d.RateScope))); out.RateScope == ScopeTarget {
 		out.RateScope = ""
+	}
+	out.Authority = Authority(strings.ToLower(string(d.Authority)))
+	if out.Authority == d.impliedAuthority() {
+		out.Authority = ""
 	}
 	return &out
 }
@@ -138,6 +151,8 @@ func (d *Definition) rules() []rule {
 		{"shadow", d.Shadow, d.Shadow, false},
 		{"burst", max(d.Burst, 1), d.Burst != 0, true},
 		{"rate_scope", cmp.Or(d.RateScope, ScopeTarget), d.RateScope != "", true},
+		{"authority", cmp.Or(d.Authority, d.impliedAuthority()), d.Authority != "", true},
+		{"tolerance_ms", d.ToleranceMS, d.ToleranceMS != 0, true},
 		{"retired", d.Retired, d.Retired, false},
 	}
 }
@@ -170,6 +185,19 @@ func (d *Definition) problems() problems {
 	if d.RateScope != "" && d.RateScope != ScopeIdentity && d.RateScope != ScopeShardTarget {
 		found.add(InvalidArgument, "rate_scope", "must be %s, %s or %s, not %q", ScopeTarget, ScopeIdentity, ScopeShardTarget, clip(string(d.RateScope)))
 	}
+	switch d.Authority {
+	case "", AuthorityCluster:
+	case AuthorityHolder: // normalized keeps it only where it is not the default
+		found.add(InvalidArgument, "authority", "cannot be %s with survives_disconnect: only the cluster keeps an interval through a disconnect", AuthorityHolder)
+	default:
+		found.add(InvalidArgument, "authority", "must be %s or %s, not %q", AuthorityHolder, AuthorityCluster, clip(string(d.Authority)))
+	}
+	if d.ToleranceMS < 0 {
+		found.add(InvalidArgument, "tolerance_ms", "must not be negative, and is %d", d.ToleranceMS)
+	}
+	if d.ToleranceMS > 0 && d.ToleranceMS >= d.MinIntervalMS {
+		found.add(InvalidArgument, "tolerance_ms", "is %d, and must be below min_interval_ms, which is %d", d.ToleranceMS, d.MinIntervalMS)
+	}
 	if d.Direction.Known() && d.Direction != ClientToServer {
 		for _, rule := range d.rules() {
 			if rule.set && rule.aboutSender {
@@ -189,7 +217,9 @@ func (d *Definition) differences(requested *Definition) (fields []string, detail
 	}
 	theirs := requested.rules()
 	for i, ours := range d.rules() {
-		if ours.value != theirs[i].value {
+		// A default that only follows another field is no difference of its own.
+		stated := ours.set || theirs[i].set
+		if stated && ours.value != theirs[i].value {
 			fields = append(fields, ours.field)
 			parts = append(parts, fmt.Sprintf("%s %#v -> %#v", ours.field, ours.value, theirs[i].value))
 		}

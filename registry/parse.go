@@ -78,6 +78,8 @@ func readDefinition(v value) Definition {
 		"shadow":                       func(v value) { def.Shadow = v.boolean() },
 		"burst":                        func(v value) { def.Burst = v.id() },
 		"rate_scope":                   func(v value) { def.RateScope = RateScope(v.text()) },
+		"authority":                    func(v value) { def.Authority = Authority(v.text()) },
+		"tolerance_ms":                 func(v value) { def.ToleranceMS = v.integer(64) },
 		"retired":                      func(v value) { def.Retired = v.boolean() },
 	}, func() problems { return def.normalized("").problems() })
 	return *def.normalized("")

@@ -1,0 +1,133 @@
+package fsm
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/shardwarden/shardwarden/registry"
+)
+
+// This file decides which format each piece of stored data needs. testdata/formats.txt
+// lists every stored field and value with its format, and a test holds the two together.
+const (
+	firstFormat = 1
+	// localStaysFormat adds a definition's authority and tolerance, and RaiseFormat.
+	localStaysFormat = 2
+
+	newestFormat = localStaysFormat
+)
+
+// NewestFormat returns the newest format that this version can read.
+func NewestFormat() int { return newestFormat }
+
+// ErrNewerFormat marks data that a later version wrote.
+var ErrNewerFormat = errors.New("written by a newer version of Shardwarden; upgrade this one")
+
+func checkFormat(format int) error {
+	switch {
+	case format > newestFormat:
+		return fmt.Errorf("format %d is above %d: %w", format, newestFormat, ErrNewerFormat)
+	case format < firstFormat:
+		return fmt.Errorf("there is no format %d", format)
+	default:
+		return nil
+	}
+}
+
+// checkLabel refuses data that claims an older format than its content needs. Older
+// nodes refuse it too, so accepting it would make replicas differ.
+func checkLabel(kind string, labelled, needed int) error {
+	if needed > labelled {
+		return fmt.Errorf("the %s is marked as format %d, but its content needs format %d", kind, labelled, needed)
+	}
+	return nil
+}
+
+// formatted is stored data that knows the oldest format that can express it.
+type formatted interface{ format() int }
+
+func (c Command) format() int {
+	format := max(firstFormat, c.RaiseFormat)
+	if c.Apply != nil {
+		format = max(format, modulesFormat(c.Apply.Manifest.Modules))
+	}
+	// Every replica opens the backup inside a restore.
+	backupFormat, named := sealedFormat("backup", c.Restore)
+	if named {
+		format = max(format, backupFormat)
+	}
+	return format
+}
+
+func (s storedState) format() int {
+	return max(modulesFormat(s.Registry.Modules), historyFormat(s.History))
+}
+
+func (b storedBackup) format() int {
+	return max(modulesFormat(b.Registry.Modules), historyFormat(b.History))
+}
+
+func modulesFormat(modules []registry.Module) int {
+	format := firstFormat
+	for i := range modules {
+		format = max(format, definitionsFormat(modules[i].RPCs))
+	}
+	return format
+}
+
+// historyFormat looks at the definitions that a rollback would bring back. It runs
+// before a file is validated, so it allows for empty entries.
+func historyFormat(books []*book) int {
+	format := firstFormat
+	for _, book := range books {
+		if book == nil {
+			continue
+		}
+		for _, edit := range book.Edits {
+			if edit != nil {
+				format = max(format, definitionsFormat(edit.Replaced))
+			}
+		}
+	}
+	return format
+}
+
+func definitionsFormat(defs []registry.Definition) int {
+	for i := range defs {
+		if defs[i].Authority != "" || defs[i].ToleranceMS != 0 {
+			return localStaysFormat
+		}
+	}
+	return firstFormat
+}
+
+// withoutDefaults returns a copy without the authorities that only spell out the
+// default, so that they do not raise the command's format. a may be nil.
+func (a *Apply) withoutDefaults() *Apply {
+	if a == nil || modulesFormat(a.Manifest.Modules) == firstFormat {
+		return a
+	}
+	out := *a
+	out.Manifest.Modules = slices.Clone(a.Manifest.Modules)
+	for i := range out.Manifest.Modules {
+		module := &out.Manifest.Modules[i]
+		module.RPCs = slices.Clone(module.RPCs)
+		for j := range module.RPCs {
+			dropDefaultAuthority(&module.RPCs[j])
+		}
+	}
+	return &out
+}
+
+func dropDefaultAuthority(def *registry.Definition) {
+	if def.Authority == "" {
+		return
+	}
+	plain := *def
+	plain.Authority = ""
+	fingerprint := def.Fingerprint()
+	if fingerprint != "" && fingerprint == plain.Fingerprint() {
+		*def = plain
+	}
+}
