@@ -7,8 +7,9 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-// shardsPerWake keeps a wake-up below NATS's default limit of 1 MiB.
-const shardsPerWake = 512
+// shardsPerWake keeps a wake-up below the 64 KiB that the embedded NATS takes, even if
+// JSON escapes every byte of the longest names.
+const shardsPerWake = 32
 
 // A wakeUp says that inboxes have mail. It is for nodes alone, and carries none.
 type wakeUp struct {
@@ -18,7 +19,8 @@ type wakeUp struct {
 
 func (b *Bus) wakeSubject() string { return b.prefix + ".wake" }
 
-// Wake tells every node, at most once, that node has filled these shards' inboxes.
+// Wake tells every node, at most once, that node has filled these shards' inboxes. A
+// node may also pass other names that requests wait for.
 func (b *Bus) Wake(node string, shards []string) error {
 	if !b.Connected() {
 		return nats.ErrConnectionReconnecting // by then the readers have looked, and events need the buffer

@@ -191,7 +191,7 @@ func TestNamesNeverCollide(t *testing.T) {
 			stay := connstate.Stay{Shard: name, Identity: name, Connection: name}
 			arrival, err := w.Connect(w.ctx, connstate.Connect{Stay: stay, Mission: name, Claim: awkwardNames})
 			if err != nil || arrival.Outcome != connstate.Arrived || fmt.Sprintf("%q", arrival.Send) != fmt.Sprintf("%q", awkwardNames) {
-				t.Fatalf("connecting %q: %q, %v", name, arrival, err)
+				t.Fatalf("connecting %q: %+v, %v", name, arrival, err)
 			}
 		}
 		for _, name := range awkwardNames {

@@ -24,10 +24,13 @@ func (s *Store) Crashing() *Store {
 
 type crashing struct{ backend }
 
-func (crashing) sweep(context.Context, string, visit) (int, error) { return 0, errors.New("crashed") }
+func (crashing) sweep(context.Context, string, visit) (swept, error) {
+	return swept{}, errors.New("crashed")
+}
 
 // MemoryEntries counts all that the memory backend holds.
 func (s *Store) MemoryEntries() int {
 	m := s.backend.(*memory)
-	return len(m.identities) + len(m.rosters) + len(m.ended) + len(m.receipts) + len(m.notes) + len(m.shards)
+	return len(m.identities) + len(m.rosters) + len(m.ended) + len(m.receipts) + len(m.notes) + len(m.shards) +
+		len(m.left) + len(m.stays) + len(m.notices)
 }

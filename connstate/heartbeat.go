@@ -17,6 +17,18 @@ type Heartbeat struct {
 	Shard, Mission string
 	// RequestID, if set, makes a repeat hear Expired again.
 	RequestID string
+	// Checkpoint is that of the shard's last [CheckIn], if it keeps one. With it, a store
+	// that has lost data since answers Expired.
+	Checkpoint string
+}
+
+// CheckIn is the answer to a [Heartbeat].
+type CheckIn struct {
+	// Outcome is Alive, Stale, Superseded or Expired.
+	Outcome    Outcome
+	Checkpoint string
+	// Finished lists the missions that the heartbeat finished, also beside an error.
+	Finished []Finish
 }
 
 // A beat is what a heartbeat found, and what is left to do about it.
@@ -27,34 +39,69 @@ type beat struct {
 	renew   bool
 }
 
-// Heartbeat returns Alive, Stale, Superseded or Expired, and any missions that it
-// finished, also beside an error.
+// Heartbeat is [Store.CheckIn] for a shard that keeps no checkpoint.
 func (s *Store) Heartbeat(ctx context.Context, request Heartbeat) (Outcome, []Finish, error) {
+	answer, err := s.CheckIn(ctx, request)
+	return answer.Outcome, answer.Finished, err
+}
+
+// CheckIn notes that a shard is alive.
+func (s *Store) CheckIn(ctx context.Context, request Heartbeat) (CheckIn, error) {
 	request.RequestID = cmp.Or(request.RequestID, rand.Text())
-	var finished []Finish
+	last, err := parseCheckpoint(request.Checkpoint)
+	if err != nil {
+		return CheckIn{}, err
+	}
+	epoch, err := s.backend.epoch(ctx)
+	if err != nil {
+		return CheckIn{}, err
+	}
+	epoch = cmp.Or(epoch, last.epoch)
+	answer := CheckIn{Checkpoint: request.Checkpoint}
 	for range maxJobs {
 		var found beat
-		err := s.updateShard(ctx, request.Shard, func(record *shardRecord, now clock) { found = record.hear(request, now) })
+		var next checkpoint
+		err := s.updateShard(ctx, request.Shard, func(record *shardRecord, now clock) {
+			found = record.hear(request, now, last.showsLoss(epoch, record))
+			next = checkpoint{epoch, record.HeardAt}
+		})
 		if err != nil {
-			return "", finished, err
+			return answer, err
 		}
 		done, err := s.runAll(ctx, request.Shard, found.jobs)
-		finished = append(finished, done...)
+		answer.Finished = append(answer.Finished, done...)
 		if err == nil && found.renew {
 			// A failure must not cost the shard its one Expired. The next beat renews.
 			_ = s.renew(ctx, request.Shard)
 		}
+		if found.outcome == Alive || found.outcome == Expired {
+			answer.Checkpoint = next.String()
+		}
 		if err != nil || found.outcome != "" {
-			return found.outcome, finished, err
+			answer.Outcome = found.outcome
+			return answer, err
 		}
 	}
-	return "", finished, errors.New("the shard keeps timing out")
+	return answer, errors.New("the shard keeps timing out")
 }
 
-func (r *shardRecord) hear(request Heartbeat, now clock) beat {
-	if _, over := r.finished(request.Mission); over && r.Mission != "" {
+// IsSuperseded reports whether a shard has begun another mission after this one.
+func (s *Store) IsSuperseded(ctx context.Context, shard, mission string) (bool, error) {
+	record, _, _, err := s.readShard(ctx, shard)
+	return record.supersedes(mission), err
+}
+
+func (r *shardRecord) supersedes(mission string) bool {
+	_, over := r.finished(mission)
+	return over && r.Mission != ""
+}
+
+// hear notes a heartbeat. lostData makes it hear Expired, as a timeout does.
+func (r *shardRecord) hear(request Heartbeat, now clock, lostData bool) beat {
+	if r.supersedes(request.Mission) {
 		return beat{outcome: Superseded}
-	} else if over {
+	}
+	if _, over := r.finished(request.Mission); over {
 		return beat{outcome: Stale}
 	}
 	// A shard that hears Expired connects its players again, so the clearing
@@ -63,7 +110,7 @@ func (r *shardRecord) hear(request Heartbeat, now clock) beat {
 		return beat{jobs: []job{r.Jobs[i]}}
 	}
 	found := beat{outcome: Alive}
-	if r.TimedOut || r.ToldTo == request.RequestID {
+	if lostData || r.TimedOut || r.ToldTo == request.RequestID {
 		found.outcome, r.TimedOut, r.ToldTo = Expired, false, request.RequestID
 	}
 	if request.Mission != "" && r.Mission != "" && request.Mission != r.Mission {

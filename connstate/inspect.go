@@ -36,6 +36,8 @@ type Player struct {
 	// Marks are sorted, and Intervals have the last to close first.
 	Marks     []string
 	Intervals []ratestore.OpenInterval
+	// Local says that Holder decides the intervals itself, so the store knows only the long ones.
+	Local bool
 }
 
 // Inspect reads an identity, which does not count as a touch.
@@ -68,11 +70,37 @@ type Lift struct {
 // Lifted counts the open intervals and the marks that a [Lift] took.
 type Lifted struct {
 	Intervals, Marks int
+	// Holder is the shard of a local stay. A notice tells it to lift the intervals too.
+	Holder string
+}
+
+// namesIntervals is false of a request about marks alone.
+func (l Lift) namesIntervals() bool {
+	return l.AllIntervals || l.RPCID != 0
+}
+
+// intervals returns the request as a notice, without its stay and number.
+func (l Lift) intervals() Notice {
+	if l.AllIntervals {
+		return Notice{}
+	}
+	return Notice{RPCID: l.RPCID, Target: l.Target}
+}
+
+// lifts reports whether the notice of a lift names a key.
+func (n Notice) lifts(key ratestore.Key) bool {
+	return n.RPCID == 0 || (key.RPCID == n.RPCID && (n.Target == "" || key.Target == n.Target))
 }
 
 // Lift changes nothing else about the identity, whoever holds it.
 func (s *Store) Lift(ctx context.Context, request Lift) (Lifted, error) {
-	return s.backend.lift(ctx, receiptName(fmt.Sprintf("lift %#v", request), Stay{}, request.RequestID), request)
+	lifted, notices, err := s.backend.lift(ctx, receiptName(fmt.Sprintf("lift %#v", request), Stay{}, request.RequestID), request)
+	if err != nil {
+		return Lifted{}, err
+	}
+	// The earlier lifts go along, so that the shard never gets one without those before it.
+	_, err = s.notify(ctx, lifted.Holder, notices...)
+	return lifted, err
 }
 
 func (m *memory) inspect(_ context.Context, name string) (Player, error) {
@@ -83,23 +111,38 @@ func (m *memory) inspect(_ context.Context, name string) (Player, error) {
 		return Player{Presence: Offline}, nil
 	}
 	m.settle(p)
-	return Player{
+	player := Player{
 		Presence: presences[p.phase], Holder: p.holder, Connection: p.connection, Mission: p.mission, HeldFor: m.now - p.since,
-		Marks: slices.Collect(maps.Keys(p.marks)), Intervals: p.intervals.List(m.now),
-	}, nil
+		Marks: slices.Collect(maps.Keys(p.marks)), Intervals: p.intervals.List(m.now), Local: p.decidesLocally(),
+	}
+	if p.late {
+		player.Presence, player.Holder = Offline, ""
+	}
+	return player, nil
 }
 
-func (m *memory) lift(_ context.Context, receipt string, request Lift) (Lifted, error) {
-	return onIdentity(m, receipt, Stay{Identity: request.Identity}, func(p *identity) (Lifted, error) {
-		intervals := p.intervals.Lift(m.now, func(key ratestore.Key) bool {
-			return request.AllIntervals || (key.RPCID == request.RPCID && (request.Target == "" || key.Target == request.Target))
-		})
+func (m *memory) lift(_ context.Context, receipt string, request Lift) (Lifted, []Notice, error) {
+	type result struct {
+		Lifted
+		notices []Notice
+	}
+	done, err := onIdentity(m, receipt, Stay{Identity: request.Identity}, func(p *identity) (done result, _ error) {
 		marks := len(p.marks)
 		maps.DeleteFunc(p.marks, func(module, _ string) bool { return request.AllMarks || module == request.Module })
-		lifted := Lifted{intervals, marks - len(p.marks)}
-		if p.phase == vacant {
-			m.clear(p)
+		done.Marks = marks - len(p.marks)
+		if request.namesIntervals() {
+			done.Intervals = p.intervals.Lift(m.now, request.intervals().lifts)
+			stays := m.loadStays(p)
+			stays.rememberLift(m.now, request)
+			m.saveStays(stays)
+			if p.decidesLocally() {
+				done.Holder, done.notices = p.holder, slices.Clone(stays.current().lifts)
+			}
 		}
-		return lifted, nil
+		if p.phase == vacant {
+			m.save(p)
+		}
+		return done, nil
 	})
+	return done.Lifted, done.notices, err
 }

@@ -13,7 +13,8 @@ import (
 func (w *world) wantPlayer(identity, want string) {
 	w.t.Helper()
 	player, err := w.Inspect(w.ctx, identity)
-	if got := fmt.Sprint(player); err != nil || got != want {
+	got := fmt.Sprintf("{%s %s %s %s %v %v %v}", player.Presence, player.Holder, player.Connection, player.Mission, player.HeldFor, player.Marks, player.Intervals)
+	if err != nil || got != want {
 		w.t.Fatalf("%s is %s (%v), want %s", identity, got, err, want)
 	}
 }

@@ -29,7 +29,7 @@ func (m *memory) locate(_ context.Context, identities []string) ([]Location, err
 	defer m.mu.Unlock()
 	locations := make([]Location, len(identities))
 	for i, name := range identities {
-		if p := m.identities[ratestore.Subject("", name)]; p != nil && m.now < p.deadline && p.phase != vacant {
+		if p := m.identities[ratestore.Subject("", name)]; p != nil && m.now < p.deadline && p.phase != vacant && !p.late {
 			locations[i] = Location{Holder: p.holder, InTransit: p.phase == inTransit, Since: p.since}
 		}
 	}

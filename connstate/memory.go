@@ -2,6 +2,7 @@ package connstate
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"sync"
 	"time"
@@ -28,6 +29,15 @@ type memory struct {
 	ended      expiring[Stay, struct{}]
 	receipts   expiring[string, any]
 	notes      expiring[string, string]
+	// left has the shard that last disconnected an identity. It and stays are by subject.
+	left  expiring[string, string]
+	stays expiring[string, []*stayItem]
+
+	// notices has each shard's notices, with their positions.
+	notices    expiring[string, map[string]int64]
+	lastNotice int64
+	// id is the epoch: all is lost with the process.
+	id string
 
 	shards            expiring[string, storedShard]
 	visitedAt, uptime time.Duration
@@ -49,20 +59,32 @@ type identity struct {
 	holder, connection, mission string
 	marks                       map[string]string // claim ids by module
 	intervals                   ratestore.Intervals
+	// These are the flags of lua/record.lua.
+	local, awaiting, late bool
+}
+
+func (p *identity) decidesLocally() bool {
+	return p.local && p.phase == connected
 }
 
 // NewMemory returns a Store that lives in this process.
 func NewMemory(config Config) *Store {
 	config = config.withDefaults()
+	// Lifts and notices are numbered by the clock, so it must not start over with the process.
 	started := time.Now()
+	offset := time.Duration(started.UnixNano())
 	return &Store{config: config, backend: &memory{
 		config:     config,
-		clock:      func() time.Duration { return time.Since(started) + 1 },
+		clock:      func() time.Duration { return offset + time.Since(started) },
+		id:         rand.Text()[:epochLength],
 		identities: map[string]*identity{},
 		rosters:    map[string]map[string]*identity{},
 		ended:      expiring[Stay, struct{}]{},
 		receipts:   expiring[string, any]{},
 		notes:      expiring[string, string]{},
+		left:       expiring[string, string]{},
+		stays:      expiring[string, []*stayItem]{},
+		notices:    expiring[string, map[string]int64]{},
 		shards:     expiring[string, storedShard]{},
 	}}
 }
@@ -95,10 +117,17 @@ func (m *memory) settle(p *identity) {
 func (m *memory) clear(p *identity) {
 	m.leaveRoster(p)
 	p.intervals.Clear(m.now)
-	*p = identity{subject: p.subject, intervals: p.intervals, deadline: p.intervals.Latest()}
-	if m.now >= p.deadline {
-		delete(m.identities, p.subject)
+	*p = identity{subject: p.subject, intervals: p.intervals}
+	m.save(p)
+}
+
+// logOut clears an identity that has left the game. If it was connected, a check or a
+// mark that its shard still has under way must not make it present again.
+func (m *memory) logOut(p *identity) {
+	if p.phase == connected {
+		m.left.put(p.subject, p.holder, m.now+rememberEnd)
 	}
+	m.clear(p)
 }
 
 func (m *memory) leaveRoster(p *identity) {
@@ -111,6 +140,7 @@ func (m *memory) leaveRoster(p *identity) {
 func (m *memory) handTo(p *identity, shard string, phase phase) {
 	m.leaveRoster(p)
 	p.holder, p.phase, p.since, p.deadline = shard, phase, m.now, 0
+	p.late = false
 }
 
 // changedBy applies the rule that, until it connects, an identity is held by
@@ -118,12 +148,21 @@ func (m *memory) handTo(p *identity, shard string, phase phase) {
 func (m *memory) changedBy(p *identity, shard string) {
 	if p.phase <= held && p.holder != shard {
 		m.handTo(p, shard, held)
+		left, _ := m.left.get(m.now, p.subject)
+		p.late = left == shard
 	}
 }
 
-// save counts as a touch.
+// save counts as a touch. An identity without a holder lasts as long as its intervals.
 func (m *memory) save(p *identity) {
 	m.identities[p.subject] = p
+	if p.phase == vacant {
+		p.deadline = p.intervals.Latest()
+		if m.now >= p.deadline {
+			delete(m.identities, p.subject)
+		}
+		return
+	}
 	needed := max(m.now+forgetAfter, p.intervals.Latest())
 	if p.phase == inTransit || p.deadline >= needed {
 		return
@@ -145,15 +184,20 @@ func (m *memory) Open(_ context.Context, attempts []ratestore.Attempt, results [
 			results[i] = ratestore.Result{Err: err}
 			continue
 		}
-		var opened bool
-		if results[i], opened = p.intervals.Try(m.now, attempt); opened {
+		result, opened := p.intervals.Try(m.now, attempt)
+		if opened {
 			m.changedBy(p, attempt.Shard)
 			m.save(p)
 		}
+		decidedElsewhere := p.decidesLocally() && p.holder != attempt.Shard
+		result.Blind = result.Outcome == ratestore.Accepted && (decidedElsewhere || p.awaiting)
+		results[i] = result
 	}
 }
 
 func (*memory) Lane(*ratestore.Attempt) int { return 0 }
+
+func (m *memory) epoch(context.Context) (string, error) { return m.id, nil }
 
 // maintain frees what has expired, looking at part of each table at a time.
 func (m *memory) maintain(context.Context) {
@@ -163,5 +207,8 @@ func (m *memory) maintain(context.Context) {
 	m.ended.purge(m.now)
 	m.receipts.purge(m.now)
 	m.notes.purge(m.now)
+	m.left.purge(m.now)
+	m.stays.purge(m.now)
+	m.notices.purge(m.now)
 	m.shards.purge(m.now)
 }

@@ -10,19 +10,26 @@ import (
 func onIdentity[R any](m *memory, receipt string, stay Stay, step func(*identity) (R, error)) (reply R, err error) {
 	m.lock()
 	defer m.mu.Unlock()
-	if earlier, ok := m.receipts.get(m.now, receipt); ok {
-		if reply, ok := earlier.(R); ok {
-			return reply, nil
-		}
-	}
 	p, err := m.load(ratestore.Subject(stay.Shard, stay.Identity))
 	if err != nil {
 		return reply, err
 	}
-	if reply, err = step(p); err == nil && receipt != "" {
+	reply, _, err = once(m, receipt, func() (R, error) { return step(p) })
+	return reply, err
+}
+
+// once runs step unless it has run under this receipt. An empty receipt is not kept.
+func once[R any](m *memory, receipt string, step func() (R, error)) (reply R, repeated bool, err error) {
+	if earlier, ok := m.receipts.get(m.now, receipt); ok {
+		if reply, ok := earlier.(R); ok {
+			return reply, true, nil
+		}
+	}
+	reply, err = step()
+	if err == nil && receipt != "" {
 		m.receipts.put(receipt, reply, m.now+receiptLife)
 	}
-	return reply, err
+	return reply, false, err
 }
 
 func (m *memory) hasEnded(p *identity, shard, connection string) bool {
@@ -36,21 +43,6 @@ func (m *memory) rememberEnded(p *identity, shard, connection string) {
 	}
 }
 
-func (p *identity) connectOutcome(stay Stay) Outcome {
-	switch {
-	case p.phase == inTransit:
-		return Moved
-	case p.phase != connected:
-		return Arrived
-	case p.holder != stay.Shard:
-		return Moved
-	case stay.Connection != "" && stay.Connection == p.connection:
-		return Unchanged
-	default:
-		return Reconnected
-	}
-}
-
 func (p *identity) setMark(module, claimID string) {
 	if p.marks == nil {
 		p.marks = map[string]string{}
@@ -58,65 +50,66 @@ func (p *identity) setMark(module, claimID string) {
 	p.marks[module] = claimID
 }
 
-func (m *memory) connect(_ context.Context, receipt string, request Connect) (Arrival, error) {
-	return onIdentity(m, receipt, request.Stay, func(p *identity) (Arrival, error) {
-		arrival := Arrival{Outcome: p.connectOutcome(request.Stay)}
-		displaces := arrival.Outcome == Moved || arrival.Outcome == Reconnected
-		if m.hasEnded(p, request.Shard, request.Connection) || (request.Resume && displaces) {
-			return Arrival{Outcome: Stale}, nil
-		}
-		var kept map[string]string
-		if arrival.Outcome == Unchanged || (arrival.Outcome == Moved && !request.FreshClient) {
-			kept = p.marks
-		}
-		for _, module := range request.Claim {
-			if _, marked := kept[module]; !marked {
-				arrival.Send = append(arrival.Send, module)
-			}
-		}
-		if len(kept)+len(arrival.Send) > maxMarks {
-			return Arrival{}, ErrTooManyMarks
-		}
-		p.marks = kept
-		for _, module := range arrival.Send {
-			p.setMark(module, "")
-		}
-		if arrival.Outcome == Moved {
-			arrival.From, arrival.FromConnection = p.holder, p.connection
-		}
-		if arrival.Outcome != Unchanged {
-			if p.phase == connected {
-				m.rememberEnded(p, p.holder, p.connection)
-			}
-			m.handTo(p, request.Shard, connected)
-			p.connection, p.mission = request.Connection, request.Mission
-		}
-		m.save(p)
-		return arrival, nil
-	})
-}
-
 func (m *memory) disconnect(_ context.Context, receipt string, request Disconnect) (Outcome, error) {
 	return onIdentity(m, receipt, request.Stay, func(p *identity) (Outcome, error) {
+		stays := m.loadStays(p)
 		heldHere := (p.phase == held || p.phase == connected) && p.holder == request.Shard
 		if !heldHere || (request.Connection != "" && request.Connection != p.connection) {
 			m.rememberEnded(p, request.Shard, request.Connection)
+			if stays.find(request.Shard, request.Connection).owes() {
+				m.payDebt(stays, request)
+			}
 			return Stale, nil
 		}
+
 		m.rememberEnded(p, request.Shard, p.connection)
+		if request.Transfer && p.local {
+			stays.takeIntervals(m.now, request.Shard, p.connection, *request.Carried)
+		}
+		stays.forget(request.Shard, p.connection)
+		m.saveStays(stays)
 		if !request.Transfer {
-			m.clear(p)
+			m.logOut(p)
 			return Cleared, nil
 		}
 		m.leaveRoster(p)
-		p.phase, p.deadline = inTransit, m.now+m.config.TransferWindow
+		p.phase, p.deadline, p.late = inTransit, m.now+m.config.TransferWindow, false
 		return InTransit, nil
 	})
 }
 
+// payDebt takes the hand-over of a local stay that was displaced.
+func (m *memory) payDebt(stays *stayList, request Disconnect) {
+	stays.takeIntervals(m.now, request.Shard, request.Connection, *request.Carried)
+	stays.forget(request.Shard, request.Connection)
+	stays.p.awaiting = stays.p.awaiting && len(stays.debts()) > 0
+	m.save(stays.p)
+	m.saveStays(stays)
+}
+
+func (m *memory) writeOpened(_ context.Context, stay Stay, opened Carried) error {
+	_, err := onIdentity(m, "", stay, func(p *identity) (struct{}, error) {
+		stays := m.loadStays(p)
+		if stays.find(stay.Shard, stay.Connection).owes() || (p.local && p.isCurrent(stay.Shard, stay.Connection)) {
+			stays.takeIntervals(m.now, stay.Shard, stay.Connection, opened)
+			m.save(p)
+		}
+		return struct{}{}, nil
+	})
+	return err
+}
+
+func (m *memory) takeBack(_ context.Context, attempt *ratestore.Attempt) error {
+	_, err := onIdentity(m, "", Stay{Shard: attempt.Shard, Identity: attempt.Identity}, func(p *identity) (struct{}, error) {
+		p.intervals.TakeBack(m.now, attempt)
+		return struct{}{}, nil
+	})
+	return err
+}
+
 func (m *memory) mark(_ context.Context, receipt string, request Mark) (MarkResult, error) {
-	if request.RequestID == "" {
-		receipt = "" // nothing can repeat it
+	if request.RequestID == "" || request.Action == ShouldSend {
+		receipt = "" // nothing can repeat it, or a repeat asks anew
 	}
 	return onIdentity(m, receipt, request.Stay, func(p *identity) (MarkResult, error) {
 		elsewhere := p.phase == connected &&

@@ -13,17 +13,18 @@ type storedShard struct {
 	due    time.Duration
 }
 
-func (m *memory) sweep(_ context.Context, shard string, visit visit) (cleared int, err error) {
+func (m *memory) sweep(_ context.Context, shard string, visit visit) (swept, error) {
 	m.lock()
 	subjects := slices.Collect(maps.Keys(m.rosters[shard]))
 	m.mu.Unlock()
+	var done swept
 	for chunk := range slices.Chunk(subjects, rosterChunk) {
-		cleared += m.sweepChunk(shard, chunk, visit)
+		m.sweepChunk(shard, chunk, visit, &done)
 	}
-	return cleared, nil
+	return done, nil
 }
 
-func (m *memory) sweepChunk(shard string, subjects []string, visit visit) (cleared int) {
+func (m *memory) sweepChunk(shard string, subjects []string, visit visit, done *swept) {
 	m.lock()
 	defer m.mu.Unlock()
 	for _, subject := range subjects {
@@ -33,18 +34,22 @@ func (m *memory) sweepChunk(shard string, subjects []string, visit visit) (clear
 		}
 		m.settle(p)
 		switch {
-		case p.phase == vacant:
+		case p.phase == vacant, visit.renew && p.late:
 		case visit.renew:
 			m.save(p)
 		case visit.covers(p.mission, p.since):
-			if !visit.timeout {
-				m.rememberEnded(p, shard, p.connection)
+			done.cleared++
+			if p.local {
+				done.addLocal(subject, p.connection)
 			}
-			m.clear(p)
-			cleared++
+			if visit.timeout {
+				m.clear(p)
+			} else {
+				m.rememberEnded(p, shard, p.connection)
+				m.logOut(p)
+			}
 		}
 	}
-	return cleared
 }
 
 func (m *memory) holders(context.Context) ([]string, error) {

@@ -1,9 +1,11 @@
 package connstate
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"math"
+	"strings"
 	"time"
 )
 
@@ -34,6 +36,29 @@ type visit struct {
 	cutoff  time.Duration
 	// timeout leaves connections free to be made again.
 	timeout bool
+}
+
+// swept is what a sweep cleared.
+type swept struct {
+	cleared int
+	// local has a recall for each local stay among them.
+	local []Notice
+}
+
+func (s *swept) addLocal(subject, connection string) {
+	_, identity, _ := strings.Cut(subject, ":")
+	s.local = append(s.local, Notice{Identity: identity, Connection: connection, Finished: true})
+}
+
+// clearShard sweeps a shard. If it is asked to, it recalls the local stays that it
+// cleared: their shard is still running, and would go on deciding for them.
+func (s *Store) clearShard(ctx context.Context, shard string, whom visit, recall bool) (cleared int, _ error) {
+	done, sweepErr := s.backend.sweep(ctx, shard, whom)
+	if !recall {
+		return done.cleared, sweepErr
+	}
+	_, notifyErr := s.notify(ctx, shard, done.local...)
+	return done.cleared, cmp.Or(sweepErr, notifyErr)
 }
 
 // covers reports whether the visit clears an identity that has been with its
@@ -83,7 +108,7 @@ func (s *Store) FinishAll(ctx context.Context) (cleared int, err error) {
 		return 0, err
 	}
 	for _, shard := range shards {
-		count, err := s.backend.sweep(ctx, shard, visit{cutoff: noCutoff})
+		count, err := s.clearShard(ctx, shard, visit{cutoff: noCutoff}, true)
 		if cleared += count; err != nil {
 			return cleared, err
 		}
@@ -97,7 +122,7 @@ func (s *Store) run(ctx context.Context, shard string, work job) (Finish, error)
 		// A dead shard has no players, whichever mission they were connected in.
 		whom = visit{cutoff: work.Cutoff, timeout: true}
 	}
-	cleared, err := s.backend.sweep(ctx, shard, whom)
+	cleared, err := s.clearShard(ctx, shard, whom, work.Cause == Requested)
 	if err == nil {
 		err = s.updateShard(ctx, shard, func(record *shardRecord, _ clock) { record.dropJob(work.ID) })
 	}

@@ -7,6 +7,9 @@ import (
 	"encoding/base64"
 	"fmt"
 	"slices"
+	"time"
+
+	"github.com/shardwarden/shardwarden/ratestore"
 )
 
 // Outcome says what a connect, a disconnect or a heartbeat found.
@@ -43,8 +46,14 @@ type Connect struct {
 	Mission string
 	// FreshClient clears marks on a move.
 	FreshClient bool
-	// Resume makes the request stale if the identity has another stay.
+	// Resume makes the request stale if the identity has another stay. With Age, the
+	// time since this stay began, only a newer one does.
 	Resume bool
+	Age    time.Duration
+	// Local says that the shard decides the intervals itself. It needs a Connection.
+	// Carried is what such a stay brings when it resumes.
+	Local   bool
+	Carried Carried
 	// Claim lists modules to claim in the same step.
 	Claim []string
 	// RequestID, if set, makes a repeat return the first answer.
@@ -58,6 +67,21 @@ type Arrival struct {
 	From, FromConnection string
 	// Send lists the modules whose claim was won.
 	Send []string
+
+	// FromTransferred says that the previous stay was local, and ended by its own transfer.
+	FromTransferred bool
+	// Repeated says that an earlier request with this RequestID made the connect.
+	Repeated bool
+
+	// The rest is worked out anew for each repeat.
+	Handover Handover
+	// WaitLeft is how long a hand-over may remain pending.
+	WaitLeft time.Duration
+	// Owing lists the shards that have yet to hand over, and Recalled those of them that
+	// this request left a recall for.
+	Owing, Recalled []string
+	// Intervals are for a local stay, once its hand-over is no longer pending.
+	Intervals []ratestore.OpenInterval
 }
 
 // Disconnect says that an identity has left a shard.
@@ -65,6 +89,8 @@ type Disconnect struct {
 	Stay
 	// Transfer keeps the state for the transfer window.
 	Transfer bool
+	// Carried is what a local stay hands over.
+	Carried *Carried
 	// RequestID, if set, makes a repeat return the first answer.
 	RequestID string
 }
@@ -95,7 +121,9 @@ type MarkResult struct {
 	Send, Stale bool
 }
 
-// Connect makes the request's shard the identity's holder, unless it is stale.
+// Connect makes the request's shard the identity's holder, unless it is stale, and
+// recalls the local stays that owe a hand-over. It does not wait for them: while the
+// hand-over is pending, repeat the request with its RequestID.
 func (s *Store) Connect(ctx context.Context, request Connect) (Arrival, error) {
 	var modules []string
 	for _, module := range request.Claim {
@@ -107,12 +135,31 @@ func (s *Store) Connect(ctx context.Context, request Connect) (Arrival, error) {
 		}
 	}
 	request.Claim = modules
-	return s.backend.connect(ctx, receiptName("connect", request.Stay, request.RequestID), request)
+	if !request.Resume {
+		request.Age = 0
+	}
+	arrival, owing, err := s.backend.connect(ctx, receiptName("connect", request.Stay, request.RequestID), request)
+	if err != nil {
+		return Arrival{}, err
+	}
+	for _, stay := range owing {
+		arrival.Owing = append(arrival.Owing, stay.Shard)
+	}
+	arrival.Recalled, err = s.recall(ctx, owing)
+	return arrival, err
 }
 
-// Disconnect clears the identity or starts its transfer, unless it is stale.
+// Disconnect clears the identity or starts its transfer, unless it is stale. A stale
+// one still hands over what its stay owes, and ends its recall.
 func (s *Store) Disconnect(ctx context.Context, request Disconnect) (Outcome, error) {
-	return s.backend.disconnect(ctx, receiptName("disconnect", request.Stay, request.RequestID), request)
+	if request.Carried == nil {
+		request.Carried = &Carried{}
+	}
+	outcome, err := s.backend.disconnect(ctx, receiptName("disconnect", request.Stay, request.RequestID), request)
+	if outcome == Stale && request.Connection != "" {
+		err = s.endRecall(ctx, request.Stay)
+	}
+	return outcome, err
 }
 
 // Mark reads or changes a mark, unless the request is stale.

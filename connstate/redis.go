@@ -29,6 +29,13 @@ type redisBackend struct {
 	root  string
 	bases [buckets]string
 	lanes [buckets]atomic.Int32
+
+	// Steps on identities wait in the queue of their lane. Heartbeats and notices have
+	// their own, so that a crowd of connects delays no recall.
+	playerQueues [buckets]stepQueue
+	shardQueue   stepQueue
+
+	epochs epochCache
 }
 
 // NewRedis returns a Store on a standalone, Sentinel or Cluster Redis, version 7

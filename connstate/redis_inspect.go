@@ -5,16 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"time"
 
+	"github.com/shardwarden/shardwarden/internal/luarun"
 	"github.com/shardwarden/shardwarden/ratestore"
 )
 
-var errBadInspection = errors.New("the record of the identity cannot be read")
-
-func (r *redisBackend) onOperator(ctx context.Context, identity string, args ...any) ([]string, error) {
+func (r *redisBackend) onOperator(ctx context.Context, identity string, args ...any) ([]any, error) {
 	base := r.bases[bucketOf("", identity)]
-	return r.Call(ctx, inspectScript, []string{base, base + ratestore.Subject("", identity)}, args...)
+	run := &luarun.Invocation{Script: inspectScript, Keys: []string{base, base + ratestore.Subject("", identity)}, Args: args}
+	r.Run(ctx, run)
+	return run.Reply.Slice()
 }
 
 func (r *redisBackend) inspect(ctx context.Context, identity string) (Player, error) {
@@ -22,34 +22,38 @@ func (r *redisBackend) inspect(ctx context.Context, identity string) (Player, er
 	if err != nil {
 		return Player{}, err
 	}
-	var current phase
-	var heldFor time.Duration
-	var marks int
-	if _, err := fmt.Sscan(reply[0], &current, &heldFor, &marks); err != nil || int(current) >= len(presences) {
-		return Player{}, errBadInspection
-	}
-	player := Player{
-		Presence: presences[current], Holder: reply[1], Connection: reply[2], Mission: reply[3],
-		HeldFor: heldFor * time.Microsecond, Marks: append([]string(nil), reply[4:4+marks]...),
-	}
-	for rest := reply[4+marks:]; len(rest) > 0; rest = rest[3:] {
-		key, ok := ratestore.ParseKey(rest[0])
-		left, err := time.ParseDuration(rest[1] + "us")
-		if !ok || err != nil {
-			return Player{}, errBadInspection
-		}
-		player.Intervals = append(player.Intervals, ratestore.OpenInterval{Key: key, Left: left, SurvivesDisconnect: rest[2] == "1"})
-	}
-	return player, nil
+	numbers, names := listAt(reply, 0), listAt(reply, 1)
+	intervals, err := readIntervals(listAt(reply, 3))
+	return Player{
+		Presence: presences[itemAt[int64](numbers, 0)], HeldFor: durationAt(numbers, 1), Local: flagAt(numbers, 2),
+		Holder: textAt(names, 0), Connection: textAt(names, 1), Mission: textAt(names, 2),
+		Marks: texts(listAt(reply, 2)), Intervals: intervals,
+	}, err
 }
 
-func (r *redisBackend) lift(ctx context.Context, receipt string, request Lift) (Lifted, error) {
-	id := fmt.Sprintf("%08x", uint32(request.RPCID)) //nolint:gosec // an id keeps its bits
-	reply, err := r.onOperator(ctx, request.Identity, "lift", receipt, request.AllIntervals, id, request.Target, request.AllMarks, request.Module)
-	if err != nil {
-		return Lifted{}, err
+//nolint:gosec // an id keeps its bits
+func (r *redisBackend) lift(ctx context.Context, receipt string, request Lift) (Lifted, []Notice, error) {
+	const holderAt, connectionAt, liftsAt = 2, 3, 4
+	named := request.intervals()
+	hexID := ""
+	if named.RPCID != 0 {
+		hexID = fmt.Sprintf("%08x", uint32(named.RPCID))
 	}
-	intervals, intervalsErr := strconv.Atoi(reply[0])
-	marks, marksErr := strconv.Atoi(reply[1])
-	return Lifted{intervals, marks}, errors.Join(intervalsErr, marksErr)
+	reply, err := r.onOperator(ctx, request.Identity, "lift", receipt, request.namesIntervals(), hexID, named.Target, request.AllMarks, request.Module)
+	if err != nil {
+		return Lifted{}, nil, err
+	}
+	intervals, intervalsErr := strconv.Atoi(textAt(reply, 0))
+	marks, marksErr := strconv.Atoi(textAt(reply, 1))
+	err = errors.Join(intervalsErr, marksErr)
+	var notices []Notice
+	for i := liftsAt; i < len(reply); i += 3 {
+		number, numberErr := strconv.ParseInt(textAt(reply, i), 10, 64)
+		id, idErr := strconv.ParseUint("0"+textAt(reply, i+1), 16, 32)
+		err = errors.Join(err, numberErr, idErr)
+		notices = append(notices, Notice{
+			Identity: request.Identity, Connection: textAt(reply, connectionAt), Lift: number, RPCID: int32(id), Target: textAt(reply, i+2),
+		})
+	}
+	return Lifted{Intervals: intervals, Marks: marks, Holder: textAt(reply, holderAt)}, notices, err
 }

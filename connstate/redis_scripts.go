@@ -18,13 +18,15 @@ var (
 	identityLua = crowdLua + lua("identity")
 
 	checkScript   = luarun.NewScript(recordLua + strings.Replace(lua("check"), "--INCLUDE identity", identityLua, 1))
-	playersScript = luarun.NewScript(recordLua + identityLua + lua("ended", "players"))
+	playersScript = luarun.NewScript(recordLua + identityLua + lua("ended", "stays", "steps", "connect", "players"))
 	sweepScript   = luarun.NewScript(recordLua + identityLua + lua("ended", "sweep"))
 	locateScript  = luarun.NewScript(lua("clock", "record", "locate"))
-	inspectScript = luarun.NewScript(recordLua + identityLua + lua("ended", "inspect"))
+	inspectScript = luarun.NewScript(recordLua + identityLua + lua("ended", "stays", "inspect"))
 	censusScript  = luarun.NewScript(lua("clock", "census"))
 	holdersScript = luarun.NewScript(lua("clock", "holders"))
 	shardsScript  = luarun.NewScript(lua("clock", "shards"))
+	noticesScript = luarun.NewScript(lua("clock", "notices"))
+	epochScript   = luarun.NewScript(lua("epoch"))
 	noteScript    = luarun.NewScript(lua("note"))
 )
 

@@ -14,7 +14,7 @@ import (
 // bucketsPerTrip keeps a sweep's share of one round trip to a few milliseconds.
 const bucketsPerTrip = 8
 
-func (r *redisBackend) sweep(ctx context.Context, shard string, visit visit) (cleared int, err error) {
+func (r *redisBackend) sweep(ctx context.Context, shard string, visit visit) (found swept, err error) {
 	chunk := func(base, cursor string) *luarun.Invocation {
 		return &luarun.Invocation{Script: sweepScript, Keys: []string{base, base + "h:" + shard}, Args: []any{
 			rand.Text(), shard, cursor, rosterChunk, visit.renew, visit.mission, visit.cutoff.Microseconds(), visit.timeout,
@@ -31,18 +31,22 @@ func (r *redisBackend) sweep(ctx context.Context, shard string, visit visit) (cl
 		for _, done := range trip {
 			reply, err := done.Reply.StringSlice()
 			if err != nil {
-				return cleared, err
+				return found, err
 			}
 			count, err := strconv.Atoi(reply[1])
-			if cleared += count; err != nil {
-				return cleared, err
+			if err != nil {
+				return found, err
+			}
+			found.cleared += count
+			for stay := range slices.Chunk(reply[2:], 2) {
+				found.addLocal(stay[0], stay[1])
 			}
 			if cursor := reply[0]; cursor != "0" {
 				queue = append(queue, chunk(done.Keys[0], cursor))
 			}
 		}
 	}
-	return cleared, nil
+	return found, nil
 }
 
 func (r *redisBackend) holders(ctx context.Context) ([]string, error) {
@@ -63,10 +67,16 @@ func (r *redisBackend) holders(ctx context.Context) ([]string, error) {
 	return slices.Compact(shards), nil
 }
 
-func (r *redisBackend) onShards(ctx context.Context, operation string, args ...any) ([]string, error) {
+// inShardsSlot runs a script on one key of the slot that holds what is known of shards.
+func (r *redisBackend) inShardsSlot(ctx context.Context, script *luarun.Script, key string, args ...any) ([]string, error) {
 	base := r.root + "{shards}:"
+	reply, err := r.do(ctx, &r.shardQueue, &step{script: script, base: base, key: base + key, args: args})
+	return texts(reply), err
+}
+
+func (r *redisBackend) onShards(ctx context.Context, operation string, args ...any) ([]string, error) {
 	args = append([]any{operation, r.config.outageAfter().Microseconds()}, args...)
-	return r.Call(ctx, shardsScript, []string{base, base + "clock"}, args...)
+	return r.inShardsSlot(ctx, shardsScript, "clock", args...)
 }
 
 func (r *redisBackend) loadShard(ctx context.Context, shard string) (string, clock, error) {

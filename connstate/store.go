@@ -7,6 +7,10 @@
 // twice after a lost reply gives its first answer again. The backend's clock
 // decides everything.
 //
+// A local stay decides its player's intervals on its own shard. The store then keeps
+// track of which stays owe a hand-over, takes their intervals in, and holds the recalls
+// and lifts that wait for each shard. docs/hand-over.md has the protocol.
+//
 // Callers check the sizes of strings. A Store is safe for concurrent use.
 package connstate
 
@@ -18,7 +22,7 @@ import (
 	"github.com/shardwarden/shardwarden/ratestore"
 )
 
-// These are mirrored in lua/identity.lua.
+// The scripts in lua have the same values.
 const (
 	forgetAfter = 24 * time.Hour
 	// touchSlack is added to an expiry, so that most touches need not move it.
@@ -27,6 +31,11 @@ const (
 	receiptLife = 30 * time.Second
 	maxMarks    = 1024
 	rosterChunk = 128
+	// These bound the stays that owe a hand-over for one identity, the lifts that are
+	// remembered for one stay, and the notices that wait for one shard.
+	maxDebts   = 16
+	maxLifts   = 64
+	maxNotices = 65536
 )
 
 // Config tunes a [Store]. A zero field takes its default.
@@ -39,6 +48,8 @@ type Config struct {
 	TransferWindow time.Duration
 	// ShardTimeout is how long a shard may be silent. Default 90 seconds.
 	ShardTimeout time.Duration
+	// HandoverWait is how long a connect waits for what local stays owe. Default one second.
+	HandoverWait time.Duration
 }
 
 func (c Config) withDefaults() Config {
@@ -47,7 +58,14 @@ func (c Config) withDefaults() Config {
 		Timeout:        cmp.Or(c.Timeout, time.Second),
 		TransferWindow: cmp.Or(c.TransferWindow, 2*time.Minute),
 		ShardTimeout:   cmp.Or(c.ShardTimeout, 90*time.Second),
+		HandoverWait:   cmp.Or(c.HandoverWait, time.Second),
 	}
+}
+
+// debtLife is how long connects wait for a hand-over that does not come. By then, a
+// dead shard's players would have been cleared.
+func (c Config) debtLife() time.Duration {
+	return max(c.ShardTimeout, 10*c.HandoverWait)
 }
 
 // tendInterval is the pace of [Store.Tend].
@@ -71,15 +89,27 @@ type Store struct {
 type backend interface {
 	ratestore.Store
 
-	connect(ctx context.Context, receipt string, request Connect) (Arrival, error)
+	// connect also returns the stays that owe the identity a hand-over.
+	connect(ctx context.Context, receipt string, request Connect) (_ Arrival, owing []Stay, _ error)
 	disconnect(ctx context.Context, receipt string, request Disconnect) (Outcome, error)
+	writeOpened(ctx context.Context, stay Stay, opened Carried) error
+	takeBack(ctx context.Context, attempt *ratestore.Attempt) error
 	mark(ctx context.Context, receipt string, request Mark) (MarkResult, error)
 	locate(ctx context.Context, identities []string) ([]Location, error)
 	inspect(ctx context.Context, identity string) (Player, error)
-	lift(ctx context.Context, receipt string, request Lift) (Lifted, error)
+	// lift also returns the lifts of the current local stay, oldest first.
+	lift(ctx context.Context, receipt string, request Lift) (Lifted, []Notice, error)
+
+	// addNotices returns how many of them were new.
+	addNotices(ctx context.Context, shard string, notices []string) (added int, err error)
+	removeNotices(ctx context.Context, shard string, notices []string) error
+	// readNotices returns those past a position, oldest first.
+	readNotices(ctx context.Context, shard string, after int64, limit int) ([]storedNotice, error)
+	// epoch changes whenever the backend may have lost writes. It is "" while unknown.
+	epoch(ctx context.Context) (string, error)
 
 	// sweep visits every identity that a shard holds, in chunks.
-	sweep(ctx context.Context, shard string, visit visit) (cleared int, err error)
+	sweep(ctx context.Context, shard string, visit visit) (swept, error)
 	// holders lists the shards that hold any identity.
 	holders(ctx context.Context) ([]string, error)
 	census(ctx context.Context) (map[string]int, error)
@@ -112,6 +142,11 @@ func (s *Store) Open(ctx context.Context, attempts []ratestore.Attempt, results 
 // Lane implements [ratestore.Store].
 func (s *Store) Lane(attempt *ratestore.Attempt) int {
 	return s.backend.Lane(attempt)
+}
+
+// ShardTimeout returns how long a shard may be silent.
+func (s *Store) ShardTimeout() time.Duration {
+	return s.config.ShardTimeout
 }
 
 // InMemory reports whether the state lives in this process alone.

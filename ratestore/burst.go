@@ -13,7 +13,7 @@ const (
 	maxListed = 63
 )
 
-// A burst is what an interval keeps beyond the ordinary: see lua/burst.lua.
+// A burst is what an interval keeps if its rule has a burst or a tolerance: see lua/burst.lua.
 type burst struct {
 	// slack is how long before the interval closes the next call may pass.
 	slack   time.Duration
@@ -40,14 +40,14 @@ func (o openers) last(count int) openers {
 // burstAfter returns what an accepted attempt leaves, and how much longer than its
 // own length the interval lasts. open is the interval that it joins, or nil.
 func burstAfter(now time.Duration, attempt *Attempt, open *interval) (_ *burst, owed time.Duration) {
-	spare := int(attempt.Burst) - 1
-	if spare <= 0 {
+	next := &burst{slack: attempt.Slack()}
+	if next.slack == 0 {
 		return nil, 0
 	}
-	next := &burst{slack: time.Duration(spare) * attempt.Interval}
 	if open == nil {
 		return next, 0
 	}
+	spare := max(int(attempt.Burst)-1, 0)
 	next.earlier = open.burst.earlier.with(open.opener).last(spare)
 	// Only a replaced rule can have left more than the slack.
 	return next, min(open.closes-now, next.slack)

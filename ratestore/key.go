@@ -26,15 +26,23 @@ type intervalKey struct {
 }
 
 func (a *Attempt) key() intervalKey {
-	key := intervalKey{a.RPCID, a.Target}
-	if a.AnyTarget {
-		key.text = ""
-	}
-	if a.Method != "" {
-		key.text += methodMark + a.Method
+	key := Key{RPCID: a.RPCID, Method: a.Method}
+	if !a.AnyTarget {
+		key.Target = a.Target
 	}
 	if a.PerShard {
-		key.text += shardMark + a.Shard
+		key.Shard = a.Shard
+	}
+	return key.joined()
+}
+
+func (k Key) joined() intervalKey {
+	key := intervalKey{k.RPCID, k.Target}
+	if k.Method != "" {
+		key.text += methodMark + k.Method
+	}
+	if k.Shard != "" {
+		key.text += shardMark + k.Shard
 	}
 	return key
 }

@@ -20,7 +20,8 @@ const (
 	maxQueued = 32768
 )
 
-var errOverloaded = errors.New("too many calls are waiting for it")
+// ErrOverloaded is the cause of attempts that were turned away before they reached the store.
+var ErrOverloaded = errors.New("too many calls are waiting for it")
 
 // A lane queues the requests for one server. There is no timer: a lone request
 // leaves at once, and those that arrive during its round trip share the next.
@@ -60,7 +61,7 @@ func (l *lane) add(r *request) (start bool, err error) {
 		own = &backlog{shard: r.shard()}
 	}
 	if share := maxQueued / (len(l.byShard) + 1); l.queued+size > 2*maxQueued || (l.queued+size > maxQueued && own.queued+size > share) {
-		return false, errOverloaded
+		return false, ErrOverloaded
 	}
 	if l.byShard == nil {
 		l.byShard = map[string]*backlog{}

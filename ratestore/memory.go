@@ -56,15 +56,19 @@ func (s *Intervals) Try(now time.Duration, attempt *Attempt) (result Result, ope
 	if current != nil && !current.spent(now) {
 		next.quietUntil, next.heldBack = current.quietUntil, current.heldBack+attempt.heldBack
 	}
-	if s.byKey == nil {
-		s.byKey = map[intervalKey]*interval{}
-	}
-	s.byKey[key.kept()] = next
 	if open != nil {
 		s.opened-- // next takes its place
 	}
-	s.count(next)
+	s.put(key, next)
 	return Result{Outcome: Accepted}, true
+}
+
+func (s *Intervals) put(key intervalKey, open *interval) {
+	if s.byKey == nil {
+		s.byKey = map[intervalKey]*interval{}
+	}
+	s.byKey[key.kept()] = open
+	s.count(open)
 }
 
 // makeRoom reports whether one more interval may open.

@@ -48,12 +48,19 @@ type Attempt struct {
 	SurvivesDisconnect bool
 	// AnyTarget leaves Target out of the key, and PerShard puts Shard in.
 	AnyTarget, PerShard bool
+	// Tolerance is how early an attempt may come. It must be below Interval.
+	Tolerance time.Duration
 
 	// heldBack counts this key's refusals that the store has not seen.
 	heldBack uint32
 	// nonce stands in for a missing CallID, so that a script that runs twice
 	// after a lost reply does not refuse its own call.
 	nonce uint64
+}
+
+// Slack is how long before its interval closes the next attempt may pass.
+func (a *Attempt) Slack() time.Duration {
+	return time.Duration(max(a.Burst, 1)-1)*a.Interval + a.Tolerance
 }
 
 // Opener is what an interval keeps of the attempt that opened it. Keeping the
@@ -77,6 +84,9 @@ const (
 	Accepted
 	Limited
 	TooMany
+
+	// acceptedBlind is how a script says Accepted with [Result.Blind].
+	acceptedBlind
 )
 
 // Result is an [Outcome] and its circumstances.
@@ -85,6 +95,9 @@ type Result struct {
 	// Warn says that this refusal is the one to log; HeldBack counts the
 	// refusals of its key since the last such.
 	Warn bool
+	// Blind says that the attempt was accepted while another shard had intervals of
+	// the identity in its own memory, which the store could not see.
+	Blind bool
 	// unlisted says that a burst has too many openers for earlier.
 	unlisted bool
 	HeldBack int

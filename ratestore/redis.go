@@ -15,12 +15,14 @@ var (
 	burstLua string
 	//go:embed lua/crowd.lua
 	crowdLua string
+	//go:embed lua/merge.lua
+	mergeLua string
 )
 
 // Lua returns local functions, to be built into a script: what an ordinary attempt
-// needs of the rate rule, and the rest: bursts, and what keeps all the intervals of
-// an identity, however many.
-func Lua() (rule, crowd string) { return ruleLua, burstLua + crowdLua }
+// needs of the rate rule, and the rest: bursts, hand-overs, and what keeps all the
+// intervals of an identity, however many.
+func Lua() (rule, crowd string) { return ruleLua, burstLua + crowdLua + mergeLua }
 
 // AppendAttempt packs attempt for a script, in the formats of its struct library.
 // One packed argument costs Redis far less than six for every attempt.
@@ -29,12 +31,13 @@ func Lua() (rule, crowd string) { return ruleLua, burstLua + crowdLua }
 //	c8   the opener
 //	Hc0  the key of its entry
 //
-//	Hc0 I4 B I4 H  shard, milliseconds, survives, refusals held back, burst
+//	Hc0 I4 B I4 H I4  shard, milliseconds, survives, refusals held back, burst, tolerance
 //
 //nolint:gosec // strings are at most 256 bytes, an interval fits 31 bits and a burst 10
 func AppendAttempt(packed []byte, attempt, previous *Attempt) []byte {
 	differs := previous == nil || previous.Shard != attempt.Shard || previous.Interval != attempt.Interval ||
-		previous.SurvivesDisconnect != attempt.SurvivesDisconnect || previous.heldBack != attempt.heldBack || previous.Burst != attempt.Burst
+		previous.SurvivesDisconnect != attempt.SurvivesDisconnect || previous.heldBack != attempt.heldBack || previous.Burst != attempt.Burst ||
+		previous.Tolerance != attempt.Tolerance
 	packed = binary.BigEndian.AppendUint64(appendBool(packed, differs), attempt.Opener())
 
 	key := attempt.key()
@@ -45,7 +48,8 @@ func AppendAttempt(packed []byte, attempt, previous *Attempt) []byte {
 	packed = append(binary.BigEndian.AppendUint16(packed, uint16(len(attempt.Shard))), attempt.Shard...)
 	packed = binary.BigEndian.AppendUint32(packed, uint32(attempt.Interval.Milliseconds()))
 	packed = binary.BigEndian.AppendUint32(appendBool(packed, attempt.SurvivesDisconnect), attempt.heldBack)
-	return binary.BigEndian.AppendUint16(packed, uint16(attempt.Burst))
+	packed = binary.BigEndian.AppendUint16(packed, uint16(attempt.Burst))
+	return binary.BigEndian.AppendUint32(packed, uint32(attempt.Tolerance.Milliseconds()))
 }
 
 func appendBool(packed []byte, truth bool) []byte {
@@ -70,7 +74,12 @@ func ReadResults(reply []byte, positions []int, results []Result) error {
 			return errBadReply
 		}
 		result := &results[positions[binary.BigEndian.Uint16(reply)]]
-		if result.Outcome, reply = Outcome(reply[2]), reply[headBytes:]; result.Outcome != Limited {
+		result.Outcome = Outcome(reply[2])
+		reply = reply[headBytes:]
+		if result.Outcome == acceptedBlind {
+			*result = Result{Outcome: Accepted, Blind: true}
+		}
+		if result.Outcome != Limited {
 			continue
 		}
 		if len(reply) < limitedBytes {

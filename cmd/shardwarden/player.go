@@ -107,6 +107,9 @@ func (v playerView) summary(player *api.PlayerInfo) {
 	add("Player", player.GetIdentity())
 	add("Aliases", quoteAll(player.GetAliases()))
 	add("State", state)
+	if player.GetLocal() {
+		add("Intervals", "decided on "+player.GetHolder()+"; those of two seconds or less are not listed")
+	}
 	add("Connection", player.GetConnection())
 	add("Mission", player.GetMission())
 	add("Marks", cmp.Or(strings.Join(player.GetMarks(), ", "), "none"))
@@ -164,10 +167,14 @@ func (c *clearPlayerCommand) Run(ctx context.Context) error {
 	if err := c.call(ctx, "/v1/players/clear", request, reply); err != nil {
 		return err
 	}
-	if reply.GetIntervals()+reply.GetMarks() == 0 {
-		c.say("The identity %q has no such interval or mark.", c.Identity)
-	} else {
+	switch {
+	case reply.GetIntervals()+reply.GetMarks() > 0:
 		c.say("Lifted %s and %s of %s.", count(int(reply.GetIntervals()), "interval", "intervals"), count(int(reply.GetMarks()), "mark", "marks"), c.Identity)
+	case reply.GetHolder() == "":
+		c.say("The identity %q has no such interval or mark.", c.Identity)
+	}
+	if reply.GetHolder() != "" {
+		c.say("Shard %s decides the intervals of %s, and was told to lift those that it has.", reply.GetHolder(), c.Identity)
 	}
 	return nil
 }

@@ -64,6 +64,7 @@ type serveCommand struct {
 	OnStoreFailure    string        `default:"refuse" enum:"refuse,allow" group:"Player state" help:"Whether to refuse or allow calls whose rate cannot be judged."`
 	TransferWindow    time.Duration `default:"2m" group:"Player state" help:"How long a player may be between shards."`
 	ShardTimeout      time.Duration `default:"90s" group:"Player state" help:"How long a shard that sent heartbeats may be silent."`
+	HandoverWait      time.Duration `default:"1s" group:"Player state" help:"How long a connect waits for the previous shard to hand over the player's intervals."`
 
 	InboxMessages int `default:"65536" group:"Messages" help:"Messages that may wait for one shard."`
 	InboxMiB      int `default:"32" group:"Messages" help:"Their size in all." name:"inbox-mib"`
@@ -103,6 +104,8 @@ func (c *serveCommand) Validate() error {
 		}
 	}
 	switch {
+	case c.HandoverWait < time.Millisecond || c.HandoverWait > 8*time.Second:
+		return fmt.Errorf("--handover-wait must be from 1ms to 8s, not %v", c.HandoverWait)
 	case c.MaxConnections < 2 || c.MaxStreams < 2:
 		return errors.New("--max-connections and --max-streams must be at least 2")
 	case c.InboxMessages < 1 || c.InboxMiB < 2 || c.InboxMiB > 1024:
@@ -144,7 +147,7 @@ func (c *serveCommand) serve(ctx context.Context) error {
 		Join: c.Join, JoinTimeout: c.JoinTimeout, BootstrapExpect: c.BootstrapExpect, NewCluster: c.NewCluster,
 		ElectionTimeout: c.ElectionTimeout, ReplaceAfter: c.ReplaceAfter, SnapshotAfter: c.SnapshotAfter, DrainDelay: c.DrainDelay,
 		Redis:         redisconn.Config{URL: c.Redis, CAFile: c.RedisCA, CertFile: c.RedisCert, KeyFile: c.RedisCertKey},
-		Store:         connstate.Config{Prefix: c.RedisPrefix, Timeout: c.StoreTimeout, TransferWindow: c.TransferWindow, ShardTimeout: c.ShardTimeout},
+		Store:         connstate.Config{Prefix: c.RedisPrefix, Timeout: c.StoreTimeout, TransferWindow: c.TransferWindow, ShardTimeout: c.ShardTimeout, HandoverWait: c.HandoverWait},
 		InboxMessages: c.InboxMessages, InboxBytes: c.InboxMiB << 20,
 		History:             history.Config{Retention: cmp.Or(c.HistoryRetention, history.Off), MaxPlayers: c.HistoryPlayers, AbuseLimit: cmp.Or(c.AbuseLimit, history.Off)},
 		AllowOnStoreFailure: c.OnStoreFailure == "allow",

@@ -21,29 +21,31 @@ local function define_try_in_full()
       changed_by(p, shard)
       save(p)
     end
+    local decided_elsewhere = p.is_local and p.phase == CONNECTED and p.holder ~= shard
+    if not refusal and (decided_elsewhere or p.awaiting) then return string.char(ACCEPTED_BLIND) end
     return refusal
   end
 end
 
 local records, seen, refusals = call('MGET', unpack(KEYS)), {}, {}
 local packed, at = ARGV[2], 1
-local shard, length_ms, survives, held, burst, would_close, fresh_head, kept_until, try_in_full
+local shard, length_ms, survives, held, burst, tolerance_ms, would_close, fresh_head, kept_until, try_in_full
 for i = 2, #KEYS do
   local key, record, refusal, done = KEYS[i], records[i], false, false
   local differs, opener, interval_key
   differs, opener, interval_key, at = read('>Bc8Hc0', packed, at)
   if differs == 1 then
-    shard, length_ms, survives, held, burst, at = read('>Hc0I4BI4H', packed, at)
+    shard, length_ms, survives, held, burst, tolerance_ms, at = read('>Hc0I4BI4HI4', packed, at)
     would_close = now + length_ms * 1000
     fresh_head, kept_until = pack('>ddI4B', would_close, 0, held, survives), math.max(would_close, now + FORGET_AFTER)
-    -- A burst's entry changes its size, so no record is fit for the short way.
-    if burst > 1 then kept_until = math.huge end
+    -- An entry with a tail changes its size, so no record is fit for the short way.
+    if burst > 1 or tolerance_ms > 0 then kept_until = math.huge end
   end
   if seen[key] then record = call('GET', key) else seen[key] = true end
 
   if record then
     local deadline, crowded, phase, holder, rest_at = read(RECORD_START, record)
-    if crowded == 0 and deadline >= kept_until and (holder == shard or phase == CONNECTED) then
+    if crowded == 0 and deadline >= kept_until and (phase == CONNECTED or (holder == shard and phase < AWAITING)) then
       local found, head = find(record, interval_key, rest_at, true), nil
       if found then
         refusal, head = try_again(record, found - ENTRY_HEAD_BYTES, opener, would_close, survives, held)
@@ -59,7 +61,7 @@ for i = 2, #KEYS do
   end
   if not done then
     try_in_full = try_in_full or define_try_in_full()
-    refusal = try_in_full(key, record, shard, interval_key, opener, would_close, survives, held, burst)
+    refusal = try_in_full(key, record, shard, interval_key, opener, would_close, survives, held, burst, tolerance_ms * 1000)
   end
   if refusal then refusals[#refusals + 1] = pack('>Hc0', i - 2, refusal) end
 end

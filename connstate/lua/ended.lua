@@ -19,13 +19,15 @@ local function remember_ended(p, shard, connection)
   redis.call('PEXPIRE', key, ms_until(now + REMEMBER_END))
 end
 
--- Runs step unless it has run under this name. step returns its reply, and
--- true if it changed nothing that a second run could see.
-local function once(name, step)
-  local key = KEYS[1] .. 'o:' .. name
+-- Runs step unless it has run under this name in the slot of base. step returns its
+-- reply, and true if no repeat needs that reply. Returns the reply, and whether this
+-- is a repeat.
+local function once(base, name, step)
+  local key = base .. 'o:' .. name
   local receipt = redis.call('GET', key)
-  if receipt then return cmsgpack.unpack(receipt) end
-  local reply, harmless = step()
-  if not harmless then redis.call('SET', key, cmsgpack.pack(reply), 'PX', RECEIPT_MS) end
-  return reply
+  if receipt then return cmsgpack.unpack(receipt), true end
+  local reply, unneeded = step()
+  if not unneeded then redis.call('SET', key, cmsgpack.pack(reply), 'PX', RECEIPT_MS) end
+  return reply, false
 end
+

@@ -5,7 +5,8 @@
 --   h:<shard>    the roster of what that shard holds, scored by deadline
 --   shards       the shards that have a roster, scored by its expiry
 --   e:<subject>  ended connections, scored by when to forget them
---   o:<name>     receipts
+--   w:<subject>  what is owed and lifted among its local stays: see stays.lua
+--   o:<name>     receipts; o:left:<subject> names the shard that last disconnected it
 
 local CONNECTION, MISSION, MARK = 'c', 'm', 'k'
 local TOUCH_SLACK = 600 * SECOND
@@ -45,16 +46,25 @@ local function leave_roster(p)
 end
 
 local function write(p, ...)
-  local head = pack(RECORD_FORMAT, p.deadline, p.crowded and 1 or 0, p.phase, #p.holder, p.holder, p.since, p.marks)
+  local phase = p.phase + (p.is_local and LOCAL or 0) + (p.awaiting and AWAITING or 0)
+  local since = p.since + (p.late and LATE or 0)
+  local head = pack(RECORD_FORMAT, p.deadline, p.crowded and 1 or 0, phase, #p.holder, p.holder, since, p.marks)
   redis.call('SET', p.key, head .. packed_intervals(p), ...)
+end
+
+-- A record without a holder lasts as long as its intervals.
+local function write_vacant(p)
+  p.deadline = p.latest
+  if p.latest > now then write(p, 'PX', ms_until(p.latest)) else redis.call('DEL', p.key) end
 end
 
 local function clear(p)
   leave_roster(p)
   keep_only_survivors(p)
   if has_details(p) then on_details('DEL', p) end
-  p.phase, p.deadline, p.since, p.marks, p.holder = VACANT, p.latest, 0, 0, ''
-  if p.latest > now then write(p, 'PX', ms_until(p.latest)) else redis.call('DEL', p.key) end
+  p.phase, p.since, p.marks, p.holder = VACANT, 0, 0, ''
+  p.is_local, p.awaiting, p.late = false, false, false
+  write_vacant(p)
 end
 
 -- A script works on one identity at a time, so one table serves them all.
@@ -69,6 +79,11 @@ local function load(key, record)
   else
     p.deadline, p.phase, p.holder, p.since, p.marks = 0, VACANT, '', 0, 0
   end
+  p.awaiting = p.phase >= AWAITING
+  p.is_local = p.phase % AWAITING >= LOCAL
+  p.phase = p.phase % LOCAL
+  p.late = p.since % 1 == LATE
+  p.since = math.floor(p.since)
   read_intervals(p, record or '', at, crowded == 1)
   if record and now >= p.deadline then clear(p) end
   return p
@@ -77,11 +92,32 @@ end
 local function hand_to(p, shard, phase)
   leave_roster(p)
   p.holder, p.phase, p.since, p.deadline = shard, phase, now, 0
+  p.late = false
+end
+
+local function left_key(p) return base_of(p) .. 'o:left:' .. subject_of(p) end
+
+-- Clears an identity that has left the game. If it was connected, a check or a mark
+-- that its shard still has under way must not make it present again.
+local function log_out(p)
+  if p.phase == CONNECTED then
+    redis.call('SET', left_key(p), pack('>d', now + REMEMBER_END) .. p.holder, 'PX', REMEMBER_END / 1000)
+  end
+  clear(p)
+end
+
+local function has_just_left(p, shard)
+  local left = redis.call('GET', left_key(p))
+  if not left then return false end
+  local forget_at, shard_at = read('>d', left)
+  return now < forget_at and left:sub(shard_at) == shard
 end
 
 -- Until it connects, an identity is held by the shard that last changed it.
 local function changed_by(p, shard)
-  if p.phase <= HELD and p.holder ~= shard then hand_to(p, shard, HELD) end
+  if p.phase > HELD or p.holder == shard then return end
+  hand_to(p, shard, HELD)
+  p.late = has_just_left(p, shard)
 end
 
 -- Writes the record and any details, as names and values. It counts as a touch.

@@ -10,39 +10,62 @@ local function marked_modules()
   return modules
 end
 
--- Replies with the phase, the time held and the number of marks; the holder, the
--- connection and the mission; the marks; and of each open interval its key, the time
--- left and whether it survives.
+-- Replies with the phase, the microseconds held, and 1 for a local stay; the holder,
+-- the connection and the mission; the marks; and the open intervals.
 local function inspect()
-  local modules, stay = marked_modules(), on_details('HMGET', p, CONNECTION, MISSION)
-  local reply = {string.format('%d %.0f %d', p.phase, now - p.since, #modules), p.holder, stay[1] or '', stay[2] or '', unpack(modules)}
-  for _, entry in ipairs(p.crowded and redis.call('HVALS', sibling(p.key, 'c:')) or split(p.entries)) do
-    local closes, _, _, flags = read(ENTRY_HEAD, entry)
-    if now < closes then
-      reply[#reply + 1], reply[#reply + 2], reply[#reply + 3] = key_of(entry), string.format('%.0f', closes - now), tostring(flags % 2)
-    end
-  end
-  return reply
+  local stay = on_details('HMGET', p, CONNECTION, MISSION)
+  local numbers = {p.phase, now - p.since, p.is_local and p.phase == CONNECTED and 1 or 0}
+  local names = {p.holder, stay[1] or '', stay[2] or ''}
+  if p.late then numbers[1], names[1] = VACANT, '' end
+  return {numbers, names, marked_modules(), list_intervals(p, {})}
 end
 
-local function lift(all_intervals, rpc_id, target, all_marks, module)
-  local kept, intervals, marks = {}, 0, 0
+-- Returns how many open intervals it lifted. rpc_id is '' for all.
+local function lift_intervals(rpc_id, target)
+  local kept, lifted = {}, 0
   for _, entry in ipairs(take_all(p)) do
-    local its_id, its_target = key_of(entry):match('^..\255(........)([^\253\254]*)')
-    if all_intervals ~= '1' and (its_id ~= rpc_id or (target ~= '' and its_target ~= target)) then
+    if not is_lifted(key_of(entry), rpc_id, target) then
       kept[#kept + 1] = entry
-    elseif now < read('>d', entry) then
-      intervals = intervals + 1
+    elseif is_open(entry) then
+      lifted = lifted + 1
     end
   end
   put_all(p, kept)
+  return lifted
+end
+
+-- Adds the current local stay to a reply, if there is one: its shard and connection,
+-- and then the number, RPC id and target of each of its lifts.
+local function list_lifts(reply)
+  if not p.is_local or p.phase ~= CONNECTED then return end
+  reply[#reply + 1] = p.holder
+  reply[#reply + 1] = p.connection
+  for _, lift in ipairs(current_stay(p).lifts) do
+    reply[#reply + 1] = string.format('%.0f', lift[1])
+    reply[#reply + 1] = lift[2]
+    reply[#reply + 1] = lift[3]
+  end
+end
+
+-- Replies with the numbers of intervals and marks that it took, and then list_lifts.
+local function lift(any_intervals, rpc_id, target, all_marks, module)
+  local marks = 0
   for _, marked in ipairs(all_marks == '1' and marked_modules() or {module}) do
     marks = marks + on_details('HDEL', p, MARK .. marked)
   end
   p.marks = p.marks - marks
-  if p.phase == VACANT then clear(p) else write(p, 'KEEPTTL') end
-  return {tostring(intervals), tostring(marks)}
+  local reply = {'0', tostring(marks)}
+  if any_intervals == '1' then
+    reply[1] = tostring(lift_intervals(rpc_id, target))
+    load_stays(p)
+    remember_lift(p, rpc_id, target)
+    save_stays(p)
+    list_lifts(reply)
+  end
+  if p.phase == VACANT then write_vacant(p) else write(p, 'KEEPTTL') end
+  return reply
 end
 
 if ARGV[2] == 'inspect' then return inspect() end
-return once(ARGV[3], function() return lift(unpack(ARGV, 4)) end)
+local reply = once(KEYS[1], ARGV[3], function() return lift(unpack(ARGV, 4)) end)
+return reply

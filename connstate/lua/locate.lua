@@ -6,7 +6,8 @@ for i = 2, #KEYS do
   found[i - 1] = ''
   if records[i] then
     local deadline, _, phase, holder, since = struct.unpack(RECORD_FORMAT, records[i])
-    if now < deadline and phase ~= VACANT then
+    phase = phase % LOCAL
+    if now < deadline and phase ~= VACANT and since % 1 ~= LATE then
       found[i - 1] = struct.pack('>Bd', phase == IN_TRANSIT and 1 or 0, since) .. holder
     end
   end

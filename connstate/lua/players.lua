@@ -1,75 +1,73 @@
--- Connect, disconnect and marks for the identity KEYS[2]. Each replies with a
--- list of strings, whose first is the outcome.
+-- The other steps on an identity, and the loop that runs them all. A step replies with
+-- a list whose first item is a list of strings, which starts with the outcome.
 
-local MAX_MARKS = 1024
-local operation, receipt, shard, connection = ARGV[2], ARGV[3], ARGV[4], ARGV[5]
-local p = load(KEYS[2], redis.call('GET', KEYS[2]))
-local current = on_details('HGET', p, CONNECTION)
-local steps = {}
-
-local function connect_outcome()
-  if p.phase == IN_TRANSIT then return 'moved' end
-  if p.phase ~= CONNECTED then return 'new' end
-  if p.holder ~= shard then return 'moved' end
-  if connection ~= '' and connection == current then return 'unchanged' end
-  return 'reconnected'
+-- A displaced local stay hands over. It may be the last thing known of the identity.
+local function pay_debt(p, shard, connection, intervals, last_lift)
+  take_intervals(p, shard, connection, intervals, last_lift)
+  forget_stay(p, shard, connection)
+  p.awaiting = p.awaiting and #debts_of(p) > 0
+  if p.phase == VACANT then write_vacant(p) else save(p) end
+  save_stays(p)
 end
 
-function steps.connect(mission, fresh_client, resume, ...)
-  local outcome = connect_outcome()
-  local displaces = outcome == 'moved' or outcome == 'reconnected'
-  if has_ended(p, shard, connection) or (resume == '1' and displaces) then return {'stale', ''}, true end
-
-  local keeps_marks = outcome == 'unchanged' or (outcome == 'moved' and fresh_client ~= '1')
-  -- No UTF-8 text holds 0xFF, so it can part the previous holder from its connection.
-  local reply = {outcome, outcome == 'moved' and p.holder .. '\255' .. (current or '') or ''}
-  for _, module in ipairs({...}) do
-    if not keeps_marks or on_details('HEXISTS', p, MARK .. module) == 0 then reply[#reply + 1] = module end
-  end
-  local won = #reply - 2
-  if (keeps_marks and p.marks or 0) + won > MAX_MARKS then return {'too_many_marks'}, true end
-
-  if not keeps_marks then
-    on_details('DEL', p)
-    p.marks = 0
-  end
-  for i = 3, #reply do on_details('HSET', p, MARK .. reply[i], '') end
-  p.marks = p.marks + won
-  if outcome == 'unchanged' then
-    save(p)
-  else
-    if p.phase == CONNECTED then remember_ended(p, p.holder, current) end
-    hand_to(p, shard, CONNECTED)
-    save(p, CONNECTION, connection, MISSION, mission)
-  end
-  return reply
-end
-
-function steps.disconnect(transfer, window)
+local function disconnect(p, shard, connection, transfer, intervals, last_lift)
+  load_stays(p)
   local held_here = (p.phase == HELD or p.phase == CONNECTED) and p.holder == shard
-  if not held_here or (connection ~= '' and connection ~= current) then
+  if not held_here or (connection ~= '' and connection ~= p.connection) then
     remember_ended(p, shard, connection)
+    if find_stay(p, shard, connection) then pay_debt(p, shard, connection, intervals, last_lift) end
     return {'stale'}
   end
-  remember_ended(p, shard, current)
-  if transfer ~= '1' then
-    clear(p)
+
+  remember_ended(p, shard, p.connection)
+  if transfer and p.is_local then take_intervals(p, shard, p.connection, intervals, last_lift) end
+  forget_stay(p, shard, p.connection)
+  save_stays(p)
+  if not transfer then
+    log_out(p)
     return {'cleared'}
   end
   leave_roster(p)
-  p.phase, p.deadline = IN_TRANSIT, now + window
+  p.phase, p.deadline, p.late = IN_TRANSIT, now + TRANSFER_WINDOW, false
   save(p)
   return {'in_transit'}
 end
 
-function steps.mark(action, module, claim_id)
-  local elsewhere = p.phase == CONNECTED and (p.holder ~= shard or (connection ~= '' and connection ~= current))
-  if elsewhere or has_ended(p, shard, connection) then return {'stale'}, true end
+function steps.disconnect(p, receipt, shard, connection, transfer, intervals, last_lift)
+  local reply = once(base_of(p), receipt, function()
+    return disconnect(p, shard, connection, transfer == '1', intervals, last_lift)
+  end)
+  return {reply}
+end
+
+-- Writes behind what a local stay has opened. A repeat can only lengthen an interval.
+function steps.opened(p, shard, connection, intervals, last_lift)
+  load_stays(p)
+  local stay = find_stay(p, shard, connection)
+  local owes = stay and stay.owes_since
+  if not owes and not (p.is_local and is_current(p, shard, connection)) then return {{'stale'}} end
+  take_intervals(p, shard, connection, intervals, last_lift)
+  if p.phase == VACANT then write_vacant(p) else save(p) end
+  return {{'done'}}
+end
+
+-- attempt is packed by AppendAttempt.
+function steps.take_back(p, attempt)
+  local _, opener, key, _, length_ms = read('>Bc8Hc0Hc0I4', attempt)
+  if take_back_interval(p, key, opener, length_ms * 1000) then write(p, 'KEEPTTL') end
+  return {{'done'}}
+end
+
+local function mark(p, shard, connection, action, module, claim_id)
+  local only_asks = action == 'should_send'
+  local elsewhere = p.phase == CONNECTED and
+    (p.holder ~= shard or (connection ~= '' and connection ~= on_details('HGET', p, CONNECTION)))
+  if elsewhere or has_ended(p, shard, connection) then return {'stale'}, only_asks end
 
   local field = MARK .. module
-  local mark = on_details('HGET', p, field)
-  local sets = not mark and (action == 'claim' or action == 'mark_sent')
-  local releases = mark and action == 'release' and (claim_id == '' or claim_id == mark)
+  local winner = on_details('HGET', p, field)
+  local sets = not winner and (action == 'claim' or action == 'mark_sent')
+  local releases = winner and action == 'release' and (claim_id == '' or claim_id == winner)
   if sets and p.marks >= MAX_MARKS then return {'too_many_marks'}, true end
 
   if sets then
@@ -84,8 +82,23 @@ function steps.mark(action, module, claim_id)
   elseif p.phase ~= VACANT then
     save(p)
   end
-  local send = (action == 'should_send' and not mark) or (action == 'claim' and (sets or (claim_id ~= '' and claim_id == mark)))
-  return {send and 'send' or 'done'}, action == 'should_send'
+  local wins = action == 'claim' and (sets or (claim_id ~= '' and claim_id == winner))
+  local send = wins or (only_asks and not winner)
+  return {send and 'send' or 'done'}, only_asks
 end
 
-return once(receipt, function() return steps[operation](unpack(ARGV, 6)) end)
+function steps.mark(p, receipt, shard, connection, action, module, claim_id)
+  local reply = once(base_of(p), receipt, function() return mark(p, shard, connection, action, module, claim_id) end)
+  return {reply}
+end
+
+-- KEYS[2...] are the identities. For each, ARGV has the number of its arguments, and
+-- those: the name of its step first.
+local replies, at = {}, FIRST_STEP_ARG
+for i = 2, #KEYS do
+  local last = at + ARGV[at]
+  local p = load(KEYS[i], redis.call('GET', KEYS[i]))
+  replies[i - 1] = steps[ARGV[at + 1]](p, unpack(ARGV, at + 2, last))
+  at = last + 1
+end
+return replies

@@ -214,5 +214,19 @@ func (e *exam) shards() string {
 		e.add("shards", Warn, "check that game server and its link to the cluster; one that stops on purpose should finish its mission",
 			"%q has been silent for %d s: %s", shard.GetShard(), shard.GetSilentSeconds(), fate)
 	}
+	e.foreignChecks()
 	return fmt.Sprintf("%d send heartbeats, none is silent", e.nodes[i].GetLiveShards())
+}
+
+// foreignChecks names the RPCs that are checked behind the back of a local stay.
+func (e *exam) foreignChecks() {
+	var rpcs []string
+	for _, node := range e.nodes {
+		rpcs = append(rpcs, node.GetForeignChecks()...)
+	}
+	slices.Sort(rpcs)
+	for _, rpc := range slices.Compact(rpcs) {
+		e.add("shards", Warn, "if more than the player's own shard checks it, give it authority: cluster",
+			"%s was accepted in the last hour while another shard decided the player's intervals, so its limit may not have held", rpc)
+	}
 }

@@ -39,12 +39,7 @@ type Server struct {
 // door takes its unary methods from the service as they are.
 type door struct {
 	*service.Service
-	unserved
-}
-
-// unserved answers the methods that the service does not have.
-type unserved struct {
-	api.UnimplementedShardwardenServer
+	api.UnsafeShardwardenServer
 }
 
 // New returns a server that reports itself as not serving. It must listen through

@@ -12,6 +12,8 @@ const (
 	KindRefusal = "refusal"
 	KindShadow  = "shadow"
 	KindConnect = "connect"
+
+	KindMissedHandover = "missed_handover"
 )
 
 type event struct {

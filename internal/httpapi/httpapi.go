@@ -42,6 +42,8 @@ func routes(s *service.Service) map[string]route {
 		"/v1/payload-failures/report": operation(s.ReportPayloadFailure, writeOperation),
 		"/v1/players/connect":         operation(s.Connect, writeOperation),
 		"/v1/players/disconnect":      operation(s.Disconnect, writeOperation),
+		"/v1/players/batch":           operation(s.PlayerBatch, writeOperation),
+		"/v1/shards/sync":             operation(s.Sync, writeOperation),
 		"/v1/marks/should-send":       operation(s.ShouldSend, readOperation),
 		"/v1/marks/mark-sent":         operation(s.MarkSent, writeOperation),
 		"/v1/marks/claim":             operation(s.Claim, writeOperation),

@@ -18,7 +18,7 @@ const module = "github.com/shardwarden/shardwarden/"
 // A package imports only from the layers before its own. A new package needs a
 // place here.
 var layers = [][]string{
-	{"registry", "examples", "internal/passed", "internal/version", "internal/redisconn", "internal/luarun", "internal/layout", "internal/openapigen", "internal/secret"},
+	{"registry", "examples", "internal/passed", "internal/version", "internal/redisconn", "internal/luarun", "internal/layout", "internal/openapigen", "internal/secret", "internal/wakeup"},
 	{"api", "fsm", "ratestore", "internal/refusals", "internal/metrics", "internal/certs", "internal/gate", "internal/inbox"},
 	{"internal/tally", "internal/enforce", "internal/manifestfile", "internal/console"},
 	{"internal/access", "internal/limits", "internal/sending"},

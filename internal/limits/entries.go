@@ -13,6 +13,7 @@ import (
 var listLimits = map[protoreflect.Name]int{
 	"calls": registry.MaxCalls, "modules": 20_000, "rpcs": 200_000, "reserved_ids": 200_000, "claim": 1024,
 	"messages": 4096, "returns": 4096, "verdicts": 4096,
+	"connects": 4096, "disconnects": 4096, "opened": 4096, "take_backs": 4096,
 }
 
 // otherLimit is 64 kinds for each call of the largest check.

@@ -40,6 +40,15 @@ func (r *Relay) Landed(ctx context.Context, identity string) error {
 	return err
 }
 
+// HasHeld reports for each player whether [Relay.Landed] may have anything to send on.
+func (r *Relay) HasHeld(ctx context.Context, identities []string) ([]bool, error) {
+	boxes := make([]inbox.Box, len(identities))
+	for i, identity := range identities {
+		boxes[i] = inbox.OfPlayer(identity)
+	}
+	return r.Boxes.Occupied(ctx, boxes)
+}
+
 // forward moves a player's held letters to their holder's inbox. Any number of nodes
 // may do so at once.
 //

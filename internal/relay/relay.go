@@ -20,6 +20,7 @@ import (
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/connstate"
 	"github.com/shardwarden/shardwarden/internal/inbox"
+	"github.com/shardwarden/shardwarden/internal/wakeup"
 )
 
 // What became of a message for one target.
@@ -61,7 +62,7 @@ type Config struct {
 // Relay is safe for concurrent use. An error that is no [*api.Error] is the store's.
 type Relay struct {
 	Config
-	bells                 bells
+	readers               wakeup.Waiters
 	attending, unblocking chore
 }
 

@@ -33,11 +33,17 @@ func (s *Service) ClearPlayer(ctx context.Context, request *api.ClearPlayerReque
 	if err != nil {
 		return nil, s.storeError("clear", err)
 	}
+	reply := &api.ClearPlayerResponse{Intervals: count32(lifted.Intervals), Marks: count32(lifted.Marks)}
+	if lifted.Holder != "" {
+		s.wake(noticesOf(lifted.Holder))
+		reply.Holder = &lifted.Holder
+		what += fmt.Sprintf(", also on shard %q", lifted.Holder)
+	}
 	if lifted != (connstate.Lifted{}) {
 		s.announce(bus.Event{Kind: bus.Clear, Identity: lift.Identity})
 		s.note(ctx, "player.clear", fmt.Sprintf("%q: %s (intervals: %d, marks: %d)", lift.Identity, what, lifted.Intervals, lifted.Marks))
 	}
-	return &api.ClearPlayerResponse{Intervals: count32(lifted.Intervals), Marks: count32(lifted.Marks)}, nil
+	return reply, nil
 }
 
 // whatIsCleared puts a request into words, or says why it makes no sense.

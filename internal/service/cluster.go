@@ -57,7 +57,7 @@ func (s *Service) Diagnose(ctx context.Context, _ *api.DiagnoseRequest) (*api.Di
 	state := s.Cluster.State()
 	reply := &api.DiagnoseResponse{
 		Node: s.Cluster.ID(), Store: "memory", BusConnected: s.Bus.Connected(), BusEmbedded: s.NATS != nil,
-		AppliedIndex: state.Index, StateHash: state.Hash,
+		AppliedIndex: state.Index, StateHash: state.Hash, ForeignChecks: s.foreignChecks.recent(),
 	}
 	if s.NATS != nil {
 		reply.BusPeers = count32(s.NATS.Peers())

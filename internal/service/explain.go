@@ -49,16 +49,13 @@ func (s *Service) goingBy(ctx context.Context, name string) ([]string, error) {
 func (s *Service) playerInfo(identity string, present *connstate.Player, past *history.Player, now time.Time) *api.PlayerInfo {
 	info := &api.PlayerInfo{
 		Identity: identity, Aliases: past.Aliases, AbuseAt: timeText(past.AbuseAt), State: string(present.Presence),
-		Holder: present.Holder, Connection: present.Connection, Mission: present.Mission, Marks: present.Marks,
+		Holder: present.Holder, Connection: present.Connection, Mission: present.Mission, Marks: present.Marks, Local: present.Local,
 	}
 	if present.Presence != connstate.Offline {
 		info.Since = timeText(now.Add(-present.HeldFor))
 	}
 	for _, open := range present.Intervals {
-		info.Intervals = append(info.Intervals, &api.OpenInterval{
-			RpcId: open.RPCID, Rpc: s.rpcName(open.RPCID), TargetId: open.Target, Method: open.Method, Shard: open.Shard,
-			LeftMs: (open.Left + time.Millisecond - 1).Milliseconds(), SurvivesDisconnect: open.SurvivesDisconnect,
-		})
+		info.Intervals = append(info.Intervals, s.wireInterval(open))
 	}
 	for _, move := range past.Moves {
 		info.Moves = append(info.Moves, s.activity(move))

@@ -5,6 +5,8 @@ import (
 	"crypto/rand"
 	"errors"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/connstate"
 	"github.com/shardwarden/shardwarden/internal/access"
@@ -31,12 +33,6 @@ func (s *Service) newRelay() *relay.Relay {
 	})
 }
 
-func (s *Service) hearWake(node string, shards []string) {
-	if node != s.Cluster.ID() {
-		s.relay.Ring(shards)
-	}
-}
-
 func (s *Service) relayError(operation string, err error) error {
 	if _, ours := errors.AsType[*api.Error](err); ours || err == nil || errors.Is(err, context.Canceled) {
 		return err
@@ -49,25 +45,23 @@ func (s *Service) notify(ctx context.Context, shard string, notice *api.Delivery
 	return s.relay.Notify(ctx, shard, notice)
 }
 
-// mailAfterConnect runs before the reply, so that the shard's retry finishes it.
-func (s *Service) mailAfterConnect(ctx context.Context, request *api.ConnectRequest, arrival connstate.Arrival) error {
+// tellPreviousHolder runs before the reply, so that the shard's retry finishes it. A
+// local stay that ended by its own transfer needs no notice.
+func (s *Service) tellPreviousHolder(ctx context.Context, request *api.ConnectRequest, arrival connstate.Arrival) error {
 	s.relay.Attend(ctx, request.GetShard())
-	if arrival.Outcome == connstate.Moved && arrival.From != request.GetShard() {
-		id := rand.Text()
-		if request.GetRequestId() != "" {
-			id = relay.NameOf(request)
-		}
-		err := s.notify(ctx, arrival.From, &api.Delivery{
-			Kind: relay.KindMoved, Id: id, Origin: request.GetShard(), Sender: request.GetIdentity(), Connection: arrival.FromConnection, ForShard: true,
-		})
-		if err != nil {
-			return err
-		}
-	}
-	if arrival.Outcome == connstate.Stale {
+	if arrival.Outcome != connstate.Moved || arrival.From == request.GetShard() || arrival.FromTransferred {
 		return nil
 	}
-	return s.relay.Landed(ctx, request.GetIdentity())
+	id := rand.Text()
+	if request.GetRequestId() != "" {
+		// The intervals and the age differ from one retry to the next.
+		stable := proto.CloneOf(request)
+		stable.Intervals, stable.AgeMs, stable.LastLift = nil, 0, 0
+		id = relay.NameOf(stable)
+	}
+	return s.notify(ctx, arrival.From, &api.Delivery{
+		Kind: relay.KindMoved, Id: id, Origin: request.GetShard(), Sender: request.GetIdentity(), Connection: arrival.FromConnection, ForShard: true,
+	})
 }
 
 // HandBack routes deliveries again whose players have left the shard.

@@ -20,50 +20,26 @@ func (s *Service) admitStay(request stayRequest, more ...field) (connstate.Stay,
 	return stay, s.admit(append(fields, more...)...)
 }
 
-// Connect makes the request's shard the holder of an identity.
-func (s *Service) Connect(ctx context.Context, request *api.ConnectRequest) (*api.ConnectResponse, error) {
-	fields := []field{optional("mission", request.GetMission()), optional("request_id", request.GetRequestId())}
-	for _, module := range request.GetClaim() {
-		fields = append(fields, need("each entry of claim", module))
-	}
-	stay, err := s.admitStay(request, fields...)
-	if err == nil {
-		err = s.admitAliases(request.GetAliases())
-	}
-	if err != nil {
-		return nil, err
-	}
-	arrival, err := s.Store.Connect(detach(ctx), connstate.Connect{
-		Stay: stay, Mission: request.GetMission(), FreshClient: request.GetFreshClient(),
-		Resume: request.GetResume(), Claim: request.GetClaim(), RequestID: request.GetRequestId(),
-	})
-	if err != nil {
-		return nil, s.storeError("connect", err)
-	}
-	s.recordConnect(request, arrival.Outcome)
-	if arrival.Outcome == connstate.Moved {
-		s.announce(bus.Event{
-			Kind: bus.Move, Shard: stay.Shard, Identity: stay.Identity, Connection: stay.Connection,
-			Mission: request.GetMission(), FreshClient: request.GetFreshClient(), FromShard: arrival.From,
-		})
-	}
-	if err := s.mailAfterConnect(detach(ctx), request, arrival); err != nil {
-		return nil, s.storeError("connect", err)
-	}
-	return &api.ConnectResponse{Outcome: string(arrival.Outcome), Send: arrival.Send}, nil
-}
-
 // Disconnect clears an identity, or starts its transfer.
 func (s *Service) Disconnect(ctx context.Context, request *api.DisconnectRequest) (*api.DisconnectResponse, error) {
 	stay, err := s.admitStay(request, optional("request_id", request.GetRequestId()))
 	if err != nil {
 		return nil, err
 	}
-	outcome, err := s.Store.Disconnect(detach(ctx), connstate.Disconnect{Stay: stay, Transfer: request.GetTransfer(), RequestID: request.GetRequestId()})
+	carried, err := s.carried(request)
+	if err != nil {
+		return nil, err
+	}
+	outcome, err := s.Store.Disconnect(detach(ctx), connstate.Disconnect{
+		Stay: stay, Transfer: request.GetTransfer(), Carried: &carried, RequestID: request.GetRequestId(),
+	})
 	if err != nil {
 		return nil, s.storeError("disconnect", err)
 	}
-	if outcome != connstate.Stale {
+	if outcome == connstate.Stale {
+		// The stay may have been displaced, and have paid what a connect is waiting for.
+		s.wake(handoverOf(stay.Identity))
+	} else {
 		s.announce(bus.Event{Kind: bus.Disconnect, Shard: stay.Shard, Identity: stay.Identity, Connection: stay.Connection, Transfer: request.GetTransfer()})
 	}
 	return &api.DisconnectResponse{Outcome: string(outcome)}, nil

@@ -29,13 +29,34 @@ func parseCursor(field, text string) (inbox.Cursor, error) {
 	return cursor, nil
 }
 
-func (s *Service) newReader(shard, cursor, after string) (*relay.Reader, error) {
-	done, doneErr := parseCursor("cursor", cursor)
-	given, givenErr := parseCursor("after", after)
-	if err := cmp.Or(s.admit(need("shard", shard)), doneErr, givenErr); err != nil {
+// An inboxRequest says whose inbox to read, and from where.
+type inboxRequest interface {
+	GetShard() string
+	GetMission() string
+	GetCursor() string
+	GetAfter() string
+}
+
+func (s *Service) newReader(ctx context.Context, request inboxRequest) (*relay.Reader, error) {
+	done, doneErr := parseCursor("cursor", request.GetCursor())
+	given, givenErr := parseCursor("after", request.GetAfter())
+	if err := cmp.Or(s.admit(need("shard", request.GetShard()), optional("mission", request.GetMission())), doneErr, givenErr); err != nil {
 		return nil, err
 	}
-	return s.relay.NewReader(shard, done, given), nil
+	if err := s.checkStillRuns(ctx, request.GetShard(), request.GetMission()); err != nil {
+		return nil, err
+	}
+	return s.relay.NewReader(request.GetShard(), done, given), nil
+}
+
+// readInbox gives nothing to a run that has been superseded. It asks after it has read,
+// because mail for the next run can only come once that run has begun.
+func (s *Service) readInbox(ctx context.Context, request inboxRequest, reader *relay.Reader, limit int) (_ []*api.Delivery, bytes int, _ error) {
+	deliveries, bytes, err := reader.Read(ctx, limit)
+	if err == nil && len(deliveries) > 0 {
+		err = s.checkStillRuns(ctx, request.GetShard(), request.GetMission())
+	}
+	return deliveries, bytes, s.relayError("receive", err)
 }
 
 // Receive acknowledges and reads a shard's inbox, and waits if it is empty.
@@ -47,15 +68,15 @@ func (s *Service) Receive(ctx context.Context, request *api.ReceiveRequest) (*ap
 	if limit < 0 || limit > sending.MaxList {
 		return nil, api.Errorf(api.CodeInvalidArgument, "limit must be from 1 to %d, not %d", sending.MaxList, limit)
 	}
-	reader, err := s.newReader(request.GetShard(), request.GetCursor(), request.GetAfter())
+	reader, err := s.newReader(ctx, request)
 	if err != nil {
 		return nil, err
 	}
 	defer reader.Close()
 	for over := time.After(time.Duration(wait) * time.Millisecond); ; {
-		deliveries, _, err := reader.Read(ctx, limit)
+		deliveries, _, err := s.readInbox(ctx, request, reader, limit)
 		if err != nil {
-			return nil, s.relayError("receive", err)
+			return nil, err
 		}
 		reply := &api.ReceiveResponse{Deliveries: deliveries, Cursor: reader.After.String()}
 		for _, delivery := range deliveries {
@@ -93,7 +114,7 @@ func (s *Service) ReceiveStream(ctx context.Context, first *api.ReceiveStreamReq
 	if err := s.Ready(); err != nil {
 		return err
 	}
-	reader, err := s.newReader(first.GetShard(), first.GetCursor(), first.GetAfter())
+	reader, err := s.newReader(ctx, first)
 	if err != nil {
 		return err
 	}
@@ -101,8 +122,8 @@ func (s *Service) ReceiveStream(ctx context.Context, first *api.ReceiveStreamReq
 	var unacknowledged window
 	for started := false; ; started = true {
 		limit, before := unacknowledged.room(), reader.After
-		deliveries, bytes, err := reader.Read(ctx, limit)
-		if err = s.relayError("receive", err); err == nil && !started {
+		deliveries, bytes, err := s.readInbox(ctx, first, reader, limit)
+		if err == nil && !started {
 			err = stream.Started()
 		}
 		if err == nil && reader.After != before {

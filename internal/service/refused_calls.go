@@ -2,6 +2,7 @@ package service
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -91,6 +92,8 @@ func (b *batch) fail(call definedCall, attempt *ratestore.Attempt, cause error) 
 	first := &b.failed
 	if !b.AllowOnStoreFailure && call.def.Shadows(registry.Unavailable) {
 		first = &b.failedInShadow
+	} else if errors.Is(cause, ratestore.ErrOverloaded) {
+		first = &b.overloaded
 	}
 	switch {
 	case first.verdict != nil:
@@ -99,7 +102,11 @@ func (b *batch) fail(call definedCall, attempt *ratestore.Attempt, cause error) 
 		first.verdict = &api.Verdict{Accepted: true, Degraded: true, Message: api.AsError(b.storeError("check", cause)).GetMessage()}
 	default:
 		message := api.AsError(b.storeError("check", cause)).GetMessage()
-		first.verdict, first.entry = enforce(call.def, attempt, &api.Verdict{Reason: string(registry.Unavailable), Message: message})
+		refusal := &api.Verdict{Reason: string(registry.Unavailable), Message: message}
+		if errors.Is(cause, ratestore.ErrOverloaded) {
+			refusal.Overloaded = new(true)
+		}
+		first.verdict, first.entry = enforce(call.def, attempt, refusal)
 		b.logRefusal(&first.entry, message)
 	}
 	if b.except(call.index, call.def, first.verdict); !b.AllowOnStoreFailure {

@@ -27,6 +27,7 @@ import (
 	"github.com/shardwarden/shardwarden/internal/metrics"
 	"github.com/shardwarden/shardwarden/internal/refusals"
 	"github.com/shardwarden/shardwarden/internal/relay"
+	"github.com/shardwarden/shardwarden/internal/wakeup"
 	"github.com/shardwarden/shardwarden/ratestore"
 	"github.com/shardwarden/shardwarden/registry"
 )
@@ -69,6 +70,11 @@ type Service struct {
 	tails    atomic.Int32
 	relay    *relay.Relay
 
+	// waiters are the syncs that wait for notices, and the connects that wait for hand-overs.
+	waiters       wakeup.Waiters
+	localMetrics  metrics.Local
+	foreignChecks foreignChecks
+
 	open     atomic.Bool
 	draining chan struct{}
 	drain    func()
@@ -85,6 +91,7 @@ func New(config Config) (*Service, error) {
 	s.Guard, s.Memory = s.newGuard(), limits.NewMemory()
 	s.relay = s.newRelay()
 	s.recorder = s.newRecorder()
+	s.localMetrics = config.Metrics.Local()
 	s.storeUp.Store(true)
 	s.exportGauges()
 	config.Bus.OnGap(s.watchers.cutOff)
@@ -163,6 +170,9 @@ func (s *Service) Warn(message string, err error) {
 func (s *Service) storeError(operation string, err error) error {
 	if errors.Is(err, connstate.ErrTooManyMarks) {
 		return api.Errorf(api.CodeLimitExceeded, "%v", err)
+	}
+	if errors.Is(err, connstate.ErrBadCheckpoint) {
+		return api.Errorf(api.CodeInvalidArgument, "%v", err)
 	}
 	s.Metrics.StoreErrors.WithLabelValues(operation).Inc()
 	return api.Errorf(api.CodeUnavailable, "the store failed: %v", err)

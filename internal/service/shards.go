@@ -44,6 +44,9 @@ func (s *Service) announceFinishes(finishes ...connstate.Finish) {
 	for _, finish := range finishes {
 		s.Metrics.MissionsFinished.WithLabelValues(string(finish.Cause)).Inc()
 		s.Logger.Info("mission finished", "shard", finish.Shard, "mission", finish.Mission, "cause", finish.Cause, "cleared", finish.Cleared)
+		if finish.Shard != "" {
+			s.wake(noticesOf(finish.Shard))
+		}
 		s.announce(bus.Event{
 			Kind: bus.MissionFinish, Shard: finish.Shard, Mission: finish.Mission, All: finish.Shard == "",
 			Cleared: count32(finish.Cleared), Cause: string(finish.Cause),
@@ -53,21 +56,40 @@ func (s *Service) announceFinishes(finishes ...connstate.Finish) {
 
 // Heartbeat notes that a shard is alive.
 func (s *Service) Heartbeat(ctx context.Context, request *api.HeartbeatRequest) (*api.HeartbeatResponse, error) {
-	beat := connstate.Heartbeat{Shard: request.GetShard(), Mission: request.GetMission(), RequestID: request.GetRequestId()}
-	if err := s.admit(need("shard", beat.Shard), optional("mission", beat.Mission), optional("request_id", beat.RequestID)); err != nil {
+	beat := connstate.Heartbeat{
+		Shard: request.GetShard(), Mission: request.GetMission(), RequestID: request.GetRequestId(), Checkpoint: request.GetCheckpoint(),
+	}
+	err := s.admit(need("shard", beat.Shard), optional("mission", beat.Mission), optional("request_id", beat.RequestID), optional("checkpoint", beat.Checkpoint))
+	if err != nil {
 		return nil, err
 	}
-	outcome, finishes, err := s.Store.Heartbeat(detach(ctx), beat)
-	s.announceFinishes(finishes...)
+	answer, err := s.Store.CheckIn(detach(ctx), beat)
+	s.announceFinishes(answer.Finished...)
 	if err != nil {
 		return nil, s.storeError("heartbeat", err)
 	}
 	s.relay.Attend(ctx, beat.Shard)
-	reply := &api.HeartbeatResponse{Outcome: string(outcome), Revision: s.Cluster.State().Registry.Revision()}
-	if outcome == connstate.Superseded {
+	reply := &api.HeartbeatResponse{Outcome: string(answer.Outcome), Checkpoint: answer.Checkpoint, Revision: s.Cluster.State().Registry.Revision()}
+	if answer.Outcome == connstate.Superseded {
 		reply.Outcome, reply.Superseded = string(connstate.Stale), true
 	}
 	return reply, nil
+}
+
+// checkStillRuns fails if another run has taken over the shard's name. A request that
+// names no mission passes.
+func (s *Service) checkStillRuns(ctx context.Context, shard, mission string) error {
+	if mission == "" {
+		return nil
+	}
+	superseded, err := s.Store.IsSuperseded(ctx, shard, mission)
+	if err != nil {
+		return s.storeError("heartbeat", err)
+	}
+	if superseded {
+		return api.Errorf(api.CodeSuperseded, "another run of shard %q has taken over; do two shards share its name?", shard)
+	}
+	return nil
 }
 
 // Tend times out silent shards until ctx ends. Every open node runs it.

@@ -22,7 +22,7 @@ const (
 )
 
 var activityKinds = []string{
-	history.KindRefusal, history.KindShadow, tally.PayloadFailure, history.KindConnect,
+	history.KindRefusal, history.KindShadow, tally.PayloadFailure, history.KindConnect, history.KindMissedHandover,
 	string(bus.Move), string(bus.Disconnect), string(bus.MissionFinish), string(bus.Clear), string(bus.Abuse),
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/tally"
@@ -24,8 +23,8 @@ type batch struct {
 	exceptions []*api.Exception // among the passed ones
 
 	uncounted run
-	// Those that the store failed share one verdict, and those in shadow another.
-	failed, failedInShadow failure
+	// Calls that the store failed share a verdict, one for each of these kinds.
+	failed, failedInShadow, overloaded failure
 }
 
 // An outcome is what the metrics tell apart.
@@ -68,8 +67,7 @@ func (b *batch) judge(ctx context.Context, calls []*api.Call, attempts []ratesto
 		case def.MinIntervalMS == 0:
 			b.count(outcome{def: def, reason: accepted})
 		default:
-			attempt.Interval, attempt.SurvivesDisconnect = time.Duration(def.MinIntervalMS)*time.Millisecond, def.SurvivesDisconnect
-			attempt.Burst, attempt.AnyTarget, attempt.PerShard = def.Burst, def.RateScope == registry.ScopeIdentity, def.RateScope == registry.ScopeShardTarget
+			applyRule(attempt, def)
 			if len(rated) < i {
 				attempts[len(rated)] = *attempt
 			}
@@ -90,6 +88,7 @@ func (b *batch) finish() {
 	b.count(outcome{})
 	b.countFurther(&b.failed)
 	b.countFurther(&b.failedInShadow)
+	b.countFurther(&b.overloaded)
 }
 
 func judgeWhole(def *registry.Definition, wire *api.Call) *api.Verdict {
@@ -123,7 +122,11 @@ func refusalOf(ruling registry.Ruling) *api.Verdict {
 func (b *batch) settle(call definedCall, attempt *ratestore.Attempt, result *ratestore.Result) {
 	switch def := call.def; result.Outcome {
 	case ratestore.Accepted:
-		b.count(outcome{def: def, reason: accepted})
+		if result.Blind && !def.ClusterDecides() {
+			b.acceptForeign(call)
+		} else {
+			b.count(outcome{def: def, reason: accepted})
+		}
 	case ratestore.Limited:
 		b.limit(call, attempt, result)
 	case ratestore.TooMany:

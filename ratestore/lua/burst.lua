@@ -1,8 +1,9 @@
 -- The rate rule in full, for one entry. Expects rule.lua.
 --
 -- With a burst of N, each accepted call adds its length to the interval, and the
--- next may pass once no more than the slack, N - 1 lengths, is left. The slack is
--- stored, so a replaced rule moves no time that a caller was told to wait for.
+-- next may pass once no more than the slack is left: N - 1 lengths and the tolerance.
+-- The slack is stored, so a replaced rule moves no time that a caller was told to
+-- wait for.
 -- The entry recognises the last N accepted calls: its opener, and those in its tail.
 
 local OPENER_BYTES, MAX_LISTED = 9, 63
@@ -15,7 +16,7 @@ end
 
 -- Judges an attempt whose key has that entry, or none. Returns the refusal or false,
 -- and the new entry unless it stays.
-local function try_entry(entry, key, opener, would_close, survives, held, burst)
+local function try_entry(entry, key, opener, would_close, survives, held, burst, tolerance)
   local left, was_slack, earlier, recent = 0, 0, '', ''
   if entry then
     local closes, _, _, was_flags, was_opener = read(ENTRY_HEAD, entry)
@@ -25,8 +26,10 @@ local function try_entry(entry, key, opener, would_close, survives, held, burst)
   end
 
   local flags, tail = survives, ''
-  if burst > 1 then
-    local slack, kept = (burst - 1) * (would_close - now), recent:sub(-(burst - 1) * OPENER_BYTES)
+  local spare = math.max(burst - 1, 0)
+  local slack = spare * (would_close - now) + tolerance
+  if slack > 0 then
+    local kept = spare > 0 and recent:sub(-spare * OPENER_BYTES) or ''
     -- Only a replaced rule can have left more than the slack.
     would_close, flags, tail = would_close + math.min(left, slack), survives + HAS_TAIL, pack(ENTRY_TAIL, slack, #kept, kept)
   end

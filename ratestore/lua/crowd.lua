@@ -98,29 +98,46 @@ local function is_full(t)
   return redis.call('ZCARD', open) >= MAX_OPEN
 end
 
--- Returns the refusal or false, and whether t has changed.
-local function try_interval(t, key, ...)
-  local entries = t.crowded and redis.call('HGET', sibling(t.key, 'c:'), key) or t.entries
-  local key_at, before, old, after = entries:find(key, 1, true), entries, nil, #entries + 1
-  if key_at then
-    before, old, after = entries:sub(1, key_at - ENTRY_HEAD_BYTES - 1), entry_at(entries, key_at - ENTRY_HEAD_BYTES)
-  end
-  local refusal, entry = try_entry(old, key, ...)
-  if not entry then return false, false end
-  if not refusal then
-    local was_open = old and now < read('>d', old)
-    if t.crowded and not was_open and is_full(t) then return string.char(TOO_MANY), false end
-    t.latest = math.max(t.latest, (read('>d', entry)))
-  end
+-- Returns the entry of a key or nil, and the joined entries before and after its place.
+local function find_entry(t, key)
+  if t.crowded then return redis.call('HGET', sibling(t.key, 'c:'), key) or nil end
+  local key_at = t.entries:find(key, 1, true)
+  if not key_at then return nil, t.entries, '' end
+  local start = key_at - ENTRY_HEAD_BYTES
+  local entry, after = entry_at(t.entries, start)
+  return entry, t.entries:sub(1, start - 1), t.entries:sub(after)
+end
+
+-- Puts an entry into the place that find_entry gave for its key.
+local function put_entry(t, entry, before, after)
+  t.latest = math.max(t.latest, (read('>d', entry)))
   if t.crowded then
     join_crowd(t, {entry})
     t.until_sweep = t.until_sweep - 1
   else
-    t.entries = before .. entry .. entries:sub(after)
+    t.entries = before .. entry .. after
   end
   if #t.entries > MAX_JOINED then put_all(t, take_all(t)) end
   if t.crowded and t.until_sweep == 0 then sweep_crowd(t) end
+end
+
+local function is_open(entry)
+  return entry ~= nil and now < read('>d', entry)
+end
+
+-- Returns the refusal or false, and whether t has changed.
+local function try_interval(t, key, ...)
+  local old, before, after = find_entry(t, key)
+  local refusal, entry = try_entry(old, key, ...)
+  if not entry then return false, false end
+  if not refusal and t.crowded and not is_open(old) and is_full(t) then return string.char(TOO_MANY), false end
+  put_entry(t, entry, before, after)
   return refusal, true
+end
+
+-- Returns a list of all entries, the closed ones too.
+local function all_entries(t)
+  return t.crowded and redis.call('HVALS', sibling(t.key, 'c:')) or split(t.entries)
 end
 
 -- Drops all warning state, and every interval that does not survive a disconnect.

@@ -5,8 +5,8 @@
 --         accepted last
 --   key   its length, then 0xFF, the RPC id in 8 hex digits and the target; then
 --         0xFE and the method, if any; then 0xFD and the shard, if the scope has it
---   tail  only of a burst: its slack, then the length of its earlier openers, and
---         those, each after a zero byte
+--   tail  only with a burst or a tolerance: its slack, then the length of its earlier
+--         openers, and those, each after a zero byte
 -- No UTF-8 text holds 0xFD to 0xFF, and no head or tail holds 8 hex digits after
 -- 0xFF, so a plain search finds a key. A head has a fixed size, so it is rewritten
 -- in place.
@@ -15,7 +15,7 @@ local ENTRY_HEAD, ENTRY_HEAD_BYTES, ENTRY_TAIL, HAS_TAIL = '>ddI4Bc8', 29, '>dHc
 -- Past this many bytes of entries, crowd.lua takes over.
 local MAX_JOINED = 1024
 local WARN_EVERY, KEEP_COUNT = 5000000, 30000000
-local LIMITED, TOO_MANY = 2, 3
+local LIMITED, TOO_MANY, ACCEPTED_BLIND = 2, 3, 4
 local pack, read = struct.pack, struct.unpack
 
 -- Returns the entries from position at on, but for those that nothing needs.

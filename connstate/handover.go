@@ -1,0 +1,39 @@
+package connstate
+
+import (
+	"context"
+
+	"github.com/shardwarden/shardwarden/ratestore"
+)
+
+// Handover says whether the local stays before a connect have handed their intervals over.
+type Handover string
+
+// The states of a hand-over.
+const (
+	// HandoverNone means that nothing was owed.
+	HandoverNone     Handover = "none"
+	HandoverPending  Handover = "pending"
+	HandoverComplete Handover = "complete"
+	HandoverMissed   Handover = "missed"
+)
+
+// Carried is intervals that a local stay brings to the store.
+type Carried struct {
+	Intervals []ratestore.Carried
+	// LastLift is the number of the last lift that the stay has applied. Intervals that
+	// a later lift names are ignored.
+	LastLift int64
+}
+
+// WriteOpened takes in intervals of a local stay that is current or still owes a
+// hand-over. Those of any other stay are ignored.
+func (s *Store) WriteOpened(ctx context.Context, stay Stay, opened Carried) error {
+	return s.backend.writeOpened(ctx, stay, opened)
+}
+
+// TakeBack undoes the interval that an attempt opened, if it is the last that was
+// accepted for its key. It needs the attempt's CallID.
+func (s *Store) TakeBack(ctx context.Context, attempt ratestore.Attempt) error {
+	return s.backend.takeBack(ctx, &attempt)
+}

@@ -1,0 +1,173 @@
+package connstate
+
+import (
+	"context"
+	"time"
+
+	"github.com/shardwarden/shardwarden/ratestore"
+)
+
+// connect makes the connect once, and says anew for each repeat how far its hand-over is.
+func (m *memory) connect(_ context.Context, receipt string, request Connect) (Arrival, []Stay, error) {
+	m.lock()
+	defer m.mu.Unlock()
+	p, err := m.load(ratestore.Subject(request.Shard, request.Identity))
+	if err != nil {
+		return Arrival{}, nil, err
+	}
+	stays := m.loadStays(p)
+	arrival, repeated, err := once(m, receipt, func() (Arrival, error) { return m.makeConnect(stays, request) })
+	if err != nil {
+		return Arrival{}, nil, err
+	}
+	current := p.isCurrent(request.Shard, request.Connection)
+	// A local stay that has been displaced since must not begin to decide.
+	if arrival.Outcome == Stale || (request.Local && !current) {
+		return Arrival{Outcome: Stale, Handover: HandoverNone}, nil, nil
+	}
+	arrival.Repeated, arrival.Handover = repeated, HandoverNone
+	if !current {
+		return arrival, nil, nil
+	}
+
+	var owing []Stay
+	for _, debt := range stays.debts() {
+		owing = append(owing, Stay{debt.shard, request.Identity, debt.connection})
+	}
+	arrival.Handover, arrival.WaitLeft = m.handoverOf(stays)
+	if request.Local && arrival.Handover != HandoverPending {
+		arrival.Intervals = p.intervals.List(m.now)
+	}
+	if request.Local && len(request.Carried.Intervals) > 0 {
+		stays.takeIntervals(m.now, request.Shard, request.Connection, request.Carried)
+		m.save(p)
+	}
+	return arrival, owing, nil
+}
+
+func (m *memory) handoverOf(stays *stayList) (_ Handover, waitLeft time.Duration) {
+	p := stays.p
+	if len(stays.debts()) == 0 {
+		if item := stays.find(p.holder, p.connection); item != nil && item.handover != "" {
+			return item.handover, 0
+		}
+		return HandoverNone, 0
+	}
+	if left := p.since + m.config.HandoverWait - m.now; left > 0 {
+		return HandoverPending, left
+	}
+	p.awaiting = false
+	return HandoverMissed, 0
+}
+
+func (p *identity) connectOutcome(stay Stay) Outcome {
+	switch {
+	case p.phase == inTransit:
+		return Moved
+	case p.phase != connected:
+		return Arrived
+	case p.holder != stay.Shard:
+		return Moved
+	case stay.Connection != "" && stay.Connection == p.connection:
+		return Unchanged
+	default:
+		return Reconnected
+	}
+}
+
+// resumeYields reports whether a resume gives way to the stay that the store has. It
+// does unless it knows itself to be newer.
+func (m *memory) resumeYields(stays *stayList, age time.Duration) bool {
+	began := stays.p.since
+	if item := stays.find(stays.p.holder, stays.p.connection); item != nil && item.began != 0 {
+		began = item.began
+	}
+	return age == 0 || m.now-age <= began
+}
+
+func (m *memory) makeConnect(stays *stayList, request Connect) (Arrival, error) {
+	p := stays.p
+	arrival := Arrival{Outcome: p.connectOutcome(request.Stay)}
+	displaces := arrival.Outcome == Moved || arrival.Outcome == Reconnected
+	if m.hasEnded(p, request.Shard, request.Connection) || (request.Resume && displaces && m.resumeYields(stays, request.Age)) {
+		return Arrival{Outcome: Stale}, nil
+	}
+
+	var kept map[string]string
+	if arrival.Outcome == Unchanged || (arrival.Outcome == Moved && !request.FreshClient) {
+		kept = p.marks
+	}
+	for _, module := range request.Claim {
+		if _, marked := kept[module]; !marked {
+			arrival.Send = append(arrival.Send, module)
+		}
+	}
+	if len(kept)+len(arrival.Send) > maxMarks {
+		return Arrival{}, ErrTooManyMarks
+	}
+	p.marks = kept
+	for _, module := range arrival.Send {
+		p.setMark(module, "")
+	}
+
+	if arrival.Outcome == Moved {
+		arrival.From, arrival.FromConnection = p.holder, p.connection
+		arrival.FromTransferred = p.local && p.phase == inTransit
+	}
+	if arrival.Outcome != Unchanged {
+		m.beginStay(stays, request)
+	}
+	p.local = request.Local
+	m.save(p)
+	return arrival, nil
+}
+
+func (m *memory) beginStay(stays *stayList, request Connect) {
+	p := stays.p
+	if p.phase == connected {
+		m.displace(stays, request)
+	}
+	// A debt can be this stay's own, if the store has forgotten that it ended.
+	stays.forget(request.Shard, request.Connection)
+	handover := m.reviewDebts(stays)
+	m.handTo(p, request.Shard, connected)
+	p.connection, p.mission = request.Connection, request.Mission
+	p.awaiting = handover != ""
+	if handover != "" {
+		stays.current().handover = handover
+	}
+	if request.Age > 0 {
+		stays.current().began = m.now - request.Age
+	}
+	m.saveStays(stays)
+}
+
+// displace ends the current stay for a new one. A shard hands over to itself without the store.
+func (m *memory) displace(stays *stayList, request Connect) {
+	p := stays.p
+	m.rememberEnded(p, p.holder, p.connection)
+	handsToItself := request.Local && p.holder == request.Shard
+	if p.local && !handsToItself {
+		stays.current().owesSince = m.now
+	} else {
+		stays.forget(p.holder, p.connection)
+	}
+}
+
+// reviewDebts forgives old debts. It returns what the new stay hears once the rest are
+// paid, or "" if nothing is owed.
+func (m *memory) reviewDebts(stays *stayList) (handover Handover) {
+	debts := stays.debts()
+	for i, debt := range debts {
+		switch {
+		case m.now >= debt.owesSince+m.config.debtLife():
+			stays.forget(debt.shard, debt.connection)
+		case len(debts)-i > maxDebts:
+			stays.forget(debt.shard, debt.connection)
+			handover = HandoverMissed
+		case handover == "":
+			handover = HandoverComplete
+		}
+	}
+	return handover
+}

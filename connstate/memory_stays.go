@@ -1,0 +1,111 @@
+package connstate
+
+import (
+	"slices"
+	"time"
+)
+
+// A stayItem is what the hand-over needs to know of one stay. lua/stays.lua describes
+// the fields. A time of 0 means that it is not set.
+type stayItem struct {
+	shard, connection string
+	owesSince, began  time.Duration
+	handover          Handover
+	lifts             []Notice
+}
+
+func (s *stayItem) owes() bool {
+	return s != nil && s.owesSince != 0
+}
+
+// A stayList has an identity's stays that are current or owe a hand-over.
+type stayList struct {
+	p     *identity
+	items []*stayItem
+}
+
+func (p *identity) isCurrent(shard, connection string) bool {
+	return p.phase == connected && p.holder == shard && p.connection == connection
+}
+
+func (m *memory) loadStays(p *identity) *stayList {
+	stored, _ := m.stays.get(m.now, p.subject)
+	stays := &stayList{p: p}
+	for _, item := range stored {
+		if item.owes() || p.isCurrent(item.shard, item.connection) {
+			stays.items = append(stays.items, item)
+		}
+	}
+	return stays
+}
+
+func (m *memory) saveStays(stays *stayList) {
+	if len(stays.items) == 0 {
+		delete(m.stays, stays.p.subject)
+		return
+	}
+	m.stays.put(stays.p.subject, stays.items, m.now+forgetAfter)
+}
+
+// find returns nil if the stay has no item.
+func (l *stayList) find(shard, connection string) *stayItem {
+	for _, item := range l.items {
+		if item.shard == shard && item.connection == connection {
+			return item
+		}
+	}
+	return nil
+}
+
+// current returns the item of the current stay, which it adds if there is none.
+func (l *stayList) current() *stayItem {
+	item := l.find(l.p.holder, l.p.connection)
+	if item == nil {
+		item = &stayItem{shard: l.p.holder, connection: l.p.connection}
+		l.items = append(l.items, item)
+	}
+	return item
+}
+
+func (l *stayList) forget(shard, connection string) {
+	gone := l.find(shard, connection)
+	l.items = slices.DeleteFunc(l.items, func(item *stayItem) bool { return item == gone })
+}
+
+func (l *stayList) debts() []*stayItem {
+	return slices.DeleteFunc(slices.Clone(l.items), func(item *stayItem) bool { return !item.owes() })
+}
+
+// rememberLift notes a lift for every stay that may still bring intervals.
+func (l *stayList) rememberLift(now time.Duration, request Lift) {
+	if l.p.decidesLocally() {
+		l.current()
+	}
+	for _, item := range l.items {
+		lift := request.intervals()
+		lift.Identity, lift.Connection = request.Identity, item.connection
+		lift.Lift = now.Milliseconds()
+		if count := len(item.lifts); count > 0 {
+			lift.Lift = max(lift.Lift, item.lifts[count-1].Lift+1)
+		}
+		item.lifts = append(item.lifts, lift)
+		item.lifts = item.lifts[max(0, len(item.lifts)-maxLifts):]
+	}
+}
+
+// takeIntervals merges a stay's intervals, except those that it would have dropped if
+// it had heard of every lift.
+func (l *stayList) takeIntervals(now time.Duration, shard, connection string, carried Carried) {
+	var lifts []Notice
+	if item := l.find(shard, connection); item != nil {
+		lifts = item.lifts
+	}
+	for _, interval := range carried.Intervals {
+		lifted := slices.ContainsFunc(lifts, func(lift Notice) bool {
+			return lift.Lift > carried.LastLift && lift.lifts(interval.Key)
+		})
+		if !lifted {
+			l.p.intervals.Merge(now, interval)
+		}
+	}
+}

@@ -1,0 +1,153 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/connstate"
+)
+
+// noticePoll is the most that a lost wake-up delays a recall or a lift.
+const noticePoll = 500 * time.Millisecond
+
+// Sync is the heartbeat of a shard with local stays. It takes what they have opened and
+// decided, and waits for recalls and lifts.
+func (s *Service) Sync(ctx context.Context, request *api.SyncRequest) (*api.SyncResponse, error) {
+	return s.SyncUntil(ctx, request, nil)
+}
+
+// SyncUntil is [Service.Sync] whose wait also ends when interrupt is closed.
+func (s *Service) SyncUntil(ctx context.Context, request *api.SyncRequest, interrupt <-chan struct{}) (*api.SyncResponse, error) {
+	query, err := s.readSync(request)
+	if err == nil {
+		err = s.requireLocalFormat(ctx)
+	}
+	if err == nil {
+		err = s.takeWrites(ctx, request)
+	}
+	if err != nil {
+		return nil, err
+	}
+	beat, err := s.Heartbeat(ctx, &api.HeartbeatRequest{
+		Shard: request.GetShard(), Mission: request.GetMission(), RequestId: request.GetRequestId(), Checkpoint: request.GetCheckpoint(),
+	})
+	if err != nil {
+		return nil, err
+	}
+	reply := &api.SyncResponse{Outcome: beat.GetOutcome(), Superseded: beat.GetSuperseded(), Checkpoint: beat.GetCheckpoint(), Cursor: request.GetCursor()}
+	if !reply.GetSuperseded() {
+		// The wait is silence, so it must stay well below the shard timeout.
+		wait := min(time.Duration(request.GetWaitMs())*time.Millisecond, s.Store.ShardTimeout()/4)
+		if reply.GetOutcome() != string(connstate.Alive) {
+			wait = 0
+		}
+		err = s.awaitNotices(ctx, syncWait{query, request.GetMission(), wait, interrupt}, reply)
+	}
+	reply.Revision = s.Cluster.State().Registry.Revision()
+	return reply, err
+}
+
+// readSync checks a request, and returns what it asks of the shard's notices.
+func (s *Service) readSync(request *api.SyncRequest) (connstate.NoticeQuery, error) {
+	query := connstate.NoticeQuery{Shard: request.GetShard(), Once: request.GetCursor() == ""}
+	err := cmp.Or(
+		s.admit(need("shard", query.Shard)),
+		within("wait_ms", request.GetWaitMs(), maxWaitMS),
+		checkBatchSize("opened", len(request.GetOpened())),
+		checkOwnShard("report", request.GetReport().GetShard(), query.Shard),
+	)
+	if err != nil {
+		return query, err
+	}
+	query.Cursor, err = strconv.ParseInt(cmp.Or(request.GetCursor(), "0"), 10, 64)
+	if err != nil {
+		return query, api.Errorf(api.CodeInvalidArgument, "cursor %.64q is not one that a reply gave", request.GetCursor())
+	}
+	return query, nil
+}
+
+// takeWrites carries out all that a sync brings, and returns the first failure.
+func (s *Service) takeWrites(ctx context.Context, request *api.SyncRequest) error {
+	work := s.newPlayerBatch()
+	work.addOpened(ctx, request.GetShard(), request.GetOpened())
+	failures := work.run()
+	if report := request.GetReport(); report != nil {
+		report.Shard = request.GetShard()
+		if _, err := s.ReportVerdicts(ctx, report); err != nil {
+			return err
+		}
+	}
+	if len(failures) > 0 {
+		first := failures[0]
+		return api.Errorf(first.GetError().GetCode(), "opened[%d]: %s", first.GetIndex(), first.GetError().GetMessage())
+	}
+	return nil
+}
+
+type syncWait struct {
+	query     connstate.NoticeQuery
+	mission   string
+	length    time.Duration
+	interrupt <-chan struct{}
+}
+
+// awaitNotices puts new notices into reply as soon as there are any. If the wait ends
+// first, it repeats the recalls that are still open.
+func (s *Service) awaitNotices(ctx context.Context, wait syncWait, reply *api.SyncResponse) error {
+	waiter := s.waiters.Add(noticesOf(wait.query.Shard))
+	defer waiter.Close()
+	poll := time.NewTicker(noticePoll)
+	defer poll.Stop()
+	over := time.After(wait.length)
+
+	query := wait.query
+	query.Repeat = wait.length == 0
+	for {
+		notices, cursor, err := s.Store.Notices(ctx, query)
+		if err != nil {
+			return s.storeError("sync", err)
+		}
+		if len(notices) > 0 || query.Repeat {
+			return s.answerSync(ctx, wait, notices, cursor, reply)
+		}
+		select {
+		case <-waiter.Woken():
+		case <-poll.C:
+		case <-over:
+			query.Repeat = true
+		case <-wait.interrupt:
+			query.Repeat = true
+		case <-s.draining:
+			return s.Ready()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (s *Service) answerSync(ctx context.Context, wait syncWait, notices []connstate.Notice, cursor int64, reply *api.SyncResponse) error {
+	if len(notices) > 0 && wait.mission != "" {
+		// A run that was superseded during the wait would answer the next run's recalls
+		// without their intervals.
+		superseded, err := s.Store.IsSuperseded(ctx, wait.query.Shard, wait.mission)
+		if err != nil {
+			return s.storeError("sync", err)
+		}
+		if superseded {
+			reply.Outcome, reply.Superseded = string(connstate.Stale), true
+			return nil
+		}
+	}
+	reply.Cursor = strconv.FormatInt(cursor, 10)
+	for _, n := range notices {
+		if n.Lift == 0 {
+			reply.Recalls = append(reply.Recalls, &api.Recall{Identity: n.Identity, Connection: n.Connection, Finished: n.Finished})
+		} else {
+			reply.Lifts = append(reply.Lifts, &api.Lift{Identity: n.Identity, Connection: n.Connection, Number: n.Lift, RpcId: n.RPCID, TargetId: n.Target})
+		}
+	}
+	return nil
+}
