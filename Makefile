@@ -6,7 +6,11 @@ export PATH := $(TOOLS):$(PATH)
 MODULES := . $(patsubst %/go.mod,%,$(wildcard */go.mod))
 GENERATED := api/*.pb.go api/openapi.yaml
 
-.PHONY: build test test-long fuzz chaos chaos-short lint generate check-generated
+# The last release. Programs written against it must keep working, and its clusters must upgrade.
+RELEASED_COMMIT := 5f7273f0e18b3e20839e5c47f9b740dfb7ed8326
+RELEASED := $(TOOLS)/released-$(RELEASED_COMMIT)
+
+.PHONY: build test test-long test-upgrade fuzz chaos chaos-short lint generate check-generated check-compatible
 
 build:
 	CGO_ENABLED=0 go build -o bin/ ./cmd/...
@@ -16,11 +20,15 @@ LONG := /internal/e2e/(operations|backends|security)$$
 
 test:
 	@scripts/need $${REDIS_SERVER:-redis-server}
-	TEST_SKIPS_NOTHING=1 go test -race -count=1 $$(go list ./... | grep -Ev '$(LONG)')
+	TEST_SKIPS_NOTHING=1 go test -race -count=1 $$(go list ./... | grep -Ev '$(LONG)|/internal/e2e/upgrade$$')
 
 test-long:
 	@scripts/need $${REDIS_SERVER:-redis-server}
 	TEST_SKIPS_NOTHING=1 go test -race -count=1 $$(go list ./... | grep -E '$(LONG)')
+
+test-upgrade: $(RELEASED)
+	@scripts/need $${REDIS_SERVER:-redis-server}
+	TEST_SKIPS_NOTHING=1 RELEASED_SOURCE=$(RELEASED) go test -race -count=1 ./internal/e2e/upgrade
 
 FUZZTIME ?= 30s
 fuzz:
@@ -50,6 +58,19 @@ check-generated:
 	[ "$$before" = "$$(cksum $(GENERATED))" ] || { echo "Generated code was out of date; commit what make generate writes."; exit 1; }
 	go mod tidy -diff
 
+check-compatible: $(RELEASED) $(TOOLS)/apidiff $(TOOLS)/buf
+	scripts/check-go-api $(RELEASED)
+	buf breaking --against $(RELEASED)
+
+# The folder gets its name only once it is whole.
+$(RELEASED):
+	@git cat-file -e $(RELEASED_COMMIT) || { echo "This needs the released commit. In a shallow clone, run git fetch --unshallow."; exit 1; }
+	rm -rf $@.part && mkdir -p $@.part
+	git archive $(RELEASED_COMMIT) | tar -x -C $@.part
+	mv $@.part $@
+
+$(TOOLS)/apidiff:
+	GOBIN=$(TOOLS) go install golang.org/x/exp/cmd/apidiff@v0.0.0-20261211212107-2c960c75c82f
 $(TOOLS)/golangci-lint:
 	GOBIN=$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 $(TOOLS)/buf:
