@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/shardwarden/shardwarden/connstate"
 	"github.com/shardwarden/shardwarden/fsm"
 	"github.com/shardwarden/shardwarden/internal/testkit"
@@ -74,4 +76,52 @@ func TestOlderNodeIsRefusedByNewerCluster(t *testing.T) {
 	if members := founder.Members(); len(members) != 1 {
 		t.Errorf("the members changed: %v", members)
 	}
+}
+
+func TestRequireFormatWaitsForEveryMemberAndRaisesOnce(t *testing.T) {
+	t.Parallel()
+	ctx := testkit.Context(t)
+	store := connstate.NewMemory(connstate.Config{})
+	leader := openWithFormat(t, "leader", 2, store, nil)
+	testkit.Must(t, leader.Start(ctx))
+	old := openWithFormat(t, "old", 1, store, leader)
+	testkit.Must(t, old.Start(ctx))
+	follower := openWithFormat(t, "follower", 2, store, leader)
+	testkit.Must(t, follower.Start(ctx))
+
+	for _, node := range []*Node{leader, follower} {
+		err := node.RequireFormat(ctx, 2)
+		if codeOf(err) != Refused || !strings.Contains(err.Error(), "node old (version v-old) reads only up to 1; upgrade every node") {
+			t.Fatalf("%s, with an old member: %v", node.ID(), err)
+		}
+	}
+
+	testkit.Must(t, leader.Remove(ctx, "old", fsm.Stamp{}))
+	testkit.Eventually(t, func() error { return follower.checkMembersRead(2) })
+	if format := leader.State().Format; format != 1 {
+		t.Fatalf("the format is %d before anything needs it", format)
+	}
+
+	before := leader.State().Index
+	const callers = 100
+	var group errgroup.Group
+	for range callers {
+		group.Go(func() error { return follower.RequireFormat(ctx, 2) })
+	}
+	testkit.Must(t, group.Wait())
+	// An election or a change of voters would add an entry or two of Raft's own.
+	after := leader.State()
+	if after.Format != 2 || after.Index-before > 5 {
+		t.Errorf("%d callers left format %d and %d log entries", callers, after.Format, after.Index-before)
+	}
+
+	err := openWithFormat(t, "late", 1, store, follower).Start(ctx)
+	if codeOf(err) != Refused || !strings.Contains(err.Error(), "holds data of format 2") {
+		t.Errorf("an old node that joins afterwards: %v", err)
+	}
+
+	// From now on it needs neither a leader nor time.
+	ended, cancel := context.WithCancel(ctx)
+	cancel()
+	testkit.Must(t, leader.RequireFormat(ended, 2))
 }

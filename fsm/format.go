@@ -8,8 +8,8 @@ import (
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-// This file decides which format each piece of stored data needs. testdata/formats.txt
-// lists every stored field and value with its format, and a test holds the two together.
+// This file decides which format each piece of stored data needs. Each format's folder in
+// testdata lists the fields and values that it added, and a test holds this file to them.
 const (
 	firstFormat = 1
 	// localStaysFormat adds a definition's authority and tolerance, and RaiseFormat.

@@ -125,7 +125,7 @@ func backupOf(t failer, view *registry.Registry) []byte {
 
 func backupWithHistory(t failer, s *State) []byte {
 	t.Helper()
-	file, err := Backup{ClusterID: "c1", Version: "v0.1.0", Taken: takenAt, Format: firstFormat, Registry: s.Registry, Chronicle: s.Chronicle}.Encode()
+	file, err := Backup{ClusterID: "c1", Version: "v0.1.0", Taken: takenAt, Registry: s.Registry, Chronicle: s.Chronicle}.Encode()
 	must(t, err)
 	return file
 }
@@ -159,7 +159,12 @@ func bodyOf(t failer, file []byte) string {
 
 func fixture(t failer, name string) []byte {
 	t.Helper()
-	file, err := os.ReadFile("testdata/format1/" + name)
+	return fixtureOf(t, firstFormat, name)
+}
+
+func fixtureOf(t failer, format int, name string) []byte {
+	t.Helper()
+	file, err := os.ReadFile(fmt.Sprintf("testdata/format%d/%s", format, name))
 	must(t, err)
 	return file
 }

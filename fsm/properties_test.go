@@ -23,6 +23,7 @@ var anyModule = rapid.Custom(func(t *rapid.T) registry.Module {
 		module.RPCs = append(module.RPCs, registry.Definition{
 			Name: fmt.Sprint("R", id), ID: 10*n + id, Direction: "CLIENT_TO_SERVER",
 			MaxDistance: rapid.SampledFrom([]float64{0, 0.1, 1e300}).Draw(t, "distance"),
+			Authority:   rapid.SampledFrom([]registry.Authority{"", "", "", "Holder", "cluster"}).Draw(t, "authority"),
 		})
 	}
 	module.Version = rapid.SampledFrom([]int32{0, 0, 1, 2, 3}).Draw(t, "version")
@@ -47,6 +48,8 @@ func anyCommand(t *rapid.T, past []*State) Command {
 		return Command{RollBack: &RollBack{Module: anyModule.Draw(t, "module").Name, Version: rapid.Int32Range(0, 2).Draw(t, "to")}}
 	case 13:
 		return Command{Purge: anyModule.Draw(t, "module").Name}
+	case 15:
+		return Command{RaiseFormat: localStaysFormat}
 	case 14:
 		return Command{Allocate: &Allocate{Module: anyModule.Draw(t, "module").Name, Size: 10, From: 1}}
 	default:

@@ -93,7 +93,7 @@ func TestARestoreRevokesWhatItsBackupHadRevoked(t *testing.T) {
 	wantRefusal(t, old, Command{CreateToken: tokenOf("live")}, "")
 	wantRefusal(t, old, Command{CreateToken: tokenOf("dead")}, "")
 	wantRefusal(t, old, Command{RevokeToken: tokenOf("dead").ID()}, "")
-	file, err := Backup{Format: firstFormat, Registry: old.State().Registry, Tokens: old.State().Tokens}.Encode()
+	file, err := Backup{Registry: old.State().Registry, Tokens: old.State().Tokens}.Encode()
 	must(t, err)
 	wantRefusal(t, fresh, Command{SeedToken: tokenOf("first")}, "")
 	wantRefusal(t, fresh, Command{Restore: file, ReviveTokens: true}, "")

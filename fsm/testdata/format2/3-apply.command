@@ -1,0 +1,1 @@
+{"by":"node n1","at":"2026-01-02T03:04:05Z","apply":{"manifest":{"modules":[{"name":"Weapons","version":3,"range":{"min":100,"max":199},"rpcs":[{"name":"Fire","id":101,"direction":"client_to_server","min_interval_ms":100,"tolerance_ms":20}]}]}}}bU¿
