@@ -87,6 +87,9 @@ func (c *benchCommand) Run(ctx context.Context) error {
 	if def.MinIntervalMS == 0 {
 		progress("it has no interval, so the client judges it alone and the cluster gets no load")
 	}
+	if def.MinIntervalMS > 0 && !def.ClusterDecides() {
+		progress("the store judges each check here; a shard with local stays would judge them in process")
+	}
 	if def.SurvivesDisconnect {
 		progress("its intervals survive a disconnect, so they stay in the store until they close")
 	}

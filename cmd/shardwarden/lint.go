@@ -43,8 +43,8 @@ func (c *lintCommand) Run() error {
 func (c *lintCommand) noteIdleRules(path string, manifest registry.Manifest) {
 	for _, module := range manifest.Modules {
 		for _, def := range module.RPCs {
-			if def.MinIntervalMS == 0 && (def.Burst > 0 || def.RateScope != "" || def.SurvivesDisconnect) {
-				c.say("%s: %s.%s has no min_interval_ms, so burst, rate_scope and survives_disconnect do nothing.", path, module.Name, def.Name)
+			if def.MinIntervalMS == 0 && (def.Burst > 0 || def.RateScope != "" || def.ClusterDecides()) {
+				c.say("%s: %s.%s has no min_interval_ms, so burst, rate_scope, authority and survives_disconnect do nothing.", path, module.Name, def.Name)
 			}
 		}
 	}

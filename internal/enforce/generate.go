@@ -110,16 +110,17 @@ func directionName(direction registry.Direction) string {
 }
 
 // registerRPC takes from unsaid what the call says. It withholds the rules by which
-// RaG Core would refuse what the cluster accepts: all in shadow, and the interval
-// of a burst.
+// RaG Core would refuse what the cluster accepts: all in shadow, and an interval
+// that has a burst or a tolerance.
 func registerRPC(module string, rpc registry.Definition, id string, unsaid fields) string {
 	arguments := []string{`"` + module + `"`, `"` + rpc.Name + `"`, id, directionName(rpc.Direction)}
 	delete(unsaid, "id")
 	delete(unsaid, "direction")
 	needed := len(arguments)
+	mayComeEarly := rpc.Burst > 1 || rpc.ToleranceMS > 0
 	for _, parameter := range signatures["RegisterRPC"][needed:] {
 		value, set := unsaid[parameter.field]
-		if !set || rpc.Shadow || rpc.Burst > 1 && parameter.field == "min_interval_ms" {
+		if !set || rpc.Shadow || mayComeEarly && parameter.field == "min_interval_ms" {
 			arguments = append(arguments, literal(parameter.omitted, parameter.typeName))
 			continue
 		}

@@ -85,6 +85,13 @@ func mend(t *rapid.T, rpc *registry.Definition) {
 	if rpc.RateScope != "" {
 		rpc.RateScope = rapid.SampledFrom([]registry.RateScope{registry.ScopeIdentity, registry.ScopeShardTarget}).Draw(t, "scope")
 	}
+	if rpc.SurvivesDisconnect {
+		rpc.Authority = ""
+	}
+	if rpc.Authority != "" {
+		rpc.Authority = registry.AuthorityCluster
+	}
+	rpc.ToleranceMS %= max(rpc.MinIntervalMS, 1)
 	if rapid.IntRange(0, 3).Draw(t, "not to the server") == 3 {
 		direction := rapid.SampledFrom([]registry.Direction{registry.ServerToClient, registry.ServerToAllClients, registry.ServerToServer}).Draw(t, "direction")
 		*rpc = registry.Definition{Name: rpc.Name, ID: rpc.ID, Direction: direction, TargetType: rpc.TargetType, Shadow: rpc.Shadow, Retired: rpc.Retired, RenamedFrom: rpc.RenamedFrom}

@@ -35,6 +35,7 @@ func TestSchemaAndParserAgree(t *testing.T) {
 		{module, inModule, map[string]any{"name": "M"}},
 		{module.Properties["range"], `{"modules": [{"name": "M", "range": %s}]}`, map[string]any{"min": 1, "max": 1<<31 - 1}},
 		{rpc, inRPC, map[string]any{"name": "A", "id": 1, "direction": "client_to_server"}},
+		{rpc, inRPC, map[string]any{"name": "A", "id": 1, "direction": "client_to_server", "min_interval_ms": 1<<31 - 1, "survives_disconnect": true}},
 		{rpc, inRPC, map[string]any{"name": "A", "id": 1, "direction": "server_to_client"}},
 	} {
 		fields := slices.Sorted(maps.Keys(place.schema.Properties))

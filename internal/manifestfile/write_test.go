@@ -25,7 +25,10 @@ func TestYAMLIsTidy(t *testing.T) {
         id: 101
         direction: client_to_server
         require_alive_sender: true
+        min_interval_ms: 100
         max_distance: 2.5
+        authority: cluster
+        tolerance_ms: 30
         renamed_from: "Old: one"
     retire: [Gone]
   - name: Bare

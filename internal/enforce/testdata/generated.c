@@ -11,6 +11,8 @@ enum My_ModRPC
 	OLD = 104,
 	OLDER = 106,
 	WEATHER = 105,
+	FIRE = 107,
+	BUY = 108,
 	LEGACY = 7
 };
 
@@ -41,6 +43,14 @@ class My_ModRPCRegistry
 		// shardwarden: {"module": "My Mod", "rpc": "Older", "direction": "client_to_server", "id": 106, "retired": true}
 
 		// shardwarden: {"module": "My Mod", "rpc": "Weather", "direction": "server_to_server", "id": 105}
+
+		// shardwarden: {"module": "My Mod", "rpc": "Fire", "min_interval_ms": 100, "tolerance_ms": 30}
+		if (!RaG_RPCService.RegisterRPC("My Mod", "Fire", My_ModRPC.FIRE, RaG_RPCDirection.CLIENT_TO_SERVER))
+			return false;
+
+		// shardwarden: {"module": "My Mod", "rpc": "Buy", "authority": "cluster"}
+		if (!RaG_RPCService.RegisterRPC("My Mod", "Buy", My_ModRPC.BUY, RaG_RPCDirection.CLIENT_TO_SERVER, "", false, false, false, 100))
+			return false;
 
 		// shardwarden: {"module": "My Mod", "rpc": "Legacy", "direction": "client_to_server", "id": 7}
 

@@ -12,6 +12,8 @@ modules:
       - {name: Old, id: 104, direction: client_to_server, retired: true}
       - {name: Older, id: 106, direction: client_to_server}
       - {name: Weather, id: 105, direction: server_to_server}
+      - {name: Fire, id: 107, direction: client_to_server, min_interval_ms: 100, tolerance_ms: 30}
+      - {name: Buy, id: 108, direction: client_to_server, min_interval_ms: 100, authority: cluster}
       - {name: Legacy, id: 7, direction: client_to_server}
   - name: 2Lines
     reserved_ids: [0]
