@@ -1,7 +1,6 @@
 package client
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/shardwarden/shardwarden/api"
@@ -15,9 +14,20 @@ const callsPerParcel = 128
 
 // Check judges one received call. Call it before the payload is read.
 //
-// A call that needs no interval is judged in process, without an allocation.
-// Check keeps no reference to call.
+// A call that needs no interval is judged in process, without an allocation. So is
+// every call of a joined player that [Player.TryCheck] decides. For the rest, Check
+// waits for the store. It keeps no reference to call.
+//
+// If the store does not answer, Check asks again under the same call id until ctx or
+// [Config.Timeout] ends. The verdict is then [registry.Unavailable], and the store may
+// have opened the interval even so. The client takes that interval back as soon as it
+// can, so that the player can repeat the call. It does not do so for a call with a
+// CallID: repeat such a call with the same id, on any shard, to learn its verdict.
 func (c *Client) Check(ctx context.Context, call *registry.Call) (verdict Verdict) {
+	if player := c.session.decider(call.Sender.Identity); player != nil {
+		player.check(ctx, call, &verdict)
+		return verdict
+	}
 	if def := c.mirror.definition(call.RPCID); !c.judge(def, call, &verdict) {
 		c.askOne(ctx, call, def == nil, &verdict)
 	}
@@ -36,14 +46,27 @@ func (c *Client) CheckAll(ctx context.Context, calls []registry.Call) []Verdict 
 	var open []*registry.Call
 	var positions []int
 	var unknown bool
+	var tickets map[int]storeTicket
 	view := c.mirror.view.Load()
 	for i := range calls {
-		if def, _ := view.definitions.Get(calls[i].RPCID); !c.judge(def, &calls[i], &verdicts[i]) {
-			if open == nil {
-				open, positions = make([]*registry.Call, 0, len(calls)-i), make([]int, 0, len(calls)-i)
+		call := &calls[i]
+		def, _ := view.definitions.Get(call.RPCID)
+		if player := c.session.decider(call.Sender.Identity); player != nil {
+			ticket, mustAsk := player.prepare(call, &verdicts[i])
+			if !mustAsk {
+				continue
 			}
-			open, positions, unknown = append(open, &calls[i]), append(positions, i), unknown || def == nil
+			if tickets == nil {
+				tickets = map[int]storeTicket{}
+			}
+			tickets[i] = ticket
+		} else if c.judge(def, call, &verdicts[i]) {
+			continue
 		}
+		if open == nil {
+			open, positions = make([]*registry.Call, 0, len(calls)-i), make([]int, 0, len(calls)-i)
+		}
+		open, positions, unknown = append(open, call), append(positions, i), unknown || def == nil
 	}
 	if len(open) > callsPerParcel {
 		var cancel context.CancelFunc
@@ -61,6 +84,9 @@ func (c *Client) CheckAll(ctx context.Context, calls []registry.Call) []Verdict 
 		for n, i := range positions {
 			verdicts[i] = remote[n]
 		}
+	}
+	for i, ticket := range tickets {
+		ticket.answered(&verdicts[i])
 	}
 	return verdicts
 }
@@ -107,19 +133,6 @@ func (c *Client) entryOf(call *registry.Call, verdict *Verdict) *refusals.Entry 
 	}
 }
 
-// ask has a node judge calls, and fills in verdicts.
-func (c *Client) ask(ctx context.Context, calls []*registry.Call, unknown bool, verdicts []Verdict) {
-	var err error
-	if unknown {
-		err = c.sendAlone(ctx, calls, verdicts)
-	} else {
-		err = c.sendPacked(ctx, calls, verdicts)
-	}
-	if err != nil {
-		c.fail(calls, verdicts, err)
-	}
-}
-
 // fail gives their verdicts to calls that no node judged.
 func (c *Client) fail(calls []*registry.Call, verdicts []Verdict, cause error) {
 	refusal := Verdict{
@@ -143,27 +156,6 @@ func (c *Client) fail(calls []*registry.Call, verdicts []Verdict, cause error) {
 			c.noteRefusal(calls[alike.last], &verdicts[alike.last], alike.count-1)
 		}
 	}
-}
-
-// sendAlone is for unknown ids. They make the node catch up first, which must
-// delay no other caller, and only the node can run their rules.
-func (c *Client) sendAlone(ctx context.Context, calls []*registry.Call, verdicts []Verdict) error {
-	request := &api.CheckRequest{Shard: c.config.Shard}
-	for _, call := range calls {
-		wire := api.FromCall(call)
-		if call.CallID == "" {
-			wire.CallId = c.newID()
-		}
-		request.Calls = append(request.Calls, wire)
-	}
-	reply, err := unary(ctx, c, api.ShardwardenClient.Check, request)
-	if err := cmp.Or(err, expectVerdicts(len(reply.GetVerdicts()), len(calls))); err != nil {
-		return err
-	}
-	for i, wire := range reply.GetVerdicts() {
-		verdicts[i] = fromWire(wire)
-	}
-	return nil
 }
 
 func expectVerdicts(got, calls int) error {

@@ -1,17 +1,39 @@
 // Package client is the library that a shard links.
 //
 // A [Client] keeps a copy of the registry and judges the stateless rules in
-// process, so only a call with an interval, or with an id that the copy lacks,
-// crosses the network. Checks that wait at the same moment share one message on
-// one stream. The client heartbeats, and moves to another node when one fails;
-// it gives every request an id, so that a retry never takes effect twice.
+// process. It heartbeats, and moves to another node when one fails. It gives every
+// request an id, so that a retry never takes effect twice.
+//
+// # Joined players
+//
+// A player is on one shard at a time, so that shard can decide the player's intervals
+// itself. [Client.Join] begins such a local stay and returns a [Player], whose
+// [Player.TryCheck] answers from memory. When the player moves, the stay stops
+// deciding and hands its intervals over, through the cluster, to the next shard. That
+// shard refuses calls with an interval until they have come.
+//
+// Two accepted calls of one key are then never closer than the rule allows, on one
+// shard or across moves. The exceptions are a verdict that is Degraded, and a hand-over
+// that was [HandoverMissed]. While the cluster is out of reach, the shard goes on
+// deciding for its players and admits new ones after three seconds.
+//
+// The store still decides the intervals of a definition with authority cluster, and
+// all those of a player who has not joined. [Player.Submit] asks it without waiting,
+// and [Client.Check] waits. Calls that wait at the same moment share one message.
 //
 // A [Messenger] sends RPCs to players on any shard, and hands those that arrive to
 // typed handlers.
 //
-// All methods are safe for concurrent use. The error of a failed request is, or
-// wraps, an [*api.Error]. If the caller's context ended it, it wraps that
-// context's error too.
+// # Concurrency
+//
+// All methods are safe for concurrent use. Those without a context do not wait for
+// the network, except for [Client.Close], so a game may call them inside its tick.
+// Each Player has a lock of its own, and no goroutine. Background goroutines send
+// connects, disconnects and long intervals in batches, and listen for recalls. They
+// run no callback of Submit and no [Config.OnNotice]: those wait for [Client.Pump].
+//
+// The error of a failed request is, or wraps, an [*api.Error]. If the caller's
+// context ended it, it wraps that context's error too.
 package client
 
 import (
@@ -60,14 +82,25 @@ type Config struct {
 	// Mission names this run of the shard. The default is random.
 	Mission string
 
-	// Timeout bounds a request with all its retries. Default ten seconds.
+	// Timeout bounds a request with all its retries. Default ten seconds. A request
+	// that the cluster recognises by its id for 30 seconds, such as a connect or a
+	// claim, ends after 25 even if Timeout is longer.
 	Timeout time.Duration
 	// NodeTimeout is how long a silent node is borne before the next is tried. It
 	// should be above the nodes' --store-timeout. Default two seconds.
 	NodeTimeout time.Duration
 	// HeartbeatInterval should be well below the nodes' --shard-timeout. Default
-	// five seconds; a negative one sends no heartbeats.
+	// five seconds; a negative one sends no heartbeats until the first [Client.Join].
 	HeartbeatInterval time.Duration
+
+	// Clock times the intervals of joined players, as an offset from any fixed start.
+	// It may be a game's tick time. It must never go back, must be safe for concurrent
+	// use, and must not call the client. The default is the process's monotonic clock.
+	// Timeouts always use that.
+	Clock func() time.Duration
+	// OnNotice is called in [Client.Pump] with each [NoticeRecalled],
+	// [NoticeHandoverMissed] and [NoticeSuperseded].
+	OnNotice func(Notice)
 
 	// Logger gets the refusals that are decided in process. Default [slog.Default].
 	Logger *slog.Logger
@@ -87,6 +120,18 @@ type Client struct {
 	session  session
 	reporter reporter
 
+	heartbeat     heartbeat
+	batcher       batcher
+	localRefusals localRefusals
+	writeBehind   writeBehind
+	takeBacks     takeBacks
+	pump          pump
+
+	// degraded is set while recalls may not be reaching this shard.
+	degraded atomic.Bool
+	// started is where the default clock begins.
+	started time.Time
+
 	messenger atomic.Pointer[Messenger]
 
 	idPrefix string
@@ -95,6 +140,8 @@ type Client struct {
 	life  context.Context //nolint:containedctx // the client's own lifetime
 	end   context.CancelFunc
 	tasks sync.WaitGroup
+	// requests are those that run for a caller who is not waiting. Close ends them first.
+	requests taskGroup
 }
 
 // New returns a client that has a current copy of the registry. ctx bounds only
@@ -116,6 +163,11 @@ func New(ctx context.Context, config Config) (*Client, error) {
 	c.packer.init()
 	c.reporter.init()
 	c.session.init(config.Mission)
+	c.heartbeat.init(c.life)
+	c.batcher.init()
+	c.writeBehind.wake = newSignal()
+	c.requests.init(c.life)
+	c.started = time.Now()
 	c.tasks.Go(c.watchRegistry)
 	if err := c.start(ctx); err != nil {
 		c.Close()
@@ -159,6 +211,7 @@ func (c *Client) start(ctx context.Context) error {
 		return err
 	}
 	c.tasks.Go(c.packChecks)
+	c.tasks.Go(c.sendBatches)
 	c.tasks.Go(c.keepReporting)
 	c.tasks.Go(c.nodes.keepCurrent)
 	if c.config.HeartbeatInterval > 0 {
@@ -167,29 +220,43 @@ func (c *Client) start(ctx context.Context) error {
 		first, cancel := context.WithTimeout(ctx, c.config.NodeTimeout)
 		defer cancel()
 		c.beat(first)
-		c.tasks.Go(c.keepBeating)
 	}
+	c.tasks.Go(c.stayAlive)
 	return nil
 }
 
-// Close reports the last verdicts, for which it waits a quarter of a second at most,
-// and ends all requests under way. It does not finish the mission: call
-// [Client.FinishMission] first, or leave that to the shard timeout.
+// Close hands over the players who are still joined, as [Player.Transfer] does, and
+// waits up to two seconds for the cluster to take all disconnects. It reports the last
+// verdicts, for which it waits a quarter of a second at most, and ends all requests
+// under way. Callbacks of [Player.Submit] that are still due run in the next [Client.Pump].
+//
+// Close does not finish the mission: call [Client.FinishMission] first, or leave that
+// to the shard timeout.
 func (c *Client) Close() {
+	c.requests.stop()
+	c.handOverAll()
 	c.report(lastReportWait)
 	c.end()
 	c.tasks.Wait()
 	c.nodes.close()
 }
 
+// now is the time by which joined players' intervals run.
+func (c *Client) now() time.Duration {
+	if c.config.Clock != nil {
+		return c.config.Clock()
+	}
+	return time.Since(c.started)
+}
+
 // newID is unique among all clients.
 func (c *Client) newID() string {
 	var scratch [32]byte
-	return string(c.appendID(scratch[:0]))
+	return string(c.appendID(scratch[:0], c.idCount.Add(1)))
 }
 
-func (c *Client) appendID(text []byte) []byte {
-	return strconv.AppendUint(append(text, c.idPrefix...), c.idCount.Add(1), 32)
+func (c *Client) appendID(text []byte, number uint64) []byte {
+	return strconv.AppendUint(append(text, c.idPrefix...), number, 32)
 }
 
 func pause(ctx context.Context, d time.Duration) bool {

@@ -23,8 +23,12 @@ func (n *nodes) discoverIfLost(ctx context.Context) error {
 	if !n.lost() {
 		return nil
 	}
-	n.discovering.Lock()
-	defer n.discovering.Unlock()
+	select {
+	case n.discovering <- struct{}{}:
+		defer func() { <-n.discovering }()
+	case <-ctx.Done():
+		return api.Errorf(api.CodeUnavailable, "no node has been found yet")
+	}
 	if !n.lost() {
 		return nil
 	}

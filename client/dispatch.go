@@ -58,7 +58,7 @@ func (m *Messenger) servePage(p *page) {
 	deliveries := p.deliveries
 	p.deliveries = nil
 	for _, delivery := range deliveries {
-		if m.life.Err() != nil {
+		if m.life.Err() != nil || m.client.isSuperseded() {
 			return
 		}
 		if a := (&arrival{Delivery: delivery, payload: payloadOf(delivery), page: p}); delivery.GetKind() == "message" {
@@ -103,7 +103,7 @@ func (m *Messenger) notice(a *arrival) {
 		return
 	}
 	if notice.Kind == NoticeMoved {
-		m.client.session.end(notice.Stay)
+		m.client.movedAway(notice.Stay)
 	}
 	if m.config.OnNotice != nil {
 		if err := guarded(func() error { m.config.OnNotice(notice); return nil }); err != nil {

@@ -30,6 +30,8 @@ const (
 	ErrUnconfirmed Fault = "unconfirmed"
 	// ErrTooManyHops means that a message was given up on its way after a player.
 	ErrTooManyHops Fault = "too many hops"
+	// ErrSuperseded is about no one message: another run has taken over the inbox.
+	ErrSuperseded Fault = "superseded"
 )
 
 func (f Fault) Error() string { return string(f) }
@@ -45,6 +47,9 @@ type MessageError struct {
 }
 
 func (e *MessageError) Error() string {
+	if e.Fault == ErrSuperseded {
+		return errSuperseded().Error()
+	}
 	text := fmt.Sprintf("%s: message %d of type %.64q from shard %q", e.Fault, e.RPCID, e.Type, e.From.Shard)
 	if e.From.Stay.Identity != "" {
 		text += fmt.Sprintf(", player %q", e.From.Stay.Identity)

@@ -46,15 +46,19 @@ func (in *inbox) dropReturns(count int) {
 	in.returned.raise()
 }
 
-func (in *inbox) awaitReturns(ctx context.Context) {
-	for len(in.nextReturns()) > 0 && in.returned.await(ctx) { //nolint:revive // the condition is the work
+func (m *Messenger) awaitReturns() {
+	ctx, cancel := m.whileOwner(m.life)
+	defer cancel()
+	for len(m.inbox.nextReturns()) > 0 && m.inbox.returned.await(ctx) { //nolint:revive // the condition is the work
 	}
 }
 
 func (m *Messenger) keepHandingBack() {
-	for m.inbox.returning.await(m.life) {
+	ctx, cancel := m.whileOwner(m.life)
+	defer cancel()
+	for m.inbox.returning.await(ctx) {
 		for returns := m.inbox.nextReturns(); len(returns) > 0; returns = m.inbox.nextReturns() {
-			if !m.handBack(returns) {
+			if m.client.isSuperseded() || !m.handBack(ctx, returns) {
 				return
 			}
 			for _, one := range returns {
@@ -65,20 +69,20 @@ func (m *Messenger) keepHandingBack() {
 	}
 }
 
-// handBack tries until a node answers, and reports false if the messenger ends first.
-func (m *Messenger) handBack(returns []handedBack) bool {
+// handBack tries until a node answers, and reports false if ctx ends first.
+func (m *Messenger) handBack(ctx context.Context, returns []handedBack) bool {
 	request := &api.HandBackRequest{Shard: m.client.config.Shard}
 	for _, one := range returns {
 		request.Returns = append(request.Returns, &api.Return{Cursor: one.GetCursor(), Identities: one.identities})
 	}
-	reply, err := unary(m.life, m.client, api.ShardwardenClient.HandBack, request)
+	reply, err := unary(ctx, m.client, api.ShardwardenClient.HandBack, request)
 	// Only a request that no node will ever take is given up.
 	for err != nil && !isMalformed(err) {
-		if !pause(m.life, maxPause) {
+		if !pause(ctx, maxPause) {
 			return false
 		}
 		m.warn("cannot hand messages back", err)
-		reply, err = unary(m.life, m.client, api.ShardwardenClient.HandBack, request)
+		reply, err = unary(ctx, m.client, api.ShardwardenClient.HandBack, request)
 	}
 	outcomes := reply.GetOutcomes()
 	for _, one := range returns {

@@ -86,33 +86,39 @@ func (in *inbox) serveLocally(a *arrival) bool {
 }
 
 func (m *Messenger) keepReading() {
-	for wait := firstPause; m.reading.Err() == nil; wait = min(2*wait, maxPause) {
-		link, err := m.client.nodes.pick(m.reading)
+	ctx, cancel := m.whileOwner(m.reading)
+	defer cancel()
+	for wait := firstPause; ctx.Err() == nil && !m.client.isSuperseded(); wait = min(2*wait, maxPause) {
+		mission := m.client.session.current()
+		link, err := m.client.nodes.pick(ctx)
 		if err == nil {
 			var started bool
-			if started, err = m.read(link); started {
+			if started, err = m.read(ctx, link, mission); started {
 				wait = firstPause
 			}
 		}
-		if m.reading.Err() != nil {
+		if ctx.Err() != nil {
 			return
 		}
-		if failure := api.AsError(err); !failure.Temporary() {
+		switch failure := api.AsError(err); {
+		case failure.GetCode() == api.CodeSuperseded:
+			m.client.heardSuperseded(mission)
+		case !failure.Temporary():
 			m.warn("cannot read the inbox", failure)
-		} else if link != nil {
+		case link != nil:
 			m.client.nodes.leave(link)
 		}
-		pause(m.reading, wait)
+		pause(ctx, wait)
 	}
 }
 
-// read follows the inbox on one node until the link or the stream ends.
-func (m *Messenger) read(link *link) (started bool, _ error) {
+// read follows the inbox on one node until reading, the link or the stream ends.
+func (m *Messenger) read(reading context.Context, link *link, mission string) (started bool, _ error) {
 	ctx, cancel := context.WithCancel(link.ctx)
 	var acknowledging sync.WaitGroup
 	defer acknowledging.Wait()
 	defer cancel()
-	defer context.AfterFunc(m.reading, cancel)()
+	defer context.AfterFunc(reading, cancel)()
 	// A node that has frozen keeps its connection open.
 	silent := time.AfterFunc(m.client.config.NodeTimeout, cancel)
 	stream, err := link.ReceiveStream(ctx)
@@ -120,7 +126,7 @@ func (m *Messenger) read(link *link) (started bool, _ error) {
 		return false, err
 	}
 	done, after, _ := m.inbox.cursors()
-	_ = stream.Send(&api.ReceiveStreamRequest{Shard: m.client.config.Shard, Cursor: done, After: after}) // Recv gives the cause
+	_ = stream.Send(&api.ReceiveStreamRequest{Shard: m.client.config.Shard, Mission: mission, Cursor: done, After: after}) // Recv gives the cause
 	header, _ := stream.Header()
 	silent.Stop()
 	acknowledging.Go(func() { m.keepAcknowledging(ctx, stream, done) })
@@ -136,8 +142,8 @@ func (m *Messenger) read(link *link) (started bool, _ error) {
 		}
 		select {
 		case m.inbox.unread <- m.inbox.add(reply):
-		case <-m.reading.Done():
-			return true, m.reading.Err()
+		case <-reading.Done():
+			return true, reading.Err()
 		}
 	}
 }
@@ -159,9 +165,14 @@ func (m *Messenger) acknowledge(ctx context.Context) error {
 		return errClosed()
 	}
 	done, _, _ := m.inbox.cursors()
-	if done == "" {
+	if done == "" || m.client.isSuperseded() {
 		return nil
 	}
-	_, err := unary(ctx, m.client, api.ShardwardenClient.Receive, &api.ReceiveRequest{Shard: m.client.config.Shard, Cursor: done, Limit: 1})
+	mission := m.client.session.current()
+	_, err := unary(ctx, m.client, api.ShardwardenClient.Receive, &api.ReceiveRequest{Shard: m.client.config.Shard, Mission: mission, Cursor: done, Limit: 1})
+	if err != nil && api.AsError(err).GetCode() == api.CodeSuperseded {
+		m.client.heardSuperseded(mission)
+		return nil
+	}
 	return err
 }

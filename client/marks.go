@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"time"
 
 	"github.com/shardwarden/shardwarden/api"
 )
@@ -20,12 +21,30 @@ func (c *Client) SendOnce(ctx context.Context, stay Stay, module string, send fu
 		}
 	}
 	// A claim that went unanswered may have been won as well.
-	cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), c.config.NodeTimeout)
-	defer cancel()
-	if releaseErr := c.Release(cleanup, claim); releaseErr != nil {
-		c.log.Warn("could not take back a mark", "identity", stay.Identity, "module", module, "because", releaseErr)
-	}
+	c.releaseInTime(ctx, claim)
 	return false, err
+}
+
+// releaseInTime takes a mark back even if ctx has ended, but waits for that no longer
+// than its deadline.
+func (c *Client) releaseInTime(ctx context.Context, claim Claim) {
+	released := make(chan struct{})
+	go func() {
+		defer close(released)
+		cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), c.config.NodeTimeout)
+		defer cancel()
+		if err := c.Release(cleanup, claim); err != nil {
+			c.log.Warn("could not take back a mark", "identity", claim.stay.Identity, "module", claim.module, "because", err)
+		}
+	}()
+	var late <-chan time.Time
+	if deadline, ok := ctx.Deadline(); ok {
+		late = time.After(time.Until(deadline))
+	}
+	select {
+	case <-released:
+	case <-late:
+	}
 }
 
 // Claim is the answer to [Client.Claim].

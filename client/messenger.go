@@ -29,26 +29,40 @@ const (
 	NoticeMoved NoticeKind = "moved"
 	// NoticeAbuse says that a player on this shard is refused very often.
 	NoticeAbuse NoticeKind = "abuse"
+
+	// The rest go to [Config.OnNotice].
+
+	// NoticeRecalled says that a joined player has connected elsewhere. The stay has
+	// ended and handed its intervals over, and the game should remove the player.
+	NoticeRecalled NoticeKind = "recalled"
+	// NoticeHandoverMissed says that a joined player has arrived with [HandoverMissed].
+	NoticeHandoverMissed NoticeKind = "handover_missed"
+	// NoticeSuperseded names no player: see [Client.Superseded].
+	NoticeSuperseded NoticeKind = "superseded"
 )
 
 // Notice is a word from the cluster about a player.
 type Notice struct {
 	Kind NoticeKind
-	// Stay is, after a move, the one that has ended. The player may be back in another.
+	// Stay is, after a move or a recall, the one that has ended. The player may be back in another.
 	Stay Stay
 	// Shard is where the player has moved to.
 	Shard string
-	// Text describes abuse.
+	// Text describes abuse, or why the run was superseded.
 	Text string
+	// Player is set with [NoticeRecalled] and [NoticeHandoverMissed].
+	Player *Player
 }
 
 // Messenger sends this shard's messages and reads its inbox. Give it handlers with
 // [Handle] or [Collect], and queues with [NewQueue]. It is safe for concurrent use.
 //
-// A player is on this shard from the call of [Client.Connect] until that of
-// [Client.Disconnect] or [Client.Transfer], or a [NoticeMoved]. Messages for such
-// players are served in process. One that comes for any other is handed back to the
-// cluster, and follows them.
+// A player is on this shard from the call of [Client.Join] or [Client.Connect] until
+// they leave or transfer, or connect elsewhere. Messages for such players are served
+// in process. One that comes for any other is handed back to the cluster, and follows them.
+//
+// Once the run is [Client.Superseded], the inbox belongs to its successor. The Messenger
+// stops reading for good, and OnError hears [ErrSuperseded].
 //
 // Callbacks run one at a time, on a goroutine of the Messenger.
 type Messenger struct {
@@ -92,7 +106,7 @@ func (c *Client) NewMessenger(config MessengerConfig) (*Messenger, error) {
 func (m *Messenger) Start() {
 	m.start.Do(func() {
 		m.dispatching.Go(m.dispatch)
-		for _, task := range []func(){m.keepSending, m.keepReading, m.keepHandingBack, m.keepReporting} {
+		for _, task := range []func(){m.keepSending, m.keepReading, m.keepHandingBack, m.keepReporting, m.watchSuperseded} {
 			m.tasks.Go(task)
 		}
 	})
@@ -116,7 +130,7 @@ func (m *Messenger) Close(ctx context.Context) error {
 		m.dispatching.Wait()
 		m.Flush() // what the last callbacks scheduled
 		m.outbox.awaitEmpty(m.life)
-		m.inbox.awaitReturns(m.life)
+		m.awaitReturns()
 		err := m.acknowledge(m.life)
 		m.end()
 		m.tasks.Wait()
@@ -131,6 +145,24 @@ func (m *Messenger) Close(ctx context.Context) error {
 		return withCause(ctx, err)
 	case <-ctx.Done():
 		return withCause(ctx, errClosed())
+	}
+}
+
+func (m *Messenger) watchSuperseded() {
+	select {
+	case <-m.client.Superseded():
+		_ = m.fail(&MessageError{Fault: ErrSuperseded, Cause: errSuperseded()})
+	case <-m.life.Done():
+	}
+}
+
+// whileOwner returns a context that also ends when this run loses the inbox to another.
+func (m *Messenger) whileOwner(parent context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(parent)
+	release := context.AfterFunc(m.client.heartbeat.current, cancel)
+	return ctx, func() {
+		release()
+		cancel()
 	}
 }
 

@@ -19,6 +19,7 @@ type mirror struct {
 }
 
 type view struct {
+	// A nil definition has a rule from a later version, so a node must judge its calls.
 	definitions *btree.Map[int32, *registry.Definition]
 	revision    uint64
 	fingerprint string // empty until the first update
@@ -95,8 +96,7 @@ func merge(definitions *btree.Map[int32, *registry.Definition], modules []*api.M
 			if def.Direction.Known() && len(wire.ProtoReflect().GetUnknown()) == 0 {
 				definitions.Set(def.ID, &def)
 			} else {
-				// It has a rule from a later version, so a node must judge its calls.
-				definitions.Delete(def.ID)
+				definitions.Set(def.ID, nil)
 			}
 		}
 	}

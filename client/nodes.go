@@ -32,7 +32,8 @@ type nodes struct {
 	// failures counts the nodes left or passed over since the addresses were last looked up.
 	failures int
 
-	discovering sync.Mutex
+	// discovering is a lock that can be waited for with a deadline.
+	discovering chan struct{}
 	refresh     chan struct{}
 }
 
@@ -51,7 +52,7 @@ type link struct {
 func newNodes(life context.Context, config *Config) *nodes {
 	return &nodes{
 		life: life, config: config, addresses: slices.Clone(config.GRPCServers),
-		conns: map[string]*grpc.ClientConn{}, refresh: make(chan struct{}, 1),
+		conns: map[string]*grpc.ClientConn{}, discovering: make(chan struct{}, 1), refresh: make(chan struct{}, 1),
 	}
 }
 

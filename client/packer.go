@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/passed"
 	"github.com/shardwarden/shardwarden/registry"
@@ -20,10 +22,15 @@ const (
 	leastShare = 16
 	// maxWaiting is a fraction of a second's work for a node.
 	maxWaiting = 32768
+	// A frame that has waited this long leaves without a sender. Far from the cluster,
+	// waiting for one would change the spacing of a player's calls by up to a round trip.
+	maxFrameWait = 2 * time.Millisecond
+	// That holds until this many frames, or this many calls, are under way.
+	maxOverdueFrames, maxUnderWay = 256, 8192
 )
 
 // A packer puts the calls of all callers that wait at the same moment into one
-// frame. There is no timer: a lone call leaves at once.
+// frame. A lone call leaves at once, and no call waits long for others.
 type packer struct {
 	mu    sync.Mutex
 	queue []*frame // the last is still filling
@@ -35,25 +42,22 @@ type packer struct {
 	closed bool
 	// These wake a sender, for any frame and for a full one.
 	any, full chan struct{}
+	// queued wakes the goroutine that sends overdue frames.
+	queued signal
 }
 
 func (p *packer) init() {
 	p.any, p.full = make(chan struct{}, 1), make(chan struct{}, 1)
+	p.queued = newSignal()
 }
 
-// sendPacked has a node apply the rate rule to at most callsPerFrame calls.
-func (c *Client) sendPacked(ctx context.Context, calls []*registry.Call, verdicts []Verdict) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	f, own, err := c.pack(calls)
-	if err != nil {
-		return err
-	}
+// awaitFrame reads a caller's verdicts from its frame. sent is false if its calls
+// have not left the client, and never will.
+func (c *Client) awaitFrame(ctx context.Context, f *frame, own parcel, verdicts []Verdict) (sent bool, _ error) {
 	defer f.callers.Done()
 	select {
 	case <-f.done:
-		return f.read(own, verdicts)
+		return f.left, f.read(own, verdicts)
 	case <-ctx.Done():
 		c.packer.mu.Lock()
 		defer c.packer.mu.Unlock()
@@ -61,11 +65,13 @@ func (c *Client) sendPacked(ctx context.Context, calls []*registry.Call, verdict
 			// Its caller hears "unavailable", so it must open no interval later.
 			f.withdrawn = append(f.withdrawn, own)
 		}
-		return ctx.Err()
+		return f.taken, ctx.Err()
 	}
 }
 
-func (c *Client) pack(calls []*registry.Call) (*frame, parcel, error) {
+// pack queues at most callsPerFrame calls for the rate rule, and does not wait. Those
+// without a CallID get the ids that are numbered from firstID by their position.
+func (c *Client) pack(calls []*registry.Call, firstID uint64) (*frame, parcel, error) {
 	p := &c.packer
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -78,15 +84,16 @@ func (c *Client) pack(calls []*registry.Call) (*frame, parcel, error) {
 	if p.waiting += len(calls); !p.hasRoom(len(calls)) {
 		p.queue = append(p.queue, newFrame())
 		p.wake()
+		p.queued.raise()
 	}
 	f := p.queue[len(p.queue)-1]
 	f.callers.Add(1)
 	own := parcel{first: f.count, count: len(calls), from: len(f.passed)}
-	for _, call := range calls {
+	for i, call := range calls {
 		wire := passed.Call{RPCID: call.RPCID, Identity: call.Sender.Identity, Target: call.Target.ID, CallID: call.CallID, Method: call.Method}
 		if wire.CallID == "" {
 			var scratch [32]byte
-			wire.CallID = string(c.appendID(scratch[:0]))
+			wire.CallID = string(c.appendID(scratch[:0], firstID+uint64(i)))
 		}
 		f.passed = passed.Append(f.passed, &wire)
 	}
@@ -122,6 +129,28 @@ func (p *packer) take(least int) *frame {
 	if p.waiting < least {
 		return nil
 	}
+	return p.pop()
+}
+
+// takeOverdue returns the oldest frame if it has waited long enough, or else how
+// long to wait before asking again. That is 0 if no frame waits.
+func (p *packer) takeOverdue() (*frame, time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.queue) == 0 {
+		return nil, 0
+	}
+	if p.underWay >= maxUnderWay {
+		return nil, maxFrameWait
+	}
+	early := maxFrameWait - time.Since(p.queue[0].begun)
+	if early > 0 {
+		return nil, early
+	}
+	return p.pop(), 0
+}
+
+func (p *packer) pop() *frame {
 	f := p.queue[0]
 	p.queue, f.taken = slices.Delete(p.queue, 0, 1), true
 	p.waiting, p.underWay = p.waiting-f.count, p.underWay+f.count
@@ -153,15 +182,14 @@ func (c *Client) packChecks() {
 					return
 				}
 				if f := p.take(least); f != nil {
-					exceptions, err := c.sendFrame(f)
-					p.answered(f)
-					f.finish(exceptions, err)
+					c.deliver(f)
 					// They are about to ask again, and should share the next frame.
 					f.callers.Wait()
 				}
 			}
 		})
 	}
+	c.sendOverdue()
 	running.Wait()
 	p.mu.Lock()
 	p.closed = true
@@ -169,6 +197,35 @@ func (c *Client) packChecks() {
 	for f := p.take(1); f != nil; f = p.take(1) {
 		f.finish(nil, errClosed())
 	}
+}
+
+// sendOverdue sends the frames that no sender has taken in time, until the client closes.
+func (c *Client) sendOverdue() {
+	var sending errgroup.Group
+	sending.SetLimit(maxOverdueFrames)
+	for c.packer.queued.await(c.life) {
+		for c.life.Err() == nil {
+			f, wait := c.packer.takeOverdue()
+			if f != nil {
+				sending.Go(func() error {
+					c.deliver(f)
+					return nil
+				})
+				continue
+			}
+			if wait == 0 {
+				break
+			}
+			time.Sleep(wait)
+		}
+	}
+	_ = sending.Wait() // each frame has its own error
+}
+
+func (c *Client) deliver(f *frame) {
+	exceptions, err := c.sendFrame(f)
+	c.packer.answered(f)
+	f.finish(exceptions, err)
 }
 
 func (c *Client) sendFrame(f *frame) ([]*api.Exception, error) {
@@ -183,6 +240,7 @@ func (c *Client) sendFrame(f *frame) ([]*api.Exception, error) {
 	ctx, cancel := context.WithDeadline(c.life, deadline)
 	defer cancel()
 	return retry(ctx, c, c.config.NodeTimeout, func(ctx context.Context, node *link) ([]*api.Exception, error) {
+		f.left = true
 		return node.check(ctx, c, f)
 	})
 }

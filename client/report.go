@@ -47,6 +47,7 @@ func (c *Client) keepReporting() {
 }
 
 func (c *Client) report(patience time.Duration) {
+	c.collectRefusals()
 	ctx, cancel := context.WithTimeout(c.life, patience)
 	defer cancel()
 	r := &c.reporter

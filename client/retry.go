@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -13,6 +14,10 @@ import (
 const (
 	firstPause = 10 * time.Millisecond
 	maxPause   = 250 * time.Millisecond
+	// slowPause follows an error that a retry is unlikely to mend soon.
+	slowPause = time.Second
+	// resendFor stays within the 30 seconds in which the cluster knows a request again.
+	resendFor = 25 * time.Second
 )
 
 func errClosed() error {
@@ -29,9 +34,16 @@ func withCause(ctx context.Context, err error) error {
 
 // retry runs attempt on one node after another, until it gets an answer other
 // than unavailable or time is up. Each attempt gets at most patience.
-func retry[Reply any](ctx context.Context, c *Client, patience time.Duration, attempt func(context.Context, *link) (Reply, error)) (reply Reply, err error) {
+func retry[Reply any](ctx context.Context, c *Client, patience time.Duration, attempt func(context.Context, *link) (Reply, error)) (Reply, error) {
+	return retryFor(ctx, c, c.config.Timeout, patience, attempt)
+}
+
+// retryFor is retry with another timeout than the configured one.
+func retryFor[Reply any](
+	ctx context.Context, c *Client, timeout, patience time.Duration, attempt func(context.Context, *link) (Reply, error),
+) (reply Reply, err error) {
 	defer func(caller context.Context) { err = withCause(caller, err) }(ctx)
-	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var failure *api.Error
 	for tries, wait := 1, firstPause; ; tries++ {
@@ -70,7 +82,28 @@ func retry[Reply any](ctx context.Context, c *Client, patience time.Duration, at
 func unary[Request, Reply any](
 	ctx context.Context, c *Client, method func(api.ShardwardenClient, context.Context, Request, ...grpc.CallOption) (Reply, error), request Request,
 ) (Reply, error) {
-	return retry(ctx, c, c.config.NodeTimeout, func(ctx context.Context, node *link) (Reply, error) {
+	return retryFor(ctx, c, c.timeoutOf(request), c.config.NodeTimeout, func(ctx context.Context, node *link) (Reply, error) {
 		return method(node, ctx, request)
 	})
+}
+
+// timeoutOf keeps a request with an id from being repeated once the cluster may have
+// forgotten it, when it would take effect again.
+func (c *Client) timeoutOf(request any) time.Duration {
+	named, ok := request.(interface{ GetRequestId() string })
+	if ok && named.GetRequestId() != "" {
+		return min(c.config.Timeout, resendFor)
+	}
+	return c.config.Timeout
+}
+
+// A problemLog logs a lasting problem once, not at each retry.
+type problemLog struct {
+	last atomic.Pointer[string]
+}
+
+// isNew notes the current problem, which is empty for none, and reports whether to log it.
+func (l *problemLog) isNew(problem string) bool {
+	last := l.last.Swap(&problem)
+	return problem != "" && (last == nil || *last != problem)
 }

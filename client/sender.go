@@ -4,13 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/shardwarden/shardwarden/api"
 )
-
-// resendFor stays within the 30 seconds in which the cluster knows a request again.
-const resendFor = 25 * time.Second
 
 // keepSending has one request under way, which keeps the order. What is flushed
 // during its round trip shares the next.

@@ -1,50 +1,64 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
-	"maps"
 	"sync"
+	"sync/atomic"
+	"time"
 
-	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/shardwarden/shardwarden/api"
 )
 
 const (
-	// maxStays bounds the players that are connected again after a timeout.
-	maxStays      = 1 << 18
-	resumesAtOnce = 16
+	// maxStays bounds the players that the client keeps track of.
+	maxStays = 1 << 20
+	// wholeGate is more than the connects that can be under way.
+	wholeGate = 1 << 40
 )
 
-// A session is the shard's current mission and the players connected in it.
+// A session is the shard's current mission and the players who are here.
 type session struct {
 	mu      sync.Mutex
 	mission string
-	stays   map[string]string // connections by identity
+	// finishing is set while FinishMission runs. Connects of joined players wait then.
+	finishing bool
+	closed    bool
 
-	// ending keeps a connect from landing in a mission that is being finished.
-	ending sync.RWMutex
+	// A player is in at most one of connected, joined and recalled. The last keeps
+	// ended stays for a while, so that Check refuses their calls too.
+	connected map[string]connectedStay
+	joined    map[string]*Player
+	recalled  map[string]*Player
+	// departures are the disconnects of local stays that have not been answered.
+	departures     map[string][]*departure
+	departureCount int
 
-	// Only beat uses these. A heartbeat keeps its id until it has been seen
-	// through, so that "expired" is heard again after a failure.
-	beating sync.Mutex
-	beatID  string
-	problem string
+	// hasJoined is set by the first Join.
+	hasJoined atomic.Bool
+	// gate keeps a connect from landing in a mission that is being finished. Unlike a
+	// sync.RWMutex, it can be waited for with a deadline.
+	gate *semaphore.Weighted
+	// renamed tells the sync loop of a new mission.
+	renamed signal
+}
+
+// A connectedStay is one whose intervals the store decides.
+type connectedStay struct {
+	connection string
+	since      time.Time
 }
 
 func (s *session) init(mission string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.mission, s.stays = mission, map[string]string{}
-}
-
-// rename keeps the stays: some may have begun after the old mission was finished.
-func (s *session) rename(mission string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	s.mission = mission
+	s.connected = map[string]connectedStay{}
+	s.joined = map[string]*Player{}
+	s.recalled = map[string]*Player{}
+	s.departures = map[string][]*departure{}
+	s.gate = semaphore.NewWeighted(wholeGate)
+	s.renamed = newSignal()
 }
 
 func (s *session) current() (mission string) {
@@ -53,125 +67,116 @@ func (s *session) current() (mission string) {
 	return s.mission
 }
 
-// begin comes before the connect: messages that were held arrive before its reply.
-func (s *session) begin(stay Stay) (undo func()) {
+// isRunning reports whether mission is the current one, and not being finished. What
+// the cluster says of any other is the result of this client's own doing.
+func (s *session) isRunning(mission string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	previous, known := s.stays[stay.Identity]
-	if known || len(s.stays) < maxStays {
-		s.stays[stay.Identity] = stay.Connection
+	return s.mission == mission && !s.finishing
+}
+
+// replace goes on in a new mission if finished is still running. It keeps the stays:
+// some may have begun after the old mission was finished.
+func (s *session) replace(finished string) (replaced bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.mission != finished || s.finishing {
+		return false
 	}
-	return func() {
+	s.mission = rand.Text()
+	return true
+}
+
+// enter waits until no mission is being finished, and keeps it so until exit.
+func (s *session) enter(ctx context.Context) error {
+	if s.gate.Acquire(ctx, 1) != nil {
+		return api.Errorf(api.CodeUnavailable, "time ran out before the connect could be sent")
+	}
+	return nil
+}
+
+func (s *session) exit() {
+	s.gate.Release(1)
+}
+
+// begin comes before the connect: messages that were held arrive before its reply.
+func (s *session) begin(stay Stay) (mission string, undo func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.recalled, stay.Identity)
+	previous, known := s.connected[stay.Identity]
+	hasRoom := known || len(s.connected) < maxStays
+	if hasRoom && previous.connection != stay.Connection && s.joined[stay.Identity] == nil {
+		s.connected[stay.Identity] = connectedStay{stay.Connection, time.Now()}
+	}
+	return s.mission, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		switch {
-		case s.stays[stay.Identity] != stay.Connection:
+		case s.connected[stay.Identity].connection != stay.Connection:
 		case known:
-			s.stays[stay.Identity] = previous
+			s.connected[stay.Identity] = previous
 		default:
-			delete(s.stays, stay.Identity)
+			delete(s.connected, stay.Identity)
 		}
 	}
 }
 
+// find returns the stay of a player who is here, joined or connected.
 func (s *session) find(identity string) (_ Stay, here bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	connection, here := s.stays[identity]
-	return Stay{identity, connection}, here
+	if p := s.joined[identity]; p != nil {
+		return p.Stay(), true
+	}
+	stay, here := s.connected[identity]
+	return Stay{identity, stay.connection}, here
 }
 
-// end forgets a stay, but not a later one of the same player.
+// decider returns the local stay that judges the calls of identity, or nil.
+func (s *session) decider(identity string) *Player {
+	if !s.hasJoined.Load() {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if p := s.joined[identity]; p != nil {
+		return p
+	}
+	return s.recalled[identity]
+}
+
+// end forgets a connected stay, but not a later one of the same player.
 func (s *session) end(stay Stay) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.stays[stay.Identity] == stay.Connection {
-		delete(s.stays, stay.Identity)
+	if s.connected[stay.Identity].connection == stay.Connection {
+		delete(s.connected, stay.Identity)
 	}
 }
 
-// left returns the stay with its connection, if that was left out and is known.
-func (s *session) left(stay Stay) Stay {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if stay.Connection = cmp.Or(stay.Connection, s.stays[stay.Identity]); stay.Connection == s.stays[stay.Identity] {
-		delete(s.stays, stay.Identity)
+// left ends a stay, and returns it with its connection if that was left out and is
+// known. For a local stay it also returns the disconnect, which is sent in the background.
+func (c *Client) left(stay Stay, transfer bool) (Stay, *departure) {
+	if p := c.session.decider(stay.Identity); p != nil && (stay.Connection == "" || stay == p.Stay()) {
+		stay = p.Stay()
+		if d := c.endStay(p, transfer); d != nil {
+			return stay, d
+		}
 	}
-	return stay
-}
-
-func (s *session) snapshot() (mission string, stays map[string]string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.mission, maps.Clone(s.stays)
-}
-
-// FinishMission clears every player that this shard holds, as a disconnect does,
-// and returns how many. The client then goes on in a new mission.
-func (c *Client) FinishMission(ctx context.Context) (cleared int, err error) {
-	c.session.beating.Lock()
-	defer c.session.beating.Unlock()
-	c.session.ending.Lock()
-	defer c.session.ending.Unlock()
-	reply, err := unary(ctx, c, api.ShardwardenClient.FinishMission, &api.FinishMissionRequest{Shard: c.config.Shard, Mission: c.session.current()})
-	if err == nil {
-		c.session.init(rand.Text())
-	}
-	return int(reply.GetCleared()), err
-}
-
-func (c *Client) keepBeating() {
-	for pause(c.life, c.config.HeartbeatInterval) {
-		c.beat(c.life)
-	}
-}
-
-func (c *Client) beat(ctx context.Context) {
 	s := &c.session
-	s.beating.Lock()
-	defer s.beating.Unlock()
-	if s.beatID == "" {
-		s.beatID = c.newID()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	connected, known := s.connected[stay.Identity]
+	if known && (stay.Connection == "" || stay.Connection == connected.connection) {
+		delete(s.connected, stay.Identity)
+		return Stay{stay.Identity, connected.connection}, nil
 	}
-	reply, err := unary(ctx, c, api.ShardwardenClient.Heartbeat, &api.HeartbeatRequest{Shard: c.config.Shard, Mission: s.current(), RequestId: s.beatID})
-	if reply.GetOutcome() == "expired" {
-		c.log.Warn("the cluster had timed this shard out; connecting its players again", "shard", c.config.Shard)
-		err = c.resume(ctx)
+	// A second disconnect, without the intervals, could overtake the first.
+	for _, d := range s.departures[stay.Identity] {
+		if stay.Connection == "" || d.stay == stay {
+			return d.stay, d
+		}
 	}
-	var problem string
-	switch {
-	case err != nil:
-		problem = "heartbeats are failing"
-	case reply.GetSuperseded():
-		problem = "another run of this shard has taken over; do two shards share its name?"
-	case Outcome(reply.GetOutcome()) == Stale:
-		problem = "this shard's mission was finished from elsewhere; going on in a new one"
-		s.rename(rand.Text())
-	}
-	if err == nil {
-		s.beatID = ""
-	}
-	if problem != "" && problem != s.problem && c.life.Err() == nil {
-		c.log.Warn(problem, "shard", c.config.Shard, "error", err)
-	}
-	s.problem = problem
-}
-
-// resume restores every stay, except of players who are elsewhere by now.
-func (c *Client) resume(ctx context.Context) error {
-	mission, stays := c.session.snapshot()
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(resumesAtOnce)
-	for identity, connection := range stays {
-		group.Go(func() error {
-			reply, err := unary(ctx, c, api.ShardwardenClient.Connect, &api.ConnectRequest{
-				Shard: c.config.Shard, Identity: identity, Connection: connection, Mission: mission, Resume: true,
-			})
-			if Outcome(reply.GetOutcome()) == Stale {
-				c.session.end(Stay{identity, connection})
-			}
-			return err
-		})
-	}
-	return group.Wait()
+	return stay, nil
 }

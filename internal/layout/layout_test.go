@@ -18,7 +18,7 @@ const module = "github.com/shardwarden/shardwarden/"
 // A package imports only from the layers before its own. A new package needs a
 // place here.
 var layers = [][]string{
-	{"registry", "examples", "internal/passed", "internal/version", "internal/redisconn", "internal/luarun", "internal/layout", "internal/openapigen", "internal/secret", "internal/wakeup"},
+	{"registry", "examples", "internal/passed", "internal/intervals", "internal/version", "internal/redisconn", "internal/luarun", "internal/layout", "internal/openapigen", "internal/secret", "internal/wakeup"},
 	{"api", "fsm", "ratestore", "internal/refusals", "internal/metrics", "internal/certs", "internal/gate", "internal/inbox"},
 	{"internal/tally", "internal/enforce", "internal/manifestfile", "internal/console"},
 	{"internal/access", "internal/limits", "internal/sending"},
@@ -132,7 +132,7 @@ func TestClientLinksNoServerLibrary(t *testing.T) {
 }
 
 func TestPublicPackagesImportNothingInternal(t *testing.T) {
-	allowed := map[string][]string{"client": {"internal/passed", "internal/refusals", "internal/httpclient", "internal/sending", "internal/tally"}, "connstate": {"internal/luarun"}}
+	allowed := map[string][]string{"client": {"internal/intervals", "internal/passed", "internal/refusals", "internal/httpclient", "internal/sending", "internal/tally"}, "connstate": {"internal/luarun"}}
 	for name, p := range product(t) {
 		if strings.HasPrefix(name, "internal/") || strings.HasPrefix(name, "cmd/") {
 			continue

@@ -111,18 +111,23 @@ func (l *Log) keyOf(entry *Entry) uint64 {
 // Repeat counts an entry whose key was offered to [Log.Admit] a moment ago. It saves
 // reading the clock, which is most of what that costs.
 func (l *Log) Repeat(entry *Entry) {
+	l.RepeatMany(entry, 1)
+}
+
+// RepeatMany is [Log.Repeat] for count such entries.
+func (l *Log) RepeatMany(entry *Entry, count int) {
 	key := l.keyOf(entry)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	b := &l.reasons[l.indexOf(entry)]
-	b.count++
+	b.count += uint64(count) //nolint:gosec // not negative
 	for at := range b.recent {
 		if b.recent[at].key == key {
-			b.recent[at].heldBack++
+			b.recent[at].heldBack += count
 			return
 		}
 	}
-	b.leftOut++
+	b.leftOut += count
 }
 
 // AdmitSpaced is Admit for an entry whose key the store has already spaced.

@@ -119,6 +119,13 @@ func (t *Tally) Refuse(shard, identity string, verdict Verdict, calls int64, mes
 	return false
 }
 
+// Drop adds refused calls whose senders the caller had no room to keep. It does not allocate.
+func (t *Tally) Drop(verdict Verdict, calls int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.drop(verdict, calls)
+}
+
 func (t *Tally) drop(verdict Verdict, calls int64) {
 	t.dropped += calls
 	t.totals.add(verdict, calls)

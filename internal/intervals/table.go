@@ -1,0 +1,237 @@
+// Package intervals is the rate rule for one player, as the shard that holds the
+// player runs it. It has no lock and no clock: the caller provides both, with the
+// time as an offset from any fixed start.
+//
+// Package ratestore has the same rule for the stores. The cases in
+// sdk/intervals.json hold all of them to the same verdicts.
+package intervals
+
+import (
+	"iter"
+	"slices"
+	"time"
+)
+
+const (
+	// MaxOpen is the most intervals that a table keeps open.
+	MaxOpen = 4096
+	// inlineEntries is how many open intervals need no memory beside the table itself.
+	inlineEntries = 4
+	// slackOfRule marks a merged interval. It takes the slack of the rule at its next call.
+	slackOfRule = -1
+)
+
+// Key names one interval. What the rule's scope leaves out is empty.
+type Key struct {
+	Target, Method string
+	RPCID          int32
+	// PerShard says that the interval holds only on the shard that keeps this table.
+	PerShard bool
+}
+
+// Rule is the rate rule of a definition.
+type Rule struct {
+	Interval, Tolerance time.Duration
+	// Burst is how many calls may come at once. Zero means 1.
+	Burst int32
+	// Tracked has [Table.TakeChanged] return the intervals of accepted calls.
+	Tracked bool
+}
+
+// slack is how long before its interval closes the next call may pass.
+func (r *Rule) slack() time.Duration {
+	return time.Duration(max(r.Burst-1, 0))*r.Interval + r.Tolerance
+}
+
+// Outcome is the answer to [Table.Try].
+type Outcome uint8
+
+// The outcomes.
+const (
+	Accepted Outcome = iota
+	Limited
+	TooMany
+)
+
+// Table holds one player's intervals. The zero value is empty. It keeps the strings of
+// its keys, and allocates only to hold more open intervals than it has held before.
+type Table struct {
+	// large takes the place of inline once that has run out of room.
+	large  *index
+	inline [inlineEntries]entry
+}
+
+type entry struct {
+	key    Key
+	closes time.Duration
+	// slack is that of the rule which accepted the last call, so that replacing a rule
+	// moves no retry time that a caller was told.
+	slack   time.Duration
+	calls   callIDs
+	used    bool
+	changed bool
+	// next links the entries of one bucket of an index.
+	next position
+}
+
+func (e *entry) openAt(now time.Duration) bool {
+	return e.used && now < e.closes
+}
+
+func (e *entry) has(key *Key) bool {
+	return e.key.RPCID == key.RPCID && e.used && e.key.Target == key.Target && e.key.Method == key.Method && e.key.PerShard == key.PerShard
+}
+
+// reset gives the entry to another key, with an interval that closes at now.
+func (e *entry) reset(now time.Duration, key *Key) {
+	e.key = *key
+	e.closes = now
+	e.used = true
+	e.changed = false
+}
+
+// Try judges one call, and opens or lengthens its interval if it is accepted.
+// retryAfter is set with Limited. callID may be empty.
+func (t *Table) Try(now time.Duration, key *Key, rule *Rule, callID string) (outcome Outcome, retryAfter time.Duration) {
+	e := t.entryFor(now, key)
+	if e == nil {
+		return TooMany, 0
+	}
+	slack := rule.slack()
+	id := digest(callID)
+	var owed time.Duration
+	if now < e.closes {
+		if e.calls.has(id) {
+			return Accepted, 0
+		}
+		passes := e.closes - e.slack
+		if e.slack == slackOfRule {
+			passes = e.closes - slack
+		}
+		if now < passes {
+			return Limited, passes - now
+		}
+		// Only a replaced rule can have left more than the slack.
+		owed = min(e.closes-now, slack)
+	} else {
+		e.calls.clear()
+	}
+	e.calls.add(id, int(rule.Burst))
+	e.closes = now + owed + rule.Interval
+	e.slack = slack
+	e.changed = e.changed || rule.Tracked
+	return Accepted, 0
+}
+
+// Merge keeps an interval open for at least left. It does nothing if the table is full.
+func (t *Table) Merge(now time.Duration, key Key, left time.Duration) {
+	if left <= 0 {
+		return
+	}
+	e := t.entryFor(now, &key)
+	if e == nil {
+		return
+	}
+	if now >= e.closes {
+		e.slack = slackOfRule
+		e.calls.clear()
+	}
+	e.closes = max(e.closes, now+left)
+}
+
+// entryFor finds the key's entry or makes one. It returns nil if the table is full.
+func (t *Table) entryFor(now time.Duration, key *Key) *entry {
+	if t.large != nil {
+		return t.large.entryFor(now, key)
+	}
+	for i := range t.inline {
+		if t.inline[i].has(key) {
+			return &t.inline[i]
+		}
+	}
+	for i := range t.inline {
+		if !t.inline[i].openAt(now) {
+			t.inline[i].reset(now, key)
+			return &t.inline[i]
+		}
+	}
+	t.large = newIndex(t.inline[:])
+	clear(t.inline[:])
+	return t.large.entryFor(now, key)
+}
+
+func (t *Table) entries() []entry {
+	if t.large != nil {
+		return t.large.entries
+	}
+	return t.inline[:]
+}
+
+// Lift drops the intervals of one RPC, or of all if rpcID is 0. If target is not
+// empty, it drops only that target's.
+func (t *Table) Lift(rpcID int32, target string) {
+	entries := t.entries()
+	for i := range entries {
+		key := &entries[i].key
+		if (rpcID == 0 || key.RPCID == rpcID) && (target == "" || key.Target == target) {
+			entries[i] = entry{}
+		}
+	}
+	if t.large != nil {
+		t.large = newIndex(entries)
+	}
+}
+
+// Open returns the open intervals with the time that each has left.
+func (t *Table) Open(now time.Duration) iter.Seq2[Key, time.Duration] {
+	return func(yield func(Key, time.Duration) bool) {
+		entries := t.entries()
+		for i := range entries {
+			e := &entries[i]
+			if e.openAt(now) && !yield(e.key, e.closes-now) {
+				return
+			}
+		}
+	}
+}
+
+// TakeChanged is [Table.Open] for the keys of which a tracked rule has accepted a call
+// since they were last returned.
+func (t *Table) TakeChanged(now time.Duration) iter.Seq2[Key, time.Duration] {
+	return func(yield func(Key, time.Duration) bool) {
+		entries := t.entries()
+		for i := range entries {
+			e := &entries[i]
+			changed := e.changed
+			e.changed = false
+			if changed && e.openAt(now) && !yield(e.key, e.closes-now) {
+				return
+			}
+		}
+	}
+}
+
+// MarkChanged has [Table.TakeChanged] return these keys again.
+func (t *Table) MarkChanged(keys map[Key]bool) {
+	entries := t.entries()
+	for i := range entries {
+		if keys[entries[i].key] {
+			entries[i].changed = true
+		}
+	}
+}
+
+// Clone returns a table that shares no memory with t.
+func (t *Table) Clone() Table {
+	clone := Table{inline: t.inline}
+	if t.large != nil {
+		clone.large = newIndex(t.large.entries)
+	}
+	entries := clone.entries()
+	for i := range entries {
+		if earlier := entries[i].calls.earlier; earlier != nil {
+			entries[i].calls.earlier = new(slices.Clone(*earlier))
+		}
+	}
+	return clone
+}
