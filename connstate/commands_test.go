@@ -15,15 +15,22 @@ import (
 // A command is one line of a transcript: "VERB [SHARD [IDENTITY [MODULE]]]" and
 // then options, each "name=value" or "+name". A word of "-" is empty.
 //
-//	check       rpc= target= method= id= for= burst= +survives +any_target +per_shard
-//	connect     conn= mission= claim=A,B id= +fresh +resume
-//	disconnect  conn= id= +transfer
+//	check, take_back    rpc= target= method= id= for= burst= tolerance= +survives +any_target +per_shard
+//	connect     conn= mission= claim=A,B id= age= carry= +fresh +resume +local +seen
+//	disconnect  conn= id= carry= +transfer +seen
+//	opened      conn= carry= +seen
+//	lift        rpc= target= id= +all; its shard is "-", and its module that of a mark
+//	locate      its shard is "-"
+//	notices     +new (only those after the last read) +once
 //	should_send, mark_sent, claim, release    conn= id= request=
 //	finish      mission= +crash
 //	heartbeat   mission= id= +crash
 //	finish_all, shards
 //	wait SPAN   time passes while no node runs
 //	tend SPAN   time passes while a node runs
+//
+// carry lists intervals as RPC/TARGET/LEFT, with commas. +seen says that the stay has
+// applied every lift. A heartbeat with +echo sends the checkpoint of the one before.
 type command struct {
 	verb, shard, identity, module string
 	options                       map[string]string
@@ -81,15 +88,22 @@ func (w *world) carryOut(c command) ([]string, error) {
 		return nil, nil
 	case "check":
 		return w.check(c)
+	case "take_back":
+		return nil, w.TakeBack(w.ctx, w.attempt(c))
 	case "connect":
-		arrival, err := w.Connect(w.ctx, connstate.Connect{
-			Stay: c.stay(), Mission: c.take("mission"), FreshClient: c.take("fresh") != "", Resume: c.take("resume") != "",
-			Claim: strings.FieldsFunc(c.take("claim"), func(r rune) bool { return r == ',' }), RequestID: c.take("id"),
-		})
-		return []string{string(arrival.Outcome), labelled("from", arrival.From), labelled("send", strings.Join(arrival.Send, ","))}, err
+		return w.connect(c)
 	case "disconnect":
-		outcome, err := w.Disconnect(w.ctx, connstate.Disconnect{Stay: c.stay(), Transfer: c.take("transfer") != "", RequestID: c.take("id")})
+		outcome, err := w.Disconnect(w.ctx, connstate.Disconnect{
+			Stay: c.stay(), Transfer: c.take("transfer") != "", RequestID: c.take("id"), Carried: new(w.carried(c)),
+		})
 		return []string{string(outcome)}, err
+	case "opened":
+		return nil, w.WriteOpened(w.ctx, c.stay(), w.carried(c))
+	case "lift":
+		return w.lift(c)
+	case "locate":
+		found, err := w.Locate(w.ctx, c.identity)
+		return []string{cmp.Or(found[0].Holder, "nowhere")}, err
 	case "should_send", "mark_sent", "claim", "release":
 		result, err := w.Mark(w.ctx, connstate.Mark{Stay: c.stay(), Action: connstate.MarkAction(c.verb), Module: c.module, ClaimID: c.take("id"), RequestID: c.take("request")})
 		words := map[connstate.MarkResult]string{{}: "ok", {Send: true}: "send", {Stale: true}: "stale"}
@@ -102,19 +116,29 @@ func (w *world) carryOut(c command) ([]string, error) {
 	}
 }
 
-func (w *world) check(c command) ([]string, error) {
-	rpcID, err := strconv.ParseInt(cmp.Or(c.take("rpc"), "1"), 10, 32)
+func (w *world) number(text string) int32 {
+	number, err := strconv.ParseInt(text, 10, 32)
 	testkit.Must(w.t, err)
-	burst, err := strconv.ParseInt(cmp.Or(c.take("burst"), "0"), 10, 32)
-	testkit.Must(w.t, err)
-	result := w.open(ratestore.Attempt{
-		Shard: c.shard, Identity: c.identity, RPCID: int32(rpcID), Target: c.take("target"), CallID: c.take("id"),
+	return int32(number)
+}
+
+func (w *world) attempt(c command) ratestore.Attempt {
+	return ratestore.Attempt{
+		Shard: c.shard, Identity: c.identity, RPCID: w.number(cmp.Or(c.take("rpc"), "1")), Target: c.take("target"), CallID: c.take("id"),
 		Interval: w.span(cmp.Or(c.take("for"), "1h")), SurvivesDisconnect: c.take("survives") != "",
-		Method: c.take("method"), Burst: int32(burst), AnyTarget: c.take("any_target") != "", PerShard: c.take("per_shard") != "",
-	})[0]
+		Method: c.take("method"), Burst: w.number(cmp.Or(c.take("burst"), "0")), Tolerance: w.span(cmp.Or(c.take("tolerance"), "0")),
+		AnyTarget: c.take("any_target") != "", PerShard: c.take("per_shard") != "",
+	}
+}
+
+func (w *world) check(c command) ([]string, error) {
+	result := w.open(w.attempt(c))[0]
 	words := []string{[]string{"failed", "accepted", "limited", "too_many"}[result.Outcome]}
 	if result.Outcome == ratestore.Limited {
 		words = append(words, result.RetryAfter.String())
+	}
+	if result.Blind {
+		words = append(words, "blind")
 	}
 	if result.Warn {
 		words = append(words, fmt.Sprint("warn=", result.HeldBack))
@@ -145,8 +169,15 @@ func (w *world) onShards(c command) (words []string, err error) {
 		cleared, err := store.FinishAll(w.ctx)
 		return []string{fmt.Sprint("cleared=", cleared)}, err
 	case "heartbeat":
-		outcome, finishes, err := store.Heartbeat(w.ctx, connstate.Heartbeat{Shard: c.shard, Mission: c.take("mission"), RequestID: c.take("id")})
-		return append([]string{string(outcome)}, describe(finishes)...), err
+		beat := connstate.Heartbeat{Shard: c.shard, Mission: c.take("mission"), RequestID: c.take("id")}
+		if c.take("echo") != "" {
+			beat.Checkpoint = w.checkpoint
+		}
+		answer, err := store.CheckIn(w.ctx, beat)
+		w.checkpoint = answer.Checkpoint
+		return append([]string{string(answer.Outcome)}, describe(answer.Finished)...), err
+	case "notices":
+		return w.notices(c)
 	case "tend":
 		for left := w.span(c.shard); left > 0 && err == nil; left -= 2 * time.Second {
 			w.wait(min(left, 2*time.Second))

@@ -16,6 +16,11 @@ func (s *Store) SetClock(now func() time.Duration) {
 	}
 }
 
+// ForgetEpoch has the next heartbeat ask a Redis Cluster's slots, as it would a second later.
+func (s *Store) ForgetEpoch() {
+	s.backend.(*redisBackend).epochs.askedAt = time.Time{}
+}
+
 // Crashing returns the store as a node has it that dies when it comes to clear
 // identities.
 func (s *Store) Crashing() *Store {

@@ -51,3 +51,19 @@ func TestBurstsOfFormat1AreStillRead(t *testing.T) {
 			check eu p1 burst=3 => limited 59m59s warn=0`)
 	})
 }
+
+func TestLocalStaysOfFormat2AreStillRead(t *testing.T) {
+	eachBackend(t, redisBackends, func(t *testing.T, w *world) {
+		testkit.RestoreRedis(t, w.client, "testdata/format2.txt", w.prefix)
+		w.play(`
+			connect us p1 conn=2 +local id=request => moved from=eu pending
+			check us p1 rpc=4 for=1ms => accepted blind
+			check eu tolerant for=1m tolerance=10s => limited 50s...
+			notices eu => recall(p1/1)
+			notices us +once => lift(p1/2,2/)
+			disconnect eu p1 conn=1 +transfer carry=2//1h,3//1s => stale
+			connect us p1 conn=2 +local id=request => moved from=eu complete open=1//59m59.996s,3//1s
+			connect us resumed conn=2 +resume age=1m => moved from=eu pending
+			locate - late => nowhere`)
+	})
+}

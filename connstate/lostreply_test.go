@@ -68,7 +68,16 @@ func TestLostRepliesChangeNoAnswer(t *testing.T) {
 		check eu p2 => accepted
 		check us p3 => accepted
 		finish eu mission=m2 => cleared=2
-		finish_all => cleared=1`
+		finish_all => cleared=1
+		connect eu p4 conn=1 +local => new
+		connect us p4 conn=2 +local id=r => moved from=eu pending
+		notices eu => recall(p4/1)
+		lift - p4 rpc=2 => intervals=0 marks=0 holder=us
+		disconnect eu p4 conn=1 +transfer carry=1//1s,2//1s => stale
+		connect us p4 conn=2 +local id=r => moved from=eu complete open=1//1s
+		notices us => lift(p4/2,2/)
+		finish us => cleared=1
+		notices us => finished(p4/2)`
 	proxy := testkit.Proxy(t, testkit.Redis(t).Address())
 	client, err := redisconn.Open(t.Context(), redisconn.Config{URL: "redis://" + proxy.Address(), Timeout: patience})
 	testkit.Must(t, err)

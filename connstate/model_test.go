@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 )
 
@@ -15,9 +14,15 @@ import (
 type model struct {
 	now     time.Duration
 	players map[string]*player
-	// endedAt is by identity, shard and connection; finishedAt by shard and mission.
-	endedAt    map[[3]string]time.Duration
-	finishedAt map[[2]string]time.Duration
+	shards  map[string]*modelShard
+	// endedAt is by identity, shard and connection.
+	endedAt  map[[3]string]time.Duration
+	receipts map[string]modelReceipt
+}
+
+type modelReceipt struct {
+	answer string
+	at     time.Duration
 }
 
 type player struct {
@@ -26,6 +31,17 @@ type player struct {
 	since, transitEnds          time.Duration
 	marks                       map[string]string
 	intervals                   map[[4]string]*modelInterval
+	// late is set if the holder got the player after it had disconnected them.
+	late bool
+	stay modelStay
+	// past is all that a logout leaves, beside intervals that survive it.
+	past modelPast
+}
+
+type modelPast struct {
+	leftShard string
+	leftAt    time.Duration
+	debts     []modelStay
 }
 
 type modelInterval struct {
@@ -36,7 +52,7 @@ type modelInterval struct {
 }
 
 func newModel() *model {
-	return &model{players: map[string]*player{}, endedAt: map[[3]string]time.Duration{}, finishedAt: map[[2]string]time.Duration{}}
+	return &model{now: epoch, players: map[string]*player{}, shards: map[string]*modelShard{}, endedAt: map[[3]string]time.Duration{}, receipts: map[string]modelReceipt{}}
 }
 
 func (m *model) do(line string) string {
@@ -58,8 +74,10 @@ func (m *model) do(line string) string {
 			*m = *newModel()
 		}
 		return ""
-	case "finish", "finish_all":
-		return m.finish(c)
+	case "finish", "finish_all", "heartbeat":
+		m.now += time.Millisecond
+		defer func() { m.now += time.Millisecond }()
+		return m.onShard(c)
 	}
 	name := cmp.Or(c.identity, "singleplayer on "+c.shard)
 	if m.players[name] == nil {
@@ -68,13 +86,46 @@ func (m *model) do(line string) string {
 	switch p := m.players[name]; c.verb {
 	case "check":
 		return m.check(p, c)
+	case "take_back":
+		return m.takeBack(p, c)
+	case "locate":
+		if p.holder == "" || p.late {
+			return "nowhere"
+		}
+		return p.holder
 	case "connect":
-		return m.connect(p, c)
+		return m.handOver(p, c, m.once(c, c.options["id"], func() string { return m.connect(p, c) }))
 	case "disconnect":
-		return m.disconnect(p, c)
-	default:
+		return m.once(c, c.options["id"], func() string { return m.disconnect(p, c) })
+	case "opened":
+		m.takeFrom(p, c, p.stayNamed(c))
+		return ""
+	case "lift":
+		return m.once(c, c.options["id"], func() string { return m.lift(p, c) })
+	case "should_send":
 		return m.mark(p, c)
+	default:
+		return m.once(c, c.options["request"], func() string { return m.mark(p, c) })
 	}
+}
+
+// once gives a request that is repeated within 30 seconds its first answer.
+func (m *model) once(c command, requestID string, answer func() string) string {
+	name := fmt.Sprintf("%q", []string{c.verb, c.shard, c.identity, c.module, c.options["conn"], c.options["rpc"], c.options["target"], c.options["all"], requestID})
+	receipt, known := m.receipts[name]
+	if requestID == "" || !known || m.now-receipt.at >= 30*time.Second {
+		receipt = modelReceipt{answer(), m.now}
+		m.receipts[name] = receipt
+	}
+	return receipt.answer
+}
+
+func (m *model) logOut(identity string, p *player) {
+	m.end(identity, p.holder, p.connection)
+	if p.connected {
+		p.past.leftShard, p.past.leftAt = p.holder, m.now
+	}
+	p.clear()
 }
 
 func (p *player) clear() {
@@ -82,12 +133,13 @@ func (p *player) clear() {
 		interval.quietUntil = 0
 		return !interval.survives
 	})
-	*p = player{marks: map[string]string{}, intervals: p.intervals}
+	*p = player{marks: map[string]string{}, intervals: p.intervals, past: p.past}
 }
 
 func (m *model) changed(p *player, shard string) {
 	if !p.connected && p.transitEnds == 0 && p.holder != shard {
 		p.holder, p.since = shard, m.now
+		p.late = p.past.leftShard == shard && m.now-p.past.leftAt < 10*time.Minute
 	}
 }
 
@@ -100,7 +152,7 @@ func (m *model) namesEnded(c command) bool {
 	return ended && c.options["conn"] != "" && m.now-at < 10*time.Minute
 }
 
-func (m *model) check(p *player, c command) string {
+func keyOf(c command) [4]string {
 	key := [4]string{c.options["rpc"], c.options["target"], c.options["method"]}
 	if c.options["any_target"] != "" {
 		key[1] = ""
@@ -108,21 +160,34 @@ func (m *model) check(p *player, c command) string {
 	if c.options["per_shard"] != "" {
 		key[3] = c.shard
 	}
+	return key
+}
+
+func spanOf(c command, option string) time.Duration {
+	span, _ := time.ParseDuration(c.options[option])
+	return span
+}
+
+func (m *model) check(p *player, c command) string {
+	key, accepted := keyOf(c), "accepted"
+	if p.stay.awaits || (p.connected && p.stay.local && p.holder != c.shard) {
+		accepted += " blind"
+	}
 	last, id := cmp.Or(p.intervals[key], &modelInterval{}), c.options["id"]
 	if m.now >= last.closes {
 		last.closes, last.accepted = m.now, nil
 	}
 	switch {
 	case id != "" && slices.Contains(last.accepted, id):
-		return "accepted"
+		return accepted
 	case m.now >= last.opens:
-		length, _ := time.ParseDuration(c.options["for"])
+		length := spanOf(c, "for")
 		burst, _ := strconv.Atoi(cmp.Or(c.options["burst"], "1"))
-		whole := time.Duration(burst) * length
-		closes, accepted := min(last.closes+length, m.now+whole), append([]string{id}, last.accepted...)
-		p.intervals[key] = &modelInterval{closes - whole + length, closes, last.quietUntil, accepted[:min(burst, len(accepted))], c.options["survives"] != ""}
+		whole := time.Duration(burst)*length + spanOf(c, "tolerance")
+		closes, ids := min(last.closes+length, m.now+whole), append([]string{id}, last.accepted...)
+		p.intervals[key] = &modelInterval{closes - whole + length, closes, last.quietUntil, ids[:min(burst, len(ids))], c.options["survives"] != ""}
 		m.changed(p, c.shard)
-		return "accepted"
+		return accepted
 	case m.now < last.quietUntil:
 		return fmt.Sprint("limited ", last.opens-m.now)
 	default:
@@ -143,12 +208,18 @@ func (m *model) connect(p *player, c command) string {
 	case connection != "" && connection == p.connection:
 		answer, keepMarks = "unchanged", true
 	}
-	if answer != "unchanged" {
-		if p.connected {
-			m.end(c.identity, p.holder, p.connection)
+	began := m.now
+	if c.options["resume"] != "" {
+		began -= spanOf(c, "age")
+		isNewer := began != m.now && began > p.stay.began
+		if answer != "new" && answer != "unchanged" && !isNewer {
+			return "stale"
 		}
-		*p = player{c.shard, connection, c.options["mission"], true, m.now, 0, p.marks, p.intervals}
 	}
+	if answer != "unchanged" {
+		m.beginStay(p, c, began)
+	}
+	p.stay.local = c.options["local"] != ""
 	if !keepMarks {
 		clear(p.marks)
 	}
@@ -164,15 +235,19 @@ func (m *model) disconnect(p *player, c command) string {
 	named := c.options["conn"]
 	if p.holder != c.shard || p.transitEnds != 0 || (named != "" && named != p.connection) {
 		m.end(c.identity, c.shard, named)
+		m.pay(p, c)
 		return "stale"
 	}
-	m.end(c.identity, c.shard, p.connection)
-	if c.options["transfer"] != "" {
-		p.connected, p.transitEnds = false, m.now+2*time.Minute
-		return "in_transit"
+	if c.options["transfer"] == "" {
+		m.logOut(c.identity, p)
+		return "cleared"
 	}
-	p.clear()
-	return "cleared"
+	m.end(c.identity, c.shard, p.connection)
+	if p.stay.local {
+		m.takeFrom(p, c, &p.stay)
+	}
+	p.connected, p.late, p.transitEnds, p.stay.began = false, false, m.now+2*time.Minute, p.since
+	return "in_transit"
 }
 
 func (m *model) mark(p *player, c command) string {
@@ -195,22 +270,15 @@ func (m *model) mark(p *player, c command) string {
 	return "ok"
 }
 
-func (m *model) finish(c command) string {
-	m.now += time.Millisecond
-	mission := c.options["mission"]
-	run := [2]string{c.shard, mission}
-	if m.finishedAt[run] == 0 || mission == "" {
-		m.finishedAt[run] = m.now
+func (m *model) takeBack(p *player, c command) string {
+	last := p.intervals[keyOf(c)]
+	if last == nil || m.now >= last.closes || len(last.accepted) == 0 || last.accepted[0] != c.options["id"] {
+		return ""
 	}
-	cleared := 0
-	for identity, p := range m.players {
-		held := p.holder != "" && p.transitEnds == 0 && (p.holder == c.shard || strings.HasSuffix(c.verb, "_all"))
-		if held && (mission == "" || mission == p.mission || (p.mission == "" && p.since < m.finishedAt[run])) {
-			m.end(identity, p.holder, p.connection)
-			p.clear()
-			cleared++
-		}
+	undone := spanOf(c, "for")
+	if last.opens == last.closes {
+		undone = last.closes - m.now
 	}
-	m.now += time.Millisecond
-	return fmt.Sprint("cleared=", cleared)
+	last.opens, last.closes, last.accepted = last.opens-undone, last.closes-undone, last.accepted[1:]
+	return ""
 }

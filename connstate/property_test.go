@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 )
@@ -14,10 +15,21 @@ var templates = []string{
 	"check eu|us p1 rpc=1 for=500ms|for=1h |+survives",
 	"check eu|us p1 rpc=1 ||id=a|id=b|id=c for=500ms|for=1h burst=2|burst=3 |+survives",
 	"check eu|us p1 rpc=1 |target=t |method=t for=1h |burst=2 |+any_target|+per_shard",
-	"connect eu|us p1|p1|p2 |conn=1|conn=2|conn=3|conn=4 |mission=m1|mission=m2 |claim=A|claim=B |+fresh",
-	"disconnect eu|us p1|p1|p2 ||conn=1|conn=2 |+transfer",
-	"should_send|mark_sent eu|us p1|p1|p2 A|B ||conn=1|conn=2",
-	"claim|release eu|us p1|p1|p2 A|B ||conn=1|conn=2 |id=a|id=b",
+	"check eu|us p1 rpc=1 |id=a|id=b for=500ms tolerance=1ms|tolerance=499ms |burst=2",
+	"take_back eu p1 rpc=1 id=a|id=b for=500ms|for=1h",
+	"connect eu|us p1|p1|p2 |conn=1|conn=2|conn=3|conn=4 |mission=m1|mission=m2 |claim=A|claim=B |+fresh |id=r",
+	"connect eu|us p1 |conn=1|conn=2 +resume |age=1s|age=1h |id=r",
+	"connect eu|us p1 conn=1|conn=2|conn=3|conn=4 +local |id=r",
+	"connect eu|us p1 conn=1|conn=2|conn=3|conn=4 +local +resume |age=1s carry=1//5s|carry=2/t/1h |+seen |id=r",
+	"disconnect eu|us p1|p1|p2 ||conn=1|conn=2 |+transfer |id=r",
+	"disconnect eu|us p1 conn=1|conn=2|conn=3|conn=4 |+transfer carry=1//5s|carry=1//1h,2/t/1m |+seen |id=r",
+	"opened eu|us p1 conn=1|conn=2|conn=3|conn=4 carry=1//5s|carry=1//1h,2/t/1m |+seen",
+	"lift - p1 |A rpc=1|rpc=2|+all |id=r",
+	"lift - p1 rpc=1|rpc=2 target=t",
+	"should_send|mark_sent eu|us p1|p1|p2 A|B ||conn=1|conn=2 |request=r",
+	"claim|release eu|us p1|p1|p2 A|B ||conn=1|conn=2 |id=a|id=b |request=r",
+	"locate - p1|p2",
+	"heartbeat eu|us |mission=m1|mission=m2",
 	// No run is long enough for the shorter waits to add up to a day.
 	"wait 1ms|499ms|500ms|5s|1m|2m|10m|25h",
 	"finish eu|us |mission=m1|mission=m2",
@@ -34,6 +46,7 @@ func TestBackendsAgreeWithTheModel(t *testing.T) {
 			client := sharedClient(t, backend)
 			rapid.Check(t, func(r *rapid.T) {
 				rules, memory, redis := newModel(), worldOn(t, nil), worldOn(t, client)
+				redis.ageEvery = time.Second // receipts must expire on time
 				defer redis.empty()
 				r.Repeat(map[string]func(*rapid.T){"step": func(r *rapid.T) {
 					line := commandLines.Draw(r, "line")

@@ -29,7 +29,10 @@ var everyKindOfKey = crowdOf("{p6}") + `
 	disconnect {eu} {p3} +transfer => in_transit
 	disconnect {eu} {p4} conn={1} => stale
 	check {asia} {p5} => accepted
-	finish {asia} mission={m1} => cleared=1`
+	finish {asia} mission={m1} => cleared=1
+	connect {eu} {p7} conn={1} +local => new
+	connect {us} {p7} conn={2} +local => moved from={eu} pending
+	lift - {p7} +all => intervals=0 marks=0 holder={us}`
 
 func TestKeysArePrefixedTaggedAndExpire(t *testing.T) {
 	eachBackend(t, redisBackends, func(t *testing.T, w *world) {

@@ -95,6 +95,11 @@ type world struct {
 
 	now, agedAt time.Duration
 	calls       atomic.Int64
+	// ageEvery is how far Redis's keys may lag behind the clock.
+	ageEvery time.Duration
+	// These are from the last heartbeat, and the last read of notices.
+	checkpoint string
+	cursor     int64
 }
 
 func newWorld(t *testing.T, backend string) *world {
@@ -110,7 +115,7 @@ func newWorld(t *testing.T, backend string) *world {
 func worldOn(t *testing.T, client redis.UniversalClient) *world {
 	w := &world{
 		t: t, ctx: context.WithoutCancel(t.Context()), client: client,
-		prefix: fmt.Sprint("w", servers.worlds.Add(1)), now: epoch, agedAt: epoch,
+		prefix: fmt.Sprint("w", servers.worlds.Add(1)), now: epoch, agedAt: epoch, ageEvery: 10 * time.Second,
 	}
 	config := connstate.Config{Prefix: w.prefix, Timeout: patience}
 	if w.Store = connstate.NewMemory(config); client != nil {
@@ -136,7 +141,7 @@ func eachBackend(t *testing.T, backends []string, test func(*testing.T, *world))
 func (w *world) wait(span time.Duration) {
 	w.now += span
 	age := w.now - w.agedAt
-	if w.client == nil || age < 10*time.Second {
+	if w.client == nil || age < w.ageEvery {
 		return
 	}
 	w.agedAt = w.now

@@ -62,7 +62,7 @@ var macros = template.FuncMap{
 	"pad": func(size int, text string) string { return text + strings.Repeat(" ", size-len(text)) },
 }
 
-var varying = regexp.MustCompile(`(127\.0\.0\.1:)\d+|("(?:cluster_id|store_owner|version|state_hash)":")[^"]+|("retry_after_ms":|"applied_index":)[1-9]\d*|\d+( ms of)`)
+var varying = regexp.MustCompile(`(127\.0\.0\.1:)\d+|("(?:cluster_id|store_owner|version|state_hash|checkpoint|cursor)":")[^"]+|("retry_after_ms":|"left_ms":|"number":|"applied_index":)[1-9]\d*|\d+( ms of)`)
 
 func play(t *testing.T, address, script string) string {
 	var out strings.Builder

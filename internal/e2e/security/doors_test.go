@@ -50,6 +50,7 @@ var policy = []struct{ who, doors string }{
 	{"read own admin", "/v1/marks/should-send ShouldSend"},
 	{owner, "/v1/marks/mark-sent MarkSent /v1/marks/claim Claim /v1/marks/release Release"},
 	{owner, "/v1/missions/finish FinishMission requests.mission_finish /v1/shards/heartbeat Heartbeat"},
+	{owner, "/v1/players/batch PlayerBatch /v1/shards/sync Sync SyncStream"},
 	{anyToken, "/v1/ranges/suggest SuggestRange /v1/registry/diff Diff /v1/registry/handshake Handshake"},
 	{anyToken, "/v1/modules/list ListModules /v1/rpcs/search SearchRPCs"},
 	{owner, "/v1/ranges/allocate AllocateRange"},
