@@ -22,7 +22,8 @@ func (n *Node) RequireFormat(ctx context.Context, format int) error {
 		return err
 	}
 	attempt := n.formatRaises.DoChan(strconv.Itoa(format), func() (any, error) {
-		return nil, n.raiseFormat(format)
+		// It serves many callers, so it is not bound to the context of any of them.
+		return nil, n.raiseFormat(n.life, format)
 	})
 	select {
 	case result := <-attempt:
@@ -32,18 +33,18 @@ func (n *Node) RequireFormat(ctx context.Context, format int) error {
 	}
 }
 
-// raiseFormat serves many callers, so it is not bound to the context of any of them.
-func (n *Node) raiseFormat(format int) error {
+// raiseFormat does nothing if the cluster has reached format.
+func (n *Node) raiseFormat(ctx context.Context, format int) error {
 	if n.State().Format >= format {
-		return nil // an attempt has just ended
+		return nil
 	}
-	_, err := n.Propose(n.life, fsm.Command{Stamp: n.Stamp(), RaiseFormat: format})
+	_, err := n.Propose(ctx, fsm.Command{Stamp: n.Stamp(), RaiseFormat: format})
 	if err != nil {
 		return err
 	}
 	n.log.Info("the cluster has a new format, and older nodes can no longer join", "format", format)
 	// Until this node's copy shows the format, the next caller would propose it again.
-	n.CatchUp(n.life)
+	n.CatchUp(ctx)
 	return nil
 }
 

@@ -17,6 +17,12 @@ func (n *Node) Propose(ctx context.Context, command fsm.Command) (fsm.Result, er
 	if err != nil {
 		return fsm.Result{}, err
 	}
+	// The command would raise the format by itself, but leave no word of it in the audit trail.
+	if command.RaiseFormat == 0 {
+		if err := n.raiseFormat(ctx, fsm.CommandFormat(data)); err != nil {
+			return fsm.Result{}, err
+		}
+	}
 	return opPropose.onLeader(ctx, n, n.propose, data, policyFor(command))
 }
 

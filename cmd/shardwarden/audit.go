@@ -9,7 +9,7 @@ import (
 )
 
 type auditCommand struct {
-	Action string `help:"Only actions that start so: registry, module, player, token, member or backup, or one such as token.revoke."`
+	Action string `help:"Only actions that start so: registry, module, player, token, member, backup or format, or one such as token.revoke."`
 	Limit  int32  `default:"100" help:"How many of the latest entries to show."`
 	remote
 }
