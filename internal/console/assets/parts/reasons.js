@@ -9,10 +9,19 @@ export const colouredReasons = [
   "not_alive",
   "not_authenticated",
   "unregistered",
+  "arriving",
+  "not_holder",
 ];
+
+/** For the reasons that name no rule of a definition. @type {Map<string, string>} */
+const explanations = new Map([
+  ["arriving", "The shard was still waiting for the player's intervals"],
+  ["not_holder", "The player had left this shard, or had connected elsewhere"],
+]);
 
 /** @param {string} reason */
 export const colourOf = (reason) => `var(--series-${colouredReasons.indexOf(reason) + 1})`;
 
 /** Spelled as in logs and replies, so that it can be searched for there. @param {string} reason */
-export const reasonTag = (reason) => h("span.keyed.mono", { vars: { colour: colourOf(reason) } }, reason);
+export const reasonTag = (reason) =>
+  h("span.keyed.mono", { title: explanations.get(reason), vars: { colour: colourOf(reason) } }, reason);

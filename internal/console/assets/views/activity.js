@@ -13,6 +13,8 @@ function story({ kind, shard, from_shard, transfer, message, count: players }) {
       return ["good", "Connected to ", shardLink(shard)];
     case "move":
       return ["accent", "Moved from ", shardLink(from_shard), " to ", shardLink(shard)];
+    case "missed_handover":
+      return ["warning", shardLink(shard), " ", verbatim(message || "missed the hand-over")];
     case "disconnect":
       return ["quiet", transfer ? "Handed off by " : "Left ", shardLink(shard)];
     case "mission_finish":

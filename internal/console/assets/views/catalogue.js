@@ -62,11 +62,13 @@ function ruleBadges(rpc) {
     rpc.shadow && badge("shadow", "shadow"),
     rpc.min_interval_ms > 0 &&
       badge("accent", `every ${duration(rpc.min_interval_ms)}`, rpc.burst > 1 && `, burst ${rpc.burst}`),
+    rpc.tolerance_ms > 0 && badge("accent", `tolerance ${duration(rpc.tolerance_ms)}`),
     rpc.max_distance > 0 && badge("accent", `within ${number(rpc.max_distance)}`),
     rpc.target_type && badge("quiet", verbatim(rpc.target_type)),
     rpc.require_authenticated_sender && badge("quiet", "authenticated"),
     rpc.require_alive_sender && badge("quiet", "alive"),
     rpc.require_target_ownership && badge("quiet", "owner"),
+    rpc.authority === "cluster" && badge("quiet", "cluster decides"),
     rpc.survives_disconnect && badge("quiet", "survives disconnect"),
     rpc.relay && badge("quiet", "relay"),
   ];

@@ -62,6 +62,8 @@ function ruleTable(rpc) {
     ["max_distance", `The target is no further away than ${number(rpc.max_distance)}`],
     ["min_interval_ms", `One call in ${interval}`],
     ["burst", `Up to ${number(rpc.burst)} calls may come at once`],
+    ["tolerance_ms", `A call may come ${duration(rpc.tolerance_ms)} early, which lengthens the next interval`],
+    ["authority", "The cluster decides the interval, never the shard that holds the player"],
     ["survives_disconnect", "Leaving does not reset the interval"],
     ["relay", "An accepted call may be passed on to other players"],
   ];

@@ -28,7 +28,9 @@ const maxIntervals = 50;
 export function dossier(player, setting) {
   const { identity, abuse_at, moves } = player;
   const { now, mayLift } = setting;
-  const liftAll = mayLift && player.intervals.length > 1 && liftButton("Lift all", { identity, all_intervals: true });
+  // A holder may have intervals that the list lacks.
+  const mayHaveSeveral = player.local || player.intervals.length > 1;
+  const liftAll = mayLift && mayHaveSeveral && liftButton("Lift all", { identity, all_intervals: true });
   return [
     card(player, now),
     abuse_at && notice("bad", `Reported for abuse on ${date(abuse_at)}.`, "Whether to kick is the game's choice."),
@@ -38,7 +40,7 @@ export function dossier(player, setting) {
       "div.columns",
       h(
         "div.stack",
-        panel("Open intervals", { tools: liftAll }, intervals(player, mayLift)),
+        panel("Open intervals", { tools: liftAll }, intervals(player, mayLift), player.local && localNote()),
         panel("Marks", { note: "One-time data that was sent" }, marks(player, mayLift)),
       ),
       panel(
@@ -97,12 +99,16 @@ function refusals(player, { now, retentionMs }) {
   ]);
 }
 
+const localNote = () =>
+  h("p.footnote", quiet("The holder decides this player's intervals. Those of two seconds or less are not listed."));
+
 /** What tells an interval from others of its RPC. @param {Api<"OpenInterval">} open */
 const scopeOf = ({ method, target_id, shard }) => [method, target_id, shard].filter(Boolean);
 
 /** @param {Player} player @param {boolean} mayLift */
-function intervals({ identity, intervals }, mayLift) {
-  if (intervals.length === 0) return empty("clock", "No rate limit is running");
+function intervals({ identity, intervals, local }, mayLift) {
+  if (intervals.length === 0)
+    return empty("clock", local ? "No long rate limit is running" : "No rate limit is running");
   return [
     table(intervals.slice(0, maxIntervals), (open) => [open.rpc_id, ...scopeOf(open)].join(" "), [
       {

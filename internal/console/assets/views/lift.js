@@ -43,15 +43,18 @@ function ignoreRepeat(event) {
 /** @param {Request} request */
 async function lift(request) {
   const result = await call("/v1/players/clear", request).then(
-    ({ intervals, marks }) => ({
-      ok: true,
-      text: `Lifted ${count(intervals, "interval")} and ${count(marks, "mark")}.`,
-    }),
+    (reply) => ({ ok: true, text: lifted(reply) }),
     (thrown) => ({ ok: false, text: sentence(Failure.from(thrown).message) }),
   );
   outcome = { identity: request.identity, at: Date.now(), ...result };
   redraw(); // a node that hangs would outlast the notice
   refreshAll();
+}
+
+/** @param {Api<"ClearPlayerResponse">} reply */
+function lifted({ intervals, marks, holder }) {
+  const counts = `Lifted ${count(intervals, "interval")} and ${count(marks, "mark")}`;
+  return holder ? `${counts} in the store. The holder was told to lift its own too.` : `${counts}.`;
 }
 
 /** @param {string} identity */

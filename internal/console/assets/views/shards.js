@@ -23,7 +23,7 @@ const maxEvents = 10;
 export function shardsView() {
   const list = live("/v1/shards/list", {}, { everyMs: 3000 });
   const shard = list.data?.shards.find(({ shard }) => shard === param("q"))?.shard;
-  const kinds = "connect,move,disconnect,mission_finish,abuse";
+  const kinds = "connect,move,missed_handover,disconnect,mission_finish,abuse";
   const tail = live("/v1/activity/tail", { backlog: 2 * maxEvents, kinds, shard }, { everyMs: 3000 });
   return [
     heading("Shards", {
@@ -43,7 +43,11 @@ function events({ entries }) {
     .slice(-maxEvents)
     .reverse();
   if (latest.length === 0)
-    return empty("clock", "No events lately", "Connects, moves, disconnects and abuse show up here.");
+    return empty(
+      "clock",
+      "No events lately",
+      "Connects, moves, missed hand-overs, disconnects and abuse show up here.",
+    );
   return activityTable(latest, { withPlayers: true });
 }
 
