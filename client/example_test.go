@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"log/slog"
 
 	"github.com/shardwarden/shardwarden/client"
 	"github.com/shardwarden/shardwarden/registry"
@@ -98,4 +99,42 @@ func ExampleClient_Events() {
 		}
 	}
 	// Output: alice left eu-1
+}
+
+// A game joins its players, and judges their calls inside its tick. The limit follows
+// a player to the next shard.
+func ExampleClient_Join() {
+	address, stop := startNode()
+	defer stop()
+
+	ctx := context.Background()
+	manifest, err := registry.ParseManifest([]byte(`
+modules:
+  - name: Combat
+    range: {min: 6000, max: 6099}
+    rpcs:
+      - {name: Airstrike, id: 6000, direction: client_to_server, min_interval_ms: 3600000}
+`))
+	must(err)
+	for _, name := range []string{"eu-1", "us-1"} {
+		shard, err := client.New(ctx, client.Config{Servers: []string{address}, Shard: name, Logger: slog.New(slog.DiscardHandler)})
+		must(err)
+		_, err = shard.Apply(ctx, manifest, registry.ApplyOptions{})
+		must(err)
+
+		player := shard.Join("alice", client.ConnectOptions{})
+		<-player.Ready() // a game goes on ticking instead
+
+		call := registry.Call{RPCID: 6000, Sender: registry.Sender{Identity: "alice"}}
+		player.Submit(&call, func(verdict client.Verdict) {
+			fmt.Println(name, "accepted:", verdict.Accepted)
+		})
+		shard.Pump() // once a tick, for verdicts that had to wait, and for notices
+
+		player.Transfer()
+		shard.Close()
+	}
+	// Output:
+	// eu-1 accepted: true
+	// us-1 accepted: false
 }

@@ -110,4 +110,9 @@ func TestRuleFromALaterVersionIsLeftToTheNode(t *testing.T) {
 	if got := testnode.Metric(t, address, "verdicts_total"); got != 2 {
 		t.Errorf("the node judged %v calls, want 2", got)
 	}
+	player := shard.Join("p", client.ConnectOptions{})
+	if verdict, decided := player.TryCheck(callOf(ping, "p")); decided {
+		t.Errorf("a local stay decided it: %v", verdict)
+	}
+	check(t, shard, callOf(config, "p"), registry.WrongSide)
 }

@@ -3,6 +3,7 @@ package client_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -40,9 +41,11 @@ func TestCallerThatGivesUpOpensNoIntervalAndShiftsNoVerdict(t *testing.T) {
 	t.Parallel()
 	shard, release := stalled(t)
 	var stayers, leavers sync.WaitGroup
-	for i := range 2 {
-		stayers.Go(func() { shard.Check(t.Context(), callOf(loot, fmt.Sprint("ahead", i))) })
-		awaitPacked(t, shard, 0, i+1)
+	const mostUnderWay = 8192
+	ahead := slices.Repeat([]registry.Call{*callOf(loot, "ahead")}, 128)
+	for i := range mostUnderWay / len(ahead) {
+		stayers.Go(func() { shard.CheckAll(t.Context(), ahead) })
+		awaitPacked(t, shard, 0, (i+1)*len(ahead))
 	}
 	short, giveUp := context.WithCancel(t.Context())
 	identities := []string{"leaver0", "limited", "new0", "leaver1", "leaver2", "new1", "limited", "leaver3"}
@@ -53,7 +56,7 @@ func TestCallerThatGivesUpOpensNoIntervalAndShiftsNoVerdict(t *testing.T) {
 			ctx, group = short, &leavers
 		}
 		group.Go(func() { verdicts[i] = shard.Check(ctx, callOf(loot, identity)) })
-		awaitPacked(t, shard, i+1, 2)
+		awaitPacked(t, shard, i+1, mostUnderWay)
 	}
 	giveUp()
 	leavers.Wait()
@@ -76,7 +79,7 @@ func TestFullQueueRefusesAtOnceAndCloseFreesTheRest(t *testing.T) {
 	}
 	var callers sync.WaitGroup
 	var turnedAway atomic.Int32
-	for range 300 { // the queue takes 256 of these, and the senders up to 16
+	for range 400 { // the queue takes 256 of these, and up to 82 are under way
 		callers.Go(func() {
 			verdict := shard.CheckAll(t.Context(), calls)[0]
 			if err := reasonIs(verdict, registry.Unavailable); err != nil {
@@ -87,7 +90,7 @@ func TestFullQueueRefusesAtOnceAndCloseFreesTheRest(t *testing.T) {
 		})
 	}
 	testkit.Eventually(t, func() error {
-		if count := turnedAway.Load(); count < 300-256-16 {
+		if count := turnedAway.Load(); count < 400-256-82 {
 			return fmt.Errorf("only %d were turned away", count)
 		}
 		return nil
@@ -95,4 +98,20 @@ func TestFullQueueRefusesAtOnceAndCloseFreesTheRest(t *testing.T) {
 	shard.Close()
 	callers.Wait()
 	check(t, shard, callOf(loot, "late"), registry.Unavailable)
+}
+
+func TestNoCallWaitsForTheAnswerToAnother(t *testing.T) {
+	t.Parallel()
+	shard, release := stalled(t)
+	var callers sync.WaitGroup
+	for i := range 30 {
+		callers.Go(func() {
+			if verdict := shard.Check(t.Context(), callOf(loot, fmt.Sprint("p", i))); !verdict.Accepted {
+				t.Error(verdict)
+			}
+		})
+		awaitPacked(t, shard, 0, i+1)
+	}
+	release()
+	callers.Wait()
 }

@@ -118,10 +118,13 @@ func (c *Client) Connect(ctx context.Context, identity string, options ConnectOp
 
 func (c *Client) connect(ctx context.Context, stay Stay, options ConnectOptions) (Arrival, error) {
 	joined := c.session.decider(stay.Identity)
-	if joined != nil && joined.Stay() == stay {
-		return joined.awaitArrival(ctx)
-	}
-	if joined != nil && c.endStay(joined, true) != nil {
+	local := joined != nil && joined.Stay() == stay
+	if local {
+		select {
+		case <-joined.Ready():
+		case <-ctx.Done(): // which the next step reports
+		}
+	} else if joined != nil && c.endStay(joined, true) != nil {
 		options.FreshClient = true // a reconnect clears marks, and this will look like a move
 	}
 	if err := awaitDepartures(ctx, c.session.departuresOf(stay.Identity)); err != nil {
@@ -134,7 +137,7 @@ func (c *Client) connect(ctx context.Context, stay Stay, options ConnectOptions)
 	mission, undo := c.session.begin(stay)
 	reply, err := unary(ctx, c, api.ShardwardenClient.Connect, &api.ConnectRequest{
 		Shard: c.config.Shard, Identity: stay.Identity, Connection: stay.Connection, Mission: mission,
-		FreshClient: options.FreshClient, Claim: options.Claim, Aliases: options.Aliases, RequestId: c.newID(),
+		FreshClient: options.FreshClient, Claim: options.Claim, Aliases: options.Aliases, RequestId: c.newID(), Local: local,
 	})
 	if err != nil || Outcome(reply.GetOutcome()) == Stale {
 		undo()

@@ -107,11 +107,11 @@ func TestShadowWaivesADeadStore(t *testing.T) {
 	t.Parallel()
 	redis := testkit.Redis(t)
 	address := testnode.Start(t, node.Config{Redis: redisconn.Config{URL: redis.URL()}, Store: connstate.Config{Timeout: time.Second}}).Address()
-	shard := dial(t, client.Config{Servers: []string{address}})
+	shard := dial(t, client.Config{Servers: []string{address}, Timeout: 3 * time.Second}) // for which the enforced call is repeated
 	apply(t, shard, twins()...)
 	redis.Close()
 	checkTwins(t, shard, registry.Unavailable)
-	if got := testnode.Metric(t, address, "store_errors_total", `operation="check"`); got != 4 {
+	if got := testnode.Metric(t, address, "store_errors_total", `operation="check"`); got < 4 {
 		t.Errorf("%v store errors are counted", got)
 	}
 }

@@ -15,13 +15,13 @@ import (
 	"github.com/shardwarden/shardwarden/internal/testkit/testnode"
 )
 
-func awaitHeartbeats(t *testing.T, address string, more float64) {
+func awaitRequests(t *testing.T, address, operation string, more float64) {
 	t.Helper()
-	beats := func() float64 { return testnode.Metric(t, address, "requests_total", `operation="Heartbeat"`) }
-	wanted := beats() + more
+	count := func() float64 { return testnode.Metric(t, address, "requests_total", `operation="`+operation+`"`) }
+	wanted := count() + more
 	testkit.Eventually(t, func() error {
-		if got := beats(); got < wanted {
-			return fmt.Errorf("%v of %v heartbeats", got, wanted)
+		if got := count(); got < wanted {
+			return fmt.Errorf("%v of %v requests", got, wanted)
 		}
 		return nil
 	})
@@ -32,7 +32,7 @@ func TestAMissionFinishedFromElsewhereIsFollowedByANewOne(t *testing.T) {
 	address := testnode.Start(t, node.Config{}).Address()
 	dial(t, client.Config{Servers: []string{address}, HeartbeatInterval: 10 * time.Millisecond})
 	testnode.Post(t, address, "/v1/missions/finish", `{"shard": "eu"}`).Want(t, http.StatusOK)
-	awaitHeartbeats(t, address, 3)
+	awaitRequests(t, address, "Heartbeat", 3)
 	testnode.Get(t, address, "/v1/node/diagnose").Want(t, http.StatusOK, "live_shards", "1")
 }
 
@@ -42,7 +42,7 @@ func TestASupersededRunDoesNotFinishItsSuccessor(t *testing.T) {
 	dial(t, client.Config{Servers: []string{address}, HeartbeatInterval: 10 * time.Millisecond})
 	const successor = `{"shard": "eu", "mission": "next"}`
 	testnode.Post(t, address, "/v1/shards/heartbeat", successor).Want(t, http.StatusOK, "outcome", "alive")
-	awaitHeartbeats(t, address, 3)
+	awaitRequests(t, address, "Heartbeat", 3)
 	testnode.Post(t, address, "/v1/shards/heartbeat", successor).Want(t, http.StatusOK, "outcome", "alive")
 }
 

@@ -32,7 +32,7 @@ type submission struct {
 }
 
 // Submit judges any call of this player, and gives the verdict to callback exactly once.
-// It does not wait, and copies what it needs of call.
+// It does not wait, and copies what it needs of call. callback may be nil.
 //
 // If the verdict is known at once, callback runs before Submit returns. Otherwise the
 // store is asked, as by [Client.Check], and callback runs in a later [Client.Pump]. The
@@ -44,6 +44,9 @@ type submission struct {
 // When 1,024 callbacks of one player and RPC are due, or tens of thousands in all, further
 // ones run at once and out of turn. A call that needs the store is then [registry.Unavailable].
 func (p *Player) Submit(call *registry.Call, callback func(Verdict)) {
+	if callback == nil {
+		callback = func(Verdict) {}
+	}
 	var verdict Verdict
 	queued, ticket := p.submit(call, callback, &verdict)
 	if queued == nil {

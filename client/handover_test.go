@@ -1,0 +1,304 @@
+package client_test
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/client"
+	"github.com/shardwarden/shardwarden/connstate"
+	"github.com/shardwarden/shardwarden/internal/node"
+	"github.com/shardwarden/shardwarden/internal/testkit"
+	"github.com/shardwarden/shardwarden/internal/testkit/testnode"
+	"github.com/shardwarden/shardwarden/registry"
+)
+
+func TestCallsWithAnIntervalWaitForTheArrival(t *testing.T) {
+	t.Parallel()
+	eu := newGame(t, patientNode(t), "eu")
+	_, release := eu.hold(afterNode, hasConnect)
+	player := eu.Join("p1", client.ConnectOptions{Claim: []string{"Mod"}})
+	if verdict := try(t, player, fire, registry.Arriving); verdict.RetryAfter <= 0 {
+		t.Errorf("no retry time: %v", verdict)
+	}
+	try(t, player, ping, "")
+	if _, err := player.Arrival(); err == nil {
+		t.Error("an arrival before the answer")
+	}
+	release()
+	arrival := arrived(t, player)
+	if arrival.Outcome != client.Arrived || arrival.Handover != client.HandoverNone || arrival.Stay != player.Stay() || !slices.Equal(arrival.Send, []string{"Mod"}) {
+		t.Errorf("got %+v", arrival)
+	}
+	if try(t, player, fire, "").Degraded {
+		t.Error("degraded")
+	}
+}
+
+func TestAConnectReplyAfterTheEndIsIgnored(t *testing.T) {
+	t.Parallel()
+	address := patientNode(t)
+	eu := newGame(t, address, "eu")
+	held, release := eu.hold(afterNode, hasConnect)
+	player := eu.Join("p1", client.ConnectOptions{})
+	next(t, held)
+	player.Transfer()
+	<-player.Ready()
+	awaitStored(t, address, "p1", "state", "in_transit")
+	release()
+	eu.join("p2")
+	eu.Close() // which waits for the reply to be handled
+	try(t, player, fire, registry.NotHolder)
+	try(t, player, ping, registry.NotHolder)
+	if _, err := player.Arrival(); err == nil {
+		t.Error("the reply was taken")
+	}
+}
+
+func TestAConnectThatItsDisconnectOvertakesLeavesNobodyBehind(t *testing.T) {
+	t.Parallel()
+	address := patientNode(t)
+	eu, us := newGame(t, address, "eu"), newGame(t, address, "us")
+	held, release := eu.hold(beforeNode, hasConnect)
+	early := eu.Join("p1", client.ConnectOptions{})
+	next(t, held)
+	_, err := eu.Transfer(testkit.Context(t), early.Stay())
+	testkit.Must(t, err)
+	player := us.join("p1")
+	release()
+	eu.join("p2")
+	awaitStored(t, address, "p1", "connection", player.Stay().Connection)
+}
+
+func TestEveryTryOfADisconnectCarriesTheTimeLeft(t *testing.T) {
+	t.Parallel()
+	address := patientNode(t)
+	eu, us := newGame(t, address, "eu"), newGame(t, address, "us")
+	player := eu.join("p1")
+	try(t, player, loot, "")
+	tries := make(chan int64, 2)
+	var failed atomic.Bool
+	eu.onBatch(func(request *api.PlayerBatchRequest, send func() error) error {
+		if !hasDisconnect(request) {
+			return errDown // so that only the disconnect can bring the interval
+		}
+		tries <- request.GetDisconnects()[0].GetIntervals()[0].GetLeftMs()
+		if !failed.Swap(true) {
+			eu.advance(20 * time.Minute)
+			return errDown
+		}
+		return send()
+	})
+	player.Transfer()
+	try(t, player, loot, registry.NotHolder)
+	if first, second := next(t, tries), next(t, tries); first != 3_600_000 || second != 2_400_000 {
+		t.Errorf("the tries had %d and %d ms left", first, second)
+	}
+	if verdict := try(t, us.join("p1"), loot, registry.RateLimited); verdict.RetryAfter < 39*time.Minute {
+		t.Errorf("got %v", verdict)
+	}
+}
+
+func TestAnOverlappingMoveRecallsTheOldStay(t *testing.T) {
+	t.Parallel()
+	address := patientNode(t)
+	eu, us := newGame(t, address, "eu"), newGame(t, address, "us")
+	old := eu.join("p1")
+	try(t, old, fire, "")
+	moved := us.Join("p1", client.ConnectOptions{})
+	if arrival := arrived(t, moved); arrival.Outcome != client.Moved || arrival.Handover != client.HandoverComplete {
+		t.Errorf("got %+v", arrival)
+	}
+	try(t, moved, fire, registry.RateLimited)
+	us.advance(2 * time.Second)
+	try(t, moved, fire, "")
+
+	if notice := eu.awaitNotice(client.NoticeRecalled); notice.Player != old || notice.Stay != old.Stay() {
+		t.Errorf("got %+v", notice)
+	}
+	try(t, old, ping, registry.NotHolder)
+	check(t, eu.Client, callOf(reward, "p1"), registry.NotHolder)
+	old.Leave() // which must not log the player out of us
+	check(t, eu.Client, callOf(ping, "p1"), "")
+	awaitStored(t, address, "p1", "holder", "us")
+}
+
+func TestManyPlayersMoveAtOnce(t *testing.T) {
+	t.Parallel()
+	address := patientNode(t)
+	eu, us := newGame(t, address, "eu"), newGame(t, address, "us")
+	joinAll := func(g *game, wanted registry.Reason) {
+		players := make([]*client.Player, 600) // more than one batch, and than may wait alone
+		for i := range players {
+			players[i] = g.Join(fmt.Sprint("p", i), client.ConnectOptions{})
+		}
+		for _, player := range players {
+			arrived(t, player)
+			try(t, player, loot, wanted)
+		}
+	}
+	joinAll(eu, "")
+	joinAll(us, registry.RateLimited)
+}
+
+func TestAMissedHandoverIsToldAndTheRecallStillComes(t *testing.T) {
+	t.Parallel()
+	address := testnode.Start(t, node.Config{Store: connstate.Config{HandoverWait: 50 * time.Millisecond}}).Address()
+	eu, us := newGame(t, address, "eu"), newGame(t, address, "us")
+	try(t, eu.join("p1"), loot, "")
+	awaitStored(t, address, "p1", "intervals.0.rpc", "Mod.Loot")
+	eu.onBatch(func(*api.PlayerBatchRequest, func() error) error { return errDown })
+	player := us.Join("p1", client.ConnectOptions{})
+	if arrival := arrived(t, player); arrival.Handover != client.HandoverMissed {
+		t.Errorf("got %+v", arrival)
+	}
+	us.awaitNotice(client.NoticeHandoverMissed)
+	try(t, player, loot, registry.RateLimited) // it was written behind
+	eu.awaitNotice(client.NoticeRecalled)
+}
+
+func TestARecallOfAnUnknownStayIsAnswered(t *testing.T) {
+	t.Parallel()
+	address := patientNode(t)
+	eu, us := newGame(t, address, "eu"), newGame(t, address, "us")
+	eu.join("other")
+	testnode.Post(t, address, "/v1/players/connect", `{"shard": "eu", "identity": "p1", "connection": "c1", "local": true}`).Want(t, http.StatusOK)
+	arrival, err := us.Connect(testkit.Context(t), "p1", client.ConnectOptions{})
+	if err != nil || arrival.Handover != client.HandoverComplete {
+		t.Errorf("got %+v, %v", arrival, err)
+	}
+}
+
+func TestAReconnectKeepsTheIntervals(t *testing.T) {
+	t.Parallel()
+	address := patientNode(t)
+	eu := newGame(t, address, "eu")
+	old := eu.join("p1")
+	try(t, old, fire, "")
+	if same := eu.Join("p1", client.ConnectOptions{Connection: old.Stay().Connection}); same != old {
+		t.Error("a second stay under one connection")
+	}
+	again := eu.Join("p1", client.ConnectOptions{})
+	try(t, old, ping, registry.NotHolder)
+	if arrival := arrived(t, again); arrival.Outcome != client.Reconnected || arrival.Handover != client.HandoverNone {
+		t.Errorf("got %+v", arrival)
+	}
+	try(t, again, fire, registry.RateLimited)
+
+	old.Leave() // too late to matter
+	for range 5 {
+		again = eu.Join("p1", client.ConnectOptions{})
+	}
+	arrived(t, again)
+	try(t, again, fire, registry.RateLimited)
+	awaitStored(t, address, "p1", "connection", again.Stay().Connection)
+}
+
+func TestAReturnWaitsForItsOwnDisconnect(t *testing.T) {
+	t.Parallel()
+	eu := newGame(t, patientNode(t), "eu")
+	for identity, wanted := range map[string]registry.Reason{"transfers": registry.RateLimited, "leaves": ""} {
+		player := eu.join(identity)
+		try(t, player, loot, "")
+		held, release := eu.hold(beforeNode, hasDisconnect)
+		if wanted == "" {
+			player.Leave()
+		} else {
+			player.Transfer()
+		}
+		next(t, held)
+		player = eu.Join(identity, client.ConnectOptions{})
+		eu.join("behind-" + identity)
+		if _, err := player.Arrival(); err == nil {
+			t.Error("the connect overtook the disconnect")
+		}
+		release()
+		arrived(t, player)
+		try(t, player, loot, wanted)
+	}
+}
+
+func TestTheClientsOwnMethodsEndAJoinedStay(t *testing.T) {
+	t.Parallel()
+	eu := newGame(t, patientNode(t), "eu")
+	ctx := testkit.Context(t)
+	player := eu.join("p1")
+	try(t, player, loot, "")
+	if outcome, err := eu.Transfer(ctx, client.Stay{Identity: "p1"}); outcome != client.InTransit {
+		t.Errorf("got %s, %v", outcome, err)
+	}
+	try(t, player, ping, registry.NotHolder)
+
+	player = eu.join("p1")
+	try(t, player, loot, registry.RateLimited)
+	if outcome, err := eu.Disconnect(ctx, player.Stay()); outcome != client.Cleared {
+		t.Errorf("got %s, %v", outcome, err)
+	}
+
+	player = eu.join("p1")
+	arrival, err := eu.Connect(ctx, "p1", client.ConnectOptions{Connection: player.Stay().Connection, Claim: []string{"Mod"}})
+	if err != nil || arrival.Outcome != client.Unchanged || len(arrival.Send) != 1 {
+		t.Errorf("got %+v, %v", arrival, err)
+	}
+	try(t, player, loot, "")
+	_, err = eu.Connect(ctx, "p1", client.ConnectOptions{})
+	testkit.Must(t, err)
+	try(t, player, ping, registry.NotHolder)
+	check(t, eu.Client, callOf(loot, "p1"), registry.RateLimited) // by the store
+}
+
+func TestCloseHandsThePlayersOver(t *testing.T) {
+	t.Parallel()
+	address := patientNode(t)
+	eu, us := newGame(t, address, "eu"), newGame(t, address, "us")
+	try(t, eu.join("p1"), loot, "")
+	eu.Close()
+	player := us.Join("p1", client.ConnectOptions{})
+	if arrival := arrived(t, player); arrival.Handover != client.HandoverNone {
+		t.Errorf("got %+v", arrival)
+	}
+	try(t, player, loot, registry.RateLimited)
+	try(t, eu.Join("late", client.ConnectOptions{}), ping, registry.NotHolder)
+}
+
+func TestAWriteUnderWayUndoesNoLift(t *testing.T) {
+	t.Parallel()
+	address := patientNode(t)
+	eu, us := newGame(t, address, "eu"), newGame(t, address, "us")
+	player := eu.join("p1")
+	held, release := eu.hold(beforeNode, hasWrite)
+	try(t, player, loot, "")
+	try(t, player, fire, "")
+	next(t, held)
+	lift(t, address, "p1", loot)
+	lift(t, address, "p1", fire)
+	awaitAccepted(t, eu.Client, callOf(fire, "p1")) // so both lifts have come
+	release()
+	eu.join("p2")
+
+	moved := us.join("p1")
+	try(t, moved, loot, "")
+	try(t, moved, fire, registry.RateLimited) // opened after its lift
+}
+
+func TestAConnectReplyUnderWayUndoesNoLift(t *testing.T) {
+	t.Parallel()
+	address := patientNode(t)
+	eu := newGame(t, address, "eu")
+	witness := eu.join("witness")
+	try(t, witness, fire, "")
+	check(t, eu.Client, callOf(loot, "p1"), "")
+	held, release := eu.hold(afterNode, hasConnect)
+	player := eu.Join("p1", client.ConnectOptions{})
+	next(t, held)
+	lift(t, address, "p1", loot)
+	lift(t, address, "witness", fire)
+	awaitAccepted(t, eu.Client, callOf(fire, "witness")) // so both lifts have come
+	release()
+	arrived(t, player)
+	try(t, player, loot, "")
+}
