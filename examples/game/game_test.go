@@ -6,37 +6,41 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"slices"
+	"syscall"
 	"testing"
 
 	"github.com/shardwarden/shardwarden/client"
 	"github.com/shardwarden/shardwarden/internal/node"
 	"github.com/shardwarden/shardwarden/internal/redisconn"
+	"github.com/shardwarden/shardwarden/internal/rig"
 	"github.com/shardwarden/shardwarden/internal/testkit"
 	"github.com/shardwarden/shardwarden/internal/testkit/testnode"
 )
 
 // startWorld gives each shard a node of its own.
-func startWorld(t *testing.T) (doors map[string]string) {
-	redis := redisconn.Config{URL: testkit.Redis(t).URL()}
+func startWorld(t *testing.T) (addresses map[string]string, store *rig.Redis) {
+	store = testkit.Redis(t)
+	redis := redisconn.Config{URL: store.URL()}
 	first := testnode.Start(t, node.Config{Redis: redis})
 	nodes := map[string]*node.Node{"north": first, "south": testnode.Start(t, node.Config{ID: "n2", Redis: redis, Join: []string{first.Address()}})}
-	doors, listeners := map[string]string{}, map[string]net.Listener{}
+	addresses, listeners := map[string]string{}, map[string]net.Listener{}
 	for name := range nodes {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		testkit.Must(t, err)
-		doors[name], listeners[name] = listener.Addr().String(), listener
+		addresses[name], listeners[name] = listener.Addr().String(), listener
 	}
 	for name, near := range nodes {
 		config := client.Config{GRPCServers: []string{testnode.GRPCAddress(t, near.Address())}, Shard: name, Logger: slog.New(slog.DiscardHandler)}
 		ctx, stop := context.WithCancel(context.WithoutCancel(t.Context()))
 		ended := make(chan error)
-		go func() { ended <- play(ctx, config, listeners[name], doors) }()
+		go func() { ended <- play(ctx, config, listeners[name], addresses) }()
 		t.Cleanup(func() {
 			stop()
 			testkit.Must(t, <-ended)
 		})
 	}
-	return doors
+	return addresses, store
 }
 
 type person struct {
@@ -45,7 +49,7 @@ type person struct {
 	lines *bufio.Scanner
 }
 
-func login(t *testing.T, address, name, welcome string) *person {
+func login(t *testing.T, address, name string, welcome ...string) *person {
 	t.Helper()
 	conn, err := net.Dial("tcp", address)
 	testkit.Must(t, err)
@@ -54,29 +58,36 @@ func login(t *testing.T, address, name, welcome string) *person {
 	testkit.Must(t, conn.SetDeadline(deadline))
 	p := &person{t, conn, bufio.NewScanner(conn)}
 	p.sees("who are you?")
-	p.types(name, welcome)
+	p.types(name, welcome...)
 	return p
 }
 
-func (p *person) types(line, answer string) {
+func (p *person) types(line string, answers ...string) {
 	p.t.Helper()
 	_, err := fmt.Fprintln(p.conn, line)
 	testkit.Must(p.t, err)
-	p.sees(answer)
+	p.sees(answers...)
 }
 
-func (p *person) sees(want string) {
+// sees reads as many lines as it wants, which may come in any order.
+func (p *person) sees(want ...string) {
 	p.t.Helper()
-	if p.lines.Scan(); p.lines.Text() != want {
-		p.t.Fatalf("saw %q (%v), want %q", p.lines.Text(), p.lines.Err(), want)
+	var got []string
+	for len(got) < len(want) && p.lines.Scan() {
+		got = append(got, p.lines.Text())
+	}
+	slices.Sort(got)
+	slices.Sort(want)
+	if !slices.Equal(got, want) {
+		p.t.Fatalf("saw %q (%v), want %q", got, p.lines.Err(), want)
 	}
 }
 
 func TestChatInviteAndHandOff(t *testing.T) {
-	doors := startWorld(t)
-	ann := login(t, doors["north"], "ann", "welcome to the north, ann (new)")
-	bob := login(t, doors["south"], "bob", "welcome to the south, bob (new)")
-	cy := login(t, doors["north"], "cy", "welcome to the north, cy (new)")
+	addresses, _ := startWorld(t)
+	ann := login(t, addresses["north"], "ann", "welcome to the north, ann (new)")
+	bob := login(t, addresses["south"], "bob", "welcome to the south, bob (new)")
+	cy := login(t, addresses["north"], "cy", "welcome to the north, cy (new)")
 
 	ann.types("say anyone there?", "ok")
 	bob.sees("[north] ann: anyone there?")
@@ -90,12 +101,36 @@ func TestChatInviteAndHandOff(t *testing.T) {
 	cy.sees("bob invites you to the south")
 
 	// An invite waits for a player who is on the way, and a limit follows him.
-	bob.types("go north", "the north is at "+doors["north"])
+	bob.types("go north", "the north is at "+addresses["north"])
 	cy.types("invite bob", "ok")
-	bob = login(t, doors["north"], "bob", "welcome to the north, bob (moved)")
-	bob.sees("cy invites you to the north")
+	bob = login(t, addresses["north"], "bob", "welcome to the north, bob (moved)", "cy invites you to the north")
 	bob.types("invite ann", "refused: rate_limited")
 
-	login(t, doors["south"], "cy", "welcome to the south, cy (moved)")
-	cy.sees("you have logged in to the south")
+	login(t, addresses["south"], "cy", "welcome to the south, cy (moved)")
+	cy.sees("you have logged in elsewhere")
+}
+
+func TestRewardIsPaidOnce(t *testing.T) {
+	addresses, _ := startWorld(t)
+	ann := login(t, addresses["north"], "ann", "welcome to the north, ann (new)")
+	ann.types("daily", "you get 100 coins")
+	ann.types("go south", "the south is at "+addresses["south"])
+	ann = login(t, addresses["south"], "ann", "welcome to the south, ann (moved)")
+	ann.types("daily", "refused: rate_limited")
+}
+
+func TestGameGoesOnWhileRedisIsFrozen(t *testing.T) {
+	addresses, store := startWorld(t)
+	ann := login(t, addresses["north"], "ann", "welcome to the north, ann (new)")
+	cy := login(t, addresses["north"], "cy", "welcome to the north, cy (new)")
+	store.Signal(syscall.SIGSTOP)
+	defer store.Signal(syscall.SIGCONT)
+
+	// A loop that waited for the reward's verdict would tell that one first.
+	ann.types("daily\nswing", "whoosh")
+	ann.types("say still here", "ok")
+	cy.sees("[north] ann: still here")
+	ann.types("invite cy", "ok")
+	ann.types("invite cy", "ok")
+	ann.types("invite cy", "refused: rate_limited")
 }

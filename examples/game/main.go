@@ -26,16 +26,16 @@ func main() {
 	}
 }
 
-func run(config client.Config, doors map[string]string) error {
-	if doors[config.Shard] == "" {
+func run(config client.Config, addresses map[string]string) error {
+	if addresses[config.Shard] == "" {
 		return fmt.Errorf("say which shard this is: north or south, not %q", config.Shard)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", doors[config.Shard])
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", addresses[config.Shard])
 	if err != nil {
 		return err
 	}
 	log.Printf("the %s is at %s", config.Shard, listener.Addr())
-	return play(ctx, config, listener, doors)
+	return play(ctx, config, listener, addresses)
 }

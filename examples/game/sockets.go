@@ -16,9 +16,11 @@ const maxPlayers, maxLine, maxUnsent = 100, 1024, 64
 
 // A player is one TCP connection. The last hop is the game's, not Shardwarden's.
 type player struct {
-	stay   client.Stay
-	unsent chan string
-	gone   bool
+	name string
+	// stay is nil until the player has given their name.
+	stay           *client.Player
+	unsent         chan string
+	welcomed, gone bool
 }
 
 type input struct {

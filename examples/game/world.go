@@ -28,14 +28,20 @@ var (
 	inviteRPC = client.RPC[Invite]{ID: 7003}
 )
 
-const tick = 20 * time.Millisecond
+// The RPCs without a payload.
+const swingID, dailyID = 7004, 7005
+
+const (
+	tick             = time.Second / 30
+	maxInputsPerTick = 256
+)
 
 // A world is one shard. Only its loop touches it, so a player cannot leave between
 // the drain of a message and its last hop.
 type world struct {
-	name    string
-	doors   map[string]string // addresses by shard
-	players map[string]*player
+	name      string
+	addresses map[string]string // by shard
+	players   map[string]*player
 
 	shard     *client.Client
 	messenger *client.Messenger
@@ -45,10 +51,12 @@ type world struct {
 	chatQueue *client.Queue[Chat]
 }
 
-func play(ctx context.Context, config client.Config, listener net.Listener, doors map[string]string) (err error) {
+func play(ctx context.Context, config client.Config, listener net.Listener, addresses map[string]string) (err error) {
 	defer listener.Close() //nolint:errcheck // nothing is written to it
-	w := &world{name: config.Shard, doors: doors, players: map[string]*player{}}
-	if w.shard, err = client.New(ctx, config); err != nil {
+	w := &world{name: config.Shard, addresses: addresses, players: map[string]*player{}}
+	config.OnNotice = w.notice
+	w.shard, err = client.New(ctx, config)
+	if err != nil {
 		return err
 	}
 	defer w.shard.Close()
@@ -60,22 +68,19 @@ func play(ctx context.Context, config client.Config, listener net.Listener, door
 		return err
 	}
 
-	inputs, moves := make(chan input), make(chan client.Notice)
-	w.messenger, err = w.shard.NewMessenger(client.MessengerConfig{OnNotice: func(notice client.Notice) {
-		select {
-		case moves <- notice:
-		case <-ctx.Done():
-		}
-	}})
+	w.messenger, err = w.shard.NewMessenger(client.MessengerConfig{})
 	if err != nil {
 		return err
 	}
-	w.says, w.invites, w.chats = client.Collect(w.messenger, sayRPC), client.Collect(w.messenger, inviteRPC), client.Collect(w.messenger, chatRPC)
+	w.says = client.Collect(w.messenger, sayRPC)
+	w.invites = client.Collect(w.messenger, inviteRPC)
+	w.chats = client.Collect(w.messenger, chatRPC)
 	w.chatQueue = client.NewQueue(w.messenger, chatRPC)
 	w.messenger.Start()
 
+	inputs := make(chan input, maxInputsPerTick)
 	go admit(ctx, listener, inputs)
-	w.loop(ctx, inputs, moves)
+	w.loop(ctx, inputs)
 
 	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
@@ -84,27 +89,36 @@ func play(ctx context.Context, config client.Config, listener net.Listener, door
 	return errors.Join(closeErr, err)
 }
 
-func (w *world) loop(ctx context.Context, inputs <-chan input, notices <-chan client.Notice) {
+func (w *world) loop(ctx context.Context, inputs <-chan input) {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	for {
 		select {
-		case in := <-inputs:
-			w.obey(ctx, in)
-		case notice := <-notices:
-			if p := w.players[notice.Stay.Identity]; notice.Kind == client.NoticeMoved && p != nil && p.stay == notice.Stay {
-				w.drop(p, "you have logged in to the %s", notice.Shard)
-			}
 		case <-ticker.C:
-			w.update()
+			w.update(ctx, inputs)
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-// update is one tick: drain, make the last hop, flush.
-func (w *world) update() {
+// update is one tick. It never waits for the network.
+func (w *world) update(ctx context.Context, inputs <-chan input) {
+	w.shard.Pump()
+	for _, p := range w.players {
+		if !p.welcomed {
+			w.welcome(p)
+		}
+	}
+	for range len(inputs) {
+		w.obey(ctx, <-inputs)
+	}
+	w.deliver()
+	w.messenger.Flush()
+}
+
+// deliver drains the messages that have come, and makes their last hop.
+func (w *world) deliver() {
 	for say := range w.says.Drain() {
 		speaker := say.From.Stay.Identity
 		if _, err := w.chatQueue.Schedule(Chat{speaker, say.Value.Text}, client.Targets{Everyone: true, ExceptIdentities: []string{speaker}}); err != nil {
@@ -123,5 +137,4 @@ func (w *world) update() {
 			w.players[guest.Identity].tell("%s invites you to the %s", invite.From.Stay.Identity, invite.From.Shard)
 		}
 	}
-	w.messenger.Flush()
 }

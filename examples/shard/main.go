@@ -1,6 +1,6 @@
-// Command shard plays a game server's part for one player, from connect to
-// disconnect. Start "shardwarden serve" first. If the cluster has a secret, put a
-// token for the shard "example" into SHARDWARDEN_TOKEN.
+// Command shard plays a game server's part for one player, who holds the trigger
+// down until three shots have passed. Start "shardwarden serve" first. If the cluster
+// has a secret, put a token for the shard "example" into SHARDWARDEN_TOKEN.
 package main
 
 import (
@@ -9,13 +9,14 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"time"
 
 	"github.com/shardwarden/shardwarden/client"
 	"github.com/shardwarden/shardwarden/examples"
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-const interactID = 24173002 // from mymod.yaml
+const fireID = 24176001 // from arena.yaml: one shot in 100 ms
 
 func main() {
 	server := flag.String("server", "127.0.0.1:7400", "HTTP address of any node")
@@ -33,7 +34,7 @@ func run(ctx context.Context, server string) error {
 	defer shard.Close()
 
 	// At every start: what is registered already stays as it is.
-	manifest, err := registry.ParseManifest(examples.MyMod())
+	manifest, err := registry.ParseManifest(examples.Arena())
 	if err != nil {
 		return err
 	}
@@ -41,43 +42,22 @@ func run(ctx context.Context, server string) error {
 		return err
 	}
 
-	if err := visit(ctx, shard, "alice"); err != nil {
-		return err
-	}
+	play(shard, time.Tick(time.Second/30))
 	_, err = shard.FinishMission(ctx)
 	return err
 }
 
-func visit(ctx context.Context, shard *client.Client, identity string) error {
-	arrival, err := shard.Connect(ctx, identity, client.ConnectOptions{})
-	if err != nil {
-		return err
+// play never waits for the network. A call's facts come from the engine, never from the player.
+func play(shard *client.Client, ticks <-chan time.Time) {
+	player := shard.Join("alice", client.ConnectOptions{}) // returns at once
+	defer player.Leave()                                   // or Transfer, on the way to another shard
+	fire := registry.Call{RPCID: fireID, Sender: registry.Sender{Identity: "alice"}}
+	for shots := 0; shots < 3; <-ticks {
+		shard.Pump()                         // once a tick: late verdicts and notices
+		verdict, _ := player.TryCheck(&fire) // before the payload is read
+		fmt.Println("alice fires:", verdict)
+		if verdict.Accepted {
+			shots++
+		}
 	}
-	fmt.Println(identity, "connects:", arrival.Outcome)
-
-	_, err = shard.SendOnce(ctx, arrival.Stay, "MyMod", func() error {
-		fmt.Println(identity, "gets MyMod's config")
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-
-	// For each RPC received, before its payload is read. The facts come from the
-	// engine, never from the player.
-	for _, distance := range []float64{40, 2} {
-		verdict := shard.Check(ctx, &registry.Call{
-			RPCID:  interactID,
-			Sender: registry.Sender{Identity: identity, Player: registry.Player{Identity: identity, Alive: true, Position: registry.At(distance, 0, 0)}},
-			Target: registry.Target{ID: "crate-7", Kinds: []string{"MyModInteractable", "ItemBase"}, Position: registry.At(0, 0, 0)},
-		})
-		fmt.Printf("%s interacts from %v m: %v\n", identity, distance, verdict)
-	}
-
-	outcome, err := shard.Disconnect(ctx, arrival.Stay)
-	if err != nil {
-		return err
-	}
-	fmt.Println(identity, "disconnects:", outcome)
-	return nil
 }

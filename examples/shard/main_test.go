@@ -3,7 +3,9 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"testing"
+	"time"
 
 	"github.com/shardwarden/shardwarden/internal/node"
 	"github.com/shardwarden/shardwarden/internal/testkit"
@@ -11,22 +13,29 @@ import (
 )
 
 func TestRunsTwiceAlike(t *testing.T) {
-	const story = `alice connects: new
-alice gets MyMod's config
-alice interacts from 40 m: too_far: MyMod.Interact: distance 40 is above max_distance 3
-alice interacts from 2 m: accepted
-alice disconnects: cleared
-`
+	story := regexp.MustCompile(`^(alice fires: arriving.*\n)*alice fires: accepted\n((alice fires: rate_limited.*\n)*alice fires: accepted\n){2}$`)
+	// Two intervals, less the tolerance.
+	const shortest = 170 * time.Millisecond
 	address := testnode.Start(t, node.Config{}).Address()
-	output, err := os.Create(filepath.Join(t.TempDir(), "output"))
-	testkit.Must(t, err)
-	defer output.Close()
-	defer func(stdout *os.File) { os.Stdout = stdout }(os.Stdout)
-	os.Stdout = output
 	for range 2 {
-		testkit.Must(t, run(testkit.Context(t), address))
+		started := time.Now()
+		output := outputOf(t, func() error { return run(testkit.Context(t), address) })
+		took := time.Since(started)
+		if !story.Match(output) || took < shortest {
+			t.Errorf("got, in %v:\n%s", took, output)
+		}
 	}
-	if got, err := os.ReadFile(output.Name()); string(got) != story+story {
-		t.Errorf("got (%v):\n%s", err, got)
-	}
+}
+
+func outputOf(t *testing.T, program func() error) []byte {
+	t.Helper()
+	file, err := os.Create(filepath.Join(t.TempDir(), "output"))
+	testkit.Must(t, err)
+	defer file.Close()
+	defer func(stdout *os.File) { os.Stdout = stdout }(os.Stdout)
+	os.Stdout = file
+	testkit.Must(t, program())
+	output, err := os.ReadFile(file.Name())
+	testkit.Must(t, err)
+	return output
 }

@@ -21,7 +21,10 @@ import (
 	"github.com/shardwarden/shardwarden/internal/redisconn"
 )
 
-const timeLimit = time.Minute
+const (
+	timeLimit  = time.Minute
+	firstScene = "Three nodes form a cluster"
+)
 
 // Line is one thing that happened.
 type Line struct {
@@ -37,11 +40,15 @@ type Line struct {
 // ErrWrong says that some line was not as it should be.
 var ErrWrong = errors.New("the cluster gave a wrong answer; see the lines marked WRONG")
 
-// A stage is the cluster, the two shards, and the account of what they did.
+// A stage is the cluster, the shards, and the account of what they did.
 type stage struct {
-	nodes  []*node.Node
+	nodes []*node.Node // those that run
+	// redis is nil if the store is in memory, or is the user's.
+	redis *ownRedis
+	// These two shards have the store decide. Those of the arena decide by themselves.
 	eu, us shard
 	alice  client.Stay
+	arena  arena
 
 	scene string
 	show  func(Line)
@@ -53,19 +60,38 @@ type shard struct {
 	name string
 }
 
-// Run hands each line to show as it happens. With no redisURL the nodes share a
-// store in memory. It leaves nothing behind, on disk or in Redis.
+// Run hands each line to show as it happens. With no redisURL it starts a redis-server,
+// or else the nodes share a store in memory. It leaves nothing behind, on disk or in Redis.
 func Run(ctx context.Context, redisURL string, show func(Line)) error {
 	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
 	return onScratch(ctx, redisURL, func(dir string, config node.Config) error {
 		s := &stage{show: show}
 		defer s.strike()
+		if redisURL == "" {
+			s.preferRedis(ctx, dir, &config)
+		}
 		if err := s.build(ctx, dir, config); err != nil {
 			return err
 		}
 		return s.play(ctx)
 	})
+}
+
+// preferRedis replaces the store in memory by a redis-server of the demo's own, if it can.
+func (s *stage) preferRedis(ctx context.Context, dir string, config *node.Config) {
+	s.scene = firstScene
+	var err error
+	s.redis, err = startOwnRedis(ctx, dir)
+	if err != nil {
+		s.note("demo", "keeps the store in memory", err.Error())
+		return
+	}
+	s.note("demo", "starts a redis-server", fmt.Sprintf("ready at 127.0.0.1:%d", s.redis.port))
+	config.Redis.URL = s.redis.url()
+	config.SharedStore = nil
+	config.SharedHistory = nil
+	config.SharedBoxes = nil
 }
 
 // onScratch gives use a folder and a store for nodes, and removes both afterwards.
@@ -94,7 +120,7 @@ func onScratch(ctx context.Context, redisURL string, use func(dir string, config
 }
 
 func (s *stage) startNodes(ctx context.Context, dir string, config node.Config) error {
-	s.scene = "Three nodes form a cluster"
+	s.scene = firstScene
 	for _, id := range []string{"n1", "n2", "n3"} {
 		config.ID, config.DataDir = id, filepath.Join(dir, id)
 		started, err := node.Start(ctx, config)
@@ -109,6 +135,14 @@ func (s *stage) startNodes(ctx context.Context, dir string, config node.Config) 
 		s.nodes, config.Join = append(s.nodes, started), []string{started.Address()}
 	}
 	return nil
+}
+
+func (s *stage) addresses() []string {
+	var addresses []string
+	for _, running := range s.nodes {
+		addresses = append(addresses, running.Address())
+	}
+	return addresses
 }
 
 func (s *stage) build(ctx context.Context, dir string, config node.Config) error {
@@ -127,13 +161,16 @@ func (s *stage) build(ctx context.Context, dir string, config node.Config) error
 }
 
 func (s *stage) strike() {
-	for _, shard := range []shard{s.eu, s.us} {
+	for _, shard := range []shard{s.eu, s.us, s.arena.home, s.arena.away} {
 		if shard.Client != nil {
 			shard.Close()
 		}
 	}
 	for _, running := range s.nodes {
 		running.Kill()
+	}
+	if s.redis != nil {
+		s.redis.kill()
 	}
 }
 

@@ -2,8 +2,10 @@ package demo
 
 import (
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/shardwarden/shardwarden/connstate"
@@ -13,7 +15,46 @@ import (
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-// The demo that goes right is run through the command, in cmd/shardwarden.
+// outage plays the demo, and returns what it says from the outage on.
+func outage(t *testing.T) string {
+	t.Helper()
+	var story strings.Builder
+	err := Run(testkit.Context(t), "", func(line Line) {
+		if line.Wanted != "" {
+			t.Errorf("wrong: %+v", line)
+		}
+		if strings.HasPrefix(line.Scene, "The store goes away") {
+			fmt.Fprintf(&story, "%s: %s\n", line.Did, line.Got)
+		}
+	})
+	testkit.Must(t, err)
+	return story.String()
+}
+
+func wantInOrder(t *testing.T, story string, parts ...string) {
+	t.Helper()
+	rest := story
+	for _, part := range parts {
+		var found bool
+		_, rest, found = strings.Cut(rest, part)
+		if !found {
+			t.Fatalf("%q is missing, or out of order:\n%s", part, story)
+		}
+	}
+}
+
+func TestOutageKillsRealRedis(t *testing.T) {
+	t.Parallel()
+	testkit.NeedRedis(t)
+	wantInOrder(t, outage(t), "kills its redis-server", "10 accepted, 0 refused", "rate_limited", "starts it again, empty", "moved", "rate_limited")
+}
+
+func TestOutageNeedsNothingInstalled(t *testing.T) {
+	t.Setenv("PATH", t.TempDir())
+	t.Setenv("REDIS_SERVER", "")
+	wantInOrder(t, outage(t), "cuts the shards' connections", "10 accepted, 0 refused", "rate_limited", "mends", "moved", "rate_limited")
+}
+
 func TestWrongAnswerFailsTheDemo(t *testing.T) {
 	var wrong []Line
 	s, ctx := &stage{show: func(line Line) {

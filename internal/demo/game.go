@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"math"
 	"math/rand/v2"
+	"sync"
 	"time"
 
 	"github.com/shardwarden/shardwarden/client"
@@ -24,6 +25,8 @@ const (
 	tick = 100 * time.Millisecond
 	// The chances, in each tick, that somebody travels and that somebody comes or goes.
 	travelChance, turnoverChance = 0.05, 0.05
+	// The chance that a call's payload cannot be read.
+	unreadableChance = 0.0003
 )
 
 // The earlier a shard stands here, the more players it draws.
@@ -34,6 +37,7 @@ type game struct {
 	shards  []*client.Client
 	players []*player
 	dice    *rand.Rand
+	reports sync.WaitGroup
 }
 
 func newGame() *game {
@@ -61,9 +65,7 @@ func (g *game) open(ctx context.Context, addresses []string) error {
 		}
 	}
 	for _, p := range g.players {
-		if err := g.connect(ctx, p); err != nil {
-			return fmt.Errorf("connecting %s: %w", p.identity, err)
-		}
+		g.join(p)
 	}
 	return nil
 }
@@ -72,20 +74,25 @@ func (g *game) close() {
 	for _, shard := range g.shards {
 		shard.Close()
 	}
+	g.reports.Wait()
 }
 
-// play goes on through failures, as a game would: the console shows them.
+// play never waits for the network. It goes on through failures, as a game would:
+// the console shows them.
 func (g *game) play(ctx context.Context) {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	for elapsed := time.Duration(0); ctx.Err() == nil; elapsed += tick {
 		<-ticker.C
+		for _, shard := range g.shards {
+			shard.Pump()
+		}
 		g.act(ctx, elapsed)
 		if g.chance(travelChance) {
-			g.travel(ctx, g.anyone())
+			g.travel(g.anyone())
 		}
 		if g.chance(turnoverChance) {
-			g.comeOrGo(ctx, g.anyone())
+			g.comeOrGo(g.anyone())
 		}
 	}
 }
@@ -107,52 +114,55 @@ func wave(elapsed, period time.Duration) float64 {
 
 func (g *game) act(ctx context.Context, elapsed time.Duration) {
 	bustle := 0.08 + 0.07*wave(elapsed, 200*time.Second) + 0.03*wave(elapsed, 47*time.Second)
-	calls := map[*client.Client][]registry.Call{}
 	for _, p := range g.players {
-		if p.shard == nil {
+		if p.shard == nil || !arrived(p.stay) {
 			continue
 		}
 		if g.chance(bustle) {
-			calls[p.shard] = append(calls[p.shard], p.fairCall(g.dice))
+			g.submit(ctx, p, p.fairCall(g.dice))
 		}
 		if p.cheat != nil && g.chance(math.Pow(wave(elapsed, p.cheat.period), 2)) {
 			for range p.cheat.perTick {
-				calls[p.shard] = append(calls[p.shard], p.cheatingCall(g.dice))
+				g.submit(ctx, p, p.cheatingCall(g.dice))
 			}
 		}
 	}
-	for shard, batch := range calls {
-		if shard.CheckAll(ctx, batch)[0].Accepted && g.chance(0.001) {
-			_ = shard.ReportPayloadFailure(ctx, batch[0].RPCID, batch[0].Sender.Identity)
+}
+
+// submit makes a call. Now and then, the payload of an accepted one cannot be read.
+func (g *game) submit(ctx context.Context, p *player, call registry.Call) {
+	shard := p.shard
+	unreadable := g.chance(unreadableChance)
+	p.stay.Submit(&call, func(verdict client.Verdict) {
+		if verdict.Accepted && unreadable {
+			// The report waits for a node, so it is made off the loop.
+			g.reports.Go(func() { _ = shard.ReportPayloadFailure(ctx, call.RPCID, p.identity) })
 		}
-	}
+	})
 }
 
-func (g *game) connect(ctx context.Context, p *player) error {
-	to := p.shard
-	for to == p.shard {
-		to = g.shards[min(g.dice.IntN(len(g.shards)), g.dice.IntN(len(g.shards)+2))]
+// join takes the player to another shard than the one they are on.
+func (g *game) join(p *player) {
+	from := p.shard
+	for p.shard == from {
+		p.shard = g.shards[min(g.dice.IntN(len(g.shards)), g.dice.IntN(len(g.shards)+2))]
 	}
-	arrival, err := to.Connect(ctx, p.identity, client.ConnectOptions{Aliases: p.aliases, Claim: []string{"BaseBuilding", "Trader"}})
-	if p.shard, p.stay = to, arrival.Stay; err != nil {
-		p.shard = nil
-	}
-	return err
+	p.stay = p.shard.Join(p.identity, client.ConnectOptions{Aliases: p.aliases, Claim: []string{"BaseBuilding", "Trader"}})
 }
 
-func (g *game) travel(ctx context.Context, p *player) {
+func (g *game) travel(p *player) {
 	if p.shard != nil {
-		_, _ = p.shard.Transfer(ctx, p.stay)
+		p.stay.Transfer()
 	}
-	_ = g.connect(ctx, p)
+	g.join(p)
 }
 
-func (g *game) comeOrGo(ctx context.Context, p *player) {
+func (g *game) comeOrGo(p *player) {
 	switch {
 	case p.shard == nil:
-		_ = g.connect(ctx, p)
+		g.join(p)
 	case p.cheat == nil && g.chance(0.3):
-		_, _ = p.shard.Disconnect(ctx, p.stay)
+		p.stay.Leave()
 		p.shard = nil
 	}
 }

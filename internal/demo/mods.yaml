@@ -25,7 +25,7 @@ modules:
         require_alive_sender: true
         max_distance: 5
         min_interval_ms: 1000
-      - {name: OpenGate, id: 24174103, direction: client_to_server, target_type: Fence, max_distance: 3, min_interval_ms: 250}
+      - {name: OpenGate, id: 24174103, direction: client_to_server, target_type: Fence, max_distance: 3, min_interval_ms: 250, tolerance_ms: 50}
       - {name: EnterCode, id: 24174104, direction: client_to_server, target_type: CodeLock, max_distance: 3, min_interval_ms: 3000, survives_disconnect: true}
   - name: Vehicles
     range: {min: 24174200, max: 24174229}

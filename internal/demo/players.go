@@ -17,7 +17,7 @@ type player struct {
 	cheat *cheat
 	// shard is nil while the player is offline.
 	shard *client.Client
-	stay  client.Stay
+	stay  *client.Player
 }
 
 // An action is an RPC of mods.yaml, and what it is aimed at.

@@ -34,6 +34,8 @@ func (s *stage) play(ctx context.Context) error {
 		{"A spammer is limited, also after moving to another shard", s.spamAndMove},
 		{"The leader stops, and checks go on", s.stopLeader},
 		{"A disconnect clears the player's state", s.disconnect},
+		{"In a 30 Hz game loop the shard decides by itself, and limits follow a move", s.fightAndMove},
+		{"The store goes away, and the loop and its limits hold", s.surviveOutage},
 	} {
 		s.scene = scene.title
 		if err := scene.play(ctx); err != nil {
@@ -100,7 +102,10 @@ func interact(identity, target string, distance float64) *registry.Call {
 }
 
 func (s *stage) check(ctx context.Context, on shard, did string, call *registry.Call, wanted registry.Reason) {
-	verdict := on.Check(ctx, call)
+	s.expectVerdict(on, did, on.Check(ctx, call), wanted)
+}
+
+func (s *stage) expectVerdict(on shard, did string, verdict client.Verdict, wanted registry.Reason) {
 	s.expect(on.name, did, verdict.String(), verdict.Reason == wanted, cmp.Or(string(wanted), "accepted"))
 }
 
@@ -191,6 +196,7 @@ func (s *stage) stopLeader(ctx context.Context) error {
 	})
 	stopped := time.Now()
 	leader.Kill()
+	s.nodes = slices.DeleteFunc(s.nodes, func(n *node.Node) bool { return n == leader })
 	s.note(leader.ID(), "is stopped without warning", "no leader")
 	_, err = s.us.Apply(ctx, rangeOf("LateMod", 24174000, 24174099), registry.ApplyOptions{})
 	took := time.Since(stopped)
@@ -199,7 +205,7 @@ func (s *stage) stopLeader(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	next, err := awaitLeader(ctx, slices.DeleteFunc(slices.Clone(s.nodes), func(n *node.Node) bool { return n == leader }))
+	next, err := awaitLeader(ctx, s.nodes)
 	if err != nil {
 		return err
 	}

@@ -17,10 +17,7 @@ func Watch(ctx context.Context, redisURL string, ready func(addresses []string) 
 		if err := s.startNodes(starting, dir, config); err != nil {
 			return err
 		}
-		var addresses []string
-		for _, running := range s.nodes {
-			addresses = append(addresses, running.Address())
-		}
+		addresses := s.addresses()
 		g := newGame()
 		defer g.close()
 		if err := g.open(starting, addresses); err != nil {

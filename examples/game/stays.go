@@ -1,0 +1,69 @@
+package main
+
+import (
+	"log"
+	"regexp"
+
+	"github.com/shardwarden/shardwarden/client"
+)
+
+var validName = regexp.MustCompile(`^\w{1,32}$`)
+
+// join believes the name. A real game takes the identity from its login service.
+func (w *world) join(p *player, name string) {
+	if !validName.MatchString(name) {
+		p.tell("a name has up to 32 letters and digits; who are you?")
+		return
+	}
+	twin := w.players[name]
+	if twin != nil {
+		w.drop(twin, "you have logged in again") // Join ends the twin's stay, and keeps its limits
+	}
+	p.name = name
+	p.stay = w.shard.Join(name, client.ConnectOptions{})
+	w.players[name] = p
+}
+
+// welcome greets a player whose limits have come from their last shard.
+func (w *world) welcome(p *player) {
+	select {
+	case <-p.stay.Ready():
+	default:
+		return
+	}
+	p.welcomed = true
+	arrival, err := p.stay.Arrival()
+	if err != nil {
+		// The game goes on, and the client keeps trying.
+		p.tell("welcome to the %s, %s (%v)", w.name, p.name, err)
+		return
+	}
+	p.tell("welcome to the %s, %s (%s)", w.name, p.name, arrival.Outcome)
+}
+
+// notice is called by Pump, and so from the loop.
+func (w *world) notice(notice client.Notice) {
+	if notice.Kind != client.NoticeRecalled {
+		log.Printf("%s: %s %s", notice.Kind, notice.Stay.Identity, notice.Text)
+		return
+	}
+	p := w.players[notice.Stay.Identity]
+	if p != nil && p.stay == notice.Player {
+		w.drop(p, "you have logged in elsewhere")
+	}
+}
+
+func (w *world) logOut(p *player) {
+	if p.stay != nil {
+		p.stay.Leave()
+	}
+	w.drop(p, "bye")
+}
+
+func (w *world) drop(p *player, farewell string, args ...any) {
+	p.tell(farewell, args...)
+	p.hangUp()
+	if w.players[p.name] == p {
+		delete(w.players, p.name)
+	}
+}
