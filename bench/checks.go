@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
 	"time"
 
@@ -20,7 +21,7 @@ const (
 
 type checksCommand struct {
 	turns
-	Only []string `default:"singles,batches,grpc,http,alone,steady" enum:"singles,batches,grpc,http,alone,steady" help:"The kinds of work to measure."`
+	Only []string `default:"singles,batches,grpc,http,alone,steady,local" enum:"singles,batches,grpc,http,alone,steady,local" help:"The kinds of work to measure."`
 
 	EnvoyGRPC      string `help:"Address of Envoy ratelimit."  name:"envoy-grpc"      placeholder:"HOST:PORT"`
 	EnvoyHTTP      string `help:"Its HTTP address."            name:"envoy-http"      placeholder:"HOST:PORT"`
@@ -58,6 +59,8 @@ func (c *checksCommand) Run(ctx context.Context, b *bench) error {
 			err = c.compare(ctx, "One caller", load.Plan{Callers: 1}, append([]system{f.client}, f.grpcPeers...))
 		case "steady":
 			err = c.steady(ctx, f)
+		case "local":
+			err = c.local(ctx, b, f.grpcPeers)
 		}
 		if err != nil {
 			return err
@@ -122,6 +125,42 @@ func (c *checksCommand) compare(ctx context.Context, title string, plan load.Pla
 		} else {
 			printRatio("times "+other.name, all[0].perSecond/other.perSecond)
 		}
+	}
+	return nil
+}
+
+// local gives the same keys to TryCheck, and to each peer both singly and in batches.
+func (c *checksCommand) local(ctx context.Context, b *bench, peers []system) error {
+	// The other kinds of work must not meet players who have joined.
+	defer b.undoTo(len(b.undo))
+	site, err := b.localSite(ctx)
+	if err != nil {
+		return err
+	}
+	shards, err := site.shards(ctx, 1)
+	if err != nil {
+		return err
+	}
+	joined, err := joinAll(ctx, shards, players)
+	if err != nil {
+		return err
+	}
+	inProcess := locally(joined)
+	if err := inProcess.verify(ctx); err != nil {
+		return err
+	}
+	// Timing each call would cost more than the call, so they are timed by the hundred.
+	contenders := []contender{inProcess.under(load.Plan{Callers: runtime.GOMAXPROCS(0), Batch: batchSize})}
+	for _, peer := range peers {
+		single := system{peer.name + ", singly", peer.check}
+		contenders = append(contenders, single.under(load.Plan{Callers: callers}), peer.inBatches(ctx))
+	}
+	all, err := c.take(ctx, "Local verdicts, beside single checks from 64 callers and batches of 100", contenders...)
+	if err != nil {
+		return err
+	}
+	for _, other := range all[1:] {
+		printRatio("times "+other.name, all[0].perSecond/other.perSecond)
 	}
 	return nil
 }

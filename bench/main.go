@@ -15,7 +15,9 @@ import (
 )
 
 type commands struct {
-	Binary string `default:"../bin/shardwarden" help:"The shardwarden command." type:"existingfile"`
+	Binary   string    `default:"../bin/shardwarden" help:"The shardwarden command." type:"existingfile"`
+	NodeFlag []string  `help:"A flag for the nodes, such as --node-flag=--history-retention=0." sep:"none"`
+	Trial    trialFlag `help:"Shrink the benchmarks of local verdicts to seconds. Their figures then mean little."`
 
 	Checks      checksCommand      `cmd:"" help:"Checks through one node and Redis, beside other limiters."`
 	Flood       floodCommand       `cmd:"" help:"What one player who floods one key costs Redis and the others."`
@@ -28,11 +30,32 @@ type commands struct {
 	Broadcast   broadcastCommand   `cmd:"" help:"What a broadcast costs as players grow."`
 	Failover    failoverCommand    `cmd:"" help:"Time without registrations when the leader goes, beside etcd."`
 	Steady      steadyCommand      `cmd:"" help:"Elections and node memory under full load without faults."`
+
+	Fire      fireCommand      `cmd:"" help:"Honest players and cheats in a 30 Hz loop, near the cluster and far from it."`
+	Jitter    jitterCommand    `cmd:"" help:"Evenly spaced calls that the store refuses, by the Go client and by HTTP."`
+	TryCheck  tryCheckCommand  `cmd:"" help:"The time of a local verdict, beside x/time/rate."`
+	RedisWork redisWorkCommand `cmd:"" help:"What local verdicts cost Redis, as players call more often."`
+	Handovers handoversCommand `cmd:"" help:"Moves a second, and the time of an overlapping one."`
+	Joined    joinedCommand    `cmd:"" help:"What joined players cost Redis and the clients while nobody moves."`
+}
+
+// trialFlag replaces the default of each flag that has a "trial" tag.
+type trialFlag bool
+
+func (trialFlag) BeforeResolve(command *kong.Context) error {
+	command.AddResolver(kong.ResolverFunc(func(_ *kong.Context, _ *kong.Path, flag *kong.Flag) (value any, _ error) {
+		if flag.Tag.Has("trial") {
+			value = flag.Tag.Get("trial")
+		}
+		return value, nil
+	}))
+	return nil
 }
 
 // A bench owns the folder and the processes of one run.
 type bench struct {
 	binary, dir string
+	nodeFlags   []string
 	undo        []func()
 }
 
@@ -42,17 +65,17 @@ func main() {
 	debug.SetGCPercent(800)
 	var cli commands
 	command := kong.Parse(&cli)
-	command.FatalIfErrorf(run(command, cli.Binary))
+	command.FatalIfErrorf(run(command, &cli))
 }
 
-func run(command *kong.Context, binary string) error {
+func run(command *kong.Context, cli *commands) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	dir, err := os.MkdirTemp("", "shardwarden-bench-")
 	if err != nil {
 		return err
 	}
-	b := &bench{binary: binary, dir: dir}
+	b := &bench{binary: cli.Binary, dir: dir, nodeFlags: cli.NodeFlag}
 	command.BindTo(ctx, (*context.Context)(nil))
 	err = command.Run(b)
 	b.undoTo(0)

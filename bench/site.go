@@ -57,7 +57,7 @@ func (b *bench) site(ctx context.Context, size int, security ...rig.Security) (*
 	}
 	s := &site{bench: b, store: redis.NewClient(&redis.Options{Addr: server.Address()})}
 	b.undo = append(b.undo, func() { _ = s.store.Close() })
-	for args := []string{"--redis", server.URL()}; len(s.nodes) < size; {
+	for args := append([]string{"--redis", server.URL()}, b.nodeFlags...); len(s.nodes) < size; {
 		node, err := rig.NewNode(b.binary, dir, "n"+strconv.Itoa(len(s.nodes)+1), args...)
 		if err != nil {
 			return nil, err
@@ -87,12 +87,20 @@ func (s *site) doors(ctx context.Context) (stream, unary, web system, _ error) {
 	conn, err := s.dial(s.nodes[0].GRPCAddress())
 	door := s.door(s.nodes[0].Address())
 	door.token = s.token
-	return system{ours, load.Through(shard, load.RPC)}, shardwardenGRPC(api.NewShardwardenClient(conn), name, s.token), shardwardenHTTP(door, name), err
+	return system{ours, load.Through(shard, load.RPC)}, shardwardenGRPC(api.NewShardwardenClient(conn), name, s.token), shardwardenHTTP(door, name, load.RPC.ID), err
 }
 
 // shard returns a client of one node, which has registered the RPC to check.
 func (s *site) shard(ctx context.Context, node int, name string) (*client.Client, error) {
-	shard, err := client.New(ctx, client.Config{GRPCServers: []string{s.nodes[node].GRPCAddress()}, Shard: name, Token: s.token, HeartbeatInterval: s.heartbeats, Logger: slog.New(slog.DiscardHandler)})
+	return s.open(ctx, client.Config{GRPCServers: []string{s.nodes[node].GRPCAddress()}, Shard: name})
+}
+
+// open adds the site's own settings to config.
+func (s *site) open(ctx context.Context, config client.Config) (*client.Client, error) {
+	config.Token = s.token
+	config.HeartbeatInterval = s.heartbeats
+	config.Logger = slog.New(slog.DiscardHandler)
+	shard, err := client.New(ctx, config)
 	if err != nil {
 		return nil, err
 	}

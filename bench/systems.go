@@ -28,7 +28,7 @@ type system struct {
 // window may end between two calls.
 func (s system) verify(ctx context.Context) error {
 	for try := range 3 {
-		keys := []load.Key{{Player: fmt.Sprint("probe-", time.Now().UnixNano(), try), Target: "crate"}}
+		keys := []load.Key{{Player: identity(0), Target: fmt.Sprint("probe-", time.Now().UnixNano(), try)}}
 		first, firstErr := s.check(ctx, keys)
 		second, secondErr := s.check(ctx, keys)
 		if err := errors.Join(firstErr, secondErr); err != nil {
@@ -91,11 +91,11 @@ func shardwardenGRPC(node api.ShardwardenClient, shard, token string) system {
 	}}
 }
 
-func shardwardenHTTP(door *httpDoor, shard string) system {
+func shardwardenHTTP(door *httpDoor, shard string, rpcID int32) system {
 	const body = `{"shard":%q,"calls":[{"rpc_id":%d,"sender":{"identity":%[3]q,"player":{"identity":%[3]q,"alive":true,"position":[10,0,10]}},` +
 		`"target":{"id":%[4]q,"kinds":["Crate","ItemBase"],"owner":%[3]q,"position":[11,0,10]}}]}`
 	return system{ours, func(ctx context.Context, keys []load.Key) (int, error) {
-		answer, err := door.post(ctx, "/v1/check", fmt.Appendf(nil, body, shard, load.RPC.ID, keys[0].Player, keys[0].Target))
+		answer, err := door.post(ctx, "/v1/check", fmt.Appendf(nil, body, shard, rpcID, keys[0].Player, keys[0].Target))
 		if err != nil {
 			return 0, err
 		}

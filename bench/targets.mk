@@ -1,10 +1,16 @@
-.PHONY: bench bench-limits bench-messages bench-failover bench-steady
+.PHONY: bench bench-local bench-limits bench-messages bench-failover bench-steady
 
 # PEERS gives the addresses of Envoy ratelimit and Gubernator: see docs/performance.md.
 bench: build
 	@scripts/need $${REDIS_SERVER:-redis-server}
 	go test -run '^$$' -bench Stateless -count 5 ./client
 	cd bench && go run . checks $(PEERS)
+
+# It takes about six minutes. LOCAL=--trial shrinks it to one, to see that it runs.
+bench-local: build
+	@scripts/need $${REDIS_SERVER:-redis-server}
+	set -e; cd bench; for what in fire jitter try-check redis-work handovers joined; do go run . $(LOCAL) $$what; done
+	cd bench && go run . $(LOCAL) checks --only local --rounds 3 --length 2s $(PEERS)
 
 bench-limits: build
 	@scripts/need $${REDIS_SERVER:-redis-server}

@@ -20,8 +20,8 @@ const (
 
 // turns is how often and how long each contender runs.
 type turns struct {
-	Rounds int           `default:"5"  help:"Turns for each system; the tables give medians."`
-	Length time.Duration `default:"3s" help:"Of one turn."`
+	Rounds int           `default:"5"  trial:"1"  help:"Turns for each system; the tables give medians."`
+	Length time.Duration `default:"3s" trial:"1s" help:"Of one turn."`
 }
 
 // A contender runs for a time and says how it went.
@@ -59,6 +59,7 @@ type figures struct {
 	perSecond, acceptedShare float64
 	p50, p99, p999           time.Duration
 	rates                    []float64 // of each turn
+	judged, refused          int       // in all turns
 }
 
 // take has the contenders run in turns, so that a machine whose speed drifts
@@ -88,10 +89,17 @@ func (t turns) take(ctx context.Context, title string, contenders ...contender) 
 	for i, own := range results {
 		rates := each(own, load.Result.PerSecond)
 		all[i] = figures{
-			contenders[i].name, median(rates), median(each(own, load.Result.AcceptedShare)),
-			median(each(own, func(r load.Result) time.Duration { return r.P50 })),
-			median(each(own, func(r load.Result) time.Duration { return r.P99 })),
-			median(each(own, func(r load.Result) time.Duration { return r.P999 })), rates,
+			name:          contenders[i].name,
+			perSecond:     median(rates),
+			acceptedShare: median(each(own, load.Result.AcceptedShare)),
+			p50:           median(each(own, func(r load.Result) time.Duration { return r.P50 })),
+			p99:           median(each(own, func(r load.Result) time.Duration { return r.P99 })),
+			p999:          median(each(own, func(r load.Result) time.Duration { return r.P999 })),
+			rates:         rates,
+		}
+		for _, result := range own {
+			all[i].judged += result.Judged
+			all[i].refused += result.Judged - result.Accepted
 		}
 		f := all[i]
 		fmt.Printf("  %-28s %9.0f %9v %9v %9v %8.1f%%   %.0f to %.0f\n",

@@ -1,0 +1,148 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/shardwarden/shardwarden/client"
+	"github.com/shardwarden/shardwarden/internal/load"
+	"github.com/shardwarden/shardwarden/registry"
+)
+
+type redisWorkCommand struct {
+	Rounds  int           `default:"3" trial:"1" help:"Samples; the table gives medians."`
+	Length  time.Duration `default:"10s" trial:"2s" help:"Of one sample."`
+	Shards  int           `default:"10" trial:"2" help:"Each is a client with its own connection."`
+	Players int           `default:"2000" trial:"200" help:"In all, for each pace."`
+}
+
+// A pace is how often every player calls. Each has a Redis and a node of its own.
+type pace struct {
+	name string
+	// A player calls once in so many ticks, and takes so many targets in turn.
+	everyTicks, targets int
+
+	site             *site
+	shards           []*client.Client
+	joined           []*client.Player
+	checks, accepted int
+}
+
+// redisUse is what Redis does in a second. Commands include those inside scripts.
+type redisUse struct {
+	commands, coreShare float64
+}
+
+func (c *redisWorkCommand) Run(ctx context.Context, b *bench) error {
+	paces := []*pace{
+		{name: "1 a second", everyTicks: tickRate, targets: 1},
+		{name: "30 a second, on 6 targets", everyTicks: 1, targets: 6},
+		{name: "30 a second, on 1 target", everyTicks: 1, targets: 1},
+	}
+	for _, p := range paces {
+		if err := c.prepare(ctx, b, p); err != nil {
+			return err
+		}
+	}
+	const settle = 2 * time.Second
+	length := settle + time.Duration(c.Rounds)*c.Length
+	uses := make([]redisUse, len(paces))
+	var running errgroup.Group
+	for i, p := range paces {
+		running.Go(func() error {
+			_, err := runLoop(ctx, length, p.update)
+			return err
+		})
+		running.Go(func() (err error) {
+			time.Sleep(settle)
+			uses[i], err = p.site.sampleRedis(ctx, c.Rounds, c.Length)
+			return err
+		})
+	}
+	if err := running.Wait(); err != nil {
+		return err
+	}
+	fmt.Printf("\nRedis's work for %d joined players on %d shards, with a rule of %v\n", c.Players, c.Shards, fireInterval)
+	fmt.Printf("  %-27s %10s %9s %12s %12s\n", "EACH PLAYER", "CHECKS/S", "ACCEPTED", "COMMANDS/S", "OF A CORE")
+	for i, p := range paces {
+		fmt.Printf("  %-27s %10.0f %8.1f%% %12.0f %11.2f%%\n",
+			p.name, float64(p.checks)/length.Seconds(), 100*float64(p.accepted)/float64(p.checks), uses[i].commands, 100*uses[i].coreShare)
+	}
+	printRatio("commands at 30 accepted calls over those at 1", uses[1].commands/uses[0].commands)
+	printRatio("CPU at 30 accepted calls over that at 1", uses[1].coreShare/uses[0].coreShare)
+	return nil
+}
+
+func (c *redisWorkCommand) prepare(ctx context.Context, b *bench, p *pace) (err error) {
+	p.site, err = b.localSite(ctx, fireRule())
+	if err != nil {
+		return err
+	}
+	p.shards, err = p.site.shards(ctx, c.Shards)
+	if err != nil {
+		return err
+	}
+	p.joined, err = joinAll(ctx, p.shards, c.Players)
+	return err
+}
+
+func (p *pace) update(number int) error {
+	for _, shard := range p.shards {
+		shard.Pump()
+	}
+	fill := load.Calls(fireRule())
+	var call registry.Call
+	for player := number % p.everyTicks; player < len(p.joined); player += p.everyTicks {
+		fill(load.KeyOf(player, number%p.targets), &call)
+		accepted, err := decide(p.joined[player], &call)
+		if err != nil {
+			return err
+		}
+		p.checks++
+		p.accepted += accepted
+	}
+	return nil
+}
+
+// sampleRedis returns the medians of some samples.
+func (s *site) sampleRedis(ctx context.Context, samples int, length time.Duration) (redisUse, error) {
+	var commands, coreShares []float64
+	for range samples {
+		started := time.Now()
+		commandsBefore, cpuBefore, beforeErr := s.redisTotals(ctx)
+		select {
+		case <-time.After(length):
+		case <-ctx.Done():
+		}
+		commandsAfter, cpuAfter, afterErr := s.redisTotals(ctx)
+		if beforeErr != nil || afterErr != nil {
+			return redisUse{}, errors.Join(beforeErr, afterErr)
+		}
+		seconds := time.Since(started).Seconds()
+		commands = append(commands, (commandsAfter-commandsBefore)/seconds)
+		coreShares = append(coreShares, (cpuAfter-cpuBefore)/seconds)
+	}
+	return redisUse{median(commands), median(coreShares)}, nil
+}
+
+// redisTotals counts from the start of Redis.
+func (s *site) redisTotals(ctx context.Context) (commands, cpuSeconds float64, _ error) {
+	info, err := s.store.InfoMap(ctx).Result()
+	if err != nil {
+		return 0, 0, err
+	}
+	number := func(section, name string) float64 {
+		value, parseErr := strconv.ParseFloat(strings.TrimSpace(info[section][name]), 64)
+		err = errors.Join(err, parseErr)
+		return value
+	}
+	commands = number("Stats", "total_commands_processed")
+	cpuSeconds = number("CPU", "used_cpu_sys") + number("CPU", "used_cpu_user")
+	return commands, cpuSeconds, err
+}
