@@ -11,17 +11,21 @@ namespace Shardwarden
     /// </summary>
     /// <remarks>
     /// Any thread may call any method, and none but <see cref="Close"/> waits for the network.
-    /// Callbacks, handlers and events run only inside <see cref="Pump"/>, on its thread.
+    /// Callbacks, handlers and events run only inside <see cref="Pump"/>, on its thread. The one
+    /// exception is the callback of <see cref="JoinedPlayer.Submit"/>, which runs at once if it can.
     /// </remarks>
     public sealed partial class ShardClient : IDisposable
     {
-        private static readonly TimeSpan ReportEvery = TimeSpan.FromSeconds(1);
+        private static readonly TimeSpan ReportEvery = TimeSpan.FromSeconds(1), LookAgainAfter = TimeSpan.FromMilliseconds(5);
 
         private readonly Cluster cluster;
         private readonly Mailbox mailbox;
         private readonly Mirror mirror;
         private readonly Session session;
-        private readonly Tally tally;
+        private readonly Heartbeat heartbeat;
+        private readonly LocalStays localStays;
+        private readonly TakeBacks takeBacks;
+        private readonly Reporter reporter;
         private readonly Checker checker;
         private readonly PayloadFailures payloadFailures;
         private readonly Outbox outbox;
@@ -44,11 +48,18 @@ namespace Shardwarden
             mailbox = new Mailbox(() => Error, cluster.Life);
             mirror = new Mirror(cluster);
             session = new Session(cluster, mailbox);
-            tally = new Tally(cluster, mailbox);
-            checker = new Checker(cluster, mirror, mailbox, tally);
+            var tally = new Tally();
+            var batcher = new PlayerBatcher(cluster, mailbox);
+            reporter = new Reporter(cluster, mirror, mailbox, tally, () => Log);
+            takeBacks = new TakeBacks(cluster, batcher, mailbox);
+            checker = new Checker(cluster, mirror, mailbox, tally, takeBacks);
+            localStays = new LocalStays(cluster, session, mirror, checker, batcher, mailbox);
+            localStays.Recalled += player => mailbox.Notify(() => PlayerRecalled, player);
+            localStays.HandoverMissed += player => mailbox.Notify(() => HandoverMissed, player);
+            heartbeat = new Heartbeat(cluster, session, localStays, mirror, mailbox);
             payloadFailures = new PayloadFailures(cluster, mailbox);
             outbox = new Outbox(cluster, mirror, session.Roster, mailbox);
-            inbox = new Inbox(cluster, session.Lanes, mailbox);
+            inbox = new Inbox(cluster, session, mailbox);
             dispatcher = new Dispatcher(session.Roster, outbox, mailbox, payloadFailures, inbox.Handled);
             hasRoom = dispatcher.HasRoom;
             session.Lost += stay =>
@@ -76,6 +87,7 @@ namespace Shardwarden
             try
             {
                 if (closing) return 0;
+                localStays.Clock.ReadSafely();
                 outbox.Flush();
                 var count = mailbox.Run(most) + PumpBacklog(outbox.Local, most) + PumpBacklog(inbox.Arrived, most);
                 inbox.Flush();
@@ -92,6 +104,7 @@ namespace Shardwarden
         /// <summary>
         /// Blocks until what was scheduled or said of players has reached the cluster and what was handled is
         /// acknowledged, and then disposes. Local messages that no Pump has served go to the cluster too.
+        /// Players who are still joined are transferred, so that their intervals follow them.
         /// </summary>
         /// <returns>
         /// False if anything may be lost or come again: patience ran out, a message or the acknowledgement
@@ -103,17 +116,24 @@ namespace Shardwarden
             closing = true;
             var failures = outbox.Failures;
             outbox.Flush();
-            var rest = Task.Run(() => Task.WhenAll(SendTheRest(), payloadFailures.Worker.Wake(), tally.Reporter.Wake(), inbox.Acknowledge()));
+            localStays.LeaveAll(transfer: true);
+            var rest = Task.Run(() => Task.WhenAll(SendTheRest(), HandOverTheRest(), payloadFailures.Worker.Wake(), reporter.Worker.Wake(), inbox.Acknowledge()));
             Task.WhenAny(rest).Wait(patience);
             Dispose();
             return rest.IsCompletedSuccessfully && outbox.IsEmpty && outbox.Failures == failures && !dispatcher.HoldsOnlyCopy;
         }
 
-        /// <summary>Ends all requests under way; no callback follows. It does not finish the mission.</summary>
+        /// <summary>Ends all requests under way; no callback follows. It neither finishes the mission nor hands intervals over.</summary>
         public void Dispose()
         {
             closing = true;
             cluster.Dispose();
+            localStays.Abandon();
+        }
+
+        private async Task HandOverTheRest()
+        {
+            while (!localStays.IsEmpty || !takeBacks.AreDelivered) await Task.Delay(LookAgainAfter, cluster.Life);
         }
 
         private async Task SendTheRest()
@@ -130,15 +150,15 @@ namespace Shardwarden
             await cluster.Post("/v1/tokens/whoami", cluster.Body()); // no wait mends a wrong token, so that is found out first
             await Task.WhenAll(cluster.Discover(), mirror.Follow(null));
             // If the store is down, a later heartbeat does it.
-            await Task.WhenAny(session.Heartbeat(Deadline.In(cluster.Config.NodeTimeout)));
+            await Task.WhenAny(heartbeat.Beat(Deadline.In(cluster.Config.NodeTimeout)));
             return mirror.Revision;
         }
 
         private Task KeepRunning() => Task.WhenAll(
             inbox.KeepReading(),
-            Every(cluster.Config.HeartbeatInterval, "a heartbeat", async () => await mirror.Follow(await session.Beat())),
+            heartbeat.KeepBeating(),
             Every(cluster.Config.HeartbeatInterval, "looking for nodes", cluster.Discover),
-            Every(ReportEvery, "a report of verdicts", tally.Reporter.Wake));
+            Every(ReportEvery, "a report of verdicts", reporter.Worker.Wake));
 
         private async Task Every(TimeSpan interval, string job, Func<Task> step)
         {

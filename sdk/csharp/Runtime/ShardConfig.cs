@@ -43,6 +43,12 @@ namespace Shardwarden
         /// <summary>Keep it well below --shard-timeout. It is also how long the copy of the registry may lag.</summary>
         public TimeSpan HeartbeatInterval { get; set; } = TimeSpan.FromSeconds(5);
 
+        /// <summary>
+        /// Replaces the clock of joined players' intervals, such as by the game's tick time. It must never go
+        /// back, and any thread may call it. Timeouts go by real time either way.
+        /// </summary>
+        public Func<TimeSpan>? Clock { get; set; }
+
         internal bool UsesTls { get; private set; }
 
         internal ShardConfig CheckedCopy()

@@ -20,6 +20,9 @@ namespace Shardwarden
 
         internal string Detail { get; }
 
+        /// <summary>The same request may succeed in a moment.</summary>
+        internal bool IsTemporary => Code == ErrorCodes.Unavailable;
+
         internal static ShardwardenException Invalid(string message) => new ShardwardenException(ErrorCodes.InvalidArgument, message);
 
         internal static ShardwardenException Unavailable(string message, Exception? cause = null) =>
@@ -68,11 +71,11 @@ namespace Shardwarden
         public const string QueueFull = "queue_full";
         /// <summary>A message was refused or found no room, and no callback was there to hear it.</summary>
         public const string Undelivered = "undelivered";
-        /// <summary>The cluster had timed this shard out. The client connects its players again.</summary>
+        /// <summary>The cluster had timed this shard out, or has lost data. The client connects its players again.</summary>
         public const string ShardExpired = "shard_expired";
         /// <summary>The mission was finished from elsewhere. The client goes on in a new one.</summary>
         public const string MissionFinished = "mission_finished";
-        /// <summary>Another run has this shard's name. This one should stop.</summary>
+        /// <summary>Another run has this shard's name. This one no longer reads the inbox, and should stop.</summary>
         public const string Superseded = "superseded";
     }
 }

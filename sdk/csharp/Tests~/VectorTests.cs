@@ -10,13 +10,14 @@ namespace Shardwarden.Tests
 
         public void GiveTheSameVerdictsAsInGo()
         {
-            var definitions = file["rpcs"].List(rpc => Definition.FromJson("V", rpc)).ToDictionary(definition => definition.Id);
+            var rules = file["rpcs"].List(rpc => new Rule(Definition.FromJson("V", rpc), "here")).ToDictionary(rule => rule.Definition.Id);
             Assert.True(file["vectors"].Items.Count > 0, "vectors");
             foreach (var vector in file["vectors"].Items)
             {
                 var call = ReadCall(vector["call"]);
-                var definition = definitions.GetValueOrDefault(call.RpcId);
-                Compare(vector, Judge.FirstFailure(definition, call) is { } failure ? Judge.VerdictOn(definition, failure) : Verdict.Passed);
+                var ruling = new Ruling { Rule = rules.GetValueOrDefault(call.RpcId) };
+                Judge.Passes(ruling.Rule, call, ref ruling);
+                Compare(vector, new Verdict(ruling));
             }
         }
 

@@ -1,76 +1,135 @@
 using System;
 using System.Collections.Generic;
-using System.Linq;
-using System.Threading.Tasks;
+using System.Threading;
 
 namespace Shardwarden
 {
-    /// <summary>Sums up the verdicts given in process, which the cluster would otherwise never see.</summary>
+    /// <summary>The calls of one RPC that were plainly accepted in process since the last report.</summary>
+    internal sealed class AcceptedCount
+    {
+        private long count;
+
+        public void Add() => Interlocked.Increment(ref count);
+
+        public long Take() => Interlocked.Read(ref count) == 0 ? 0 : Interlocked.Exchange(ref count, 0);
+    }
+
+    /// <summary>Refusals that have the same RPC, reason and sender.</summary>
+    internal struct TallyLine
+    {
+        public int RpcId;
+        public bool Shadow;
+
+        /// <summary>Whether to report the message of <see cref="First"/>.</summary>
+        public bool IsExplained;
+
+        public string Identity;
+        public Ruling First;
+        public long Count;
+
+        /// <summary>The next line of the same bucket, counted from 1.</summary>
+        public int Next;
+    }
+
+    /// <summary>Sums up the verdicts given in process, which the cluster would otherwise never see. Adding one allocates nothing.</summary>
     internal sealed class Tally
     {
-        // Past the first bound a line loses its identity, and past the second its id.
-        private const int MaxLinesWithIdentity = 1024, MaxLinesWithId = 4000;
+        // Past the first bound a line loses its identity, and past the second its id. What is left has a line for each reason.
+        private const int MaxLinesWithIdentity = 1024, MaxLinesWithId = 2000, MaxLines = 2048;
+        private const int BucketBits = 12;
 
-        private readonly Dictionary<(int RpcId, string Reason, bool Shadow, string Identity), (int Count, string? Message)> lines = new();
-        private readonly Cluster cluster;
-        private readonly Mailbox mailbox;
-        private int dropped;
+        // A hash table of fixed size, whose lines are changed in place.
+        private readonly TallyLine[] lines = new TallyLine[MaxLines];
+        private readonly int[] buckets = new int[1 << BucketBits];
+        private readonly Dictionary<(string Reason, bool Shadow), long> reported = new();
+        private int count;
+        private long dropped;
 
-        public Tally(Cluster cluster, Mailbox mailbox) => (this.cluster, this.mailbox, Reporter) = (cluster, mailbox, new Worker(Report));
-
-        public Counters Refusals { get; } = new Counters();
-
-        public Counters ShadowRefusals { get; } = new Counters();
-
-        public Worker Reporter { get; }
-
-        public void Add(int rpcId, string? identity, in Verdict verdict)
+        public void Add(int rpcId, string? sender, in Verdict verdict)
         {
-            var refusal = verdict.Refusal ?? verdict.Shadow;
-            if (refusal != null) (verdict.Accepted ? ShadowRefusals : Refusals).Add(refusal.Reason);
-            var named = refusal != null && Texts.RequiredFault("identity", identity) == null;
-            var key = (RpcId: rpcId, refusal?.Reason ?? "", verdict.Shadow != null, Identity: named ? identity! : "");
-            var message = refusal?.Message;
+            var isNamed = verdict.Ruling.Reason != null && sender != null && Texts.IsName(sender);
+            Add(rpcId, isNamed ? sender! : "", isNamed ? sender!.GetHashCode() : 0, verdict);
+        }
+
+        /// <summary>For an identity that is known to be valid.</summary>
+        public void Add(int rpcId, string identity, int identityHash, in Verdict verdict)
+        {
+            if (verdict.Ruling.Reason == null)
+            {
+                verdict.Ruling.Rule!.Accepted.Add();
+                return;
+            }
             lock (lines)
             {
-                if (lines.Count >= MaxLinesWithIdentity && !lines.ContainsKey(key))
-                {
-                    if (named) dropped++;
-                    (key.Identity, message) = ("", null);
-                    if (lines.Count >= MaxLinesWithId && !lines.ContainsKey(key)) key.RpcId = 0;
-                }
-                lines.TryGetValue(key, out var line);
-                lines[key] = (line.Count < int.MaxValue ? line.Count + 1 : line.Count, line.Message ?? message);
+                if (TryCount(rpcId, identity, identityHash, verdict, MaxLinesWithIdentity)) return;
+                if (identity.Length > 0) dropped++;
+                if (!TryCount(rpcId, "", 0, verdict, MaxLinesWithId)) TryCount(0, "", 0, verdict, MaxLines);
             }
         }
 
-        private static string? Cut(string? message) =>
-            message?.Length > Texts.MaxBytes ? message.Substring(0, Texts.MaxBytes - (char.IsLowSurrogate(message, Texts.MaxBytes) ? 1 : 0)) : message;
-
-        private async Task<bool> Report()
+        /// <summary>Empties the tally. lostIdentities is the refusals whose sender found no room.</summary>
+        public TallyLine[] Take(out long lostIdentities)
         {
-            KeyValuePair<(int RpcId, string Reason, bool Shadow, string Identity), (int Count, string? Message)>[] taken;
-            var body = cluster.Body();
             lock (lines)
             {
-                if (lines.Count == 0) return false;
-                taken = lines.ToArray();
-                body.Add("dropped", dropped);
-                lines.Clear();
+                lostIdentities = dropped;
+                if (count == 0) return Array.Empty<TallyLine>();
+                var taken = new TallyLine[count];
+                Array.Copy(lines, taken, count);
+                foreach (var line in taken) reported[(line.First.Reason!, line.Shadow)] = reported.GetValueOrDefault((line.First.Reason!, line.Shadow)) + line.Count;
+                Array.Clear(lines, 0, count);
+                Array.Clear(buckets, 0, buckets.Length);
+                count = 0;
                 dropped = 0;
+                return taken;
             }
-            body.Add("request_id", cluster.NewId()).Add("verdicts", taken.Select(line => new JsonObject()
-                .Add("rpc_id", line.Key.RpcId).Add("reason", line.Key.Reason).Add("shadow", line.Key.Shadow).Add("identity", line.Key.Identity)
-                .Add("count", line.Value.Count).Add("message", Cut(line.Value.Message))));
-            try
+        }
+
+        /// <summary>Counts all refusals so far by reason: those that shadow waived, or the others.</summary>
+        public IReadOnlyDictionary<string, long> Totals(bool shadow)
+        {
+            var totals = new Dictionary<string, long>();
+            lock (lines)
             {
-                await cluster.Post("/v1/verdicts/report", body);
+                foreach (var total in reported)
+                {
+                    if (total.Key.Shadow == shadow) totals[total.Key.Reason] = total.Value;
+                }
+                for (var at = 0; at < count; at++)
+                {
+                    var reason = lines[at].First.Reason!;
+                    if (lines[at].Shadow == shadow) totals[reason] = totals.GetValueOrDefault(reason) + lines[at].Count;
+                }
             }
-            catch (Exception error)
+            return totals;
+        }
+
+        /// <summary>Counts the refusal in its line. It begins that line only while there are fewer than most.</summary>
+        private bool TryCount(int rpcId, string identity, int identityHash, in Verdict verdict, int most)
+        {
+            var hash = (uint)(identityHash + rpcId) * 2654435761; // Fibonacci hashing
+            ref var bucket = ref buckets[hash >> (32 - BucketBits)];
+            for (var number = bucket; number != 0; number = lines[number - 1].Next)
             {
-                mailbox.Report("a report of verdicts", error);
+                ref var line = ref lines[number - 1];
+                if (line.RpcId != rpcId || line.Shadow != verdict.Accepted || line.Identity != identity || line.First.Reason != verdict.Ruling.Reason) continue;
+                line.Count++;
+                return true;
             }
-            return false; // what has come meanwhile waits for the next report
+            if (count >= most) return false;
+            lines[count] = new TallyLine
+            {
+                RpcId = rpcId,
+                Shadow = verdict.Accepted,
+                IsExplained = count < MaxLinesWithIdentity,
+                Identity = identity,
+                First = verdict.Ruling,
+                Count = 1,
+                Next = bucket,
+            };
+            count++;
+            bucket = count;
+            return true;
         }
     }
 }

@@ -13,7 +13,9 @@ namespace Shardwarden
     internal sealed class Transport : IDisposable
     {
         private const int MaxReplyBytes = 256 << 20; // takes the largest registry
-        private const int ConnectionsToANode = 32;
+        
+        // Above all that several clients can have under way together, so that no request queues behind another.
+        private const int ConnectionsToANode = 1024;
 
         private readonly HttpClient http;
 

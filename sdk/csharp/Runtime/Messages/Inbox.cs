@@ -10,6 +10,7 @@ namespace Shardwarden
     /// <summary>
     /// Reads the shard's inbox by long poll. It reads ahead of the game, but acknowledges
     /// a delivery only once the game has had it and all before it, and its absent players are handed back.
+    /// While another run has the shard's name, it leaves the inbox to that run.
     /// </summary>
     internal sealed class Inbox
     {
@@ -24,14 +25,14 @@ namespace Shardwarden
         private readonly ConcurrentQueue<Delivery> unacknowledged = new ConcurrentQueue<Delivery>();
         private readonly Worker settler;
         private readonly Cluster cluster;
-        private readonly Lanes lanes;
+        private readonly Session session;
         private readonly Mailbox mailbox;
         private volatile string acknowledged = "";
         private string read = "";
         private int unacknowledgedBytes;
 
-        public Inbox(Cluster cluster, Lanes lanes, Mailbox mailbox) =>
-            (this.cluster, this.lanes, this.mailbox, settler) = (cluster, lanes, mailbox, new Worker(Settle));
+        public Inbox(Cluster cluster, Session session, Mailbox mailbox) =>
+            (this.cluster, this.session, this.mailbox, settler) = (cluster, session, mailbox, new Worker(Settle));
 
         public Backlog Arrived { get; } = new Backlog();
 
@@ -40,9 +41,14 @@ namespace Shardwarden
             while (true)
             {
                 while (Volatile.Read(ref unacknowledgedBytes) >= MaxUnacknowledgedBytes) await Task.Delay(PauseWhenFull, cluster.Life);
+                await WaitWhileSuperseded();
                 try
                 {
                     await Poll();
+                }
+                catch (ShardwardenException error) when (error.Code == ErrorCodes.Superseded)
+                {
+                    await Task.Delay(PauseWhenFull, cluster.Life); // the session has told the game, if it is news
                 }
                 catch (Exception error)
                 {
@@ -70,16 +76,42 @@ namespace Shardwarden
         /// <summary>Acknowledges what has been handled, so that the shard's next run does not get it again.</summary>
         public async Task Acknowledge()
         {
+            if (session.IsSuperseded && (acknowledged.Length > 0 || !unacknowledged.IsEmpty))
+            {
+                throw new ShardwardenException(ErrorCodes.Superseded, "the inbox belongs to another run");
+            }
             await settler.Wake();
-            if (acknowledged.Length > 0) await cluster.Post("/v1/messages/receive", cluster.Body().Add("cursor", acknowledged).Add("limit", 1));
+            if (acknowledged.Length > 0) await Receive(() => cluster.Body().Add("cursor", acknowledged).Add("limit", 1), TimeSpan.Zero);
+        }
+
+        private async Task WaitWhileSuperseded()
+        {
+            while (session.IsSuperseded) await Task.Delay(PauseAfterFailure, cluster.Life);
+        }
+
+        private async Task<Json> Receive(Func<JsonObject> write, TimeSpan wait)
+        {
+            var mission = session.Mission;
+            JsonObject Write(bool withNewFields) => write().Add("mission", withNewFields ? mission : null);
+            try
+            {
+                var deadline = Deadline.In(cluster.Config.Timeout + wait);
+                return await cluster.PostToAnyVersion("/v1/messages/receive", Write, cluster.KnowsLocalStays, deadline, slowBy: wait);
+            }
+            catch (ShardwardenException error) when (error.Code == ErrorCodes.Superseded)
+            {
+                session.HearOfMission(mission, isStale: true, isSuperseded: true);
+                throw;
+            }
         }
 
         private async Task Poll()
         {
             var cursor = acknowledged;
             var wait = TimeSpan.FromMilliseconds(cursor == read ? IdleWaitMs : BusyWaitMs);
-            var body = cluster.Body().Add("cursor", cursor).Add("after", read).Add("wait_ms", (long)wait.TotalMilliseconds).Add("limit", PageSize).Add("as_text", true);
-            var reply = await cluster.Post("/v1/messages/receive", body, Deadline.In(cluster.Config.Timeout + wait), slowBy: wait);
+            JsonObject Write() =>
+                cluster.Body().Add("cursor", cursor).Add("after", read).Add("wait_ms", (long)wait.TotalMilliseconds).Add("limit", PageSize).Add("as_text", true);
+            var reply = await Receive(Write, wait);
             foreach (var delivery in reply["deliveries"].List(Delivery.FromJson)) Accept(delivery);
             // The cursor also moves past expired messages. A delivery of no kind has them acknowledged in their turn.
             if (reply["cursor"].Text is { Length: > 0 } last && last != read) Accept(new Delivery { Kind = "", Cursor = last });
@@ -127,7 +159,7 @@ namespace Shardwarden
         private async Task HandBack(List<(string Cursor, string Identity)> returns)
         {
             if (returns.Count == 0) return;
-            await lanes.Settled(returns.Select(one => one.Identity)); // the cluster should hear first that they have left
+            await session.Lanes.Settled(returns.Select(one => one.Identity)); // the cluster should hear first that they have left
             var body = cluster.Body().Add("returns", returns.GroupBy(one => one.Cursor, one => one.Identity)
                 .Select(group => new JsonObject().Add("cursor", group.Key).Add("identities", group)));
             returns.Clear();
@@ -135,6 +167,7 @@ namespace Shardwarden
             {
                 try
                 {
+                    await WaitWhileSuperseded();
                     var outcomes = (await cluster.Post("/v1/messages/hand-back", body))["outcomes"].Texts;
                     foreach (var outcome in outcomes.Where(outcome => outcome is Outcomes.Full or "too_many_hops"))
                     {

@@ -46,7 +46,7 @@ namespace Shardwarden
                 Kind = Delivery.CallKind, RpcId = call.RpcId, Type = type ?? "", Payload = payload.ToArray(), Origin = cluster.Config.Shard,
                 Sender = sender, Connection = session.Roster.Find(sender)?.Connection ?? "",
             };
-            checker.Check(call, verdict =>
+            Check(call, verdict =>
             {
                 Interlocked.Add(ref dispatchedBytes, -size);
                 if (verdict.Accepted) dispatcher.Deliver(delivery);
@@ -79,6 +79,7 @@ namespace Shardwarden
                 return;
             }
             var stay = new Stay(notice.Sender, notice.Connection);
+            localStays.HearMoved(stay);
             session.Roster.Remove(stay);
             Raise(PlayerMoved, stay, notice.Origin);
         }

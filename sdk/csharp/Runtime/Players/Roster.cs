@@ -1,16 +1,20 @@
+using System;
 using System.Collections.Generic;
 using System.Linq;
 
 namespace Shardwarden
 {
-    /// <summary>The players who are here: from the call of Connect until they leave or turn up elsewhere.</summary>
+    /// <summary>The players who are here: from the call of Join or Connect until they leave or turn up elsewhere.</summary>
     internal sealed class Roster
     {
         private const int MaxPlayers = 1 << 18;
 
         private readonly Dictionary<string, Stay> stays = new Dictionary<string, Stay>();
 
-        public void Add(Stay stay)
+        // For the stays that are not local: when the connect was first sent.
+        private readonly Dictionary<string, TimeSpan> connectedAt = new Dictionary<string, TimeSpan>();
+
+        public void Add(Stay stay, bool local = false)
         {
             lock (stays)
             {
@@ -18,14 +22,35 @@ namespace Shardwarden
                 {
                     throw new ShardwardenException(ErrorCodes.LimitExceeded, $"{MaxPlayers} players are connected through this client");
                 }
+                if (local || Find(stay.Identity) != stay) connectedAt.Remove(stay.Identity);
                 stays[stay.Identity] = stay;
             }
+        }
+
+        /// <summary>Notes that the connect of a stay that is not local leaves now, unless an earlier one has.</summary>
+        public void NoteSent(Stay stay)
+        {
+            lock (stays)
+            {
+                if (Find(stay.Identity) == stay) connectedAt.TryAdd(stay.Identity, Deadline.Now);
+            }
+        }
+
+        /// <summary>The stays that are not local, and that the cluster may have heard of.</summary>
+        public (Stay Stay, TimeSpan ConnectedAt)[] Connected()
+        {
+            lock (stays) return connectedAt.Select(entry => (stays[entry.Key], entry.Value)).ToArray();
         }
 
         /// <summary>Leaves a later stay of the same player alone.</summary>
         public bool Remove(Stay stay)
         {
-            lock (stays) return Find(stay.Identity) == stay && stays.Remove(stay.Identity);
+            lock (stays)
+            {
+                if (Find(stay.Identity) != stay) return false;
+                connectedAt.Remove(stay.Identity);
+                return stays.Remove(stay.Identity);
+            }
         }
 
         public Stay? Find(string identity)
@@ -43,7 +68,11 @@ namespace Shardwarden
 
         public void Clear()
         {
-            lock (stays) stays.Clear();
+            lock (stays)
+            {
+                stays.Clear();
+                connectedAt.Clear();
+            }
         }
     }
 }

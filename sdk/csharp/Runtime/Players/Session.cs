@@ -12,16 +12,13 @@ namespace Shardwarden
     internal sealed class Session
     {
         private const int RequestsAtOnce = 16;
-        private const string HeartbeatLane = ""; // which is no identity
 
         private readonly SemaphoreSlim slots = new SemaphoreSlim(RequestsAtOnce);
         private readonly Cluster cluster;
         private readonly Mailbox mailbox;
         private volatile string mission;
-
-        // Only Beat uses these. A heartbeat keeps its id until it is answered, so that "expired" is not missed.
-        private string? beatId;
-        private bool mustResume, superseded;
+        private volatile bool superseded;
+        private volatile bool finishing;
 
         public Session(Cluster cluster, Mailbox mailbox)
         {
@@ -31,6 +28,14 @@ namespace Shardwarden
 
         /// <summary>Raised in the background for a player who could not be connected again.</summary>
         public event Action<Stay>? Lost;
+
+        /// <summary>Held while a player comes or goes, so that the roster and the cluster see one order.</summary>
+        public object Gate { get; } = new object();
+
+        public string Mission => mission;
+
+        /// <summary>Another run has taken over the shard's name.</summary>
+        public bool IsSuperseded => superseded;
 
         public Roster Roster { get; } = new Roster();
 
@@ -45,22 +50,28 @@ namespace Shardwarden
         public Task<T> Ask<T>(Stay stay, string route, JsonObject body, Func<Json, T> read)
         {
             var deadline = cluster.NewDeadline();
-            return Lanes.Run(stay.Identity, async () => read(await Post(route, body, deadline)));
+            return Lanes.Run(stay.Identity, async () => read(await InSlot(() => cluster.Post(route, body, deadline))));
         }
 
-        public Task<Arrival> Connect(Stay stay, ConnectOptions options)
+        /// <summary>joined says that the stay is a local one already, and stays so.</summary>
+        public Task<Arrival> Connect(Stay stay, ConnectOptions options, bool joined)
         {
             var deadline = cluster.NewDeadline();
             var body = Body(stay).Add("fresh_client", options.FreshClient).Add("claim", options.Claim).Add("aliases", options.Aliases)
-                .Add("request_id", cluster.NewId());
-            lock (Roster) // so that the roster and the cluster see one order
+                .Add("local", joined).Add("request_id", cluster.NewId());
+            lock (Gate)
             {
-                Roster.Add(stay); // messages that were held for the player arrive before the reply
+                Roster.Add(stay, joined); // messages that were held for the player arrive before the reply
                 return Lanes.Run(stay.Identity, async () =>
                 {
                     try
                     {
-                        var arrival = new Arrival(stay, await Post("/v1/players/connect", body.Add("mission", mission), deadline));
+                        body.Add("mission", mission);
+                        var arrival = new Arrival(stay, await InSlot(() =>
+                        {
+                            if (!joined) Roster.NoteSent(stay);
+                            return cluster.Post("/v1/players/connect", body, deadline);
+                        }));
                         if (arrival.Outcome == Outcomes.Stale) Roster.Remove(stay);
                         return arrival;
                     }
@@ -75,7 +86,7 @@ namespace Shardwarden
 
         public Task<string> Leave(Stay stay, bool transfer)
         {
-            lock (Roster)
+            lock (Gate)
             {
                 stay = Roster.Complete(stay);
                 var body = Body(stay).Add("transfer", transfer).Add("request_id", cluster.NewId());
@@ -87,72 +98,87 @@ namespace Shardwarden
 
         public Task<int> FinishMission()
         {
-            lock (Roster)
+            lock (Gate)
             {
-                var finishing = Lanes.RunAlone(async () =>
-                {
-                    var reply = await cluster.Post("/v1/missions/finish", cluster.Body().Add("mission", mission));
-                    mission = cluster.NewId();
-                    return reply["cleared"].Int;
-                });
+                var finished = Lanes.RunAlone(Finish);
                 Roster.Clear();
-                return finishing;
+                return finished;
             }
         }
 
-        /// <summary>Sends a heartbeat, and returns the registry's revision. It does not wait for a lane.</summary>
-        public async Task<long> Heartbeat(Deadline deadline)
+        /// <summary>Acts on what a node says of the mission that a request named, unless this client has ended that mission itself.</summary>
+        public void HearOfMission(string named, bool isStale, bool isSuperseded)
         {
-            var body = cluster.Body().Add("mission", mission).Add("request_id", beatId ??= cluster.NewId());
-            var reply = await cluster.Post("/v1/shards/heartbeat", body, deadline);
-            beatId = null;
-            if (reply["outcome"].Text == "expired")
+            lock (Gate)
             {
-                mustResume = true;
-                mailbox.Report(ErrorCodes.ShardExpired, "the cluster had timed this shard out; connecting its players again");
-            }
-            else if (reply["superseded"].Bool)
-            {
-                if (!superseded) mailbox.Report(ErrorCodes.Superseded, "another run of this shard has taken over; do two shards share its name?");
-            }
-            else if (reply["outcome"].Text == Outcomes.Stale)
-            {
+                if (finishing || named != mission) return;
+                if (isSuperseded && !superseded) mailbox.Report(ErrorCodes.Superseded, "another run of this shard has taken over; do two shards share its name?");
+                superseded = isSuperseded;
+                if (isSuperseded || !isStale) return;
                 mission = cluster.NewId();
                 mailbox.Report(ErrorCodes.MissionFinished, "this shard's mission was finished from elsewhere; going on in a new one");
             }
-            superseded = reply["superseded"].Bool;
-            return reply["revision"].Long;
         }
 
-        /// <summary>Sends a heartbeat in its turn, and connects the players again if they were timed out.</summary>
-        public async Task<long> Beat()
+        /// <summary>Connects the stays that are not local again. It goes on trying until the cluster has answered for each.</summary>
+        public async Task ResumeAll()
         {
-            var revision = await Lanes.Run(HeartbeatLane, () => Heartbeat(cluster.NewDeadline()));
-            if (!mustResume) return revision;
             // A few at a time, which leaves the game its share of the slots.
-            var stays = Roster.All();
+            var stays = Roster.Connected();
             for (var first = 0; first < stays.Length; first += RequestsAtOnce)
             {
-                await Task.WhenAll(stays.Skip(first).Take(RequestsAtOnce).Select(stay => Lanes.Run(stay.Identity, () => Resume(stay))));
+                await Task.WhenAll(stays.Skip(first).Take(RequestsAtOnce).Select(one => KeepResuming(one.Stay, one.ConnectedAt)));
             }
-            mustResume = false;
-            return revision;
         }
 
-        private async Task<bool> Resume(Stay stay)
+        private async Task<int> Finish()
+        {
+            finishing = true;
+            try
+            {
+                var reply = await cluster.Post("/v1/missions/finish", cluster.Body().Add("mission", mission));
+                mission = cluster.NewId();
+                return reply["cleared"].Int;
+            }
+            finally
+            {
+                finishing = false;
+            }
+        }
+
+        private async Task KeepResuming(Stay stay, TimeSpan connectedAt)
+        {
+            while (true)
+            {
+                try
+                {
+                    await Lanes.Run(stay.Identity, () => Resume(stay, connectedAt));
+                    return;
+                }
+                catch (ShardwardenException error)
+                {
+                    mailbox.ReportOnce("connecting a player again", error);
+                    if (!error.IsTemporary) return;
+                }
+            }
+        }
+
+        private async Task<bool> Resume(Stay stay, TimeSpan connectedAt)
         {
             if (Roster.Find(stay.Identity) != stay) return false;
-            var reply = await Post("/v1/players/connect", Body(stay).Add("mission", mission).Add("resume", true), cluster.NewDeadline());
+            JsonObject Write(bool withNewFields) =>
+                Body(stay).Add("mission", mission).Add("resume", true).Add("age_ms", withNewFields ? Deadline.MsSince(connectedAt) : 0);
+            var reply = await InSlot(() => cluster.PostToAnyVersion("/v1/players/connect", Write, cluster.KnowsLocalStays, cluster.NewDeadline()));
             if (reply["outcome"].Text == Outcomes.Stale && Roster.Remove(stay)) Lost?.Invoke(stay);
             return true;
         }
 
-        private async Task<Json> Post(string route, JsonObject body, Deadline deadline)
+        private async Task<Json> InSlot(Func<Task<Json>> request)
         {
             await slots.WaitAsync(cluster.Life);
             try
             {
-                return await cluster.Post(route, body, deadline);
+                return await request();
             }
             finally
             {

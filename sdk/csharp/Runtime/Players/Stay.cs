@@ -36,7 +36,7 @@ namespace Shardwarden
         public override string ToString() => Identity + "/" + Connection;
     }
 
-    /// <summary>Modifies <see cref="ShardClient.Connect"/>.</summary>
+    /// <summary>Modifies <see cref="ShardClient.Join"/> and <see cref="ShardClient.Connect"/>.</summary>
     public sealed class ConnectOptions
     {
         /// <summary>Must be unique per stay. The default is random.</summary>
@@ -52,10 +52,20 @@ namespace Shardwarden
         public IReadOnlyList<string>? Aliases { get; set; }
     }
 
-    /// <summary>The answer to <see cref="ShardClient.Connect"/>.</summary>
+    /// <summary>The answer to <see cref="ShardClient.Join"/> or <see cref="ShardClient.Connect"/>.</summary>
     public sealed class Arrival
     {
-        internal Arrival(Stay stay, Json reply) => (Stay, Outcome, Send) = (stay, reply["outcome"].Text, reply["send"].Texts);
+        internal Arrival(Stay stay, string outcome)
+        {
+            Stay = stay;
+            Outcome = outcome;
+        }
+
+        internal Arrival(Stay stay, Json reply) : this(stay, reply["outcome"].Text)
+        {
+            Send = reply["send"].Texts;
+            if (!reply["handover"].IsZero) Handover = reply["handover"].Text;
+        }
 
         /// <summary>The stay that was begun.</summary>
         public Stay Stay { get; }
@@ -64,7 +74,10 @@ namespace Shardwarden
         public string Outcome { get; }
 
         /// <summary>The claimed modules whose one-time data this shard must send.</summary>
-        public IReadOnlyList<string> Send { get; }
+        public IReadOnlyList<string> Send { get; } = Array.Empty<string>();
+
+        /// <summary>One of <see cref="Handovers"/>: whether the player's earlier shards have handed their intervals over.</summary>
+        public string Handover { get; } = Handovers.None;
     }
 
     /// <summary>The answer to <see cref="ShardClient.Claim"/>.</summary>
@@ -86,6 +99,15 @@ namespace Shardwarden
     }
 
 #pragma warning disable CS1591 // each is its own explanation
+
+    /// <summary>What became of the intervals that a player's earlier shards had.</summary>
+    public static class Handovers
+    {
+        public const string None = "none";
+        public const string Complete = "complete";
+        public const string Missed = "missed";
+        internal const string Pending = "pending";
+    }
 
     /// <summary>What a connect, a disconnect or a message found. Later nodes may add more.</summary>
     public static class Outcomes

@@ -10,6 +10,7 @@ namespace Shardwarden
         {
             "module", "name", "id", "direction", "target_type", "require_authenticated_sender", "require_alive_sender", "require_target_ownership",
             "min_interval_ms", "max_distance", "survives_disconnect", "relay", "shadow", "burst", "rate_scope", "retired",
+            "authority", "tolerance_ms",
         };
 
         /// <summary>Its name within its module.</summary>
@@ -40,6 +41,10 @@ namespace Shardwarden
         public int Burst { get; set; }
         /// <summary>One of <see cref="RateScopes"/>: which calls of one identity share an interval.</summary>
         public string? RateScope { get; set; }
+        /// <summary>One of <see cref="Authorities"/>: who decides the intervals of a joined player.</summary>
+        public string? Authority { get; set; }
+        /// <summary>A call may come this much early, and the time is added to the next interval. It must be below <see cref="MinIntervalMs"/>.</summary>
+        public long ToleranceMs { get; set; }
         /// <summary>The id stays taken, and its calls are refused.</summary>
         public bool Retired { get; set; }
         /// <summary>The name under which an earlier version of the module registered this id.</summary>
@@ -53,6 +58,8 @@ namespace Shardwarden
         /// <summary>A definition with a rule from a later version is for a node to judge.</summary>
         internal static bool IsUnderstood(Json json) =>
             json["direction"].Text is Directions.ClientToServer or Directions.ServerToClient or Directions.ServerToAllClients or Directions.ServerToServer
+            && json["rate_scope"].Text is "" or RateScopes.Target or RateScopes.Identity or RateScopes.ShardTarget
+            && json["authority"].Text is "" or Authorities.Holder or Authorities.Cluster
             && json.Fields.All(field => KnownFields.Contains(field.Key) || field.Value.IsZero);
 
         internal static Definition FromJson(string module, Json json) => new Definition
@@ -72,6 +79,8 @@ namespace Shardwarden
             Shadow = json["shadow"].Bool,
             Burst = json["burst"].Int,
             RateScope = json["rate_scope"].Text,
+            Authority = json["authority"].Text,
+            ToleranceMs = json["tolerance_ms"].Long,
             Retired = json["retired"].Bool,
         };
 
@@ -80,7 +89,8 @@ namespace Shardwarden
             .Add("require_authenticated_sender", RequireAuthenticatedSender).Add("require_alive_sender", RequireAliveSender)
             .Add("require_target_ownership", RequireTargetOwnership).Add("min_interval_ms", MinIntervalMs).Add("max_distance", MaxDistance)
             .Add("survives_disconnect", SurvivesDisconnect).Add("relay", Relay).Add("shadow", Shadow).Add("burst", Burst)
-            .Add("rate_scope", RateScope).Add("retired", Retired).Add("renamed_from", RenamedFrom);
+            .Add("rate_scope", RateScope).Add("authority", Authority).Add("tolerance_ms", ToleranceMs)
+            .Add("retired", Retired).Add("renamed_from", RenamedFrom);
 
         internal Definition Copy() => (Definition)MemberwiseClone();
     }
@@ -94,6 +104,13 @@ namespace Shardwarden
         public const string ServerToClient = "server_to_client";
         public const string ServerToAllClients = "server_to_all_clients";
         public const string ServerToServer = "server_to_server";
+    }
+
+    /// <summary>Who decides the rate rule. The default is <see cref="Holder"/>, and SurvivesDisconnect implies <see cref="Cluster"/>.</summary>
+    public static class Authorities
+    {
+        public const string Holder = "holder";
+        public const string Cluster = "cluster";
     }
 
     /// <summary>Which calls of one identity and RPC share an interval. The default is <see cref="Target"/>.</summary>

@@ -1,5 +1,4 @@
 using System.Collections.Generic;
-using System.Linq;
 using System.Threading.Tasks;
 
 namespace Shardwarden
@@ -9,14 +8,19 @@ namespace Shardwarden
     {
         private readonly Lanes refreshes = new Lanes();
         private readonly Cluster cluster;
-        private volatile View view = new View(-1, new Dictionary<int, Definition>());
+        private volatile View view = new View(-1, new Dictionary<int, Rule>());
 
         public Mirror(Cluster cluster) => this.cluster = cluster;
 
         /// <summary>-1 until there is a copy.</summary>
         public long Revision => view.Revision;
 
-        public Definition? Find(int id) => view.Definitions.TryGetValue(id, out var definition) ? definition : null;
+        public IEnumerable<Rule> Rules => view.Rules.Values;
+
+        public Rule? FindRule(int id) => view.Rules.TryGetValue(id, out var rule) ? rule : null;
+
+        /// <summary>Leaves out a definition that is not understood.</summary>
+        public Definition? Find(int id) => FindRule(id) is { Understood: true } rule ? rule.Definition : null;
 
         /// <summary>Fetches the registry, unless the copy has that revision. Null fetches it in any case.</summary>
         public Task Follow(long? revision) => refreshes.RunAlone(async () =>
@@ -24,19 +28,33 @@ namespace Shardwarden
             if (revision == Revision) return false;
             var dump = await cluster.Post("/v1/registry/dump", new JsonObject(), cluster.NewDeadline(), cluster.Config.NodeTimeout);
             if (dump["stale"].Bool && dump["revision"].Long < Revision) return false; // that node is behind
-            var definitions = dump["modules"].Items.SelectMany(module =>
-                module["rpcs"].Items.Where(Definition.IsUnderstood).Select(rpc => Definition.FromJson(module["name"].Text, rpc)));
-            view = new View(dump["revision"].Long, definitions.ToDictionary(definition => definition.Id));
+            view = new View(dump["revision"].Long, ReadRules(dump));
             return true;
         });
 
+        private Dictionary<int, Rule> ReadRules(Json dump)
+        {
+            var rules = new Dictionary<int, Rule>();
+            foreach (var module in dump["modules"].Items)
+            {
+                foreach (var rpc in module["rpcs"].Items)
+                {
+                    var definition = Definition.FromJson(module["name"].Text, rpc);
+                    var rule = new Rule(definition, cluster.Config.Shard, Definition.IsUnderstood(rpc));
+                    rule.Accepted = FindRule(definition.Id)?.Accepted ?? rule.Accepted;
+                    rules[definition.Id] = rule;
+                }
+            }
+            return rules;
+        }
+
         private sealed class View
         {
-            public View(long revision, Dictionary<int, Definition> definitions) => (Revision, Definitions) = (revision, definitions);
+            public View(long revision, Dictionary<int, Rule> rules) => (Revision, Rules) = (revision, rules);
 
             public long Revision { get; }
 
-            public Dictionary<int, Definition> Definitions { get; }
+            public Dictionary<int, Rule> Rules { get; }
         }
     }
 }

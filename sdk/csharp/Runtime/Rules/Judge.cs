@@ -1,115 +1,103 @@
-using static System.FormattableString;
+using System.Collections.Generic;
 
 namespace Shardwarden
 {
-    /// <summary>The stateless rules. The vectors in sdk/verdicts.json hold them to those of a node.</summary>
+    /// <summary>The stateless rules. The vectors in sdk/verdicts.json hold them to those of a node. They allocate nothing.</summary>
     internal static class Judge
     {
-        private const int MaxKinds = 64;
+        public const int MaxKinds = 64;
 
-        /// <summary>Returns the first rule that fails, or null. A call that passes allocates nothing.</summary>
-        public static Refusal? FirstFailure(Definition? definition, in Call call)
+        /// <summary>Runs the rules until one fails. With a rule that is not understood, every well-formed call passes.</summary>
+        /// <param name="rule">Null for an id without a definition.</param>
+        /// <param name="call">The call.</param>
+        /// <param name="ruling">Gets the failure.</param>
+        /// <param name="senderIsValid">Saves reading an identity that the caller has checked.</param>
+        public static bool Passes(Rule? rule, in Call call, ref Ruling ruling, bool senderIsValid = false)
         {
-            if (Malformed(call) is { } fault) return new Refusal(Reasons.InvalidCall, fault);
-            if (definition == null) return new Refusal(Reasons.Unregistered, Invariant($"id {call.RpcId} has no definition"));
-            if (definition.Retired) return new Refusal(Reasons.Retired, definition.FullName + " is retired");
-            return OfDirection(definition, call) ?? OfParties(definition, call) ?? OfDistance(definition, call);
+            if (!IsWellFormed(call, ref ruling, senderIsValid)) return false;
+            if (rule == null) return ruling.Refuse(Reasons.Unregistered, measured: call.RpcId);
+            if (!rule.Understood) return true;
+            var definition = rule.Definition;
+            if (definition.Retired) return ruling.Refuse(Reasons.Retired);
+            return HasDirection(rule, call, ref ruling) && HasParties(definition, call, ref ruling) && IsNear(definition, call, ref ruling);
         }
 
-        /// <summary>Shadow waives all but what no tuning would let through: a malformed call, a retired id, a player posing as a server.</summary>
-        public static Verdict VerdictOn(Definition? definition, Refusal failure) =>
-            definition is { Shadow: true, Retired: false } && failure.Reason is not (Reasons.InvalidCall or Reasons.Unregistered)
-            && !(failure.Reason == Reasons.WrongSide && definition.Direction == Directions.ServerToServer)
-                ? new Verdict(true, null, failure)
-                : Verdict.Refused(failure);
-
-        private static string? Malformed(in Call call)
+        private static bool IsWellFormed(in Call call, ref Ruling ruling, bool senderIsValid)
         {
-            var kinds = call.Target.Kinds;
-            if (call.Side is not (Side.Server or Side.Client)) return Invariant($"side must be server or client, not \"{(int)call.Side}\"");
-            if (kinds?.Count > MaxKinds) return Invariant($"target.kinds has {kinds.Count} entries; the limit is {MaxKinds}");
-            for (var i = 0; i < kinds?.Count; i++)
+            if (call.Side is not (Side.Server or Side.Client)) return ruling.Refuse(Reasons.InvalidCall, Ruling.BadSide, measured: (int)call.Side);
+            if (call.Target.Kinds != null && !AreKinds(call.Target.Kinds, ref ruling)) return false;
+            var sender = call.Sender.Identity;
+            var player = call.Sender.Player.Identity;
+            var owner = call.Target.Owner;
+            return IsName("call_id", call.CallId, ref ruling)
+                && IsName("method", call.Method, ref ruling)
+                && (senderIsValid || IsName("sender.identity", sender, ref ruling))
+                && (player == sender || IsName("sender.player.identity", player, ref ruling))
+                && IsName("target.id", call.Target.Id, ref ruling)
+                && (owner == sender || IsName("target.owner", owner, ref ruling));
+        }
+
+        private static bool AreKinds(IReadOnlyList<string> kinds, ref Ruling ruling)
+        {
+            var count = kinds.Count;
+            if (count > MaxKinds) return ruling.Refuse(Reasons.InvalidCall, Ruling.TooManyKinds, measured: count);
+            for (var i = 0; i < count; i++)
             {
-                if (Texts.Fault("an entry of target.kinds", kinds[i]) is { } fault) return fault;
+                if (!IsName("an entry of target.kinds", kinds[i], ref ruling)) return false;
             }
-            return Texts.Fault("call_id", call.CallId)
-                ?? Texts.Fault("method", call.Method)
-                ?? Texts.Fault("sender.identity", call.Sender.Identity)
-                ?? Texts.Fault("sender.player.identity", call.Sender.Player.Identity)
-                ?? Texts.Fault("target.id", call.Target.Id)
-                ?? Texts.Fault("target.owner", call.Target.Owner);
+            return true;
         }
 
-        private static Refusal? OfDirection(Definition definition, in Call call)
+        private static bool IsName(string field, string? value, ref Ruling ruling) =>
+            value == null || Texts.IsName(value) || ruling.Refuse(Reasons.InvalidCall, field, value);
+
+        private static bool HasDirection(Rule rule, in Call call, ref Ruling ruling)
         {
-            var fromClient = definition.Direction == Directions.ClientToServer;
+            var onServer = call.Side == Side.Server;
+            var hasSender = !string.IsNullOrEmpty(call.Sender.Identity);
+            if (rule.FromClient != onServer || rule.BetweenServers) return ruling.Refuse(Reasons.WrongSide, seen: onServer ? "server" : "client");
+            if (rule.FromClient && !call.Singleplayer && !hasSender) return ruling.Refuse(Reasons.SenderMissing);
+            if (!rule.FromClient && hasSender) return ruling.Refuse(Reasons.SenderUnexpected, seen: call.Sender.Identity);
+            return true;
+        }
+
+        private static bool HasParties(Definition definition, in Call call, ref Ruling ruling)
+        {
             var sender = call.Sender.Identity ?? "";
-            if (fromClient != (call.Side == Side.Server) || definition.Direction == Directions.ServerToServer)
+            var player = call.Sender.Player.Identity ?? "";
+            var owner = call.Target.Owner ?? "";
+            var kinds = call.Target.Kinds;
+            if (!string.IsNullOrEmpty(definition.TargetType) && !HasKind(kinds, definition.TargetType))
             {
-                var side = call.Side == Side.Server ? "server" : "client";
-                return new Refusal(Reasons.WrongSide, $"{definition.FullName} is {definition.Direction}, but was received on side {side}");
-            }
-            if (fromClient && !call.Singleplayer && sender.Length == 0)
-            {
-                return new Refusal(Reasons.SenderMissing, definition.FullName + " needs a sender identity in multiplayer, and has none");
-            }
-            if (!fromClient && sender.Length > 0)
-            {
-                return new Refusal(Reasons.SenderUnexpected, $"{definition.FullName} is {definition.Direction}, but has sender {Texts.Quote(sender)}");
-            }
-            return null;
-        }
-
-        private static Refusal? OfParties(Definition definition, in Call call)
-        {
-            string sender = call.Sender.Identity ?? "", player = call.Sender.Player.Identity ?? "", owner = call.Target.Owner ?? "";
-            if (!string.IsNullOrEmpty(definition.TargetType) && !IsKindOf(call.Target, definition.TargetType))
-            {
-                var kind = call.Target.Kinds?.Count > 0 ? call.Target.Kinds[0] : null;
-                return new Refusal(Reasons.WrongTargetType,
-                    $"{definition.FullName} needs a target of type {Texts.Quote(definition.TargetType)}; the target's type is {Quoted(kind)}");
+                return ruling.Refuse(Reasons.WrongTargetType, seen: kinds?.Count > 0 ? kinds[0] : null);
             }
             if (definition.RequireAuthenticatedSender && !call.Singleplayer && player != sender)
             {
-                return new Refusal(Reasons.NotAuthenticated,
-                    $"{definition.FullName} needs the player of sender {Texts.Quote(sender)}; the player is {Quoted(player)}");
+                return ruling.Refuse(Reasons.NotAuthenticated, sender, player);
             }
-            if (definition.RequireAliveSender && !call.Sender.Player.Alive)
-            {
-                return new Refusal(Reasons.NotAlive, definition.FullName + " needs a living sender, and sender.player.alive is not true");
-            }
+            if (definition.RequireAliveSender && !call.Sender.Player.Alive) return ruling.Refuse(Reasons.NotAlive);
             var actor = call.Singleplayer ? player : sender; // in singleplayer no transport names a sender
-            if (definition.RequireTargetOwnership && (owner.Length == 0 || owner != actor))
-            {
-                return new Refusal(Reasons.NotOwner,
-                    $"{definition.FullName} needs a target owned by the sender ({Quoted(actor)}); the owner is {Quoted(owner)}");
-            }
-            return null;
+            if (definition.RequireTargetOwnership && (owner.Length == 0 || owner != actor)) return ruling.Refuse(Reasons.NotOwner, actor, owner);
+            return true;
         }
 
-        private static Refusal? OfDistance(Definition definition, in Call call)
+        private static bool IsNear(Definition definition, in Call call, ref Ruling ruling)
         {
-            if (definition.MaxDistance <= 0) return null;
-            var unknown = !call.Sender.Player.Position.Usable ? "sender.player.position" : !call.Target.Position.Usable ? "target.position" : null;
-            if (unknown != null)
-            {
-                return new Refusal(Reasons.PositionUnknown,
-                    $"{definition.FullName} has max_distance {Texts.Number(definition.MaxDistance)}, but {unknown} is absent or not finite");
-            }
+            if (definition.MaxDistance <= 0) return true;
+            if (!call.Sender.Player.Position.Usable) return ruling.Refuse(Reasons.PositionUnknown, "sender.player.position");
+            if (!call.Target.Position.Usable) return ruling.Refuse(Reasons.PositionUnknown, "target.position");
             var distance = call.Sender.Player.Position.DistanceTo(call.Target.Position);
-            return distance <= definition.MaxDistance ? null : new Refusal(Reasons.TooFar,
-                $"{definition.FullName}: distance {Texts.Number(distance)} is above max_distance {Texts.Number(definition.MaxDistance)}");
+            return distance <= definition.MaxDistance || ruling.Refuse(Reasons.TooFar, measured: distance);
         }
 
-        private static bool IsKindOf(in CallTarget target, string kind)
+        private static bool HasKind(IReadOnlyList<string>? kinds, string wanted)
         {
-            for (var i = 0; i < target.Kinds?.Count; i++)
+            for (var i = 0; i < kinds?.Count; i++)
             {
-                if (Texts.EqualFold(target.Kinds[i] ?? "", kind)) return true;
+                var kind = kinds[i] ?? "";
+                if (kind == wanted || Texts.EqualFold(kind, wanted)) return true;
             }
             return false;
         }
-
-        private static string Quoted(string? text) => string.IsNullOrEmpty(text) ? "absent" : Texts.Quote(text);
     }
 }

@@ -23,6 +23,16 @@ namespace Shardwarden
             return true;
         }
 
+        /// <summary>Whether <see cref="Fault"/> finds nothing wrong. This allocates nothing.</summary>
+        public static bool IsName(string text)
+        {
+            if (text.Length > MaxBytes) return false;
+            var allBits = 0;
+            foreach (var c in text) allBits |= c;
+            var isAscii = allBits < 0x80;
+            return isAscii || (IsUnicode(text) && Encoding.UTF8.GetByteCount(text) <= MaxBytes);
+        }
+
         /// <summary>Says what is wrong with a name or id, or returns null.</summary>
         public static string? Fault(string field, string? value)
         {

@@ -5,32 +5,51 @@ namespace Shardwarden
     /// <summary>The answer to one call. The default accepts nothing.</summary>
     public readonly struct Verdict
     {
-        internal static readonly Verdict Passed = new Verdict(true, null, null);
+        internal readonly Ruling Ruling;
 
-        internal Verdict(bool accepted, Refusal? refusal, Refusal? shadow, bool degraded = false) =>
-            (Accepted, Refusal, Shadow, Degraded) = (accepted, refusal, shadow, degraded);
+        /// <summary>Accepts the call if the ruling has no refusal, or one that shadow waives.</summary>
+        internal Verdict(in Ruling ruling, bool degraded = false)
+        {
+            Ruling = ruling;
+            Accepted = ruling.Reason == null || (ruling.Rule != null && ruling.Rule.Waives(ruling.Reason));
+            Degraded = degraded && Accepted;
+        }
+
+        private Verdict(Json json)
+        {
+            Accepted = json["accepted"].Bool;
+            Degraded = json["degraded"].Bool;
+            var refusal = Accepted ? json["shadow"] : json;
+            var isPlain = Accepted && refusal["reason"].IsZero;
+            Ruling = isPlain ? default : Ruling.Worded(refusal["reason"].Text, refusal["message"].Text, refusal["retry_after_ms"].Int);
+        }
 
         /// <summary>The call may go on.</summary>
         public bool Accepted { get; }
 
-        /// <summary>Why it may not; null if it is accepted.</summary>
-        public Refusal? Refusal { get; }
+        /// <summary>One of <see cref="Reasons"/>; null if the call is accepted. Reading it allocates nothing.</summary>
+        public string? Reason => Accepted ? null : Ruling.Reason;
 
-        /// <summary>Set if the call was accepted only because its definition has shadow.</summary>
-        public Refusal? Shadow { get; }
+        /// <summary>With rate_limited or arriving, when to try again. Reading it allocates nothing.</summary>
+        public TimeSpan RetryAfter => Accepted ? TimeSpan.Zero : Ruling.RetryAfter;
 
-        /// <summary>Accepted without the rate rule, by a node with --on-store-failure=allow.</summary>
+        /// <summary>Why the call may not go on; null if it is accepted. Each read builds the message.</summary>
+        public Refusal? Refusal => Accepted ? null : Ruling.ToRefusal();
+
+        /// <summary>Set if the call was accepted only because its definition has shadow. Each read builds the message.</summary>
+        public Refusal? Shadow => Accepted ? Ruling.ToRefusal() : null;
+
+        /// <summary>
+        /// Accepted without the full rate rule: this shard is out of touch with the cluster, another shard decides
+        /// the player's intervals, or the store failed under a node with --on-store-failure=allow.
+        /// </summary>
         public bool Degraded { get; }
 
         /// <summary>"accepted", or the reason and the message.</summary>
         public override string ToString() =>
             Refusal?.ToString() ?? (!Accepted ? "not judged" : Shadow == null ? "accepted" : "accepted in shadow; would be " + Shadow);
 
-        internal static Verdict Refused(Refusal refusal) => new Verdict(false, refusal, null);
-
-        internal static Verdict FromJson(Json json) => json["accepted"].Bool
-            ? new Verdict(true, null, json["shadow"]["reason"].IsZero ? null : Refusal.FromJson(json["shadow"]), json["degraded"].Bool)
-            : Refused(Refusal.FromJson(json));
+        internal static Verdict FromJson(Json json) => new Verdict(json);
     }
 
     /// <summary>The first rule that a call or a message failed.</summary>
@@ -75,6 +94,8 @@ namespace Shardwarden
         public const string RateLimited = "rate_limited";
         public const string TooManyIntervals = "too_many_intervals";
         public const string Unavailable = "unavailable";
+        public const string Arriving = "arriving";
+        public const string NotHolder = "not_holder";
         public const string InvalidMessage = "invalid_message";
         public const string WrongDirection = "wrong_direction";
         public const string Full = "full";

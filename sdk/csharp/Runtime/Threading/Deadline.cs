@@ -1,5 +1,7 @@
 using System;
 using System.Diagnostics;
+using System.Threading;
+using System.Threading.Tasks;
 
 namespace Shardwarden
 {
@@ -15,10 +17,26 @@ namespace Shardwarden
 
         private Deadline(TimeSpan at) => this.at = at;
 
+        /// <summary>The time on that clock.</summary>
+        public static TimeSpan Now => Clock.Elapsed;
+
         public TimeSpan Left => TimeSpan.FromTicks(Math.Max(0, (at - Clock.Elapsed).Ticks));
 
         public bool Passed => Left < Slack;
 
         public static Deadline In(TimeSpan time) => new Deadline(Clock.Elapsed + time);
+
+        /// <summary>At least 1, since 0 would be left out of a request.</summary>
+        public static long MsSince(TimeSpan moment) => Math.Max(1, (long)(Now - moment).TotalMilliseconds);
+
+        /// <summary>Returns whether the task ended in time. It throws only if life ends.</summary>
+        public async Task<bool> WaitFor(Task task, CancellationToken life)
+        {
+            using var timer = CancellationTokenSource.CreateLinkedTokenSource(life);
+            await Task.WhenAny(task, Task.Delay(Left, timer.Token));
+            timer.Cancel();
+            life.ThrowIfCancellationRequested();
+            return task.IsCompleted;
+        }
     }
 }

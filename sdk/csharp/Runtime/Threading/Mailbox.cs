@@ -9,8 +9,11 @@ namespace Shardwarden
     internal sealed class Mailbox
     {
         public const int MaxPromised = 1 << 16;
-        private const int MaxErrors = 1024;
+        private const int MaxErrors = 1024, MaxWithNotices = 1 << 19;
 
+        private static readonly TimeSpan NewsAgainAfter = TimeSpan.FromMinutes(1);
+
+        private readonly ConcurrentDictionary<string, TimeSpan> lastFailed = new ConcurrentDictionary<string, TimeSpan>();
         private readonly ConcurrentQueue<Action> ready = new ConcurrentQueue<Action>();
         private readonly ConcurrentQueue<ShardwardenException> errors = new ConcurrentQueue<ShardwardenException>();
         private readonly Func<Action<ShardwardenException>?> hooks;
@@ -36,6 +39,21 @@ namespace Shardwarden
         }
 
         public void Post(Action callback) => ready.Enqueue(callback);
+
+        /// <summary>Raises an event in Pump, from any thread. Notices have room beyond that for answers.</summary>
+        public void Notify<T>(Func<Action<T>?> subscribers, T subject)
+        {
+            if (Interlocked.Increment(ref promised) > MaxWithNotices)
+            {
+                Interlocked.Decrement(ref promised);
+                Report(ErrorCodes.LimitExceeded, $"{MaxWithNotices} notices wait for Pump; is Pump being called?");
+                return;
+            }
+            Post(() =>
+            {
+                foreach (Action<T> subscriber in subscribers()?.GetInvocationList() ?? Array.Empty<Delegate>()) Guard(subscriber, subject);
+            });
+        }
 
         /// <summary>Starts a request, and has its result delivered. Without a callback, a failure goes to the hook.</summary>
         public void Answer<T>(Action<Result<T>>? done, Func<Task<T>> start)
@@ -69,6 +87,16 @@ namespace Shardwarden
         {
             var failure = ShardwardenException.From(error);
             Report(failure.Code, $"{job} failed: {failure.Detail}", cause: failure.InnerException);
+        }
+
+        /// <summary>For a job that is tried without end. Its failure is reported again only after a minute without it.</summary>
+        public void ReportOnce(string job, ShardwardenException error)
+        {
+            var key = job + " " + error.Code; // there are few of either
+            var now = Deadline.Now;
+            var isNews = lastFailed.TryAdd(key, now) || now - lastFailed[key] > NewsAgainAfter;
+            lastFailed[key] = now;
+            if (isNews) Report(job, error);
         }
 
         /// <summary>Calls the game, whose exception must stop nothing else.</summary>

@@ -1,0 +1,76 @@
+using System;
+using System.Threading;
+using System.Threading.Tasks;
+
+namespace Shardwarden
+{
+    /// <summary>
+    /// Undoes the intervals of calls that the client gave up on, or a reward would be lost for a day.
+    /// The check itself may reach the store later still, so each take-back is repeated for about a minute.
+    /// </summary>
+    internal sealed class TakeBacks
+    {
+        // Short intervals get only half of the room, so that a flood of them crowds out no reward.
+        private const int MaxWaiting = 4096;
+
+        private static readonly TimeSpan ShortInterval = TimeSpan.FromMinutes(1);
+        private static readonly double[] RepeatAfterSeconds = { 0.25, 1, 4, 16, 64 };
+
+        private readonly Cluster cluster;
+        private readonly PlayerBatcher batcher;
+        private readonly Mailbox mailbox;
+        private int waiting, neverSent;
+
+        public TakeBacks(Cluster cluster, PlayerBatcher batcher, Mailbox mailbox)
+        {
+            this.cluster = cluster;
+            this.batcher = batcher;
+            this.mailbox = mailbox;
+        }
+
+        /// <summary>Each has reached the store once, or is no longer needed.</summary>
+        public bool AreDelivered => Volatile.Read(ref neverSent) == 0;
+
+        public void Add(PendingCheck check)
+        {
+            if (check.Rule is not { Interval: > 0 } rule || !cluster.KnowsLocalStays) return;
+            var longest = TimeSpan.FromTicks(rule.Interval + rule.Slack);
+            var room = longest < ShortInterval ? MaxWaiting / 2 : MaxWaiting;
+            if (Interlocked.Increment(ref waiting) > room)
+            {
+                Interlocked.Decrement(ref waiting);
+                mailbox.ReportOnce("a take-back", new ShardwardenException(ErrorCodes.LimitExceeded, $"{room} are waiting already"));
+                return;
+            }
+            Interlocked.Increment(ref neverSent);
+            var body = new JsonObject().Required("rpc_id", check.Key.RpcId).Add("identity", check.Sender)
+                .Add("target_id", check.Target).Add("method", check.Key.Method).Add("call_id", check.CallId);
+            _ = Repeat(body, Deadline.In(longest));
+        }
+
+        private async Task Repeat(JsonObject body, Deadline closes)
+        {
+            await Deliver(body, closes);
+            Interlocked.Decrement(ref neverSent);
+            var deliveredAt = Deadline.Now;
+            foreach (var seconds in RepeatAfterSeconds)
+            {
+                var pause = Deadline.In(deliveredAt + TimeSpan.FromSeconds(seconds) - Deadline.Now).Left;
+                if (pause >= closes.Left) break;
+                await Task.Delay(pause, cluster.Life);
+                await Deliver(body, closes);
+            }
+            Interlocked.Decrement(ref waiting);
+        }
+
+        private async Task Deliver(JsonObject body, Deadline closes)
+        {
+            while (!closes.Passed)
+            {
+                var delivered = new TaskCompletionSource<bool>(TaskCreationOptions.RunContinuationsAsynchronously);
+                batcher.Add(() => new BatchItem(BatchItem.TakeBacks, body, body, (_, error) => delivered.SetResult(error == null)));
+                if (await delivered.Task) return;
+            }
+        }
+    }
+}

@@ -1,0 +1,43 @@
+using System;
+
+namespace Shardwarden
+{
+    /// <summary>Tells one player's intervals apart. It leaves out what the rule's scope leaves out.</summary>
+    internal readonly struct IntervalKey : IEquatable<IntervalKey>
+    {
+        public readonly string Target;
+        public readonly string Method;
+        public readonly int RpcId;
+
+        /// <summary>The interval holds only on this shard.</summary>
+        public readonly bool PerShard;
+
+        public IntervalKey(int rpcId, string target, string method, bool perShard)
+        {
+            RpcId = rpcId;
+            Target = target;
+            Method = method;
+            PerShard = perShard;
+        }
+
+        public IntervalKey(Rule rule, in Call call)
+        {
+            RpcId = call.RpcId;
+            Target = rule.AnyTarget ? "" : call.Target.Id ?? "";
+            Method = call.Method ?? "";
+            PerShard = rule.PerShard;
+        }
+
+        /// <summary>Whether a lift names it. 0 stands for every RPC, and "" for every target.</summary>
+        public bool IsNamedBy(int rpcId, string target) => (rpcId == 0 || rpcId == RpcId) && (target.Length == 0 || target == Target);
+
+        /// <summary>Equals, without the copy.</summary>
+        public bool Is(in IntervalKey other) => RpcId == other.RpcId && PerShard == other.PerShard && Target == other.Target && Method == other.Method;
+
+        public bool Equals(IntervalKey other) => Is(other);
+
+        public override bool Equals(object? obj) => obj is IntervalKey other && Is(other);
+
+        public override int GetHashCode() => HashCode.Combine(RpcId, Target, Method);
+    }
+}

@@ -1,0 +1,183 @@
+using System;
+using System.Collections.Generic;
+using System.Threading;
+using System.Threading.Tasks;
+
+namespace Shardwarden
+{
+    // Recalls, lifts and resumes, and the timer. All of it runs in the background, and needs no Pump.
+    internal sealed partial class LocalStays
+    {
+        private const int MaxRecentRecalls = 1 << 16;
+
+        private static readonly TimeSpan TickEvery = TimeSpan.FromMilliseconds(50), RefuseAfterRecallFor = TimeSpan.FromMinutes(1);
+
+        private readonly TaskCompletionSource<bool> firstJoin = new(TaskCreationOptions.RunContinuationsAsynchronously);
+        private readonly Queue<LocalStay> arriving = new();
+        private readonly Queue<(LocalStay Stay, Deadline Until)> recentRecalls = new();
+        private readonly List<LocalStay> toWrite = new();
+        private Timer? timer;
+        private Deadline? outOfTouchAt;
+        private volatile bool isOutOfTouch;
+
+        /// <summary>Raised under the lock, on any thread.</summary>
+        public event Action<JoinedPlayer>? Recalled, HandoverMissed;
+
+        public Task FirstJoin => firstJoin.Task;
+
+        /// <summary>No recall can reach this shard, so its verdicts are degraded.</summary>
+        public bool IsOutOfTouch => isOutOfTouch;
+
+        /// <summary>Sets the time at which verdicts turn degraded, unless a sync is answered before.</summary>
+        public void ExpectSyncBy(Deadline deadline)
+        {
+            lock (gate)
+            {
+                outOfTouchAt = deadline;
+                CheckTouch();
+            }
+        }
+
+        /// <summary>The same, but it never puts that time off.</summary>
+        public void ExpectSyncWithin(TimeSpan time)
+        {
+            lock (gate)
+            {
+                if (outOfTouchAt == null || outOfTouchAt.Value.Left > time) outOfTouchAt = Deadline.In(time);
+            }
+        }
+
+        public void Recall(Stay id)
+        {
+            lock (gate)
+            {
+                var stay = Find(id);
+                if (stay != null) Recall(stay);
+                else DisconnectUnknown(id);
+            }
+        }
+
+        /// <summary>A notice from the inbox may come before the recall does.</summary>
+        public void HearMoved(Stay id)
+        {
+            lock (gate)
+            {
+                if (Find(id) is { Departure: null } stay) Recall(stay);
+            }
+        }
+
+        /// <summary>The mission was finished from elsewhere. The player is still here, and goes on under a new connection.</summary>
+        public void Renew(Stay id)
+        {
+            lock (gate)
+            {
+                if (Find(id) is not { Departure: null } stay)
+                {
+                    Recall(id);
+                    return;
+                }
+                stay.Reconnect(cluster.NewId());
+                stay.ConnectId = cluster.NewId();
+                stay.LastLift = 0;
+                if (stay.IsConnected) MarkForResume(stay);
+                stay.Decider!.Lift(0, "");
+                session.Roster.Add(stay.Id, local: true);
+                DisconnectUnknown(id);
+                Advance(stay);
+            }
+        }
+
+        public void Lift(Stay id, long number, int rpcId, string target)
+        {
+            lock (gate)
+            {
+                var stay = Find(id);
+                if (stay == null || number <= stay.LastLift) return;
+                stay.LastLift = number;
+                stay.Decider?.Lift(rpcId, target);
+                if (stay.Departure != null) FindDecider(id.Identity)?.Lift(rpcId, target); // a later stay may have inherited them
+            }
+        }
+
+        /// <summary>Connects every stay again, with its intervals. The task ends when the cluster has answered for each.</summary>
+        public Task ResumeAll()
+        {
+            var resumes = new List<Task>();
+            lock (gate)
+            {
+                foreach (var stay in joined.Values)
+                {
+                    if (stay.Departure != null || stay.FirstSentAt == null) continue;
+                    MarkForResume(stay);
+                    stay.Resumed = new TaskCompletionSource<bool>(TaskCreationOptions.RunContinuationsAsynchronously);
+                    resumes.Add(stay.Resumed.Task);
+                    Advance(stay);
+                }
+            }
+            return Task.WhenAll(resumes);
+        }
+
+        private void MarkForResume(LocalStay stay)
+        {
+            stay.ResumeId = cluster.NewId();
+            stay.Decider!.Degrade();
+        }
+
+        private void Recall(LocalStay stay)
+        {
+            if (stay.Departure == null)
+            {
+                var departure = End(stay, transfer: true);
+                InTurn(stay, () => departure.MaySend = true, departure.Answered.Task);
+                session.Roster.Remove(stay.Id);
+                if (recentRecalls.Count == MaxRecentRecalls) Unjoin(recentRecalls.Dequeue().Stay);
+                recentRecalls.Enqueue((stay, Deadline.In(RefuseAfterRecallFor)));
+                Recalled?.Invoke(stay.Player!);
+            }
+            stay.Departure!.IsRecalled = true;
+            Advance(stay);
+        }
+
+        private void DisconnectUnknown(Stay id)
+        {
+            if (count >= MaxStays) return; // the recall will come again
+            var stay = new LocalStay(id);
+            End(stay, transfer: true).IsRecalled = true;
+            Add(stay);
+            Advance(stay);
+        }
+
+        private void Watch(LocalStay stay)
+        {
+            arriving.Enqueue(stay);
+            timer ??= new Timer(_ => Tick(), null, TickEvery, TickEvery);
+            firstJoin.TrySetResult(true);
+        }
+
+        /// <summary>A verdict cannot wake anything without allocating, so this looks for long intervals to write.</summary>
+        private void Tick()
+        {
+            lock (gate)
+            {
+                CheckTouch();
+                while (arriving.TryPeek(out var stay) && (stay.IsConnected || stay.ArriveBy.Passed))
+                {
+                    arriving.Dequeue();
+                    if (stay.IsConnected) continue;
+                    stay.Decider!.GiveUpArriving();
+                    Advance(stay);
+                }
+                while (recentRecalls.TryPeek(out var recall) && recall.Until.Passed) Unjoin(recentRecalls.Dequeue().Stay);
+                Unwritten.TakeAll(toWrite);
+                foreach (var stay in toWrite)
+                {
+                    stay.MustWrite = true;
+                    Advance(stay);
+                }
+                toWrite.Clear();
+            }
+        }
+
+        private void CheckTouch() => isOutOfTouch = session.IsSuperseded || outOfTouchAt?.Passed == true;
+    }
+}

@@ -1,0 +1,110 @@
+using System;
+using System.Text;
+using static System.FormattableString;
+
+namespace Shardwarden
+{
+    /// <summary>
+    /// The facts behind a refusal. They are put into a node's words only on request, so that
+    /// refusing allocates nothing. The default is no refusal.
+    /// </summary>
+    internal struct Ruling
+    {
+        /// <summary>The subjects of an invalid call that are not a malformed string.</summary>
+        public const string BadSide = "side", TooManyKinds = "target.kinds", OtherSender = "sender";
+
+        public string? Reason;
+
+        /// <summary>Null for an id without a definition.</summary>
+        public Rule? Rule;
+
+        private string? subject; // the field or party that the rule looked at
+        private string? seen; // what it found there
+        private double measured; // a distance, a count, an id, or milliseconds to wait
+        private bool worded; // seen is the whole message
+
+        public readonly TimeSpan RetryAfter
+        {
+            get
+            {
+                var waits = worded || Reason is Reasons.RateLimited or Reasons.Arriving;
+                return waits ? TimeSpan.FromTicks((long)measured * TimeSpan.TicksPerMillisecond) : TimeSpan.Zero;
+            }
+        }
+
+        public readonly string Message => worded ? seen ?? "" : Explain();
+
+        /// <summary>A refusal whose message exists already.</summary>
+        public static Ruling Worded(string reason, string message, int retryAfterMs = 0) =>
+            new Ruling { Reason = reason, seen = message, measured = retryAfterMs, worded = true };
+
+        /// <summary>Records a refusal. It returns false, so that a rule can end with it.</summary>
+        public bool Refuse(string reason, string? subject = null, string? seen = null, double measured = 0)
+        {
+            Reason = reason;
+            this.subject = subject;
+            this.seen = seen;
+            this.measured = measured;
+            return false;
+        }
+
+        /// <summary>Rounds the wait up, so that a caller who waits that long is not refused again.</summary>
+        public void RefuseForRate(in IntervalKey key, long waitTicks)
+        {
+            var waitMs = Math.Min(OpenInterval.RoundUpToMs(waitTicks), int.MaxValue);
+            Refuse(Reasons.RateLimited, key.Method, key.Target, waitMs);
+        }
+
+        public readonly Refusal? ToRefusal() => Reason == null ? null : new Refusal(Reason, Message, RetryAfter);
+
+        private static string Quoted(string? text) => string.IsNullOrEmpty(text) ? "absent" : Texts.Quote(text);
+
+        private readonly string Explain() => Reason switch
+        {
+            Reasons.InvalidCall => ExplainInvalid(),
+            Reasons.Unregistered => Invariant($"id {(int)measured} has no definition"),
+            Reasons.Unavailable => "the client has no copy of the registry yet",
+            Reasons.Arriving => $"player {Texts.Quote(subject)} is arriving, and their intervals are not here yet",
+            Reasons.NotHolder => $"the stay of player {Texts.Quote(subject)} on this shard has ended",
+            _ => Explain(Rule!.Definition, Rule.Definition.FullName),
+        };
+
+        private readonly string Explain(Definition definition, string name) => Reason switch
+        {
+            Reasons.Retired => name + " is retired",
+            Reasons.WrongSide => $"{name} is {definition.Direction}, but was received on side {seen}",
+            Reasons.SenderMissing => name + " needs a sender identity in multiplayer, and has none",
+            Reasons.SenderUnexpected => $"{name} is {definition.Direction}, but has sender {Texts.Quote(seen)}",
+            Reasons.WrongTargetType => $"{name} needs a target of type {Texts.Quote(definition.TargetType)}; the target's type is {Quoted(seen)}",
+            Reasons.NotAuthenticated => $"{name} needs the player of sender {Texts.Quote(subject)}; the player is {Quoted(seen)}",
+            Reasons.NotAlive => name + " needs a living sender, and sender.player.alive is not true",
+            Reasons.NotOwner => $"{name} needs a target owned by the sender ({Quoted(subject)}); the owner is {Quoted(seen)}",
+            Reasons.PositionUnknown => $"{name} has max_distance {Texts.Number(definition.MaxDistance)}, but {subject} is absent or not finite",
+            Reasons.TooFar => $"{name}: distance {Texts.Number(measured)} is above max_distance {Texts.Number(definition.MaxDistance)}",
+            Reasons.RateLimited => ExplainRate(Rule!),
+            Reasons.TooManyIntervals => Invariant($"{name}: the sender has {IntervalTable.MaxOpen} open intervals, which is the limit"),
+            _ => "",
+        };
+
+        private readonly string ExplainInvalid() => subject switch
+        {
+            BadSide => Invariant($"side must be server or client, not \"{(int)measured}\""),
+            TooManyKinds => Invariant($"target.kinds has {(int)measured} entries; the limit is {Judge.MaxKinds}"),
+            OtherSender => $"sender.identity is {Texts.Quote(seen)}, which is not the player who was asked",
+            _ => Texts.Fault(subject!, seen) ?? "",
+        };
+
+        /// <summary>Names every part of the key but the identity.</summary>
+        private readonly string ExplainRate(Rule rule)
+        {
+            var definition = rule.Definition;
+            var message = new StringBuilder(definition.FullName);
+            message.Append(Invariant($": {(long)measured} ms of min_interval_ms {definition.MinIntervalMs} are left for "));
+            if (!string.IsNullOrEmpty(subject)) message.Append($"method {Texts.Quote(subject)} and ");
+            message.Append(rule.AnyTarget ? "any target" : "target " + Texts.Quote(seen));
+            if (rule.PerShard) message.Append(" on shard " + Texts.Quote(rule.Shard));
+            if (definition.Burst > 1) message.Append(Invariant($"; the burst of {definition.Burst} is used up"));
+            return message.ToString();
+        }
+    }
+}
