@@ -3,17 +3,22 @@ DOTNET ?= $(or $(shell command -v dotnet),$(TOOLS)/dotnet-8/lib/dotnet/dotnet)
 MONO ?= $(or $(shell command -v mono),$(TOOLS)/mono-6/bin/mono)
 CSHARP_RUNTIMES := $(TOOLS)/dotnet-8/lib/dotnet/dotnet $(TOOLS)/mono-6/bin/mono
 
-.PHONY: test-csharp
+.PHONY: build-csharp test-csharp bench-csharp
 
-test-csharp: export DOTNET_CLI_TELEMETRY_OPTOUT := 1
-test-csharp: export DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE := true
-test-csharp: export DOTNET_GENERATE_ASPNET_CERTIFICATE := false
-test-csharp: export DOTNET_NOLOGO := 1
-test-csharp: $(filter $(CSHARP_RUNTIMES),$(DOTNET) $(MONO))
-	@scripts/need $${REDIS_SERVER:-redis-server}
+build-csharp test-csharp bench-csharp: export DOTNET_CLI_TELEMETRY_OPTOUT := 1
+build-csharp: export DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE := true
+build-csharp: export DOTNET_GENERATE_ASPNET_CERTIFICATE := false
+build-csharp: export DOTNET_NOLOGO := 1
+build-csharp: $(filter $(CSHARP_RUNTIMES),$(DOTNET) $(MONO))
 	$(DOTNET) build 'sdk/csharp/Tests~' -c Release -o bin/csharp -v quiet -warnaserror --disable-build-servers
+
+test-csharp: build-csharp
+	@scripts/need $${REDIS_SERVER:-redis-server}
 	go vet -tags csharp ./internal/e2e/csharp
-	DOTNET=$(DOTNET) MONO=$(MONO) TEST_SKIPS_NOTHING=1 go test -tags csharp -count=1 -timeout 10m ./internal/e2e/csharp $(CSHARP)
+	DOTNET=$(DOTNET) MONO=$(MONO) TEST_SKIPS_NOTHING=1 go test -tags csharp -count=1 -timeout 18m ./internal/e2e/csharp $(CSHARP)
+
+bench-csharp: build-csharp
+	DOTNET=$(DOTNET) MONO=$(MONO) go test -tags csharp -run '^$$' -bench TryCheck -benchtime 1x ./internal/e2e/csharp
 
 # Version 8 ships .NET Standard's reference assemblies, so that nothing is downloaded to build.
 $(TOOLS)/dotnet-8/lib/dotnet/dotnet: CONDA := -p $(TOOLS)/dotnet-8 --override-channels -c conda-forge dotnet-sdk=8

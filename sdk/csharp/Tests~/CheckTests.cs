@@ -1,6 +1,7 @@
 using System;
 using System.Collections.Generic;
 using System.Linq;
+using System.Threading;
 
 namespace Shardwarden.Tests
 {
@@ -71,6 +72,23 @@ namespace Shardwarden.Tests
             Assert.Items("ok ok rate_limited ok", new[] { Judged(burst), Judged(burst), Judged(burst), Judged(burst, "other") });
             Assert.Items("ok rate_limited ok rate_limited", new[] { Judged(scoped, "a"), Judged(scoped, "b"), Judged(scoped, "a", "m"), Judged(scoped, "b", "m") });
             Assert.Items("ok shadow:rate_limited", new[] { Judged(trial), Judged(trial) });
+        }
+
+        public void ACallWaitsForNoOtherCallsRoundTrip()
+        {
+            var shard = StartBehindFront(change: config => config.NodeTimeout = TimeSpan.FromSeconds(30));
+            var id = Register(Directions.ClientToServer, rpc => rpc.MinIntervalMs = 1);
+            var verdicts = new List<Verdict>();
+            Fault("front-hold check");
+            for (var sent = 1; sent <= 40; sent++)
+            {
+                shard.Check(CallOf(id, Name("p")), verdicts.Add);
+                Until(() => Rig.Seen("check", "call_id") == sent);
+                Thread.Sleep(1); // the interval
+            }
+            Assert.Equal(0, verdicts.Count, "verdicts");
+            Rig.Ask("mend");
+            Until(() => verdicts.Count == 40);
         }
 
         public void LocalVerdictsAreReported()

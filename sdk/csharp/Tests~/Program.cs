@@ -11,6 +11,11 @@ namespace Shardwarden.Tests
     {
         private static int Main(string[] args)
         {
+            if (args.Length == 2 && args[0] == "--bench")
+            {
+                Benchmark.Run(args[1]);
+                return 0;
+            }
             // Nothing may depend on the culture, and this one has a decimal comma and a dotless i.
             CultureInfo.DefaultThreadCurrentCulture = CultureInfo.CurrentCulture = new CultureInfo("tr-TR");
             var tests = typeof(Test).Assembly.GetTypes().Where(type => type.IsSubclassOf(typeof(Test)))

@@ -147,7 +147,7 @@ namespace Shardwarden.Tests
             void Show(Stay player, string line) => shown.Add(Short($"{player.Identity} sees {line}"));
             var (chat, _) = (new ChatShard(a, Show), new ChatShard(b, Show));
             Until(() => a.FindDefinition(ChatShard.Whisper) != null);
-            var (ann, bob) = (Connect(a, "ann"), Connect(b, "bob"));
+            var (ann, bob) = (Join(a, "ann").Stay, Join(b, "bob").Stay);
             chat.OnWhisper(ann.Identity, Bytes(bob.Identity + " at the gate"));
             Until(() => shown.Count == 1);
             chat.Say("dawn");

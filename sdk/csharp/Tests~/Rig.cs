@@ -12,6 +12,9 @@ namespace Shardwarden.Tests
 
         public static string Fact(string name) => Ask("fact " + name);
 
+        /// <summary>How often the text was in the bodies that have reached the front on that route.</summary>
+        public static int Seen(string route, string text) => int.Parse(Ask($"front-count {route} {text}"));
+
         public static string Ask(string request)
         {
             Console.WriteLine("rig " + request);

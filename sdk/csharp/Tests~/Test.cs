@@ -32,6 +32,20 @@ namespace Shardwarden.Tests
 
         protected static Call CallOf(int rpcId, string identity) => new Call { RpcId = rpcId, Sender = { Identity = identity } };
 
+        /// <summary>Gives a verdict as its reason, or as ok, degraded or shadow:reason.</summary>
+        protected static string Word(Verdict verdict) =>
+            verdict.Reason ?? (verdict.Shadow != null ? "shadow:" + verdict.Shadow.Reason : verdict.Degraded ? "degraded" : "ok");
+
+        protected static Verdict Decide(JoinedPlayer player, int rpcId, string? target = null)
+        {
+            var call = CallOf(rpcId, player.Stay.Identity);
+            call.Target.Id = target;
+            Assert.True(player.TryCheck(call, out var verdict), "a verdict at once");
+            return verdict;
+        }
+
+        protected static string Try(JoinedPlayer player, int rpcId, string? target = null) => Word(Decide(player, rpcId, target));
+
         protected static byte[] Bytes(string text) => Encoding.UTF8.GetBytes(text);
 
         /// <summary>Makes the name of a shard or a player unique.</summary>
@@ -50,6 +64,15 @@ namespace Shardwarden.Tests
             Servers = new[] { only ?? Rig.Nodes[clients.Count % 3] }, Discover = only == null, Token = Rig.Fact("token"), Shard = Name(shard),
             HeartbeatInterval = TimeSpan.FromMilliseconds(200), Timeout = TimeSpan.FromSeconds(30), NodeTimeout = TimeSpan.FromSeconds(5),
         };
+
+        /// <summary>Starts a shard that reaches the cluster only through the front, where a fault can hit one route.</summary>
+        protected ShardClient StartBehindFront(string shard = "a", Action<ShardConfig>? change = null)
+        {
+            var config = Config(shard, Rig.Fact("front"));
+            change?.Invoke(config);
+            Fault("front-reset");
+            return Start(config);
+        }
 
         protected ShardClient Start(string shard = "a") => Start(Config(shard));
 
@@ -77,6 +100,27 @@ namespace Shardwarden.Tests
         }
 
         protected Stay Connect(ShardClient shard, string player) => Value<Arrival>(done => shard.Connect(Name(player), done)).Stay;
+
+        /// <summary>Joins a player, and waits for the cluster's answer.</summary>
+        protected JoinedPlayer Join(ShardClient shard, string player) => Join(shard, player, out _);
+
+        protected JoinedPlayer Join(ShardClient shard, string player, out Arrival arrival)
+        {
+            JoinedPlayer joined = null!;
+            arrival = Value<Arrival>(done => joined = shard.Join(Name(player), done));
+            return joined;
+        }
+
+        /// <summary>Registers an RPC that a player may call once an hour.</summary>
+        protected int RegisterHourly(Action<Definition>? rules = null) => Register(Directions.ClientToServer, rpc =>
+        {
+            rpc.MinIntervalMs = 3600_000;
+            rules?.Invoke(rpc);
+        });
+
+        /// <summary>What the store knows of a player, as an operator sees it.</summary>
+        protected Json Stored(string player) =>
+            Rig.Post("players/get", $"{{'player': '{Name(player)}'}}")["players"].Items.FirstOrDefault() ?? Json.Null;
 
         protected Verdict Check(ShardClient shard, Call call) => Await<Verdict>(done => shard.Check(call, done));
 

@@ -13,6 +13,9 @@ namespace Shardwarden
         // Short intervals get only half of the room, so that a flood of them crowds out no reward.
         private const int MaxWaiting = 4096;
 
+        // A node that keeps refusing one, as when its RPC was purged, would hold its room for as long as the interval.
+        private const int MaxRefusals = 3;
+
         private static readonly TimeSpan ShortInterval = TimeSpan.FromMinutes(1);
         private static readonly double[] RepeatAfterSeconds = { 0.25, 1, 4, 16, 64 };
 
@@ -65,11 +68,14 @@ namespace Shardwarden
 
         private async Task Deliver(JsonObject body, Deadline closes)
         {
-            while (!closes.Passed)
+            var refusals = 0;
+            while (!closes.Passed && refusals < MaxRefusals)
             {
-                var delivered = new TaskCompletionSource<bool>(TaskCreationOptions.RunContinuationsAsynchronously);
-                batcher.Add(() => new BatchItem(BatchItem.TakeBacks, body, body, (_, error) => delivered.SetResult(error == null)));
-                if (await delivered.Task) return;
+                var answered = new TaskCompletionSource<ShardwardenException?>(TaskCreationOptions.RunContinuationsAsynchronously);
+                batcher.Add(() => new BatchItem(BatchItem.TakeBacks, body, body, (_, failure) => answered.SetResult(failure)));
+                var error = await answered.Task;
+                if (error == null) return;
+                if (!error.IsTemporary) refusals++;
             }
         }
     }

@@ -69,7 +69,8 @@ namespace Shardwarden
                 if (rule.Interval > 0) seen = RunRateRule(rule, call, ref ruling);
             }
             verdict = new Verdict(ruling, degraded: seen == Phase.Degraded || stays.IsOutOfTouch);
-            stays.Tally.Add(call.RpcId, identity, identityHash, verdict);
+            // Unknown ids share one line, since a player can make up any number of them.
+            stays.Tally.Add(rule == null ? 0 : call.RpcId, identity, identityHash, verdict);
             return true;
         }
 
@@ -91,7 +92,7 @@ namespace Shardwarden
         public Verdict RefuseAsEnded(int rpcId)
         {
             var ruling = default(Ruling);
-            ruling.Refuse(Reasons.NotHolder, identity);
+            RefuseAsEnded(ref ruling);
             return Refuse(rpcId, ruling);
         }
 
@@ -152,11 +153,13 @@ namespace Shardwarden
             lock (table) return table.Copy();
         }
 
+        private static bool RefuseAsArriving(ref Ruling ruling) => ruling.Refuse(Reasons.Arriving, measured: ArrivingRetryMs);
+
         private bool PassesStateless(Rule? rule, in Call call, Phase seen, ref Ruling ruling)
         {
-            if (seen == Phase.Ended) return ruling.Refuse(Reasons.NotHolder, identity);
+            if (seen == Phase.Ended) return RefuseAsEnded(ref ruling);
             var sender = call.Sender.Identity;
-            if (sender != identity && !string.IsNullOrEmpty(sender)) return ruling.Refuse(Reasons.InvalidCall, Ruling.OtherSender, sender);
+            if (sender != identity && !string.IsNullOrEmpty(sender)) return ruling.RefuseOtherSender(identity, sender);
             if (rule == null && stays.Mirror.Revision < 0)
             {
                 // Without a copy, no id can be called unregistered.
@@ -174,7 +177,7 @@ namespace Shardwarden
             lock (table)
             {
                 seen = phase;
-                if (seen == Phase.Ended) ruling.Refuse(Reasons.NotHolder, identity);
+                if (seen == Phase.Ended) RefuseAsEnded(ref ruling);
                 else if (seen == Phase.Arriving) RefuseAsArriving(ref ruling);
                 else accepted = table.Try(rule, call, now, ref ruling);
             }
@@ -182,7 +185,7 @@ namespace Shardwarden
             return seen;
         }
 
-        private bool RefuseAsArriving(ref Ruling ruling) => ruling.Refuse(Reasons.Arriving, identity, measured: ArrivingRetryMs);
+        private bool RefuseAsEnded(ref Ruling ruling) => ruling.Refuse(Reasons.NotHolder, identity, stays.Shard);
 
         private void Change(Phase from, Phase to)
         {

@@ -31,7 +31,7 @@ namespace Shardwarden
 
         public Stay Id => new Stay(Identity, connection);
 
-        public bool FreshClient { get; }
+        public bool FreshClient { get; set; }
 
         public IReadOnlyList<string>? Claim { get; }
 

@@ -120,7 +120,7 @@ namespace Shardwarden
             if (stay.AwaitsHandover || liftedMeanwhile) return;
             stay.IsConnected = true;
             if (stay.ResumeId == requestId) stay.ResumeId = null;
-            stay.Decider!.Arrive(OpenInterval.ReadAll(reply["intervals"], cluster.Config.Shard), degraded: stay.ResumeId != null);
+            stay.Decider!.Arrive(OpenInterval.ReadAll(reply["intervals"], Shard), degraded: stay.ResumeId != null);
             stay.MustWrite = true; // what it inherited, or opened while it was degraded
             stay.Arrived.TrySetResult(arrival);
             if (stay.ResumeId == null) stay.Resumed?.TrySetResult(true);
@@ -139,7 +139,7 @@ namespace Shardwarden
                     return null;
                 }
                 var body = new JsonObject().Add("identity", stay.Identity).Add("connection", stay.Id.Connection).Add("last_lift", stay.LastLift)
-                    .RawList("intervals", OpenInterval.WriteAll(intervals, cluster.Config.Shard));
+                    .RawList("intervals", OpenInterval.WriteAll(intervals, Shard));
                 return new BatchItem(BatchItem.Opened, body, gate, (_, error) =>
                 {
                     if (error == null) stay.Decider.EndWrite();
@@ -168,7 +168,7 @@ namespace Shardwarden
         private JsonObject AddIntervals(JsonObject body, LocalStay stay)
         {
             if (stay.Decider == null) return body;
-            var intervals = OpenInterval.WriteAll(stay.Decider.ListOpen(), cluster.Config.Shard);
+            var intervals = OpenInterval.WriteAll(stay.Decider.ListOpen(), Shard);
             return body.RawList("intervals", intervals).Add("last_lift", stay.LastLift);
         }
 

@@ -45,6 +45,8 @@ namespace Shardwarden
             disconnects = new PlayerBatcher(cluster, mailbox);
         }
 
+        public string Shard => cluster.Config.Shard;
+
         public Mirror Mirror { get; }
 
         public Checker Checker { get; }
@@ -144,13 +146,25 @@ namespace Shardwarden
             stay.ArriveBy = Deadline.In(ArriveWithin);
             joined[stay.Identity] = stay;
             Add(stay);
-            if (replaced is { Departure: null })
-            {
-                End(replaced, transfer: true).IsReplaced = true;
-                Advance(replaced);
-            }
+            if (replaced is { Departure: null }) Replace(replaced, stay);
             Watch(stay);
             InTurn(stay, () => stay.MayConnect = true, stay.Arrived.Task);
+        }
+
+        private void Replace(LocalStay replaced, LocalStay next)
+        {
+            var departure = End(replaced, transfer: true);
+            if (replaced.IsConnected || replaced.FirstSentAt == null)
+            {
+                departure.IsReplaced = true;
+            }
+            else
+            {
+                // Its connect has no answer, and must not land after the next one. Its disconnect goes first and prevents that.
+                departure.MaySend = true;
+                next.FreshClient = true; // which clears the marks, as a reconnect would have
+            }
+            Advance(replaced);
         }
 
         /// <summary>What cannot be encoded would fail the whole batch, so it is found here.</summary>

@@ -11,7 +11,7 @@ namespace Shardwarden
     internal struct Ruling
     {
         /// <summary>The subjects of an invalid call that are not a malformed string.</summary>
-        public const string BadSide = "side", TooManyKinds = "target.kinds", OtherSender = "sender";
+        public const string BadSide = "side", TooManyKinds = "target.kinds";
 
         public string? Reason;
 
@@ -21,22 +21,34 @@ namespace Shardwarden
         private string? subject; // the field or party that the rule looked at
         private string? seen; // what it found there
         private double measured; // a distance, a count, an id, or milliseconds to wait
-        private bool worded; // seen is the whole message
+        private Form form;
+
+        private enum Form : byte
+        {
+            Facts,
+            Worded, // seen is the whole message
+            OtherSender,
+        }
 
         public readonly TimeSpan RetryAfter
         {
             get
             {
-                var waits = worded || Reason is Reasons.RateLimited or Reasons.Arriving;
+                var waits = form == Form.Worded || Reason is Reasons.RateLimited or Reasons.Arriving;
                 return waits ? TimeSpan.FromTicks((long)measured * TimeSpan.TicksPerMillisecond) : TimeSpan.Zero;
             }
         }
 
-        public readonly string Message => worded ? seen ?? "" : Explain();
+        public readonly string Message => form switch
+        {
+            Form.Worded => seen ?? "",
+            Form.OtherSender => $"sender.identity is {Texts.Quote(seen)}, but the call was given to the player {Texts.Quote(subject)}",
+            _ => Explain(),
+        };
 
         /// <summary>A refusal whose message exists already.</summary>
         public static Ruling Worded(string reason, string message, int retryAfterMs = 0) =>
-            new Ruling { Reason = reason, seen = message, measured = retryAfterMs, worded = true };
+            new Ruling { Reason = reason, seen = message, measured = retryAfterMs, form = Form.Worded };
 
         /// <summary>Records a refusal. It returns false, so that a rule can end with it.</summary>
         public bool Refuse(string reason, string? subject = null, string? seen = null, double measured = 0)
@@ -46,6 +58,12 @@ namespace Shardwarden
             this.seen = seen;
             this.measured = measured;
             return false;
+        }
+
+        public bool RefuseOtherSender(string player, string sender)
+        {
+            form = Form.OtherSender;
+            return Refuse(Reasons.InvalidCall, player, sender);
         }
 
         /// <summary>Rounds the wait up, so that a caller who waits that long is not refused again.</summary>
@@ -63,10 +81,9 @@ namespace Shardwarden
         {
             Reasons.InvalidCall => ExplainInvalid(),
             Reasons.Unregistered => Invariant($"id {(int)measured} has no definition"),
-            Reasons.Unavailable => "the client has no copy of the registry yet",
-            Reasons.Arriving => $"player {Texts.Quote(subject)} is arriving, and their intervals are not here yet",
-            Reasons.NotHolder => $"the stay of player {Texts.Quote(subject)} on this shard has ended",
-            _ => Explain(Rule!.Definition, Rule.Definition.FullName),
+            Reasons.NotHolder => $"the stay of {Texts.Quote(subject)} on shard {Texts.Quote(seen)} has ended",
+            _ when Rule == null => "the client has no copy of the registry yet",
+            _ => Explain(Rule.Definition, Rule.Definition.FullName),
         };
 
         private readonly string Explain(Definition definition, string name) => Reason switch
@@ -81,6 +98,7 @@ namespace Shardwarden
             Reasons.NotOwner => $"{name} needs a target owned by the sender ({Quoted(subject)}); the owner is {Quoted(seen)}",
             Reasons.PositionUnknown => $"{name} has max_distance {Texts.Number(definition.MaxDistance)}, but {subject} is absent or not finite",
             Reasons.TooFar => $"{name}: distance {Texts.Number(measured)} is above max_distance {Texts.Number(definition.MaxDistance)}",
+            Reasons.Arriving => name + " has an interval, and the sender's intervals have not reached this shard yet",
             Reasons.RateLimited => ExplainRate(Rule!),
             Reasons.TooManyIntervals => Invariant($"{name}: the sender has {IntervalTable.MaxOpen} open intervals, which is the limit"),
             _ => "",
@@ -90,7 +108,6 @@ namespace Shardwarden
         {
             BadSide => Invariant($"side must be server or client, not \"{(int)measured}\""),
             TooManyKinds => Invariant($"target.kinds has {(int)measured} entries; the limit is {Judge.MaxKinds}"),
-            OtherSender => $"sender.identity is {Texts.Quote(seen)}, which is not the player who was asked",
             _ => Texts.Fault(subject!, seen) ?? "",
         };
 

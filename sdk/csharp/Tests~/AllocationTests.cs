@@ -1,0 +1,94 @@
+using System;
+using System.Linq;
+
+namespace Shardwarden.Tests
+{
+    internal sealed class AllocationTests : Test
+    {
+        private static readonly string[] Kinds = { "Crate", "ItemBase" };
+
+        private long nowMs;
+
+        internal static Call FullCall(int rpcId, string player, double distance) => new Call
+        {
+            RpcId = rpcId,
+            Sender = { Identity = player, Player = { Identity = player, Alive = true, Position = new Position(10, 0, 10) } },
+            Target = { Id = "crate-7", Kinds = Kinds, Owner = player, Position = new Position(10 + distance, 0, 10) },
+        };
+
+        public void NoVerdictOfAJoinedPlayerAllocates()
+        {
+            var config = Config("a");
+            config.Clock = () => new TimeSpan(nowMs * TimeSpan.TicksPerMillisecond);
+            var shard = Start(config);
+            var loot = RegisterHourly(rpc =>
+            {
+                rpc.TargetType = "crate";
+                rpc.RequireAuthenticatedSender = rpc.RequireAliveSender = rpc.RequireTargetOwnership = true;
+                rpc.MaxDistance = 3;
+            });
+            var trial = RegisterHourly(rpc => rpc.Shadow = true);
+            var burst = RegisterHourly(rpc => rpc.Burst = 3);
+            var player = Join(shard, "p");
+            var call = FullCall(loot, Name("p"), 1);
+            var targets = Enumerable.Range(0, 100).Select(i => "crate-" + i).ToArray();
+
+            Judge(player, "ok", (ref Call next, int i) => nowMs += 3600_000, call);
+            Judge(player, Reasons.RateLimited, null, call);
+            Judge(player, "ok", (ref Call next, int i) => (next.Target.Id, nowMs) = (targets[i % 100], nowMs + 100_000), call);
+            Judge(player, "ok", (ref Call next, int i) => (next.CallId, nowMs) = (targets[i % 100], nowMs + 3600_000), FullCall(burst, Name("p"), 1));
+            Judge(player, "shadow:rate_limited", null, FullCall(trial, Name("p"), 1));
+            Judge(player, Reasons.TooFar, null, FullCall(loot, Name("p"), 40));
+            Judge(player, Reasons.Unregistered, (ref Call next, int i) => next.RpcId = -i, call);
+            Judge(player, Reasons.InvalidCall, null, FullCall(loot, "another", 1));
+            Judge(player, Reasons.InvalidCall, (ref Call next, int i) => next.Method = "\ud800", call);
+            call.Target.Id = new string('é', 200);
+            Judge(player, Reasons.InvalidCall, null, call);
+            player.Leave();
+            Judge(player, Reasons.NotHolder, null, call);
+        }
+
+        public void TheRealClockAndSubmitDoNotEither()
+        {
+            var shard = Start();
+            var id = RegisterHourly();
+            var player = Join(shard, "p");
+            var call = CallOf(id, Name("p"));
+            var refused = 0;
+            Action<Verdict> count = verdict => refused += verdict.Reason == Reasons.RateLimited && verdict.RetryAfter > TimeSpan.Zero ? 1 : 0;
+            long Run()
+            {
+                var before = GC.GetAllocatedBytesForCurrentThread();
+                for (var i = 0; i < 10000; i++)
+                {
+                    player.Submit(call, count);
+                    shard.TryCheck(call, out _);
+                }
+                return GC.GetAllocatedBytesForCurrentThread() - before;
+            }
+            Run();
+            Assert.Equal(0, Run(), "bytes");
+            Assert.Equal(19999, refused);
+        }
+
+        private delegate void Change(ref Call call, int number);
+
+        /// <summary>The first round compiles the code, and lets the table grow.</summary>
+        private static void Judge(JoinedPlayer player, string wanted, Change? change, Call call)
+        {
+            Verdict verdict = default;
+            long bytes = 0;
+            for (var round = 0; round < 2; round++)
+            {
+                var before = GC.GetAllocatedBytesForCurrentThread();
+                for (var i = 0; i < 10000; i++)
+                {
+                    change?.Invoke(ref call, i);
+                    player.TryCheck(call, out verdict);
+                }
+                bytes = GC.GetAllocatedBytesForCurrentThread() - before;
+            }
+            Assert.Equal((wanted, 0), (Word(verdict), bytes), "the verdict and its bytes");
+        }
+    }
+}

@@ -1,0 +1,103 @@
+using System;
+using System.Diagnostics;
+using System.Linq;
+using System.Runtime.InteropServices;
+using System.Threading;
+
+namespace Shardwarden.Tests
+{
+    /// <summary>Times TryCheck with every rule on, for joined players in random order. "make bench-csharp" runs it.</summary>
+    internal sealed class Benchmark : IDisposable
+    {
+        private const int Loot = 1, Hourly = 2;
+        private const int Rounds = 21, CallsInRound = 200_000;
+
+        private readonly long start = Stopwatch.GetTimestamp();
+        private readonly double ticksPerStamp = (double)TimeSpan.TicksPerSecond / Stopwatch.Frequency;
+        private readonly ShardClient shard;
+        private readonly (JoinedPlayer Player, string Identity)[] players;
+        private int speed = 1;
+
+        private Benchmark(string node, int count)
+        {
+            // The real clock is read for each call, as without a replacement.
+            TimeSpan Clock() => new TimeSpan((long)((Stopwatch.GetTimestamp() - start) * ticksPerStamp) * speed);
+            shard = new ShardClient(new ShardConfig { Servers = new[] { node }, Shard = "bench-" + count, Clock = Clock });
+            shard.Error += Console.Error.WriteLine;
+            shard.Apply(new[] { new ModuleManifest { Name = "Bench", Range = (1, 9), Rpcs = { Rpc(Loot, 500), Rpc(Hourly, 3600_000) } } });
+            PumpUntil(() => shard.FindDefinition(Hourly) != null);
+            var arrived = 0;
+            var identities = Enumerable.Range(0, count).Select(i => $"7656{count:D6}{i:D7}");
+            var joined = identities.Select(identity => (shard.Join(identity, _ => arrived++), identity)).ToArray();
+            var random = new Random(1);
+            players = joined.OrderBy(_ => random.Next()).ToArray();
+            PumpUntil(() => arrived == count);
+        }
+
+        public static void Run(string node)
+        {
+            Console.WriteLine($"{RuntimeInformation.FrameworkDescription}: median of {Rounds} rounds of TryCheck");
+            foreach (var count in new[] { 200, 50_000 })
+            {
+                using var benchmark = new Benchmark(node, count);
+                benchmark.Measure(Loot, 40, Reasons.TooFar);
+                benchmark.OpenHourlyIntervals();
+                benchmark.Measure(Hourly, 1, Reasons.RateLimited);
+                benchmark.speed = 1_000_000; // each player's interval now closes before their next call
+                benchmark.Measure(Loot, 1, null);
+            }
+        }
+
+        public void Dispose() => shard.Dispose();
+
+        private static Definition Rpc(int id, long intervalMs) => new Definition
+        {
+            Name = "Rpc" + id, Id = id, Direction = Directions.ClientToServer, MinIntervalMs = intervalMs, TargetType = "Crate",
+            RequireAuthenticatedSender = true, RequireAliveSender = true, RequireTargetOwnership = true, MaxDistance = 3,
+        };
+
+        private void PumpUntil(Func<bool> condition)
+        {
+            for (var clock = Stopwatch.StartNew(); !condition(); Thread.Sleep(5))
+            {
+                if (clock.Elapsed.TotalSeconds > 60) throw new TimeoutException("the node does not answer");
+                shard.Pump();
+            }
+        }
+
+        private void OpenHourlyIntervals()
+        {
+            Round(Hourly, 1, null, players.Length);
+            Thread.Sleep(TimeSpan.FromMilliseconds(200 + (players.Length / 20))); // they are written behind
+        }
+
+        private void Measure(int rpcId, double distance, string? reason)
+        {
+            for (var warmUp = Stopwatch.StartNew(); warmUp.ElapsedMilliseconds < 400;) Round(rpcId, distance, reason, CallsInRound / 100);
+            var times = new double[Rounds];
+            var before = GC.GetAllocatedBytesForCurrentThread();
+            for (var round = 0; round < Rounds; round++) times[round] = Round(rpcId, distance, reason, CallsInRound);
+            var bytes = GC.GetAllocatedBytesForCurrentThread() - before;
+            Array.Sort(times);
+            Console.WriteLine($"{players.Length,7} players  {reason ?? "accepted",-13} {times[Rounds / 2],6:F0} ns  {bytes} bytes in all");
+        }
+
+        /// <summary>Returns the nanoseconds of one call.</summary>
+        private double Round(int rpcId, double distance, string? reason, int calls)
+        {
+            var call = AllocationTests.FullCall(rpcId, "", distance);
+            var began = Stopwatch.GetTimestamp();
+            var next = 0;
+            for (var i = 0; i < calls; i++)
+            {
+                var (player, identity) = players[next];
+                next = next + 1 == players.Length ? 0 : next + 1;
+                call.Sender.Identity = identity;
+                call.Sender.Player.Identity = identity;
+                call.Target.Owner = identity;
+                if (!player.TryCheck(call, out var verdict) || verdict.Reason != reason) throw new InvalidOperationException("wrong verdict: " + verdict);
+            }
+            return (Stopwatch.GetTimestamp() - began) * 1e9 / Stopwatch.Frequency / calls;
+        }
+    }
+}

@@ -1,0 +1,131 @@
+using System;
+using System.Collections.Generic;
+using System.IO;
+using System.Linq;
+
+namespace Shardwarden.Tests
+{
+    internal sealed class IntervalTests : Test
+    {
+        private const int Id = 1;
+        private const long Ms = TimeSpan.TicksPerMillisecond;
+
+        public void GiveTheVerdictsOfTheVectors()
+        {
+            var cases = JsonReader.Parse(File.ReadAllText(Rig.Fact("intervals")))["cases"].Items;
+            Assert.True(cases.Count > 0, "cases");
+            foreach (var one in cases)
+            {
+                var rule = ReadRule(one["rule"]);
+                var table = new IntervalTable();
+                foreach (var step in one["steps"].Items)
+                {
+                    if (step.Fields.ContainsKey("rule")) rule = ReadRule(step["rule"]);
+                    else Play(table, rule, step, $"{one["name"].Text}, at {step["at_ms"].Long}");
+                }
+            }
+        }
+
+        public void ATableIsBoundedAndUsesClosedEntriesAgain()
+        {
+            var rule = new Rule(new Definition { Name = "Rpc", MinIntervalMs = 10_000 }, "here");
+            var table = new IntervalTable();
+            string? Open(int target, long atMs) => Judge(table, rule, new Call { RpcId = Id, Target = { Id = $"{target}" } }, atMs).Reason;
+            for (var i = 0; i < IntervalTable.MaxOpen; i++) Assert.Equal(null, Open(i, i));
+            Assert.Equal(Reasons.TooManyIntervals, Open(-1, 9999));
+            Assert.Equal(null, Open(-1, 10_000));
+            Assert.Equal(Reasons.TooManyIntervals, Open(0, 10_000));
+            table.Lift(Id, "77");
+            Assert.Equal(null, Open(0, 10_000));
+            table = table.Copy();
+            for (var i = -1; i < IntervalTable.MaxOpen; i++) Assert.Equal(i == 77 ? Reasons.TooManyIntervals : Reasons.RateLimited, Open(i, 10_000));
+        }
+
+        public void HonestFireByTheTickClockPassesAndACheatGainsNothing()
+        {
+            var now = TimeSpan.Zero;
+            var config = Config("a");
+            config.Clock = () => now;
+            var shard = Start(config);
+            var fire = Register(Directions.ClientToServer, rpc => (rpc.MinIntervalMs, rpc.ToleranceMs) = (100, 30));
+            Assert.Equal(30, shard.FindDefinition(fire)!.ToleranceMs);
+            var honest = Join(shard, "honest");
+            var cheat = Join(shard, "cheat");
+            var jitter = new Random(1);
+            var cheats = 0;
+            for (var tick = 0; tick < 30_000; tick++)
+            {
+                now = new TimeSpan((tick * TimeSpan.TicksPerSecond / 30) + (jitter.Next(25) * Ms));
+                if (tick % 3 == 0) Assert.True(Decide(honest, fire).Accepted, "the shot of tick " + tick);
+                if (Decide(cheat, fire).Accepted) cheats++;
+            }
+            Assert.True(cheats <= 10_001, $"10 shots a second for the cheat, not {cheats} in 1000 seconds");
+        }
+
+        public void ALocalRefusalHasANodesWordsAndIsReported()
+        {
+            var shard = Start();
+            var log = new List<string>();
+            shard.Log += log.Add;
+            var player = Join(shard, "p");
+            foreach (var scope in new[] { RateScopes.Target, RateScopes.Identity, RateScopes.ShardTarget })
+            {
+                var id = RegisterHourly(rpc => (rpc.RateScope, rpc.Burst) = (scope, scope == RateScopes.Identity ? 2 : 0));
+                string Refusal(string sender)
+                {
+                    var call = new Call { RpcId = id, Method = scope == RateScopes.Target ? "" : "m\"", Sender = { Identity = Name(sender) }, Target = { Id = "é" } };
+                    var refusal = Enumerable.Range(0, 3).Select(_ => Check(shard, call)).ToArray()[2].Refusal!;
+                    return refusal.Message.Replace($": {refusal.RetryAfter.Ticks / Ms} ms", ": some ms");
+                }
+                Assert.Equal(Refusal("not joined"), Refusal("p"));
+            }
+            Until(() => Stored("p")["refusals"].Items.Sum(line => line["count"].Long) == 5 && log.Count >= 3);
+            Assert.Contains("ms of min_interval_ms 3600000 are left", Stored("p")["refusals"].Items[0]["message"].Text);
+            Assert.Contains($"from \"{Name("p")}\": rate_limited: {Module}.Rpc1: ", log[0]);
+            Assert.Items("[rate_limited, 5]", shard.RefusalCounts());
+        }
+
+        public void OnlyANodeJudgesARuleFromALaterVersion()
+        {
+            bool Understood(string fields) => Definition.IsUnderstood(JsonReader.Parse($"{{'direction': 'client_to_server', {fields}}}".Replace('\'', '"')));
+            Assert.True(Understood("'authority': 'cluster', 'tolerance_ms': 5, 'later': 0"), "today's rules");
+            Assert.True(!Understood("'authority': 'later'") && !Understood("'rate_scope': 'later'") && !Understood("'later': 1"), "none of the later ones");
+            Assert.True(new Rule(new Definition(), "here", understood: false).NeedsNode, "a node");
+        }
+
+        private static Rule ReadRule(Json json) => new Rule(Definition.FromJson("V", json), "here");
+
+        private static Ruling Judge(IntervalTable table, Rule rule, Call call, long atMs)
+        {
+            var ruling = new Ruling { Rule = rule };
+            table.Try(rule, call, atMs * Ms, ref ruling);
+            return ruling;
+        }
+
+        private static void Play(IntervalTable table, Rule rule, Json step, string where)
+        {
+            var now = step["at_ms"].Long * Ms;
+            if (step.Fields.TryGetValue("call", out var json))
+            {
+                var call = new Call { RpcId = Id, CallId = json["call_id"].Text, Method = json["method"].Text, Target = { Id = json["target_id"].Text } };
+                var ruling = Judge(table, rule, call, step["at_ms"].Long);
+                Assert.Equal((step["want"].Text, step["retry_after_ms"].Long), (ruling.Reason ?? "accepted", ruling.RetryAfter.Ticks / Ms), where);
+            }
+            else if (step.Fields.TryGetValue("merge", out json))
+            {
+                foreach (var interval in json.Items) ((Dictionary<string, Json>)interval.Fields)["rpc_id"] = new Json($"{Id}");
+                table.Merge(OpenInterval.ReadAll(json, "here"), now);
+            }
+            else if (step.Fields.TryGetValue("lift", out json))
+            {
+                table.Lift(Id, json["target_id"].Text);
+            }
+            else
+            {
+                var wanted = step.Fields["open"].List(one => (one["target_id"].Text, one["method"].Text, one["left_ms"].Long));
+                var open = table.ListOpen(now).Select(one => (one.Key.Target, one.Key.Method, one.LeftMs));
+                Assert.Equal(string.Join(" ", wanted.OrderBy(one => one)), string.Join(" ", open.OrderBy(one => one)), where);
+            }
+        }
+    }
+}

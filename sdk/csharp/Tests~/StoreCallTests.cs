@@ -1,0 +1,121 @@
+using System;
+using System.Collections.Generic;
+using System.Linq;
+
+namespace Shardwarden.Tests
+{
+    /// <summary>The calls that the store decides even for a joined player.</summary>
+    internal sealed class StoreCallTests : Test
+    {
+        public void ASlowVerdictHoldsUpOnlyItsOwnRpc()
+        {
+            var shard = StartBehindFront();
+            var reward = RegisterHourly(rpc => (rpc.Authority, rpc.RequireAliveSender) = (Authorities.Cluster, true));
+            var rated = RegisterHourly();
+            var player = Join(shard, "p");
+            var dead = CallOf(reward, Name("p"));
+            var alive = dead;
+            alive.Sender.Player.Alive = true;
+            Assert.True(!player.TryCheck(alive, out var verdict) && !verdict.Accepted, "undecided");
+
+            var order = new List<string>();
+            Fault("front-hold check");
+            foreach (var call in new[] { dead, alive, dead, CallOf(rated, Name("p")), alive }) player.Submit(call, answer => order.Add(Word(answer)));
+            Assert.Items("not_alive ok", order);
+            Rig.Ask("mend");
+            Until(() => order.Count == 5);
+            Assert.Items("not_alive ok ok not_alive rate_limited", order);
+        }
+
+        public void AFloodStaysOnTheShardInBoundedMemory()
+        {
+            var shard = StartBehindFront();
+            var reward = RegisterHourly(rpc => rpc.SurvivesDisconnect = true);
+            var player = Join(shard, "p");
+            var call = CallOf(reward, Name("p"));
+            var counts = new Dictionary<string, int>();
+            void Count(Verdict verdict) => counts[Word(verdict)] = counts.GetValueOrDefault(Word(verdict)) + 1;
+
+            Fault("front-hold check");
+            var before = GC.GetTotalMemory(forceFullCollection: true);
+            for (var i = 0; i < 200_000; i++) player.Submit(call, Count);
+            Assert.True(GC.GetTotalMemory(forceFullCollection: true) - before < 8 << 20, "a few megabytes at most");
+            Rig.Ask("mend");
+            Until(() => counts.Values.Sum() == 200_000);
+            Assert.Items("[ok, 1] [rate_limited, 1023] [unavailable, 198976]", counts.OrderBy(count => count.Key));
+
+            // However long this takes, a few calls in each second are all that leave.
+            var began = Deadline.Now;
+            for (var round = 1; round <= 100; round++)
+            {
+                for (var i = 0; i < 1000; i++) player.Submit(call, Count);
+                Until(() => counts["rate_limited"] == 1023 + (1000 * round));
+            }
+            var sent = Rig.Seen("check", "call_id");
+            Assert.True(sent <= 16 * (2 + (Deadline.Now - began).TotalSeconds), $"few calls at the node, not {sent}");
+        }
+
+        public void ARememberedRefusalSparesARetryAndGoesWithALift()
+        {
+            var shard = StartBehindFront();
+            var reward = RegisterHourly(rpc => rpc.Authority = Authorities.Cluster);
+            var probe = RegisterHourly();
+            var player = Join(shard, "p");
+            var call = CallOf(reward, Name("p"));
+            var named = call;
+            named.CallId = "mine";
+            Assert.Items("ok rate_limited ok", new[] { Submit(player, named), Submit(player, call), Submit(player, named) });
+            Decide(player, probe);
+            Rig.Post("players/clear", $"{{'identity': '{Name("p")}', 'all_intervals': true}}");
+            Until(() => Decide(player, probe).Accepted);
+            Until(() => Submit(player, call) == "ok");
+        }
+
+        public void ARewardOutlastsAPauseOfRedis()
+        {
+            var shard = StartBehindFront();
+            var reward = RegisterHourly(rpc => rpc.SurvivesDisconnect = true);
+            var player = Join(shard, "p");
+            var verdicts = new List<string>();
+            Fault("pause-redis");
+            player.Submit(CallOf(reward, Name("p")), verdict => verdicts.Add(Word(verdict)));
+            Until(() => Rig.Seen("check", "call_id") >= 2);
+            Rig.Ask("mend");
+            Until(() => verdicts.Count > 0);
+            Assert.Items("ok rate_limited", verdicts.Append(Submit(player, CallOf(reward, Name("p")))));
+        }
+
+        public void ARewardThatWasGivenUpIsTakenBack()
+        {
+            var shard = StartBehindFront(change: config => config.Timeout = TimeSpan.FromSeconds(3));
+            var reward = RegisterHourly(rpc => rpc.SurvivesDisconnect = true);
+            var trial = RegisterHourly(rpc => rpc.Shadow = true);
+            var named = CallOf(reward, Name("named"));
+            named.CallId = "mine";
+            var verdicts = new List<string>();
+            Fault("front-drop check");
+            Fault("front-refuse players/batch");
+            foreach (var call in new[] { CallOf(reward, Name("p")), named, CallOf(trial, Name("shadow")) }) shard.Check(call, verdict => verdicts.Add(Word(verdict)));
+            Until(() => verdicts.Count == 3);
+            Assert.Items("shadow:unavailable unavailable unavailable", verdicts.OrderBy(word => word));
+            Assert.Equal(1, Stored("p")["intervals"].Items.Count, "open intervals");
+
+            Rig.Ask("mend");
+            Until(() => Stored("p")["intervals"].Items.Count == 0);
+            Assert.Equal("ok", Word(Check(shard, CallOf(reward, Name("p")))));
+            // The repeats leave the interval of the later call alone.
+            var sent = Rig.Seen("players/batch", Name("p"));
+            Until(() => Rig.Seen("players/batch", Name("p")) > sent);
+            Assert.Equal(Reasons.RateLimited, Check(shard, CallOf(reward, Name("p"))).Reason);
+            Assert.Equal((0, 0), (Rig.Seen("players/batch", Name("named")), Rig.Seen("players/batch", Name("shadow"))));
+        }
+
+        private string Submit(JoinedPlayer player, Call call)
+        {
+            string? word = null;
+            player.Submit(call, verdict => word = Word(verdict));
+            Until(() => word != null);
+            return word!;
+        }
+    }
+}
