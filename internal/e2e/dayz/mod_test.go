@@ -87,6 +87,7 @@ func TestMod(t *testing.T) {
 		"settings": testSettings, "facts": testFacts, "targets": testTargets, "batches": testBatches, "floods": testFloods,
 		"claims": testClaims, "transfer": testTransfer, "missions": testMissions, "timeout": testTimeout,
 		"failover": testFailover, "lost replies": testLostReplies, "outage": testOutage, "refused": testRefused,
+		"lost data": testLostData, "older node": testOlderNode,
 	}
 	ran := 0
 	for name, test := range cases {

@@ -60,6 +60,12 @@ class ShardwardenConnectBody : ShardwardenBody
 	string request_id;
 };
 
+// Older nodes do not know its field.
+class ShardwardenResumeBody : ShardwardenConnectBody
+{
+	int age_ms;
+};
+
 class ShardwardenDisconnectBody : ShardwardenBody
 {
 	string identity;
@@ -83,6 +89,12 @@ class ShardwardenHeartbeatBody : ShardwardenBody
 	string request_id;
 };
 
+// Older nodes do not know its field.
+class ShardwardenCheckpointBody : ShardwardenHeartbeatBody
+{
+	string checkpoint;
+};
+
 class ShardwardenFinishBody : ShardwardenBody
 {
 	string mission;
@@ -97,6 +109,7 @@ class ShardwardenReply : Managed
 	string outcome;
 	bool superseded;
 	bool stale;
+	string checkpoint;
 };
 
 // A claim's reply needs its own: in that of a connect, "send" is a list.

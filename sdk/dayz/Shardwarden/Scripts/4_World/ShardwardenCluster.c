@@ -6,6 +6,8 @@ class ShardwardenCluster : Managed
 	ref ShardwardenSettings m_Settings;
 	ref JsonSerializer m_Json = new JsonSerializer();
 	string m_Mission;
+	// From the last heartbeat. Older nodes give none, and refuse the fields that came with it.
+	string m_Checkpoint;
 
 	protected string m_Run;
 	protected int m_LastId;

@@ -1,11 +1,20 @@
-// A request that is safe to send more than once. One of its two methods is called, once.
+// A request that is safe to send more than once. OnReply or OnFailure is called, once.
 class ShardwardenRequest : Managed
 {
 	string m_Route;
 	string m_Body;
-	// If set, this is sent once a node has refused the body.
-	string m_Fallback;
 	int m_MadeAt;
+
+	// Called before each attempt, for a body that is written anew.
+	void OnSend()
+	{
+	}
+
+	// Returns whether to try again with a plainer body, after a node has refused this one.
+	bool FallBack(string problem)
+	{
+		return false;
+	}
 
 	void OnReply(ShardwardenReply reply, string data)
 	{
@@ -84,6 +93,7 @@ class ShardwardenLane : Managed
 			return;
 
 		ShardwardenRequest request = m_Queue.Get(0);
+		request.OnSend();
 		m_Attempt = m_Cluster.Post(request.m_Route, request.m_Body);
 	}
 
@@ -114,14 +124,10 @@ class ShardwardenLane : Managed
 	protected void Refused(string problem)
 	{
 		ShardwardenRequest request = m_Queue.Get(0);
-		if (request.m_Fallback == "")
-		{
+		if (request.FallBack(problem))
+			m_Attempt = null;
+		else
 			Fail(Pop(), problem);
-			return;
-		}
-		request.m_Body = request.m_Fallback;
-		request.m_Fallback = "";
-		m_Attempt = null;
 	}
 
 	protected void Retry(string problem)

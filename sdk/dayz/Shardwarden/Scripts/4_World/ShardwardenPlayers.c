@@ -78,41 +78,28 @@ class ShardwardenPlayers : Managed
 		m_Lane.Push(request, "v1/marks/claim", text);
 	}
 
-	// Connects again whom the cluster may not know: after a timeout, everyone.
-	void Restore(bool timedOut)
+	// Connects again whom the cluster may not know: after "expired", everyone.
+	void Restore(bool expired)
 	{
 		foreach (ShardwardenStay stay : m_Stays)
 		{
-			if (timedOut)
+			if (expired)
 				stay.m_Resumes = true;
-			if (timedOut || stay.m_NeedsConnect)
+			if (expired || stay.m_NeedsConnect)
 				Connect(stay);
 		}
 	}
 
 	protected void Connect(ShardwardenStay stay)
 	{
-		ShardwardenConnectBody body = new ShardwardenConnectBody();
-		m_Cluster.Sign(body);
-		body.identity = stay.m_Identity;
-		body.connection = stay.m_Connection;
-		body.mission = m_Cluster.m_Mission;
-		body.aliases.Insert(stay.m_SteamId);
-		// A DayZ client forgets its one-time data whenever it joins a server.
-		body.fresh_client = true;
-		body.resume = stay.m_Resumes;
-		body.request_id = m_Cluster.NewId();
-		// A name is the player's own text, and a node refuses one that is not UTF-8.
-		string nameless;
-		m_Cluster.m_Json.WriteToString(body, false, nameless);
-		body.aliases.Insert(stay.m_Name);
-		string text;
-		m_Cluster.m_Json.WriteToString(body, false, text);
-
 		ShardwardenConnectRequest request = new ShardwardenConnectRequest();
-		request.m_Fallback = nameless;
 		request.m_Stay = stay;
+		request.m_Cluster = m_Cluster;
+		request.m_Id = m_Cluster.NewId();
+		request.m_Mission = m_Cluster.m_Mission;
+		request.m_Resumes = stay.m_Resumes;
+		request.m_WithAge = stay.m_Resumes && m_Cluster.m_Checkpoint != "";
 		stay.m_NeedsConnect = false;
-		m_Lane.Push(request, "v1/players/connect", text);
+		m_Lane.Push(request, "v1/players/connect", "");
 	}
 };

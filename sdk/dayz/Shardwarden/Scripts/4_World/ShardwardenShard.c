@@ -3,6 +3,15 @@ class ShardwardenHeartbeat : ShardwardenRequest
 	bool m_Ended;
 	// Null if it failed.
 	ref ShardwardenReply m_Reply;
+	// The body without a checkpoint, for an older node.
+	string m_PlainBody;
+
+	override bool FallBack(string problem)
+	{
+		bool hadCheckpoint = m_Body != m_PlainBody;
+		m_Body = m_PlainBody;
+		return hadCheckpoint;
+	}
 
 	override void OnReply(ShardwardenReply reply, string data)
 	{
@@ -71,18 +80,36 @@ class ShardwardenShard : Managed
 
 	protected void Beat()
 	{
-		ShardwardenHeartbeatBody body = new ShardwardenHeartbeatBody();
+		ShardwardenHeartbeatBody plain = new ShardwardenHeartbeatBody();
+		Fill(plain);
+		string text;
+		m_Cluster.m_Json.WriteToString(plain, false, text);
+		m_Beat = new ShardwardenHeartbeat();
+		m_Beat.m_PlainBody = text;
+
+		if (m_Cluster.m_Checkpoint != "")
+		{
+			ShardwardenCheckpointBody body = new ShardwardenCheckpointBody();
+			Fill(body);
+			body.checkpoint = m_Cluster.m_Checkpoint;
+			m_Cluster.m_Json.WriteToString(body, false, text);
+		}
+		m_Lane.Push(m_Beat, "v1/shards/heartbeat", text);
+	}
+
+	protected void Fill(ShardwardenHeartbeatBody body)
+	{
 		m_Cluster.Sign(body);
 		body.mission = m_Cluster.m_Mission;
 		body.request_id = m_BeatId;
-		string text;
-		m_Cluster.m_Json.WriteToString(body, false, text);
-		m_Beat = new ShardwardenHeartbeat();
-		m_Lane.Push(m_Beat, "v1/shards/heartbeat", text);
 	}
 
 	protected void Hear(ShardwardenReply reply)
 	{
+		// Each stay remembers that it has to be resumed, so the old checkpoint is not needed again.
+		if (reply.checkpoint != "")
+			m_Cluster.m_Checkpoint = reply.checkpoint;
+
 		if (reply.superseded)
 			m_Cluster.Warn("heartbeat", "another run of this shard has taken over; do two servers share its name?");
 		else if (reply.outcome == "stale")
@@ -93,7 +120,7 @@ class ShardwardenShard : Managed
 		else
 		{
 			if (reply.outcome == "expired")
-				m_Cluster.Warn("heartbeat", "the cluster had timed this shard out; connecting its players again");
+				m_Cluster.Warn("heartbeat", "the cluster had timed this shard out, or has lost data; connecting its players again");
 			m_Players.Restore(reply.outcome == "expired");
 		}
 		m_BeatId = m_Cluster.NewId();

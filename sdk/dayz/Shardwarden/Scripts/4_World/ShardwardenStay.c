@@ -7,14 +7,76 @@ class ShardwardenStay : Managed
 	string m_Name;
 	bool m_Transfers;
 	bool m_Over;
-	// The cluster may not know of this stay: its connect failed, or the server was timed out.
+	// The cluster may not know of this stay: its connect failed, or the cluster has forgotten the server.
 	bool m_NeedsConnect;
 	bool m_Resumes;
+	// Whether and when its connect was first sent.
+	bool m_Sent;
+	int m_SentAt;
 };
 
 class ShardwardenConnectRequest : ShardwardenRequest
 {
 	ref ShardwardenStay m_Stay;
+	ref ShardwardenCluster m_Cluster;
+	string m_Id;
+	string m_Mission;
+	bool m_Resumes;
+	bool m_WithAge;
+	bool m_WithName = true;
+
+	override void OnSend()
+	{
+		int now = GetGame().GetTime();
+		if (!m_Stay.m_Sent)
+			m_Stay.m_SentAt = now;
+		m_Stay.m_Sent = true;
+
+		// JsonSerializer may go by the type of its argument, so each class is written as itself.
+		string text;
+		if (m_WithAge)
+		{
+			ShardwardenResumeBody resume = new ShardwardenResumeBody();
+			Fill(resume);
+			resume.age_ms = now - m_Stay.m_SentAt;
+			m_Cluster.m_Json.WriteToString(resume, false, text);
+		}
+		else
+		{
+			ShardwardenConnectBody body = new ShardwardenConnectBody();
+			Fill(body);
+			m_Cluster.m_Json.WriteToString(body, false, text);
+		}
+		m_Body = text;
+	}
+
+	override bool FallBack(string problem)
+	{
+		if (m_WithAge && problem.IndexOf("age_ms") >= 0)
+		{
+			m_WithAge = false;
+			return true;
+		}
+		// A name is the player's own text, and a node refuses one that is not UTF-8.
+		bool hadName = m_WithName;
+		m_WithName = false;
+		return hadName;
+	}
+
+	protected void Fill(ShardwardenConnectBody body)
+	{
+		m_Cluster.Sign(body);
+		body.identity = m_Stay.m_Identity;
+		body.connection = m_Stay.m_Connection;
+		body.mission = m_Mission;
+		body.aliases.Insert(m_Stay.m_SteamId);
+		if (m_WithName)
+			body.aliases.Insert(m_Stay.m_Name);
+		// A DayZ client forgets its one-time data whenever it joins a server.
+		body.fresh_client = true;
+		body.resume = m_Resumes;
+		body.request_id = m_Id;
+	}
 
 	override void OnFailure(string problem)
 	{
