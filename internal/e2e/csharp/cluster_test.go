@@ -22,7 +22,7 @@ import (
 	"github.com/shardwarden/shardwarden/internal/testkit"
 )
 
-var only = flag.String("only", "", "run only the C# tests whose names contain this")
+var only = flag.String("only", "", "run only the C# tests whose names contain this, or one of several between commas")
 
 var testProgram = filepath.Join(testkit.Root(), "bin", "csharp", "Shardwarden.Tests.dll")
 
@@ -123,6 +123,8 @@ func (w *world) answer(t *testing.T, verb, argument string) string {
 		testkit.Must(t, w.redis.Up(testkit.Context(t)))
 	case "go-shard":
 		return startGoShard(t, w.nodes[1], int32(number))
+	case "go-fire":
+		return fireOnGoShard(t, w.nodes[1], argument)
 	case "mend":
 		w.mend(t)
 	default:

@@ -138,6 +138,18 @@ namespace Shardwarden.Tests
             Assert.Equal(onA, recalled.Single());
         }
 
+        public void IntervalsFollowAPlayerToAndFromAGoShard()
+        {
+            var shard = Start(WithClock("a"));
+            var id = RegisterUnwritten();
+            var player = Join(shard, "p");
+            for (var i = 0; i < 500; i++) Decide(player, id);
+            var onGo = Rig.Ask($"go-fire {Name("go")} {Name("p")} {id}").Split(' ');
+            Assert.True(onGo[0] == Handovers.Complete && int.Parse(onGo[1]) is >= 499 and < 600, "the other half of the burst, not " + string.Join(" ", onGo));
+            player = Join(shard, "p", out var arrival);
+            Assert.Items("complete used", new[] { arrival.Handover, UseUp(player, id) });
+        }
+
         public void ManyPlayersMoveAtOnce()
         {
             var shards = new[] { Start(WithClock("a")), Start(WithClock("b")) };

@@ -18,9 +18,10 @@ namespace Shardwarden.Tests
             }
             // Nothing may depend on the culture, and this one has a decimal comma and a dotless i.
             CultureInfo.DefaultThreadCurrentCulture = CultureInfo.CurrentCulture = new CultureInfo("tr-TR");
+            var wanted = (args.FirstOrDefault() ?? "").Split(',');
             var tests = typeof(Test).Assembly.GetTypes().Where(type => type.IsSubclassOf(typeof(Test)))
                 .SelectMany(type => type.GetMethods(BindingFlags.Public | BindingFlags.Instance | BindingFlags.DeclaredOnly))
-                .Where(test => NameOf(test).Contains(args.FirstOrDefault() ?? "")).ToArray();
+                .Where(test => wanted.Any(NameOf(test).Contains)).ToArray();
             var failed = tests.Count(test => !Passes(test));
             Console.WriteLine($"{tests.Length - failed} of {tests.Length} passed");
             return failed > 0 || tests.Length == 0 ? 1 : 0;

@@ -145,14 +145,18 @@ namespace Shardwarden.Tests
         {
             var (a, b, shown) = (Start("a"), Start("b"), new List<string>());
             void Show(Stay player, string line) => shown.Add(Short($"{player.Identity} sees {line}"));
-            var (chat, _) = (new ChatShard(a, Show), new ChatShard(b, Show));
+            var (chat, chatOfB) = (new ChatShard(a, Show), new ChatShard(b, Show));
             Until(() => a.FindDefinition(ChatShard.Whisper) != null);
-            var (ann, bob) = (Join(a, "ann").Stay, Join(b, "bob").Stay);
+            var (ann, bob) = (chat.OnJoin(Name("ann")).Stay, chatOfB.OnJoin(Name("bob")).Stay);
+            Value<bool>(done => a.ShouldSend(ann, "Chat", done)); // which follows the connect
+            Value<bool>(done => b.ShouldSend(bob, "Chat", done));
             chat.OnWhisper(ann.Identity, Bytes(bob.Identity + " at the gate"));
             Until(() => shown.Count == 1);
             chat.Say("dawn");
             Until(() => shown.Count == 3);
             Assert.Items("bob sees ann whispers: at the gate ann sees dawn bob sees dawn", shown);
+            chatOfB.OnLeave(bob.Identity, moves: false);
+            Until(() => Stored("bob")["state"].Text == "offline");
         }
     }
 }

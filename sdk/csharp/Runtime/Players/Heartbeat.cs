@@ -61,9 +61,9 @@ namespace Shardwarden
                 {
                     await Sync();
                 }
-                catch (ShardwardenException error)
+                catch (Exception error)
                 {
-                    await Recover(error);
+                    await Recover(ShardwardenException.From(error));
                 }
             }
         }

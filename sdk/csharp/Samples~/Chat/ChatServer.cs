@@ -5,7 +5,7 @@ using UnityEngine;
 
 namespace Shardwarden.Samples
 {
-    /// <summary>Put this on an object of the server's scene. Call Shard.Connect and Chat.OnWhisper from your netcode.</summary>
+    /// <summary>Put this on an object of the server's scene. Call Chat.OnJoin, OnWhisper and OnLeave from your netcode.</summary>
     public sealed class ChatServer : MonoBehaviour
     {
         public string server = "127.0.0.1:7400";
@@ -21,6 +21,7 @@ namespace Shardwarden.Samples
             // A token in a field would be saved with the scene, and shipped to players.
             Shard = new ShardClient(new ShardConfig { Servers = new[] { server }, Shard = shardName, Token = Environment.GetEnvironmentVariable("SHARDWARDEN_TOKEN") });
             Shard.Error += Debug.LogException;
+            Shard.Log += Debug.Log;
             Chat = new ChatShard(Shard, (player, line) => Debug.Log($"to {player.Identity}: {line}"));
         }
 

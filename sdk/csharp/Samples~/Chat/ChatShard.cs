@@ -1,14 +1,16 @@
 #nullable enable
 using System;
+using System.Collections.Generic;
 
 namespace Shardwarden.Samples
 {
-    /// <summary>Whispers and announcements that reach players on any shard.</summary>
+    /// <summary>Whispers and announcements that reach players on any shard. The limit on whispers follows a player who moves.</summary>
     public sealed class ChatShard
     {
         public const int Whisper = 7100001, Announce = 7100002;
         public static readonly PayloadType<string> Line = PayloadType.Text("line");
 
+        private readonly Dictionary<string, JoinedPlayer> players = new Dictionary<string, JoinedPlayer>();
         private readonly ShardClient shard;
         private readonly RpcQueue<string> announcements;
 
@@ -20,6 +22,11 @@ namespace Shardwarden.Samples
             shard.Apply(new[] { Manifest() });
             announcements = shard.Queue(Announce, Line);
 
+            shard.PlayerRecalled += player =>
+            {
+                // They have joined another shard. A game also closes their connection here.
+                if (players.GetValueOrDefault(player.Stay.Identity) == player) OnLeave(player.Stay.Identity, moves: true);
+            };
             shard.Handler(Announce).On(Line, request =>
             {
                 foreach (var player in request.Recipients) show(player, request.Value);
@@ -33,7 +40,23 @@ namespace Shardwarden.Samples
             });
         }
 
-        /// <summary>Call this with the identity that the transport gives, never one from the payload.</summary>
+        public JoinedPlayer OnJoin(string identity)
+        {
+            players[identity] = shard.Join(identity);
+            return players[identity];
+        }
+
+        public void OnLeave(string identity, bool moves)
+        {
+            if (!players.Remove(identity, out var player)) return;
+            if (moves) player.Transfer();
+            else player.Leave();
+        }
+
+        /// <summary>
+        /// Call this with the identity that the transport gives, never one from the payload. The sender
+        /// has joined, so the verdict is given in process, and the handler runs in the next Pump.
+        /// </summary>
         public void OnWhisper(string identity, ReadOnlySpan<byte> payload) =>
             shard.Dispatch(new Call { RpcId = Whisper, Sender = { Identity = identity } }, Line.Name, payload);
 
