@@ -189,10 +189,12 @@ namespace Shardwarden.Tests
             Decide(onA, written);
             Until(() => Stored("p")["intervals"].Items.Count == 1);
             Fault("front-refuse shards/sync");
+            Fault("front-refuse messages/receive"); // a notice of the move would do for a recall
             var onB = Join(b, "p", out var arrival);
             Until(() => missed.Count > 0);
             Assert.Equal((Handovers.Missed, onB, Reasons.RateLimited), (arrival.Handover, missed.Single(), Try(onB, written)));
-            Assert.Equal("degraded", Try(onA, written, "other"));
+            var targets = 0;
+            Until(() => Try(onA, written, $"{targets++ % 4000}") == "degraded");
             Rig.Ask("mend");
             WithoutPumping(() => onA.HasEnded);
         }

@@ -85,11 +85,11 @@ namespace Shardwarden.Tests
             Assert.Items("[rate_limited, 5]", shard.RefusalCounts());
         }
 
-        public void OnlyANodeJudgesARuleFromALaterVersion()
+        public void OnlyANodeJudgesAValueFromALaterVersion()
         {
             bool Understood(string fields) => Definition.IsUnderstood(JsonReader.Parse($"{{'direction': 'client_to_server', {fields}}}".Replace('\'', '"')));
-            Assert.True(Understood("'authority': 'cluster', 'tolerance_ms': 5, 'later': 0"), "today's rules");
-            Assert.True(!Understood("'authority': 'later'") && !Understood("'rate_scope': 'later'") && !Understood("'later': 1"), "none of the later ones");
+            Assert.True(Understood("'authority': 'cluster', 'tolerance_ms': 5"), "today's rules");
+            Assert.True(!Understood("'authority': 'later'") && !Understood("'rate_scope': 'later'"), "none of the later ones");
             Assert.True(new Rule(new Definition(), "here", understood: false).NeedsNode, "a node");
         }
 
