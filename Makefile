@@ -39,7 +39,7 @@ fuzz:
 # Pass other flags in CHAOS, such as CHAOS="--seed 7 --only partition".
 chaos: build
 	@scripts/need $${REDIS_SERVER:-redis-server}
-	bin/shardwarden-chaos --faults 230 --report bin/chaos.html $(CHAOS)
+	bin/shardwarden-chaos --faults 500 --report bin/chaos.html $(CHAOS)
 
 # Each seed injects every kind of fault once.
 chaos-short: build

@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -20,6 +21,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/shardwarden/shardwarden/internal/chaos"
+	"github.com/shardwarden/shardwarden/internal/chaos/gameserver"
 	"github.com/shardwarden/shardwarden/internal/chaos/history"
 	"github.com/shardwarden/shardwarden/internal/chaos/timeline"
 	"github.com/shardwarden/shardwarden/internal/rig"
@@ -33,7 +35,7 @@ const (
 
 type options struct {
 	Seed   uint64        `help:"Decides the order, victims and lengths of the faults. Default: random." placeholder:"N"`
-	Faults int           `default:"23" help:"How many to inject. Every kind comes once before any comes again."`
+	Faults int           `default:"${kindCount}" help:"How many to inject. Every kind comes once before any comes again."`
 	Limit  time.Duration `default:"30m" help:"Inject no more after this long."`
 	Only   []string      `enum:"${kinds}" help:"Use only these kinds: ${enum}." placeholder:"KIND"`
 	Report string        `default:"chaos.html" help:"Where to write the timeline."`
@@ -41,12 +43,14 @@ type options struct {
 }
 
 func main() {
+	gameserver.RunIfAsked()
 	os.Exit(run())
 }
 
 func run() int {
 	var o options
-	parser := kong.Must(&o, kong.Name("shardwarden-chaos"), kong.Vars{"kinds": strings.Join(chaos.Kinds(), ", ")},
+	vars := kong.Vars{"kinds": strings.Join(chaos.Kinds(), ", "), "kindCount": strconv.Itoa(len(chaos.Kinds()))}
+	parser := kong.Must(&o, kong.Name("shardwarden-chaos"), vars,
 		kong.Description("Runs three nodes, Redis and NATS on loopback, injects faults, and judges whether every guarantee held. Needs redis-server."))
 	if _, err := parser.Parse(os.Args[1:]); err != nil {
 		parser.Errorf("%v", err)
@@ -76,6 +80,10 @@ func (o *options) run(ctx context.Context) error {
 	if _, err := rig.RedisServer(); err != nil {
 		return fmt.Errorf("%w; install it, or name it in $REDIS_SERVER", err)
 	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
 	dir, err := os.MkdirTemp("", "shardwarden-chaos-")
 	if err != nil {
 		return err
@@ -83,7 +91,7 @@ func (o *options) run(ctx context.Context) error {
 	fmt.Printf("Seed %d, %d faults\n", o.Seed, o.Faults)
 	count := 0
 	h, problem := chaos.Run(ctx, chaos.Config{
-		Binary: binary, Dir: dir, Seed: o.Seed, Faults: o.Faults, Limit: o.Limit, Kinds: o.Only,
+		Binary: binary, Self: self, Dir: dir, Seed: o.Seed, Faults: o.Faults, Limit: o.Limit, Kinds: o.Only,
 		OnFault: func(fault history.Fault) {
 			count++
 			fmt.Printf("%4d  %6.1f s  %-19s %s\n", count, fault.Start.Seconds(), fault.Kind, fault.Detail)
@@ -133,7 +141,8 @@ func summarize(h *history.History, findings []history.Finding) (violations int) 
 		}
 		violations += finding.Violations
 	}
-	fmt.Printf("\n%d faults, %d spells of leadership. Explained: Redis lost writes then, or the node or the store was down.\n", len(h.Faults), len(h.Leaders))
+	fmt.Printf("\n%d faults, %d spells of leadership, %d stalls of this machine.\n", len(h.Faults), len(h.Leaders), len(h.Stalls))
+	fmt.Println("Explained: an exception of that guarantee applied, such as Redis losing writes or a missed hand-over.")
 	return violations
 }
 

@@ -13,6 +13,8 @@ import (
 	"github.com/shardwarden/shardwarden/internal/rig"
 )
 
+const shortestFault, longestFault = 200 * time.Millisecond, 2200 * time.Millisecond
+
 // A kind of fault does its damage, waits, and undoes it.
 type kind struct {
 	name      string
@@ -41,9 +43,14 @@ var kinds = []kind{
 	{name: "redis-restart", inject: restartRedis},
 	{name: "redis-failover", inject: failRedisOver},
 	{name: "redis-lost-replies", inject: loseRedisReplies},
+	{name: "redis-empty", inject: emptyRedis},
+	{name: "redis-older-file", inject: rollRedisBack},
 	{name: "nats-down", inject: stopNATS},
 	{name: "silent-shard", inject: silenceShard},
 	{name: "late-shard", inject: sendLate},
+	{name: "kill-shard", inject: killShard},
+	{name: "freeze-shard", inject: freezeShard},
+	{name: "cut-off-shard", inject: cutOffShard},
 }
 
 // Kinds lists the names of all kinds of fault.
@@ -89,7 +96,8 @@ func (w *world) newScene(ctx context.Context, kind string) (*scene, error) {
 	followers := w.except(leader)
 	s := &scene{world: w, leader: leader, follower: followers[w.random.IntN(len(followers))]}
 	s.either = []*node{leader, leader, s.follower}[w.random.IntN(3)]
-	s.length = s.between(200*time.Millisecond, 2200*time.Millisecond)
+	// The shorter of two draws keeps a run of many faults brief.
+	s.length = min(s.between(shortestFault, longestFault), s.between(shortestFault, longestFault))
 	s.Kind, s.Start = kind, w.now()
 	return s, nil
 }

@@ -53,6 +53,7 @@ func flap(ctx context.Context, s *scene) error {
 func delay(ctx context.Context, s *scene) error {
 	by := s.between(10*time.Millisecond, 200*time.Millisecond)
 	s.describe("%v each way", by)
+	s.Slows = true
 	s.network.delay(by)
 	defer s.network.heal()
 	s.either.grpc.Set(rig.Fault{Delay: by})
@@ -64,6 +65,7 @@ func delay(ctx context.Context, s *scene) error {
 // cutConnections loses replies to the Go clients too, so that they must retry.
 func cutConnections(ctx context.Context, s *scene) error {
 	const times = 8
+	s.Slows = true
 	s.describe("%d times", times)
 	for range times {
 		s.network.each(func(_ link, proxy *rig.Proxy) { proxy.Cut() })

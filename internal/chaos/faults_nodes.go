@@ -52,6 +52,7 @@ func killAll(ctx context.Context, s *scene) (err error) {
 func (s *scene) freeze(ctx context.Context, victim *node) error {
 	s.describe("%s", victim.ID)
 	s.Down = append(s.Down, victim.ID)
+	s.Slows = true // a shard waits for its node before it tries the next
 	victim.Signal(syscall.SIGSTOP)
 	defer victim.Signal(syscall.SIGCONT)
 	s.last(ctx)

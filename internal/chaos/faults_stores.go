@@ -79,6 +79,7 @@ func failRedisOver(ctx context.Context, s *scene) error {
 // loseRedisReplies does not count as the store being down: nodes retry in time.
 func loseRedisReplies(ctx context.Context, s *scene) error {
 	const rounds, perRound = 20, 3
+	s.Slows = true
 	lost := rounds * perRound
 	for range rounds {
 		lost -= s.redis.DropReplies(perRound)
@@ -89,6 +90,7 @@ func loseRedisReplies(ctx context.Context, s *scene) error {
 }
 
 func stopNATS(ctx context.Context, s *scene) error {
+	s.Slows = true // without wake-ups, nodes find recalls and payments only by polling
 	s.nats.Close()
 	s.last(ctx)
 	return s.startNATS()

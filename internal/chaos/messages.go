@@ -47,6 +47,8 @@ type home struct {
 	stay  client.Stay
 }
 
+func residentOf(shard *goShard) string { return "resident-" + shard.name }
+
 // openPost gives each Go shard a resident, and places the travellers.
 func (s *shards) openPost(ctx context.Context) error {
 	for _, shard := range s.clients {
@@ -56,7 +58,7 @@ func (s *shards) openPost(ctx context.Context) error {
 		}
 		s.post.shards = append(s.post.shards, &postShard{shard, messenger, client.NewQueue(messenger, letterRPC), client.Collect(messenger, letterRPC), 0})
 		messenger.Start()
-		resident := "resident-" + shard.name
+		resident := residentOf(shard)
 		s.post.readers = append(s.post.readers, resident)
 		if _, err := shard.Connect(ctx, resident, client.ConnectOptions{}); err != nil {
 			return err

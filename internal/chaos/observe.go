@@ -11,7 +11,11 @@ import (
 	"github.com/shardwarden/shardwarden/internal/rig"
 )
 
-const leaderPoll = 50 * time.Millisecond
+const (
+	leaderPoll = 50 * time.Millisecond
+	// A sleep of stallPoll that takes longer than stallLimit is a stall.
+	stallPoll, stallLimit = 20 * time.Millisecond, 250 * time.Millisecond
+)
 
 func (w *world) processes() (processes []*rig.Node) {
 	for _, n := range w.nodes {
@@ -107,5 +111,16 @@ func (w *world) watchLead(ctx context.Context, n *node) {
 		}
 		w.history.Leaders[spell].End = w.now()
 		w.mu.Unlock()
+	}
+}
+
+// watchStalls notes when the machine does not let the tool run. All links pass
+// through the tool, so a stall holds up every shard as a fault would.
+func (w *world) watchStalls(ctx context.Context) {
+	for start := w.now(); pause(ctx, stallPoll); start = w.now() {
+		slept := w.since(start)
+		if slept.End-slept.Start > stallLimit {
+			record(w.recorder, &w.history.Stalls, slept)
+		}
 	}
 }

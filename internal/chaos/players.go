@@ -82,7 +82,7 @@ func (s *shards) stayWithLateMessages(ctx context.Context) {
 	}
 
 	if damage, err := inspect(ctx, home, newest, cooldown); err == nil {
-		record(s.recorder, &s.history.Stays, history.Stay{Span: s.since(start), Identity: identity, Damage: damage})
+		record(s.recorder, &s.history.Moves, history.Move{Span: s.since(start), Identity: identity, Damage: damage})
 	}
 	_, _ = home.Disconnect(ctx, newest.Stay) // only to keep Redis small
 }

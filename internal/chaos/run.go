@@ -26,7 +26,9 @@ const (
 type Config struct {
 	// Binary is the shardwarden command. Dir takes the data folders and logs.
 	Binary, Dir string
-	Seed        uint64
+	// Self is a program that calls [gameserver.RunIfAsked] first.
+	Self string
+	Seed uint64
 	// The run ends after Faults faults or after Limit, whichever comes first.
 	Faults int
 	Limit  time.Duration
@@ -60,7 +62,10 @@ func record[T any](r *recorder, list *[]T, item T) {
 // Run returns the history, also beside an error, such as a cluster that did not
 // recover. It leaves no process running.
 func Run(ctx context.Context, config Config) (*history.History, error) {
-	r := &recorder{history: history.History{Interval: interval, Patience: nodeTimeout, ShardTimeout: shardTimeout}}
+	r := &recorder{history: history.History{
+		Interval: interval, RetryAfter: min(storeTimeout, nodeTimeout), ClientTimeout: clientTimeout,
+		ShardTimeout: shardTimeout, HandoverWait: handoverWait, Rules: combatRules(),
+	}}
 	w := &world{config: config, recorder: r, random: rand.New(rand.NewPCG(config.Seed, 1))} //nolint:gosec // seeded on purpose
 	defer w.close()
 	setUp, cancel := context.WithTimeout(ctx, faultLimit)

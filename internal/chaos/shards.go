@@ -24,18 +24,23 @@ const (
 	interval           = 200 * time.Millisecond
 	spammers           = 24
 
-	nodeTimeout = 1200 * time.Millisecond
+	// The Go clients' settings.
+	nodeTimeout       = 1200 * time.Millisecond
+	clientTimeout     = 10 * time.Second
+	heartbeatInterval = shardTimeout / 20
+
 	// pace leaves the machine to the nodes.
 	pace = 4 * time.Millisecond
 )
 
 var manifest = registry.Manifest{Modules: []registry.Module{{
 	Name: module, Range: &registry.Range{Min: 1000, Max: 1099},
-	RPCs: []registry.Definition{
+	RPCs: append([]registry.Definition{
 		{Name: "Spam", ID: spamID, Direction: registry.ClientToServer, MinIntervalMS: interval.Milliseconds(), SurvivesDisconnect: true},
 		{Name: "Cooldown", ID: cooldownID, Direction: registry.ClientToServer, MinIntervalMS: time.Hour.Milliseconds()},
 		{Name: "Letter", ID: letterID, Direction: registry.ServerToClient},
-	},
+		{Name: "Ping", ID: pingID, Direction: registry.ServerToClient},
+	}, combat...),
 }}}
 
 // shards is the simulated game: some shards on the Go client, some on HTTP.
@@ -69,8 +74,8 @@ func startShards(ctx context.Context, w *world) (*shards, error) {
 			return nil, err
 		}
 		shard, err := client.New(ctx, client.Config{
-			Servers: []string{n.front.Address(0)}, Shard: name, Token: token, NodeTimeout: nodeTimeout,
-			HeartbeatInterval: shardTimeout / 20, Logger: slog.New(slog.DiscardHandler),
+			Servers: []string{n.front.Address(0)}, Shard: name, Token: token, Timeout: clientTimeout, NodeTimeout: nodeTimeout,
+			HeartbeatInterval: heartbeatInterval, Logger: slog.New(slog.DiscardHandler),
 		})
 		if err != nil {
 			return nil, err
@@ -82,6 +87,9 @@ func startShards(ctx context.Context, w *world) (*shards, error) {
 		s.clients = append(s.clients, &goShard{shard, name})
 	}
 	if err := s.openPost(ctx); err != nil {
+		return nil, err
+	}
+	if err := w.openArena(ctx); err != nil {
 		return nil, err
 	}
 	s.life, s.end = context.WithCancel(context.WithoutCancel(ctx))
@@ -97,6 +105,10 @@ func startShards(ctx context.Context, w *world) (*shards, error) {
 	s.repeat(5*pace, s.moveSpammer)
 	s.repeat(5*pace, s.raceForMark)
 	s.repeat(20*pace, s.stayWithLateMessages)
+	for range fighters {
+		s.repeat(pace, s.fight)
+	}
+	s.watchers.Go(func() { w.watchStalls(s.life) })
 	return s, nil
 }
 

@@ -16,7 +16,12 @@ import (
 	"github.com/shardwarden/shardwarden/internal/secret"
 )
 
-const shardTimeout = 5 * time.Second
+// The nodes' settings.
+const (
+	shardTimeout = 5 * time.Second
+	storeTimeout = time.Second
+	handoverWait = time.Second
+)
 
 // A world is everything that a run starts.
 type world struct {
@@ -24,6 +29,8 @@ type world struct {
 	config Config
 	random *rand.Rand
 	shards *shards
+	// arena is the shards that run as processes. All but the last play local stays.
+	arena []*arenaShard
 
 	// nodes are the three that stay. Others come and go within one fault.
 	nodes   []*node
@@ -108,12 +115,13 @@ func (w *world) build(ctx context.Context) (err error) {
 
 func (w *world) startRedis(ctx context.Context) (err error) {
 	for i, server := range []**rig.Redis{&w.master, &w.replica} {
+		dir := filepath.Join(w.config.Dir, fmt.Sprint("redis-", i+1))
 		// Each write reaches the file before its reply, so a restart loses none.
-		*server, err = rig.NewRedis(filepath.Join(w.config.Dir, fmt.Sprint("redis-", i+1)),
-			"--appendonly", "yes", "--appendfsync", "no", "--repl-diskless-sync-delay", "0")
+		*server, err = rig.NewRedis(dir, "--appendonly", "yes", "--appendfsync", "no", "--repl-diskless-sync-delay", "0")
 		if err != nil {
 			return err
 		}
+		(*server).LogPath = dir + ".log" // some faults replace the folder
 		w.later((*server).Close)
 		if err := (*server).Up(ctx); err != nil {
 			return err
@@ -143,7 +151,8 @@ func (w *world) newNode(id string) (n *node, err error) {
 	}
 	args := []string{
 		"--advertise", n.front.Address(0), "--redis", "redis://" + w.redis.Address(), "--nats", "nats://" + w.natsPorts.Address(0),
-		"--shard-timeout", shardTimeout.String(), "--snapshot-after", "64",
+		"--shard-timeout", shardTimeout.String(), "--store-timeout", storeTimeout.String(), "--handover-wait", handoverWait.String(),
+		"--snapshot-after", "64",
 	}
 	for _, other := range w.nodes {
 		args = append(args, "--join", other.Address())
@@ -169,12 +178,17 @@ func (w *world) newNode(id string) (n *node, err error) {
 	return n, err
 }
 
-// crashes reports nodes that panicked, also if they were started again since.
+// crashes reports nodes and shards that panicked, also if they were started again since.
 func (w *world) crashes() error {
 	var found []error
 	for _, n := range w.nodes {
 		if log := n.Log(); strings.Contains(log, "\ngoroutine ") || strings.Contains(log, "DATA RACE") {
 			found = append(found, fmt.Errorf("%s panicked or raced; see %s", n.ID, n.LogPath))
+		}
+	}
+	for _, shard := range w.arena {
+		if strings.Contains(shard.process.Log(), "\ngoroutine ") {
+			found = append(found, fmt.Errorf("%s panicked; see %s", shard.name, shard.process.LogPath))
 		}
 	}
 	return errors.Join(found...)

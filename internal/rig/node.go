@@ -53,7 +53,7 @@ func (n *Node) Up(ctx context.Context) error {
 
 // AwaitReady fails at once if the node exits.
 func (n *Node) AwaitReady(ctx context.Context) error {
-	return n.await(ctx, func() error {
+	return n.Await(ctx, func() error {
 		_, err := httpclient.Do(ctx, http.MethodGet, n.Address(), "/readyz", nil)
 		return err
 	})

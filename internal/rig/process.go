@@ -129,8 +129,8 @@ func Until(ctx context.Context, check func() error) error {
 	}
 }
 
-// await is Until, but gives up as soon as the process exits.
-func (p *Process) await(ctx context.Context, check func() error) error {
+// Await is Until, but gives up as soon as the process exits.
+func (p *Process) Await(ctx context.Context, check func() error) error {
 	var exited bool
 	err := Until(ctx, func() error {
 		if exited = !p.Running(); exited {

@@ -15,6 +15,8 @@ import (
 type Redis struct {
 	Process
 	Ports Ports
+	// Dir holds its data.
+	Dir string
 }
 
 // RedisServer returns the path of the program that $REDIS_SERVER names, or else
@@ -35,7 +37,7 @@ func NewRedis(dir string, args ...string) (*Redis, error) {
 		return nil, err
 	}
 	args = append([]string{"--bind", "127.0.0.1", "--port", strconv.Itoa(ports.Base), "--dir", dir, "--save", ""}, args...)
-	return &Redis{Process{Path: path, Args: args, LogPath: filepath.Join(dir, "redis.log")}, ports}, nil
+	return &Redis{Process{Path: path, Args: args, LogPath: filepath.Join(dir, "redis.log")}, ports, dir}, nil
 }
 
 // Up starts the server, and waits until it takes connections.
@@ -43,7 +45,7 @@ func (r *Redis) Up(ctx context.Context) error {
 	if err := r.Start(); err != nil {
 		return err
 	}
-	return r.await(ctx, func() error {
+	return r.Await(ctx, func() error {
 		conn, err := new(net.Dialer).DialContext(ctx, "tcp", r.Address())
 		if err != nil {
 			return err

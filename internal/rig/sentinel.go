@@ -106,7 +106,7 @@ func (r *Redis) Do(ctx context.Context, command ...any) *redis.Cmd {
 
 // awaitReply repeats a command until its reply, printed, holds wanted.
 func (r *Redis) awaitReply(ctx context.Context, wanted string, command ...any) error {
-	return r.await(ctx, func() error {
+	return r.Await(ctx, func() error {
 		reply, err := r.Do(ctx, command...).Result()
 		if err == nil && !strings.Contains(fmt.Sprint(reply), wanted) {
 			err = fmt.Errorf("%v at %s answers %v, without %q", command, r.Address(), reply, wanted)

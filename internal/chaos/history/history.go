@@ -18,21 +18,28 @@ func (s Span) overlaps(other Span) bool {
 type History struct {
 	// Interval is the min_interval_ms of the RPC that Checks use.
 	Interval time.Duration
-	// Patience is how long the Go client waits for one node before it retries.
-	Patience     time.Duration
-	ShardTimeout time.Duration
+	// RetryAfter is the least time after which a node or the Go client gives up on
+	// one attempt at a check. ClientTimeout is when the Go client gives up on the check.
+	RetryAfter, ClientTimeout  time.Duration
+	ShardTimeout, HandoverWait time.Duration
+	// Rules are those of the calls that Players make.
+	Rules []Rule
 
-	Faults        []Fault
+	Faults []Fault
+	// Stalls are times when the machine did not let the tool itself run.
+	Stalls        []Span
 	Leaders       []Leader
 	Checks        []Check
 	Registrations []Registration
 	Reads         []Read
 	Claims        []Claim
-	Stays         []Stay
+	Moves         []Move
 	Silences      []Silence
 	Replicas      []Replica
 	Sent          []Sent
 	Handled       []Handled
+	Players       []Player
+	RollCalls     []RollCall
 }
 
 // Fault lasts from its injection until the cluster is whole again.
@@ -46,6 +53,12 @@ type Fault struct {
 	StoreDown bool
 	// LosesWrites says that Redis lost writes that it had acknowledged.
 	LosesWrites bool
+	// Slows says that requests of any shard may be held up on their way to Redis or back.
+	Slows bool
+	// Shard names the one shard that was killed, frozen or cut off. ClearsShard says
+	// that it died, or was silent for so long that it may have been timed out.
+	Shard                       string
+	Kills, Freezes, ClearsShard bool
 }
 
 // Leader is a spell in which a node said that it leads.
@@ -101,9 +114,9 @@ type Claim struct {
 	Won, Unknown bool
 }
 
-// Stay is a player who moved on, after which late messages about the earlier
+// Move is a player who moved on, after which late messages about the earlier
 // connections arrived. Damage says what the newest one lost, if anything.
-type Stay struct {
+type Move struct {
 	Span
 	Identity, Damage string
 }
@@ -113,6 +126,13 @@ type Silence struct {
 	Span
 	Shard            string
 	Cleared, Expired bool
+}
+
+// RollCall is a look for a player who was on a shard when Redis lost its data.
+// Problem says what was still wrong when the wait ended, if anything.
+type RollCall struct {
+	Span
+	Identity, Problem string
 }
 
 // Replica is one node's state at one moment. Contests is set at the end of the run.

@@ -20,6 +20,12 @@ const (
 	NoMessageLost    Guarantee = "no acknowledged message is lost"
 	HandledOnce      Guarantee = "no message is handled twice"
 	InOrder          Guarantee = "a player who stays gets messages in order"
+	BackAfterLoss    Guarantee = "players are back after Redis loses data"
+	LimitsFollow     Guarantee = "limits hold across local and other stays"
+	NoUndueRefusal   Guarantee = "no call of a stay is refused without cause"
+	NothingRevived   Guarantee = "no interval outlives a lift or a logout"
+	HandedOver       Guarantee = "no hand-over is missed without a fault"
+	NotDegraded      Guarantee = "no verdict is degraded without a fault"
 )
 
 // examplesKept bounds the report of a run that went badly wrong.
@@ -28,8 +34,8 @@ const examplesKept = 5
 // Finding is how one guarantee fared.
 type Finding struct {
 	Guarantee Guarantee
-	// Judged counts the cases looked at. Excused counts the violations that a
-	// fault explains: Redis lost writes, or the node or the store was down.
+	// Judged counts the cases looked at. Excused counts the cases that would be
+	// violations but for an exception of the guarantee, such as Redis losing writes.
 	Judged, Violations, Excused int
 	Examples                    []string
 }
@@ -61,12 +67,18 @@ func (h *History) Judge() []Finding {
 		{NoEarlyAccept, h.judgeAccepts},
 		{NoFalseRefusal, h.judgeRefusals},
 		{OneClaimWinner, h.judgeClaims},
-		{LateIsHarmless, h.judgeStays},
+		{LateIsHarmless, h.judgeMoves},
 		{SilentIsFinished, h.judgeSilences},
 		{ChecksGoOn, h.judgeFailures},
 		{NoMessageLost, h.judgeDeliveries},
 		{HandledOnce, h.judgeRepeats},
 		{InOrder, h.judgeOrder},
+		{BackAfterLoss, h.judgeRollCalls},
+		{LimitsFollow, h.eachPlayer((*trial).judgeEarlyAccepts)},
+		{NoUndueRefusal, h.eachPlayer((*trial).judgeRefusals)},
+		{NothingRevived, h.eachPlayer((*trial).judgeRevivals)},
+		{HandedOver, h.eachPlayer((*trial).judgeHandovers)},
+		{NotDegraded, h.eachPlayer((*trial).judgeDegraded)},
 	}
 	findings := make([]Finding, len(judges))
 	for i, one := range judges {

@@ -15,7 +15,8 @@ var a1, a2, b1 = Registered{"A", 1}, Registered{"A", 2}, Registered{"B", 1}
 // sound is a history in which every guarantee is put to the test, and holds.
 func sound() *History {
 	return &History{
-		Interval: 200 * time.Millisecond, Patience: time.Second, ShardTimeout: 5 * time.Second,
+		Interval: 200 * time.Millisecond, RetryAfter: time.Second, ClientTimeout: 3 * time.Second,
+		ShardTimeout: 5 * time.Second, HandoverWait: time.Second, Rules: rules,
 		Faults: []Fault{
 			{Span: ms(10000, 11000), Down: []string{"n1"}},
 			{Span: ms(20000, 21000), StoreDown: true, LosesWrites: true},
@@ -36,11 +37,13 @@ func sound() *History {
 			{Span: ms(200, 201), Key: "k", Accepted: true},
 			{Span: ms(5, 6), Key: "other", Accepted: true},
 		},
-		Claims:   []Claim{{Span: ms(0, 2), Mark: "m", Won: true}, {Span: ms(1, 3), Mark: "m"}},
-		Stays:    []Stay{{Span: ms(0, 50), Identity: "p"}},
-		Silences: []Silence{{Span: ms(0, 5100), Shard: "s", Cleared: true, Expired: true}},
-		Sent:     []Sent{{ms(0, 1), letter(1), "queued"}, {ms(2, 3), letter(2), "held"}, {ms(4, 5), letter(3), Unknown}},
-		Handled:  []Handled{{Letter: letter(1), Resident: true}, {Letter: letter(2), Resident: true}},
+		Claims:    []Claim{{Span: ms(0, 2), Mark: "m", Won: true}, {Span: ms(1, 3), Mark: "m"}},
+		Moves:     []Move{{Span: ms(0, 50), Identity: "p"}},
+		Silences:  []Silence{{Span: ms(0, 5100), Shard: "s", Cleared: true, Expired: true}},
+		Sent:      []Sent{{ms(0, 1), letter(1), "queued"}, {ms(2, 3), letter(2), "held"}, {ms(4, 5), letter(3), Unknown}},
+		Handled:   []Handled{{Letter: letter(1), Resident: true}, {Letter: letter(2), Resident: true}},
+		RollCalls: []RollCall{{Span: ms(20500, 20600), Identity: "p"}},
+		Players:   []Player{soundPlayer()},
 	}
 }
 
@@ -113,16 +116,19 @@ func TestJudgeNamesEachPlantedViolation(t *testing.T) {
 			plant:   addChecks(Check{Span: ms(10000, 10100), Node: "n1", Key: "k"}, Check{Span: ms(11100, 11101), Key: "k", Limited: true}),
 			excused: []Guarantee{ChecksGoOn},
 		},
-		"a failure through a surviving node":  {plant: addChecks(Check{Span: ms(10100, 10101), Node: "n2", Key: "x"}), broken: []Guarantee{ChecksGoOn}},
-		"a failure through the Go client":     {plant: addChecks(Check{Span: ms(10100, 10101), Key: "x"}), broken: []Guarantee{ChecksGoOn}},
-		"a failure while the store was down":  {plant: addChecks(Check{Span: ms(20100, 20101), Key: "x"}), excused: []Guarantee{ChecksGoOn}},
-		"two winners of a claim":              {plant: func(h *History) { h.Claims[1].Won = true }, broken: []Guarantee{OneClaimWinner}},
-		"no winner of a claim":                {plant: func(h *History) { h.Claims[0].Won = false }, broken: []Guarantee{OneClaimWinner}},
-		"a claim whose winner never heard":    {plant: func(h *History) { h.Claims[0].Won, h.Claims[0].Unknown = false, true }},
-		"a late message that cleared a mark":  {plant: func(h *History) { h.Stays[0].Damage = "its mark" }, broken: []Guarantee{LateIsHarmless}},
-		"a silent shard that kept its player": {plant: func(h *History) { h.Silences[0].Cleared = false }, broken: []Guarantee{SilentIsFinished}},
-		"a shard that was timed out early":    {plant: func(h *History) { h.Silences[0].Span = ms(0, 4000) }, broken: []Guarantee{SilentIsFinished}},
-		"a shard that never heard expired":    {plant: func(h *History) { h.Silences[0].Expired = false }, broken: []Guarantee{SilentIsFinished}},
+		"a failure through a surviving node":          {plant: addChecks(Check{Span: ms(10100, 10101), Node: "n2", Key: "x"}), broken: []Guarantee{ChecksGoOn}},
+		"a failure through the Go client":             {plant: addChecks(Check{Span: ms(10100, 10101), Key: "x"}), broken: []Guarantee{ChecksGoOn}},
+		"a failure while the store was down":          {plant: addChecks(Check{Span: ms(20100, 20101), Node: "n2", Key: "x"}), excused: []Guarantee{ChecksGoOn}},
+		"the same, of a Go client that gave up early": {plant: addChecks(Check{Span: ms(20100, 21100), Key: "x"}), broken: []Guarantee{ChecksGoOn}},
+		"the same, after its whole timeout":           {plant: addChecks(Check{Span: ms(20100, 23100), Key: "x"}), excused: []Guarantee{ChecksGoOn}},
+		"a player who was not connected again":        {plant: func(h *History) { h.RollCalls[0].Problem = "offline" }, broken: []Guarantee{BackAfterLoss}},
+		"two winners of a claim":                      {plant: func(h *History) { h.Claims[1].Won = true }, broken: []Guarantee{OneClaimWinner}},
+		"no winner of a claim":                        {plant: func(h *History) { h.Claims[0].Won = false }, broken: []Guarantee{OneClaimWinner}},
+		"a claim whose winner never heard":            {plant: func(h *History) { h.Claims[0].Won, h.Claims[0].Unknown = false, true }},
+		"a late message that cleared a mark":          {plant: func(h *History) { h.Moves[0].Damage = "its mark" }, broken: []Guarantee{LateIsHarmless}},
+		"a silent shard that kept its player":         {plant: func(h *History) { h.Silences[0].Cleared = false }, broken: []Guarantee{SilentIsFinished}},
+		"a shard that was timed out early":            {plant: func(h *History) { h.Silences[0].Span = ms(0, 4000) }, broken: []Guarantee{SilentIsFinished}},
+		"a shard that never heard expired":            {plant: func(h *History) { h.Silences[0].Expired = false }, broken: []Guarantee{SilentIsFinished}},
 
 		"a lost message": {plant: func(h *History) { h.Handled = h.Handled[:1] }, broken: []Guarantee{NoMessageLost}},
 		"a message lost with Redis's writes": {
@@ -138,21 +144,28 @@ func TestJudgeNamesEachPlantedViolation(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			h := sound()
 			test.plant(h)
-			var broken, excused []Guarantee
 			for _, finding := range h.Judge() {
 				if finding.Judged == 0 && finding.Violations == 0 {
 					t.Errorf("%q was not put to the test", finding.Guarantee)
 				}
-				if finding.Violations > 0 && len(finding.Examples) > 0 {
-					broken = append(broken, finding.Guarantee)
-				}
-				if finding.Excused > 0 {
-					excused = append(excused, finding.Guarantee)
-				}
 			}
-			if !slices.Equal(broken, test.broken) || !slices.Equal(excused, test.excused) {
-				t.Errorf("broken %q and excused %q; want %q and %q", broken, excused, test.broken, test.excused)
-			}
+			expectFindings(t, h, test.broken, test.excused)
 		})
+	}
+}
+
+func expectFindings(t *testing.T, h *History, wantBroken, wantExcused []Guarantee) {
+	t.Helper()
+	var broken, excused []Guarantee
+	for _, finding := range h.Judge() {
+		if finding.Violations > 0 && len(finding.Examples) > 0 {
+			broken = append(broken, finding.Guarantee)
+		}
+		if finding.Excused > 0 {
+			excused = append(excused, finding.Guarantee)
+		}
+	}
+	if !slices.Equal(broken, wantBroken) || !slices.Equal(excused, wantExcused) {
+		t.Errorf("broken %q and excused %q; want %q and %q", broken, excused, wantBroken, wantExcused)
 	}
 }

@@ -16,11 +16,11 @@ func (h *History) judgeClaims(f *Finding) {
 	}
 }
 
-func (h *History) judgeStays(f *Finding) {
-	f.Judged = len(h.Stays)
-	for _, stay := range h.Stays {
-		if stay.Damage != "" {
-			f.violateUnless(h.lostWrites(stay.Span), "%s at %v: %s", stay.Identity, stay.Span, stay.Damage)
+func (h *History) judgeMoves(f *Finding) {
+	f.Judged = len(h.Moves)
+	for _, move := range h.Moves {
+		if move.Damage != "" {
+			f.violateUnless(h.lostWrites(move.Span), "%s at %v: %s", move.Identity, move.Span, move.Damage)
 		}
 	}
 }
@@ -41,5 +41,14 @@ func (h *History) judgeSilences(f *Finding) {
 		}
 		// A loss of writes can clear a player or forget a timeout, but keeps no player.
 		f.violateUnless(silence.Cleared && h.lostWrites(silence.Span), "%s was silent at %v, and %s", silence.Shard, silence.Span, problem)
+	}
+}
+
+func (h *History) judgeRollCalls(f *Finding) {
+	f.Judged = len(h.RollCalls)
+	for _, call := range h.RollCalls {
+		if call.Problem != "" {
+			f.violate("%s was looked for at %v: %s", call.Identity, call.Span, call.Problem)
+		}
 	}
 }

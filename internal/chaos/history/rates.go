@@ -43,14 +43,14 @@ func (h *History) judgeAccepts(f *Finding) {
 }
 
 // lastChance returns the latest time at which a call may have opened an interval.
-func (h *History) lastChance(c *Check) (last time.Duration, possible bool) {
+func (h *History) lastChance(c *Check, interval time.Duration) (last time.Duration, possible bool) {
 	if c.Unjudged {
 		return 0, false
 	}
 	took := c.End - c.Start
-	if (c.Accepted || c.Limited) && took < h.Patience {
+	if (c.Accepted || c.Limited) && took < h.RetryAfter {
 		// A refused call may be the retry of one whose own interval has since closed.
-		return c.End, c.Accepted || took >= h.Interval
+		return c.End, c.Accepted || took >= interval
 	}
 	// Some attempt was given up on, and may sit in a frozen node or a held link.
 	last = c.End
@@ -74,7 +74,7 @@ func (h *History) judgeRefusals(f *Finding) {
 		latest := make([][2]opener, len(checks))
 		var best [2]opener
 		for i, c := range checks {
-			if last, possible := h.lastChance(c); possible {
+			if last, possible := h.lastChance(c, h.Interval); possible {
 				if next := (opener{c, last + h.Interval + drift}); next.closes > best[0].closes {
 					best = [2]opener{next, best[0]}
 				} else if next.closes > best[1].closes {
@@ -106,6 +106,9 @@ func (h *History) judgeFailures(f *Finding) {
 		excused := h.during(c.Span, func(fault *Fault) bool {
 			return fault.AllDown || fault.StoreDown || slices.Contains(fault.Down, c.Node)
 		})
+		if c.Node == "" && c.End-c.Start < h.ClientTimeout-drift {
+			excused = false // the Go client should have gone on trying
+		}
 		f.violateUnless(excused, "at %v through %s: %s", c.Span, cmp.Or(c.Node, "the Go client"), c.Failure)
 	}
 }
