@@ -141,6 +141,6 @@ func (t *trial) mayBeUndone(cleared *clearing, call stayCall) bool {
 		return true
 	}
 	return slices.ContainsFunc(t.Stays, func(stay *Stay) bool {
-		return stay.Local && stay.Start < cleared.End && slices.ContainsFunc(t.resumes(stay), cleared.overlaps)
+		return stay.Local && stay.Start < cleared.End && slices.ContainsFunc(t.absences(stay), cleared.overlaps)
 	})
 }

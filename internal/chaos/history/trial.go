@@ -31,7 +31,10 @@ func (h *History) eachPlayer(judge func(*trial, *Finding)) func(*Finding) {
 	return func(f *Finding) {
 		troubles := h.troubles()
 		for i := range h.Players {
+			examples := len(f.Examples)
 			judge(h.newTrial(&h.Players[i], troubles), f)
+			// One player's violations are mostly one fault, seen again in each frame.
+			f.Examples = f.Examples[:min(len(f.Examples), examples+1)]
 		}
 	}
 }
@@ -63,8 +66,8 @@ func (h *History) newTrial(player *Player, troubles []Fault) *trial {
 	}
 	for _, stay := range player.Stays {
 		t.connectedBy[stay] = t.answeredBy(stay)
-		for _, resume := range t.resumes(stay) {
-			t.connectedBy[stay] = max(t.connectedBy[stay], resume.End)
+		for _, absence := range t.absences(stay) {
+			t.connectedBy[stay] = max(t.connectedBy[stay], absence.End)
 		}
 	}
 	return t
@@ -109,13 +112,23 @@ func (t *trial) answeredBy(stay *Stay) time.Duration {
 	return t.arrivesBy(stay.Shard, stay.End)
 }
 
-// resumes returns the times in which the store may have forgotten the stay, until
+// absences returns the times in which the store may have forgotten the stay, until
 // its shard has connected it again.
+func (t *trial) absences(stay *Stay) []Span {
+	return t.resumesAfter(stay, func(fault Fault) bool { return fault.LosesWrites })
+}
+
+// resumes also has the outages that lost nothing. A shard cannot tell those apart.
 func (t *trial) resumes(stay *Stay) []Span {
+	return t.resumesAfter(stay, func(fault Fault) bool { return fault.StoreDown })
+}
+
+// resumesAfter looks at the faults that match, and at those that clear the stay's shard.
+func (t *trial) resumesAfter(stay *Stay, matches func(Fault) bool) []Span {
 	var spans []Span
 	for _, fault := range t.troubles {
-		forgets := fault.LosesWrites || (fault.ClearsShard && fault.Shard == stay.Shard)
-		if forgets && fault.withAftermath().overlaps(stay.Span) {
+		counts := matches(fault) || (fault.ClearsShard && fault.Shard == stay.Shard)
+		if counts && fault.withAftermath().overlaps(stay.Span) {
 			spans = append(spans, Span{fault.Start, t.arrivesBy(stay.Shard, fault.End)})
 		}
 	}
