@@ -105,7 +105,7 @@ func (s *shards) ping(ctx context.Context, b bystander) error {
 	if err != nil || reply.Pings > 0 {
 		return err
 	}
-	message := &api.Message{RpcId: pingID, Json: "1", Identities: []string{b.key.Identity}}
+	message := &api.Message{RpcId: pingID, Type: "int", Json: "1", Identities: []string{b.key.Identity}}
 	sent := &api.SendResponse{}
 	err = pick(s.nodes).post(ctx, "/v1/messages/send", &api.SendRequest{Shard: "http-caller", Messages: []*api.Message{message}}, sent)
 	return errors.Join(fmt.Errorf("it is connected on %s, but no message has reached it; the last had %v", b.shard.name, sent), err)
