@@ -57,10 +57,11 @@ func (c *Client) finishQuery(ctx context.Context, q *query, calls []*registry.Ca
 		return
 	}
 	var doubts []doubt
-	for i, call := range calls {
+	for i := range verdicts[:len(calls)] {
 		if verdicts[i].inDoubt() {
-			doubts = append(doubts, doubt{position: i, call: *call, ownID: call.CallID == ""})
-			doubts[len(doubts)-1].call.CallID = c.callID(q, i, call)
+			call := *calls[i]
+			call.CallID = c.callID(q, i, calls[i])
+			doubts = append(doubts, doubt{position: i, call: call, ownID: calls[i].CallID == ""})
 		}
 	}
 	if len(doubts) == 0 {

@@ -130,8 +130,7 @@ func TestPlayersAreResumedAfterRedisLosesData(t *testing.T) {
 				us := dial(t, client.Config{Servers: []string{address}, Shard: "us", HeartbeatInterval: -1})
 				stays := []client.Stay{connect(t, us, "joined", client.Arrived), connect(t, us, "connected", client.Arrived)}
 				admin := redis.NewClient(&redis.Options{Addr: server.Address()})
-				defer admin.Close()
-				testkit.Must(t, admin.Save(t.Context()).Err())
+				testkit.Must(t, errors.Join(admin.Save(t.Context()).Err(), admin.Close()))
 				for _, stay := range stays {
 					_, err := us.Disconnect(t.Context(), stay)
 					testkit.Must(t, err)

@@ -44,7 +44,7 @@ type takeBack struct {
 func (c *Client) takeBack(call *registry.Call) {
 	span := unknownRuleSpan
 	if def := c.mirror.definition(call.RPCID); def != nil {
-		span = time.Duration((def.MinIntervalMS*int64(max(def.Burst, 1)) + def.ToleranceMS)) * time.Millisecond
+		span = time.Duration(def.MinIntervalMS*int64(max(def.Burst, 1))+def.ToleranceMS) * time.Millisecond
 	}
 	if span == 0 {
 		return

@@ -16,9 +16,13 @@ import (
 
 const ms = time.Millisecond
 
+type millis int64
+
+func (m millis) duration() time.Duration { return time.Duration(m) * ms }
+
 type vectorRule struct {
-	MinIntervalMS time.Duration `json:"min_interval_ms"`
-	ToleranceMS   time.Duration `json:"tolerance_ms"`
+	MinIntervalMS millis `json:"min_interval_ms"`
+	ToleranceMS   millis `json:"tolerance_ms"`
 	Burst         int32
 	RateScope     string `json:"rate_scope"`
 }
@@ -27,36 +31,36 @@ type vectorInterval struct {
 	TargetID      string `json:"target_id"`
 	CallID        string `json:"call_id"`
 	Method, Shard string
-	LeftMS        time.Duration `json:"left_ms"`
+	LeftMS        millis `json:"left_ms"`
 }
 
 type vectorStep struct {
-	AtMS         time.Duration `json:"at_ms"`
+	AtMS         millis `json:"at_ms"`
 	Call, Lift   *vectorInterval
 	Merge, Open  []vectorInterval
 	Rule         *vectorRule
 	Want         string
-	RetryAfterMS time.Duration `json:"retry_after_ms"`
+	RetryAfterMS millis `json:"retry_after_ms"`
 }
 
 func (s *vectorStep) play(t *testing.T, table *intervals.Table, rule *vectorRule) {
 	t.Helper()
-	now := s.AtMS * ms
+	now := s.AtMS.duration()
 	switch {
 	case s.Call != nil:
 		key := intervals.Key{RPCID: 1, Target: s.Call.TargetID, Method: s.Call.Method, PerShard: rule.RateScope == "shard_target"}
 		if rule.RateScope == "identity" {
 			key.Target = ""
 		}
-		outcome, retry := table.Try(now, &key, &intervals.Rule{Interval: rule.MinIntervalMS * ms, Tolerance: rule.ToleranceMS * ms, Burst: rule.Burst}, s.Call.CallID)
+		outcome, retry := table.Try(now, &key, &intervals.Rule{Interval: rule.MinIntervalMS.duration(), Tolerance: rule.ToleranceMS.duration(), Burst: rule.Burst}, s.Call.CallID)
 		got := []string{"accepted", "rate_limited", "too_many_intervals"}[outcome]
-		if got != s.Want || retry != s.RetryAfterMS*ms {
-			t.Errorf("at %v: %s after %v, want %s after %v", now, got, retry, s.Want, s.RetryAfterMS*ms)
+		if got != s.Want || retry != s.RetryAfterMS.duration() {
+			t.Errorf("at %v: %s after %v, want %s after %v", now, got, retry, s.Want, s.RetryAfterMS.duration())
 		}
 	case s.Merge != nil:
 		for _, one := range s.Merge {
 			if one.Shard == "" || one.Shard == "here" {
-				table.Merge(now, intervals.Key{RPCID: 1, Target: one.TargetID, Method: one.Method, PerShard: one.Shard != ""}, one.LeftMS*ms)
+				table.Merge(now, intervals.Key{RPCID: 1, Target: one.TargetID, Method: one.Method, PerShard: one.Shard != ""}, one.LeftMS.duration())
 			}
 		}
 	case s.Lift != nil:
@@ -66,7 +70,7 @@ func (s *vectorStep) play(t *testing.T, table *intervals.Table, rule *vectorRule
 	case s.Open != nil:
 		var open []vectorInterval
 		for key, left := range table.Open(now) {
-			open = append(open, vectorInterval{TargetID: key.Target, Method: key.Method, LeftMS: left / ms})
+			open = append(open, vectorInterval{TargetID: key.Target, Method: key.Method, LeftMS: millis(left / ms)})
 		}
 		slices.SortFunc(open, func(a, b vectorInterval) int {
 			return cmp.Or(cmp.Compare(a.TargetID, b.TargetID), cmp.Compare(a.Method, b.Method))
@@ -121,11 +125,12 @@ func TestTableAgreesWithAMap(t *testing.T) {
 			key := intervals.Key{RPCID: 1 + random.Int32N(3), Target: strconv.Itoa(random.IntN(5000))}
 			rule := intervals.Rule{Interval: time.Duration(key.RPCID) * 30 * ms}
 			want := intervals.Accepted
-			if closes[key] > now {
+			switch {
+			case closes[key] > now:
 				want = intervals.Limited
-			} else if len(closes) == intervals.MaxOpen {
+			case len(closes) == intervals.MaxOpen:
 				want = intervals.TooMany
-			} else {
+			default:
 				closes[key] = now + rule.Interval
 			}
 			if got, _ := table.Try(now, &key, &rule, ""); got != want {
