@@ -26,9 +26,10 @@ test-long:
 	@scripts/need $${REDIS_SERVER:-redis-server}
 	TEST_SKIPS_NOTHING=1 go test -race -count=1 $$(go list ./... | grep -E '$(LONG)')
 
+# The test builds both versions, which is slow until Go has them in its cache.
 test-upgrade: $(RELEASED)
 	@scripts/need $${REDIS_SERVER:-redis-server}
-	TEST_SKIPS_NOTHING=1 RELEASED_SOURCE=$(RELEASED) go test -race -count=1 ./internal/e2e/upgrade
+	TEST_SKIPS_NOTHING=1 RELEASED_SOURCE=$(RELEASED) go test -race -count=1 -timeout 30m ./internal/e2e/upgrade
 
 FUZZTIME ?= 30s
 fuzz:
