@@ -21,7 +21,8 @@ const (
 
 type checksCommand struct {
 	turns
-	Only []string `default:"singles,batches,grpc,http,alone,steady,local" enum:"singles,batches,grpc,http,alone,steady,local" help:"The kinds of work to measure."`
+	Only   []string `default:"singles,batches,grpc,http,alone,steady,local" enum:"singles,batches,grpc,http,alone,steady,local" help:"The kinds of work to measure."`
+	Joined int      `default:"50000" trial:"2000" help:"Players in the keys of the local work."`
 
 	EnvoyGRPC      string `help:"Address of Envoy ratelimit."  name:"envoy-grpc"      placeholder:"HOST:PORT"`
 	EnvoyHTTP      string `help:"Its HTTP address."            name:"envoy-http"      placeholder:"HOST:PORT"`
@@ -112,7 +113,7 @@ func (c *checksCommand) enter(ctx context.Context, b *bench) (*field, error) {
 func (c *checksCommand) compare(ctx context.Context, title string, plan load.Plan, systems []system) error {
 	all, err := c.take(ctx, title, each(systems, func(s system) contender {
 		if plan.Batch > 0 {
-			return s.inBatches(ctx)
+			return s.inBatches(ctx, players)
 		}
 		return s.under(plan)
 	})...)
@@ -141,7 +142,7 @@ func (c *checksCommand) local(ctx context.Context, b *bench, peers []system) err
 	if err != nil {
 		return err
 	}
-	joined, err := joinAll(ctx, shards, players)
+	joined, err := joinAll(ctx, shards, c.Joined)
 	if err != nil {
 		return err
 	}
@@ -150,10 +151,10 @@ func (c *checksCommand) local(ctx context.Context, b *bench, peers []system) err
 		return err
 	}
 	// Timing each call would cost more than the call, so they are timed by the hundred.
-	contenders := []contender{inProcess.under(load.Plan{Callers: runtime.GOMAXPROCS(0), Batch: batchSize})}
+	contenders := []contender{inProcess.under(load.Plan{Callers: runtime.GOMAXPROCS(0), Batch: batchSize, Players: c.Joined})}
 	for _, peer := range peers {
 		single := system{peer.name + ", singly", peer.check}
-		contenders = append(contenders, single.under(load.Plan{Callers: callers}), peer.inBatches(ctx))
+		contenders = append(contenders, single.under(load.Plan{Callers: callers, Players: c.Joined}), peer.inBatches(ctx, c.Joined))
 	}
 	all, err := c.take(ctx, "Local verdicts, beside single checks from 64 callers and batches of 100", contenders...)
 	if err != nil {

@@ -2,41 +2,23 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/shardwarden/shardwarden/client"
 	"github.com/shardwarden/shardwarden/internal/load"
-	"github.com/shardwarden/shardwarden/registry"
 )
-
-const (
-	// carriedInterval is the longest that is not written behind: only a hand-over can carry it.
-	carriedInterval = 2 * time.Second
-	carriedTargets  = 3
-	// probeEvery is how many moves a player makes for each call that must be refused.
-	probeEvery = 16
-)
-
-var carriedRule = variant("Carried", 6, carriedInterval)
 
 type handoversCommand struct {
 	turns
-	Shards    int           `default:"10" trial:"4" help:"Each is a client with its own connection."`
-	Players   int           `default:"2000" trial:"400" help:"Each moves on as soon as they have arrived."`
-	RoundTrip time.Duration `default:"80ms" help:"From the old shard of an overlapping move to the node."`
-	Overlaps  int           `default:"25" trial:"5" help:"Overlapping moves, one after the other."`
-}
-
-// A traveller is a player who goes from shard to shard with open intervals.
-type traveller struct {
-	number, moves int
-	stay          *client.Player
-	// opened is just before the first target's interval opened.
-	opened time.Time
+	Shards    int             `default:"10" trial:"4" help:"Each is a client with its own connection."`
+	Players   int             `default:"1000" trial:"100" help:"Each moves on as soon as they have arrived."`
+	Travel    []time.Duration `default:"33ms,0s" help:"From Transfer to Join. With none, the connect often overtakes the disconnect."`
+	RoundTrip time.Duration   `default:"80ms" help:"From the old shard of an overlapping move to the node."`
+	Overlaps  int             `default:"25" trial:"5" help:"Overlapping moves, one after the other."`
 }
 
 func (c *handoversCommand) Run(ctx context.Context, b *bench) error {
@@ -51,10 +33,10 @@ func (c *handoversCommand) Run(ctx context.Context, b *bench) error {
 	if err := c.overlapping(ctx, site, shards[0]); err != nil {
 		return err
 	}
-	return c.clean(ctx, shards)
+	return c.clean(ctx, site, shards)
 }
 
-func (c *handoversCommand) clean(ctx context.Context, shards []*client.Client) error {
+func (c *handoversCommand) clean(ctx context.Context, site *site, shards []*client.Client) error {
 	travellers := make([]*traveller, c.Players)
 	for i := range travellers {
 		travellers[i] = &traveller{number: i}
@@ -63,8 +45,17 @@ func (c *handoversCommand) clean(ctx context.Context, shards []*client.Client) e
 	if err := awaitArrivals(ctx, each(travellers, func(t *traveller) *client.Player { return t.stay })...); err != nil {
 		return err
 	}
-	title := fmt.Sprintf("Clean moves among %d shards, with %d intervals each, from Transfer to the arrival", c.Shards, carriedTargets)
-	_, err := c.take(ctx, title, contender{fmt.Sprint(c.Players, " players"), func(ctx context.Context, length time.Duration) load.Result {
+	for _, travel := range c.Travel {
+		if err := c.measure(ctx, site, shards, travellers, travel); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *handoversCommand) measure(ctx context.Context, site *site, shards []*client.Client, travellers []*traveller, travel time.Duration) error {
+	var moves, overtaken atomic.Int64
+	turn := func(ctx context.Context, length time.Duration) load.Result {
 		tally := load.NewTally()
 		var moving sync.WaitGroup
 		for _, t := range travellers {
@@ -72,74 +63,35 @@ func (c *handoversCommand) clean(ctx context.Context, shards []*client.Client) e
 				var err error
 				for err == nil && tally.Now() < length {
 					left := tally.Now()
-					err = t.move(ctx, shards)
+					err = t.move(ctx, shards, travel)
 					tally.Add(1, 1, tally.Now()-left, err)
+					moves.Add(1)
+					if t.overlapped() {
+						overtaken.Add(1)
+					}
 				}
 			})
 		}
 		moving.Wait()
 		return tally.Result()
-	}})
-	return err
-}
-
-// join goes to the next shard on the traveller's round.
-func (t *traveller) join(shards []*client.Client) *client.Player {
-	return shards[(t.number+t.moves)%len(shards)].Join(identity(t.number), client.ConnectOptions{})
-}
-
-func (t *traveller) move(ctx context.Context, shards []*client.Client) error {
-	if err := t.keepIntervalsOpen(); err != nil {
+	}
+	before, err := site.cpuSeconds(ctx)
+	if err != nil {
 		return err
 	}
-	t.stay.Transfer()
-	t.moves++
-	t.stay = t.join(shards)
-	if err := awaitArrivals(ctx, t.stay); err != nil {
+	title := fmt.Sprintf("Clean moves among %d shards, with %d intervals and %v of travel, from Transfer to the arrival", c.Shards, carriedTargets, travel)
+	if _, err := c.take(ctx, title, contender{fmt.Sprint(c.Players, " players"), turn}); err != nil {
 		return err
 	}
-	if t.moves%probeEvery != 0 {
-		return nil
+	after, err := site.cpuSeconds(ctx)
+	if err != nil {
+		return err
 	}
-	return t.probe()
-}
-
-func (t *traveller) call(target int) (accepted bool, _ error) {
-	var call registry.Call
-	load.Calls(carriedRule)(load.KeyOf(t.number, target), &call)
-	count, err := decide(t.stay, &call)
-	return count == 1, err
-}
-
-// keepIntervalsOpen calls again once the intervals are due to close. Moves may have
-// lengthened them, and then they are still open.
-func (t *traveller) keepIntervalsOpen() error {
-	now := time.Now()
-	if now.Sub(t.opened) < carriedInterval {
-		return nil
-	}
-	for target := range carriedTargets {
-		accepted, err := t.call(target)
-		if err != nil {
-			return err
-		}
-		if accepted && target == 0 {
-			t.opened = now
-		}
-	}
+	count := float64(moves.Load())
+	fmt.Printf("  => the connect overtook the disconnect in %.0f%% of them\n", 100*float64(overtaken.Load())/count)
+	fmt.Printf("  => CPU for a move: %.0f µs in Redis, %.0f µs in the node, %.0f µs in the clients\n",
+		1e6*(after.redis-before.redis)/count, 1e6*(after.node-before.node)/count, 1e6*(after.clients-before.clients)/count)
 	return nil
-}
-
-// probe shows that an interval has really come along.
-func (t *traveller) probe() error {
-	if time.Since(t.opened) >= carriedInterval {
-		return nil
-	}
-	accepted, err := t.call(0)
-	if accepted && time.Since(t.opened) < carriedInterval {
-		return errors.New("an interval was lost in a move")
-	}
-	return err
 }
 
 // overlapping times joins of players whom a distant shard still holds.
@@ -162,21 +114,4 @@ func (c *handoversCommand) overlapping(ctx context.Context, site *site, near *cl
 	fmt.Printf("  median %v, slowest %v\n", median(times).Round(100*time.Microsecond), slices.Max(times).Round(100*time.Microsecond))
 	printRatio("the median in round trips to the old shard", float64(median(times))/float64(c.RoundTrip))
 	return nil
-}
-
-func (t *traveller) overlap(ctx context.Context, from, to *client.Client) (time.Duration, error) {
-	t.stay = from.Join(identity(t.number), client.ConnectOptions{})
-	if err := awaitArrivals(ctx, t.stay); err != nil {
-		return 0, err
-	}
-	if err := t.keepIntervalsOpen(); err != nil {
-		return 0, err
-	}
-	started := time.Now()
-	t.stay = to.Join(identity(t.number), client.ConnectOptions{})
-	if err := awaitArrivals(ctx, t.stay); err != nil {
-		return 0, err
-	}
-	took := time.Since(started)
-	return took, t.probe()
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/shardwarden/shardwarden/client"
 	"github.com/shardwarden/shardwarden/internal/load"
+	"github.com/shardwarden/shardwarden/internal/rig"
 	"github.com/shardwarden/shardwarden/registry"
 )
 
@@ -15,8 +16,8 @@ const (
 	tickRate = 30
 	tick     = time.Second / tickRate
 
-	// joinsAtOnce keeps a wave of joins far below the three seconds after which a stay gives up.
-	joinsAtOnce = 100
+	// joinsAtOnce is a wave of joins, which ends before the next begins.
+	joinsAtOnce = 25
 )
 
 // variant returns load.RPC, which has every rule on, with another id and interval.
@@ -71,7 +72,10 @@ func joinAll(ctx context.Context, shards []*client.Client, count int) ([]*client
 		for i := first; i < last; i++ {
 			joined[i] = shard.Join(identity(i), client.ConnectOptions{})
 		}
-		return awaitArrivals(ctx, joined[first:last]...)
+		// A machine that stalls may fail a connect, which the client then repeats.
+		ctx, cancel := context.WithTimeout(ctx, time.Minute)
+		defer cancel()
+		return rig.Until(ctx, func() error { return awaitArrivals(ctx, joined[first:last]...) })
 	})
 	return joined, err
 }

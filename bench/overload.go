@@ -70,7 +70,7 @@ func (c *overloadCommand) press(ctx context.Context, site *site, title string, g
 		}
 		return failing(results[0], results[1].FirstFailure)
 	}}
-	all, err := c.take(ctx, fmt.Sprintf("%s, asking for %d checks a second", title, c.Rate), system{"capacity", greedy}.inBatches(ctx), past)
+	all, err := c.take(ctx, fmt.Sprintf("%s, asking for %d checks a second", title, c.Rate), system{"capacity", greedy}.inBatches(ctx, players), past)
 	if err != nil {
 		return err
 	}

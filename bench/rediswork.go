@@ -2,10 +2,7 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -32,11 +29,6 @@ type pace struct {
 	shards           []*client.Client
 	joined           []*client.Player
 	checks, accepted int
-}
-
-// redisUse is what Redis does in a second. Commands include those inside scripts.
-type redisUse struct {
-	commands, coreShare float64
 }
 
 func (c *redisWorkCommand) Run(ctx context.Context, b *bench) error {
@@ -108,41 +100,4 @@ func (p *pace) update(number int) error {
 		p.accepted += accepted
 	}
 	return nil
-}
-
-// sampleRedis returns the medians of some samples.
-func (s *site) sampleRedis(ctx context.Context, samples int, length time.Duration) (redisUse, error) {
-	var commands, coreShares []float64
-	for range samples {
-		started := time.Now()
-		commandsBefore, cpuBefore, beforeErr := s.redisTotals(ctx)
-		select {
-		case <-time.After(length):
-		case <-ctx.Done():
-		}
-		commandsAfter, cpuAfter, afterErr := s.redisTotals(ctx)
-		if beforeErr != nil || afterErr != nil {
-			return redisUse{}, errors.Join(beforeErr, afterErr)
-		}
-		seconds := time.Since(started).Seconds()
-		commands = append(commands, (commandsAfter-commandsBefore)/seconds)
-		coreShares = append(coreShares, (cpuAfter-cpuBefore)/seconds)
-	}
-	return redisUse{median(commands), median(coreShares)}, nil
-}
-
-// redisTotals counts from the start of Redis.
-func (s *site) redisTotals(ctx context.Context) (commands, cpuSeconds float64, _ error) {
-	info, err := s.store.InfoMap(ctx).Result()
-	if err != nil {
-		return 0, 0, err
-	}
-	number := func(section, name string) float64 {
-		value, parseErr := strconv.ParseFloat(strings.TrimSpace(info[section][name]), 64)
-		err = errors.Join(err, parseErr)
-		return value
-	}
-	commands = number("Stats", "total_commands_processed")
-	cpuSeconds = number("CPU", "used_cpu_sys") + number("CPU", "used_cpu_user")
-	return commands, cpuSeconds, err
 }

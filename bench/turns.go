@@ -41,11 +41,11 @@ func (s system) under(plan load.Plan) contender {
 }
 
 // inBatches tries a few numbers of callers, and takes the one that suits s best.
-func (s system) inBatches(ctx context.Context) (best contender) {
-	s.under(load.Plan{Callers: 8, Batch: batchSize}).run(ctx, warmUp)
+func (s system) inBatches(ctx context.Context, players int) (best contender) {
+	s.under(load.Plan{Callers: 8, Batch: batchSize, Players: players}).run(ctx, warmUp)
 	var most float64
 	for _, callers := range []int{4, 16, 64} {
-		one := system{fmt.Sprintf("%s, %d callers", s.name, callers), s.check}.under(load.Plan{Callers: callers, Batch: batchSize})
+		one := system{fmt.Sprintf("%s, %d callers", s.name, callers), s.check}.under(load.Plan{Callers: callers, Batch: batchSize, Players: players})
 		if rate := one.run(ctx, warmUp).PerSecond(); rate >= most {
 			best, most = one, rate
 		}
