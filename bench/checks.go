@@ -154,7 +154,8 @@ func (c *checksCommand) local(ctx context.Context, b *bench, peers []system) err
 	contenders := []contender{inProcess.under(load.Plan{Callers: runtime.GOMAXPROCS(0), Batch: batchSize, Players: c.Joined})}
 	for _, peer := range peers {
 		single := system{peer.name + ", singly", peer.check}
-		contenders = append(contenders, single.under(load.Plan{Callers: callers, Players: c.Joined}), peer.inBatches(ctx, c.Joined))
+		batched := system{peer.name + ", batches", peer.check}
+		contenders = append(contenders, single.under(load.Plan{Callers: callers, Players: c.Joined}), batched.inBatches(ctx, c.Joined))
 	}
 	all, err := c.take(ctx, "Local verdicts, beside single checks from 64 callers and batches of 100", contenders...)
 	if err != nil {

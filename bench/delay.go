@@ -35,7 +35,7 @@ func (b *bench) delayed(ctx context.Context, target string, roundTrip time.Durat
 			}
 			far, err := new(net.Dialer).DialContext(ctx, "tcp", target)
 			if err != nil {
-				near.Close()
+				_ = near.Close() // its client sees the failure
 				continue
 			}
 			go copyLate(far, near, roundTrip/2)

@@ -42,7 +42,7 @@ type commands struct {
 // trialFlag replaces the default of each flag that has a "trial" tag.
 type trialFlag bool
 
-func (trialFlag) BeforeResolve(command *kong.Context) error {
+func (trialFlag) BeforeResolve(command *kong.Context) error { //nolint:unparam // kong wants the result
 	command.AddResolver(kong.ResolverFunc(func(_ *kong.Context, _ *kong.Path, flag *kong.Flag) (value any, _ error) {
 		if flag.Tag.Has("trial") {
 			value = flag.Tag.Get("trial")

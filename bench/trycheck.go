@@ -63,7 +63,7 @@ func (c *tryCheckCommand) among(ctx context.Context, b *bench, size int) error {
 	if err != nil {
 		return err
 	}
-	keys := each(rand.Perm(size), func(player int) load.Key { return load.KeyOf(player, 0) })
+	keys := each(rand.Perm(size), func(player int) load.Key { return load.KeyOf(player, 0) }) //nolint:gosec // the order need not be secret
 	for _, w := range workloads {
 		if err := c.compare(ctx, w, keys, tryChecks(joined, w.rule), limiterMap(w.rule)); err != nil {
 			return err

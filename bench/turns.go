@@ -84,12 +84,13 @@ func (t turns) take(ctx context.Context, title string, contenders ...contender) 
 			}
 		}
 	}
-	fmt.Printf("  %-27s %10s %9s %9s %9s %9s   %s\n", "", "PER SECOND", "P50", "P99", "P99.9", "ACCEPTED", "TURNS")
+	fmt.Printf("  %-35s %10s %9s %9s %9s %9s   %s\n", "", "PER SECOND", "P50", "P99", "P99.9", "ACCEPTED", "TURNS")
 	all := make([]figures, len(contenders))
-	for i, own := range results {
+	for i, one := range contenders {
+		own := results[i]
 		rates := each(own, load.Result.PerSecond)
 		all[i] = figures{
-			name:          contenders[i].name,
+			name:          one.name,
 			perSecond:     median(rates),
 			acceptedShare: median(each(own, load.Result.AcceptedShare)),
 			p50:           median(each(own, func(r load.Result) time.Duration { return r.P50 })),
@@ -102,7 +103,7 @@ func (t turns) take(ctx context.Context, title string, contenders ...contender) 
 			all[i].refused += result.Judged - result.Accepted
 		}
 		f := all[i]
-		fmt.Printf("  %-28s %9.0f %9v %9v %9v %8.1f%%   %.0f to %.0f\n",
+		fmt.Printf("  %-36s %9.0f %9v %9v %9v %8.1f%%   %.0f to %.0f\n",
 			f.name, f.perSecond, f.p50, f.p99, f.p999, 100*f.acceptedShare, slices.Min(rates), slices.Max(rates))
 	}
 	return all, nil

@@ -2,6 +2,7 @@ package demo
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync/atomic"
@@ -118,8 +119,7 @@ func (a *arena) during(ctx context.Context, slow func() error) error {
 	result := make(chan error, 1)
 	go func() { result <- slow() }()
 	if err := a.until(ctx, func() bool { return len(result) > 0 }); err != nil {
-		<-result
-		return err
+		return errors.Join(err, <-result)
 	}
 	return <-result
 }

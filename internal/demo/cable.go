@@ -34,7 +34,7 @@ func (c *cable) cut() {
 	defer c.mu.Unlock()
 	c.isCut = true
 	for _, conn := range c.conns {
-		conn.Close()
+		_ = conn.Close() // the client may have closed it
 	}
 	c.conns = nil
 }
