@@ -11,6 +11,9 @@ func (c *Client) sendBatch(b *batch) {
 	reply, err := tryOnce(c, c.config.NodeTimeout, func(ctx context.Context, node *link) (*api.PlayerBatchResponse, error) {
 		return node.PlayerBatch(ctx, b.request)
 	})
+	if err != nil && api.AsError(err).GetCode() == api.CodeNotFound {
+		err = api.Errorf(api.CodeNotFound, "the node does not know local stays; upgrade every node first")
+	}
 	if err == nil && (len(reply.GetConnects()) != len(b.connects) || len(reply.GetDisconnects()) != len(b.disconnects)) {
 		err = api.Errorf(api.CodeUnavailable, "the reply to a batch does not match its items")
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/internal/httpclient"
 	"github.com/shardwarden/shardwarden/registry"
 )
 
@@ -20,7 +21,7 @@ func (c *Client) Apply(ctx context.Context, manifest registry.Manifest, options 
 	request := &api.ApplyRequest{Modules: api.FromManifest(manifest), Replace: options.Replace}
 	// The node may be waiting for an election, which no other node would hasten.
 	reply, err := retry(ctx, c, max(c.config.NodeTimeout, c.config.Timeout/2), func(ctx context.Context, node *link) (*api.ApplyResponse, error) {
-		return node.Apply(ctx, request)
+		return httpclient.ApplyOverGRPC(ctx, node, c.config.Shard, request)
 	})
 	if err != nil {
 		return nil, err
@@ -50,7 +51,7 @@ func malformedText(manifest registry.Manifest) error {
 		}
 		for _, def := range module.RPCs {
 			err := checkTexts("name", def.Name, "renamed_from", def.RenamedFrom, "direction", string(def.Direction),
-				"target_type", def.TargetType, "rate_scope", string(def.RateScope))
+				"target_type", def.TargetType, "rate_scope", string(def.RateScope), "authority", string(def.Authority))
 			if err != nil {
 				return err
 			}

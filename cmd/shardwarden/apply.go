@@ -96,7 +96,7 @@ func (c *applyCommand) send(ctx context.Context, request *api.ApplyRequest) (*ap
 		return nil, err
 	}
 	defer func() { _ = conn.Close() }() // the reply is in
-	reply, err := api.NewShardwardenClient(conn).Apply(ctx, request, grpc.MaxCallRecvMsgSize(math.MaxInt32))
+	reply, err := httpclient.ApplyOverGRPC(ctx, api.NewShardwardenClient(conn), "", request, grpc.MaxCallRecvMsgSize(math.MaxInt32))
 	if err != nil {
 		return nil, api.AsError(err)
 	}

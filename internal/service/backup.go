@@ -37,7 +37,7 @@ func (s *Service) BackupFile(ctx context.Context, request *api.BackupRequest) ([
 	}
 	state := s.Cluster.State()
 	return fsm.Backup{
-		ClusterID: s.Cluster.ClusterID(), Version: version.String(), Taken: time.Now(), Format: state.Format,
+		ClusterID: s.Cluster.ClusterID(), Version: version.String(), Taken: time.Now(),
 		Registry: state.Registry, Chronicle: state.Chronicle, Tokens: state.Tokens,
 	}.Encode()
 }

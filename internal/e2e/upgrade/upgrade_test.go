@@ -37,6 +37,9 @@ func TestUpgradeUnderLoad(t *testing.T) {
 	c.makeFollower(t, n1)
 	c.wantNewRequestsRefused(t, n2)
 
+	t.Log("today's client works through a released node, and says what must wait")
+	wantCurrentClientToWork(t, n2)
+
 	t.Log("an upgraded node leads a released one")
 	c.restart(t, n2, c.current)
 	c.makeFollower(t, n3)
