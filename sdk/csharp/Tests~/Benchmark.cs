@@ -10,20 +10,24 @@ namespace Shardwarden.Tests
     internal sealed class Benchmark : IDisposable
     {
         private const int Loot = 1, Hourly = 2;
-        private const int Rounds = 21, CallsInRound = 200_000;
+        
+        // Rounds are short, so that most escape the scheduler and the median does too.
+        private const int Rounds = 5001, CallsInRound = 200;
 
         private readonly long start = Stopwatch.GetTimestamp();
         private readonly double ticksPerStamp = (double)TimeSpan.TicksPerSecond / Stopwatch.Frequency;
         private readonly ShardClient shard;
         private readonly (JoinedPlayer Player, string Identity)[] players;
         private int speed = 1;
+        private int next;
 
         private Benchmark(string node, int count)
         {
             // The real clock is read for each call, as without a replacement.
             TimeSpan Clock() => new TimeSpan((long)((Stopwatch.GetTimestamp() - start) * ticksPerStamp) * speed);
-            shard = new ShardClient(new ShardConfig { Servers = new[] { node }, Shard = "bench-" + count, Clock = Clock });
-            shard.Error += Console.Error.WriteLine;
+            var timeout = TimeSpan.FromSeconds(30); // the node shares the machine
+            shard = new ShardClient(new ShardConfig { Servers = new[] { node }, Shard = "bench-" + count, Clock = Clock, NodeTimeout = timeout, Timeout = timeout });
+            shard.Error += error => Console.Error.WriteLine(error.Message);
             shard.Apply(new[] { new ModuleManifest { Name = "Bench", Range = (1, 9), Rpcs = { Rpc(Loot, 500), Rpc(Hourly, 3600_000) } } });
             PumpUntil(() => shard.FindDefinition(Hourly) != null);
             var arrived = 0;
@@ -68,12 +72,22 @@ namespace Shardwarden.Tests
         private void OpenHourlyIntervals()
         {
             Round(Hourly, 1, null, players.Length);
-            Thread.Sleep(TimeSpan.FromMilliseconds(200 + (players.Length / 20))); // they are written behind
+            // They are written behind, which must be over before anything is timed.
+            var process = Process.GetCurrentProcess();
+            var used = TimeSpan.Zero;
+            PumpUntil(() =>
+            {
+                Thread.Sleep(500);
+                process.Refresh();
+                var wasIdle = process.TotalProcessorTime - used < TimeSpan.FromMilliseconds(25);
+                used = process.TotalProcessorTime;
+                return wasIdle;
+            });
         }
 
         private void Measure(int rpcId, double distance, string? reason)
         {
-            for (var warmUp = Stopwatch.StartNew(); warmUp.ElapsedMilliseconds < 400;) Round(rpcId, distance, reason, CallsInRound / 100);
+            for (var warmUp = Stopwatch.StartNew(); warmUp.ElapsedMilliseconds < 500;) Round(rpcId, distance, reason, CallsInRound);
             var times = new double[Rounds];
             var before = GC.GetAllocatedBytesForCurrentThread();
             for (var round = 0; round < Rounds; round++) times[round] = Round(rpcId, distance, reason, CallsInRound);
@@ -87,7 +101,6 @@ namespace Shardwarden.Tests
         {
             var call = AllocationTests.FullCall(rpcId, "", distance);
             var began = Stopwatch.GetTimestamp();
-            var next = 0;
             for (var i = 0; i < calls; i++)
             {
                 var (player, identity) = players[next];

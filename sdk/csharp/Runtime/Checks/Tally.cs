@@ -27,6 +27,8 @@ namespace Shardwarden
         public Ruling First;
         public long Count;
 
+        public uint Hash;
+
         /// <summary>The next line of the same bucket, counted from 1.</summary>
         public int Next;
     }
@@ -112,7 +114,8 @@ namespace Shardwarden
             for (var number = bucket; number != 0; number = lines[number - 1].Next)
             {
                 ref var line = ref lines[number - 1];
-                if (line.RpcId != rpcId || line.Shadow != verdict.Accepted || line.Identity != identity || line.First.Reason != verdict.Ruling.Reason) continue;
+                if (line.Hash != hash || line.RpcId != rpcId) continue;
+                if (line.Shadow != verdict.Accepted || line.Identity != identity || line.First.Reason != verdict.Ruling.Reason) continue;
                 line.Count++;
                 return true;
             }
@@ -125,6 +128,7 @@ namespace Shardwarden
                 Identity = identity,
                 First = verdict.Ruling,
                 Count = 1,
+                Hash = hash,
                 Next = bucket,
             };
             count++;

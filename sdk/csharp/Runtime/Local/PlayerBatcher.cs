@@ -42,7 +42,9 @@ namespace Shardwarden
     internal sealed class PlayerBatcher
     {
         private const int MaxUnderWay = 16, MaxWaitingConnects = 32;
-        private const int BatchItems = 1024, BatchBytes = 512 << 10;
+
+        // A busy node must get through all that is under way within NodeTimeout, or the retries would only add to it.
+        private const int BatchItems = 256, BatchBytes = 512 << 10;
 
         private static readonly TimeSpan AskAgainAfter = TimeSpan.FromMilliseconds(50), LongestHandover = TimeSpan.FromSeconds(5);
 

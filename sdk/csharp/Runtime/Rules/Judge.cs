@@ -37,13 +37,15 @@ namespace Shardwarden
                 && (owner == sender || IsName("target.owner", owner, ref ruling));
         }
 
+        // An array is read directly, which is faster than through its interface.
         private static bool AreKinds(IReadOnlyList<string> kinds, ref Ruling ruling)
         {
-            var count = kinds.Count;
+            var array = kinds as string[];
+            var count = array?.Length ?? kinds.Count;
             if (count > MaxKinds) return ruling.Refuse(Reasons.InvalidCall, Ruling.TooManyKinds, measured: count);
             for (var i = 0; i < count; i++)
             {
-                if (!IsName("an entry of target.kinds", kinds[i], ref ruling)) return false;
+                if (!IsName("an entry of target.kinds", array != null ? array[i] : kinds[i], ref ruling)) return false;
             }
             return true;
         }
@@ -92,9 +94,11 @@ namespace Shardwarden
 
         private static bool HasKind(IReadOnlyList<string>? kinds, string wanted)
         {
-            for (var i = 0; i < kinds?.Count; i++)
+            var array = kinds as string[];
+            var count = array?.Length ?? kinds?.Count;
+            for (var i = 0; i < count; i++)
             {
-                var kind = kinds[i] ?? "";
+                var kind = (array != null ? array[i] : kinds![i]) ?? "";
                 if (kind == wanted || Texts.EqualFold(kind, wanted)) return true;
             }
             return false;
