@@ -61,13 +61,13 @@ func (s *shards) fight(ctx context.Context) {
 	f := &fighter{shards: s, player: history.Player{Identity: s.unique("fighter")}}
 	f.join(ctx, f.otherShard())
 	for range movesPerLife {
-		pauseUpTo(ctx, time.Second)
+		f.dwell(ctx)
 		if s.stopping.Load() {
 			break
 		}
 		pick(moves)(f, ctx)
 	}
-	pauseUpTo(ctx, time.Second)
+	f.dwell(ctx)
 	f.current.ending <- true
 	s.work.Go(func() {
 		f.tasks.Wait()
@@ -75,6 +75,18 @@ func (s *shards) fight(ctx context.Context) {
 			record(s.recorder, &s.history.Players, f.player)
 		}
 	})
+}
+
+// dwell mostly sits out a slow arrival, so that missed hand-overs and degraded stays are played too.
+func (f *fighter) dwell(ctx context.Context) {
+	if roll(4) > 0 {
+		select {
+		case <-f.current.arrived:
+		case <-f.current.ended:
+		case <-time.After(pick([]time.Duration{handoverWait, givesUpAfter}) + 5*frame):
+		}
+	}
+	pauseUpTo(ctx, time.Second)
 }
 
 // join begins a stay, and returns the one that was current.

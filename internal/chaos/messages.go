@@ -82,7 +82,7 @@ func (s *shards) runPost() {
 		})
 	}
 	for i := range travellers {
-		s.repeat(15*tick, func(ctx context.Context) { s.travel(ctx, &s.post.homes[i]) })
+		s.repeat(5*tick, func(ctx context.Context) { s.travel(ctx, &s.post.homes[i]) })
 	}
 }
 
@@ -90,7 +90,7 @@ func (s *shards) runPost() {
 func (s *shards) travel(ctx context.Context, at *home) {
 	if at.shard != nil && roll(4) > 0 {
 		_, _ = at.shard.Transfer(ctx, at.stay) // the connect moves the player either way
-		pause(ctx, time.Duration(roll(4))*tick)
+		pause(ctx, time.Duration(roll(4))*pace)
 	}
 	at.shard = pick(s.post.shards)
 	_ = rig.Until(ctx, func() error { // fails only with ctx

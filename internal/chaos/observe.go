@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/chaos/history"
 	"github.com/shardwarden/shardwarden/internal/rig"
@@ -27,13 +29,17 @@ func (w *world) processes() (processes []*rig.Node) {
 // settle waits until the three nodes are healthy voters, alone in their cluster,
 // and reach Redis and NATS.
 func (w *world) settle(ctx context.Context) error {
+	group, waiting := errgroup.WithContext(ctx)
 	for _, n := range w.nodes {
-		if err := n.AwaitReady(ctx); err != nil {
-			return err
-		}
-		if err := rig.Until(ctx, func() error { return w.whole(ctx, n) }); err != nil {
-			return err
-		}
+		group.Go(func() error {
+			if err := n.AwaitReady(waiting); err != nil {
+				return err
+			}
+			return rig.Until(waiting, func() error { return w.whole(waiting, n) })
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
 	}
 	_, err := rig.AwaitLeader(ctx, w.processes())
 	return err

@@ -29,8 +29,8 @@ const (
 	clientTimeout     = 10 * time.Second
 	heartbeatInterval = shardTimeout / 20
 
-	// pace leaves the machine to the nodes.
-	pace = 4 * time.Millisecond
+	// pace keeps two cores from being saturated, which would slow every recovery.
+	pace = 15 * time.Millisecond
 )
 
 var manifest = registry.Manifest{Modules: []registry.Module{{
@@ -99,12 +99,12 @@ func startShards(ctx context.Context, w *world) (*shards, error) {
 		s.repeat(pace, func(ctx context.Context) { s.checkOverHTTP(ctx, n) })
 		s.repeat(pace, func(ctx context.Context) { s.checkWithClient(ctx, s.clients[i]) })
 		s.repeat(pace, func(ctx context.Context) { s.checkWithClient(ctx, s.clients[i]) })
-		s.repeat(5*pace, func(ctx context.Context) { s.contest(ctx, n) })
+		s.repeat(3*pace, func(ctx context.Context) { s.contest(ctx, n) })
 		s.repeat(5*pace, func(ctx context.Context) { s.readLatest(ctx, n) })
 	}
 	s.repeat(5*pace, s.moveSpammer)
 	s.repeat(5*pace, s.raceForMark)
-	s.repeat(20*pace, s.stayWithLateMessages)
+	s.repeat(30*pace, s.stayWithLateMessages)
 	for range fighters {
 		s.repeat(pace, s.fight)
 	}

@@ -35,9 +35,10 @@ type stay struct {
 
 	// ending takes one value: whether to log out.
 	ending chan bool
-	// recalled closes at the first refusal as not_holder, and ended once log is complete.
-	recalled, ended chan struct{}
-	noteRecall      func()
+	// arrived closes once the stay is ready, recalled at its first refusal as not_holder,
+	// and ended once log is complete.
+	arrived, recalled, ended chan struct{}
+	noteArrival, noteRecall  func()
 }
 
 func (s *shards) newStay(identity string, shard *arenaShard) *stay {
@@ -45,8 +46,9 @@ func (s *shards) newStay(identity string, shard *arenaShard) *stay {
 		shards: s, shard: shard, control: shard.control.Load(),
 		key:    client.Stay{Identity: identity, Connection: s.unique("stay")},
 		log:    history.Stay{Span: s.since(s.now()), Shard: shard.name, Local: shard.local},
-		ending: make(chan bool, 1), recalled: make(chan struct{}), ended: make(chan struct{}),
+		ending: make(chan bool, 1), arrived: make(chan struct{}), recalled: make(chan struct{}), ended: make(chan struct{}),
 	}
+	st.noteArrival = sync.OnceFunc(func() { close(st.arrived) })
 	st.noteRecall = sync.OnceFunc(func() { close(st.recalled) })
 	for _, rule := range combat {
 		if roll(4) > 0 {
@@ -86,6 +88,9 @@ func (st *stay) request(ctx context.Context, method string, request gameserver.R
 	st.log.End = st.now()
 	if reply.Answered && st.log.Answered == 0 {
 		st.log.Answered = st.log.End
+	}
+	if reply.Ready {
+		st.noteArrival()
 	}
 	st.log.Missed = st.log.Missed || reply.Missed
 	return reply, err
