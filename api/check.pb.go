@@ -316,8 +316,8 @@ type Verdict struct {
 	Message string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
 	// With rate_limited, the time until a call would be accepted.
 	RetryAfterMs int32 `protobuf:"varint,4,opt,name=retry_after_ms,json=retryAfterMs,proto3" json:"retry_after_ms,omitempty"`
-	// Accepted without the full rate rule: the store did not answer, or another shard
-	// decides this player's intervals.
+	// Accepted without the full rate rule: the store did not answer, or a local stay
+	// has this player's intervals.
 	Degraded bool `protobuf:"varint,5,opt,name=degraded,proto3" json:"degraded,omitempty"`
 	// Set if the call was accepted only because its definition has shadow.
 	Shadow *ShadowRefusal `protobuf:"bytes,6,opt,name=shadow,proto3" json:"shadow,omitempty"`

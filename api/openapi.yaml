@@ -3953,7 +3953,7 @@ components:
           type: integer
           format: int32
         degraded:
-          description: 'Accepted without the full rate rule: the store did not answer, or another shard decides this player''s intervals.'
+          description: 'Accepted without the full rate rule: the store did not answer, or a local stay has this player''s intervals.'
           type: boolean
         shadow:
           $ref: '#/components/schemas/ShadowRefusal'

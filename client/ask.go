@@ -106,14 +106,29 @@ func (c *Client) sendAlone(ctx context.Context, q *query, calls []*registry.Call
 		wire.CallId = c.callID(q, i, call)
 		request.Calls = append(request.Calls, wire)
 	}
-	reply, err := unary(ctx, c, api.ShardwardenClient.Check, request)
+	tries := 0
+	reply, err := retry(ctx, c, c.config.NodeTimeout, func(ctx context.Context, node *link) (*api.CheckResponse, error) {
+		tries++
+		return node.Check(ctx, request)
+	})
 	if err := cmp.Or(err, expectVerdicts(len(reply.GetVerdicts()), len(calls))); err != nil {
 		return err
 	}
 	for i, wire := range reply.GetVerdicts() {
 		verdicts[i] = fromWire(wire)
 	}
+	if tries > 1 {
+		doubtOverloaded(verdicts[:len(calls)])
+	}
 	return nil
+}
+
+// doubtOverloaded is for the answer to a request that was repeated. The last node opened
+// no interval for a call that it turned away, but an earlier one may have.
+func doubtOverloaded(verdicts []Verdict) {
+	for i := range verdicts {
+		verdicts[i].overloaded = false
+	}
 }
 
 // inDoubt reports whether the call was refused although its interval may have opened.

@@ -6,13 +6,15 @@ import (
 	"github.com/shardwarden/shardwarden/api"
 )
 
+const codeBatchRefused = "refused"
+
 // sendBatch makes one try, gives each item its answer, and queues those that failed again.
 func (c *Client) sendBatch(b *batch) {
 	reply, err := tryOnce(c, c.config.NodeTimeout, func(ctx context.Context, node *link) (*api.PlayerBatchResponse, error) {
 		return node.PlayerBatch(ctx, b.request)
 	})
 	if err != nil && api.AsError(err).GetCode() == api.CodeNotFound {
-		err = api.Errorf(api.CodeNotFound, "the node does not know local stays; upgrade every node first")
+		err = api.Errorf(api.CodeNotFound, "the node does not know local stays (%s); upgrade every node first", api.AsError(err).GetMessage())
 	}
 	if err == nil && (len(reply.GetConnects()) != len(b.connects) || len(reply.GetDisconnects()) != len(b.disconnects)) {
 		err = api.Errorf(api.CodeUnavailable, "the reply to a batch does not match its items")
@@ -78,6 +80,10 @@ func (f *batchFailures) passed(list string, index int, item batchItem) bool {
 	}
 	if !err.Temporary() {
 		f.lasting = err
+	}
+	if f.whole != nil && isMalformed(err) {
+		// It need not be this item that is wrong, so it must not be given up.
+		err = api.Errorf(codeBatchRefused, "its batch was refused: %v", err)
 	}
 	switch {
 	case !item.failed(err):

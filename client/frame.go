@@ -21,7 +21,7 @@ type frame struct {
 	sent      int // count, less those
 
 	done       chan struct{}
-	left       bool // a node may have seen it
+	tries      int // how many nodes may have seen it
 	exceptions []*api.Exception
 	err        error
 	callers    sync.WaitGroup // who have yet to leave

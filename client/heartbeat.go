@@ -80,10 +80,12 @@ func (c *Client) heardStale(mission string, superseded bool) {
 	}
 }
 
-// stayAlive heartbeats until a player joins, and then syncs until the client closes.
+// stayAlive heartbeats until a player joins, and then syncs until the client closes. A
+// run that is superseded falls silent: a store that has lost its data would take it for
+// the newer one.
 func (c *Client) stayAlive() {
 	beforeJoin := c.heartbeat.beforeJoin
-	for c.config.HeartbeatInterval > 0 && pause(beforeJoin, c.config.HeartbeatInterval) {
+	for c.config.HeartbeatInterval > 0 && pause(beforeJoin, c.config.HeartbeatInterval) && !c.isSuperseded() {
 		c.beat(beforeJoin)
 	}
 	<-beforeJoin.Done()

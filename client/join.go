@@ -19,13 +19,6 @@ var closedChannel = func() chan struct{} {
 	return closed
 }()
 
-// A replacedStay is an earlier stay on this shard whose table a player has taken over.
-// A lift that names it still applies to that table.
-type replacedStay struct {
-	connection string
-	lastLift   int64
-}
-
 // Join says that a player is on this shard now, and begins a local stay: the shard
 // decides their intervals until [Player.Transfer] or [Player.Leave], or until they
 // connect elsewhere. It returns at once, and connects in the background.
@@ -37,6 +30,7 @@ type replacedStay struct {
 // and every call is [registry.InvalidCall].
 func (c *Client) Join(identity string, options ConnectOptions) *Player {
 	p := &Player{client: c, identity: identity, connection: cmp.Or(options.Connection, c.newID()), ready: closedChannel}
+	p.joinedAt = time.Since(c.started)
 	s := &c.session
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -95,7 +89,8 @@ func (c *Client) mayJoin(p *Player, options *ConnectOptions) bool {
 func (c *Client) takeOver(p, old *Player) {
 	d, confirmed := c.stopDeciding(old, true)
 	p.table = d.table.Clone()
-	p.replaced = &replacedStay{d.stay.Connection, d.lastLift}
+	p.replaced = d.stay.Connection
+	p.lastLift = d.lastLift
 	if confirmed {
 		// Sent first, it would turn the reconnect into a move.
 		p.joining.replaces = d
@@ -120,13 +115,15 @@ func (p *Player) admitUnanswered() {
 	// The player may have left this shard during the same outage, and come back.
 	now := p.client.now()
 	for _, d := range s.departures[p.identity] {
-		if !d.transfer || (p.replaced != nil && p.replaced.connection == d.stay.Connection) {
+		if !d.transfer || p.replaced == d.stay.Connection {
 			continue
 		}
 		for key, left := range d.table.Open(now) {
 			p.table.Merge(now, key, left)
 		}
 	}
+	// By the time that the cluster hears of this stay, the player may have a newer one.
+	p.joining.resume = true
 	p.setPhase(deciding)
 }
 

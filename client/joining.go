@@ -15,6 +15,8 @@ const (
 	pendingPause       = 10 * time.Millisecond
 	// usualHandoverWait is the nodes' default --handover-wait.
 	usualHandoverWait = time.Second
+	// lastAskPause lets the disconnects that an outage held up arrive.
+	lastAskPause = time.Second
 )
 
 // A joining is the connect of a local stay, or its resume. It is repeated until it is
@@ -23,7 +25,10 @@ type joining struct {
 	player    *Player
 	requestID string
 	options   ConnectOptions
-	resume    bool
+	// resume yields to a newer stay. It is also set once a first connect has been given up.
+	resume bool
+	// yielded says that such a first connect has heard once that it is stale.
+	yielded bool
 	// giveUp admits the player without an answer. A resume has none.
 	giveUp *time.Timer
 	// replaces is the disconnect of the player's earlier stay here, held until the answer.
@@ -56,9 +61,6 @@ func (j *joining) request() *api.ConnectRequest {
 	if j.parked {
 		return nil
 	}
-	if p.connectSent == 0 {
-		p.connectSent = time.Since(c.started)
-	}
 	j.sent = true
 	j.lifts = p.lifts
 	request := &api.ConnectRequest{
@@ -67,7 +69,7 @@ func (j *joining) request() *api.ConnectRequest {
 	}
 	if j.resume {
 		request.Resume = true
-		request.AgeMs = roundUpMS(time.Since(c.started) - p.connectSent)
+		request.AgeMs = roundUpMS(time.Since(c.started) - p.joinedAt)
 		request.Intervals = c.wireIntervals(&p.table)
 		request.LastLift = p.lastLift
 	}
@@ -116,6 +118,8 @@ func (j *joining) answered(reply *api.ConnectResponse) {
 	c := p.client
 	c.session.mu.Lock()
 	defer c.session.mu.Unlock()
+	// A resume of a stay that the store has kept only repeats how its hand-over went.
+	isNews := Outcome(reply.GetOutcome()) != Unchanged || !p.hasArrived()
 	if !j.apply(reply) {
 		return
 	}
@@ -124,9 +128,15 @@ func (j *joining) answered(reply *api.ConnectResponse) {
 	}
 	if Outcome(reply.GetOutcome()) == Stale {
 		c.recall(p)
-	} else if Handover(reply.GetHandover()) == HandoverMissed {
+	} else if Handover(reply.GetHandover()) == HandoverMissed && isNews {
 		c.notify(Notice{Kind: NoticeHandoverMissed, Stay: p.Stay(), Player: p})
 	}
+}
+
+func (p *Player) hasArrived() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.arrival != nil
 }
 
 // apply gives the stay its answer, and reports false if it is of no use.
@@ -141,6 +151,13 @@ func (j *joining) apply(reply *api.ConnectResponse) bool {
 		p.client.batcher.add(j)
 		return false
 	}
+	if Outcome(reply.GetOutcome()) == Stale && j.resume && p.arrival == nil && !j.yielded {
+		// An older stay's connect may have reached the store late, and so seem newer.
+		j.yielded = true
+		j.requestID = p.client.newID()
+		p.client.batcher.addAfter(lastAskPause, j)
+		return false
+	}
 	if p.arrival == nil {
 		p.arrival = new(arrivalOf(Stay{}, reply))
 		p.err = nil
@@ -150,7 +167,7 @@ func (j *joining) apply(reply *api.ConnectResponse) bool {
 	}
 	p.client.mergeIntervals(&p.table, reply.GetIntervals())
 	// A stay that was admitted without an answer, or took over a table, has some to write.
-	if p.phase == deciding || p.replaced != nil {
+	if p.phase == deciding || p.replaced != "" {
 		p.client.writeBehind.note(p)
 	}
 	p.setPhase(deciding)

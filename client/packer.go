@@ -57,7 +57,11 @@ func (c *Client) awaitFrame(ctx context.Context, f *frame, own parcel, verdicts 
 	defer f.callers.Done()
 	select {
 	case <-f.done:
-		return f.left, f.read(own, verdicts)
+		err := f.read(own, verdicts)
+		if f.tries > 1 {
+			doubtOverloaded(verdicts[:own.count])
+		}
+		return f.tries > 0, err
 	case <-ctx.Done():
 		c.packer.mu.Lock()
 		defer c.packer.mu.Unlock()
@@ -240,7 +244,7 @@ func (c *Client) sendFrame(f *frame) ([]*api.Exception, error) {
 	ctx, cancel := context.WithDeadline(c.life, deadline)
 	defer cancel()
 	return retry(ctx, c, c.config.NodeTimeout, func(ctx context.Context, node *link) ([]*api.Exception, error) {
-		f.left = true
+		f.tries++
 		return node.check(ctx, c, f)
 	})
 }

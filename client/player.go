@@ -38,16 +38,17 @@ type Player struct {
 	refused                  refusalRow
 
 	connection string
-	// lastLift is the number of the latest lift of this connection. lifts counts those
-	// that were applied to the table, under any connection.
+	// lastLift is the number of the latest lift that was applied to the table, and lifts
+	// counts them.
 	lastLift int64
 	lifts    int
-	// replaced is the stay on this shard whose table this one took over, or nil.
-	replaced *replacedStay
+	// replaced is the connection of the stay on this shard whose table this one took
+	// over, if any. A lift that names it still applies.
+	replaced string
 	// joining is the connect that has not been answered yet, or nil.
 	joining *joining
-	// connectSent is when the first connect left, on the process's clock.
-	connectSent time.Duration
+	// joinedAt is on the process's clock.
+	joinedAt time.Duration
 
 	ready   chan struct{}
 	arrival *Arrival

@@ -3,6 +3,7 @@ package client
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/shardwarden/shardwarden/api"
 )
@@ -52,7 +53,19 @@ type ConnectOptions struct {
 	Aliases []string
 }
 
+// The nodes have the same limits.
+const maxAliases, maxClaims = 8, 1024
+
 func (o *ConnectOptions) check(stay Stay) error {
+	if len(o.Aliases) > maxAliases {
+		return api.Errorf(api.CodeLimitExceeded, "aliases has %d entries; the limit is %d", len(o.Aliases), maxAliases)
+	}
+	if modules := slices.Compact(slices.Sorted(slices.Values(o.Claim))); len(modules) > maxClaims {
+		return api.Errorf(api.CodeLimitExceeded, "claim has %d modules; the limit is %d", len(modules), maxClaims)
+	}
+	if slices.Contains(o.Claim, "") {
+		return api.Errorf(api.CodeInvalidArgument, "each entry of claim is required")
+	}
 	var texts []string
 	for _, module := range o.Claim {
 		texts = append(texts, "each entry of claim", module)

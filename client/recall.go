@@ -74,7 +74,7 @@ func (c *Client) startOver(p *Player) {
 	p.connection = c.newID()
 	p.table = intervals.Table{}
 	p.lastLift = 0
-	p.replaced = nil
+	p.replaced = ""
 	p.forgetRefusals()
 	p.confirmed = false
 	p.joining = next
@@ -90,19 +90,11 @@ func (c *Client) heardLift(lift *api.Lift) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	var last *int64
-	switch {
-	case p.connection == lift.GetConnection():
-		last = &p.lastLift
-	case p.replaced != nil && p.replaced.connection == lift.GetConnection():
-		last = &p.replaced.lastLift
-	default:
+	isOurs := lift.GetConnection() == p.connection || lift.GetConnection() == p.replaced
+	if !isOurs || lift.GetNumber() <= p.lastLift {
 		return
 	}
-	if lift.GetNumber() <= *last {
-		return
-	}
-	*last = lift.GetNumber()
+	p.lastLift = lift.GetNumber()
 	p.lifts++
 	p.table.Lift(lift.GetRpcId(), lift.GetTargetId())
 	p.forgetRefusals()

@@ -39,10 +39,10 @@ func TestAMissionFinishedFromElsewhereIsFollowedByANewOne(t *testing.T) {
 func TestASupersededRunDoesNotFinishItsSuccessor(t *testing.T) {
 	t.Parallel()
 	address := testnode.Start(t, node.Config{}).Address()
-	dial(t, client.Config{Servers: []string{address}, HeartbeatInterval: 10 * time.Millisecond})
+	shard := dial(t, client.Config{Servers: []string{address}, HeartbeatInterval: 10 * time.Millisecond})
 	const successor = `{"shard": "eu", "mission": "next"}`
 	testnode.Post(t, address, "/v1/shards/heartbeat", successor).Want(t, http.StatusOK, "outcome", "alive")
-	awaitRequests(t, address, "Heartbeat", 3)
+	<-shard.Superseded()
 	testnode.Post(t, address, "/v1/shards/heartbeat", successor).Want(t, http.StatusOK, "outcome", "alive")
 }
 

@@ -43,7 +43,7 @@ func (c *Client) keepSyncing() {
 	}
 	l.outage = time.AfterFunc(outageAfter, func() { c.degraded.Store(true) })
 	defer l.outage.Stop()
-	for c.life.Err() == nil {
+	for c.life.Err() == nil && !c.isSuperseded() {
 		node, err := c.nodes.pick(c.life)
 		if err == nil {
 			err = l.follow(node)
@@ -81,7 +81,8 @@ func (l *syncLoop) setOutage(at time.Time) {
 	l.outage.Reset(time.Until(at))
 }
 
-// follow syncs through one node until that fails. It returns nil if the mission has changed.
+// follow syncs through one node until that fails. It returns nil if the mission has
+// changed, or the run is superseded.
 func (l *syncLoop) follow(node *link) error {
 	ctx, cancel := context.WithCancel(node.ctx)
 	defer cancel()
@@ -93,7 +94,7 @@ func (l *syncLoop) follow(node *link) error {
 		return err
 	}
 	// The first sync does not wait, so that the end of an outage is known at once.
-	for wait := time.Duration(0); ; wait = l.wait {
+	for wait := time.Duration(0); !l.isSuperseded(); wait = l.wait {
 		silent.Reset(wait + l.config.NodeTimeout)
 		request := l.request(wait)
 		reply, err := l.exchange(stream, request)
@@ -105,6 +106,7 @@ func (l *syncLoop) follow(node *link) error {
 			return ctx.Err()
 		}
 	}
+	return nil
 }
 
 func (l *syncLoop) request(wait time.Duration) *api.SyncRequest {
@@ -154,13 +156,15 @@ func (l *syncLoop) heard(mission string, reply *api.SyncResponse) time.Duration 
 	l.failures = 0
 	l.problem.isNew("")
 	if reply.GetSuperseded() {
-		if l.heardSuperseded(mission) {
-			return l.wait
-		}
+		l.heardSuperseded(mission)
 		return unwaitedSyncPause
 	}
 	l.setOutage(time.Now().Add(l.wait + outageAfter))
 
+	// Lifts come first, so that a resume does not bring back what they take.
+	for _, lift := range reply.GetLifts() {
+		l.heardLift(lift)
+	}
 	var next time.Duration
 	switch reply.GetOutcome() {
 	case expired:
@@ -174,14 +178,11 @@ func (l *syncLoop) heard(mission string, reply *api.SyncResponse) time.Duration 
 			l.heartbeat.advance(reply.GetCheckpoint())
 		}
 	}
-	for _, lift := range reply.GetLifts() {
-		l.heardLift(lift)
-	}
 	for _, recall := range reply.GetRecalls() {
 		l.heardRecall(recall)
 	}
 	l.cursor = cmp.Or(reply.GetCursor(), l.cursor)
-	l.degraded.Store(false) // only now, when the recalls that an outage held up are applied
+	l.degraded.Store(l.isSuperseded()) // only now, when the recalls that an outage held up are applied
 	return next
 }
 
@@ -208,5 +209,5 @@ func (l *syncLoop) beginResume(checkpoint string) {
 func (p *Player) isResuming() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.joining != nil && p.joining.resume
+	return p.joining != nil && p.arrival != nil
 }

@@ -47,7 +47,7 @@ func (v Verdict) Enforced() Verdict {
 // waive accepts a call that the client itself has refused.
 func (v *Verdict) waive() {
 	v.Accepted, v.Shadowed, v.Reason = true, true, ""
-	v.shadowRetryMS = int32(v.RetryAfter.Milliseconds()) //nolint:gosec // roundUp has capped it
+	v.shadowRetryMS = int32(v.RetryAfter.Milliseconds()) //nolint:gosec // Player.limit has capped it
 	v.RetryAfter = 0
 }
 

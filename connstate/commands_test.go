@@ -140,6 +140,9 @@ func (w *world) check(c command) ([]string, error) {
 	if result.Blind {
 		words = append(words, "blind")
 	}
+	if result.Foreign {
+		words = append(words, "foreign")
+	}
 	if result.Warn {
 		words = append(words, fmt.Sprint("warn=", result.HeldBack))
 	}

@@ -32,7 +32,7 @@ func TestAHandOverTakesAsManyIntervalsAsMayBeOpen(t *testing.T) {
 			carried.Intervals = append(carried.Intervals, ratestore.Carried{Key: key, Left: time.Minute})
 		}
 		w.play(`connect eu p1 conn=1 +local => new
-			check eu p1 rpc=2 id=a => accepted`)
+			check eu p1 rpc=2 id=a => accepted blind`)
 		_, err := w.Disconnect(w.ctx, connstate.Disconnect{Stay: connstate.Stay{Shard: "eu", Identity: "p1", Connection: "1"}, Transfer: true, Carried: &carried})
 		testkit.Must(t, err)
 		arrival, err := w.Connect(w.ctx, connstate.Connect{Stay: connstate.Stay{Shard: "us", Identity: "p1", Connection: "2"}, Local: true})
@@ -42,7 +42,7 @@ func TestAHandOverTakesAsManyIntervalsAsMayBeOpen(t *testing.T) {
 		w.play(`check us p1 target=7 => limited 1m0s...
 			check us p1 rpc=3 => too_many
 			take_back us p1 rpc=2 id=a
-			check us p1 rpc=3 => accepted`)
+			check us p1 rpc=3 => accepted blind`)
 	})
 }
 

@@ -85,24 +85,28 @@ func (s *Store) CheckIn(ctx context.Context, request Heartbeat) (CheckIn, error)
 	return answer, errors.New("the shard keeps timing out")
 }
 
-// IsSuperseded reports whether a shard has begun another mission after this one.
-func (s *Store) IsSuperseded(ctx context.Context, shard, mission string) (bool, error) {
+// MissionState says what a heartbeat would hear of its mission: Alive, Stale or Superseded.
+func (s *Store) MissionState(ctx context.Context, shard, mission string) (Outcome, error) {
 	record, _, _, err := s.readShard(ctx, shard)
-	return record.supersedes(mission), err
+	return record.stateOf(mission), err
 }
 
-func (r *shardRecord) supersedes(mission string) bool {
+func (r *shardRecord) stateOf(mission string) Outcome {
 	_, over := r.finished(mission)
-	return over && r.Mission != ""
+	switch {
+	case !over:
+		return Alive
+	case r.Mission != "":
+		return Superseded
+	default:
+		return Stale
+	}
 }
 
 // hear notes a heartbeat. lostData makes it hear Expired, as a timeout does.
 func (r *shardRecord) hear(request Heartbeat, now clock, lostData bool) beat {
-	if r.supersedes(request.Mission) {
-		return beat{outcome: Superseded}
-	}
-	if _, over := r.finished(request.Mission); over {
-		return beat{outcome: Stale}
+	if state := r.stateOf(request.Mission); state != Alive {
+		return beat{outcome: state}
 	}
 	// A shard that hears Expired connects its players again, so the clearing
 	// must be over by then.

@@ -189,8 +189,8 @@ func (m *memory) Open(_ context.Context, attempts []ratestore.Attempt, results [
 			m.changedBy(p, attempt.Shard)
 			m.save(p)
 		}
-		decidedElsewhere := p.decidesLocally() && p.holder != attempt.Shard
-		result.Blind = result.Outcome == ratestore.Accepted && (decidedElsewhere || p.awaiting)
+		result.Blind = result.Outcome == ratestore.Accepted && (p.decidesLocally() || p.awaiting)
+		result.Foreign = result.Blind && p.decidesLocally() && p.holder != attempt.Shard
 		results[i] = result
 	}
 }

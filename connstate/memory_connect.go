@@ -16,7 +16,7 @@ func (m *memory) connect(_ context.Context, receipt string, request Connect) (Ar
 		return Arrival{}, nil, err
 	}
 	stays := m.loadStays(p)
-	arrival, repeated, err := once(m, receipt, func() (Arrival, error) { return m.makeConnect(stays, request) })
+	arrival, repeated, err := once(m, receipt, func() (Arrival, error) { return m.makeConnect(stays, receipt, request) })
 	if err != nil {
 		return Arrival{}, nil, err
 	}
@@ -75,21 +75,24 @@ func (p *identity) connectOutcome(stay Stay) Outcome {
 	}
 }
 
-// resumeYields reports whether a resume gives way to the stay that the store has. It
-// does unless it knows itself to be newer.
-func (m *memory) resumeYields(stays *stayList, age time.Duration) bool {
+// resumeYields reports whether a resume gives way to the stay that the store has. It does
+// unless it knows itself to be newer, or is local and that stay has ended.
+func (m *memory) resumeYields(stays *stayList, request Connect) bool {
+	if request.Local && stays.p.phase == inTransit {
+		return false
+	}
 	began := stays.p.since
 	if item := stays.find(stays.p.holder, stays.p.connection); item != nil && item.began != 0 {
 		began = item.began
 	}
-	return age == 0 || m.now-age <= began
+	return request.Age == 0 || m.now-request.Age <= began
 }
 
-func (m *memory) makeConnect(stays *stayList, request Connect) (Arrival, error) {
+func (m *memory) makeConnect(stays *stayList, receipt string, request Connect) (Arrival, error) {
 	p := stays.p
 	arrival := Arrival{Outcome: p.connectOutcome(request.Stay)}
 	displaces := arrival.Outcome == Moved || arrival.Outcome == Reconnected
-	if m.hasEnded(p, request.Shard, request.Connection) || (request.Resume && displaces && m.resumeYields(stays, request.Age)) {
+	if m.hasEnded(p, request.Shard, request.Connection) || (request.Resume && displaces && m.resumeYields(stays, request)) {
 		return Arrival{Outcome: Stale}, nil
 	}
 
@@ -97,17 +100,27 @@ func (m *memory) makeConnect(stays *stayList, request Connect) (Arrival, error) 
 	if arrival.Outcome == Unchanged || (arrival.Outcome == Moved && !request.FreshClient) {
 		kept = p.marks
 	}
+	added := 0
 	for _, module := range request.Claim {
-		if _, marked := kept[module]; !marked {
+		winner, marked := kept[module]
+		if !marked {
+			added++
+		}
+		if !marked || winner == receipt {
 			arrival.Send = append(arrival.Send, module)
 		}
 	}
-	if len(kept)+len(arrival.Send) > maxMarks {
+	if len(kept)+added > maxMarks {
 		return Arrival{}, ErrTooManyMarks
+	}
+	// A local connect may be repeated after its receipt is gone, so its marks name it.
+	claimID := ""
+	if request.Local {
+		claimID = receipt
 	}
 	p.marks = kept
 	for _, module := range arrival.Send {
-		p.setMark(module, "")
+		p.setMark(module, claimID)
 	}
 
 	if arrival.Outcome == Moved {
@@ -124,8 +137,9 @@ func (m *memory) makeConnect(stays *stayList, request Connect) (Arrival, error) 
 
 func (m *memory) beginStay(stays *stayList, request Connect) {
 	p := stays.p
+	var lifts []Notice
 	if p.phase == connected {
-		m.displace(stays, request)
+		lifts = m.displace(stays, request)
 	}
 	// A debt can be this stay's own, if the store has forgotten that it ended.
 	stays.forget(request.Shard, request.Connection)
@@ -133,6 +147,10 @@ func (m *memory) beginStay(stays *stayList, request Connect) {
 	m.handTo(p, request.Shard, connected)
 	p.connection, p.mission = request.Connection, request.Mission
 	p.awaiting = handover != ""
+	for _, lift := range lifts {
+		lift.Connection = request.Connection
+		stays.current().lifts = append(stays.current().lifts, lift)
+	}
 	if handover != "" {
 		stays.current().handover = handover
 	}
@@ -142,16 +160,19 @@ func (m *memory) beginStay(stays *stayList, request Connect) {
 	m.saveStays(stays)
 }
 
-// displace ends the current stay for a new one. A shard hands over to itself without the store.
-func (m *memory) displace(stays *stayList, request Connect) {
+// displace ends the current stay for a new one. A shard hands over to itself without the
+// store: then the result is the lifts that go along with its table.
+func (m *memory) displace(stays *stayList, request Connect) []Notice {
 	p := stays.p
 	m.rememberEnded(p, p.holder, p.connection)
+	stay := stays.current()
 	handsToItself := request.Local && p.holder == request.Shard
 	if p.local && !handsToItself {
-		stays.current().owesSince = m.now
-	} else {
-		stays.forget(p.holder, p.connection)
+		stay.owesSince = m.now
+		return nil
 	}
+	stays.forget(p.holder, p.connection)
+	return stay.lifts
 }
 
 // reviewDebts forgives old debts. It returns what the new stay hears once the rest are

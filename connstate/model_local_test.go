@@ -36,11 +36,14 @@ func (p *player) stayNamed(c command) *modelStay {
 
 func (m *model) beginStay(p *player, c command, began time.Duration) {
 	past := p.past
+	var inherited []command
 	if p.connected {
 		m.end(c.identity, p.holder, p.connection)
 		if p.stay.local && (p.holder != c.shard || c.options["local"] == "") {
 			p.stay.displacedAt = m.now
 			past.debts = append(past.debts, p.stay)
+		} else {
+			inherited = p.stay.lifts
 		}
 	}
 	past.debts = slices.DeleteFunc(past.debts, func(debt modelStay) bool { return debt.isNamed(c) || m.now-debt.displacedAt >= 90*time.Second })
@@ -48,7 +51,7 @@ func (m *model) beginStay(p *player, c command, began time.Duration) {
 	*p = player{
 		holder: c.shard, connection: c.options["conn"], mission: c.options["mission"], connected: true, since: m.now,
 		marks: p.marks, intervals: p.intervals, past: past,
-		stay: modelStay{shard: c.shard, connection: c.options["conn"], began: began, waited: owed, awaits: owed},
+		stay: modelStay{shard: c.shard, connection: c.options["conn"], began: began, waited: owed, awaits: owed, lifts: inherited},
 	}
 }
 

@@ -170,8 +170,11 @@ func spanOf(c command, option string) time.Duration {
 
 func (m *model) check(p *player, c command) string {
 	key, accepted := keyOf(c), "accepted"
-	if p.stay.awaits || (p.connected && p.stay.local && p.holder != c.shard) {
+	if p.stay.awaits || (p.connected && p.stay.local) {
 		accepted += " blind"
+	}
+	if p.connected && p.stay.local && p.holder != c.shard {
+		accepted += " foreign"
 	}
 	last, id := cmp.Or(p.intervals[key], &modelInterval{}), c.options["id"]
 	if m.now >= last.closes {
@@ -211,7 +214,7 @@ func (m *model) connect(p *player, c command) string {
 	began := m.now
 	if c.options["resume"] != "" {
 		began -= spanOf(c, "age")
-		isNewer := began != m.now && began > p.stay.began
+		isNewer := (began != m.now && began > p.stay.began) || (c.options["local"] != "" && p.transitEnds != 0)
 		if answer != "new" && answer != "unchanged" && !isNewer {
 			return "stale"
 		}

@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/shardwarden/shardwarden/ratestore"
@@ -126,13 +125,15 @@ type MarkResult struct {
 // hand-over is pending, repeat the request with its RequestID.
 func (s *Store) Connect(ctx context.Context, request Connect) (Arrival, error) {
 	var modules []string
+	seen := map[string]bool{}
 	for _, module := range request.Claim {
-		if slices.Contains(modules, module) {
-			continue
+		if !seen[module] {
+			seen[module] = true
+			modules = append(modules, module)
 		}
-		if modules = append(modules, module); len(modules) > maxMarks {
-			return Arrival{}, ErrTooManyMarks
-		}
+	}
+	if len(modules) > maxMarks {
+		return Arrival{}, ErrTooManyMarks
 	}
 	request.Claim = modules
 	if !request.Resume {

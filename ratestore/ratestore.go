@@ -85,8 +85,9 @@ const (
 	Limited
 	TooMany
 
-	// acceptedBlind is how a script says Accepted with [Result.Blind].
+	// These are how a script says Accepted with [Result.Blind], and also [Result.Foreign].
 	acceptedBlind
+	acceptedForeign
 )
 
 // Result is an [Outcome] and its circumstances.
@@ -95,9 +96,10 @@ type Result struct {
 	// Warn says that this refusal is the one to log; HeldBack counts the
 	// refusals of its key since the last such.
 	Warn bool
-	// Blind says that the attempt was accepted while another shard had intervals of
-	// the identity in its own memory, which the store could not see.
-	Blind bool
+	// Blind says that the attempt was accepted while a shard had intervals of the
+	// identity in its own memory, which the store could not see. Foreign adds that this
+	// shard holds the identity, and is not the one that asked.
+	Blind, Foreign bool
 	// unlisted says that a burst has too many openers for earlier.
 	unlisted bool
 	HeldBack int

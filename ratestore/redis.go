@@ -76,8 +76,8 @@ func ReadResults(reply []byte, positions []int, results []Result) error {
 		result := &results[positions[binary.BigEndian.Uint16(reply)]]
 		result.Outcome = Outcome(reply[2])
 		reply = reply[headBytes:]
-		if result.Outcome == acceptedBlind {
-			*result = Result{Outcome: Accepted, Blind: true}
+		if result.Outcome == acceptedBlind || result.Outcome == acceptedForeign {
+			*result = Result{Outcome: Accepted, Blind: true, Foreign: result.Outcome == acceptedForeign}
 		}
 		if result.Outcome != Limited {
 			continue

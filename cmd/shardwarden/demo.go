@@ -8,7 +8,7 @@ import (
 )
 
 type demoCommand struct {
-	Redis string `help:"Use this Redis, under a prefix that is deleted afterwards. Default: a store in memory." placeholder:"URL"`
+	Redis string `help:"Use this Redis, under a prefix that is deleted afterwards. Default: a redis-server of its own if there is one, or else a store in memory. --watch uses memory." placeholder:"URL"`
 	Watch bool   `help:"Keep a simulated game running until Ctrl-C, and print the address of the console."`
 	output
 }

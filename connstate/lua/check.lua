@@ -1,5 +1,6 @@
 -- KEYS[2...] are identities, and ARGV[2] holds one attempt for each: see
 -- AppendAttempt. The reply joins the refusals, each after the number of its attempt.
+-- An attempt that was accepted without a local stay's intervals is listed in the same way.
 --
 -- This loop is most of what a check costs. So all records are read in one call,
 -- and an attempt that changes nothing but its own interval is one write in place.
@@ -21,8 +22,10 @@ local function define_try_in_full()
       changed_by(p, shard)
       save(p)
     end
-    local decided_elsewhere = p.is_local and p.phase == CONNECTED and p.holder ~= shard
-    if not refusal and (decided_elsewhere or p.awaiting) then return string.char(ACCEPTED_BLIND) end
+    if not refusal and p.is_local and p.phase == CONNECTED then
+      return string.char(p.holder == shard and ACCEPTED_BLIND or ACCEPTED_FOREIGN)
+    end
+    if not refusal and p.awaiting then return string.char(ACCEPTED_BLIND) end
     return refusal
   end
 end
@@ -57,6 +60,7 @@ for i = 2, #KEYS do
         done = #kept < MAX_JOINED and
           call('SET', key, record:sub(1, rest_at + RECORD_REST_BYTES - 1) .. kept .. fresh_head .. opener .. interval_key, 'KEEPTTL')
       end
+      if done and not refusal and phase == CONNECTED + LOCAL then refusal = string.char(ACCEPTED_BLIND) end
     end
   end
   if not done then

@@ -8,21 +8,27 @@ local function connect_outcome(p, shard, connection)
   return 'reconnected'
 end
 
--- A resume yields to the stay that the store has, unless it knows itself to be newer.
-local function resume_yields(p, age)
+-- A resume yields to the stay that the store has, unless it knows itself to be newer. A
+-- local stay that yields costs the player their game, so it yields to none that has ended.
+local function resume_yields(p, request)
+  if request.is_local and p.phase == IN_TRANSIT then return false end
+  local age = request.age
   local stay = find_stay(p, p.holder, p.connection)
   local began = stay and stay.began or p.since
   return age == 0 or now - age <= began
 end
 
--- Ends the current stay for a new one. A shard hands over to itself without the store.
+-- Ends the current stay for a new one. A shard hands over to itself without the store:
+-- then the result is the lifts that go along with its table.
 local function displace(p, request)
   remember_ended(p, p.holder, p.connection)
+  local stay = current_stay(p)
   if p.is_local and not (request.is_local and p.holder == request.shard) then
-    current_stay(p).owes_since = now
-  else
-    forget_stay(p, p.holder, p.connection)
+    stay.owes_since = now
+    return nil
   end
+  forget_stay(p, p.holder, p.connection)
+  return stay.lifts
 end
 
 -- Forgives old debts. Returns what the new stay hears once the rest are paid, or nil
@@ -43,7 +49,7 @@ local function review_debts(p)
 end
 
 local function begin_stay(p, request)
-  if p.phase == CONNECTED then displace(p, request) end
+  local lifts = p.phase == CONNECTED and displace(p, request)
   -- A debt can be this stay's own, if the store has forgotten that it ended.
   forget_stay(p, request.shard, request.connection)
   local handover = review_debts(p)
@@ -51,6 +57,7 @@ local function begin_stay(p, request)
   p.connection = request.connection
   p.is_local = request.is_local
   p.awaiting = handover ~= nil
+  if lifts then current_stay(p).lifts = lifts end
   if handover then current_stay(p).handover = handover end
   if request.age > 0 then current_stay(p).began = now - request.age end
   save(p, CONNECTION, request.connection, MISSION, request.mission)
@@ -69,24 +76,28 @@ end
 local function connect(p, request)
   local outcome = connect_outcome(p, request.shard, request.connection)
   local displaces = outcome == 'moved' or outcome == 'reconnected'
-  if has_ended(p, request.shard, request.connection) or (request.resume and displaces and resume_yields(p, request.age)) then
+  if has_ended(p, request.shard, request.connection) or (request.resume and displaces and resume_yields(p, request)) then
     return {'stale', ''}
   end
 
   local keeps_marks = outcome == 'unchanged' or (outcome == 'moved' and not request.fresh_client)
   local reply = {outcome, outcome == 'moved' and previous_stay(p) or ''}
+  -- A local connect may be repeated after its receipt is gone, so its marks name it.
+  local claim_id = request.is_local and request.receipt or ''
+  local added = 0
   for _, module in ipairs(request.claim) do
-    if not keeps_marks or on_details('HEXISTS', p, MARK .. module) == 0 then reply[#reply + 1] = module end
+    local winner = keeps_marks and on_details('HGET', p, MARK .. module)
+    if not winner then added = added + 1 end
+    if not winner or winner == request.receipt then reply[#reply + 1] = module end
   end
-  local won = #reply - 2
-  if (keeps_marks and p.marks or 0) + won > MAX_MARKS then return {'too_many_marks'}, true end
+  if (keeps_marks and p.marks or 0) + added > MAX_MARKS then return {'too_many_marks'}, true end
 
   if not keeps_marks then
     on_details('DEL', p)
     p.marks = 0
   end
-  for i = 3, #reply do on_details('HSET', p, MARK .. reply[i], '') end
-  p.marks = p.marks + won
+  for i = 3, #reply do on_details('HSET', p, MARK .. reply[i], claim_id) end
+  p.marks = p.marks + added
   if outcome == 'unchanged' then
     p.is_local = request.is_local
     save(p)
@@ -119,7 +130,7 @@ end
 -- each repeat: 1 if it is a repeat, the three results of handover_of, and the intervals.
 function steps.connect(p, receipt, shard, connection, mission, fresh_client, resume, is_local, age, intervals, last_lift, ...)
   local request = {
-    shard = shard, connection = connection, mission = mission, claim = {...}, age = tonumber(age),
+    receipt = receipt, shard = shard, connection = connection, mission = mission, claim = {...}, age = tonumber(age),
     fresh_client = fresh_client == '1', resume = resume == '1', is_local = is_local == '1',
   }
   load_stays(p)

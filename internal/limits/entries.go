@@ -24,19 +24,27 @@ type Tally struct {
 	Entries int
 	// lists starts only when a request is large enough to pass a limit.
 	lists map[protoreflect.Name]int
+	// inBatch is set once there are connects. Each of those may have the most claims.
+	inBatch bool
 }
 
 // Add fails once a list is well past its limit. One that is only just past it is
 // cheap to decode, and left to the service, which can say more.
 func (t *Tally) Add(list protoreflect.Name, entries int) error {
-	if t.Entries += entries; t.Entries <= registry.MaxCalls {
+	t.inBatch = t.inBatch || list == "connects"
+	t.Entries += entries
+	if t.Entries <= registry.MaxCalls {
 		return nil
 	}
 	if t.lists == nil {
 		t.lists = map[protoreflect.Name]int{}
 	}
 	t.lists[list] += entries
-	if limit := cmp.Or(listLimits[list], otherLimit); t.lists[list] > limit {
+	limit := cmp.Or(listLimits[list], otherLimit)
+	if list == "claim" && t.inBatch {
+		limit = otherLimit
+	}
+	if t.lists[list] > limit {
 		return api.Errorf(api.CodeLimitExceeded, "%s has more than %d entries in one request, which is the limit", list, limit)
 	}
 	return nil

@@ -120,20 +120,26 @@ func (s *Service) announceConnect(request *api.ConnectRequest, arrival connstate
 	}
 }
 
-// answerConnect returns the reply, and counts the hand-over unless it is still pending.
 func (s *Service) answerConnect(connect connstate.Connect, arrival connstate.Arrival) *api.ConnectResponse {
-	involvesLocalStay := connect.Local || arrival.Handover != connstate.HandoverNone
-	if involvesLocalStay && arrival.Outcome != connstate.Stale && arrival.Handover != connstate.HandoverPending {
-		s.localMetrics.Handovers.WithLabelValues(string(arrival.Handover)).Inc()
+	s.recordHandover(connect, arrival)
+	return &api.ConnectResponse{
+		Outcome: string(arrival.Outcome), Send: arrival.Send, Handover: string(arrival.Handover), Intervals: s.holderIntervals(arrival.Intervals),
 	}
+}
+
+// recordHandover counts a hand-over that is over, and puts a missed one into the history.
+func (s *Service) recordHandover(connect connstate.Connect, arrival connstate.Arrival) {
+	involvesLocalStay := connect.Local || arrival.Handover != connstate.HandoverNone
+	keptStay := connect.Resume && arrival.Outcome == connstate.Unchanged
+	if !involvesLocalStay || keptStay || arrival.Outcome == connstate.Stale || arrival.Handover == connstate.HandoverPending {
+		return
+	}
+	s.localMetrics.Handovers.WithLabelValues(string(arrival.Handover)).Inc()
 	if arrival.Handover == connstate.HandoverMissed {
 		owing := cmp.Or(strings.Join(arrival.Owing, ", "), "an earlier shard")
 		s.recorder.Move(&api.Activity{
 			Kind: history.KindMissedHandover, Shard: connect.Shard, Identity: connect.Identity, Connection: connect.Connection, FromShard: arrival.From,
 			Message: fmt.Sprintf("missed the hand-over: %s did not give up the player's intervals in time", owing),
 		})
-	}
-	return &api.ConnectResponse{
-		Outcome: string(arrival.Outcome), Send: arrival.Send, Handover: string(arrival.Handover), Intervals: s.holderIntervals(arrival.Intervals),
 	}
 }

@@ -14,19 +14,21 @@ const (
 	maxForeignRPCs     = 64
 )
 
-// acceptForeign is for a call that the store accepted while another shard had the
-// player's intervals. It may have come too early.
-func (b *batch) acceptForeign(call definedCall) {
+// acceptBlind is for a call that the store accepted while a local stay had the player's
+// intervals. It may have come too early. A foreign call is from another shard than the
+// player's, which is a fault of the definition and not of timing.
+func (b *batch) acceptBlind(call definedCall, foreign bool) {
 	name := call.def.FullName()
-	b.localMetrics.ForeignChecks.Inc()
-	b.foreignChecks.note(name)
-	b.except(call.index, call.def, &api.Verdict{
-		Accepted: true, Degraded: true,
-		Message: name + ": another shard decides this player's intervals; an RPC that several shards check needs authority: cluster",
-	})
+	message := name + ": a local stay has this player's intervals, which the store cannot see"
+	if foreign {
+		b.localMetrics.ForeignChecks.Inc()
+		b.foreignChecks.note(name)
+		message += "; an RPC that other shards check needs authority: cluster"
+	}
+	b.except(call.index, call.def, &api.Verdict{Accepted: true, Degraded: true, Message: message})
 }
 
-// foreignChecks remembers when each RPC last had such a call, for the doctor.
+// foreignChecks remembers when each RPC last had a foreign call, for the doctor.
 type foreignChecks struct {
 	mu     sync.Mutex
 	lastAt map[string]time.Time

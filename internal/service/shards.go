@@ -82,11 +82,11 @@ func (s *Service) checkStillRuns(ctx context.Context, shard, mission string) err
 	if mission == "" {
 		return nil
 	}
-	superseded, err := s.Store.IsSuperseded(ctx, shard, mission)
+	state, err := s.Store.MissionState(ctx, shard, mission)
 	if err != nil {
 		return s.storeError("heartbeat", err)
 	}
-	if superseded {
+	if state == connstate.Superseded {
 		return api.Errorf(api.CodeSuperseded, "another run of shard %q has taken over; do two shards share its name?", shard)
 	}
 	return nil

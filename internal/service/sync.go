@@ -44,6 +44,9 @@ func (s *Service) SyncUntil(ctx context.Context, request *api.SyncRequest, inter
 		if reply.GetOutcome() != string(connstate.Alive) {
 			wait = 0
 		}
+		if reply.GetOutcome() == string(connstate.Expired) {
+			query.Cursor = 0 // the Redis that has taken over may have an earlier clock
+		}
 		err = s.awaitNotices(ctx, syncWait{query, request.GetMission(), wait, interrupt}, reply)
 	}
 	reply.Revision = s.Cluster.State().Registry.Revision()
@@ -105,16 +108,33 @@ func (s *Service) awaitNotices(ctx context.Context, wait syncWait, reply *api.Sy
 
 	query := wait.query
 	query.Repeat = wait.length == 0
-	for {
+	for woken := wait.length > 0; ; {
 		notices, cursor, err := s.Store.Notices(ctx, query)
+		// The mission may have ended since the heartbeat. During the wait, that wakes it.
+		state := connstate.Alive
+		if err == nil && wait.mission != "" && (woken || len(notices) > 0) {
+			state, err = s.Store.MissionState(ctx, query.Shard, wait.mission)
+		}
 		if err != nil {
 			return s.storeError("sync", err)
 		}
-		if len(notices) > 0 || query.Repeat {
-			return s.answerSync(ctx, wait, notices, cursor, reply)
+		if state != connstate.Alive {
+			reply.Outcome = string(connstate.Stale)
 		}
+		if state == connstate.Superseded {
+			// This run would answer the next run's recalls without their intervals.
+			reply.Superseded = true
+			return nil
+		}
+		if len(notices) > 0 || query.Repeat || state != connstate.Alive {
+			putNotices(reply, notices, cursor)
+			return nil
+		}
+
+		woken = false
 		select {
 		case <-waiter.Woken():
+			woken = true
 		case <-poll.C:
 		case <-over:
 			query.Repeat = true
@@ -128,19 +148,7 @@ func (s *Service) awaitNotices(ctx context.Context, wait syncWait, reply *api.Sy
 	}
 }
 
-func (s *Service) answerSync(ctx context.Context, wait syncWait, notices []connstate.Notice, cursor int64, reply *api.SyncResponse) error {
-	if len(notices) > 0 && wait.mission != "" {
-		// A run that was superseded during the wait would answer the next run's recalls
-		// without their intervals.
-		superseded, err := s.Store.IsSuperseded(ctx, wait.query.Shard, wait.mission)
-		if err != nil {
-			return s.storeError("sync", err)
-		}
-		if superseded {
-			reply.Outcome, reply.Superseded = string(connstate.Stale), true
-			return nil
-		}
-	}
+func putNotices(reply *api.SyncResponse, notices []connstate.Notice, cursor int64) {
 	reply.Cursor = strconv.FormatInt(cursor, 10)
 	for _, n := range notices {
 		if n.Lift == 0 {
@@ -149,5 +157,4 @@ func (s *Service) answerSync(ctx context.Context, wait syncWait, notices []conns
 			reply.Lifts = append(reply.Lifts, &api.Lift{Identity: n.Identity, Connection: n.Connection, Number: n.Lift, RpcId: n.RPCID, TargetId: n.Target})
 		}
 	}
-	return nil
 }

@@ -123,7 +123,7 @@ func (b *batch) settle(call definedCall, attempt *ratestore.Attempt, result *rat
 	switch def := call.def; result.Outcome {
 	case ratestore.Accepted:
 		if result.Blind && !def.ClusterDecides() {
-			b.acceptForeign(call)
+			b.acceptBlind(call, result.Foreign)
 		} else {
 			b.count(outcome{def: def, reason: accepted})
 		}

@@ -15,7 +15,7 @@ local ENTRY_HEAD, ENTRY_HEAD_BYTES, ENTRY_TAIL, HAS_TAIL = '>ddI4Bc8', 29, '>dHc
 -- Past this many bytes of entries, crowd.lua takes over.
 local MAX_JOINED = 1024
 local WARN_EVERY, KEEP_COUNT = 5000000, 30000000
-local LIMITED, TOO_MANY, ACCEPTED_BLIND = 2, 3, 4
+local LIMITED, TOO_MANY, ACCEPTED_BLIND, ACCEPTED_FOREIGN = 2, 3, 4, 5
 local pack, read = struct.pack, struct.unpack
 
 -- Returns the entries from position at on, but for those that nothing needs.

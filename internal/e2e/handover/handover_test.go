@@ -1,6 +1,7 @@
 package handover
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -91,6 +92,29 @@ func TestABatchForwardsHeldMessages(t *testing.T) {
 		b.post("players/batch", `{"shard": "us", "connects": [{"identity": "p2"}, {"identity": "p1", "connection": "c2", "local": true}]}`).has("failures", "[]")
 		b.post("messages/receive", `{"shard": "us"}`).has("deliveries.0.text", "hi")
 	})
+}
+
+func TestEachConnectOfABatchHasItsOwnLimitOfClaims(t *testing.T) {
+	a := start(t, patient())
+	var connects []string
+	for i := range 600 {
+		connects = append(connects, fmt.Sprintf(`{"identity": "p%d", "claim": ["a", "b", "c", "d", "e", "f", "g", "h", "i", "j"]}`, i))
+	}
+	a.post("players/batch", `{"shard": "eu", "connects": [%s]}`, strings.Join(connects, ",")).has("connects.0.send.9", "j")
+}
+
+func TestASyncThatWaitsHearsThatItsMissionIsOver(t *testing.T) {
+	a := start(t, patient())
+	syncing := a.later("shards/sync", `{"shard": "eu", "mission": "m1", "wait_ms": 8000}`)
+	a.await("shards/list", "{}", "shards.0.mission", "m1")
+	a.post("players/connect", `{"shard": "eu", "identity": "p1", "connection": "c1", "mission": "m1", "local": true}`).has()
+	a.post("missions/finish", `{"shard": "eu"}`).has()
+	(<-syncing).has("outcome", "stale", "superseded", "false", "recalls.0.finished", "true")
+
+	syncing = a.later("shards/sync", `{"shard": "us", "mission": "m1", "wait_ms": 8000}`)
+	a.await("shards/list", "{}", "shards.0.shard", "us")
+	a.post("shards/heartbeat", `{"shard": "us", "mission": "m2"}`).has()
+	(<-syncing).has("outcome", "stale", "superseded", "true")
 }
 
 func TestATakeBackFreesAReward(t *testing.T) {
