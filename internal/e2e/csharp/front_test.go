@@ -31,6 +31,8 @@ type front struct {
 	// faults has refuse, drop (the reply) or hold (the reply) for a route.
 	faults map[string]string
 	mended chan struct{}
+	// held counts the replies that were held since the last reset.
+	held int
 	// old has the node seem to be one from before local stays.
 	old    bool
 	bodies map[string][]string
@@ -58,6 +60,9 @@ func (f *front) obey(order, argument string) string {
 	switch order {
 	case "reset":
 		clear(f.bodies)
+		f.held = 0
+	case "held":
+		return strconv.Itoa(f.held)
 	case "old":
 		f.old = true
 	case "count":
@@ -108,6 +113,9 @@ func (f *front) answer(w http.ResponseWriter, r *http.Request, route string, rep
 	f.mu.Lock()
 	fault := f.faults[route]
 	mended := f.mended
+	if fault == "hold" {
+		f.held++
+	}
 	f.mu.Unlock()
 	switch fault {
 	case "refuse", "drop":

@@ -61,11 +61,31 @@ namespace Shardwarden.Tests
             Assert.Contains("aliases", Await<Result<Arrival>>(done => bad = shard.Join(Name("p"), done, options)).Error?.Message);
             Assert.Equal((Reasons.NotHolder, Outcomes.Stale), (Try(bad, id), Value<string>(bad.Leave)));
 
-            // Only a node counts aliases. The others of that batch arrive.
-            shard.Join(Name("q"), null, new ConnectOptions { Aliases = Enumerable.Range(0, 9).Select(i => "name" + i).ToArray() });
-            Assert.Equal("ok", Try(Join(shard, "r"), id));
-            Until(() => Errors.Count > 0);
-            Assert.Contains("aliases", Errors.Single().Message);
+            var names = Enumerable.Range(0, 1025).Select(i => "name" + i).ToArray();
+            var good = Join(shard, "q");
+            Assert.Contains("aliases has 9 entries", Refusal(new ConnectOptions { Aliases = names.Take(9).ToArray() }));
+            Assert.Contains("claim has 1025 entries", Refusal(new ConnectOptions { Claim = names }));
+            Assert.Contains("claim is required", Refusal(new ConnectOptions { Claim = new[] { "" } }));
+            Assert.Equal("ok", Try(good, id));
+
+            string? Refusal(ConnectOptions wrong) => Await<Result<Arrival>>(done => shard.Join(Name("q"), done, wrong)).Error?.Message;
+        }
+
+        public void ALiftFromBeforeAReconnectIsNotAppliedAgain()
+        {
+            var (a, b) = (Start("a"), Start("b"));
+            var id = RegisterHourly();
+            var player = Join(a, "p");
+            Decide(player, id, "x");
+            Rig.Post("players/clear", $"{{'identity': '{Name("p")}', 'rpc': '{id}', 'target_id': 'x'}}");
+            WithoutPumping(() => Decide(player, id, "x").Accepted);
+            player = Join(a, "p");
+            Decide(player, id, "y");
+            Until(() => Stored("p")["intervals"].Items.Count == 2);
+            Rig.Post("players/clear", $"{{'identity': '{Name("p")}', 'rpc': '{id}', 'target_id': 'y'}}");
+            WithoutPumping(() => Decide(player, id, "y").Accepted);
+            Assert.Equal(Reasons.RateLimited, Try(player, id, "x"));
+            Assert.Equal(Reasons.RateLimited, Try(Join(b, "p"), id, "x"));
         }
 
         public void ALiftReachesTheHolderAndStaysLifted()

@@ -31,6 +31,53 @@ namespace Shardwarden.Tests
             Assert.True(!passed.HasEnded && Stored("passer")["holder"].Text == Name("b"), "no late connect of a player who has left");
         }
 
+        public void ALateConnectTakesThePlayerFromNoNewerStay()
+        {
+            var (a, b) = (StartBehindFront("a"), Start("b"));
+            Fault("front-refuse players/batch");
+            var sent = new List<string>();
+            var late = a.Join(Name("mover"));
+            a.Join(Name("resident"), result => sent.AddRange(result.Value.Send), new ConnectOptions { Claim = new[] { "Loot" } });
+            Until(() => Rig.Seen("players/batch", "age_ms") >= 4);
+            var newer = Join(b, "mover");
+            Rig.Ask("mend");
+            Until(() => late.HasEnded && sent.Count > 0);
+            Assert.Equal((false, Name("b"), "Loot"), (newer.HasEnded, Stored("mover")["holder"].Text, sent.Single()));
+        }
+
+        public void ALateConnectOutlastsAnOlderStayThatSeemsNewer()
+        {
+            var a = StartBehindFront();
+            Fault("front-refuse players/batch");
+            Arrival? arrival = null;
+            var player = a.Join(Name("p"), result => arrival = result.Value);
+            Until(() => Rig.Seen("players/batch", "age_ms") > 0);
+            var older = $"'shard': '{Name("b")}', 'identity': '{Name("p")}', 'connection': 'older'";
+            Rig.Post("players/connect", $"{{{older}}}");
+            // The pause cannot end before the disconnect, because the reply that begins it is held.
+            Fault("front-hold players/batch");
+            Until(() => Rig.Ask("front-held") != "0");
+            Rig.Post("players/disconnect", $"{{{older}, 'transfer': true}}");
+            Rig.Ask("mend");
+            Until(() => arrival != null);
+            Assert.Equal((Outcomes.Moved, false), (arrival!.Outcome, player.HasEnded));
+        }
+
+        public void ASupersededRunStaysSilentAfterALossOfData()
+        {
+            var old = StartBehindFront("a");
+            var free = Register(Directions.ClientToServer);
+            var player = Join(old, "p");
+            var next = Start("a");
+            Until(() => Errors.Any(error => error.Code == ErrorCodes.Superseded));
+            Connect(next, "q");
+            var syncs = Rig.Seen("shards/sync", "cursor");
+            Fault("lose-data");
+            Until(() => next.ErrorCounts().ContainsKey(ErrorCodes.ShardExpired) && Stored("q")["state"].Text == "connected");
+            Assert.True(Rig.Seen("shards/sync", "cursor") <= syncs + 1, "no sync but one that was under way");
+            Assert.Equal(("degraded", false), (Try(player, free), next.ErrorCounts().ContainsKey(ErrorCodes.Superseded)));
+        }
+
         public void AfterTheStoreHasLostDataEveryStayIsResumed()
         {
             var (a, b) = (StartBehindFront("a"), Start("b"));

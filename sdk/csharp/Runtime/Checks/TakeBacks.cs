@@ -72,10 +72,11 @@ namespace Shardwarden
             while (!closes.Passed && refusals < MaxRefusals)
             {
                 var answered = new TaskCompletionSource<ShardwardenException?>(TaskCreationOptions.RunContinuationsAsynchronously);
-                batcher.Add(() => new BatchItem(BatchItem.TakeBacks, body, body, (_, failure) => answered.SetResult(failure)));
+                var item = new BatchItem(BatchItem.TakeBacks, body, body, (_, failure) => answered.SetResult(failure));
+                batcher.Add(() => item);
                 var error = await answered.Task;
                 if (error == null) return;
-                if (!error.IsTemporary) refusals++;
+                if (item.FailedAlone && !error.IsTemporary) refusals++;
             }
         }
     }

@@ -11,6 +11,9 @@ namespace Shardwarden
     /// </summary>
     internal sealed class LocalStay
     {
+        // The nodes have the same limits.
+        private const int MaxAliases = 8, MaxClaims = 1024;
+
         private volatile string connection;
 
         /// <summary>A stay without a decider is one that the cluster has recalled, and this client does not know.</summary>
@@ -41,19 +44,28 @@ namespace Shardwarden
 
         public JoinedPlayer? Player { get; set; }
 
-        /// <summary>The number of the last lift that was applied.</summary>
+        /// <summary>The number of the last lift that was applied to the table, also by the stays that had it before.</summary>
         public long LastLift { get; set; }
+
+        /// <summary>The connections of the earlier stays whose table this one has. A lift that names one still applies.</summary>
+        public string[] InheritedFrom { get; set; } = Array.Empty<string>();
 
         // The connect.
 
+        public TimeSpan JoinedAt { get; } = Deadline.Now;
+
+        /// <summary>From then on the stay decides without an answer, and its connect goes as a resume.</summary>
         public Deadline ArriveBy { get; set; }
 
         public string ConnectId { get; set; } = "";
 
-        /// <summary>The player's earlier requests are through.</summary>
+        /// <summary>The player's earlier requests are through, and the stay is not pausing before it asks again.</summary>
         public bool MayConnect { get; set; }
 
-        public TimeSpan? FirstSentAt { get; set; }
+        public bool WasSent { get; set; }
+
+        /// <summary>A connect that went as a resume has heard once that it is stale.</summary>
+        public bool HasYielded { get; set; }
 
         /// <summary>A connect or a resume is queued or under way.</summary>
         public bool IsConnecting { get; set; }
@@ -86,6 +98,23 @@ namespace Shardwarden
         public Departure? Departure { get; set; }
 
         public void Reconnect(string newConnection) => connection = newConnection;
+
+        /// <summary>Throws if a node would refuse the connect for good, or if it could not be encoded and would fail its batch.</summary>
+        public void CheckInput()
+        {
+            var fault = Texts.RequiredFault("identity", Identity)
+                ?? Texts.Fault("connection", FirstConnection)
+                ?? Texts.ListFault("claim", Claim)
+                ?? Aliases?.Select(alias => Texts.Fault("an entry of aliases", alias)).FirstOrDefault(found => found != null);
+            if (fault != null) throw ShardwardenException.Invalid(fault);
+            CheckCount("aliases", Aliases?.Count, MaxAliases);
+            CheckCount("claim", Claim?.Distinct().Count(), MaxClaims);
+        }
+
+        private static void CheckCount(string field, int? count, int limit)
+        {
+            if (count > limit) throw new ShardwardenException(ErrorCodes.LimitExceeded, $"{field} has {count} entries; the limit is {limit}");
+        }
     }
 
     /// <summary>The disconnect that an ended stay owes.</summary>

@@ -1,10 +1,15 @@
+using System;
 using System.Linq;
+using System.Threading.Tasks;
 
 namespace Shardwarden
 {
     // Each request is written when it leaves, so every try gives the time left anew.
     internal sealed partial class LocalStays
     {
+        // It lets the disconnects arrive that an outage held up.
+        private static readonly TimeSpan PauseAfterYielding = TimeSpan.FromSeconds(1);
+
         /// <summary>Takes the next step of each of the player's stays. It is called, under the lock, after every change.</summary>
         private void Advance(LocalStay changed)
         {
@@ -38,7 +43,7 @@ namespace Shardwarden
                 return;
             }
             stay.Arrived.TrySetResult(new Arrival(stay.Id, Outcomes.Stale));
-            if (stay.FirstSentAt == null && !departure.IsRecalled)
+            if (!stay.WasSent && !departure.IsRecalled)
             {
                 Forget(stay, Outcomes.Stale); // the cluster has never heard of it
             }
@@ -54,7 +59,7 @@ namespace Shardwarden
         /// prompt try: a later one could displace the player's stay on their next shard.
         /// </summary>
         private bool OwesFirstConnect(LocalStay stay) =>
-            stay.FirstSentAt == null && !stay.ArriveBy.Passed && stay.Departure is { IsReplaced: false, IsRecalled: false };
+            !stay.WasSent && !stay.ArriveBy.Passed && stay.Departure is { IsReplaced: false, IsRecalled: false };
 
         private void Connect(LocalStay stay)
         {
@@ -78,16 +83,18 @@ namespace Shardwarden
                     EndConnect(stay);
                     return null;
                 }
-                stay.FirstSentAt ??= Deadline.Now;
+                stay.WasSent = true;
                 var id = stay.Id;
                 var lastLift = stay.LastLift;
                 var requestId = stay.IsConnected ? stay.ResumeId : stay.ConnectId;
                 var body = session.Body(id).Add("mission", session.Mission).Add("local", true).Add("aliases", stay.Aliases).Add("request_id", requestId);
-                if (stay.IsConnected) AddIntervals(body, stay).Add("resume", true).Add("age_ms", Deadline.MsSince(stay.FirstSentAt.Value));
-                else body.Add("fresh_client", stay.FreshClient).Add("claim", stay.Claim);
+                // By the time that a late connect arrives, the player may have a newer stay. A resume yields to that.
+                var isResume = stay.IsConnected || (stay.Departure == null && stay.ArriveBy.Passed);
+                if (isResume) AddIntervals(body, stay).Add("resume", true).Add("age_ms", Deadline.MsSince(stay.JoinedAt));
+                if (!stay.IsConnected) body.Add("fresh_client", stay.FreshClient).Add("claim", stay.Claim);
                 return new BatchItem(BatchItem.Connects, body, gate, (reply, error) =>
                 {
-                    if (error == null && stay.Id == id) HearConnect(stay, reply, requestId, liftedMeanwhile: stay.LastLift != lastLift);
+                    if (error == null && stay.Id == id) HearConnect(stay, reply, requestId, isResume, liftedMeanwhile: stay.LastLift != lastLift);
                     // The stay goes on trying, but must not keep the shard in its resume for good.
                     if (error is { IsTemporary: false }) stay.Resumed?.TrySetResult(true);
                     EndConnect(stay);
@@ -101,7 +108,7 @@ namespace Shardwarden
             Advance(stay);
         }
 
-        private void HearConnect(LocalStay stay, Json reply, string? requestId, bool liftedMeanwhile)
+        private void HearConnect(LocalStay stay, Json reply, string? requestId, bool wasResume, bool liftedMeanwhile)
         {
             if (IsForgotten(stay)) return;
             foreach (var earlier in Before(stay))
@@ -109,6 +116,11 @@ namespace Shardwarden
                 if (earlier.Departure is { IsReplaced: true } departure) departure.MaySend = true;
             }
             var arrival = new Arrival(stay.Id, reply);
+            if (arrival.Outcome == Outcomes.Stale && wasResume && stay is { IsConnected: false, HasYielded: false, Departure: null })
+            {
+                _ = AskOnceMore(stay);
+                return;
+            }
             if (stay.Departure != null || arrival.Outcome == Outcomes.Stale)
             {
                 stay.Arrived.TrySetResult(arrival);
@@ -118,13 +130,29 @@ namespace Shardwarden
             stay.AwaitsHandover = arrival.Handover == Handovers.Pending;
             // After a lift, the reply may still list what was lifted. Either way the stay asks again.
             if (stay.AwaitsHandover || liftedMeanwhile) return;
+            // A resume of a stay that the store has kept only repeats how its hand-over went.
+            var isNews = !stay.IsConnected || arrival.Outcome != Outcomes.Unchanged;
             stay.IsConnected = true;
             if (stay.ResumeId == requestId) stay.ResumeId = null;
             stay.Decider!.Arrive(OpenInterval.ReadAll(reply["intervals"], Shard), degraded: stay.ResumeId != null);
             stay.MustWrite = true; // what it inherited, or opened while it was degraded
             stay.Arrived.TrySetResult(arrival);
             if (stay.ResumeId == null) stay.Resumed?.TrySetResult(true);
-            if (arrival.Handover == Handovers.Missed) HandoverMissed?.Invoke(stay.Player!);
+            if (arrival.Handover == Handovers.Missed && isNews) HandoverMissed?.Invoke(stay.Player!);
+        }
+
+        /// <summary>An older stay's connect may have reached the store late, and seem newer until its disconnect follows.</summary>
+        private async Task AskOnceMore(LocalStay stay)
+        {
+            stay.HasYielded = true;
+            stay.ConnectId = cluster.NewId();
+            stay.MayConnect = false;
+            await Task.Delay(PauseAfterYielding, cluster.Life);
+            lock (gate)
+            {
+                stay.MayConnect = true;
+                Advance(stay);
+            }
         }
 
         private BatchItem? WriteOpened(LocalStay stay)

@@ -1,5 +1,6 @@
 using System;
 using System.Collections.Generic;
+using System.Linq;
 using System.Threading;
 using System.Threading.Tasks;
 
@@ -79,6 +80,7 @@ namespace Shardwarden
                 stay.Reconnect(cluster.NewId());
                 stay.ConnectId = cluster.NewId();
                 stay.LastLift = 0;
+                stay.InheritedFrom = Array.Empty<string>();
                 if (stay.IsConnected) MarkForResume(stay);
                 stay.Decider!.Lift(0, "");
                 session.Roster.Add(stay.Id, local: true);
@@ -91,11 +93,14 @@ namespace Shardwarden
         {
             lock (gate)
             {
-                var stay = Find(id);
-                if (stay == null || number <= stay.LastLift) return;
-                stay.LastLift = number;
-                stay.Decider?.Lift(rpcId, target);
-                if (stay.Departure != null) FindDecider(id.Identity)?.Lift(rpcId, target); // a later stay may have inherited them
+                if (!staysOf.TryGetValue(id.Identity, out var stays)) return;
+                foreach (var stay in stays)
+                {
+                    var isNamed = stay.Id == id || stay.InheritedFrom.Contains(id.Connection);
+                    if (!isNamed || number <= stay.LastLift) continue;
+                    stay.LastLift = number;
+                    stay.Decider?.Lift(rpcId, target);
+                }
             }
         }
 
@@ -107,7 +112,7 @@ namespace Shardwarden
             {
                 foreach (var stay in joined.Values)
                 {
-                    if (stay.Departure != null || stay.FirstSentAt == null) continue;
+                    if (stay.Departure != null || !stay.WasSent) continue;
                     MarkForResume(stay);
                     stay.Resumed = new TaskCompletionSource<bool>(TaskCreationOptions.RunContinuationsAsynchronously);
                     resumes.Add(stay.Resumed.Task);
@@ -149,6 +154,7 @@ namespace Shardwarden
 
         private void Watch(LocalStay stay)
         {
+            CheckTouch();
             arriving.Enqueue(stay);
             timer ??= new Timer(_ => Tick(), null, TickEvery, TickEvery);
             firstJoin.TrySetResult(true);

@@ -136,12 +136,13 @@ namespace Shardwarden
 
         private void Begin(LocalStay stay)
         {
-            if (Fault(stay) is { } fault) throw ShardwardenException.Invalid(fault);
+            stay.CheckInput();
+            if (Find(stay.Id) != null) throw ShardwardenException.Invalid($"connection {Texts.Quote(stay.FirstConnection)} is that of an earlier stay of this player");
             if (count >= MaxStays) throw new ShardwardenException(ErrorCodes.LimitExceeded, $"{MaxStays} stays are joined, or wait for their disconnect");
             session.Roster.Add(stay.Id, local: true); // messages that were held for the player arrive before the reply
             joined.TryGetValue(stay.Identity, out var replaced);
             replaced?.Decider!.End();
-            Equip(stay, InheritedTable(stay.Identity));
+            Equip(stay, Inherit(stay));
             stay.ConnectId = cluster.NewId();
             stay.ArriveBy = Deadline.In(ArriveWithin);
             joined[stay.Identity] = stay;
@@ -154,7 +155,7 @@ namespace Shardwarden
         private void Replace(LocalStay replaced, LocalStay next)
         {
             var departure = End(replaced, transfer: true);
-            if (replaced.IsConnected || replaced.FirstSentAt == null)
+            if (replaced.IsConnected || !replaced.WasSent)
             {
                 departure.IsReplaced = true;
             }
@@ -165,17 +166,6 @@ namespace Shardwarden
                 next.FreshClient = true; // which clears the marks, as a reconnect would have
             }
             Advance(replaced);
-        }
-
-        /// <summary>What cannot be encoded would fail the whole batch, so it is found here.</summary>
-        private string? Fault(LocalStay stay)
-        {
-            var aliasFault = stay.Aliases?.Select(alias => Texts.Fault("an entry of aliases", alias)).FirstOrDefault(fault => fault != null);
-            return Texts.RequiredFault("identity", stay.Identity)
-                ?? Texts.Fault("connection", stay.FirstConnection)
-                ?? Texts.ListFault("claim", stay.Claim)
-                ?? aliasFault
-                ?? (Find(stay.Id) == null ? null : $"connection {Texts.Quote(stay.FirstConnection)} is that of an earlier stay of this player");
         }
 
         private void Reject(LocalStay stay)
@@ -193,10 +183,14 @@ namespace Shardwarden
         }
 
         /// <summary>A player who comes back keeps the intervals that the store has not taken yet, unless they logged out.</summary>
-        private IntervalTable InheritedTable(string identity)
+        private IntervalTable Inherit(LocalStay heir)
         {
-            var last = staysOf.GetValueOrDefault(identity)?.FindLast(stay => stay.Decider != null);
-            return last == null || last.Departure is { Transfer: false } ? new IntervalTable() : last.Decider!.CopyTable();
+            var earlier = staysOf.GetValueOrDefault(heir.Identity);
+            var last = earlier?.FindLast(stay => stay.Decider != null);
+            if (last == null || last.Departure is { Transfer: false }) return new IntervalTable();
+            heir.LastLift = last.LastLift;
+            heir.InheritedFrom = earlier!.Select(stay => stay.Id.Connection).ToArray();
+            return last.Decider!.CopyTable();
         }
 
         private Task<string> Leave(LocalStay stay, bool transfer)

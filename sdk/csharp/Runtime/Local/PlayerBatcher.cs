@@ -29,6 +29,9 @@ namespace Shardwarden
 
         public JsonObject Body { get; }
 
+        /// <summary>The node named this item in its failure. One of the whole request says nothing about the item.</summary>
+        public bool FailedAlone { get; set; }
+
         public void Finish(Json reply, ShardwardenException? error)
         {
             lock (gate) done(reply, error);
@@ -142,7 +145,8 @@ namespace Shardwarden
                 for (var i = 0; i < list.Value.Length; i++)
                 {
                     var item = list.Value[i];
-                    if (errors.TryGetValue((list.Key, i), out var error)) failed.Add((item, ShardwardenException.FromJson(error)));
+                    item.FailedAlone = errors.TryGetValue((list.Key, i), out var error);
+                    if (item.FailedAlone) failed.Add((item, ShardwardenException.FromJson(error!)));
                     else if (!hasReplies) item.Finish(Json.Null, null);
                     else if (i < replies.Count) item.Finish(replies[i], null);
                     else failed.Add((item, ShardwardenException.Unavailable($"{replies.Count} replies came for {list.Value.Length} {list.Key}")));

@@ -43,19 +43,21 @@ namespace Shardwarden
             this.mailbox = mailbox;
         }
 
-        /// <summary>Sends one heartbeat. It does not wait for a lane.</summary>
+        /// <summary>Sends one heartbeat, unless the run is superseded. It does not wait for a lane.</summary>
         public async Task<bool> Beat(Deadline deadline)
         {
+            if (session.IsSuperseded) return false;
             var mission = BeginRequest();
             JsonObject Write(bool withNewFields) => Body(mission).Add("checkpoint", withNewFields ? checkpoint : null);
             Hear(await cluster.PostToAnyVersion("/v1/shards/heartbeat", Write, checkpoint.Length > 0, deadline), mission);
             return true;
         }
 
+        /// <summary>A superseded run falls silent: a store that has lost its data would take it for the newer one.</summary>
         public async Task KeepBeating()
         {
             while (!await Deadline.In(cluster.Config.HeartbeatInterval).WaitFor(stays.FirstJoin, cluster.Life)) await BeatInTurn();
-            while (true)
+            while (!session.IsSuperseded)
             {
                 try
                 {
@@ -90,18 +92,18 @@ namespace Shardwarden
             var mission = BeginRequest();
             var body = Body(mission).Add("checkpoint", checkpoint).Add("cursor", cursor).Add("wait_ms", (long)wait.TotalMilliseconds);
             var reply = await cluster.PostOnce("/v1/shards/sync", body, slowBy: wait);
-            Hear(reply, mission);
-            Obey(reply);
+            Obey(reply, mission);
             isFailing = false;
             backoff.Reset();
             stays.ExpectSyncBy(Deadline.In(DegradedAfter));
             if (reply["outcome"].Text != "alive") await Task.Delay(PauseUnlessAlive, cluster.Life);
         }
 
-        private void Obey(Json reply)
+        private void Obey(Json reply, string mission)
         {
-            // Lifts come first, so that a stay that is also recalled does not hand over what was lifted.
+            // Lifts come first, so that neither a resume nor a hand-over brings back what was lifted.
             foreach (var lift in reply["lifts"].Items) stays.Lift(ReadStay(lift), lift["number"].Long, lift["rpc_id"].Int, lift["target_id"].Text);
+            Hear(reply, mission);
             var recalls = reply["recalls"].Items.ToLookup(recall => recall["finished"].Bool, ReadStay);
             foreach (var stay in recalls[false]) stays.Recall(stay);
             // These waited for one more sync, which has told whether the mission that they resume in is over.

@@ -34,7 +34,7 @@ namespace Shardwarden
 
         public string Mission => mission;
 
-        /// <summary>Another run has taken over the shard's name.</summary>
+        /// <summary>Another run has taken over the shard's name. That is for good.</summary>
         public bool IsSuperseded => superseded;
 
         public Roster Roster { get; } = new Roster();
@@ -111,8 +111,8 @@ namespace Shardwarden
         {
             lock (Gate)
             {
-                if (finishing || named != mission) return;
-                if (isSuperseded && !superseded) mailbox.Report(ErrorCodes.Superseded, "another run of this shard has taken over; do two shards share its name?");
+                if (superseded || finishing || named != mission) return;
+                if (isSuperseded) mailbox.Report(ErrorCodes.Superseded, "another run of this shard has taken over; do two shards share its name?");
                 superseded = isSuperseded;
                 if (isSuperseded || !isStale) return;
                 mission = cluster.NewId();
