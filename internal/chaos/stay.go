@@ -2,7 +2,6 @@ package chaos
 
 import (
 	"context"
-	"errors"
 	"net/rpc"
 	"sync"
 	"time"
@@ -11,7 +10,6 @@ import (
 	"github.com/shardwarden/shardwarden/client"
 	"github.com/shardwarden/shardwarden/internal/chaos/gameserver"
 	"github.com/shardwarden/shardwarden/internal/chaos/history"
-	"github.com/shardwarden/shardwarden/internal/rig"
 	"github.com/shardwarden/shardwarden/registry"
 )
 
@@ -19,8 +17,8 @@ const (
 	// A stay calls once a frame, and more often while it arrives, when a fault in the
 	// hand-over would show.
 	frame, arrivingFrame = 33 * time.Millisecond, 5 * time.Millisecond
-	// logoutWatch is how long to look for a logout to be carried out.
-	logoutWatch = 500 * time.Millisecond
+	// logoutWatch is how long to look for a logout to be carried out. The judge gives it a second.
+	logoutWatch = 1200 * time.Millisecond
 )
 
 // A stay plays one stay of a fighter, in a goroutine of its own, since its shard may freeze.
@@ -121,21 +119,20 @@ func (st *stay) leave(ctx context.Context, logout bool) {
 		return
 	}
 	st.log.Logout = &history.Logout{Start: start}
-	ctx, cancel := context.WithTimeout(ctx, logoutWatch)
-	defer cancel()
-	if err == nil && st.awaitOffline(ctx) == nil {
-		st.log.Logout.Seen = st.now()
+	if err == nil {
+		st.log.Logout.Seen = st.awaitOffline(ctx)
 	}
 }
 
-func (st *stay) awaitOffline(ctx context.Context) error {
-	return rig.Until(ctx, func() error {
+// awaitOffline returns when a node said that the player was offline, or zero if none did in time.
+func (st *stay) awaitOffline(ctx context.Context) time.Duration {
+	for deadline := st.now() + logoutWatch; st.now() < deadline && pause(ctx, frame); {
 		player, err := st.findPlayer(ctx, st.key.Identity)
-		if err == nil && player.GetState() != "offline" {
-			return errors.New("the player is still there")
+		if err == nil && player.GetState() == "offline" {
+			return st.now()
 		}
-		return err
-	})
+	}
+	return 0
 }
 
 // findPlayer asks any node where a player is.

@@ -117,7 +117,7 @@ func (t *trial) clearingsOf(rule Rule) []clearing {
 	}
 	for _, stay := range t.Stays {
 		if t.surelyLogsOut(stay) {
-			clearings = append(clearings, clearing{Span{stay.Logout.Start, stay.Logout.Seen + refusalMemory}, "logout"})
+			clearings = append(clearings, clearing{Span{stay.Logout.Start, t.loggedOutBy(stay) + refusalMemory}, "logout"})
 		}
 	}
 	return clearings
@@ -126,12 +126,19 @@ func (t *trial) clearingsOf(rule Rule) []clearing {
 // surelyLogsOut reports whether the stay was the current one at its logout, with
 // nothing owed to it, and no later stay began until the logout was carried out.
 func (t *trial) surelyLogsOut(stay *Stay) bool {
-	if stay.Logout == nil || stay.Logout.Seen == 0 || stay.Answered == 0 || stay.Missed {
+	if stay.Logout == nil || stay.Answered == 0 || stay.Missed || t.clearedWithShard(stay) {
 		return false
 	}
 	return !slices.ContainsFunc(t.Stays, func(other *Stay) bool {
-		return other != stay && !t.before(other, stay) && other.Start < stay.Logout.Seen
+		return other != stay && !t.before(other, stay) && other.Start < t.loggedOutBy(stay)
 	})
+}
+
+func (t *trial) loggedOutBy(stay *Stay) time.Duration {
+	if stay.Logout.Seen > 0 {
+		return stay.Logout.Seen
+	}
+	return t.arrivesBy(stay.Shard, stay.End)
 }
 
 // mayBeUndone reports whether Redis may have lost the clearing, or had forgotten a

@@ -100,8 +100,8 @@ func cutOff(shard string, start, end int) []Fault {
 	return []Fault{{Span: ms(start, end), Shard: shard}}
 }
 
-func killed(shard string, start, end int) []Fault {
-	return []Fault{{Span: ms(start, end), Shard: shard, Kills: true, ClearsShard: true}}
+func killed(shard string, when int) []Fault {
+	return []Fault{{Span: ms(when, when+800), Shard: shard, Kills: true, ClearsShard: true}}
 }
 
 func lostData(start, end int) []Fault {
@@ -133,9 +133,9 @@ func TestJudgeOfEarlyAccepts(t *testing.T) {
 		"after a lift":                        {stays: stays(twice), lifts: []Lift{{ms(60, 61), potion}}, excused: early},
 		"after a lift that was on its way":    {stays: stays(twice), lifts: []Lift{{Span: ms(40, 41)}}, excused: early},
 		"after a lift of another RPC":         {stays: stays(twice), lifts: []Lift{{ms(60, 61), shot}}, broken: early},
-		"after the shard died":                {stays: stays(first(), second), faults: killed("a", 90, 900), excused: early},
-		"after another shard died":            {stays: stays(first(), second), faults: killed("c", 90, 900), broken: early},
-		"after the shard died, without them":  {stays: stays(first(), local("c", 200, 2900), second), faults: killed("a", 500, 900), broken: early},
+		"after the shard died":                {stays: stays(first(), second), faults: killed("a", 90), excused: early},
+		"after another shard died":            {stays: stays(first(), second), faults: killed("c", 90), broken: early},
+		"after the shard died, without them":  {stays: stays(first(), local("c", 200, 2900), second), faults: killed("a", 500), broken: early},
 		"after Redis lost data":               {stays: stays(first(), second), faults: lostData(500, 900), excused: early},
 		"within a stay, when Redis lost data": {stays: stays(twice), faults: lostData(500, 900), broken: early},
 		"after a cut, with no word of a miss": {stays: stays(first(), second), faults: cutOff("a", 90, 4000), broken: early},
@@ -189,6 +189,8 @@ func TestJudgeOfRevivals(t *testing.T) {
 	revived := only(NothingRevived)
 	drinker := func() *Stay { return local("a", 0, 100, accepted(potion, 50)) }
 	later := local("b", 200, 3000, limited(potion, 2000))
+	unseen := drinker()
+	unseen.Logout = &Logout{Start: at(99)}
 	lift := []Lift{{ms(60, 61), potion}}
 	judgeCases(t, map[string]stayCase{
 		"after a lift":                       {stays: stays(drinker(), later), lifts: lift, broken: revived},
@@ -197,6 +199,7 @@ func TestJudgeOfRevivals(t *testing.T) {
 		"for a call after the lift":          {stays: stays(drinker(), later), lifts: []Lift{{ms(20, 21), potion}}},
 		"after a lift that Redis lost":       {stays: stays(drinker(), local("b", 200, 3000, limited(potion, 2900))), lifts: lift, faults: lostData(1500, 1600), excused: revived},
 		"after a logout":                     {stays: stays(drinker().loggedOut(), later), broken: revived},
+		"after a logout that never showed":   {stays: stays(unseen, local("b", 1300, 3000, limited(potion, 2000))), broken: revived},
 		"after a logout that was overtaken":  {stays: stays(drinker().loggedOut(), local("b", 101, 3000, limited(potion, 2000)))},
 		"after the logout of the older stay": {stays: stays(local("a", 0, 300, accepted(potion, 50)).loggedOut(), later)},
 	})
@@ -214,8 +217,8 @@ func TestJudgeOfHandoversAndDegradedVerdicts(t *testing.T) {
 		"missed while Redis is down":          {stays: move, faults: []Fault{{Span: ms(2900, 4100), StoreDown: true}}, excused: missed},
 		"missed while the machine stalls":     {stays: move, stalls: []Span{ms(3000, 3900)}, excused: missed},
 		"missed when nothing could be owed":   {stays: stays(stored("a", 0, 5000), move[1]), faults: cutOff("a", 2900, 4100), broken: missed},
-		"missed again for a dead shard":       {stays: stays(local("a", 0, 100), local("b", 9000, 11000).missed()), faults: killed("a", 90, 900), excused: missed},
-		"missed after that debt was forgiven": {stays: stays(local("a", 0, 100), local("b", 12000, 14000).missed()), faults: killed("a", 90, 900), broken: missed},
+		"missed again for a dead shard":       {stays: stays(local("a", 0, 100), local("b", 9000, 11000).missed()), faults: killed("a", 90), excused: missed},
+		"missed after that debt was forgiven": {stays: stays(local("a", 0, 100), local("b", 12000, 14000).missed()), faults: killed("a", 90), broken: missed},
 
 		"degraded without a fault":            {stays: stays(local("a", 0, 100, degraded(shot, 50))), broken: only(NotDegraded)},
 		"degraded while another shard is cut": {stays: stays(local("a", 0, 100, degraded(shot, 50))), faults: cutOff("b", 0, 900), broken: only(NotDegraded)},
