@@ -36,9 +36,9 @@ type joining struct {
 	// parked says that it is in no queue, and waits for unpark.
 	parked bool
 
-	// sent and lifts are as of the latest try.
-	sent  bool
-	lifts int
+	// sent and lastLift are as of the latest try.
+	sent     bool
+	lastLift int64
 	// outdated says that the store has lost data since a try left. A resume must follow.
 	outdated bool
 }
@@ -62,7 +62,7 @@ func (j *joining) request() *api.ConnectRequest {
 		return nil
 	}
 	j.sent = true
-	j.lifts = p.lifts
+	j.lastLift = p.lastLift
 	request := &api.ConnectRequest{
 		Identity: p.identity, Connection: p.connection, Mission: s.mission, RequestId: j.requestID, Local: true,
 		FreshClient: j.options.FreshClient, Claim: j.options.Claim, Aliases: j.options.Aliases,
@@ -103,7 +103,7 @@ func (j *joining) failed(err *api.Error) (again bool) {
 	if p.joining != j {
 		return false
 	}
-	if p.arrival == nil {
+	if !p.isAnswered() {
 		p.err = err
 	}
 	return true
@@ -136,7 +136,7 @@ func (j *joining) answered(reply *api.ConnectResponse) {
 func (p *Player) hasArrived() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.arrival != nil
+	return p.isAnswered()
 }
 
 // apply gives the stay its answer, and reports false if it is of no use.
@@ -147,19 +147,19 @@ func (j *joining) apply(reply *api.ConnectResponse) bool {
 	if p.joining != j { // the stay has ended, or goes on under another connection
 		return false
 	}
-	if p.lifts != j.lifts { // the reply may list what has been lifted since
+	if p.lastLift != j.lastLift { // the reply may list what has been lifted since
 		p.client.batcher.add(j)
 		return false
 	}
-	if Outcome(reply.GetOutcome()) == Stale && j.resume && p.arrival == nil && !j.yielded {
+	if Outcome(reply.GetOutcome()) == Stale && j.resume && !p.isAnswered() && !j.yielded {
 		// An older stay's connect may have reached the store late, and so seem newer.
 		j.yielded = true
 		j.requestID = p.client.newID()
 		p.client.batcher.addAfter(lastAskPause, j)
 		return false
 	}
-	if p.arrival == nil {
-		p.arrival = new(arrivalOf(Stay{}, reply))
+	if !p.isAnswered() {
+		p.arrival = storeArrival(arrivalOf(Stay{}, reply))
 		p.err = nil
 	}
 	if Outcome(reply.GetOutcome()) == Stale {

@@ -1,8 +1,10 @@
 package client
 
 import (
+	"strings"
 	"sync"
 	"time"
+	"unique"
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/intervals"
@@ -32,16 +34,18 @@ type Player struct {
 	confirmed bool
 	// writeQueued says that a write of its intervals waits for a batch.
 	writeQueued bool
+	// A check touches little else than the fields up to here, and the start of the table.
+	// Among many players, its time is mostly that of fetching them from memory.
+	refused refusalCount
+	table   intervals.Table
 
+	// firstRefusal gives the message of those in refused.
+	firstRefusal             Verdict
 	refusedLink, changedLink listLink
-	table                    intervals.Table
-	refused                  refusalRow
 
 	connection string
-	// lastLift is the number of the latest lift that was applied to the table, and lifts
-	// counts them.
+	// lastLift is the number of the latest lift that was applied to the table.
 	lastLift int64
-	lifts    int
 	// replaced is the connection of the stay on this shard whose table this one took
 	// over, if any. A lift that names it still applies.
 	replaced string
@@ -50,14 +54,44 @@ type Player struct {
 	// joinedAt is on the process's clock.
 	joinedAt time.Duration
 
-	ready   chan struct{}
-	arrival *Arrival
+	ready chan struct{}
+	// arrival is the zero value until the connect is answered.
+	arrival unique.Handle[storedArrival]
 	// err is why there is no arrival.
 	err error
 
 	// store and lanes are nil unless calls have gone to the store lately.
 	store map[intervals.Key]*storeKey
 	lanes map[int32]*lane
+}
+
+// A storedArrival is the answer to a connect, in a form that players can share: most
+// get the same.
+type storedArrival struct {
+	outcome  Outcome
+	handover Handover
+	// send joins the modules with sendSeparator.
+	send string
+}
+
+// sendSeparator is in no UTF-8 text.
+const sendSeparator = "\xff"
+
+func storeArrival(arrival Arrival) unique.Handle[storedArrival] {
+	return unique.Make(storedArrival{arrival.Outcome, arrival.Handover, strings.Join(arrival.Send, sendSeparator)})
+}
+
+func (a storedArrival) of(stay Stay) Arrival {
+	arrival := Arrival{Stay: stay, Outcome: a.outcome, Handover: a.handover}
+	if a.send != "" {
+		arrival.Send = strings.Split(a.send, sendSeparator)
+	}
+	return arrival
+}
+
+// isAnswered needs the lock.
+func (p *Player) isAnswered() bool {
+	return p.arrival != unique.Handle[storedArrival]{}
 }
 
 // Stay returns the player's identity and connection, as marks and messages take them.
@@ -87,10 +121,8 @@ func (p *Player) Arrival() (Arrival, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
-	case p.arrival != nil:
-		arrival := *p.arrival
-		arrival.Stay = p.stay()
-		return arrival, nil
+	case p.isAnswered():
+		return p.arrival.Value().of(p.stay()), nil
 	case p.err != nil:
 		return Arrival{Stay: p.stay()}, p.err
 	case p.phase == ended:

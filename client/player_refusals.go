@@ -12,12 +12,22 @@ import (
 // overflowRows is as many as one report has players.
 const overflowRows = playersPerReport
 
-// A refusalRow counts refusals of one player with the same RPC and reason, and keeps
-// the first for its message.
+// A refusalCount counts refusals of one player with the same RPC and reason.
+type refusalCount struct {
+	reason   registry.Reason
+	count    int
+	rpcID    int32
+	shadowed bool
+}
+
+// A refusalRow also has the first of them, for its message.
 type refusalRow struct {
-	count int
-	rpcID int32
+	refusalCount
 	first Verdict
+}
+
+func countOne(rpcID int32, verdict *Verdict) refusalCount {
+	return refusalCount{reason: verdict.ruling.Reason, count: 1, rpcID: rpcID, shadowed: verdict.Shadowed}
 }
 
 // localRefusals holds the refusals of joined players until collectRefusals logs and
@@ -56,11 +66,10 @@ func (p *Player) countRefusal(rpcID int32, verdict *Verdict) {
 	row := &p.refused
 	switch {
 	case row.count == 0:
-		row.count = 1
-		row.rpcID = rpcID
-		row.first = *verdict
+		*row = countOne(rpcID, verdict)
+		p.firstRefusal = *verdict
 		p.client.localRefusals.players.add(p, &p.refusedLink)
-	case row.rpcID == rpcID && row.first.ruling.Reason == verdict.ruling.Reason && row.first.Shadowed == verdict.Shadowed:
+	case row.rpcID == rpcID && row.reason == verdict.ruling.Reason && row.shadowed == verdict.Shadowed:
 		row.count++
 	default:
 		p.countOverflow(rpcID, verdict)
@@ -91,7 +100,7 @@ func (l *localRefusals) add(key overflowKey, verdict *Verdict) bool {
 		return false
 	}
 	l.positions[key] = len(l.overflow)
-	l.overflow = append(l.overflow, overflowRow{key.player, refusalRow{1, key.verdict.RPCID, *verdict}})
+	l.overflow = append(l.overflow, overflowRow{key.player, refusalRow{countOne(key.verdict.RPCID, verdict), *verdict}})
 	return true
 }
 
@@ -112,8 +121,9 @@ func (c *Client) collectRefusals() {
 	defer l.collecting.Unlock()
 	l.players.drain(func(p *Player) {
 		p.mu.Lock()
-		row := p.refused
-		p.refused = refusalRow{}
+		row := refusalRow{p.refused, p.firstRefusal}
+		p.refused = refusalCount{}
+		p.firstRefusal = Verdict{}
 		p.mu.Unlock()
 		c.recordRow(p.identity, &row)
 	})
@@ -126,7 +136,7 @@ func (c *Client) recordRow(identity string, row *refusalRow) {
 	if row.count == 0 {
 		return
 	}
-	alike := tally.Verdict{RPCID: row.rpcID, Reason: string(row.first.ruling.Reason), Shadow: row.first.Shadowed}
+	alike := tally.Verdict{RPCID: row.rpcID, Reason: string(row.reason), Shadow: row.shadowed}
 	c.reporter.tally.Refuse("", identity, alike, int64(row.count), func() string { return row.first.Message() })
 	entry := &refusals.Entry{Reason: alike.Reason, Shard: c.config.Shard, Identity: identity, RPCID: alike.RPCID, Shadow: alike.Shadow}
 	if turn, ok := c.refusals.Admit(entry); ok {

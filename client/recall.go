@@ -95,7 +95,6 @@ func (c *Client) heardLift(lift *api.Lift) {
 		return
 	}
 	p.lastLift = lift.GetNumber()
-	p.lifts++
 	p.table.Lift(lift.GetRpcId(), lift.GetTargetId())
 	p.forgetRefusals()
 }

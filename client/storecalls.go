@@ -36,9 +36,9 @@ type storeTicket struct {
 	unknown bool
 	key     intervals.Key
 	// state is nil if the key is not tracked.
-	state *storeKey
-	sent  time.Time
-	lifts int
+	state    *storeKey
+	sent     time.Time
+	lastLift int64
 }
 
 // check is Client.Check for a joined player.
@@ -52,10 +52,10 @@ func (p *Player) check(ctx context.Context, call *registry.Call, verdict *Verdic
 
 // prepare fills in verdict, or returns a ticket with which to ask the store.
 func (p *Player) prepare(call *registry.Call, verdict *Verdict) (_ storeTicket, mustAsk bool) {
+	def, needsNode := p.judge(call, verdict)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	def, decided := p.decide(call, verdict)
-	if decided {
+	if p.decide(def, needsNode, call, verdict) {
 		return storeTicket{}, false
 	}
 	return p.ticketFor(def, call, verdict)
@@ -63,7 +63,7 @@ func (p *Player) prepare(call *registry.Call, verdict *Verdict) (_ storeTicket, 
 
 // ticketFor is prepare for a call that decide has left open. It needs the lock.
 func (p *Player) ticketFor(def *registry.Definition, call *registry.Call, verdict *Verdict) (_ storeTicket, mustAsk bool) {
-	ticket := storeTicket{player: p, unknown: def == nil, sent: time.Now(), lifts: p.lifts}
+	ticket := storeTicket{player: p, unknown: def == nil, sent: time.Now(), lastLift: p.lastLift}
 	if def == nil {
 		return ticket, true
 	}
@@ -126,7 +126,7 @@ func (t *storeTicket) answered(verdict *Verdict) {
 	defer p.mu.Unlock()
 	t.state.underWay--
 	enforced := verdict.Enforced()
-	if enforced.Reason == registry.RateLimited && t.lifts == p.lifts {
+	if enforced.Reason == registry.RateLimited && t.lastLift == p.lastLift {
 		// The store judged the call after it was sent, and rounded the time up. So
 		// refuseUntil is never late.
 		now := time.Now()

@@ -58,9 +58,10 @@ func (p *Player) Submit(call *registry.Call, callback func(Verdict)) {
 
 // submit fills in verdict, or queues the callback. With a ticket, the store must be asked.
 func (p *Player) submit(call *registry.Call, callback func(Verdict), verdict *Verdict) (*submission, *storeTicket) {
+	def, needsNode := p.judge(call, verdict)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	def, decided := p.decide(call, verdict)
+	decided := p.decide(def, needsNode, call, verdict)
 	if decided && p.lanes == nil {
 		return nil, nil
 	}

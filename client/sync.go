@@ -209,5 +209,5 @@ func (l *syncLoop) beginResume(checkpoint string) {
 func (p *Player) isResuming() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.joining != nil && p.arrival != nil
+	return p.joining != nil && p.isAnswered()
 }

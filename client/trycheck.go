@@ -25,31 +25,37 @@ const arrivingRetry = 50 * time.Millisecond
 // has ended, every call is [registry.NotHolder]. An id that the client's copy of the
 // registry lacks is [registry.Unregistered].
 func (p *Player) TryCheck(call *registry.Call) (verdict Verdict, decided bool) {
+	def, needsNode := p.judge(call, &verdict)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	_, decided = p.decide(call, &verdict)
+	decided = p.decide(def, needsNode, call, &verdict)
 	return verdict, decided
 }
 
-// decide fills in verdict, which must be zero, and counts it. It needs the lock.
-func (p *Player) decide(call *registry.Call, verdict *Verdict) (def *registry.Definition, decided bool) {
+// judge runs the stateless rules, and leaves their ruling in verdict. needsNode says that
+// the definition has rules from a later version.
+func (p *Player) judge(call *registry.Call, verdict *Verdict) (def *registry.Definition, needsNode bool) {
 	def, registered := p.client.mirror.view.Load().definitions.Get(call.RPCID)
-	if p.phase >= ended || (call.Sender.Identity != p.identity && call.Sender.Identity != "") {
-		p.refuseStranger(call, verdict)
-		return def, true
-	}
-	if def == nil && registered {
-		return nil, false
-	}
-	ruling := registry.Judge(def, call)
+	verdict.ruling = registry.Judge(def, call)
+	return def, registered && def == nil
+}
+
+// decide completes the verdict that judge began, and counts it. It needs the lock.
+func (p *Player) decide(def *registry.Definition, needsNode bool, call *registry.Call, verdict *Verdict) (decided bool) {
 	switch {
-	case ruling.Reason != "":
-		verdict.ruling = ruling
-		p.refuse(def, call.RPCID, ruling.Reason, verdict)
+	case p.phase >= ended || (call.Sender.Identity != p.identity && call.Sender.Identity != ""):
+		*verdict = Verdict{}
+		p.refuseStranger(call, verdict)
+	case needsNode:
+		*verdict = Verdict{}
+		return false
+	case verdict.ruling.Reason != "":
+		p.refuse(def, call.RPCID, verdict.ruling.Reason, verdict)
 	case def.MinIntervalMS == 0:
 		p.accept(def, verdict)
 	case def.ClusterDecides():
-		return def, false
+		*verdict = Verdict{}
+		return false
 	case p.phase == arriving:
 		verdict.RetryAfter = arrivingRetry
 		verdict.local = localFacts{player: p, def: def}
@@ -57,7 +63,7 @@ func (p *Player) decide(call *registry.Call, verdict *Verdict) (def *registry.De
 	default:
 		p.applyRate(def, call, verdict)
 	}
-	return def, true
+	return true
 }
 
 // refuseStranger refuses a call that is not this stay's to judge.
@@ -109,6 +115,7 @@ func setKey(key *intervals.Key, def *registry.Definition, call *registry.Call) {
 }
 
 func (p *Player) accept(def *registry.Definition, verdict *Verdict) {
+	verdict.ruling = registry.Ruling{}
 	verdict.Accepted = true
 	verdict.Degraded = def.MinIntervalMS != 0 && (!p.confirmed || p.client.degraded.Load())
 	p.client.reporter.tally.Count(tally.Verdict{RPCID: def.ID}, 1)
