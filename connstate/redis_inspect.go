@@ -23,7 +23,7 @@ func (r *redisBackend) inspect(ctx context.Context, identity string) (Player, er
 		return Player{}, err
 	}
 	numbers, names := listAt(reply, 0), listAt(reply, 1)
-	intervals, err := readIntervals(listAt(reply, 3))
+	intervals, err := ratestore.ReadIntervals(textAt(reply, 3))
 	return Player{
 		Presence: presences[itemAt[int64](numbers, 0)], HeldFor: durationAt(numbers, 1), Local: flagAt(numbers, 2),
 		Holder: textAt(names, 0), Connection: textAt(names, 1), Mission: textAt(names, 2),

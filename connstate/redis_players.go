@@ -69,7 +69,7 @@ func readArrival(identity string, reply []any) (arrival Arrival, owing []Stay, e
 	for i := 0; i < len(debts); i += 2 {
 		owing = append(owing, Stay{Shard: textAt(debts, i), Identity: identity, Connection: textAt(debts, i+1)})
 	}
-	arrival.Intervals, err = readIntervals(listAt(reply, intervalsAt))
+	arrival.Intervals, err = ratestore.ReadIntervals(textAt(reply, intervalsAt))
 	return arrival, owing, err
 }
 

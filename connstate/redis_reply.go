@@ -3,8 +3,6 @@ package connstate
 import (
 	"errors"
 	"time"
-
-	"github.com/shardwarden/shardwarden/ratestore"
 )
 
 var errBadReply = errors.New("the reply of a script cannot be read")
@@ -34,16 +32,4 @@ func texts(list []any) (all []string) {
 		all = append(all, textAt(list, i))
 	}
 	return all
-}
-
-// readIntervals reads what list_intervals in lua/stays.lua wrote.
-func readIntervals(list []any) (intervals []ratestore.OpenInterval, _ error) {
-	for i := 0; i < len(list); i += 3 {
-		key, ok := ratestore.ParseKey(textAt(list, i))
-		if !ok {
-			return nil, errBadReply
-		}
-		intervals = append(intervals, ratestore.OpenInterval{Key: key, Left: durationAt(list, i+1), SurvivesDisconnect: flagAt(list, i+2)})
-	}
-	return intervals, nil
 }

@@ -138,11 +138,11 @@ function steps.connect(p, receipt, shard, connection, mission, fresh_client, res
   if reply[1] == 'stale' or reply[1] == 'too_many_marks' then return {reply} end
   if not is_current(p, shard, connection) then
     -- A local stay that has been displaced since must not begin to decide.
-    return request.is_local and {{'stale', ''}} or {reply, 1, 'none', 0, {}, {}}
+    return request.is_local and {{'stale', ''}} or {reply, 1, 'none', 0, {}, ''}
   end
 
   local handover, left, owing = handover_of(p)
-  local open = request.is_local and handover ~= 'pending' and list_intervals(p, {}) or {}
+  local open = request.is_local and handover ~= 'pending' and list_intervals(p) or ''
   if request.is_local and intervals ~= '' then
     take_intervals(p, shard, connection, intervals, last_lift)
     save(p)

@@ -14,8 +14,10 @@ local function remember_ended(p, shard, connection)
   if not connection or connection == '' then return end
   local key, member = ended_entry(p, shard, connection)
   redis.call('ZADD', key, now + REMEMBER_END, member)
-  redis.call('ZREMRANGEBYSCORE', key, '-inf', now)
-  redis.call('ZREMRANGEBYRANK', key, 0, -MAX_ENDED - 1)
+  -- Readers check the score, so the expired need only go now and then.
+  local count = redis.call('ZCARD', key)
+  if count % 16 == 0 then redis.call('ZREMRANGEBYSCORE', key, '-inf', now) end
+  if count > MAX_ENDED then redis.call('ZREMRANGEBYRANK', key, 0, -MAX_ENDED - 1) end
   redis.call('PEXPIRE', key, ms_until(now + REMEMBER_END))
 end
 

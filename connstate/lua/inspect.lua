@@ -17,7 +17,7 @@ local function inspect()
   local numbers = {p.phase, now - p.since, p.is_local and p.phase == CONNECTED and 1 or 0}
   local names = {p.holder, stay[1] or '', stay[2] or ''}
   if p.late then numbers[1], names[1] = VACANT, '' end
-  return {numbers, names, marked_modules(), list_intervals(p, {})}
+  return {numbers, names, marked_modules(), list_intervals(p)}
 end
 
 -- Returns how many open intervals it lifted. rpc_id is '' for all.

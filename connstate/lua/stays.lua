@@ -98,17 +98,3 @@ local function take_intervals(p, shard, connection, packed, last_lift)
   end
 end
 
--- Adds each open interval to a reply: its key, the microseconds left, and 1 if it
--- survives a disconnect or else 0.
-local function list_intervals(p, reply)
-  for _, entry in ipairs(all_entries(p)) do
-    local closes, _, _, flags = read(ENTRY_HEAD, entry)
-    if now < closes then
-      reply[#reply + 1] = key_of(entry)
-      reply[#reply + 1] = closes - now
-      reply[#reply + 1] = flags % 2
-    end
-  end
-  return reply
-end
-

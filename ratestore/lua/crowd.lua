@@ -34,11 +34,12 @@ end
 
 -- Reads what record holds from position at on.
 local function read_intervals(t, record, at, crowded)
-  t.crowded, t.entries = crowded, crowded and '' or without_spent(record, at)
+  t.crowded = crowded
   if crowded then
+    t.entries = ''
     t.latest, t.until_sweep = read('>dI4', record, at)
   else
-    t.latest = latest_of(split(t.entries))
+    t.entries, t.latest = without_spent(record, at)
   end
 end
 
@@ -135,9 +136,10 @@ local function try_interval(t, key, ...)
   return refusal, true
 end
 
--- Returns a list of all entries, the closed ones too.
-local function all_entries(t)
-  return t.crowded and redis.call('HVALS', sibling(t.key, 'c:')) or split(t.entries)
+-- Returns the time and all entries, the closed ones too, for ReadIntervals.
+local function list_intervals(t)
+  local entries = t.crowded and table.concat(redis.call('HVALS', sibling(t.key, 'c:'))) or t.entries
+  return pack('>d', now) .. entries
 end
 
 -- Drops all warning state, and every interval that does not survive a disconnect.

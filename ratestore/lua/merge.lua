@@ -6,8 +6,9 @@ local NO_OPENER = '\0\0\0\0\0\0\0\0'
 local function merge_interval(t, key, left, slack)
   local old, before, after = find_entry(t, key)
   local closes, flags = now + left, 0
-  if is_open(old) then
-    local old_closes, _, _, old_flags = read(ENTRY_HEAD, old)
+  local old_closes, old_flags = 0, 0
+  if old then old_closes, old_flags = read('>dxxxxxxxxxxxxB', old) end
+  if now < old_closes then
     if old_closes >= closes then return end
     flags = old_flags % 2
   elseif left == 0 or (t.crowded and is_full(t)) then

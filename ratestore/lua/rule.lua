@@ -18,9 +18,10 @@ local WARN_EVERY, KEEP_COUNT = 5000000, 30000000
 local LIMITED, TOO_MANY, ACCEPTED_BLIND, ACCEPTED_FOREIGN = 2, 3, 4, 5
 local pack, read = struct.pack, struct.unpack
 
--- Returns the entries from position at on, but for those that nothing needs.
+-- Returns the entries from position at on, but for those that nothing needs, and the
+-- time at which the last of them closes.
 local function without_spent(entries, at)
-  local kept, kept_from, size = '', at, #entries
+  local kept, kept_from, size, latest = '', at, #entries, 0
   while at < size do
     local closes, quiet_until, held, flags, key_bytes, after = read('>ddI4BxxxxxxxxH', entries, at)
     after = after + key_bytes
@@ -29,10 +30,12 @@ local function without_spent(entries, at)
     if since >= closes and since >= quiet_until then
       if kept_from < at then kept = kept .. entries:sub(kept_from, at - 1) end
       kept_from = after
+    elseif closes > latest then
+      latest = closes
     end
     at = after
   end
-  return kept .. entries:sub(kept_from)
+  return kept .. entries:sub(kept_from), latest
 end
 
 -- Judges an attempt whose key has the entry at position at. Returns the refusal or
