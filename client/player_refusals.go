@@ -78,7 +78,7 @@ func (p *Player) countRefusal(rpcID int32, verdict *Verdict) {
 
 func (p *Player) countOverflow(rpcID int32, verdict *Verdict) {
 	c := p.client
-	if verdict.ruling.Reason == registry.Unregistered || verdict.ruling.Reason == registry.NotHolder {
+	if c.mirror.definition(rpcID) == nil {
 		rpcID = 0 // a player can make up any number of ids
 	}
 	alike := tally.Verdict{RPCID: rpcID, Reason: string(verdict.ruling.Reason), Shadow: verdict.Shadowed}

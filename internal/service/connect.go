@@ -79,8 +79,8 @@ func checkLocalFields(request *api.ConnectRequest) error {
 	switch {
 	case request.GetLocal() && request.GetConnection() == "":
 		return api.Errorf(api.CodeInvalidArgument, "local needs a connection, by which the stay is recalled")
-	case !request.GetLocal() && len(request.GetIntervals()) > 0:
-		return api.Errorf(api.CodeInvalidArgument, "intervals needs local")
+	case len(request.GetIntervals()) > 0 && (!request.GetLocal() || !request.GetResume()):
+		return api.Errorf(api.CodeInvalidArgument, "intervals needs local and resume")
 	case request.GetAgeMs() < 0:
 		return api.Errorf(api.CodeInvalidArgument, "age_ms must not be negative, and is %d", request.GetAgeMs())
 	default:

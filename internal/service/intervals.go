@@ -15,8 +15,9 @@ import (
 const (
 	// localFormat is the first stored format whose nodes know local stays.
 	localFormat = 2
-	// maxLeftMS is above the longest interval with the largest burst.
-	maxLeftMS = 1024 * math.MaxInt32
+	// longestInterval is the limit of min_interval_ms. A rule may have been that long when
+	// an interval opened, whatever it is now.
+	longestInterval = math.MaxInt32 * time.Millisecond
 )
 
 // requireLocalFormat fails while some member would misread the records of local stays.
@@ -49,16 +50,17 @@ func (s *Service) carried(request carrier) (connstate.Carried, error) {
 	}
 	view := s.Cluster.State().Registry
 	for i, wire := range request.GetIntervals() {
-		if err := checkInterval(wire); err != nil {
+		var rule ratestore.Attempt
+		def := view.Definition(wire.GetRpcId())
+		if def != nil {
+			applyRule(&rule, def)
+		}
+		if err := checkInterval(wire, longestInterval+rule.Slack()); err != nil {
 			failure := api.AsError(err)
 			return carried, api.Errorf(failure.GetCode(), "intervals[%d]: %s", i, failure.GetMessage())
 		}
-		var rule ratestore.Attempt
-		if def := view.Definition(wire.GetRpcId()); def != nil {
-			if def.ClusterDecides() {
-				continue
-			}
-			applyRule(&rule, def)
+		if def != nil && def.ClusterDecides() {
+			continue
 		}
 		carried.Intervals = append(carried.Intervals, ratestore.Carried{
 			Key:   ratestore.Key{RPCID: wire.GetRpcId(), Target: wire.GetTargetId(), Method: wire.GetMethod(), Shard: wire.GetShard()},
@@ -69,12 +71,12 @@ func (s *Service) carried(request carrier) (connstate.Carried, error) {
 	return carried, nil
 }
 
-func checkInterval(wire *api.OpenInterval) error {
+func checkInterval(wire *api.OpenInterval, longest time.Duration) error {
 	if wire.GetRpcId() == 0 {
 		return api.Errorf(api.CodeInvalidArgument, "rpc_id is required")
 	}
-	if wire.GetLeftMs() > maxLeftMS {
-		return api.Errorf(api.CodeInvalidArgument, "left_ms is %d, which is longer than any interval", wire.GetLeftMs())
+	if wire.GetLeftMs() > longest.Milliseconds() {
+		return api.Errorf(api.CodeInvalidArgument, "left_ms is %d, which is longer than any interval; it is the time left, not a deadline", wire.GetLeftMs())
 	}
 	return cmp.Or(
 		registry.CheckText("target_id", wire.GetTargetId()),
