@@ -30,6 +30,7 @@ var closedChannel = func() chan struct{} {
 // and every call is [registry.InvalidCall].
 func (c *Client) Join(identity string, options ConnectOptions) *Player {
 	p := &Player{client: c, identity: identity, connection: cmp.Or(options.Connection, c.newID()), ready: closedChannel}
+	p.identityHash = hashIdentity(identity)
 	p.joinedAt = time.Since(c.started)
 	s := &c.session
 	s.mu.Lock()

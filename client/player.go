@@ -24,21 +24,26 @@ const (
 // Player is a local stay: one visit of a player to this shard, during which the shard
 // decides their intervals. Get one from [Client.Join]. It is safe for concurrent use.
 type Player struct {
-	client   *Client
-	identity string
+	// Among many players, most of a check's time goes to fetching the player from memory.
+	// So all that it reads comes first, up to the start of the table.
 
-	// mu guards the rest. Take the session's lock first if both are needed.
+	// mu guards all but identityHash, joinedAt, client and identity, which never change.
+	// Take the session's lock first if both are needed.
 	mu    sync.Mutex
 	phase phase
 	// confirmed says that the store knows of this stay.
 	confirmed bool
 	// writeQueued says that a write of its intervals waits for a batch.
 	writeQueued bool
-	// A check touches little else than the fields up to here, and the start of the table.
-	// Among many players, its time is mostly that of fetching them from memory.
-	refused refusalCount
-	table   intervals.Table
+	// identityHash tells a call of another player without a fetch of identity's text.
+	identityHash uint32
+	refused      refusalCount
+	// joinedAt is on the process's clock.
+	joinedAt time.Duration
+	client   *Client
+	table    intervals.Table
 
+	identity string
 	// firstRefusal gives the message of those in refused.
 	firstRefusal             Verdict
 	refusedLink, changedLink listLink
@@ -51,8 +56,6 @@ type Player struct {
 	replaced string
 	// joining is the connect that has not been answered yet, or nil.
 	joining *joining
-	// joinedAt is on the process's clock.
-	joinedAt time.Duration
 
 	ready chan struct{}
 	// arrival is the zero value until the connect is answered.

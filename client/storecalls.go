@@ -52,13 +52,13 @@ func (p *Player) check(ctx context.Context, call *registry.Call, verdict *Verdic
 
 // prepare fills in verdict, or returns a ticket with which to ask the store.
 func (p *Player) prepare(call *registry.Call, verdict *Verdict) (_ storeTicket, mustAsk bool) {
-	def, needsNode := p.judge(call, verdict)
+	rules := p.judge(call, verdict)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.decide(def, needsNode, call, verdict) {
+	if p.decide(rules, call, verdict) {
 		return storeTicket{}, false
 	}
-	return p.ticketFor(def, call, verdict)
+	return p.ticketFor(rules.def, call, verdict)
 }
 
 // ticketFor is prepare for a call that decide has left open. It needs the lock.

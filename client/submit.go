@@ -58,10 +58,10 @@ func (p *Player) Submit(call *registry.Call, callback func(Verdict)) {
 
 // submit fills in verdict, or queues the callback. With a ticket, the store must be asked.
 func (p *Player) submit(call *registry.Call, callback func(Verdict), verdict *Verdict) (*submission, *storeTicket) {
-	def, needsNode := p.judge(call, verdict)
+	rules := p.judge(call, verdict)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	decided := p.decide(def, needsNode, call, verdict)
+	decided := p.decide(rules, call, verdict)
 	if decided && p.lanes == nil {
 		return nil, nil
 	}
@@ -69,13 +69,13 @@ func (p *Player) submit(call *registry.Call, callback func(Verdict), verdict *Ve
 	laneHasRoom := l == nil || l.due < maxPerLane
 	submitted := p.client.pump.submitted.Load()
 	if !decided {
-		ticket, mustAsk := p.ticketFor(def, call, verdict)
+		ticket, mustAsk := p.ticketFor(rules.def, call, verdict)
 		if mustAsk && laneHasRoom && submitted < maxSubmitted {
 			return p.queue(call.RPCID, callback), new(ticket)
 		}
 		if mustAsk {
 			ticket.release()
-			p.refuseForRoom(def, call.RPCID, verdict)
+			p.refuseForRoom(rules.def, call.RPCID, verdict)
 		}
 	}
 	// Known verdicts get half of the room, so that a flood leaves some for the store's.

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"hash/maphash"
 	"math"
 	"time"
 
@@ -25,28 +26,47 @@ const arrivingRetry = 50 * time.Millisecond
 // has ended, every call is [registry.NotHolder]. An id that the client's copy of the
 // registry lacks is [registry.Unregistered].
 func (p *Player) TryCheck(call *registry.Call) (verdict Verdict, decided bool) {
-	def, needsNode := p.judge(call, &verdict)
+	rules := p.judge(call, &verdict)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	decided = p.decide(def, needsNode, call, &verdict)
+	decided = p.decide(rules, call, &verdict)
 	return verdict, decided
 }
 
-// judge runs the stateless rules, and leaves their ruling in verdict. needsNode says that
-// the definition has rules from a later version.
-func (p *Player) judge(call *registry.Call, verdict *Verdict) (def *registry.Definition, needsNode bool) {
+// judged is what is known of a call before the player's lock is taken.
+type judged struct {
+	def *registry.Definition
+	// needsNode says that the definition has rules from a later version.
+	needsNode bool
+	// fromOther says that the call's sender is another player.
+	fromOther bool
+}
+
+var identitySeed = maphash.MakeSeed()
+
+func hashIdentity(identity string) uint32 {
+	return uint32(maphash.String(identitySeed, identity)) //nolint:gosec // a hash
+}
+
+// judge runs the stateless rules, and leaves the ruling of a refusal in verdict.
+func (p *Player) judge(call *registry.Call, verdict *Verdict) judged {
+	fromOther := call.Sender.Identity != "" && hashIdentity(call.Sender.Identity) != p.identityHash
 	def, registered := p.client.mirror.view.Load().definitions.Get(call.RPCID)
-	verdict.ruling = registry.Judge(def, call)
-	return def, registered && def == nil
+	ruling := registry.Judge(def, call)
+	if ruling.Reason != "" {
+		verdict.ruling = ruling
+	}
+	return judged{def: def, needsNode: registered && def == nil, fromOther: fromOther}
 }
 
 // decide completes the verdict that judge began, and counts it. It needs the lock.
-func (p *Player) decide(def *registry.Definition, needsNode bool, call *registry.Call, verdict *Verdict) (decided bool) {
+func (p *Player) decide(rules judged, call *registry.Call, verdict *Verdict) (decided bool) {
+	def := rules.def
 	switch {
-	case p.phase >= ended || (call.Sender.Identity != p.identity && call.Sender.Identity != ""):
+	case p.phase >= ended || rules.fromOther:
 		*verdict = Verdict{}
 		p.refuseStranger(call, verdict)
-	case needsNode:
+	case rules.needsNode:
 		*verdict = Verdict{}
 		return false
 	case verdict.ruling.Reason != "":
@@ -54,7 +74,6 @@ func (p *Player) decide(def *registry.Definition, needsNode bool, call *registry
 	case def.MinIntervalMS == 0:
 		p.accept(def, verdict)
 	case def.ClusterDecides():
-		*verdict = Verdict{}
 		return false
 	case p.phase == arriving:
 		verdict.RetryAfter = arrivingRetry
@@ -115,7 +134,6 @@ func setKey(key *intervals.Key, def *registry.Definition, call *registry.Call) {
 }
 
 func (p *Player) accept(def *registry.Definition, verdict *Verdict) {
-	verdict.ruling = registry.Ruling{}
 	verdict.Accepted = true
 	verdict.Degraded = def.MinIntervalMS != 0 && (!p.confirmed || p.client.degraded.Load())
 	p.client.reporter.tally.Count(tally.Verdict{RPCID: def.ID}, 1)
