@@ -96,7 +96,8 @@ type Config struct {
 	// Clock times the intervals of joined players, as an offset from any fixed start.
 	// It may be a game's tick time. It must never go back, must be safe for concurrent
 	// use, and must not call the client. The default is the process's monotonic clock.
-	// Timeouts always use that.
+	// Timeouts always use that. With a clock that moves in ticks, intervals that are
+	// handed over become up to one tick longer, so that none closes early.
 	Clock func() time.Duration
 	// OnNotice is called in [Client.Pump] with each [NoticeRecalled],
 	// [NoticeHandoverMissed] and [NoticeSuperseded].
@@ -126,6 +127,7 @@ type Client struct {
 	writeBehind   writeBehind
 	takeBacks     takeBacks
 	pump          pump
+	ticks         tickMeter
 
 	// degraded is set while recalls may not be reaching this shard.
 	degraded atomic.Bool
@@ -239,14 +241,6 @@ func (c *Client) Close() {
 	c.end()
 	c.tasks.Wait()
 	c.nodes.close()
-}
-
-// now is the time by which joined players' intervals run.
-func (c *Client) now() time.Duration {
-	if c.config.Clock != nil {
-		return c.config.Clock()
-	}
-	return time.Since(c.started)
 }
 
 // newID is unique among all clients.

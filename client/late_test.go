@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/client"
@@ -68,5 +69,27 @@ func TestAJoinThatNoNodeWouldTakeBeginsNoStay(t *testing.T) {
 	for _, options := range []client.ConnectOptions{{Aliases: strings.Split("abcdefghi", "")}, {Claim: []string{""}}} {
 		player := eu.Join("p1", options)
 		testkit.Must(t, reasonIs(first(player.TryCheck(callOf(fire, "p1"))), registry.InvalidCall))
+	}
+}
+
+func TestIntervalsThatArriveBetweenTicksCloseNoEarlier(t *testing.T) {
+	t.Parallel()
+	const tick = 50 * time.Millisecond
+	address := patientNode(t)
+	eu, us := newGame(t, address, "eu"), newGame(t, address, "us")
+	for range 2 {
+		us.advance(tick)
+		us.Pump()
+		<-time.After(tick) // the game's own pace
+	}
+	try(t, eu.join("p1"), loot, "")
+	var arrived time.Duration
+	us.onConnectReply(func(reply *api.ConnectResponse) {
+		for _, open := range reply.GetIntervals() {
+			arrived = time.Duration(open.GetLeftMs()) * time.Millisecond
+		}
+	})
+	if left := try(t, us.join("p1"), loot, registry.RateLimited).RetryAfter; left != arrived+tick {
+		t.Errorf("%v arrived, and %v are left", arrived, left)
 	}
 }

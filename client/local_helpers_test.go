@@ -36,6 +36,7 @@ type game struct {
 	t       *testing.T
 	clock   atomic.Int64
 	hook    atomic.Pointer[batchHook]
+	onReply atomic.Pointer[func(*api.ConnectResponse)]
 	notices []client.Notice
 }
 
@@ -67,11 +68,29 @@ func gameOf(t *testing.T, settings client.Config) *game {
 
 func (g *game) intercept(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
 	send := func() error { return invoke(ctx, method, request, reply, conn, options...) }
+	defer g.showConnectReplies(reply)
 	batch, isBatch := request.(*api.PlayerBatchRequest)
 	if hook := g.hook.Load(); isBatch && hook != nil && *hook != nil {
 		return (*hook)(batch, send)
 	}
 	return send()
+}
+
+func (g *game) onConnectReply(see func(*api.ConnectResponse)) { g.onReply.Store(&see) }
+
+func (g *game) showConnectReplies(reply any) {
+	see := g.onReply.Load()
+	if see == nil {
+		return
+	}
+	switch reply := reply.(type) {
+	case *api.ConnectResponse:
+		(*see)(reply)
+	case *api.PlayerBatchResponse:
+		for _, connect := range reply.GetConnects() {
+			(*see)(connect)
+		}
+	}
 }
 
 func (g *game) onBatch(hook batchHook) { g.hook.Store(&hook) }

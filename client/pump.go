@@ -52,6 +52,7 @@ func (c *Client) Pump() {
 		return
 	}
 	defer q.running.Store(false)
+	c.measureTick()
 	for range q.count() {
 		callback := q.pop()
 		callback()

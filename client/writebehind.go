@@ -115,10 +115,11 @@ func (c *Client) wireIntervals(table *intervals.Table) []*api.OpenInterval {
 // mergeIntervals leaves out those that hold on another shard. The store keeps them.
 func (c *Client) mergeIntervals(table *intervals.Table, open []*api.OpenInterval) {
 	now := c.now()
+	lag := c.clockLag()
 	for _, wire := range open {
 		if wire.GetShard() == "" || wire.GetShard() == c.config.Shard {
 			key := intervals.Key{RPCID: wire.GetRpcId(), Target: wire.GetTargetId(), Method: wire.GetMethod(), PerShard: wire.GetShard() != ""}
-			table.Merge(now, key, time.Duration(wire.GetLeftMs())*time.Millisecond)
+			table.Merge(now, key, lag+time.Duration(wire.GetLeftMs())*time.Millisecond)
 		}
 	}
 }

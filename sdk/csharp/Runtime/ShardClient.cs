@@ -87,7 +87,7 @@ namespace Shardwarden
             try
             {
                 if (closing) return 0;
-                localStays.Clock.ReadSafely();
+                localStays.Clock.MeasureTick();
                 outbox.Flush();
                 var count = mailbox.Run(most) + PumpBacklog(outbox.Local, most) + PumpBacklog(inbox.Arrived, most);
                 inbox.Flush();

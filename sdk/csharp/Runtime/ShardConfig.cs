@@ -45,7 +45,8 @@ namespace Shardwarden
 
         /// <summary>
         /// Replaces the clock of joined players' intervals, such as by the game's tick time. It must never go
-        /// back, and any thread may call it. Timeouts go by real time either way.
+        /// back, and any thread may call it. Timeouts go by real time either way. With a clock that moves in ticks,
+        /// intervals that are handed over become up to one tick longer, so that none closes early.
         /// </summary>
         public Func<TimeSpan>? Clock { get; set; }
 

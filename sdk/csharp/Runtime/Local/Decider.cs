@@ -103,7 +103,7 @@ namespace Shardwarden
             lock (table)
             {
                 if (phase == Phase.Ended) return;
-                table.Merge(intervals, now);
+                table.Merge(intervals, now, stays.Clock.Lag);
                 phase = degraded ? Phase.Degraded : Phase.Deciding;
             }
             ready.TrySetResult(true);

@@ -45,13 +45,13 @@ namespace Shardwarden
             return true;
         }
 
-        public void Merge(List<OpenInterval> intervals, long now)
+        public void Merge(List<OpenInterval> intervals, long now, long lag = 0)
         {
             foreach (var interval in intervals)
             {
                 var at = interval.LeftMs > 0 ? FindOrAdd(interval.Key, now) : -1;
                 if (at < 0) continue;
-                entries[at].Extend(now + (interval.LeftMs * TimeSpan.TicksPerMillisecond), now);
+                entries[at].Extend(now + lag + (interval.LeftMs * TimeSpan.TicksPerMillisecond), now);
                 earliest = Math.Min(earliest, entries[at].Closes);
             }
         }
