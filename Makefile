@@ -10,7 +10,7 @@ GENERATED := api/*.pb.go api/openapi.yaml
 RELEASED_COMMIT := 5f7273f0e18b3e20839e5c47f9b740dfb7ed8326
 RELEASED := $(TOOLS)/released-$(RELEASED_COMMIT)
 
-.PHONY: build test test-long test-upgrade fuzz chaos chaos-short lint generate check-generated check-compatible
+.PHONY: build test test-race test-long test-upgrade fuzz chaos chaos-short lint generate check-generated check-compatible
 
 build:
 	CGO_ENABLED=0 go build -o bin/ ./cmd/...
@@ -18,9 +18,10 @@ build:
 # These take clusters of processes through their whole lives.
 LONG := /internal/e2e/(operations|backends|security)$$
 
-test:
+test-race: RACE := -race
+test test-race:
 	@scripts/need $${REDIS_SERVER:-redis-server}
-	TEST_SKIPS_NOTHING=1 go test -race -count=1 $$(go list ./... | grep -Ev '$(LONG)|/internal/e2e/upgrade$$')
+	TEST_SKIPS_NOTHING=1 go test $(RACE) -count=1 $$(go list ./... | grep -Ev '$(LONG)|/internal/e2e/upgrade$$')
 
 test-long:
 	@scripts/need $${REDIS_SERVER:-redis-server}

@@ -26,6 +26,15 @@ type Carried struct {
 	LastLift int64
 }
 
+// outstanding is what shards must be told after a connect.
+type outstanding struct {
+	// owing are the stays to recall.
+	owing []Stay
+	// lifts are those of the new stay. It inherits them in a reconnect, and the shard may
+	// have ignored them under the old connection.
+	lifts []Notice
+}
+
 // WriteOpened takes in intervals of a local stay that is current or still owes a
 // hand-over. Those of any other stay are ignored.
 func (s *Store) WriteOpened(ctx context.Context, stay Stay, opened Carried) error {

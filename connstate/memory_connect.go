@@ -2,37 +2,41 @@ package connstate
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/shardwarden/shardwarden/ratestore"
 )
 
 // connect makes the connect once, and says anew for each repeat how far its hand-over is.
-func (m *memory) connect(_ context.Context, receipt string, request Connect) (Arrival, []Stay, error) {
+func (m *memory) connect(_ context.Context, receipt string, request Connect) (Arrival, outstanding, error) {
 	m.lock()
 	defer m.mu.Unlock()
 	p, err := m.load(ratestore.Subject(request.Shard, request.Identity))
 	if err != nil {
-		return Arrival{}, nil, err
+		return Arrival{}, outstanding{}, err
 	}
 	stays := m.loadStays(p)
 	arrival, repeated, err := once(m, receipt, func() (Arrival, error) { return m.makeConnect(stays, receipt, request) })
 	if err != nil {
-		return Arrival{}, nil, err
+		return Arrival{}, outstanding{}, err
 	}
 	current := p.isCurrent(request.Shard, request.Connection)
 	// A local stay that has been displaced since must not begin to decide.
 	if arrival.Outcome == Stale || (request.Local && !current) {
-		return Arrival{Outcome: Stale, Handover: HandoverNone}, nil, nil
+		return Arrival{Outcome: Stale, Handover: HandoverNone}, outstanding{}, nil
 	}
 	arrival.Repeated, arrival.Handover = repeated, HandoverNone
 	if !current {
-		return arrival, nil, nil
+		return arrival, outstanding{}, nil
 	}
 
-	var owing []Stay
+	var open outstanding
 	for _, debt := range stays.debts() {
-		owing = append(owing, Stay{debt.shard, request.Identity, debt.connection})
+		open.owing = append(open.owing, Stay{debt.shard, request.Identity, debt.connection})
+	}
+	if item := stays.find(request.Shard, request.Connection); item != nil {
+		open.lifts = slices.Clone(item.lifts)
 	}
 	arrival.Handover, arrival.WaitLeft = m.handoverOf(stays)
 	if request.Local && arrival.Handover != HandoverPending {
@@ -42,7 +46,7 @@ func (m *memory) connect(_ context.Context, receipt string, request Connect) (Ar
 		stays.takeIntervals(m.now, request.Shard, request.Connection, request.Carried)
 		m.save(p)
 	}
-	return arrival, owing, nil
+	return arrival, open, nil
 }
 
 func (m *memory) handoverOf(stays *stayList) (_ Handover, waitLeft time.Duration) {

@@ -76,9 +76,9 @@ type Arrival struct {
 	Handover Handover
 	// WaitLeft is how long a hand-over may remain pending.
 	WaitLeft time.Duration
-	// Owing lists the shards that have yet to hand over, and Recalled those of them that
-	// this request left a recall for.
-	Owing, Recalled []string
+	// Owing lists the shards that have yet to hand over, and Notified those that this
+	// request left a notice for.
+	Owing, Notified []string
 	// Intervals are for a local stay, once its hand-over is no longer pending.
 	Intervals []ratestore.OpenInterval
 }
@@ -139,14 +139,21 @@ func (s *Store) Connect(ctx context.Context, request Connect) (Arrival, error) {
 	if !request.Resume {
 		request.Age = 0
 	}
-	arrival, owing, err := s.backend.connect(ctx, receiptName("connect", request.Stay, request.RequestID), request)
+	arrival, open, err := s.backend.connect(ctx, receiptName("connect", request.Stay, request.RequestID), request)
 	if err != nil {
 		return Arrival{}, err
 	}
-	for _, stay := range owing {
+	for _, stay := range open.owing {
 		arrival.Owing = append(arrival.Owing, stay.Shard)
 	}
-	arrival.Recalled, err = s.recall(ctx, owing)
+	arrival.Notified, err = s.recall(ctx, open.owing)
+	if err != nil {
+		return Arrival{}, err
+	}
+	anyNew, err := s.notify(ctx, request.Shard, open.lifts...)
+	if anyNew {
+		arrival.Notified = append(arrival.Notified, request.Shard)
+	}
 	return arrival, err
 }
 

@@ -1,6 +1,7 @@
 package connstate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,15 +46,23 @@ func (r *redisBackend) lift(ctx context.Context, receipt string, request Lift) (
 	}
 	intervals, intervalsErr := strconv.Atoi(textAt(reply, 0))
 	marks, marksErr := strconv.Atoi(textAt(reply, 1))
-	err = errors.Join(intervalsErr, marksErr)
-	var notices []Notice
-	for i := liftsAt; i < len(reply); i += 3 {
-		number, numberErr := strconv.ParseInt(textAt(reply, i), 10, 64)
-		id, idErr := strconv.ParseUint("0"+textAt(reply, i+1), 16, 32)
-		err = errors.Join(err, numberErr, idErr)
+	holder := Stay{Shard: textAt(reply, holderAt), Identity: request.Identity, Connection: textAt(reply, connectionAt)}
+	notices, liftsErr := readLifts(holder, listAt(reply, liftsAt))
+	return Lifted{Intervals: intervals, Marks: marks, Holder: holder.Shard}, notices, errors.Join(intervalsErr, marksErr, liftsErr)
+}
+
+// readLifts reads the lifts of a stay, as lua/stays.lua keeps them.
+func readLifts(stay Stay, lifts []any) (notices []Notice, _ error) {
+	for i := range lifts {
+		lift := listAt(lifts, i)
+		id, err := strconv.ParseUint(cmp.Or(textAt(lift, 1), "0"), 16, 32)
+		if err != nil {
+			return nil, err
+		}
 		notices = append(notices, Notice{
-			Identity: request.Identity, Connection: textAt(reply, connectionAt), Lift: number, RPCID: int32(id), Target: textAt(reply, i+2),
+			Identity: stay.Identity, Connection: stay.Connection,
+			Lift: itemAt[int64](lift, 0), RPCID: int32(id), Target: textAt(lift, 2), //nolint:gosec // an id keeps its bits
 		})
 	}
-	return Lifted{Intervals: intervals, Marks: marks, Holder: textAt(reply, holderAt)}, notices, err
+	return notices, nil
 }

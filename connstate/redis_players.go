@@ -2,6 +2,7 @@ package connstate
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/shardwarden/shardwarden/ratestore"
@@ -34,7 +35,7 @@ func (c Carried) packed() (packed []byte) {
 	return packed
 }
 
-func (r *redisBackend) connect(ctx context.Context, receipt string, request Connect) (Arrival, []Stay, error) {
+func (r *redisBackend) connect(ctx context.Context, receipt string, request Connect) (Arrival, outstanding, error) {
 	args := []any{
 		"connect", receipt, request.Shard, request.Connection, request.Mission, request.FreshClient, request.Resume,
 		request.Local, request.Age.Microseconds(), request.Carried.packed(), request.Carried.LastLift,
@@ -44,17 +45,17 @@ func (r *redisBackend) connect(ctx context.Context, receipt string, request Conn
 	}
 	outcome, reply, err := r.onIdentity(ctx, request.Stay, args...)
 	if err != nil {
-		return Arrival{}, nil, err
+		return Arrival{}, outstanding{}, err
 	}
 	if Outcome(outcome) == Stale {
-		return Arrival{Outcome: Stale, Handover: HandoverNone}, nil, nil
+		return Arrival{Outcome: Stale, Handover: HandoverNone}, outstanding{}, nil
 	}
-	return readArrival(request.Identity, reply)
+	return readArrival(request.Stay, reply)
 }
 
 // readArrival reads the reply of steps.connect in lua/connect.lua.
-func readArrival(identity string, reply []any) (arrival Arrival, owing []Stay, err error) {
-	const connectAt, repeatedAt, handoverAt, waitAt, owingAt, intervalsAt = 0, 1, 2, 3, 4, 5
+func readArrival(stay Stay, reply []any) (arrival Arrival, open outstanding, _ error) {
+	const connectAt, repeatedAt, handoverAt, waitAt, owingAt, intervalsAt, liftsAt = 0, 1, 2, 3, 4, 5, 6
 	connect := listAt(reply, connectAt)
 	arrival.Outcome = Outcome(textAt(connect, 0))
 	from, rest, _ := strings.Cut(textAt(connect, 1), "\xff")
@@ -67,10 +68,12 @@ func readArrival(identity string, reply []any) (arrival Arrival, owing []Stay, e
 	arrival.WaitLeft = durationAt(reply, waitAt)
 	debts := listAt(reply, owingAt)
 	for i := 0; i < len(debts); i += 2 {
-		owing = append(owing, Stay{Shard: textAt(debts, i), Identity: identity, Connection: textAt(debts, i+1)})
+		open.owing = append(open.owing, Stay{Shard: textAt(debts, i), Identity: stay.Identity, Connection: textAt(debts, i+1)})
 	}
-	arrival.Intervals, err = ratestore.ReadIntervals(textAt(reply, intervalsAt))
-	return arrival, owing, err
+	var intervalsErr, liftsErr error
+	arrival.Intervals, intervalsErr = ratestore.ReadIntervals(textAt(reply, intervalsAt))
+	open.lifts, liftsErr = readLifts(stay, listAt(reply, liftsAt))
+	return arrival, open, errors.Join(intervalsErr, liftsErr)
 }
 
 func (r *redisBackend) disconnect(ctx context.Context, receipt string, request Disconnect) (Outcome, error) {

@@ -89,8 +89,7 @@ type Store struct {
 type backend interface {
 	ratestore.Store
 
-	// connect also returns the stays that owe the identity a hand-over.
-	connect(ctx context.Context, receipt string, request Connect) (_ Arrival, owing []Stay, _ error)
+	connect(ctx context.Context, receipt string, request Connect) (Arrival, outstanding, error)
 	disconnect(ctx context.Context, receipt string, request Disconnect) (Outcome, error)
 	writeOpened(ctx context.Context, stay Stay, opened Carried) error
 	takeBack(ctx context.Context, attempt *ratestore.Attempt) error

@@ -127,7 +127,8 @@ local function handover_of(p)
 end
 
 -- The connect itself happens once. What follows it in the reply is worked out anew for
--- each repeat: 1 if it is a repeat, the three results of handover_of, and the intervals.
+-- each repeat: 1 if it is a repeat, the three results of handover_of, the intervals, and
+-- the stay's lifts if it has any.
 function steps.connect(p, receipt, shard, connection, mission, fresh_client, resume, is_local, age, intervals, last_lift, ...)
   local request = {
     receipt = receipt, shard = shard, connection = connection, mission = mission, claim = {...}, age = tonumber(age),
@@ -147,6 +148,7 @@ function steps.connect(p, receipt, shard, connection, mission, fresh_client, res
     take_intervals(p, shard, connection, intervals, last_lift)
     save(p)
   end
-  return {reply, repeated and 1 or 0, handover, left, owing, open}
+  local stay = find_stay(p, shard, connection)
+  return {reply, repeated and 1 or 0, handover, left, owing, open, stay and stay.lifts}
 end
 

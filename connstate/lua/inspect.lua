@@ -34,20 +34,8 @@ local function lift_intervals(rpc_id, target)
   return lifted
 end
 
--- Adds the current local stay to a reply, if there is one: its shard and connection,
--- and then the number, RPC id and target of each of its lifts.
-local function list_lifts(reply)
-  if not p.is_local or p.phase ~= CONNECTED then return end
-  reply[#reply + 1] = p.holder
-  reply[#reply + 1] = p.connection
-  for _, lift in ipairs(current_stay(p).lifts) do
-    reply[#reply + 1] = string.format('%.0f', lift[1])
-    reply[#reply + 1] = lift[2]
-    reply[#reply + 1] = lift[3]
-  end
-end
-
--- Replies with the numbers of intervals and marks that it took, and then list_lifts.
+-- Replies with the numbers of intervals and marks that it took. If it named intervals and
+-- there is a local stay, that stay's shard, connection and lifts follow.
 local function lift(any_intervals, rpc_id, target, all_marks, module)
   local marks = 0
   for _, marked in ipairs(all_marks == '1' and marked_modules() or {module}) do
@@ -60,7 +48,11 @@ local function lift(any_intervals, rpc_id, target, all_marks, module)
     load_stays(p)
     remember_lift(p, rpc_id, target)
     save_stays(p)
-    list_lifts(reply)
+    if p.is_local and p.phase == CONNECTED then
+      reply[3] = p.holder
+      reply[4] = p.connection
+      reply[5] = current_stay(p).lifts
+    end
   end
   if p.phase == VACANT then write_vacant(p) else write(p, 'KEEPTTL') end
   return reply

@@ -104,7 +104,7 @@ func (s *Service) startConnect(ctx context.Context, request *api.ConnectRequest,
 
 func (s *Service) connectInStore(ctx context.Context, connect connstate.Connect) (connstate.Arrival, error) {
 	arrival, err := s.Store.Connect(ctx, connect)
-	for _, shard := range arrival.Recalled {
+	for _, shard := range arrival.Notified {
 		s.wake(noticesOf(shard))
 	}
 	return arrival, err
