@@ -176,6 +176,9 @@ func (m *memory) displace(stays *stayList, request Connect) []Notice {
 		return nil
 	}
 	stays.forget(p.holder, p.connection)
+	if !p.local {
+		return nil
+	}
 	return stay.lifts
 }
 

@@ -76,12 +76,13 @@ func (l *stayList) debts() []*stayItem {
 	return slices.DeleteFunc(slices.Clone(l.items), func(item *stayItem) bool { return !item.owes() })
 }
 
-// rememberLift notes a lift for every stay that may still bring intervals.
+// rememberLift notes a lift for every stay that may still bring intervals, and for no other.
 func (l *stayList) rememberLift(now time.Duration, request Lift) {
+	carriers := l.debts()
 	if l.p.decidesLocally() {
-		l.current()
+		carriers = append(carriers, l.current())
 	}
-	for _, item := range l.items {
+	for _, item := range carriers {
 		lift := request.intervals()
 		lift.Identity, lift.Connection = request.Identity, item.connection
 		lift.Lift = now.Milliseconds()

@@ -42,7 +42,7 @@ func (m *model) beginStay(p *player, c command, began time.Duration) {
 		if p.stay.local && (p.holder != c.shard || c.options["local"] == "") {
 			p.stay.displacedAt = m.now
 			past.debts = append(past.debts, p.stay)
-		} else {
+		} else if p.stay.local {
 			inherited = p.stay.lifts
 		}
 	}

@@ -36,11 +36,27 @@ var templates = []string{
 	"finish_all",
 }
 
+// handoverTemplates keep to one player, so that long chains of stays and lifts come up.
+var handoverTemplates = []string{
+	"connect eu|us p1 conn=1|conn=2|conn=3|conn=4|conn=5|conn=6|conn=7|conn=8 +local|+local| |id=r",
+	"disconnect eu|us p1 conn=1|conn=2|conn=3|conn=4|conn=5|conn=6|conn=7|conn=8 +transfer|+transfer| carry=1//5s|carry=2//1h ||+seen",
+	"opened eu|us p1 conn=1|conn=2|conn=3|conn=4|conn=5|conn=6|conn=7|conn=8 carry=1//1h,2/t/1m",
+	"lift - p1 rpc=1|+all",
+	"check eu|us p1 rpc=1|rpc=2 for=500ms",
+	"wait 1ms|1s|1s|1m|10m",
+}
+
 // The model does not know when a closed interval's count of held-back warnings
 // is dropped, so only the backends are compared on that.
 var heldBack = regexp.MustCompile(`warn=\d+`)
 
-func TestBackendsAgreeWithTheModel(t *testing.T) {
+func TestBackendsAgreeWithTheModel(t *testing.T) { compareWithModel(t, templates) }
+
+func TestHandoversAgreeWithTheModel(t *testing.T) { compareWithModel(t, handoverTemplates) }
+
+func compareWithModel(t *testing.T, templates []string) {
+	t.Helper()
+	commandLines := linesFrom(templates)
 	for _, backend := range redisBackends {
 		t.Run(backend, func(t *testing.T) {
 			client := sharedClient(t, backend)
@@ -60,10 +76,12 @@ func TestBackendsAgreeWithTheModel(t *testing.T) {
 	}
 }
 
-var commandLines = rapid.Custom(func(r *rapid.T) string {
-	words := strings.Fields(rapid.SampledFrom(templates).Draw(r, "template"))
-	for i, choices := range words {
-		words[i] = rapid.SampledFrom(strings.Split(choices, "|")).Draw(r, "word")
-	}
-	return strings.Join(words, " ")
-})
+func linesFrom(templates []string) *rapid.Generator[string] {
+	return rapid.Custom(func(r *rapid.T) string {
+		words := strings.Fields(rapid.SampledFrom(templates).Draw(r, "template"))
+		for i, choices := range words {
+			words[i] = rapid.SampledFrom(strings.Split(choices, "|")).Draw(r, "word")
+		}
+		return strings.Join(words, " ")
+	})
+}

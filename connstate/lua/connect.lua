@@ -28,7 +28,7 @@ local function displace(p, request)
     return nil
   end
   forget_stay(p, p.holder, p.connection)
-  return stay.lifts
+  return p.is_local and stay.lifts
 end
 
 -- Forgives old debts. Returns what the new stay hears once the rest are paid, or nil

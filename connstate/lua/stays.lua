@@ -68,17 +68,19 @@ local function is_lifted(key, rpc_id, target)
   return rpc_id == '' or (its_id == rpc_id and (target == '' or its_target == target))
 end
 
--- Notes a lift for every stay that may still bring intervals.
+local function add_lift(stay, rpc_id, target)
+  stay.lifts = stay.lifts or {}
+  local last = stay.lifts[#stay.lifts]
+  -- Numbers follow the clock, so that they go on rising after a loss of data.
+  local number = math.max(math.floor(now / 1000), last and last[1] + 1 or 0)
+  stay.lifts[#stay.lifts + 1] = {number, rpc_id, target}
+  if #stay.lifts > MAX_LIFTS then table.remove(stay.lifts, 1) end
+end
+
+-- Notes a lift for every stay that may still bring intervals, and for no other.
 local function remember_lift(p, rpc_id, target)
-  if p.is_local and p.phase == CONNECTED then current_stay(p) end
-  for _, stay in ipairs(p.stays) do
-    stay.lifts = stay.lifts or {}
-    local last = stay.lifts[#stay.lifts]
-    -- Numbers follow the clock, so that they go on rising after a loss of data.
-    local number = math.max(math.floor(now / 1000), last and last[1] + 1 or 0)
-    stay.lifts[#stay.lifts + 1] = {number, rpc_id, target}
-    if #stay.lifts > MAX_LIFTS then table.remove(stay.lifts, 1) end
-  end
+  for _, debt in ipairs(debts_of(p)) do add_lift(debt, rpc_id, target) end
+  if p.is_local and p.phase == CONNECTED then add_lift(current_stay(p), rpc_id, target) end
 end
 
 -- Merges a stay's intervals, packed by AppendCarried, except those that it would
