@@ -56,10 +56,10 @@ func (c *Client) isSuperseded() bool {
 	return c.heartbeat.current.Err() != nil
 }
 
-// heardSuperseded reports false if it was this client that moved on from mission.
-func (c *Client) heardSuperseded(mission string) bool {
+// heardSuperseded does nothing if it was this client that moved on from mission.
+func (c *Client) heardSuperseded(mission string) {
 	if !c.session.isRunning(mission) {
-		return false
+		return
 	}
 	c.degraded.Store(true)
 	c.heartbeat.told.Do(func() {
@@ -68,7 +68,6 @@ func (c *Client) heardSuperseded(mission string) bool {
 		c.notify(Notice{Kind: NoticeSuperseded, Text: text})
 		c.heartbeat.supersede()
 	})
-	return true
 }
 
 // heardStale acts on the news that mission is over.

@@ -14,8 +14,8 @@ import (
 )
 
 type vectorRule struct {
-	IntervalMS  time.Duration `json:"min_interval_ms"`
-	ToleranceMS time.Duration `json:"tolerance_ms"`
+	IntervalMS  int64 `json:"min_interval_ms"`
+	ToleranceMS int64 `json:"tolerance_ms"`
 	Burst       int32
 	Scope       string `json:"rate_scope"`
 }
@@ -24,23 +24,25 @@ type vectorRule struct {
 type vectorKey struct {
 	Target        string `json:"target_id"`
 	Method, Shard string
-	CallID        string        `json:"call_id"`
-	LeftMS        time.Duration `json:"left_ms"`
+	CallID        string `json:"call_id"`
+	LeftMS        int64  `json:"left_ms"`
 }
 
 type vectorStep struct {
-	AtMS        time.Duration `json:"at_ms"`
+	AtMS        int64 `json:"at_ms"`
 	Call, Lift  *vectorKey
 	Merge, Open []vectorKey
 	Rule        *vectorRule
 	Want        string
-	RetryMS     time.Duration `json:"retry_after_ms"`
+	RetryMS     int64 `json:"retry_after_ms"`
 }
+
+func ms(count int64) time.Duration { return time.Duration(count) * time.Millisecond }
 
 func (r *vectorRule) attempt(call *vectorKey) ratestore.Attempt {
 	return ratestore.Attempt{
 		Shard: "here", Identity: "p1", RPCID: 1, Target: call.Target, Method: call.Method, CallID: call.CallID,
-		Interval: r.IntervalMS * time.Millisecond, Tolerance: r.ToleranceMS * time.Millisecond, Burst: r.Burst,
+		Interval: ms(r.IntervalMS), Tolerance: ms(r.ToleranceMS), Burst: r.Burst,
 		AnyTarget: r.Scope == "identity", PerShard: r.Scope == "shard_target",
 	}
 }
@@ -66,7 +68,7 @@ func TestStoresFollowTheVectors(t *testing.T) {
 				w.play("connect here p1 conn=1 +local => new")
 				rule := vector.Rule
 				for _, step := range vector.Steps {
-					w.now = epoch + step.AtMS*time.Millisecond
+					w.now = epoch + ms(step.AtMS)
 					rule = cmp.Or(step.Rule, rule)
 					w.playVector(rule, &step)
 				}
@@ -80,7 +82,7 @@ func (w *world) playVector(rule *vectorRule, step *vectorStep) {
 	case step.Call != nil:
 		result := w.open(rule.attempt(step.Call))[0]
 		wanted := map[string]ratestore.Outcome{"accepted": ratestore.Accepted, "rate_limited": ratestore.Limited}[step.Want]
-		if result.Outcome != wanted || result.RetryAfter != step.RetryMS*time.Millisecond {
+		if result.Outcome != wanted || result.RetryAfter != ms(step.RetryMS) {
 			w.t.Fatalf("at %d ms, %+v got %+v", step.AtMS, step.Call, result)
 		}
 	case step.Merge != nil:
@@ -88,7 +90,7 @@ func (w *world) playVector(rule *vectorRule, step *vectorStep) {
 		for _, interval := range step.Merge {
 			attempt := rule.attempt(&interval)
 			key := ratestore.Key{RPCID: 1, Target: interval.Target, Method: interval.Method, Shard: interval.Shard}
-			carried.Intervals = append(carried.Intervals, ratestore.Carried{Key: key, Left: interval.LeftMS * time.Millisecond, Slack: attempt.Slack()})
+			carried.Intervals = append(carried.Intervals, ratestore.Carried{Key: key, Left: ms(interval.LeftMS), Slack: attempt.Slack()})
 		}
 		testkit.Must(w.t, w.WriteOpened(w.ctx, connstate.Stay{Shard: "here", Identity: "p1", Connection: "1"}, carried))
 	case step.Lift != nil:
@@ -99,7 +101,7 @@ func (w *world) playVector(rule *vectorRule, step *vectorStep) {
 		testkit.Must(w.t, err)
 		var open []vectorKey
 		for _, interval := range player.Intervals {
-			open = append(open, vectorKey{Target: interval.Target, Method: interval.Method, Shard: interval.Shard, LeftMS: interval.Left / time.Millisecond})
+			open = append(open, vectorKey{Target: interval.Target, Method: interval.Method, Shard: interval.Shard, LeftMS: interval.Left.Milliseconds()})
 		}
 		slices.SortFunc(open, func(a, b vectorKey) int {
 			return cmp.Or(cmp.Compare(a.Target, b.Target), cmp.Compare(a.Method, b.Method))

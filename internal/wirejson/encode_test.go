@@ -22,9 +22,9 @@ func TestReply(t *testing.T) {
 		want  string
 	}{
 		{&api.ReportPayloadFailureResponse{}, nil, `{"ok":true}`},
-		{&api.ConnectResponse{}, nil, `{"ok":true,"outcome":"","send":[]}`},
+		{&api.ConnectResponse{}, nil, `{"ok":true,"outcome":"","send":[],"intervals":[],"handover":""}`},
 		{&api.GetRPCResponse{}, nil, `{"ok":true,"registered":false,"stale":false}`},
-		{&api.HeartbeatResponse{Outcome: "\"\n\xff", Revision: 7}, nil, `{"ok":true,"outcome":"\"\n` + "\ufffd" + `","revision":7,"superseded":false}`},
+		{&api.HeartbeatResponse{Outcome: "\"\n\xff", Revision: 7}, nil, `{"ok":true,"outcome":"\"\n` + "\ufffd" + `","revision":7,"superseded":false,"checkpoint":""}`},
 		{
 			&api.CheckResponse{Verdicts: []*api.Verdict{{}}}, nil,
 			`{"ok":true,"verdicts":[{"accepted":false,"reason":"","message":"","retry_after_ms":0,"degraded":false}]}`,
