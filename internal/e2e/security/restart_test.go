@@ -23,10 +23,11 @@ import (
 
 func TestARestartWithoutAQuorumRevivesNoTokenAndLosesNoClient(t *testing.T) {
 	t.Parallel()
-	redis, security, ctx := testkit.Redis(t).URL(), newSecurity(t), testkit.Context(t)
+	redis, security := testkit.Redis(t).URL(), newSecurity(t)
 	first := secureProcess(t, "n1", security, "--redis", redis, "--snapshot-after", "4")
 	second := secureProcess(t, "n2", security, "--redis", redis, "--join", first.Address())
 	testkit.AwaitVoters(t, []*rig.Node{first, second}, 2)
+	ctx := testkit.Context(t) // only now: the first node may have waited for the binary to be built
 	leaked, err := first.ShardToken(ctx, "eu-1")
 	must(t, err)
 	testkit.Eventually(t, func() error { // until a snapshot has the token as live
