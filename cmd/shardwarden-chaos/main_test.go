@@ -1,12 +1,14 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/shardwarden/shardwarden/internal/rig"
 	"github.com/shardwarden/shardwarden/internal/testkit"
@@ -37,9 +39,16 @@ func start(t *testing.T, args ...string) (tool *rig.Process, scratch, report str
 	return tool, scratch, report
 }
 
+// patient allows for a dozen processes that all run with the race detector.
+func patient(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), 4*time.Minute)
+	t.Cleanup(cancel)
+	return ctx
+}
+
 func expectExit(t *testing.T, tool *rig.Process, wanted int, says string) {
 	t.Helper()
-	if code, err := tool.Wait(testkit.Context(t)); err != nil || code != wanted || !strings.Contains(tool.Log(), says) {
+	if code, err := tool.Wait(patient(t)); err != nil || code != wanted || !strings.Contains(tool.Log(), says) {
 		t.Fatalf("exit %d (%v), want %d and %q in:\n%s", code, err, wanted, says, tool.Log())
 	}
 }
@@ -47,12 +56,13 @@ func expectExit(t *testing.T, tool *rig.Process, wanted int, says string) {
 func TestCtrlCLeavesNothingBehind(t *testing.T) {
 	t.Parallel()
 	tool, scratch, _ := start(t, "--binary", testkit.Binary(t), "--only", "freeze-follower", "--faults", "1000")
-	testkit.Eventually(t, func() error {
+	err := rig.Until(patient(t), func() error {
 		if !strings.Contains(tool.Log(), " s  freeze-follower") {
 			return errors.New("no progress yet:\n" + tool.Log())
 		}
 		return nil
 	})
+	testkit.Must(t, err)
 	tool.Signal(syscall.SIGINT)
 	expectExit(t, tool, exitInterrupted, "Interrupted")
 	if left, _ := os.ReadDir(scratch); len(left) > 0 {
