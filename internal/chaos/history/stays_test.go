@@ -224,5 +224,9 @@ func TestJudgeOfHandoversAndDegradedVerdicts(t *testing.T) {
 		"degraded while another shard is cut": {stays: stays(local("a", 0, 100, degraded(shot, 50))), faults: cutOff("b", 0, 900), broken: only(NotDegraded)},
 		"degraded beside a local holder":      {stays: stays(stored("c", 0, 100, degraded(shot, 50)), local("a", 40, 100)), excused: only(NotDegraded)},
 		"degraded after the holder has paid":  {stays: stays(local("a", 0, 100), stored("c", 40, 100, degraded(shot, 50))), broken: only(NotDegraded)},
+		"degraded after a newer connect ended the wait": {
+			stays:  stays(local("a", 0, 100), stored("c", 120, 850, degraded(shot, 841)).answeredAt(840), stored("c", 835, 2500).missed()),
+			faults: cutOff("a", 50, 3000), excused: only(HandedOver, NotDegraded),
+		},
 	})
 }

@@ -144,11 +144,23 @@ func (t *trial) before(a, b *Stay) bool {
 func (t *trial) handedOverBy(stay *Stay) time.Duration {
 	deadline := t.arrivesBy(stay.Shard, stay.End)
 	for _, next := range t.Stays {
-		if stay.Local && t.before(stay, next) && next.Answered > 0 && !next.Missed {
+		if stay.Local && t.before(stay, next) && t.waitedForPayment(next) {
 			deadline = min(deadline, next.Answered)
 		}
 	}
 	return deadline
+}
+
+// waitedForPayment reports whether the answer to the stay's connect proves that nothing
+// was owed any more. A connect without local is also answered when a newer one displaces it.
+func (t *trial) waitedForPayment(stay *Stay) bool {
+	if stay.Answered == 0 || stay.Missed {
+		return false
+	}
+	mayBeDisplaced := slices.ContainsFunc(t.Stays, func(other *Stay) bool {
+		return other != stay && other.Start <= stay.Answered && !t.before(other, stay)
+	})
+	return stay.Local || !mayBeDisplaced
 }
 
 // clearedWithShard reports whether the stay's shard died or may have been timed out
