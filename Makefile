@@ -16,12 +16,12 @@ build:
 	CGO_ENABLED=0 go build -o bin/ ./cmd/...
 
 # These take clusters of processes through their whole lives.
-LONG := /internal/e2e/(operations|backends|security)$$
+LONG := /internal/test/e2e/(operations|backends|security)$$
 
 test-race: RACE := -race
 test test-race:
 	@scripts/need $${REDIS_SERVER:-redis-server}
-	TEST_SKIPS_NOTHING=1 go test $(RACE) -count=1 $$(go list ./... | grep -Ev '$(LONG)|/internal/e2e/upgrade$$')
+	TEST_SKIPS_NOTHING=1 go test $(RACE) -count=1 $$(go list ./... | grep -Ev '$(LONG)|/internal/test/e2e/upgrade$$')
 
 test-long:
 	@scripts/need $${REDIS_SERVER:-redis-server}
@@ -30,7 +30,7 @@ test-long:
 # The test builds both versions, which is slow until Go has them in its cache.
 test-upgrade: $(RELEASED)
 	@scripts/need $${REDIS_SERVER:-redis-server}
-	TEST_SKIPS_NOTHING=1 RELEASED_SOURCE=$(RELEASED) go test -race -count=1 -timeout 30m ./internal/e2e/upgrade
+	TEST_SKIPS_NOTHING=1 RELEASED_SOURCE=$(RELEASED) go test -race -count=1 -timeout 30m ./internal/test/e2e/upgrade
 
 FUZZTIME ?= 30s
 fuzz:

@@ -6,6 +6,6 @@ plugins:
   - local: protoc-gen-go-grpc
     out: .
     opt: module=github.com/shardwarden/shardwarden
-  - local: [go, run, ./internal/openapigen]
+  - local: [go, run, ./internal/transport/openapigen]
     out: api
     strategy: all

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/shardwarden/shardwarden/client"
-	"github.com/shardwarden/shardwarden/internal/load"
+	"github.com/shardwarden/shardwarden/internal/cli/load"
 )
 
 type broadcastCommand struct {

@@ -10,7 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"google.golang.org/grpc"
 
-	"github.com/shardwarden/shardwarden/internal/load"
+	"github.com/shardwarden/shardwarden/internal/cli/load"
 )
 
 const (

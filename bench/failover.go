@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/shardwarden/shardwarden/internal/rig"
+	"github.com/shardwarden/shardwarden/internal/test/rig"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/shardwarden/shardwarden/client"
-	"github.com/shardwarden/shardwarden/internal/load"
+	"github.com/shardwarden/shardwarden/internal/cli/load"
 	"github.com/shardwarden/shardwarden/registry"
 )
 

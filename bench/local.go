@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/shardwarden/shardwarden/client"
-	"github.com/shardwarden/shardwarden/internal/load"
-	"github.com/shardwarden/shardwarden/internal/rig"
+	"github.com/shardwarden/shardwarden/internal/cli/load"
+	"github.com/shardwarden/shardwarden/internal/test/rig"
 	"github.com/shardwarden/shardwarden/registry"
 )
 

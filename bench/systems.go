@@ -12,7 +12,7 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	"github.com/shardwarden/shardwarden/api"
-	"github.com/shardwarden/shardwarden/internal/load"
+	"github.com/shardwarden/shardwarden/internal/cli/load"
 	"github.com/shardwarden/shardwarden/registry"
 )
 

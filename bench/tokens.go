@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/shardwarden/shardwarden/internal/load"
-	"github.com/shardwarden/shardwarden/internal/rig"
+	"github.com/shardwarden/shardwarden/internal/cli/load"
+	"github.com/shardwarden/shardwarden/internal/test/rig"
 )
 
 // A difference of a few percent shows only in many short turns.

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/shardwarden/shardwarden/internal/load"
+	"github.com/shardwarden/shardwarden/internal/cli/load"
 )
 
 const (

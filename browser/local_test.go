@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/shardwarden/shardwarden/internal/node"
-	"github.com/shardwarden/shardwarden/internal/testkit/testnode"
+	"github.com/shardwarden/shardwarden/internal/test/testkit/testnode"
 )
 
 func TestLocalStays(t *testing.T) {

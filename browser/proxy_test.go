@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/shardwarden/shardwarden/internal/node"
-	"github.com/shardwarden/shardwarden/internal/testkit/testnode"
+	"github.com/shardwarden/shardwarden/internal/test/testkit/testnode"
 )
 
 func TestBehindAProxyThatIsSlowAndThenFails(t *testing.T) {

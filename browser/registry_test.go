@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/shardwarden/shardwarden/internal/node"
-	"github.com/shardwarden/shardwarden/internal/testkit/testnode"
+	"github.com/shardwarden/shardwarden/internal/test/testkit/testnode"
 )
 
 // fill registers modules Mod00000 and so on. Each has 100 ids, 100 free ones after

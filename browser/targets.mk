@@ -1,6 +1,6 @@
 .PHONY: lint-console format-console test-console screenshots bench-console
 
-BIOME = cd browser && npx --no -- biome check --config-path . --error-on-warnings ../internal/console/assets api.d.ts
+BIOME = cd browser && npx --no -- biome check --config-path . --error-on-warnings ../internal/transport/console/assets api.d.ts
 
 browser/node_modules/.package-lock.json: browser/package-lock.json
 	@scripts/need npm

@@ -17,8 +17,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/shardwarden/shardwarden/bus"
-	"github.com/shardwarden/shardwarden/internal/rig"
-	"github.com/shardwarden/shardwarden/internal/testkit"
+	"github.com/shardwarden/shardwarden/internal/test/rig"
+	"github.com/shardwarden/shardwarden/internal/test/testkit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

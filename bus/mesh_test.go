@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/shardwarden/shardwarden/bus"
-	"github.com/shardwarden/shardwarden/internal/rig"
-	"github.com/shardwarden/shardwarden/internal/testkit"
+	"github.com/shardwarden/shardwarden/internal/test/rig"
+	"github.com/shardwarden/shardwarden/internal/test/testkit"
 )
 
 // A member is a node's embedded server, and its connection to it.

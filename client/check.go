@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/shardwarden/shardwarden/api"
-	"github.com/shardwarden/shardwarden/internal/refusals"
-	"github.com/shardwarden/shardwarden/internal/tally"
+	"github.com/shardwarden/shardwarden/internal/shared/refusals"
+	"github.com/shardwarden/shardwarden/internal/shared/tally"
 	"github.com/shardwarden/shardwarden/registry"
 )
 

@@ -53,8 +53,8 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/shardwarden/shardwarden/api"
-	"github.com/shardwarden/shardwarden/internal/httpclient"
-	"github.com/shardwarden/shardwarden/internal/refusals"
+	"github.com/shardwarden/shardwarden/internal/shared/httpclient"
+	"github.com/shardwarden/shardwarden/internal/shared/refusals"
 	"github.com/shardwarden/shardwarden/registry"
 )
 

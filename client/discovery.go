@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/shardwarden/shardwarden/api"
-	"github.com/shardwarden/shardwarden/internal/httpclient"
+	"github.com/shardwarden/shardwarden/internal/shared/httpclient"
 )
 
 const refreshEvery = 5 * time.Second

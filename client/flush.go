@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/shardwarden/shardwarden/api"
-	"github.com/shardwarden/shardwarden/internal/sending"
+	"github.com/shardwarden/shardwarden/internal/shared/sending"
 	"github.com/shardwarden/shardwarden/registry"
 )
 

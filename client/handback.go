@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/shardwarden/shardwarden/api"
-	"github.com/shardwarden/shardwarden/internal/sending"
+	"github.com/shardwarden/shardwarden/internal/shared/sending"
 )
 
 // A handedBack keeps its page from being acknowledged: until the cluster has routed

@@ -13,8 +13,8 @@ import (
 
 	"github.com/shardwarden/shardwarden/client"
 	"github.com/shardwarden/shardwarden/internal/node"
-	"github.com/shardwarden/shardwarden/internal/testkit"
-	"github.com/shardwarden/shardwarden/internal/testkit/testnode"
+	"github.com/shardwarden/shardwarden/internal/test/testkit"
+	"github.com/shardwarden/shardwarden/internal/test/testkit/testnode"
 	"github.com/shardwarden/shardwarden/registry"
 )
 

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/shardwarden/shardwarden/client"
-	"github.com/shardwarden/shardwarden/internal/testkit"
-	"github.com/shardwarden/shardwarden/internal/testkit/testnode"
+	"github.com/shardwarden/shardwarden/internal/test/testkit"
+	"github.com/shardwarden/shardwarden/internal/test/testkit/testnode"
 	"github.com/shardwarden/shardwarden/registry"
 )
 

@@ -7,7 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shardwarden/shardwarden/api"
-	"github.com/shardwarden/shardwarden/internal/sending"
+	"github.com/shardwarden/shardwarden/internal/shared/sending"
 	"github.com/shardwarden/shardwarden/registry"
 )
 

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/shardwarden/shardwarden/api"
-	"github.com/shardwarden/shardwarden/internal/passed"
+	"github.com/shardwarden/shardwarden/internal/shared/passed"
 	"github.com/shardwarden/shardwarden/registry"
 )
 

@@ -7,7 +7,7 @@ import (
 	"unique"
 
 	"github.com/shardwarden/shardwarden/api"
-	"github.com/shardwarden/shardwarden/internal/intervals"
+	"github.com/shardwarden/shardwarden/internal/shared/intervals"
 )
 
 // A phase is where a local stay is in its life.

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/shardwarden/shardwarden/internal/refusals"
-	"github.com/shardwarden/shardwarden/internal/tally"
+	"github.com/shardwarden/shardwarden/internal/shared/refusals"
+	"github.com/shardwarden/shardwarden/internal/shared/tally"
 	"github.com/shardwarden/shardwarden/registry"
 )
 

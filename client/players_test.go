@@ -11,9 +11,9 @@ import (
 	"github.com/shardwarden/shardwarden/client"
 	"github.com/shardwarden/shardwarden/connstate"
 	"github.com/shardwarden/shardwarden/internal/node"
-	"github.com/shardwarden/shardwarden/internal/rig"
-	"github.com/shardwarden/shardwarden/internal/testkit"
-	"github.com/shardwarden/shardwarden/internal/testkit/testnode"
+	"github.com/shardwarden/shardwarden/internal/test/rig"
+	"github.com/shardwarden/shardwarden/internal/test/testkit"
+	"github.com/shardwarden/shardwarden/internal/test/testkit/testnode"
 )
 
 func TestMarks(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/shardwarden/shardwarden/api"
-	"github.com/shardwarden/shardwarden/internal/sending"
+	"github.com/shardwarden/shardwarden/internal/shared/sending"
 	"github.com/shardwarden/shardwarden/registry"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/shardwarden/shardwarden/api"
-	"github.com/shardwarden/shardwarden/internal/httpclient"
+	"github.com/shardwarden/shardwarden/internal/shared/httpclient"
 	"github.com/shardwarden/shardwarden/registry"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/shardwarden/shardwarden/internal/intervals"
+	"github.com/shardwarden/shardwarden/internal/shared/intervals"
 	"github.com/shardwarden/shardwarden/registry"
 )
 

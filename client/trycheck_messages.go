@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/shardwarden/shardwarden/internal/intervals"
+	"github.com/shardwarden/shardwarden/internal/shared/intervals"
 	"github.com/shardwarden/shardwarden/registry"
 )
 

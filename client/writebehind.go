@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/shardwarden/shardwarden/api"
-	"github.com/shardwarden/shardwarden/internal/intervals"
+	"github.com/shardwarden/shardwarden/internal/shared/intervals"
 )
 
 const (

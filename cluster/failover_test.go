@@ -3,8 +3,8 @@ package cluster
 import (
 	"testing"
 
-	"github.com/shardwarden/shardwarden/internal/rig"
-	"github.com/shardwarden/shardwarden/internal/testkit"
+	"github.com/shardwarden/shardwarden/internal/test/rig"
+	"github.com/shardwarden/shardwarden/internal/test/testkit"
 )
 
 func TestADeadLeaderIsReplacedWithoutATimeout(t *testing.T) {

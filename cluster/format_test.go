@@ -14,7 +14,7 @@ import (
 
 	"github.com/shardwarden/shardwarden/connstate"
 	"github.com/shardwarden/shardwarden/fsm"
-	"github.com/shardwarden/shardwarden/internal/testkit"
+	"github.com/shardwarden/shardwarden/internal/test/testkit"
 )
 
 // openWithFormat opens a node that claims to read formats up to the given one.

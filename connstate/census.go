@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/shardwarden/shardwarden/internal/luarun"
+	"github.com/shardwarden/shardwarden/internal/store/luarun"
 )
 
 // Census counts the identities that each shard holds. Of more than 2,000 shards, it

@@ -3,7 +3,7 @@ package connstate_test
 import (
 	"testing"
 
-	"github.com/shardwarden/shardwarden/internal/testkit"
+	"github.com/shardwarden/shardwarden/internal/test/testkit"
 )
 
 // The fixture is never made again: a Redis that an earlier version wrote to must

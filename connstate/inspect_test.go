@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/shardwarden/shardwarden/connstate"
-	"github.com/shardwarden/shardwarden/internal/testkit"
+	"github.com/shardwarden/shardwarden/internal/test/testkit"
 	"github.com/shardwarden/shardwarden/ratestore"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"strings"
 
-	"github.com/shardwarden/shardwarden/internal/luarun"
+	"github.com/shardwarden/shardwarden/internal/store/luarun"
 	"github.com/shardwarden/shardwarden/ratestore"
 )
 

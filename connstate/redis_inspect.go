@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/shardwarden/shardwarden/internal/luarun"
+	"github.com/shardwarden/shardwarden/internal/store/luarun"
 	"github.com/shardwarden/shardwarden/ratestore"
 )
 

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/shardwarden/shardwarden/internal/luarun"
+	"github.com/shardwarden/shardwarden/internal/store/luarun"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/shardwarden/shardwarden/internal/luarun"
+	"github.com/shardwarden/shardwarden/internal/store/luarun"
 )
 
 // bucketsPerTrip keeps a sweep's share of one round trip to a few milliseconds.

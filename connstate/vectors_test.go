@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/shardwarden/shardwarden/connstate"
-	"github.com/shardwarden/shardwarden/internal/testkit"
+	"github.com/shardwarden/shardwarden/internal/test/testkit"
 	"github.com/shardwarden/shardwarden/ratestore"
 )
 

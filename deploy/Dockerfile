@@ -7,7 +7,7 @@ COPY . .
 ARG TARGETOS TARGETARCH VERSION
 RUN mkdir -p /out/data && \
     CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath \
-    -ldflags "-s -w -X github.com/shardwarden/shardwarden/internal/version.release=$VERSION" \
+    -ldflags "-s -w -X github.com/shardwarden/shardwarden/internal/shared/version.release=$VERSION" \
     -o /out/shardwarden ./cmd/shardwarden
 
 FROM scratch

@@ -13,8 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/shardwarden/shardwarden/internal/secret"
-	"github.com/shardwarden/shardwarden/internal/testkit"
+	"github.com/shardwarden/shardwarden/internal/auth/secret"
+	"github.com/shardwarden/shardwarden/internal/test/testkit"
 )
 
 const (

@@ -13,9 +13,9 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/shardwarden/shardwarden/internal/httpclient"
-	"github.com/shardwarden/shardwarden/internal/rig"
-	"github.com/shardwarden/shardwarden/internal/testkit"
+	"github.com/shardwarden/shardwarden/internal/shared/httpclient"
+	"github.com/shardwarden/shardwarden/internal/test/rig"
+	"github.com/shardwarden/shardwarden/internal/test/testkit"
 )
 
 func startRelease(t *testing.T, r *release) *site {

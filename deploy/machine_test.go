@@ -7,8 +7,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/shardwarden/shardwarden/internal/rig"
-	"github.com/shardwarden/shardwarden/internal/testkit"
+	"github.com/shardwarden/shardwarden/internal/test/rig"
+	"github.com/shardwarden/shardwarden/internal/test/testkit"
 )
 
 // A machine is a container, a pod or a host, as the files describe it.

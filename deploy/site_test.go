@@ -13,10 +13,10 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/shardwarden/shardwarden/internal/httpclient"
-	"github.com/shardwarden/shardwarden/internal/rig"
-	"github.com/shardwarden/shardwarden/internal/secret"
-	"github.com/shardwarden/shardwarden/internal/testkit"
+	"github.com/shardwarden/shardwarden/internal/auth/secret"
+	"github.com/shardwarden/shardwarden/internal/shared/httpclient"
+	"github.com/shardwarden/shardwarden/internal/test/rig"
+	"github.com/shardwarden/shardwarden/internal/test/testkit"
 )
 
 // portsPerNode counts from the HTTP port.

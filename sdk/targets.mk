@@ -14,11 +14,11 @@ build-csharp: $(filter $(CSHARP_RUNTIMES),$(DOTNET) $(MONO))
 
 test-csharp: build-csharp
 	@scripts/need $${REDIS_SERVER:-redis-server}
-	go vet -tags csharp ./internal/e2e/csharp
-	DOTNET=$(DOTNET) MONO=$(MONO) TEST_SKIPS_NOTHING=1 go test -tags csharp -count=1 -timeout 18m ./internal/e2e/csharp $(CSHARP)
+	go vet -tags csharp ./internal/test/e2e/csharp
+	DOTNET=$(DOTNET) MONO=$(MONO) TEST_SKIPS_NOTHING=1 go test -tags csharp -count=1 -timeout 18m ./internal/test/e2e/csharp $(CSHARP)
 
 bench-csharp: build-csharp
-	DOTNET=$(DOTNET) MONO=$(MONO) go test -tags csharp -run '^$$' -bench TryCheck -benchtime 1x ./internal/e2e/csharp
+	DOTNET=$(DOTNET) MONO=$(MONO) go test -tags csharp -run '^$$' -bench TryCheck -benchtime 1x ./internal/test/e2e/csharp
 
 # Version 8 ships .NET Standard's reference assemblies, so that nothing is downloaded to build.
 $(TOOLS)/dotnet-8/lib/dotnet/dotnet: CONDA := -p $(TOOLS)/dotnet-8 --override-channels -c conda-forge dotnet-sdk=8

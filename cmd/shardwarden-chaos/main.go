@@ -20,11 +20,11 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/shardwarden/shardwarden/internal/chaos"
-	"github.com/shardwarden/shardwarden/internal/chaos/gameserver"
-	"github.com/shardwarden/shardwarden/internal/chaos/history"
-	"github.com/shardwarden/shardwarden/internal/chaos/timeline"
-	"github.com/shardwarden/shardwarden/internal/rig"
+	"github.com/shardwarden/shardwarden/internal/test/chaos"
+	"github.com/shardwarden/shardwarden/internal/test/chaos/gameserver"
+	"github.com/shardwarden/shardwarden/internal/test/chaos/history"
+	"github.com/shardwarden/shardwarden/internal/test/chaos/timeline"
+	"github.com/shardwarden/shardwarden/internal/test/rig"
 )
 
 const (

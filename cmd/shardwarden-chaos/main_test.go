@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shardwarden/shardwarden/internal/rig"
-	"github.com/shardwarden/shardwarden/internal/testkit"
+	"github.com/shardwarden/shardwarden/internal/test/rig"
+	"github.com/shardwarden/shardwarden/internal/test/testkit"
 )
 
 const asTool = "RUN_AS_CHAOS_TOOL"

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/shardwarden/shardwarden/internal/demo"
+	"github.com/shardwarden/shardwarden/internal/cli/demo"
 )
 
 type demoCommand struct {

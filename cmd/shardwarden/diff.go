@@ -5,8 +5,8 @@ import (
 	"os"
 
 	"github.com/shardwarden/shardwarden/api"
-	"github.com/shardwarden/shardwarden/internal/manifestfile"
-	"github.com/shardwarden/shardwarden/internal/wirejson"
+	"github.com/shardwarden/shardwarden/internal/cli/manifestfile"
+	"github.com/shardwarden/shardwarden/internal/transport/wirejson"
 	"github.com/shardwarden/shardwarden/registry"
 )
 

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/shardwarden/shardwarden/internal/doctor"
+	"github.com/shardwarden/shardwarden/internal/cli/doctor"
 )
 
 type doctorCommand struct {

@@ -9,9 +9,9 @@ import (
 	"slices"
 
 	"github.com/shardwarden/shardwarden/api"
-	"github.com/shardwarden/shardwarden/internal/enforce"
-	"github.com/shardwarden/shardwarden/internal/manifestfile"
-	"github.com/shardwarden/shardwarden/internal/wirejson"
+	"github.com/shardwarden/shardwarden/internal/cli/enforce"
+	"github.com/shardwarden/shardwarden/internal/cli/manifestfile"
+	"github.com/shardwarden/shardwarden/internal/transport/wirejson"
 	"github.com/shardwarden/shardwarden/registry"
 )
 

@@ -8,8 +8,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/shardwarden/shardwarden/internal/enforce"
-	"github.com/shardwarden/shardwarden/internal/manifestfile"
+	"github.com/shardwarden/shardwarden/internal/cli/enforce"
+	"github.com/shardwarden/shardwarden/internal/cli/manifestfile"
 	"github.com/shardwarden/shardwarden/registry"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/shardwarden/shardwarden/internal/access"
-	"github.com/shardwarden/shardwarden/internal/secret"
+	"github.com/shardwarden/shardwarden/internal/auth/access"
+	"github.com/shardwarden/shardwarden/internal/auth/secret"
 )
 
 type initCommand struct {

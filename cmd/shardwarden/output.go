@@ -10,7 +10,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/shardwarden/shardwarden/api"
-	"github.com/shardwarden/shardwarden/internal/wirejson"
+	"github.com/shardwarden/shardwarden/internal/transport/wirejson"
 	"github.com/shardwarden/shardwarden/registry"
 )
 

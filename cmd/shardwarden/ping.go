@@ -4,7 +4,7 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/shardwarden/shardwarden/internal/httpclient"
+	"github.com/shardwarden/shardwarden/internal/shared/httpclient"
 )
 
 type pingCommand struct {

@@ -11,10 +11,10 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shardwarden/shardwarden/api"
-	"github.com/shardwarden/shardwarden/internal/certs"
-	"github.com/shardwarden/shardwarden/internal/httpclient"
-	"github.com/shardwarden/shardwarden/internal/secret"
-	"github.com/shardwarden/shardwarden/internal/wirejson"
+	"github.com/shardwarden/shardwarden/internal/auth/certs"
+	"github.com/shardwarden/shardwarden/internal/auth/secret"
+	"github.com/shardwarden/shardwarden/internal/shared/httpclient"
+	"github.com/shardwarden/shardwarden/internal/transport/wirejson"
 )
 
 // remote is the flags of every command that talks to a node.

@@ -12,11 +12,11 @@ import (
 	"time"
 
 	"github.com/shardwarden/shardwarden/connstate"
-	"github.com/shardwarden/shardwarden/internal/certs"
-	"github.com/shardwarden/shardwarden/internal/history"
+	"github.com/shardwarden/shardwarden/internal/auth/certs"
+	"github.com/shardwarden/shardwarden/internal/auth/secret"
 	"github.com/shardwarden/shardwarden/internal/node"
-	"github.com/shardwarden/shardwarden/internal/redisconn"
-	"github.com/shardwarden/shardwarden/internal/secret"
+	"github.com/shardwarden/shardwarden/internal/store/history"
+	"github.com/shardwarden/shardwarden/internal/store/redisconn"
 )
 
 type dataFolder struct {

@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/shardwarden/shardwarden/internal/node"
-	"github.com/shardwarden/shardwarden/internal/testkit"
-	"github.com/shardwarden/shardwarden/internal/testkit/testnode"
+	"github.com/shardwarden/shardwarden/internal/test/testkit"
+	"github.com/shardwarden/shardwarden/internal/test/testkit/testnode"
 )
 
 var (
@@ -31,7 +31,7 @@ func TestAModAuthorsStory(t *testing.T) {
 	testkit.Must(t, err)
 	page = bytes.ReplaceAll(page, []byte("\r\n"), []byte("\n"))
 	dir, address := t.TempDir(), testnode.Start(t, node.Config{}).Address()
-	testkit.Must(t, os.CopyFS(filepath.Join(dir, "MyMod"), os.DirFS(filepath.Join(testkit.Root(), "internal", "enforce", "testdata", "MyMod"))))
+	testkit.Must(t, os.CopyFS(filepath.Join(dir, "MyMod"), os.DirFS(filepath.Join(testkit.Root(), "internal", "cli", "enforce", "testdata", "MyMod"))))
 	for _, file := range storyFile.FindAllSubmatch(page, -1) {
 		testkit.Must(t, os.WriteFile(filepath.Join(dir, string(file[1])), file[2], 0o600))
 	}

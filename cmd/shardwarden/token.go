@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/shardwarden/shardwarden/api"
-	"github.com/shardwarden/shardwarden/internal/access"
-	"github.com/shardwarden/shardwarden/internal/secret"
-	"github.com/shardwarden/shardwarden/internal/wirejson"
+	"github.com/shardwarden/shardwarden/internal/auth/access"
+	"github.com/shardwarden/shardwarden/internal/auth/secret"
+	"github.com/shardwarden/shardwarden/internal/transport/wirejson"
 )
 
 const createAttempts, createPause = 3, 500 * time.Millisecond

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/shardwarden/shardwarden/api"
-	"github.com/shardwarden/shardwarden/internal/history"
+	"github.com/shardwarden/shardwarden/internal/store/history"
 )
 
 type topCommand struct {

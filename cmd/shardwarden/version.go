@@ -4,7 +4,7 @@ import (
 	"runtime"
 
 	"github.com/shardwarden/shardwarden/fsm"
-	"github.com/shardwarden/shardwarden/internal/version"
+	"github.com/shardwarden/shardwarden/internal/shared/version"
 )
 
 type versionCommand struct {

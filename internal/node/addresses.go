@@ -13,7 +13,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/shardwarden/shardwarden/internal/httpclient"
+	"github.com/shardwarden/shardwarden/internal/shared/httpclient"
 )
 
 // A port is one of a node's five, by its distance from the HTTP port.

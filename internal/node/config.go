@@ -5,10 +5,10 @@ import (
 	"time"
 
 	"github.com/shardwarden/shardwarden/connstate"
-	"github.com/shardwarden/shardwarden/internal/certs"
-	"github.com/shardwarden/shardwarden/internal/history"
-	"github.com/shardwarden/shardwarden/internal/inbox"
-	"github.com/shardwarden/shardwarden/internal/redisconn"
+	"github.com/shardwarden/shardwarden/internal/auth/certs"
+	"github.com/shardwarden/shardwarden/internal/store/history"
+	"github.com/shardwarden/shardwarden/internal/store/inbox"
+	"github.com/shardwarden/shardwarden/internal/store/redisconn"
 )
 
 // Config is everything that "shardwarden serve" can say. Zero means the default.

@@ -18,14 +18,14 @@ import (
 	"github.com/shardwarden/shardwarden/cluster"
 	"github.com/shardwarden/shardwarden/connstate"
 	"github.com/shardwarden/shardwarden/fsm"
-	"github.com/shardwarden/shardwarden/internal/grpcapi"
-	"github.com/shardwarden/shardwarden/internal/history"
-	"github.com/shardwarden/shardwarden/internal/inbox"
-	"github.com/shardwarden/shardwarden/internal/metrics"
-	"github.com/shardwarden/shardwarden/internal/natsapi"
-	"github.com/shardwarden/shardwarden/internal/secret"
+	"github.com/shardwarden/shardwarden/internal/auth/secret"
 	"github.com/shardwarden/shardwarden/internal/service"
-	"github.com/shardwarden/shardwarden/internal/version"
+	"github.com/shardwarden/shardwarden/internal/service/metrics"
+	"github.com/shardwarden/shardwarden/internal/shared/version"
+	"github.com/shardwarden/shardwarden/internal/store/history"
+	"github.com/shardwarden/shardwarden/internal/store/inbox"
+	"github.com/shardwarden/shardwarden/internal/transport/grpcapi"
+	"github.com/shardwarden/shardwarden/internal/transport/natsapi"
 )
 
 const (

@@ -12,13 +12,13 @@ import (
 	"github.com/shardwarden/shardwarden/bus"
 	"github.com/shardwarden/shardwarden/cluster"
 	"github.com/shardwarden/shardwarden/connstate"
-	"github.com/shardwarden/shardwarden/internal/grpcapi"
-	"github.com/shardwarden/shardwarden/internal/history"
-	"github.com/shardwarden/shardwarden/internal/httpapi"
-	"github.com/shardwarden/shardwarden/internal/inbox"
-	"github.com/shardwarden/shardwarden/internal/redisconn"
 	"github.com/shardwarden/shardwarden/internal/service"
-	"github.com/shardwarden/shardwarden/internal/version"
+	"github.com/shardwarden/shardwarden/internal/shared/version"
+	"github.com/shardwarden/shardwarden/internal/store/history"
+	"github.com/shardwarden/shardwarden/internal/store/inbox"
+	"github.com/shardwarden/shardwarden/internal/store/redisconn"
+	"github.com/shardwarden/shardwarden/internal/transport/grpcapi"
+	"github.com/shardwarden/shardwarden/internal/transport/httpapi"
 )
 
 func (n *Node) closeLater(what string, closer func() error) {

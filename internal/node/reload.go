@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/shardwarden/shardwarden/internal/secret"
+	"github.com/shardwarden/shardwarden/internal/auth/secret"
 )
 
 // Reading by content also sees a file that is swapped through a symbolic link, as

@@ -13,10 +13,10 @@ import (
 	"github.com/shardwarden/shardwarden/bus"
 	"github.com/shardwarden/shardwarden/cluster"
 	"github.com/shardwarden/shardwarden/fsm"
-	"github.com/shardwarden/shardwarden/internal/certs"
-	"github.com/shardwarden/shardwarden/internal/gate"
-	"github.com/shardwarden/shardwarden/internal/natsapi"
-	"github.com/shardwarden/shardwarden/internal/secret"
+	"github.com/shardwarden/shardwarden/internal/auth/certs"
+	"github.com/shardwarden/shardwarden/internal/auth/secret"
+	"github.com/shardwarden/shardwarden/internal/transport/gate"
+	"github.com/shardwarden/shardwarden/internal/transport/natsapi"
 )
 
 const (

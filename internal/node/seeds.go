@@ -10,7 +10,7 @@ import (
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/cluster"
-	"github.com/shardwarden/shardwarden/internal/httpclient"
+	"github.com/shardwarden/shardwarden/internal/shared/httpclient"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/fsm"
-	"github.com/shardwarden/shardwarden/internal/access"
-	"github.com/shardwarden/shardwarden/internal/version"
+	"github.com/shardwarden/shardwarden/internal/auth/access"
+	"github.com/shardwarden/shardwarden/internal/shared/version"
 	"github.com/shardwarden/shardwarden/registry"
 )
 

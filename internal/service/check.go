@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/shardwarden/shardwarden/api"
-	"github.com/shardwarden/shardwarden/internal/passed"
-	"github.com/shardwarden/shardwarden/internal/refusals"
-	"github.com/shardwarden/shardwarden/internal/tally"
+	"github.com/shardwarden/shardwarden/internal/shared/passed"
+	"github.com/shardwarden/shardwarden/internal/shared/refusals"
+	"github.com/shardwarden/shardwarden/internal/shared/tally"
 	"github.com/shardwarden/shardwarden/ratestore"
 	"github.com/shardwarden/shardwarden/registry"
 )

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/shardwarden/shardwarden/api"
-	"github.com/shardwarden/shardwarden/internal/access"
+	"github.com/shardwarden/shardwarden/internal/auth/access"
 )
 
 // ClusterStatus answers also on a node that is not ready, since that is when it

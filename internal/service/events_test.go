@@ -6,7 +6,7 @@ import (
 	"github.com/shardwarden/shardwarden/api"
 )
 
-// The use cases are tested through the doors, and in internal/e2e.
+// The use cases are tested through the doors, and in internal/test/e2e.
 
 func TestWatcherThatFallsBehindIsCutOffAlone(t *testing.T) {
 	var all watchers

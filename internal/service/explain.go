@@ -8,7 +8,7 @@ import (
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/connstate"
-	"github.com/shardwarden/shardwarden/internal/history"
+	"github.com/shardwarden/shardwarden/internal/store/history"
 )
 
 // GetPlayer tells all that is known of the players that go by a name.

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/shardwarden/shardwarden/api"
-	"github.com/shardwarden/shardwarden/internal/inbox"
-	"github.com/shardwarden/shardwarden/internal/relay"
-	"github.com/shardwarden/shardwarden/internal/sending"
+	"github.com/shardwarden/shardwarden/internal/service/relay"
+	"github.com/shardwarden/shardwarden/internal/shared/sending"
+	"github.com/shardwarden/shardwarden/internal/store/inbox"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/bus"
 	"github.com/shardwarden/shardwarden/connstate"
-	"github.com/shardwarden/shardwarden/internal/history"
+	"github.com/shardwarden/shardwarden/internal/store/history"
 )
 
 const maxAliases = 8

@@ -6,7 +6,7 @@ import (
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/fsm"
-	"github.com/shardwarden/shardwarden/internal/access"
+	"github.com/shardwarden/shardwarden/internal/auth/access"
 	"github.com/shardwarden/shardwarden/registry"
 )
 

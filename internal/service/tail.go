@@ -10,8 +10,8 @@ import (
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/bus"
-	"github.com/shardwarden/shardwarden/internal/history"
-	"github.com/shardwarden/shardwarden/internal/tally"
+	"github.com/shardwarden/shardwarden/internal/shared/tally"
+	"github.com/shardwarden/shardwarden/internal/store/history"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/fsm"
-	"github.com/shardwarden/shardwarden/internal/access"
-	"github.com/shardwarden/shardwarden/internal/refusals"
+	"github.com/shardwarden/shardwarden/internal/auth/access"
+	"github.com/shardwarden/shardwarden/internal/shared/refusals"
 )
 
 // maxTokenLife is far enough, and keeps a time within what can be stored.

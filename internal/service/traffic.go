@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/shardwarden/shardwarden/api"
-	"github.com/shardwarden/shardwarden/internal/history"
-	"github.com/shardwarden/shardwarden/internal/tally"
+	"github.com/shardwarden/shardwarden/internal/shared/tally"
+	"github.com/shardwarden/shardwarden/internal/store/history"
 )
 
 const (

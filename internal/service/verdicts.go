@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/shardwarden/shardwarden/api"
-	"github.com/shardwarden/shardwarden/internal/tally"
+	"github.com/shardwarden/shardwarden/internal/shared/tally"
 	"github.com/shardwarden/shardwarden/ratestore"
 	"github.com/shardwarden/shardwarden/registry"
 )

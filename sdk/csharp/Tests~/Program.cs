@@ -6,7 +6,7 @@ using System.Reflection;
 
 namespace Shardwarden.Tests
 {
-    /// <summary>Runs the public methods of every <see cref="Test"/>. The Go test in internal/e2e/csharp starts it.</summary>
+    /// <summary>Runs the public methods of every <see cref="Test"/>. The Go test in internal/test/e2e/csharp starts it.</summary>
     internal static class Program
     {
         private static int Main(string[] args)

@@ -1,4 +1,4 @@
-// Generated from Unicode 15.0.0 by "go test ./internal/e2e/csharp -update". Do not edit.
+// Generated from Unicode 15.0.0 by "go test ./internal/test/e2e/csharp -update". Do not edit.
 namespace Shardwarden
 {
     internal static class CaseFolding

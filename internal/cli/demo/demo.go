@@ -1,0 +1,187 @@
+// Package demo starts three real nodes in this process, and plays shards against
+// them through the real client: [Run] a short script whose answers it checks, and
+// [Watch] a game that goes on, for the console to show.
+package demo
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/shardwarden/shardwarden/client"
+	"github.com/shardwarden/shardwarden/connstate"
+	"github.com/shardwarden/shardwarden/internal/node"
+	"github.com/shardwarden/shardwarden/internal/store/history"
+	"github.com/shardwarden/shardwarden/internal/store/inbox"
+	"github.com/shardwarden/shardwarden/internal/store/redisconn"
+)
+
+const (
+	timeLimit  = time.Minute
+	firstScene = "Three nodes form a cluster"
+)
+
+// Line is one thing that happened.
+type Line struct {
+	Scene string `json:"scene"`
+	Actor string `json:"actor"`
+	Did   string `json:"did"`
+	// Got is what really came back.
+	Got string `json:"got"`
+	// Wanted is set only if Got is wrong.
+	Wanted string `json:"wanted,omitempty"`
+}
+
+// ErrWrong says that some line was not as it should be.
+var ErrWrong = errors.New("the cluster gave a wrong answer; see the lines marked WRONG")
+
+// A stage is the cluster, the shards, and the account of what they did.
+type stage struct {
+	nodes []*node.Node // those that run
+	// redis is nil if the store is in memory, or is the user's.
+	redis *ownRedis
+	// These two shards have the store decide. Those of the arena decide by themselves.
+	eu, us shard
+	alice  client.Stay
+	arena  arena
+
+	scene string
+	show  func(Line)
+	wrong bool
+}
+
+type shard struct {
+	*client.Client
+	name string
+}
+
+// Run hands each line to show as it happens. With no redisURL it starts a redis-server,
+// or else the nodes share a store in memory. It leaves nothing behind, on disk or in Redis.
+func Run(ctx context.Context, redisURL string, show func(Line)) error {
+	ctx, cancel := context.WithTimeout(ctx, timeLimit)
+	defer cancel()
+	return onScratch(ctx, redisURL, func(dir string, config node.Config) error {
+		s := &stage{show: show}
+		defer s.strike()
+		if redisURL == "" {
+			s.preferRedis(ctx, dir, &config)
+		}
+		if err := s.build(ctx, dir, config); err != nil {
+			return err
+		}
+		return s.play(ctx)
+	})
+}
+
+// preferRedis replaces the store in memory by a redis-server of the demo's own, if it can.
+func (s *stage) preferRedis(ctx context.Context, dir string, config *node.Config) {
+	s.scene = firstScene
+	var err error
+	s.redis, err = startOwnRedis(ctx, dir)
+	if err != nil {
+		s.note("demo", "keeps the store in memory", err.Error())
+		return
+	}
+	s.note("demo", "starts a redis-server", fmt.Sprintf("ready at 127.0.0.1:%d", s.redis.port))
+	config.Redis.URL = s.redis.url()
+	config.SharedStore = nil
+	config.SharedHistory = nil
+	config.SharedBoxes = nil
+}
+
+// onScratch gives use a folder and a store for nodes, and removes both afterwards.
+func onScratch(ctx context.Context, redisURL string, use func(dir string, config node.Config) error) (err error) {
+	dir, err := os.MkdirTemp("", "shardwarden-demo-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+
+	config := node.Config{Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler)}
+	if redisURL == "" {
+		config.SharedStore = connstate.NewMemory(connstate.Config{})
+		config.SharedHistory, config.SharedBoxes = history.NewMemory(history.Config{}), inbox.NewMemory(inbox.Config{})
+	} else {
+		config.Redis.URL, config.Store.Prefix = redisURL, "shardwarden-demo-"+rand.Text()
+		redis, openErr := redisconn.Open(ctx, config.Redis)
+		if openErr != nil {
+			return openErr
+		}
+		defer func() {
+			err = errors.Join(err, redisconn.DeletePrefix(context.WithoutCancel(ctx), redis, config.Store.Prefix), redis.Close())
+		}()
+	}
+	return use(dir, config)
+}
+
+func (s *stage) startNodes(ctx context.Context, dir string, config node.Config) error {
+	s.scene = firstScene
+	for _, id := range []string{"n1", "n2", "n3"} {
+		config.ID, config.DataDir = id, filepath.Join(dir, id)
+		started, err := node.Start(ctx, config)
+		if err != nil {
+			return fmt.Errorf("node %s: %w", id, err)
+		}
+		did := "joins"
+		if config.Join == nil {
+			did = "founds the cluster"
+		}
+		s.note(id, did, "ready at "+started.Address())
+		s.nodes, config.Join = append(s.nodes, started), []string{started.Address()}
+	}
+	return nil
+}
+
+func (s *stage) addresses() []string {
+	var addresses []string
+	for _, running := range s.nodes {
+		addresses = append(addresses, running.Address())
+	}
+	return addresses
+}
+
+func (s *stage) build(ctx context.Context, dir string, config node.Config) error {
+	if err := s.startNodes(ctx, dir, config); err != nil {
+		return err
+	}
+	s.eu.name, s.us.name = "eu-1", "us-1"
+	for i, shard := range []*shard{&s.eu, &s.us} {
+		var err error
+		shard.Client, err = client.New(ctx, client.Config{Servers: []string{s.nodes[i].Address()}, Shard: shard.name, Logger: config.Logger})
+		if err != nil {
+			return fmt.Errorf("shard %s: %w", shard.name, err)
+		}
+	}
+	return nil
+}
+
+func (s *stage) strike() {
+	for _, shard := range []shard{s.eu, s.us, s.arena.home, s.arena.away} {
+		if shard.Client != nil {
+			shard.Close()
+		}
+	}
+	for _, running := range s.nodes {
+		running.Kill()
+	}
+	if s.redis != nil {
+		s.redis.kill()
+	}
+}
+
+func (s *stage) note(actor, did, got string) {
+	s.expect(actor, did, got, true, "")
+}
+
+func (s *stage) expect(actor, did, got string, right bool, wanted string) {
+	line := Line{Scene: s.scene, Actor: actor, Did: did, Got: got}
+	if !right {
+		line.Wanted, s.wrong = wanted, true
+	}
+	s.show(line)
+}

@@ -1,0 +1,160 @@
+package relay
+
+import (
+	"context"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/internal/shared/sending"
+	"github.com/shardwarden/shardwarden/internal/store/inbox"
+)
+
+// A returned letter is read from the inbox again, so a shard can hand back only
+// what it was sent, with the stamps of its origin.
+type returned struct {
+	cursor  inbox.Cursor
+	targets []*api.TargetOutcome
+}
+
+// HandBack routes deliveries again, through the boxes of their players.
+func (r *Relay) HandBack(ctx context.Context, request *api.HandBackRequest) (*api.HandBackResponse, error) {
+	returns, targets, err := readReturns(request)
+	if err != nil {
+		return nil, err
+	}
+	release, err := r.Reserve(ctx, len(targets)*targetBytes+min(len(returns)*sending.MaxPayload, r.Boxes.MaxBytes()))
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	identities := make([]string, len(targets))
+	for i, target := range targets {
+		identities[i] = target.GetIdentity()
+	}
+	locations, err := r.Players.Locate(ctx, identities...)
+	if err != nil {
+		return nil, err
+	}
+	for i, at := range locations {
+		if at.Holder == "" {
+			targets[i].Outcome = Offline
+		}
+	}
+	all, err := r.gather(ctx, inbox.OfShard(request.GetShard()), returns)
+	if err == nil {
+		err = r.dispatch(ctx, NameOf(request), all)
+	}
+	if err != nil {
+		return nil, err
+	}
+	reply, counts := &api.HandBackResponse{}, map[string]int{}
+	for _, target := range targets {
+		reply.Outcomes = append(reply.Outcomes, target.GetOutcome())
+		counts[target.GetOutcome()]++
+	}
+	r.countAll("hand_back", counts)
+	return reply, nil
+}
+
+// readReturns gives the returns in the inbox's order, and targets in the request's.
+// What is named twice has one target, and is returned once.
+func readReturns(request *api.HandBackRequest) (returns []returned, targets []*api.TargetOutcome, _ error) {
+	type key struct {
+		cursor   inbox.Cursor
+		identity string
+	}
+	named := map[key]*api.TargetOutcome{}
+	for i, wire := range request.GetReturns() {
+		cursor, err := inbox.ParseCursor(wire.GetCursor())
+		if err == nil {
+			err = sending.CheckNames("identities", wire.GetIdentities())
+		}
+		switch {
+		case err != nil:
+			return nil, nil, api.Errorf(api.CodeInvalidArgument, "returns[%d]: %v", i, err)
+		case wire.GetCursor() == "" || len(wire.GetIdentities()) == 0:
+			return nil, nil, api.Errorf(api.CodeInvalidArgument, "returns[%d] needs cursor and identities", i)
+		case i >= sending.MaxList || len(targets)+len(wire.GetIdentities()) > sending.MaxTargets:
+			return nil, nil, api.Errorf(api.CodeLimitExceeded, "a hand-back may have %d returns, with %d identities in all", sending.MaxList, sending.MaxTargets)
+		}
+		one := returned{cursor: cursor}
+		for _, identity := range wire.GetIdentities() {
+			target := named[key{cursor, identity}]
+			if target == nil {
+				target = &api.TargetOutcome{Identity: identity, Outcome: Expired}
+				named[key{cursor, identity}], one.targets = target, append(one.targets, target)
+			}
+			targets = append(targets, target)
+		}
+		if len(one.targets) > 0 {
+			returns = append(returns, one)
+		}
+	}
+	slices.SortStableFunc(returns, func(a, b returned) int { return a.cursor.Compare(b.cursor) })
+	return returns, targets, nil
+}
+
+// gather finds the returned letters, a page of the inbox at a time.
+func (r *Relay) gather(ctx context.Context, box inbox.Box, returns []returned) (all piles, err error) {
+	var page []inbox.Letter
+	copied := 0
+	for _, one := range returns {
+		if len(page) == 0 || page[len(page)-1].Cursor.Compare(one.cursor) < 0 {
+			if page, _, err = r.Boxes.Read(ctx, box, inbox.Cursor{}, one.cursor.Before(), len(returns)); err != nil || len(page) == 0 {
+				return all, err
+			}
+		}
+		i, found := slices.BinarySearchFunc(page, one.cursor, func(l inbox.Letter, c inbox.Cursor) int { return l.Cursor.Compare(c) })
+		if !found || page[i].Life == 0 {
+			continue
+		}
+		bytes, err := all.addReturned(page[i], one.targets)
+		if copied += bytes; err == nil && copied > maxCopied {
+			err = api.Errorf(api.CodeLimitExceeded, "the returns would be copied to over %d MiB in all, which is the limit", maxCopied>>20)
+		}
+		if err != nil {
+			return all, err
+		}
+	}
+	return all, nil
+}
+
+// addReturned makes a copy for each target that is still online.
+func (p *piles) addReturned(letter inbox.Letter, targets []*api.TargetOutcome) (bytes int, _ error) {
+	e, err := open(letter.Body)
+	if err != nil {
+		return 0, err
+	}
+	places := make(map[string]int, len(e.stays))
+	for i, identity := range e.GetIdentities()[:min(len(e.stays), len(e.GetIdentities()))] {
+		places[identity] = i
+	}
+	for _, target := range targets {
+		place, addressed := places[target.GetIdentity()]
+		switch {
+		case !addressed:
+			return 0, api.Errorf(api.CodeInvalidArgument, "the delivery at %s is not for %.64q", letter.Cursor, target.GetIdentity())
+		case target.GetOutcome() == Offline:
+			continue
+		case e.GetHops() >= sending.MaxHops:
+			target.Outcome = TooManyHops
+			continue
+		}
+		again := &api.Delivery{
+			Kind: e.GetKind(), Id: e.GetId(), RpcId: e.GetRpcId(), Type: e.GetType(), Payload: e.GetPayload(), Text: e.GetText(), Json: e.GetJson(),
+			Origin: e.GetOrigin(), Sender: e.GetSender(), Connection: e.GetConnection(),
+			Identities: []string{target.GetIdentity()}, Hops: e.GetHops() + 1,
+		}
+		pile := p.of(inbox.OfPlayer(target.GetIdentity()))
+		if pile.bytes > inbox.HeldBytes {
+			target.Outcome = Full // as the box would say, after all had been copied
+			continue
+		}
+		pile.copies = append(pile.copies, &messageCopy{envelope{again, e.stays[place : place+1]}, letter.Life, []*api.TargetOutcome{target}})
+		size := proto.Size(again)
+		pile.bytes, bytes = pile.bytes+size, bytes+size
+	}
+	return bytes, nil
+}

@@ -1,0 +1,71 @@
+package relay
+
+import (
+	"context"
+	"time"
+
+	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/internal/service/wakeup"
+	"github.com/shardwarden/shardwarden/internal/store/inbox"
+)
+
+// lookEvery is the most that a lost wake-up delays a message.
+const lookEvery = 500 * time.Millisecond
+
+// Reader follows one shard's inbox. It is not safe for concurrent use.
+type Reader struct {
+	// Done is what the shard has acknowledged, and After what it has been given.
+	Done, After inbox.Cursor
+
+	relay  *Relay
+	shard  string
+	waiter *wakeup.Waiter
+	timer  *time.Ticker
+}
+
+// NewReader returns a Reader that misses no wake-up from now on. Close it.
+func (r *Relay) NewReader(shard string, done, after inbox.Cursor) *Reader {
+	if after.Compare(done) < 0 {
+		after = done
+	}
+	return &Reader{Done: done, After: after, relay: r, shard: shard, waiter: r.readers.Add(shard), timer: time.NewTicker(lookEvery)}
+}
+
+// Close frees the Reader.
+func (rd *Reader) Close() {
+	rd.timer.Stop()
+	rd.waiter.Close()
+}
+
+// Bell and Timer tell when to call [Reader.Read] again.
+func (rd *Reader) Bell() <-chan struct{} { return rd.waiter.Woken() }
+
+// Timer is described with [Reader.Bell].
+func (rd *Reader) Timer() <-chan time.Time { return rd.timer.C }
+
+// Read acknowledges, and returns the next deliveries and their size. It does not
+// wait. After moves past expired letters too.
+func (rd *Reader) Read(ctx context.Context, limit int) (deliveries []*api.Delivery, bytes int, _ error) {
+	rd.relay.Attend(ctx, rd.shard)
+	rd.relay.unblocking.do(rd.shard, unblockEvery, func() error { return rd.relay.unblock(ctx, rd.shard) })
+	letters, more, err := rd.relay.Boxes.Read(ctx, inbox.OfShard(rd.shard), rd.Done, rd.After, limit)
+	for _, letter := range letters {
+		if e, ok := rd.relay.openLive(letter); ok {
+			e.Cursor = letter.Cursor.String()
+			deliveries, bytes = append(deliveries, e.Delivery), bytes+len(letter.Body)
+		}
+		rd.After = letter.Cursor
+	}
+	if len(letters) > 0 {
+		rd.relay.Count("receive", "delivered", len(deliveries))
+	}
+	if more && limit > 0 {
+		rd.waiter.Wake()
+	}
+	return deliveries, bytes, err
+}
+
+// Ring wakes this node's readers of those shards.
+func (r *Relay) Ring(shards []string) {
+	r.readers.Wake(shards)
+}

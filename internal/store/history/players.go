@@ -1,0 +1,105 @@
+package history
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/internal/shared/tally"
+)
+
+// Player is the history of one identity. Each list has the latest first.
+type Player struct {
+	Aliases  []string
+	Moves    []Entry
+	Refusals []Refusals
+	// AbuseAt is zero if the player has raised no abuse event.
+	AbuseAt time.Time
+}
+
+// Refusals is those of one player that are alike.
+type Refusals struct {
+	tally.Verdict
+	Shard, Message string
+	Count          int64
+	First, Last    time.Time
+}
+
+// Entry is something that happened. The caller fills in the Activity's time and
+// the name of its RPC.
+type Entry struct {
+	At       time.Time
+	Activity *api.Activity
+}
+
+// Players returns the history of each identity, and the time.
+func (s *Store) Players(ctx context.Context, identities ...string) ([]Player, time.Time, error) {
+	var keys []tableKey
+	for _, identity := range identities {
+		keys = append(keys, tableKey{aliasesOf, identity}, tableKey{movesOf, identity}, tableKey{refusalsOf, identity})
+	}
+	tables, now, err := s.read(ctx, keys)
+	if err != nil {
+		return nil, time.Time{}, err
+	}
+	var players []Player
+	for own := range slices.Chunk(tables, 3) {
+		player := Player{Aliases: own[0].fields()}
+		for _, row := range own[1].rows {
+			move := Entry{toTime(row.last), &api.Activity{}}
+			if proto.Unmarshal([]byte(row.text), move.Activity) != nil {
+				return nil, time.Time{}, errDamaged
+			}
+			player.Moves = append(player.Moves, move)
+		}
+		for _, row := range own[2].rows {
+			verdict, shard := parseField(row.field)
+			player.Refusals = append(player.Refusals, Refusals{verdict, shard, row.text, row.count, toTime(row.first), toTime(row.last)})
+		}
+		if abuseAt := own[2].meter.abuseAt; abuseAt > now-s.config.Retention {
+			player.AbuseAt = toTime(abuseAt)
+		}
+		players = append(players, player)
+	}
+	return players, toTime(now), nil
+}
+
+// Bearers returns the identities that last connected with an alias, the latest first.
+func (s *Store) Bearers(ctx context.Context, alias string) ([]string, error) {
+	tables, _, err := s.read(ctx, []tableKey{bearersKey(alias)})
+	if err != nil {
+		return nil, err
+	}
+	return tables[0].fields(), nil
+}
+
+// bearersKey goes by way of upper case, where the two forms of a sigma or an i meet.
+func bearersKey(alias string) tableKey {
+	return tableKey{bearersOf, strings.ToLower(strings.ToUpper(alias))}
+}
+
+// read returns tables with only their live rows, the latest first.
+func (s *Store) read(ctx context.Context, keys []tableKey) ([]table, time.Duration, error) {
+	tables, err := s.backend.tables(ctx, keys)
+	if err != nil {
+		return nil, 0, err
+	}
+	now, err := s.backend.now(ctx)
+	for i := range tables {
+		tables[i].rows = tables[i].liveRows(now, s.config.Retention)
+		slices.SortStableFunc(tables[i].rows, func(a, b row) int { return cmp.Compare(b.last, a.last) })
+	}
+	return tables, now, err
+}
+
+func (t *table) fields() (fields []string) {
+	for _, row := range t.rows {
+		fields = append(fields, row.field)
+	}
+	return fields
+}

@@ -1,0 +1,154 @@
+package history
+
+import (
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/internal/shared/tally"
+	"github.com/shardwarden/shardwarden/internal/test/testkit"
+)
+
+// These are cases of TestConformance.
+
+func (w *world) traffic(window time.Duration) Traffic {
+	w.t.Helper()
+	traffic, err := w.Traffic(w.ctx, window)
+	testkit.Must(w.t, err)
+	return traffic
+}
+
+func trafficOverTime(w *world) {
+	w.n1.Count(accepted, 10)
+	w.n2.Count(accepted, 5)
+	refuse(w.n1, "eu", "p1", tooFar, 2)
+	refuse(w.n2, "eu", "p2", tally.Verdict{RPCID: 99_999, Reason: "invalid_call"}, 1)
+	w.n2.DroppedElsewhere(3)
+	w.write(11 * time.Second)
+	refuse(w.n2, "eu", "p1", inShadow, 4)
+	w.write(0)
+
+	traffic := w.traffic(10 * time.Second)
+	w.want("steps", traffic.Steps, "[map[{0 invalid_call false}:1 {7  false}:15 {7 too_far false}:2] map[] map[{7 too_far true}:4]]")
+	w.want("frame", []any{traffic.Step, traffic.Now.Sub(traffic.Since), traffic.Dropped, w.full}, "[5s 11s 3 3]")
+	w.write(time.Hour - time.Minute)
+	traffic = w.traffic(time.Hour)
+	w.want("an hour", []any{traffic.Step, len(traffic.Steps), traffic.Steps[1][accepted], traffic.Steps[1][inShadow]}, "[1m0s 61 15 4]")
+	w.write(23 * time.Hour)
+	traffic = w.traffic(MaxWindow)
+	w.want("a day", []any{traffic.Step, len(traffic.Steps), traffic.Steps[1][accepted]}, "[15m0s 97 15]")
+}
+
+func countsAreBounded(w *world) {
+	for id := range int32(1500) {
+		w.n1.Count(tally.Verdict{RPCID: 1 + id}, 1)
+		w.n2.Count(tally.Verdict{RPCID: 2000 + id}, 1)
+	}
+	w.write(0)
+	steps := w.traffic(time.Second).Steps
+	var total int64
+	for _, count := range steps[1] {
+		total += count
+	}
+	if total != 3000 || len(steps[1]) > maxFields+1 {
+		w.t.Errorf("%d calls in %d counts", total, len(steps[1]))
+	}
+}
+
+func aSteadyOffenderRises(w *world) {
+	for i := range 2 * buckets * leadersPerBucket {
+		refuse(w.n1, "eu", strconv.Itoa(i), tooFar, 5)
+	}
+	refuse(w.n2, "eu", "innocent", inShadow, 1000)
+	for range 10 {
+		w.write(time.Second)
+		refuse(w.n2, "us", "steady", limited, 1)
+	}
+	w.write(2 * time.Minute)
+	refuse(w.n1, "eu", "steady", tooFar, 7)
+	refuse(w.n1, "eu", "late", tooFar, 9)
+	w.write(0)
+	top := func(window time.Duration, limit int) []Leader {
+		leaders, _, err := w.Top(w.ctx, window, limit)
+		testkit.Must(w.t, err)
+		return leaders
+	}
+	w.want("five minutes", top(5*time.Minute, 2), "[{steady 17} {late 9}]")
+	w.want("a day", top(MaxWindow, 1), "[{steady 17}]")
+	w.want("one minute", top(time.Minute, 10), "[{late 9} {steady 7}]")
+	w.want("the longest list", len(top(time.Hour, 100)), "100")
+}
+
+func theFeedFollowsACursor(w *world) {
+	cursor := int64(latest)
+	read := func() (entries []string, feed Feed) {
+		feed, err := w.Backlog(w.ctx)
+		if cursor != latest {
+			feed, err = w.Feed(w.ctx, cursor)
+		}
+		testkit.Must(w.t, err)
+		for _, entry := range feed.Entries {
+			a := entry.Activity
+			entries = append(entries, fmt.Sprintf("%s:%s:%s:%d", a.GetNode(), a.GetKind(), a.GetIdentity(), a.GetCount()))
+		}
+		cursor = feed.Cursor
+		return entries, feed
+	}
+	entries, _ := read()
+	w.want("at first", entries, "[]")
+
+	refuse(w.n1, "eu", "p1", tooFar, 3)
+	w.n1.Event(&api.Activity{Kind: "mission_finish"})
+	w.n1.Alias("p1", "One")
+	refuse(w.n2, "eu", "", inShadow, 2)
+	w.write(0)
+	entries, feed := read()
+	w.want("from both nodes", []any{entries, feed.More, feed.Missed}, "[[n1:refusal:p1:3 n1:mission_finish::0 n2:shadow::2] false false]")
+	entries, _ = read()
+	w.want("again", entries, "[]")
+
+	pages := &batch{writer: "many", number: 1}
+	for i := range maxPages + 1 {
+		pages.pages = append(pages.pages, marshal(&api.TailResponse{Entries: []*api.Activity{{Count: int64(i)}}}))
+	}
+	_, err := w.backend.write(w.ctx, pages)
+	testkit.Must(w.t, err)
+	entries, feed = read()
+	w.want("too far behind", []any{entries[0], len(entries), feed.More, feed.Missed}, "[:::1 32 true true]")
+	entries, feed = read()
+	w.want("and on", []any{entries[0], feed.Missed}, "[:::33 false]")
+	behind := cursor
+	cursor = latest
+	entries, feed = read()
+	w.want("the latest", []any{len(entries), entries[0], entries[len(entries)-1], feed.More, feed.Missed}, "[512 :::1 :::512 false false]")
+
+	w.write(time.Hour)
+	cursor = latest
+	entries, _ = read()
+	w.want("after the retention", entries, "[]")
+	w.n1.Event(&api.Activity{Kind: "clear"})
+	w.write(0)
+	cursor = behind
+	entries, _ = read()
+	w.want("with an old cursor", entries, "[n1:clear::0]")
+}
+
+func aBacklogReachesBackByEntries(w *world) {
+	backlog := func() (length int, first int64) {
+		feed, err := w.Backlog(w.ctx)
+		testkit.Must(w.t, err)
+		return len(feed.Entries), feed.Entries[0].Activity.GetCount()
+	}
+	for i := range int64(pagesPerRead + 5) { // a quiet cluster writes small pages
+		w.n1.Event(&api.Activity{Kind: "clear", Count: i})
+		w.write(time.Second)
+	}
+	w.want("of small pages", fmt.Sprint(backlog()), "37 0")
+	for i := range int64(backlogDepth) {
+		if w.n1.Event(&api.Activity{Kind: "clear", Count: 100 + i}); (i+1)%eventsPerWrite == 0 {
+			w.write(time.Second)
+		}
+	}
+	w.want("of full pages", fmt.Sprint(backlog()), "4096 100")
+}

@@ -1,0 +1,84 @@
+package redisconn
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/shardwarden/shardwarden/internal/test/testkit"
+)
+
+func TestBadConfigIsRefusedWithoutQuotingIt(t *testing.T) {
+	notPEM := filepath.Join(t.TempDir(), "file")
+	testkit.Must(t, os.WriteFile(notPEM, []byte("secret"), 0o600))
+	for config, cause := range map[Config]string{
+		{URL: "secret@host:1"}:                                    "must look like",
+		{URL: "http://:secret@host"}:                              "must look like",
+		{URL: "redis:secret@host"}:                                "must look like",
+		{URL: "redis://"}:                                         "must look like",
+		{URL: "redis://:secret"}:                                  "must look like",
+		{URL: "redis://:secret%@host"}:                            "must look like",
+		{URL: "redis://user:12#secret@host"}:                      "must look like",
+		{URL: "redis://user:12/secret@host"}:                      "must look like",
+		{URL: "redis://host?sentinel_password=secret;"}:           "must look like",
+		{URL: "redis://user:12?secret@host"}:                      "unknown option",
+		{URL: "redis://host?addr=secret@other:1"}:                 "host:port",
+		{URL: "redis://host?addr=other"}:                          "host:port",
+		{URL: "redis://host/secret"}:                              "database number",
+		{URL: "redis://host/-1"}:                                  "database number",
+		{URL: "redis://host", CAFile: notPEM}:                     "rediss://",
+		{URL: "rediss://host", CAFile: notPEM}:                    "no PEM certificate",
+		{URL: "rediss://host", CAFile: notPEM + "s"}:              "no such file",
+		{URL: "rediss://host", CertFile: notPEM, KeyFile: notPEM}: "client certificate",
+	} {
+		if _, err := config.options(); err == nil || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), "secret") {
+			t.Errorf("%+v gives %v", config, err)
+		}
+	}
+}
+
+func TestURLWithEveryPart(t *testing.T) {
+	options, err := Config{URL: "rediss://user:p%40ss@a/2?addr=b:1&addr=[::1]:2&master_name=m&sentinel_username=su&sentinel_password=sp"}.options()
+	testkit.Must(t, err)
+	got := append([]string{options.Username, options.Password, strconv.Itoa(options.DB), options.MasterName, options.SentinelUsername, options.SentinelPassword}, options.Addrs...)
+	if !slices.Equal(got, []string{"user", "p@ss", "2", "m", "su", "sp", "a:6379", "b:1", "[::1]:2"}) || options.TLSConfig == nil {
+		t.Errorf("got %q and TLS %v", got, options.TLSConfig)
+	}
+}
+
+func TestServerThatQuotesThePasswordIsCutShort(t *testing.T) {
+	server := testkit.Redis(t, "--rename-command", "HELLO", "", "--rename-command", "AUTH", "")
+	_, err := Open(t.Context(), Config{URL: server.URL(), Password: "secret", Timeout: time.Minute})
+	if err == nil || !strings.Contains(err.Error(), "unknown command") || strings.Contains(err.Error(), "secret") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestEveryMasterIsAskedAndCleaned(t *testing.T) {
+	cluster, ctx := testkit.RedisCluster(t), t.Context()
+	client, err := Open(ctx, Config{URL: cluster.URL() + "?addr=" + cluster.Masters[1].Address(), Timeout: time.Minute})
+	testkit.Must(t, err)
+	defer func() { _ = client.Close() }()
+	for _, wanted := range []string{"noeviction", "volatile-ttl"} {
+		testkit.Must(t, cluster.Masters[2].Do(ctx, "CONFIG", "SET", "maxmemory-policy", wanted).Err())
+		if policy, err := EvictionPolicy(ctx, client); policy != wanted || err != nil {
+			t.Errorf("%s is read as %q, %v", wanted, policy, err)
+		}
+	}
+
+	writes := client.Pipeline()
+	writes.Set(ctx, "ab:1", 1, 0)
+	for i := range 3500 {
+		writes.Set(ctx, "a:"+strconv.Itoa(i), 1, 0)
+	}
+	_, err = writes.Exec(ctx)
+	testkit.Must(t, err)
+	testkit.Must(t, DeletePrefix(ctx, client, "a"))
+	if left, err := client.DBSize(ctx).Result(); left != 1 || err != nil {
+		t.Errorf("%d keys are left, %v", left, err)
+	}
+}

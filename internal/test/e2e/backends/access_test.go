@@ -1,0 +1,122 @@
+package backends
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/shardwarden/shardwarden/internal/test/rig"
+	"github.com/shardwarden/shardwarden/internal/test/testkit"
+)
+
+func TestRedisPassword(t *testing.T) {
+	t.Parallel()
+	server := testkit.Redis(t, "--requirepass", secret+"@/#")
+	url := "redis://:" + secret + "%40%2F%23@" + server.Address()
+	for name, args := range map[string][]string{
+		"url":           {"--redis", url + "/3"},
+		"url-file":      {"--redis-file", writeFile(t, url+"\r\n")},
+		"password-file": {"--redis", server.URL(), "--redis-password-file", writeFile(t, secret+"@/#\n")},
+	} {
+		s := start(t, name, append(args, "--redis-prefix", name)...)
+		s.works()
+		s.keepsSecret()
+	}
+	refusesToStart(t, "NOAUTH", "--redis", server.URL())
+	refusesToStart(t, "WRONGPASS", "--log-level", "debug", "--redis", "redis://:"+secret+"@"+server.Address())
+	refusesToStart(t, "WRONGPASS", "--redis", server.URL(), "--redis-password-file", writeFile(t, secret))
+	refusesToStart(t, "percent-encoded", "--redis-file", writeFile(t, "redis://:"+secret+"@/#@"+server.Address()))
+}
+
+func TestUnreachableRedis(t *testing.T) {
+	t.Parallel()
+	address := deadAddress(t)
+	refusesToStart(t, "cannot use Redis at "+address, "--log-level", "debug", "--redis", "redis://:"+secret+"@"+address)
+	silent := testkit.Proxy(t, testkit.Redis(t).Address())
+	silent.Set(rig.Fault{HoldReplies: true})
+	refusesToStart(t, "cannot use Redis at "+silent.Address(), "--redis", "redis://"+silent.Address(), "--store-timeout", "100ms")
+}
+
+// documentedACL returns the command in the docs that makes the user.
+func documentedACL(t *testing.T) (command []any) {
+	t.Helper()
+	page, err := os.ReadFile(filepath.Join(testkit.Root(), "docs", "redis-and-nats.md"))
+	testkit.Must(t, err)
+	for _, word := range strings.Fields(regexp.MustCompile(`(?m)^ACL SETUSER .*$`).FindString(string(page))) {
+		command = append(command, strings.Replace(word, "PASSWORD", secret, 1))
+	}
+	return command
+}
+
+func TestDocumentedACLIsEnough(t *testing.T) {
+	t.Parallel()
+	for name, servers := range map[string]func(*testing.T) ([]*rig.Redis, string){
+		"standalone": func(t *testing.T) ([]*rig.Redis, string) {
+			server := testkit.Redis(t)
+			return []*rig.Redis{server}, server.URL()
+		},
+		"cluster": func(t *testing.T) ([]*rig.Redis, string) {
+			cluster := testkit.RedisCluster(t)
+			return cluster.Masters, cluster.URL()
+		},
+		"sentinel": func(t *testing.T) ([]*rig.Redis, string) {
+			sentinel := testkit.Sentinel(t)
+			testkit.Must(t, sentinel.Watcher.Do(t.Context(), "ACL", "SETUSER", "watcher", "on", ">"+secret+"2", "+@all", "&*").Err())
+			testkit.Must(t, sentinel.Watcher.Do(t.Context(), "ACL", "SETUSER", "default", "off").Err())
+			return []*rig.Redis{sentinel.Master}, sentinel.URL() + "&sentinel_username=watcher&sentinel_password=" + secret + "2"
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			masters, url := servers(t)
+			for _, master := range masters {
+				testkit.Must(t, master.Do(t.Context(), documentedACL(t)...).Err())
+			}
+			s := start(t, "n1", "--redis", strings.Replace(url, "//", "//shardwarden:"+secret+"@", 1))
+			s.works()
+			testkit.Must(t, s.post("/v1/missions/finish", `{"all": true}`, new(any)))
+			testkit.Must(t, s.answers("/v1/node/diagnose", "{}", "eviction_policy", "noeviction"))
+			s.keepsSecret()
+			for _, master := range masters {
+				clients, _ := master.Do(t.Context(), "CLIENT", "LIST").Text()
+				denied, err := master.Do(t.Context(), "ACL", "LOG").Slice()
+				if err != nil || len(denied) > 0 || !strings.Contains(clients, "user=shardwarden") {
+					t.Errorf("Redis denied %v (%v) to these clients:\n%s", denied, err, clients)
+				}
+			}
+		})
+	}
+}
+
+func TestACLWithSelectAndWithoutInfo(t *testing.T) {
+	t.Parallel()
+	server := testkit.Redis(t)
+	testkit.Must(t, server.Do(t.Context(), append(documentedACL(t), "+select", "-info")...).Err())
+	start(t, "n1", "--redis", "redis://shardwarden:"+secret+"@"+server.Address()+"/3").works()
+}
+
+func TestRedisTLSWithClientCertificate(t *testing.T) {
+	t.Parallel()
+	testkit.NeedRedis(t)
+	serverCert, serverKey := testkit.SelfSigned(t)
+	clientCert, clientKey := testkit.SelfSigned(t)
+	server, err := rig.NewRedis(t.TempDir(), "--tls-cert-file", serverCert, "--tls-key-file", serverKey, "--tls-ca-cert-file", clientCert)
+	testkit.Must(t, err)
+	t.Cleanup(server.Close)
+	server.Args = append(server.Args, "--port", "0", "--tls-port", strconv.Itoa(server.Ports.Base))
+	testkit.Must(t, server.Up(testkit.Context(t)))
+
+	url := "rediss://" + server.Address()
+	s := start(t, "n1", "--redis", url, "--redis-ca", serverCert, "--redis-cert", clientCert, "--redis-cert-key", clientKey)
+	s.works()
+	server.Kill()
+	testkit.Must(t, server.Up(testkit.Context(t)))
+	s.works()
+
+	refusesToStart(t, "unknown authority", "--redis", url, "--redis-ca", clientCert)
+	refusesToStart(t, "cannot use Redis", "--redis", url, "--redis-ca", serverCert)
+	refusesToStart(t, "cannot use Redis", "--redis", server.URL())
+}

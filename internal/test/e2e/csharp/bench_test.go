@@ -1,0 +1,25 @@
+//go:build csharp
+
+package csharp
+
+import (
+	"os"
+	"os/exec"
+	"testing"
+
+	"github.com/shardwarden/shardwarden/internal/test/testkit"
+)
+
+// BenchmarkTryCheck runs the benchmark of the C# program, which prints its own figures.
+// "make bench-csharp" runs it once.
+func BenchmarkTryCheck(b *testing.B) {
+	for _, runtime := range []string{"DOTNET", "MONO"} {
+		node := testkit.Node(b, "bench")
+		program := exec.CommandContext(b.Context(), os.Getenv(runtime), testProgram, "--bench", node.Address())
+		program.Stdout = os.Stdout
+		program.Stderr = os.Stderr
+		testkit.Must(b, program.Run())
+		node.Kill()
+	}
+	b.ReportMetric(0, "ns/op") // hides the time of the whole run
+}

@@ -1,0 +1,148 @@
+//go:build csharp
+
+package csharp
+
+import (
+	"bufio"
+	"context"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/shardwarden/shardwarden/internal/test/rig"
+	"github.com/shardwarden/shardwarden/internal/test/testkit"
+)
+
+var only = flag.String("only", "", "run only the C# tests whose names contain this, or one of several between commas")
+
+var testProgram = filepath.Join(testkit.Root(), "bin", "csharp", "Shardwarden.Tests.dll")
+
+func TestCSharpClient(t *testing.T) {
+	for _, runtime := range []string{"DOTNET", "MONO"} {
+		t.Run(runtime, func(t *testing.T) {
+			if os.Getenv(runtime) == "" {
+				t.Fatalf("$%s is not set; run make test-csharp", runtime)
+			}
+			newWorld(t).run(t, os.Getenv(runtime))
+		})
+	}
+}
+
+// A world is what the C# tests run against. They ask for its facts and faults by
+// printing a line "rig VERB ARGUMENT", and read the answer.
+type world struct {
+	nodes []*rig.Node
+	// proxy stands before the first node, and hastyProxy before a lone one that times shards out.
+	proxy, hastyProxy *rig.Proxy
+	// front stands before the first node too.
+	front *front
+	redis *rig.Redis
+	facts map[string]string
+}
+
+func newWorld(t *testing.T) *world {
+	security, err := rig.NewSecurity(t.TempDir())
+	testkit.Must(t, err)
+	w := &world{redis: testkit.Redis(t)}
+	// The long wait keeps a busy machine from missing a hand-over.
+	shared := []string{"--redis", w.redis.URL(), "--handover-wait", "5s"}
+	args := shared
+	var addresses []string
+	for i := range 3 {
+		node := testkit.NewNode(t, "n"+strconv.Itoa(i), args...)
+		node.Secure(security)
+		testkit.Must(t, node.Up(testkit.Context(t)))
+		w.nodes, addresses, args = append(w.nodes, node), append(addresses, node.Address()), slices.Concat(shared, []string{"--join", node.Address()})
+	}
+	testkit.AwaitVoters(t, w.nodes, 3)
+	token, err := w.nodes[0].ShardToken(testkit.Context(t), "cs-*")
+	testkit.Must(t, err)
+	hasty := testkit.Node(t, "hasty", "--shard-timeout", "2s")
+	w.proxy, w.hastyProxy = testkit.Proxy(t, addresses[0]), testkit.Proxy(t, hasty.Address())
+	w.front = newFront(t, addresses[0])
+	w.facts = map[string]string{
+		"nodes": strings.Join(addresses, " "), "proxy": w.proxy.Address(), "token": token, "admin-token": security.AdminToken,
+		"hasty": hasty.Address(), "hasty-proxy": w.hastyProxy.Address(), "vectors": vectorsFile,
+		"front": w.front.address, "intervals": filepath.Join(testkit.Root(), "sdk", "intervals.json"),
+	}
+	maps.Copy(w.facts, startTLSNodes(t))
+	return w
+}
+
+func (w *world) run(t *testing.T, runtime string) {
+	ctx, cancel := context.WithTimeout(t.Context(), 8*time.Minute)
+	defer cancel()
+	program := exec.CommandContext(ctx, runtime, testProgram, *only)
+	answers, err := program.StdinPipe()
+	testkit.Must(t, err)
+	output, err := program.StdoutPipe()
+	testkit.Must(t, err)
+	program.Stderr = program.Stdout
+	testkit.Must(t, program.Start())
+	for lines := bufio.NewScanner(output); lines.Scan(); {
+		if request, ok := strings.CutPrefix(lines.Text(), "rig "); ok {
+			verb, argument, _ := strings.Cut(request, " ")
+			_, _ = fmt.Fprintln(answers, w.answer(t, verb, argument)) // Wait tells if it has died
+		} else {
+			t.Log(lines.Text())
+		}
+	}
+	testkit.Must(t, program.Wait())
+}
+
+func (w *world) answer(t *testing.T, verb, argument string) string {
+	if order, ok := strings.CutPrefix(verb, "front-"); ok {
+		return w.front.obey(order, argument)
+	}
+	number, _ := strconv.Atoi(argument)
+	switch verb {
+	case "fact":
+		return w.facts[argument]
+	case "kill":
+		w.nodes[number].Kill()
+	case "freeze":
+		w.nodes[number].Signal(syscall.SIGSTOP)
+	case "drop-replies":
+		return strconv.Itoa(w.proxy.DropReplies(number))
+	case "refuse":
+		w.proxy.Set(rig.Fault{Refuse: true})
+		w.hastyProxy.Set(rig.Fault{Refuse: true})
+	case "pause-redis":
+		w.redis.Signal(syscall.SIGSTOP)
+	case "lose-data":
+		w.redis.Kill()
+		testkit.Must(t, w.redis.Up(testkit.Context(t)))
+	case "go-shard":
+		return startGoShard(t, w.nodes[1], int32(number))
+	case "go-fire":
+		return fireOnGoShard(t, w.nodes[1], argument)
+	case "mend":
+		w.mend(t)
+	default:
+		t.Fatalf("the rig cannot %s", verb)
+	}
+	return ""
+}
+
+func (w *world) mend(t *testing.T) {
+	w.redis.Signal(syscall.SIGCONT)
+	w.front.mend()
+	w.proxy.DropReplies(0)
+	w.proxy.Set(rig.Fault{})
+	w.hastyProxy.Set(rig.Fault{})
+	for _, node := range w.nodes {
+		if node.Signal(syscall.SIGCONT); !node.Running() {
+			testkit.Must(t, node.Up(testkit.Context(t)))
+		}
+	}
+	testkit.AwaitVoters(t, w.nodes, 3)
+}

@@ -1,0 +1,104 @@
+package explain
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/shardwarden/shardwarden/internal/node"
+	"github.com/shardwarden/shardwarden/internal/store/history"
+	"github.com/shardwarden/shardwarden/internal/store/redisconn"
+	"github.com/shardwarden/shardwarden/internal/test/testkit"
+	"github.com/shardwarden/shardwarden/internal/test/testkit/testnode"
+)
+
+func lone(t *testing.T, config node.Config) door {
+	t.Helper()
+	d := door{t, testnode.Start(t, config).Address()}
+	d.post("/v1/registry/apply", manifest)
+	return d
+}
+
+func TestOnALoneNode(t *testing.T) {
+	t.Parallel()
+	d := lone(t, node.Config{})
+
+	d.post("/v1/players/connect", `{"shard": "eu", "identity": "p1", "aliases": ["Survivor"]}`)
+	d.post("/v1/players/connect", `{"shard": "eu", "identity": "p2", "aliases": ["survivor", "p1"]}`)
+	d.post("/v1/players/get", `{"player": "SURVIVOR"}`).Want(t, http.StatusOK, "players.0.identity", "p2", "players.1.identity", "p1")
+	// Nobody hides a player by taking that identity as a name.
+	d.post("/v1/players/get", `{"player": "p1"}`).Want(t, http.StatusOK, "players.0.identity", "p1", "players.1.identity", "p2")
+	if result := testkit.Run(t, "player", "survivor", "--server", d.address); !strings.HasPrefix(result.Stdout, `2 players go by "survivor".`) {
+		t.Errorf("got %+v", result)
+	}
+
+	d.check("eu", "p1", loot, 3)
+	d.check("eu", "p1", trial, 4)
+	d.post("/v1/payload-failures/report", `{"shard": "eu", "rpc_id": 1}`)
+	d.post("/v1/verdicts/report", `{"shard": "eu", "dropped": 2, "verdicts": [{"rpc_id": 2, "count": 50}, {"rpc_id": 77, "reason": "new_in_2030", "count": 3}]}`)
+	d.post("/v1/verdicts/traffic", `{}`).Want(t, http.StatusOK, "dropped", "2", "rpcs.0.rpc", "Mod.Open", "rpcs.2.rpc_id", "0", "total",
+		`{"accepted":55,"refused":5,"shadowed":4,"payload_failures":1,"reasons":[{"reason":"not_alive","refused":0,"shadowed":4},`+
+			`{"reason":"other","refused":3,"shadowed":0},{"reason":"rate_limited","refused":2,"shadowed":0}]}`)
+	if dropped := testnode.Metric(t, d.address, "history_dropped_total", "full"); dropped != 2 {
+		t.Errorf("the metric says %v", dropped)
+	}
+
+	for _, bad := range [][3]string{
+		{"/v1/players/get", `{}`, "player is required"},
+		{"/v1/players/connect", `{"shard": "eu", "identity": "p3", "aliases": ["1","2","3","4","5","6","7","8","9"]}`, "aliases has 9 entries"},
+		{"/v1/players/connect", `{"shard": "eu", "identity": "p3", "aliases": ["` + strings.Repeat("x", 257) + `"]}`, "each entry of aliases is 257 bytes"},
+		{"/v1/players/clear", `{"identity": "p1"}`, "say what to clear"},
+		{"/v1/players/clear", `{"identity": "p1", "target_id": "crate", "all_intervals": true}`, "target_id needs rpc"},
+		{"/v1/players/clear", `{"identity": "p1", "rpc": "1", "all_intervals": true}`, "cannot come with rpc"},
+		{"/v1/verdicts/report", `{"shard": "eu", "verdicts": [{"rpc_id": 1, "count": 9}, {"rpc_id": 1}]}`, "verdicts[1].count must be at least 1"},
+		{"/v1/verdicts/report", `{"shard": "eu", "verdicts": [{"rpc_id": 1, "count": 1, "shadow": true}]}`, "needs a reason"},
+		{"/v1/verdicts/top", `{"limit": 101}`, "limit must be from 0 to 100"},
+		{"/v1/verdicts/traffic", `{"window_seconds": -1}`, "window_seconds must be from 0 to 86400"},
+		{"/v1/activity/tail", `{"cursor": "-1"}`, "is not from a reply"},
+		{"/v1/activity/tail", `{"reason": "far"}`, "is not a reason"},
+		{"/v1/activity/tail", `{"wait_ms": 8001}`, "wait_ms must be from 0 to 8000"},
+	} {
+		if reply := d.try(bad[0], "%s", bad[1]); !strings.Contains(reply.Field("error.message"), bad[2]) {
+			t.Errorf("%s %.80s: got %s", bad[0], bad[1], reply.Body)
+		}
+	}
+	d.post("/v1/players/get", `{"player": "p3"}`).Want(t, http.StatusOK, "players", "[]")
+	d.post("/v1/verdicts/traffic", `{}`).Want(t, http.StatusOK, "total.accepted", "55")
+}
+
+func TestWithoutAHistoryOnlyThePresentIsKnown(t *testing.T) {
+	t.Parallel()
+	server := testkit.Redis(t)
+	d := lone(t, node.Config{Redis: redisconn.Config{URL: server.URL()}, History: history.Config{Retention: history.Off, AbuseLimit: history.Off}})
+	d.post("/v1/players/connect", `{"shard": "eu", "identity": "p1", "aliases": ["One"]}`)
+	d.check("eu", "p1", loot, 2)
+	d.post("/v1/verdicts/report", `{"shard": "eu", "request_id": "1", "verdicts": [{"rpc_id": 2, "count": 1}]}`)
+	d.post("/v1/players/get", `{"player": "p1"}`).Want(t, http.StatusOK,
+		"retention_seconds", "0", "players.0.holder", "eu", "players.0.intervals.0.rpc", "Mod.Loot", "players.0.refusals", "[]", "players.0.aliases", "[]")
+	for _, path := range []string{"/v1/verdicts/top", "/v1/verdicts/traffic", "/v1/activity/tail"} {
+		d.try(path, `{}`).Want(t, http.StatusNotFound, "error.message", "node n1 keeps no history: its --history-retention is 0")
+	}
+	if keys, err := server.Do(t.Context(), "KEYS", "*history*").StringSlice(); err != nil || len(keys) > 0 {
+		t.Errorf("Redis holds %q (%v)", keys, err)
+	}
+}
+
+func TestAbuseIsRaisedWithoutAHistory(t *testing.T) {
+	t.Parallel()
+	d := lone(t, node.Config{History: history.Config{Retention: history.Off, AbuseLimit: 5}})
+	d.check("eu", "p1", open, 3)
+	d.post("/v1/verdicts/report", `{"shard": "eu", "request_id": "1", "verdicts": [{"rpc_id": 2, "reason": "too_far", "count": 3, "identity": "p1"}]}`)
+	d.post("/v1/messages/receive", `{"shard": "eu", "wait_ms": 8000}`).Want(t, http.StatusOK,
+		"deliveries.0.sender", "p1", "deliveries.0.text", "6 refusals in a minute, mostly Mod.Open too_far")
+}
+
+func TestANodeThatStopsWritesWhatItHas(t *testing.T) {
+	t.Parallel()
+	server := testkit.Redis(t)
+	running := testnode.Start(t, node.Config{Redis: redisconn.Config{URL: server.URL()}})
+	door{t, running.Address()}.check("eu", "p1", open, 1)
+	running.Stop(t.Context())
+	if keys, err := server.Do(t.Context(), "KEYS", "*history*:r:p1").StringSlice(); err != nil || len(keys) != 1 {
+		t.Errorf("Redis holds %q (%v)", keys, err)
+	}
+}
