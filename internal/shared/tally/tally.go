@@ -98,25 +98,39 @@ func (t *Tally) Count(verdict Verdict, calls int64) {
 	}
 }
 
-// Refuse adds refused calls, and reports whether they started a row. Only then does
-// it ask for the message, and allocate. It keeps none of the strings that it is given.
+// Refuse is [Tally.AddRefusals] that reports whether the calls started a row.
 func (t *Tally) Refuse(shard, identity string, verdict Verdict, calls int64, message func() string) (first bool) {
+	t.AddRefusals(shard, identity, verdict, calls, func() string {
+		first = true
+		return message()
+	})
+	return first
+}
+
+// AddRefusals adds refused calls, and reports whether they repeat those of an existing row.
+// It calls message, and allocates, only to start a row. It copies the strings that it keeps.
+func (t *Tally) AddRefusals(shard, identity string, verdict Verdict, calls int64, message func() string) (repeated bool) {
 	if t == nil {
 		return false
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if player := t.player(identity); player != nil {
-		if player.credit += calls; verdict.Blames() {
-			player.Blamed += calls
-		}
-		if row := t.row(player, shard, verdict, message); row != nil {
-			row.Count += calls
-			return row.Count == calls
-		}
+	player := t.player(identity)
+	if player == nil {
+		t.drop(verdict, calls)
+		return false
 	}
-	t.drop(verdict, calls)
-	return false
+	player.credit += calls
+	if verdict.Blames() {
+		player.Blamed += calls
+	}
+	row := t.row(player, shard, verdict, message)
+	if row == nil {
+		t.drop(verdict, calls)
+		return false
+	}
+	row.Count += calls
+	return row.Count > calls
 }
 
 // Drop adds refused calls whose senders the caller had no room to keep. It does not allocate.

@@ -1,0 +1,36 @@
+package recording
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/shardwarden/shardwarden/registry"
+)
+
+// RateLimitedMessage explains a refusal by the rate rule. It names every part of the
+// interval's key but the identity.
+func RateLimitedMessage(def *registry.Definition, shard, target, method string, leftMS int64) string {
+	message := make([]byte, 0, 128)
+	message = fmt.Appendf(message, "%s.%s: %d ms of min_interval_ms %d are left for ", def.Module, def.Name, leftMS, def.MinIntervalMS)
+	if method != "" {
+		message = fmt.Appendf(message, "method %q and ", method)
+	}
+	if def.RateScope == registry.ScopeIdentity {
+		message = append(message, "any target"...)
+	} else {
+		message = append(message, "target "...)
+		message = strconv.AppendQuote(message, target)
+	}
+	if def.RateScope == registry.ScopeShardTarget {
+		message = fmt.Appendf(message, " on shard %q", shard)
+	}
+	if def.Burst > 1 {
+		message = fmt.Appendf(message, "; the burst of %d is used up", def.Burst)
+	}
+	return string(message)
+}
+
+// TooManyIntervalsMessage explains the refusal of a sender who has limit open intervals.
+func TooManyIntervalsMessage(def *registry.Definition, limit int) string {
+	return fmt.Sprintf("%s: the sender has %d open intervals, which is the limit", def.FullName(), limit)
+}
