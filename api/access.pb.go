@@ -31,7 +31,7 @@ type TokenInfo struct {
 	Role string `protobuf:"bytes,3,opt,name=role,proto3" json:"role,omitempty"`
 	// The shard that it speaks for, or a prefix and "*".
 	Shard string `protobuf:"bytes,4,opt,name=shard,proto3" json:"shard,omitempty"`
-	// If there are any, the only modules that it may register.
+	// If not empty, the only modules that it may register.
 	Modules []string `protobuf:"bytes,5,rep,name=modules,proto3" json:"modules,omitempty"`
 	// live, expired or revoked.
 	State   string `protobuf:"bytes,6,opt,name=state,proto3" json:"state,omitempty"`
@@ -323,7 +323,7 @@ type ListTokensResponse struct {
 	Tokens []*TokenInfo `protobuf:"bytes,1,rep,name=tokens,proto3" json:"tokens,omitempty"`
 	// The node could not reach the leader and answered from its own copy.
 	Stale bool `protobuf:"varint,2,opt,name=stale,proto3" json:"stale,omitempty"`
-	// Whether this node asks for tokens, as it does if it has a cluster secret.
+	// Whether this node requires tokens. It does if it has a cluster secret.
 	InForce       bool `protobuf:"varint,3,opt,name=in_force,json=inForce,proto3" json:"in_force,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -516,7 +516,7 @@ func (x *WhoamiRequest) GetShard() string {
 
 type WhoamiResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// admin, shard or read. Where tokens are not in force, everyone is an admin.
+	// admin, shard or read. On a node that requires no tokens, everyone is an admin.
 	Role string `protobuf:"bytes,1,opt,name=role,proto3" json:"role,omitempty"`
 	// Absent for a caller who needed no token.
 	Info          *TokenInfo `protobuf:"bytes,2,opt,name=info,proto3" json:"info,omitempty"`
@@ -572,7 +572,7 @@ type AuditRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The most entries to return. Default 100.
 	Limit int32 `protobuf:"varint,1,opt,name=limit,proto3" json:"limit,omitempty"`
-	// Only actions that start so, such as "token" or "member.remove".
+	// Only actions with this prefix, such as "token" or "member.remove".
 	Action        string `protobuf:"bytes,2,opt,name=action,proto3" json:"action,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -678,17 +678,17 @@ func (x *AuditResponse) GetStale() bool {
 // AuditEntry is one change.
 type AuditEntry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Its place in the cluster's log, which gives the true order.
+	// Its position in the cluster's log, which gives the true order.
 	Index uint64 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
 	// RFC 3339, by the clock of the node that was asked.
 	At string `protobuf:"bytes,2,opt,name=at,proto3" json:"at,omitempty"`
-	// A token, a node, "the cluster secret", or "anonymous" where tokens are not in force.
+	// A token, a node, "the cluster secret", or "anonymous" if no token was required.
 	By string `protobuf:"bytes,3,opt,name=by,proto3" json:"by,omitempty"`
 	// The address that the request came from.
 	From string `protobuf:"bytes,4,opt,name=from,proto3" json:"from,omitempty"`
 	// A kind and a verb, such as token.revoke.
 	Action string `protobuf:"bytes,5,opt,name=action,proto3" json:"action,omitempty"`
-	// For people.
+	// A human-readable description.
 	Detail        string `protobuf:"bytes,6,opt,name=detail,proto3" json:"detail,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -770,7 +770,7 @@ var File_shardwarden_v1_access_proto protoreflect.FileDescriptor
 
 const file_shardwarden_v1_access_proto_rawDesc = "" +
 	"\n" +
-	"\x1bshardwarden/v1/access.proto\x12\x0eshardwarden.v1\"\xd7\x01\n" +
+	"\x1bshardwarden/v1/access.proto\x12\x0eshardwarden.v1\x1a\x1cshardwarden/v1/options.proto\"\xd7\x01\n" +
 	"\tTokenInfo\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -780,12 +780,12 @@ const file_shardwarden_v1_access_proto_rawDesc = "" +
 	"\x05state\x18\x06 \x01(\tR\x05state\x12\x18\n" +
 	"\acreated\x18\a \x01(\tR\acreated\x12\x18\n" +
 	"\aexpires\x18\b \x01(\tR\aexpires\x12\x18\n" +
-	"\arevoked\x18\t \x01(\tR\arevoked\"\xae\x01\n" +
+	"\arevoked\x18\t \x01(\tR\arevoked\"\xb6\x01\n" +
 	"\x12CreateTokenRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04role\x18\x02 \x01(\tR\x04role\x12\x14\n" +
-	"\x05shard\x18\x03 \x01(\tR\x05shard\x12\x18\n" +
-	"\amodules\x18\x04 \x03(\tR\amodules\x12,\n" +
+	"\x05shard\x18\x03 \x01(\tR\x05shard\x12 \n" +
+	"\amodules\x18\x04 \x03(\tB\x06ؾ$\xa0\x9c\x01R\amodules\x12,\n" +
 	"\x12expires_in_seconds\x18\x05 \x01(\x03R\x10expiresInSeconds\x12\x12\n" +
 	"\x04hash\x18\x06 \x01(\tR\x04hash\"Z\n" +
 	"\x13CreateTokenResponse\x12\x14\n" +
@@ -865,6 +865,7 @@ func file_shardwarden_v1_access_proto_init() {
 	if File_shardwarden_v1_access_proto != nil {
 		return
 	}
+	file_shardwarden_v1_options_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

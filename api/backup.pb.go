@@ -23,7 +23,7 @@ const (
 
 type BackupRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Take this node's own copy if it cannot reach the leader.
+	// Use this node's own copy if it cannot reach the leader.
 	AllowStale    bool `protobuf:"varint,1,opt,name=allow_stale,json=allowStale,proto3" json:"allow_stale,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -117,7 +117,7 @@ type RestoreRequest struct {
 	Data  []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
 	// Reports what would happen, and changes nothing. Any part may set it.
 	DryRun bool `protobuf:"varint,2,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
-	// Also brings back the tokens that were revoked since. Any part may set it.
+	// Also brings back the tokens that were revoked after the backup. Any part may set it.
 	ReviveTokens  bool `protobuf:"varint,3,opt,name=revive_tokens,json=reviveTokens,proto3" json:"revive_tokens,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -178,19 +178,20 @@ type RestoreResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The registry's revision afterwards. A restore raises it.
 	Revision uint64 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
-	// Of the backup's content.
+	// The fingerprint of the backup's registry.
 	Fingerprint string `protobuf:"bytes,2,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
-	// What the registry gains, loses and has changed: ranges, reserved ids and RPCs.
+	// How many ranges, reserved ids and RPCs the restore adds, removes and changes.
 	Added   int32 `protobuf:"varint,3,opt,name=added,proto3" json:"added,omitempty"`
 	Removed int32 `protobuf:"varint,4,opt,name=removed,proto3" json:"removed,omitempty"`
 	Changed int32 `protobuf:"varint,5,opt,name=changed,proto3" json:"changed,omitempty"`
-	// The first hundred of those, in words.
+	// Descriptions of the first hundred of those.
 	Differences []string `protobuf:"bytes,6,rep,name=differences,proto3" json:"differences,omitempty"`
-	// The names of the backup's live tokens that the cluster lacks, and so gains.
+	// The names of the backup's live tokens that the cluster lacks. They are added.
 	AddedTokens []string `protobuf:"bytes,7,rep,name=added_tokens,json=addedTokens,proto3" json:"added_tokens,omitempty"`
-	// Of tokens that are live in the cluster but revoked in the backup, and so end.
+	// The names of tokens that are live in the cluster but revoked in the backup. They
+	// are revoked.
 	RevokedTokens []string `protobuf:"bytes,8,rep,name=revoked_tokens,json=revokedTokens,proto3" json:"revoked_tokens,omitempty"`
-	// Of tokens that are live in the backup but were revoked since. They stay
+	// The names of tokens that are live in the backup but were revoked since. They stay
 	// revoked unless revive_tokens is set.
 	RevivableTokens []string `protobuf:"bytes,9,rep,name=revivable_tokens,json=revivableTokens,proto3" json:"revivable_tokens,omitempty"`
 	unknownFields   protoimpl.UnknownFields

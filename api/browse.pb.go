@@ -23,7 +23,8 @@ const (
 
 type ListModulesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// From an earlier reply. While the registry has it, the modules are left out.
+	// From an earlier reply. If the registry still has this fingerprint, the reply
+	// omits the modules.
 	Fingerprint   string `protobuf:"bytes,1,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -69,13 +70,13 @@ func (x *ListModulesRequest) GetFingerprint() string {
 type ListModulesResponse struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Revision uint64                 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
-	// Of the whole registry, as in Dump.
+	// The fingerprint of the whole registry, as in Dump.
 	Fingerprint string `protobuf:"bytes,2,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
 	// The node could not reach the leader and answered from its own copy.
 	Stale bool `protobuf:"varint,3,opt,name=stale,proto3" json:"stale,omitempty"`
-	// The request's fingerprint still holds, so modules is empty.
+	// The request's fingerprint is still current, so modules is empty.
 	Unchanged bool `protobuf:"varint,4,opt,name=unchanged,proto3" json:"unchanged,omitempty"`
-	// By name.
+	// Sorted by name.
 	Modules       []*ModuleSummary `protobuf:"bytes,5,rep,name=modules,proto3" json:"modules,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -156,7 +157,7 @@ type ModuleSummary struct {
 	ReservedIds []int32 `protobuf:"varint,3,rep,packed,name=reserved_ids,json=reservedIds,proto3" json:"reserved_ids,omitempty"`
 	// 0 if it has none.
 	Version int32 `protobuf:"varint,4,opt,name=version,proto3" json:"version,omitempty"`
-	// How many definitions it has, with the retired.
+	// How many definitions it has, including retired ones.
 	RpcCount      int32 `protobuf:"varint,5,opt,name=rpc_count,json=rpcCount,proto3" json:"rpc_count,omitempty"`
 	RetiredCount  int32 `protobuf:"varint,6,opt,name=retired_count,json=retiredCount,proto3" json:"retired_count,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -310,13 +311,13 @@ func (x *SearchRPCsRequest) GetLimit() int32 {
 
 type SearchRPCsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Pages with one revision neither overlap nor leave a gap.
+	// Pages with the same revision neither overlap nor leave a gap.
 	Revision uint64 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
 	// The node could not reach the leader and answered from its own copy.
 	Stale bool `protobuf:"varint,2,opt,name=stale,proto3" json:"stale,omitempty"`
-	// The matches on all pages.
+	// The number of matches on all pages.
 	Total int32 `protobuf:"varint,3,opt,name=total,proto3" json:"total,omitempty"`
-	// By id.
+	// Sorted by id.
 	Rpcs          []*Definition `protobuf:"bytes,4,rep,name=rpcs,proto3" json:"rpcs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

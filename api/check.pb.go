@@ -312,7 +312,7 @@ type Verdict struct {
 	Accepted bool                   `protobuf:"varint,1,opt,name=accepted,proto3" json:"accepted,omitempty"`
 	// The first rule that failed.
 	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
-	// For people: the measured value beside the limit.
+	// Human-readable: the measured value and the limit.
 	Message string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
 	// With rate_limited, the time until a call would be accepted.
 	RetryAfterMs int32 `protobuf:"varint,4,opt,name=retry_after_ms,json=retryAfterMs,proto3" json:"retry_after_ms,omitempty"`
@@ -321,7 +321,7 @@ type Verdict struct {
 	Degraded bool `protobuf:"varint,5,opt,name=degraded,proto3" json:"degraded,omitempty"`
 	// Set if the call was accepted only because its definition has shadow.
 	Shadow *ShadowRefusal `protobuf:"bytes,6,opt,name=shadow,proto3" json:"shadow,omitempty"`
-	// With unavailable: the node turned the call away for overload. It opened no
+	// With unavailable: the node refused the call because it is overloaded. It opened no
 	// interval, and should not be repeated. Otherwise absent.
 	Overloaded    *bool `protobuf:"varint,7,opt,name=overloaded,proto3,oneof" json:"overloaded,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -683,12 +683,12 @@ func (x *PassedCalls) GetCalls() []*PassedCall {
 	return nil
 }
 
-// PassedCall is what the rate rule needs of a call that has passed all other
-// rules in the caller, against its copy of the registry.
+// PassedCall is what the rate rule needs to know of a call. The caller has already
+// checked all other rules against its own copy of the registry.
 type PassedCall struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	RpcId int32                  `protobuf:"varint,1,opt,name=rpc_id,json=rpcId,proto3" json:"rpc_id,omitempty"`
-	// Of the sender. Empty only in singleplayer.
+	// The sender's identity. Empty only in singleplayer.
 	Identity      string `protobuf:"bytes,2,opt,name=identity,proto3" json:"identity,omitempty"`
 	TargetId      string `protobuf:"bytes,3,opt,name=target_id,json=targetId,proto3" json:"target_id,omitempty"`
 	CallId        string `protobuf:"bytes,4,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
@@ -765,7 +765,7 @@ func (x *PassedCall) GetMethod() string {
 type CheckStreamResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	// For calls, in their order.
+	// One for each of calls, in order.
 	Verdicts []*Verdict `protobuf:"bytes,2,rep,name=verdicts,proto3" json:"verdicts,omitempty"`
 	// Set instead of all verdicts if this batch failed. The stream goes on.
 	Error *Error `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
@@ -846,9 +846,9 @@ func (x *CheckStreamResponse) GetExceptions() []*Exception {
 // degraded or in shadow.
 type Exception struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Among the passed calls, from 0.
+	// The position among the passed calls, from 0.
 	Index int32 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
-	// The calls from index on that have this verdict; at least 1.
+	// How many consecutive calls, starting at index, have this verdict. At least 1.
 	Count         int32    `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
 	Verdict       *Verdict `protobuf:"bytes,3,opt,name=verdict,proto3" json:"verdict,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1008,9 +1008,9 @@ var File_shardwarden_v1_check_proto protoreflect.FileDescriptor
 
 const file_shardwarden_v1_check_proto_rawDesc = "" +
 	"\n" +
-	"\x1ashardwarden/v1/check.proto\x12\x0eshardwarden.v1\x1a\x1ashardwarden/v1/error.proto\"\xe6\x01\n" +
-	"\x04Call\x12\x15\n" +
-	"\x06rpc_id\x18\x01 \x01(\x05R\x05rpcId\x12\x12\n" +
+	"\x1ashardwarden/v1/check.proto\x12\x0eshardwarden.v1\x1a\x1ashardwarden/v1/error.proto\x1a\x1cshardwarden/v1/options.proto\"\xec\x01\n" +
+	"\x04Call\x12\x1b\n" +
+	"\x06rpc_id\x18\x01 \x01(\x05B\x04\xe8\xbe$\x01R\x05rpcId\x12\x12\n" +
 	"\x04side\x18\x02 \x01(\tR\x04side\x12\"\n" +
 	"\fsingleplayer\x18\x03 \x01(\bR\fsingleplayer\x12\x17\n" +
 	"\acall_id\x18\x04 \x01(\tR\x06callId\x12.\n" +
@@ -1043,19 +1043,19 @@ const file_shardwarden_v1_check_proto_rawDesc = "" +
 	"\rShadowRefusal\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12$\n" +
-	"\x0eretry_after_ms\x18\x03 \x01(\x05R\fretryAfterMs\"P\n" +
+	"\x0eretry_after_ms\x18\x03 \x01(\x05R\fretryAfterMs\"W\n" +
 	"\fCheckRequest\x12\x14\n" +
-	"\x05shard\x18\x01 \x01(\tR\x05shard\x12*\n" +
-	"\x05calls\x18\x02 \x03(\v2\x14.shardwarden.v1.CallR\x05calls\"D\n" +
+	"\x05shard\x18\x01 \x01(\tR\x05shard\x121\n" +
+	"\x05calls\x18\x02 \x03(\v2\x14.shardwarden.v1.CallB\x05ؾ$\x80 R\x05calls\"D\n" +
 	"\rCheckResponse\x123\n" +
-	"\bverdicts\x18\x01 \x03(\v2\x17.shardwarden.v1.VerdictR\bverdicts\"~\n" +
+	"\bverdicts\x18\x01 \x03(\v2\x17.shardwarden.v1.VerdictR\bverdicts\"\x85\x01\n" +
 	"\x12CheckStreamRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
-	"\x05shard\x18\x02 \x01(\tR\x05shard\x12*\n" +
-	"\x05calls\x18\x03 \x03(\v2\x14.shardwarden.v1.CallR\x05calls\x12\x16\n" +
-	"\x06passed\x18\x04 \x01(\fR\x06passed\"?\n" +
-	"\vPassedCalls\x120\n" +
-	"\x05calls\x18\x01 \x03(\v2\x1a.shardwarden.v1.PassedCallR\x05calls\"\x8d\x01\n" +
+	"\x05shard\x18\x02 \x01(\tR\x05shard\x121\n" +
+	"\x05calls\x18\x03 \x03(\v2\x14.shardwarden.v1.CallB\x05ؾ$\x80 R\x05calls\x12\x16\n" +
+	"\x06passed\x18\x04 \x01(\fR\x06passed\"F\n" +
+	"\vPassedCalls\x127\n" +
+	"\x05calls\x18\x01 \x03(\v2\x1a.shardwarden.v1.PassedCallB\x05ؾ$\x80 R\x05calls\"\x8d\x01\n" +
 	"\n" +
 	"PassedCall\x12\x15\n" +
 	"\x06rpc_id\x18\x01 \x01(\x05R\x05rpcId\x12\x1a\n" +
@@ -1074,10 +1074,10 @@ const file_shardwarden_v1_check_proto_rawDesc = "" +
 	"\tException\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x05R\x05index\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x05R\x05count\x121\n" +
-	"\averdict\x18\x03 \x01(\v2\x17.shardwarden.v1.VerdictR\averdict\"f\n" +
+	"\averdict\x18\x03 \x01(\v2\x17.shardwarden.v1.VerdictR\averdict\"l\n" +
 	"\x1bReportPayloadFailureRequest\x12\x14\n" +
-	"\x05shard\x18\x01 \x01(\tR\x05shard\x12\x15\n" +
-	"\x06rpc_id\x18\x02 \x01(\x05R\x05rpcId\x12\x1a\n" +
+	"\x05shard\x18\x01 \x01(\tR\x05shard\x12\x1b\n" +
+	"\x06rpc_id\x18\x02 \x01(\x05B\x04\xe8\xbe$\x01R\x05rpcId\x12\x1a\n" +
 	"\bidentity\x18\x03 \x01(\tR\bidentity\"\x1e\n" +
 	"\x1cReportPayloadFailureResponseB(Z&github.com/shardwarden/shardwarden/apib\x06proto3"
 
@@ -1138,6 +1138,7 @@ func file_shardwarden_v1_check_proto_init() {
 		return
 	}
 	file_shardwarden_v1_error_proto_init()
+	file_shardwarden_v1_options_proto_init()
 	file_shardwarden_v1_check_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -158,7 +158,7 @@ type Member struct {
 	GrpcAddress string `protobuf:"bytes,5,opt,name=grpc_address,json=grpcAddress,proto3" json:"grpc_address,omitempty"`
 	// leader, voter or spare.
 	Role string `protobuf:"bytes,6,opt,name=role,proto3" json:"role,omitempty"`
-	// The log entries by which it trails the member that is furthest ahead.
+	// How many log entries it is behind the member that is furthest ahead.
 	Lag           uint64 `protobuf:"varint,7,opt,name=lag,proto3" json:"lag,omitempty"`
 	Version       string `protobuf:"bytes,8,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -462,16 +462,16 @@ type DiagnoseResponse struct {
 	EvictionPolicy string `protobuf:"bytes,5,opt,name=eviction_policy,json=evictionPolicy,proto3" json:"eviction_policy,omitempty"`
 	BusConnected   bool   `protobuf:"varint,6,opt,name=bus_connected,json=busConnected,proto3" json:"bus_connected,omitempty"`
 	BusEmbedded    bool   `protobuf:"varint,7,opt,name=bus_embedded,json=busEmbedded,proto3" json:"bus_embedded,omitempty"`
-	// The other nodes that the embedded NATS is connected to.
+	// The number of other nodes that the embedded NATS is connected to.
 	BusPeers int32 `protobuf:"varint,8,opt,name=bus_peers,json=busPeers,proto3" json:"bus_peers,omitempty"`
-	// Shards whose heartbeats arrive.
+	// The number of shards whose heartbeats arrive.
 	LiveShards   int32          `protobuf:"varint,9,opt,name=live_shards,json=liveShards,proto3" json:"live_shards,omitempty"`
 	SilentShards []*SilentShard `protobuf:"bytes,10,rep,name=silent_shards,json=silentShards,proto3" json:"silent_shards,omitempty"`
 	// The last log entry that this node has applied.
 	AppliedIndex uint64 `protobuf:"varint,11,opt,name=applied_index,json=appliedIndex,proto3" json:"applied_index,omitempty"`
-	// Runs over every command applied. Nodes at one applied_index agree on it.
+	// A running hash of every command applied. Nodes at the same applied_index agree on it.
 	StateHash string `protobuf:"bytes,12,opt,name=state_hash,json=stateHash,proto3" json:"state_hash,omitempty"`
-	// RPCs, as Module.Name, that this node judged in the last hour for another shard
+	// RPCs, as Module.Name, that this node judged in the last hour for a shard other
 	// than the one that decides the player's intervals. They need authority: cluster.
 	ForeignChecks []string `protobuf:"bytes,13,rep,name=foreign_checks,json=foreignChecks,proto3" json:"foreign_checks,omitempty"`
 	unknownFields protoimpl.UnknownFields

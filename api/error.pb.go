@@ -27,7 +27,7 @@ type Error struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Stable, for programs. Only "unavailable" is worth a retry.
 	Code string `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
-	// For people.
+	// Human-readable. It may change between versions.
 	Message string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
 	// Everything that is wrong with a refused registration.
 	Conflicts     []*Conflict `protobuf:"bytes,3,rep,name=conflicts,proto3" json:"conflicts,omitempty"`

@@ -146,7 +146,7 @@ type PlayerInfo struct {
 	Since string `protobuf:"bytes,7,opt,name=since,proto3" json:"since,omitempty"`
 	// The modules whose one-time data was sent, sorted.
 	Marks []string `protobuf:"bytes,8,rep,name=marks,proto3" json:"marks,omitempty"`
-	// The last to close first.
+	// Sorted by time left, longest first.
 	Intervals []*OpenInterval `protobuf:"bytes,9,rep,name=intervals,proto3" json:"intervals,omitempty"`
 	// Connects, moves and disconnects, newest first.
 	Moves []*Activity `protobuf:"bytes,10,rep,name=moves,proto3" json:"moves,omitempty"`
@@ -389,7 +389,7 @@ type RefusalCount struct {
 	Reason string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The calls were accepted, because their definition has shadow.
 	Shadow bool `protobuf:"varint,5,opt,name=shadow,proto3" json:"shadow,omitempty"`
-	// The measured value beside the limit, of one of the latest.
+	// The measured value and the limit, from one of the latest refusals.
 	Message       string `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
 	Count         int64  `protobuf:"varint,7,opt,name=count,proto3" json:"count,omitempty"`
 	FirstAt       string `protobuf:"bytes,8,opt,name=first_at,json=firstAt,proto3" json:"first_at,omitempty"`
@@ -491,7 +491,7 @@ func (x *RefusalCount) GetLastAt() string {
 	return ""
 }
 
-// Activity is one thing that happened. Each kind uses the fields that fit it.
+// Activity is one thing that happened. Each kind sets only the fields that apply to it.
 type Activity struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	At    string                 `protobuf:"bytes,1,opt,name=at,proto3" json:"at,omitempty"`
@@ -502,13 +502,13 @@ type Activity struct {
 	Node     string `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
 	Shard    string `protobuf:"bytes,4,opt,name=shard,proto3" json:"shard,omitempty"`
 	Identity string `protobuf:"bytes,5,opt,name=identity,proto3" json:"identity,omitempty"`
-	// For people. Of a refusal, the measured value beside the limit.
+	// Human-readable. For a refusal, the measured value and the limit.
 	Message string `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
 	RpcId   int32  `protobuf:"varint,7,opt,name=rpc_id,json=rpcId,proto3" json:"rpc_id,omitempty"`
 	// Module.Name, or empty if the id has no definition.
 	Rpc    string `protobuf:"bytes,8,opt,name=rpc,proto3" json:"rpc,omitempty"`
 	Reason string `protobuf:"bytes,9,opt,name=reason,proto3" json:"reason,omitempty"`
-	// The refusals that this entry stands for, or the players of a mission finish.
+	// How many refusals this entry stands for, or how many players a mission finish cleared.
 	Count      int64  `protobuf:"varint,10,opt,name=count,proto3" json:"count,omitempty"`
 	Connection string `protobuf:"bytes,11,opt,name=connection,proto3" json:"connection,omitempty"`
 	// For a move, the shard that held the identity before.
@@ -650,7 +650,7 @@ type ClearPlayerRequest struct {
 	// With rpc: only those of this target.
 	TargetId     string `protobuf:"bytes,3,opt,name=target_id,json=targetId,proto3" json:"target_id,omitempty"`
 	AllIntervals bool   `protobuf:"varint,4,opt,name=all_intervals,json=allIntervals,proto3" json:"all_intervals,omitempty"`
-	// Takes back the mark of this module.
+	// Removes the mark of this module.
 	Mark     string `protobuf:"bytes,5,opt,name=mark,proto3" json:"mark,omitempty"`
 	AllMarks bool   `protobuf:"varint,6,opt,name=all_marks,json=allMarks,proto3" json:"all_marks,omitempty"`
 	// A retry with the same id, within 30 seconds, gets the first reply again.
@@ -742,7 +742,7 @@ type ClearPlayerResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// How many open intervals were lifted.
 	Intervals int32 `protobuf:"varint,1,opt,name=intervals,proto3" json:"intervals,omitempty"`
-	// How many marks were taken back.
+	// How many marks were removed.
 	Marks int32 `protobuf:"varint,2,opt,name=marks,proto3" json:"marks,omitempty"`
 	// The shard that decides the player's intervals, and was told to lift them too.
 	// Absent if there is none.
@@ -898,11 +898,11 @@ type ShardInfo struct {
 	// alive, overdue (silent for a third of the shard timeout), timed_out or
 	// no_heartbeat.
 	State string `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
-	// The identities that it holds.
+	// The number of identities that it holds.
 	Players int32 `protobuf:"varint,3,opt,name=players,proto3" json:"players,omitempty"`
 	// As of its last heartbeat.
 	Mission string `protobuf:"bytes,4,opt,name=mission,proto3" json:"mission,omitempty"`
-	// The time since its last heartbeat, without outages of the cluster; 0 with
+	// The time since its last heartbeat, not counting outages of the cluster; 0 with
 	// no_heartbeat.
 	SilentMs      int64 `protobuf:"varint,5,opt,name=silent_ms,json=silentMs,proto3" json:"silent_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -985,8 +985,9 @@ type ReportVerdictsRequest struct {
 	RequestId string `protobuf:"bytes,2,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// At most 4,096.
 	Verdicts []*VerdictCount `protobuf:"bytes,3,rep,name=verdicts,proto3" json:"verdicts,omitempty"`
-	// Refusals whose identity is lost: the library had no room for it, or gave up
-	// their report. It should do so after ten seconds, or they may pass for abuse.
+	// The number of refusals whose identity is lost: the library had no room for it, or
+	// gave up their report. It should give a report up after ten seconds, because
+	// refusals that arrive late and all at once can look like abuse.
 	Dropped       int32 `protobuf:"varint,4,opt,name=dropped,proto3" json:"dropped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1050,21 +1051,21 @@ func (x *ReportVerdictsRequest) GetDropped() int32 {
 	return 0
 }
 
-// VerdictCount is calls that got the same verdict.
+// VerdictCount counts calls that got the same verdict.
 type VerdictCount struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// 0 for ids that there was no room to tell apart.
+	// 0 for the ids that did not fit into the table of counts.
 	RpcId int32 `protobuf:"varint,1,opt,name=rpc_id,json=rpcId,proto3" json:"rpc_id,omitempty"`
-	// Empty for calls that were plainly accepted.
+	// Empty for calls that passed every rule.
 	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
-	// The calls were accepted in spite of reason. Do not count them as plainly
-	// accepted too.
+	// The calls were accepted in spite of reason. Do not count them under an
+	// empty reason too.
 	Shadow bool `protobuf:"varint,3,opt,name=shadow,proto3" json:"shadow,omitempty"`
 	// Required. At least 1.
 	Count int32 `protobuf:"varint,4,opt,name=count,proto3" json:"count,omitempty"`
-	// Of the sender. A refusal with neither identity nor message is only counted.
+	// The sender's identity. A refusal with neither identity nor message is only counted.
 	Identity string `protobuf:"bytes,5,opt,name=identity,proto3" json:"identity,omitempty"`
-	// The measured value beside the limit, of one of the calls. It is cut to 256 bytes.
+	// The measured value and the limit, from one of the calls. It is cut to 256 bytes.
 	Message       string `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1236,7 +1237,7 @@ type TopResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Most refused first. Shadow results and unavailable do not count here.
 	Players []*Offender `protobuf:"bytes,1,rep,name=players,proto3" json:"players,omitempty"`
-	// Most first; also shadow results and payload failures.
+	// Most frequent first. Includes shadow results and payload failures.
 	Rpcs []*ReasonCount `protobuf:"bytes,2,rep,name=rpcs,proto3" json:"rpcs,omitempty"`
 	// The start of the window, rounded down to a step of the history.
 	Since string `protobuf:"bytes,3,opt,name=since,proto3" json:"since,omitempty"`
@@ -1317,10 +1318,10 @@ type Offender struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Identity string                 `protobuf:"bytes,1,opt,name=identity,proto3" json:"identity,omitempty"`
 	Aliases  []string               `protobuf:"bytes,2,rep,name=aliases,proto3" json:"aliases,omitempty"`
-	// In the window.
+	// The number of the player's refusals in the window.
 	Refused int64 `protobuf:"varint,3,opt,name=refused,proto3" json:"refused,omitempty"`
-	// The most frequent of the player's refusals that went on in the window. Its
-	// count may reach further back.
+	// The most frequent of the player's refusals that occurred in the window. Its
+	// count may include earlier ones.
 	Mostly        *RefusalCount `protobuf:"bytes,4,opt,name=mostly,proto3" json:"mostly,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1387,7 +1388,7 @@ func (x *Offender) GetMostly() *RefusalCount {
 // ReasonCount is how often one RPC was refused for one reason.
 type ReasonCount struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// 0 for unregistered ids, and for those that there was no room to tell apart.
+	// 0 for unregistered ids, and for those that did not fit into the table of counts.
 	RpcId int32 `protobuf:"varint,1,opt,name=rpc_id,json=rpcId,proto3" json:"rpc_id,omitempty"`
 	// Module.Name, or empty if the id has no definition.
 	Rpc string `protobuf:"bytes,2,opt,name=rpc,proto3" json:"rpc,omitempty"`
@@ -1522,7 +1523,7 @@ type TrafficResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// 5 for a window of up to five minutes, 60 for up to an hour, or else 900.
 	StepSeconds int32 `protobuf:"varint,1,opt,name=step_seconds,json=stepSeconds,proto3" json:"step_seconds,omitempty"`
-	// One for each step, also the empty, oldest first. The last is still filling.
+	// One for each step, including empty ones, oldest first. The last is still filling.
 	Steps []*TrafficStep `protobuf:"bytes,2,rep,name=steps,proto3" json:"steps,omitempty"`
 	// Over the whole window.
 	Total *TrafficCounts `protobuf:"bytes,3,opt,name=total,proto3" json:"total,omitempty"`
@@ -1662,7 +1663,7 @@ func (x *TrafficStep) GetCounts() *TrafficCounts {
 
 type RPCTraffic struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// 0 for unregistered ids, and for those that there was no room to tell apart.
+	// 0 for unregistered ids, and for those that did not fit into the table of counts.
 	RpcId int32 `protobuf:"varint,1,opt,name=rpc_id,json=rpcId,proto3" json:"rpc_id,omitempty"`
 	// Module.Name, or empty if the id has no definition.
 	Rpc           string         `protobuf:"bytes,2,opt,name=rpc,proto3" json:"rpc,omitempty"`
@@ -1727,11 +1728,11 @@ type TrafficCounts struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Accepted int64                  `protobuf:"varint,1,opt,name=accepted,proto3" json:"accepted,omitempty"`
 	Refused  int64                  `protobuf:"varint,2,opt,name=refused,proto3" json:"refused,omitempty"`
-	// Those of the accepted that only shadow let through.
+	// Accepted calls that would have been refused without shadow.
 	Shadowed int64 `protobuf:"varint,3,opt,name=shadowed,proto3" json:"shadowed,omitempty"`
-	// Those of the accepted whose payload could not be read.
+	// Accepted calls whose payload could not be read.
 	PayloadFailures int64 `protobuf:"varint,4,opt,name=payload_failures,json=payloadFailures,proto3" json:"payload_failures,omitempty"`
-	// Splits up refused and shadowed, most first.
+	// Refused and shadowed calls by reason, most frequent first.
 	Reasons       []*TrafficReason `protobuf:"bytes,5,rep,name=reasons,proto3" json:"reasons,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2037,7 +2038,7 @@ var File_shardwarden_v1_explain_proto protoreflect.FileDescriptor
 
 const file_shardwarden_v1_explain_proto_rawDesc = "" +
 	"\n" +
-	"\x1cshardwarden/v1/explain.proto\x12\x0eshardwarden.v1\"*\n" +
+	"\x1cshardwarden/v1/explain.proto\x12\x0eshardwarden.v1\x1a\x1cshardwarden/v1/options.proto\"*\n" +
 	"\x10GetPlayerRequest\x12\x16\n" +
 	"\x06player\x18\x01 \x01(\tR\x06player\"\x88\x01\n" +
 	"\x11GetPlayerResponse\x124\n" +
@@ -2121,12 +2122,12 @@ const file_shardwarden_v1_explain_proto_rawDesc = "" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x18\n" +
 	"\aplayers\x18\x03 \x01(\x05R\aplayers\x12\x18\n" +
 	"\amission\x18\x04 \x01(\tR\amission\x12\x1b\n" +
-	"\tsilent_ms\x18\x05 \x01(\x03R\bsilentMs\"\xa0\x01\n" +
+	"\tsilent_ms\x18\x05 \x01(\x03R\bsilentMs\"\xa7\x01\n" +
 	"\x15ReportVerdictsRequest\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\tR\x05shard\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x02 \x01(\tR\trequestId\x128\n" +
-	"\bverdicts\x18\x03 \x03(\v2\x1c.shardwarden.v1.VerdictCountR\bverdicts\x12\x18\n" +
+	"request_id\x18\x02 \x01(\tR\trequestId\x12?\n" +
+	"\bverdicts\x18\x03 \x03(\v2\x1c.shardwarden.v1.VerdictCountB\x05ؾ$\x80 R\bverdicts\x12\x18\n" +
 	"\adropped\x18\x04 \x01(\x05R\adropped\"\xa1\x01\n" +
 	"\fVerdictCount\x12\x15\n" +
 	"\x06rpc_id\x18\x01 \x01(\x05R\x05rpcId\x12\x16\n" +
@@ -2269,6 +2270,7 @@ func file_shardwarden_v1_explain_proto_init() {
 	if File_shardwarden_v1_explain_proto != nil {
 		return
 	}
+	file_shardwarden_v1_options_proto_init()
 	file_shardwarden_v1_explain_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

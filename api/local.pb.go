@@ -30,14 +30,14 @@ type SyncRequest struct {
 	WaitMs int32 `protobuf:"varint,3,opt,name=wait_ms,json=waitMs,proto3" json:"wait_ms,omitempty"`
 	// Intervals longer than two seconds that local stays have opened. At most 4,096 stays.
 	Opened []*OpenedIntervals `protobuf:"bytes,4,rep,name=opened,proto3" json:"opened,omitempty"`
-	// A retry with the same id hears "expired" again.
+	// A retry with the same id gets "expired" again.
 	RequestId string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// As in HeartbeatRequest.
 	Checkpoint string `protobuf:"bytes,6,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
-	// From the last reply, or "0" at first. The recalls and lifts up to it no longer end
-	// the wait. Without one, every open recall ends it, and each lift is sent only once.
+	// From the last reply, or "0" at first. Only recalls and lifts after it end the
+	// wait. Without a cursor, every open recall ends it, and each lift is sent only once.
 	Cursor string `protobuf:"bytes,7,opt,name=cursor,proto3" json:"cursor,omitempty"`
-	// The verdicts that the shard gave by itself. Its shard may be left out.
+	// The verdicts that the shard decided locally. Its shard field may be omitted.
 	Report        *ReportVerdictsRequest `protobuf:"bytes,8,opt,name=report,proto3" json:"report,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -129,7 +129,7 @@ func (x *SyncRequest) GetReport() *ReportVerdictsRequest {
 	return nil
 }
 
-// OpenedIntervals is what one local stay writes to the store while it goes on.
+// OpenedIntervals holds the intervals that a local stay saves to the store before it ends.
 type OpenedIntervals struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Required.
@@ -203,18 +203,18 @@ func (x *OpenedIntervals) GetLastLift() int64 {
 
 type SyncResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Stays that must stop deciding, and send their disconnect. Each is repeated until
-	// that has arrived.
+	// Stays that must stop deciding, and send their disconnect. Each recall is repeated
+	// until the disconnect has arrived.
 	Recalls []*Recall `protobuf:"bytes,1,rep,name=recalls,proto3" json:"recalls,omitempty"`
 	// Apply these in order, and skip those whose number a stay has seen.
 	Lifts []*Lift `protobuf:"bytes,2,rep,name=lifts,proto3" json:"lifts,omitempty"`
 	// For the next request.
 	Cursor string `protobuf:"bytes,3,opt,name=cursor,proto3" json:"cursor,omitempty"`
-	// As in HeartbeatResponse. With another outcome than alive, the reply comes at once.
+	// As in HeartbeatResponse. With any outcome other than alive, the reply comes at once.
 	Outcome    string `protobuf:"bytes,4,opt,name=outcome,proto3" json:"outcome,omitempty"`
 	Superseded bool   `protobuf:"varint,5,opt,name=superseded,proto3" json:"superseded,omitempty"`
 	Checkpoint string `protobuf:"bytes,6,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
-	// Of the registry.
+	// The registry's revision.
 	Revision      uint64 `protobuf:"varint,7,opt,name=revision,proto3" json:"revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -301,7 +301,7 @@ func (x *SyncResponse) GetRevision() uint64 {
 
 type SyncStreamRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Required. Its sync may leave the shard out.
+	// Required. The sync may omit its own shard field.
 	Shard         string       `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
 	Sync          *SyncRequest `protobuf:"bytes,2,opt,name=sync,proto3" json:"sync,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -542,7 +542,7 @@ func (x *Lift) GetTargetId() string {
 // PlayerBatchRequest holds at most 4,096 items, which run in no particular order.
 type PlayerBatchRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Required. Its connects and disconnects may leave the shard out.
+	// Required. Its connects and disconnects may omit their own shard field.
 	Shard string `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
 	// These do not wait for a hand-over. One that would have to is answered with the
 	// handover "pending": send it again, with the same request_id.
@@ -625,7 +625,7 @@ type TakeBack struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Required.
 	RpcId int32 `protobuf:"varint,1,opt,name=rpc_id,json=rpcId,proto3" json:"rpc_id,omitempty"`
-	// Of the sender. Empty only in singleplayer.
+	// The sender's identity. Empty only in singleplayer.
 	Identity string `protobuf:"bytes,2,opt,name=identity,proto3" json:"identity,omitempty"`
 	TargetId string `protobuf:"bytes,3,opt,name=target_id,json=targetId,proto3" json:"target_id,omitempty"`
 	Method   string `protobuf:"bytes,4,opt,name=method,proto3" json:"method,omitempty"`
@@ -766,7 +766,7 @@ type BatchFailure struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// connects, disconnects, opened or take_backs.
 	List string `protobuf:"bytes,1,opt,name=list,proto3" json:"list,omitempty"`
-	// In that list, from 0.
+	// The position in that list, from 0.
 	Index         int32  `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
 	Error         *Error `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -828,12 +828,12 @@ var File_shardwarden_v1_local_proto protoreflect.FileDescriptor
 
 const file_shardwarden_v1_local_proto_rawDesc = "" +
 	"\n" +
-	"\x1ashardwarden/v1/local.proto\x12\x0eshardwarden.v1\x1a\x1ashardwarden/v1/error.proto\x1a\x1cshardwarden/v1/explain.proto\x1a\x1cshardwarden/v1/players.proto\"\xa5\x02\n" +
+	"\x1ashardwarden/v1/local.proto\x12\x0eshardwarden.v1\x1a\x1ashardwarden/v1/error.proto\x1a\x1cshardwarden/v1/explain.proto\x1a\x1cshardwarden/v1/options.proto\x1a\x1cshardwarden/v1/players.proto\"\xac\x02\n" +
 	"\vSyncRequest\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\tR\x05shard\x12\x18\n" +
 	"\amission\x18\x02 \x01(\tR\amission\x12\x17\n" +
-	"\await_ms\x18\x03 \x01(\x05R\x06waitMs\x127\n" +
-	"\x06opened\x18\x04 \x03(\v2\x1f.shardwarden.v1.OpenedIntervalsR\x06opened\x12\x1d\n" +
+	"\await_ms\x18\x03 \x01(\x05R\x06waitMs\x12>\n" +
+	"\x06opened\x18\x04 \x03(\v2\x1f.shardwarden.v1.OpenedIntervalsB\x05ؾ$\x80 R\x06opened\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x05 \x01(\tR\trequestId\x12\x1e\n" +
 	"\n" +
@@ -878,14 +878,14 @@ const file_shardwarden_v1_local_proto_rawDesc = "" +
 	"connection\x12\x16\n" +
 	"\x06number\x18\x03 \x01(\x03R\x06number\x12\x15\n" +
 	"\x06rpc_id\x18\x04 \x01(\x05R\x05rpcId\x12\x1b\n" +
-	"\ttarget_id\x18\x05 \x01(\tR\btargetId\"\x9d\x02\n" +
+	"\ttarget_id\x18\x05 \x01(\tR\btargetId\"\xbd\x02\n" +
 	"\x12PlayerBatchRequest\x12\x14\n" +
-	"\x05shard\x18\x01 \x01(\tR\x05shard\x12:\n" +
-	"\bconnects\x18\x02 \x03(\v2\x1e.shardwarden.v1.ConnectRequestR\bconnects\x12C\n" +
-	"\vdisconnects\x18\x03 \x03(\v2!.shardwarden.v1.DisconnectRequestR\vdisconnects\x127\n" +
-	"\x06opened\x18\x04 \x03(\v2\x1f.shardwarden.v1.OpenedIntervalsR\x06opened\x127\n" +
+	"\x05shard\x18\x01 \x01(\tR\x05shard\x12E\n" +
+	"\bconnects\x18\x02 \x03(\v2\x1e.shardwarden.v1.ConnectRequestB\tؾ$\x80 \xe0\xbe$\x01R\bconnects\x12J\n" +
+	"\vdisconnects\x18\x03 \x03(\v2!.shardwarden.v1.DisconnectRequestB\x05ؾ$\x80 R\vdisconnects\x12>\n" +
+	"\x06opened\x18\x04 \x03(\v2\x1f.shardwarden.v1.OpenedIntervalsB\x05ؾ$\x80 R\x06opened\x12>\n" +
 	"\n" +
-	"take_backs\x18\x05 \x03(\v2\x18.shardwarden.v1.TakeBackR\ttakeBacks\"\x8b\x01\n" +
+	"take_backs\x18\x05 \x03(\v2\x18.shardwarden.v1.TakeBackB\x05ؾ$\x80 R\ttakeBacks\"\x8b\x01\n" +
 	"\bTakeBack\x12\x15\n" +
 	"\x06rpc_id\x18\x01 \x01(\x05R\x05rpcId\x12\x1a\n" +
 	"\bidentity\x18\x02 \x01(\tR\bidentity\x12\x1b\n" +
@@ -964,6 +964,7 @@ func file_shardwarden_v1_local_proto_init() {
 	}
 	file_shardwarden_v1_error_proto_init()
 	file_shardwarden_v1_explain_proto_init()
+	file_shardwarden_v1_options_proto_init()
 	file_shardwarden_v1_players_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -41,7 +41,8 @@ type Message struct {
 	// All players of all shards.
 	Everyone          bool     `protobuf:"varint,8,opt,name=everyone,proto3" json:"everyone,omitempty"`
 	ExcludeIdentities []string `protobuf:"bytes,9,rep,name=exclude_identities,json=excludeIdentities,proto3" json:"exclude_identities,omitempty"`
-	// Takes shards out of shards and everyone, but not their players out of identities.
+	// Excludes these shards from shards and everyone. Their players still get the
+	// message if identities names them.
 	ExcludeShards []string `protobuf:"bytes,10,rep,name=exclude_shards,json=excludeShards,proto3" json:"exclude_shards,omitempty"`
 	// How long the message may wait for its receiver. Default five minutes.
 	TtlMs int32 `protobuf:"varint,11,opt,name=ttl_ms,json=ttlMs,proto3" json:"ttl_ms,omitempty"`
@@ -51,7 +52,7 @@ type Message struct {
 	Checked bool `protobuf:"varint,13,opt,name=checked,proto3" json:"checked,omitempty"`
 	// For a relay: the connection on which the call came.
 	Connection string `protobuf:"bytes,14,opt,name=connection,proto3" json:"connection,omitempty"`
-	// 1 if the origin meant to serve it in process, and its players left first.
+	// 1 if the origin meant to deliver it in its own process, but its players had left.
 	Hops          int32 `protobuf:"varint,15,opt,name=hops,proto3" json:"hops,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -194,7 +195,7 @@ func (x *Message) GetHops() int32 {
 
 type SendRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Required. The origin.
+	// Required. The sending shard.
 	Shard    string     `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
 	Messages []*Message `protobuf:"bytes,2,rep,name=messages,proto3" json:"messages,omitempty"`
 	// The same request with the same id, within 30 seconds, sends nothing twice.
@@ -305,12 +306,12 @@ type SendResult struct {
 	Accepted bool                   `protobuf:"varint,1,opt,name=accepted,proto3" json:"accepted,omitempty"`
 	// invalid_message, wrong_direction, or any reason of a verdict.
 	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
-	// For people.
+	// Human-readable.
 	Message      string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
 	RetryAfterMs int32  `protobuf:"varint,4,opt,name=retry_after_ms,json=retryAfterMs,proto3" json:"retry_after_ms,omitempty"`
 	// The id that its receivers will see.
 	Id string `protobuf:"bytes,5,opt,name=id,proto3" json:"id,omitempty"`
-	// Its identities and then its shards, without the excluded and the repeated.
+	// Its identities and then its shards, without excluded and duplicate ones.
 	Targets       []*TargetOutcome `protobuf:"bytes,6,rep,name=targets,proto3" json:"targets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -458,7 +459,7 @@ type ReceiveRequest struct {
 	// Acknowledges all deliveries up to the one with this cursor. Reading goes on
 	// after it. Without one, it starts at the oldest that is not acknowledged.
 	Cursor string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
-	// Reads on from this later cursor, and acknowledges nothing more.
+	// Continues reading after this later cursor, without acknowledging up to it.
 	After string `protobuf:"bytes,3,opt,name=after,proto3" json:"after,omitempty"`
 	// How long to wait if there is nothing; at most 8000.
 	WaitMs int32 `protobuf:"varint,4,opt,name=wait_ms,json=waitMs,proto3" json:"wait_ms,omitempty"`
@@ -466,8 +467,8 @@ type ReceiveRequest struct {
 	Limit int32 `protobuf:"varint,5,opt,name=limit,proto3" json:"limit,omitempty"`
 	// Gives json payloads in text, for readers that need one shape of reply.
 	AsText bool `protobuf:"varint,6,opt,name=as_text,json=asText,proto3" json:"as_text,omitempty"`
-	// That of the shard's heartbeats. Once another run has taken over the shard's name,
-	// the request fails with superseded and leaves the inbox to that run.
+	// The mission in the shard's heartbeats. Once another run has taken over the shard's
+	// name, the request fails with superseded and leaves the inbox to that run.
 	Mission       string `protobuf:"bytes,7,opt,name=mission,proto3" json:"mission,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -741,7 +742,7 @@ type Delivery struct {
 	Cursor string `protobuf:"bytes,3,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	RpcId  int32  `protobuf:"varint,4,opt,name=rpc_id,json=rpcId,proto3" json:"rpc_id,omitempty"`
 	Type   string `protobuf:"bytes,5,opt,name=type,proto3" json:"type,omitempty"`
-	// The one of these three that was sent. For abuse, text describes it.
+	// Only the one of payload, text and json that was sent is set. For abuse, text describes it.
 	Payload []byte `protobuf:"bytes,6,opt,name=payload,proto3" json:"payload,omitempty"`
 	Text    string `protobuf:"bytes,7,opt,name=text,proto3" json:"text,omitempty"`
 	Json    string `protobuf:"bytes,8,opt,name=json,proto3" json:"json,omitempty"`
@@ -754,7 +755,7 @@ type Delivery struct {
 	Connection string `protobuf:"bytes,11,opt,name=connection,proto3" json:"connection,omitempty"`
 	// The players on this shard that it is for.
 	Identities []string `protobuf:"bytes,12,rep,name=identities,proto3" json:"identities,omitempty"`
-	// It is for all players on this shard but exclude_identities.
+	// It is for all players on this shard except exclude_identities.
 	AllPlayers        bool     `protobuf:"varint,13,opt,name=all_players,json=allPlayers,proto3" json:"all_players,omitempty"`
 	ExcludeIdentities []string `protobuf:"bytes,14,rep,name=exclude_identities,json=excludeIdentities,proto3" json:"exclude_identities,omitempty"`
 	// It is for the shard itself.
@@ -1066,13 +1067,13 @@ var File_shardwarden_v1_messages_proto protoreflect.FileDescriptor
 
 const file_shardwarden_v1_messages_proto_rawDesc = "" +
 	"\n" +
-	"\x1dshardwarden/v1/messages.proto\x12\x0eshardwarden.v1\x1a\x1ashardwarden/v1/check.proto\"\xaf\x03\n" +
+	"\x1dshardwarden/v1/messages.proto\x12\x0eshardwarden.v1\x1a\x1ashardwarden/v1/check.proto\x1a\x1cshardwarden/v1/options.proto\"\xb5\x03\n" +
 	"\aMessage\x12\x15\n" +
 	"\x06rpc_id\x18\x01 \x01(\x05R\x05rpcId\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x18\n" +
 	"\apayload\x18\x03 \x01(\fR\apayload\x12\x12\n" +
-	"\x04text\x18\x04 \x01(\tR\x04text\x12\x12\n" +
-	"\x04json\x18\x05 \x01(\tR\x04json\x12\x1e\n" +
+	"\x04text\x18\x04 \x01(\tR\x04text\x12\x18\n" +
+	"\x04json\x18\x05 \x01(\tB\x04\xf0\xbe$\x01R\x04json\x12\x1e\n" +
 	"\n" +
 	"identities\x18\x06 \x03(\tR\n" +
 	"identities\x12\x16\n" +
@@ -1087,10 +1088,10 @@ const file_shardwarden_v1_messages_proto_rawDesc = "" +
 	"\n" +
 	"connection\x18\x0e \x01(\tR\n" +
 	"connection\x12\x12\n" +
-	"\x04hops\x18\x0f \x01(\x05R\x04hops\"w\n" +
+	"\x04hops\x18\x0f \x01(\x05R\x04hops\"~\n" +
 	"\vSendRequest\x12\x14\n" +
-	"\x05shard\x18\x01 \x01(\tR\x05shard\x123\n" +
-	"\bmessages\x18\x02 \x03(\v2\x17.shardwarden.v1.MessageR\bmessages\x12\x1d\n" +
+	"\x05shard\x18\x01 \x01(\tR\x05shard\x12:\n" +
+	"\bmessages\x18\x02 \x03(\v2\x17.shardwarden.v1.MessageB\x05ؾ$\x80 R\bmessages\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x03 \x01(\tR\trequestId\"D\n" +
 	"\fSendResponse\x124\n" +
@@ -1129,7 +1130,7 @@ const file_shardwarden_v1_messages_proto_rawDesc = "" +
 	"\n" +
 	"deliveries\x18\x01 \x03(\v2\x18.shardwarden.v1.DeliveryR\n" +
 	"deliveries\x12\x16\n" +
-	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"\xa4\x03\n" +
+	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"\xaa\x03\n" +
 	"\bDelivery\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x16\n" +
@@ -1137,8 +1138,8 @@ const file_shardwarden_v1_messages_proto_rawDesc = "" +
 	"\x06rpc_id\x18\x04 \x01(\x05R\x05rpcId\x12\x12\n" +
 	"\x04type\x18\x05 \x01(\tR\x04type\x12\x18\n" +
 	"\apayload\x18\x06 \x01(\fR\apayload\x12\x12\n" +
-	"\x04text\x18\a \x01(\tR\x04text\x12\x12\n" +
-	"\x04json\x18\b \x01(\tR\x04json\x12\x16\n" +
+	"\x04text\x18\a \x01(\tR\x04text\x12\x18\n" +
+	"\x04json\x18\b \x01(\tB\x04\xf0\xbe$\x01R\x04json\x12\x16\n" +
 	"\x06origin\x18\t \x01(\tR\x06origin\x12\x16\n" +
 	"\x06sender\x18\n" +
 	" \x01(\tR\x06sender\x12\x1e\n" +
@@ -1152,10 +1153,10 @@ const file_shardwarden_v1_messages_proto_rawDesc = "" +
 	"allPlayers\x12-\n" +
 	"\x12exclude_identities\x18\x0e \x03(\tR\x11excludeIdentities\x12\x1b\n" +
 	"\tfor_shard\x18\x0f \x01(\bR\bforShard\x12\x12\n" +
-	"\x04hops\x18\x10 \x01(\x05R\x04hops\"Y\n" +
+	"\x04hops\x18\x10 \x01(\x05R\x04hops\"`\n" +
 	"\x0fHandBackRequest\x12\x14\n" +
-	"\x05shard\x18\x01 \x01(\tR\x05shard\x120\n" +
-	"\areturns\x18\x02 \x03(\v2\x16.shardwarden.v1.ReturnR\areturns\"@\n" +
+	"\x05shard\x18\x01 \x01(\tR\x05shard\x127\n" +
+	"\areturns\x18\x02 \x03(\v2\x16.shardwarden.v1.ReturnB\x05ؾ$\x80 R\areturns\"@\n" +
 	"\x06Return\x12\x16\n" +
 	"\x06cursor\x18\x01 \x01(\tR\x06cursor\x12\x1e\n" +
 	"\n" +
@@ -1214,6 +1215,7 @@ func file_shardwarden_v1_messages_proto_init() {
 		return
 	}
 	file_shardwarden_v1_check_proto_init()
+	file_shardwarden_v1_options_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

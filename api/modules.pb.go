@@ -335,11 +335,11 @@ func (x *DiffRequest) GetReplace() bool {
 
 type DiffResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// What the manifest was compared with.
+	// The revision that the manifest was compared with.
 	Revision uint64 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
 	// What Apply would report. Empty if there are conflicts.
 	Changes []*Change `protobuf:"bytes,2,rep,name=changes,proto3" json:"changes,omitempty"`
-	// Faults in the text, with their lines, or else why Apply would refuse it.
+	// Errors in the text, with their lines, or else why Apply would refuse it.
 	Conflicts []*Conflict `protobuf:"bytes,3,rep,name=conflicts,proto3" json:"conflicts,omitempty"`
 	// The node could not reach the leader and answered from its own copy.
 	Stale         bool `protobuf:"varint,4,opt,name=stale,proto3" json:"stale,omitempty"`
@@ -407,7 +407,7 @@ func (x *DiffResponse) GetStale() bool {
 
 type HandshakeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Required. Each at most once. Modules that are not presented are not compared.
+	// Required. Each module at most once. Modules that are not presented are not compared.
 	Modules       []*PresentedModule `protobuf:"bytes,1,rep,name=modules,proto3" json:"modules,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -520,7 +520,7 @@ func (x *HandshakeResponse) GetStale() bool {
 	return false
 }
 
-// Mismatch is one way in which a presented module departs from the registry.
+// Mismatch is one way in which a presented module differs from the registry.
 type Mismatch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// About one RPC: differs, retired, unregistered, or missing (the caller lacks it).
@@ -532,7 +532,7 @@ type Mismatch struct {
 	Id     int32  `protobuf:"varint,4,opt,name=id,proto3" json:"id,omitempty"`
 	// The rules that differ, unless only the RPC's fingerprint was presented.
 	Fields []string `protobuf:"bytes,5,rep,name=fields,proto3" json:"fields,omitempty"`
-	// For people. Values read "presented -> registered".
+	// Human-readable. Values read "presented -> registered".
 	Detail        string `protobuf:"bytes,6,opt,name=detail,proto3" json:"detail,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -666,7 +666,7 @@ func (x *ModuleHistoryRequest) GetId() int32 {
 
 type ModuleHistoryResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Newest first. The oldest may have been forgotten.
+	// Newest first. The oldest may have been dropped.
 	Edits []*ModuleEdit `protobuf:"bytes,1,rep,name=edits,proto3" json:"edits,omitempty"`
 	// The node could not reach the leader and answered from its own copy.
 	Stale         bool `protobuf:"varint,2,opt,name=stale,proto3" json:"stale,omitempty"`
@@ -831,7 +831,7 @@ type RollBackModuleRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Required.
 	Module string `protobuf:"bytes,1,opt,name=module,proto3" json:"module,omitempty"`
-	// The version to have again.
+	// The version to restore.
 	Version int32 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
 	// Or the revision of an edit in the module's history.
 	Revision uint64 `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
@@ -1080,7 +1080,7 @@ var File_shardwarden_v1_modules_proto protoreflect.FileDescriptor
 
 const file_shardwarden_v1_modules_proto_rawDesc = "" +
 	"\n" +
-	"\x1cshardwarden/v1/modules.proto\x12\x0eshardwarden.v1\x1a\x1ashardwarden/v1/error.proto\x1a\x1dshardwarden/v1/registry.proto\"U\n" +
+	"\x1cshardwarden/v1/modules.proto\x12\x0eshardwarden.v1\x1a\x1ashardwarden/v1/error.proto\x1a\x1cshardwarden/v1/options.proto\x1a\x1dshardwarden/v1/registry.proto\"U\n" +
 	"\x13SuggestRangeRequest\x12\x12\n" +
 	"\x04size\x18\x01 \x01(\x05R\x04size\x12\x16\n" +
 	"\x06module\x18\x02 \x01(\tR\x06module\x12\x12\n" +
@@ -1105,9 +1105,9 @@ const file_shardwarden_v1_modules_proto_rawDesc = "" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\x120\n" +
 	"\achanges\x18\x02 \x03(\v2\x16.shardwarden.v1.ChangeR\achanges\x126\n" +
 	"\tconflicts\x18\x03 \x03(\v2\x18.shardwarden.v1.ConflictR\tconflicts\x12\x14\n" +
-	"\x05stale\x18\x04 \x01(\bR\x05stale\"M\n" +
-	"\x10HandshakeRequest\x129\n" +
-	"\amodules\x18\x01 \x03(\v2\x1f.shardwarden.v1.PresentedModuleR\amodules\"\x95\x01\n" +
+	"\x05stale\x18\x04 \x01(\bR\x05stale\"U\n" +
+	"\x10HandshakeRequest\x12A\n" +
+	"\amodules\x18\x01 \x03(\v2\x1f.shardwarden.v1.PresentedModuleB\x06ؾ$\xa0\x9c\x01R\amodules\"\x95\x01\n" +
 	"\x11HandshakeResponse\x12\x14\n" +
 	"\x05match\x18\x01 \x01(\bR\x05match\x128\n" +
 	"\n" +
@@ -1211,6 +1211,7 @@ func file_shardwarden_v1_modules_proto_init() {
 		return
 	}
 	file_shardwarden_v1_error_proto_init()
+	file_shardwarden_v1_options_proto_init()
 	file_shardwarden_v1_registry_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -145,7 +145,7 @@ paths:
             format: int32
         - name: action
           in: query
-          description: Only actions that start so, such as "token" or "member.remove".
+          description: Only actions with this prefix, such as "token" or "member.remove".
           schema:
             type: string
         - $ref: '#/components/parameters/always_200'
@@ -186,7 +186,7 @@ paths:
       parameters:
         - name: allow_stale
           in: query
-          description: Take this node's own copy if it cannot reach the leader.
+          description: Use this node's own copy if it cannot reach the leader.
           schema:
             type: boolean
         - $ref: '#/components/parameters/always_200'
@@ -309,7 +309,7 @@ paths:
   /v1/cluster/step-down:
     post:
       operationId: StepDown
-      summary: Makes the leader hand over to another voter.
+      summary: Makes the leader transfer its leadership to another voter.
       tags: [cluster]
       parameters:
         - $ref: '#/components/parameters/always_200'
@@ -330,7 +330,7 @@ paths:
   /v1/marks/claim:
     post:
       operationId: Claim
-      summary: Asks and marks in one step, with exactly one winner.
+      summary: Combines ShouldSend and MarkSent atomically, so that exactly one caller sends.
       tags: [marks]
       parameters:
         - $ref: '#/components/parameters/always_200'
@@ -374,7 +374,7 @@ paths:
   /v1/marks/release:
     post:
       operationId: Release
-      summary: Takes a mark back after a failed send.
+      summary: Removes a mark after a failed send.
       tags: [marks]
       parameters:
         - $ref: '#/components/parameters/always_200'
@@ -539,7 +539,7 @@ paths:
   /v1/modules/history:
     get:
       operationId: ModuleHistory
-      summary: Lists what a module has been, newest first.
+      summary: Lists the edits of a module, newest first.
       tags: [modules]
       parameters:
         - name: module
@@ -565,7 +565,7 @@ paths:
           $ref: '#/components/responses/Failure'
     post:
       operationId: ModuleHistoryByPost
-      summary: Lists what a module has been, newest first.
+      summary: Lists the edits of a module, newest first.
       tags: [modules]
       parameters:
         - $ref: '#/components/parameters/always_200'
@@ -591,7 +591,7 @@ paths:
       parameters:
         - name: fingerprint
           in: query
-          description: From an earlier reply. While the registry has it, the modules are left out.
+          description: From an earlier reply. If the registry still has this fingerprint, the reply omits the modules.
           schema:
             type: string
         - $ref: '#/components/parameters/always_200'
@@ -649,7 +649,7 @@ paths:
   /v1/modules/roll-back:
     post:
       operationId: RollBackModule
-      summary: Gives a module the rules of an earlier version again.
+      summary: Restores the rules of an earlier version of a module.
       tags: [modules]
       parameters:
         - $ref: '#/components/parameters/always_200'
@@ -671,7 +671,7 @@ paths:
   /v1/node/diagnose:
     get:
       operationId: Diagnose
-      summary: Reports how the node that answers finds Redis, NATS and the shards.
+      summary: Reports the state of Redis, NATS and the shards, as this node sees it.
       tags: [node]
       parameters:
         - $ref: '#/components/parameters/always_200'
@@ -686,7 +686,7 @@ paths:
           $ref: '#/components/responses/Failure'
     post:
       operationId: DiagnoseByPost
-      summary: Reports how the node that answers finds Redis, NATS and the shards.
+      summary: Reports the state of Redis, NATS and the shards, as this node sees it.
       tags: [node]
       parameters:
         - $ref: '#/components/parameters/always_200'
@@ -729,7 +729,7 @@ paths:
   /v1/players/batch:
     post:
       operationId: PlayerBatch
-      summary: Carries out many connects, disconnects and changes to intervals, each by itself.
+      summary: Carries out many connects, disconnects and changes to intervals. Each succeeds or fails independently.
       tags: [players]
       parameters:
         - $ref: '#/components/parameters/always_200'
@@ -817,7 +817,7 @@ paths:
   /v1/players/get:
     get:
       operationId: GetPlayer
-      summary: Tells all that is known of a player, found by identity or alias.
+      summary: Returns all that is known of a player, found by identity or alias.
       tags: [players]
       parameters:
         - name: player
@@ -838,7 +838,7 @@ paths:
           $ref: '#/components/responses/Failure'
     post:
       operationId: GetPlayerByPost
-      summary: Tells all that is known of a player, found by identity or alias.
+      summary: Returns all that is known of a player, found by identity or alias.
       tags: [players]
       parameters:
         - $ref: '#/components/parameters/always_200'
@@ -903,7 +903,7 @@ paths:
   /v1/ranges/suggest:
     get:
       operationId: SuggestRange
-      summary: Finds a free range of ids, and takes nothing.
+      summary: Finds a free range of ids, without registering it.
       tags: [ranges]
       parameters:
         - name: size
@@ -936,7 +936,7 @@ paths:
           $ref: '#/components/responses/Failure'
     post:
       operationId: SuggestRangeByPost
-      summary: Finds a free range of ids, and takes nothing.
+      summary: Finds a free range of ids, without registering it.
       tags: [ranges]
       parameters:
         - $ref: '#/components/parameters/always_200'
@@ -957,7 +957,7 @@ paths:
   /v1/registry/apply:
     post:
       operationId: Apply
-      summary: Applies a manifest, whole or not at all.
+      summary: Applies a manifest atomically.
       tags: [registry]
       parameters:
         - $ref: '#/components/parameters/always_200'
@@ -1079,7 +1079,7 @@ paths:
             type: boolean
         - name: revive_tokens
           in: query
-          description: Also brings back the tokens that were revoked since. Any part may set it.
+          description: Also brings back the tokens that were revoked after the backup. Any part may set it.
           schema:
             type: boolean
         - $ref: '#/components/parameters/always_200'
@@ -1282,7 +1282,7 @@ paths:
   /v1/shards/sync:
     post:
       operationId: Sync
-      summary: Is the heartbeat of a shard with local stays, and waits for recalls and lifts.
+      summary: Sends the heartbeat of a shard with local stays, and waits for recalls and lifts.
       tags: [shards]
       parameters:
         - $ref: '#/components/parameters/always_200'
@@ -1304,7 +1304,7 @@ paths:
   /v1/tokens/create:
     post:
       operationId: CreateToken
-      summary: Makes a token. Its text is in this reply and nowhere else.
+      summary: Creates a token. Its text is in this reply and nowhere else.
       tags: [tokens]
       parameters:
         - $ref: '#/components/parameters/always_200'
@@ -1326,7 +1326,7 @@ paths:
   /v1/tokens/list:
     get:
       operationId: ListTokens
-      summary: Describes the tokens, also the revoked and the expired.
+      summary: Lists the tokens, including revoked and expired ones.
       tags: [tokens]
       parameters:
         - $ref: '#/components/parameters/always_200'
@@ -1341,7 +1341,7 @@ paths:
           $ref: '#/components/responses/Failure'
     post:
       operationId: ListTokensByPost
-      summary: Describes the tokens, also the revoked and the expired.
+      summary: Lists the tokens, including revoked and expired ones.
       tags: [tokens]
       parameters:
         - $ref: '#/components/parameters/always_200'
@@ -1362,7 +1362,7 @@ paths:
   /v1/tokens/revoke:
     post:
       operationId: RevokeToken
-      summary: Ends a token and the streams that it has open.
+      summary: Revokes a token, and ends the streams that it has open.
       tags: [tokens]
       parameters:
         - $ref: '#/components/parameters/always_200'
@@ -1425,7 +1425,7 @@ paths:
   /v1/verdicts/report:
     post:
       operationId: ReportVerdicts
-      summary: Takes, in aggregate, the verdicts that a client library gave by itself.
+      summary: Records the counts of the verdicts that a client library decided locally.
       tags: [verdicts]
       parameters:
         - $ref: '#/components/parameters/always_200'
@@ -1571,7 +1571,7 @@ components:
           schema: {$ref: "#/components/schemas/Failure"}
   schemas:
     Activity:
-      description: Activity is one thing that happened. Each kind uses the fields that fit it.
+      description: Activity is one thing that happened. Each kind sets only the fields that apply to it.
       type: object
       properties:
         at:
@@ -1587,7 +1587,7 @@ components:
         identity:
           type: string
         message:
-          description: For people. Of a refusal, the measured value beside the limit.
+          description: Human-readable. For a refusal, the measured value and the limit.
           type: string
         rpc_id:
           type: integer
@@ -1598,7 +1598,7 @@ components:
         reason:
           type: string
         count:
-          description: The refusals that this entry stands for, or the players of a mission finish.
+          description: How many refusals this entry stands for, or how many players a mission finish cleared.
           type: integer
           format: int64
         connection:
@@ -1650,7 +1650,7 @@ components:
           items:
             $ref: '#/components/schemas/Module'
         replace:
-          description: Changes the rules of RPCs that are registered with others.
+          description: Changes the rules of RPCs that are already registered with different ones.
           type: boolean
         dry_run:
           description: Reports what would happen, and changes nothing.
@@ -1666,7 +1666,7 @@ components:
           type: integer
           format: int64
         changes:
-          description: Every declared item that was not already registered exactly so.
+          description: Every declared item that was not already registered exactly as declared.
           type: array
           items:
             $ref: '#/components/schemas/Change'
@@ -1678,14 +1678,14 @@ components:
       type: object
       properties:
         index:
-          description: Its place in the cluster's log, which gives the true order.
+          description: Its position in the cluster's log, which gives the true order.
           type: integer
           format: int64
         at:
           description: RFC 3339, by the clock of the node that was asked.
           type: string
         by:
-          description: A token, a node, "the cluster secret", or "anonymous" where tokens are not in force.
+          description: A token, a node, "the cluster secret", or "anonymous" if no token was required.
           type: string
         from:
           description: The address that the request came from.
@@ -1694,7 +1694,7 @@ components:
           description: A kind and a verb, such as token.revoke.
           type: string
         detail:
-          description: For people.
+          description: A human-readable description.
           type: string
     AuditRequest:
       type: object
@@ -1704,7 +1704,7 @@ components:
           type: integer
           format: int32
         action:
-          description: Only actions that start so, such as "token" or "member.remove".
+          description: Only actions with this prefix, such as "token" or "member.remove".
           type: string
     AuditResponse:
       type: object
@@ -1724,7 +1724,7 @@ components:
       type: object
       properties:
         allow_stale:
-          description: Take this node's own copy if it cannot reach the leader.
+          description: Use this node's own copy if it cannot reach the leader.
           type: boolean
     BatchFailure:
       description: BatchFailure is an item of a batch that failed. The others were carried out.
@@ -1734,7 +1734,7 @@ components:
           description: connects, disconnects, opened or take_backs.
           type: string
         index:
-          description: In that list, from 0.
+          description: The position in that list, from 0.
           type: integer
           format: int32
         error:
@@ -1785,7 +1785,7 @@ components:
           items:
             type: string
         detail:
-          description: 'For people: a range''s ends, or old and new values.'
+          description: 'Human-readable: a range''s ends, or old and new values.'
           type: string
     CheckRequest:
       type: object
@@ -1822,7 +1822,7 @@ components:
         connection:
           type: string
         claim_id:
-          description: A retry with the winner's id wins again.
+          description: A retry with the id of the claim that won gets send again.
           type: string
         request_id:
           description: A retry with the same id, within 30 seconds, gets the first reply again.
@@ -1855,7 +1855,7 @@ components:
         all_intervals:
           type: boolean
         mark:
-          description: Takes back the mark of this module.
+          description: Removes the mark of this module.
           type: string
         all_marks:
           type: boolean
@@ -1874,7 +1874,7 @@ components:
           type: integer
           format: int32
         marks:
-          description: How many marks were taken back.
+          description: How many marks were removed.
           type: integer
           format: int32
         holder:
@@ -1932,7 +1932,7 @@ components:
           description: Unique per run of this shard.
           type: string
         fresh_client:
-          description: The game client lost its memory on the way, so a move clears marks.
+          description: The game client has lost its one-time data on the way, so a move clears marks.
           type: boolean
         claim:
           description: Modules to claim in the same step.
@@ -1943,7 +1943,7 @@ components:
           description: A retry with the same id, within 30 seconds, gets the first reply again.
           type: string
         resume:
-          description: 'Only restores a connection after "expired": stale if the identity has connected anew since.'
+          description: Only restores a connection after "expired". The outcome is stale if the identity has connected again since.
           type: boolean
         aliases:
           description: Other names by which operators find this player, such as a Steam id or a display name. At most 8; empty ones are ignored.
@@ -1959,7 +1959,7 @@ components:
           items:
             $ref: '#/components/schemas/OpenInterval'
         age_ms:
-          description: 'With resume: how long ago this stay began. It then displaces an older stay, which a store that was rolled back may take for the current one.'
+          description: 'With resume: how long ago this stay began. It then displaces an older stay, which the store may have as the current one after losing its latest writes.'
           type: integer
           format: int64
         last_lift:
@@ -2065,7 +2065,7 @@ components:
           description: An accepted call may be passed on to other players.
           type: boolean
         shadow:
-          description: The rules are judged, logged and counted, but refuse nothing.
+          description: The rules are evaluated, logged and counted, but refuse nothing.
           type: boolean
         burst:
           description: Calls that may come at once; min_interval_ms is then their average spacing.
@@ -2105,7 +2105,7 @@ components:
         type:
           type: string
         payload:
-          description: The one of these three that was sent. For abuse, text describes it.
+          description: Only the one of payload, text and json that was sent is set. For abuse, text describes it.
           type: string
           format: byte
         text:
@@ -2126,7 +2126,7 @@ components:
           items:
             type: string
         all_players:
-          description: It is for all players on this shard but exclude_identities.
+          description: It is for all players on this shard except exclude_identities.
           type: boolean
         exclude_identities:
           type: array
@@ -2167,11 +2167,11 @@ components:
         bus_embedded:
           type: boolean
         bus_peers:
-          description: The other nodes that the embedded NATS is connected to.
+          description: The number of other nodes that the embedded NATS is connected to.
           type: integer
           format: int32
         live_shards:
-          description: Shards whose heartbeats arrive.
+          description: The number of shards whose heartbeats arrive.
           type: integer
           format: int32
         silent_shards:
@@ -2183,10 +2183,10 @@ components:
           type: integer
           format: int64
         state_hash:
-          description: Runs over every command applied. Nodes at one applied_index agree on it.
+          description: A running hash of every command applied. Nodes at the same applied_index agree on it.
           type: string
         foreign_checks:
-          description: 'RPCs, as Module.Name, that this node judged in the last hour for another shard than the one that decides the player''s intervals. They need authority: cluster.'
+          description: 'RPCs, as Module.Name, that this node judged in the last hour for a shard other than the one that decides the player''s intervals. They need authority: cluster.'
           type: array
           items:
             type: string
@@ -2208,7 +2208,7 @@ components:
           type: boolean
           const: true
         revision:
-          description: What the manifest was compared with.
+          description: The revision that the manifest was compared with.
           type: integer
           format: int64
         changes:
@@ -2217,7 +2217,7 @@ components:
           items:
             $ref: '#/components/schemas/Change'
         conflicts:
-          description: Faults in the text, with their lines, or else why Apply would refuse it.
+          description: Errors in the text, with their lines, or else why Apply would refuse it.
           type: array
           items:
             $ref: '#/components/schemas/Conflict'
@@ -2241,7 +2241,7 @@ components:
           description: A retry with the same id, within 30 seconds, gets the first reply again.
           type: string
         intervals:
-          description: 'Of a local stay: all its open intervals. Each retry gives the time left anew.'
+          description: 'Of a local stay: all its open intervals. A retry must recompute the time left.'
           type: array
           items:
             $ref: '#/components/schemas/OpenInterval'
@@ -2302,7 +2302,7 @@ components:
           description: Stable, for programs. Only "unavailable" is worth a retry.
           type: string
         message:
-          description: For people.
+          description: Human-readable. It may change between versions.
           type: string
         conflicts:
           description: Everything that is wrong with a refused registration.
@@ -2326,7 +2326,7 @@ components:
         shard:
           type: string
         mission:
-          description: If given, identities connected in another mission are spared.
+          description: If given, identities connected in another mission are kept.
           type: string
         all:
           description: 'Instead of a shard: every shard.'
@@ -2415,7 +2415,7 @@ components:
       required: [modules]
       properties:
         modules:
-          description: Each at most once. Modules that are not presented are not compared.
+          description: Each module at most once. Modules that are not presented are not compared.
           type: array
           items:
             $ref: '#/components/schemas/PresentedModule'
@@ -2448,7 +2448,7 @@ components:
         mission:
           type: string
         request_id:
-          description: A retry with the same id hears "expired" again.
+          description: A retry with the same id gets "expired" again.
           type: string
         checkpoint:
           description: From the last reply. With it, a store that has lost data answers "expired".
@@ -2464,7 +2464,7 @@ components:
           description: alive, stale (that mission has finished) or expired (the shard was timed out or the store has lost data, so the shard should connect its players again).
           type: string
         revision:
-          description: Of the registry.
+          description: The registry's revision.
           type: integer
           format: int64
         superseded:
@@ -2496,7 +2496,7 @@ components:
       type: object
       properties:
         fingerprint:
-          description: From an earlier reply. While the registry has it, the modules are left out.
+          description: From an earlier reply. If the registry still has this fingerprint, the reply omits the modules.
           type: string
     ListModulesResponse:
       type: object
@@ -2509,16 +2509,16 @@ components:
           type: integer
           format: int64
         fingerprint:
-          description: Of the whole registry, as in Dump.
+          description: The fingerprint of the whole registry, as in Dump.
           type: string
         stale:
           description: The node could not reach the leader and answered from its own copy.
           type: boolean
         unchanged:
-          description: The request's fingerprint still holds, so modules is empty.
+          description: The request's fingerprint is still current, so modules is empty.
           type: boolean
         modules:
-          description: By name.
+          description: Sorted by name.
           type: array
           items:
             $ref: '#/components/schemas/ModuleSummary'
@@ -2557,7 +2557,7 @@ components:
           description: The node could not reach the leader and answered from its own copy.
           type: boolean
         in_force:
-          description: Whether this node asks for tokens, as it does if it has a cluster secret.
+          description: Whether this node requires tokens. It does if it has a cluster secret.
           type: boolean
     MarkSentRequest:
       type: object
@@ -2603,7 +2603,7 @@ components:
           description: leader, voter or spare.
           type: string
         lag:
-          description: The log entries by which it trails the member that is furthest ahead.
+          description: How many log entries it is behind the member that is furthest ahead.
           type: integer
           format: int64
         version:
@@ -2645,7 +2645,7 @@ components:
           items:
             type: string
         exclude_shards:
-          description: Takes shards out of shards and everyone, but not their players out of identities.
+          description: Excludes these shards from shards and everyone. Their players still get the message if identities names them.
           type: array
           items:
             type: string
@@ -2663,11 +2663,11 @@ components:
           description: 'For a relay: the connection on which the call came.'
           type: string
         hops:
-          description: 1 if the origin meant to serve it in process, and its players left first.
+          description: 1 if the origin meant to deliver it in its own process, but its players had left.
           type: integer
           format: int32
     Mismatch:
-      description: Mismatch is one way in which a presented module departs from the registry.
+      description: Mismatch is one way in which a presented module differs from the registry.
       type: object
       properties:
         reason:
@@ -2686,7 +2686,7 @@ components:
           items:
             type: string
         detail:
-          description: For people. Values read "presented -> registered".
+          description: Human-readable. Values read "presented -> registered".
           type: string
     Module:
       description: Module is a mod or addon and the ids that it owns.
@@ -2698,7 +2698,7 @@ components:
         range:
           $ref: '#/components/schemas/Range'
         reserved_ids:
-          description: Further ids, of any value, that no other module may take. RPCs may have the positive ones.
+          description: Further ids, of any value, that no other module may take. Its RPCs may use the positive ones.
           type: array
           items:
             type: integer
@@ -2767,7 +2767,7 @@ components:
           type: boolean
           const: true
         edits:
-          description: Newest first. The oldest may have been forgotten.
+          description: Newest first. The oldest may have been dropped.
           type: array
           items:
             $ref: '#/components/schemas/ModuleEdit'
@@ -2794,7 +2794,7 @@ components:
           type: integer
           format: int32
         rpc_count:
-          description: How many definitions it has, with the retired.
+          description: How many definitions it has, including retired ones.
           type: integer
           format: int32
         retired_count:
@@ -2810,12 +2810,12 @@ components:
           items:
             type: string
         refused:
-          description: In the window.
+          description: The number of the player's refusals in the window.
           type: integer
           format: int64
         mostly:
           $ref: '#/components/schemas/RefusalCount'
-          description: The most frequent of the player's refusals that went on in the window. Its count may reach further back.
+          description: The most frequent of the player's refusals that occurred in the window. Its count may include earlier ones.
     OpenInterval:
       description: OpenInterval is a rate limit that is running.
       type: object
@@ -2840,7 +2840,7 @@ components:
           description: Set if the rate_scope tells shards apart.
           type: string
     OpenedIntervals:
-      description: OpenedIntervals is what one local stay writes to the store while it goes on.
+      description: OpenedIntervals holds the intervals that a local stay saves to the store before it ends.
       type: object
       required: [identity, connection]
       properties:
@@ -2875,7 +2875,7 @@ components:
       required: [shard]
       properties:
         shard:
-          description: Its connects and disconnects may leave the shard out.
+          description: Its connects and disconnects may omit their own shard field.
           type: string
         connects:
           description: 'These do not wait for a hand-over. One that would have to is answered with the handover "pending": send it again, with the same request_id.'
@@ -2944,7 +2944,7 @@ components:
           items:
             type: string
         intervals:
-          description: The last to close first.
+          description: Sorted by time left, longest first.
           type: array
           items:
             $ref: '#/components/schemas/OpenInterval'
@@ -3023,7 +3023,7 @@ components:
       type: object
       properties:
         rpc_id:
-          description: 0 for unregistered ids, and for those that there was no room to tell apart.
+          description: 0 for unregistered ids, and for those that did not fit into the table of counts.
           type: integer
           format: int32
         rpc:
@@ -3047,7 +3047,7 @@ components:
       type: object
       properties:
         rpc_id:
-          description: 0 for unregistered ids, and for those that there was no room to tell apart.
+          description: 0 for unregistered ids, and for those that did not fit into the table of counts.
           type: integer
           format: int32
         rpc:
@@ -3082,7 +3082,7 @@ components:
           description: Acknowledges all deliveries up to the one with this cursor. Reading goes on after it. Without one, it starts at the oldest that is not acknowledged.
           type: string
         after:
-          description: Reads on from this later cursor, and acknowledges nothing more.
+          description: Continues reading after this later cursor, without acknowledging up to it.
           type: string
         wait_ms:
           description: How long to wait if there is nothing; at most 8000.
@@ -3096,7 +3096,7 @@ components:
           description: Gives json payloads in text, for readers that need one shape of reply.
           type: boolean
         mission:
-          description: That of the shard's heartbeats. Once another run has taken over the shard's name, the request fails with superseded and leaves the inbox to that run.
+          description: The mission in the shard's heartbeats. Once another run has taken over the shard's name, the request fails with superseded and leaves the inbox to that run.
           type: string
     ReceiveResponse:
       type: object
@@ -3131,7 +3131,7 @@ components:
           description: The calls were accepted, because their definition has shadow.
           type: boolean
         message:
-          description: The measured value beside the limit, of one of the latest.
+          description: The measured value and the limit, from one of the latest refusals.
           type: string
         count:
           type: integer
@@ -3185,7 +3185,7 @@ components:
           type: integer
           format: int64
         replace:
-          description: Changes the rules if the RPC is registered with others.
+          description: Changes the rules if the RPC is already registered with different ones.
           type: boolean
     RegisterRPCResponse:
       type: object
@@ -3243,7 +3243,7 @@ components:
         connection:
           type: string
         claim_id:
-          description: If given, only the mark of this claim is taken back.
+          description: If given, only the mark of this claim is removed.
           type: string
         request_id:
           description: A retry with the same id, within 30 seconds, gets the first reply again.
@@ -3304,7 +3304,7 @@ components:
           items:
             $ref: '#/components/schemas/VerdictCount'
         dropped:
-          description: 'Refusals whose identity is lost: the library had no room for it, or gave up their report. It should do so after ten seconds, or they may pass for abuse.'
+          description: 'The number of refusals whose identity is lost: the library had no room for it, or gave up their report. It should give a report up after ten seconds, because refusals that arrive late and all at once can look like abuse.'
           type: integer
           format: int32
     ReportVerdictsResponse:
@@ -3326,10 +3326,10 @@ components:
           type: integer
           format: int64
         fingerprint:
-          description: Of the backup's content.
+          description: The fingerprint of the backup's registry.
           type: string
         added:
-          description: 'What the registry gains, loses and has changed: ranges, reserved ids and RPCs.'
+          description: How many ranges, reserved ids and RPCs the restore adds, removes and changes.
           type: integer
           format: int32
         removed:
@@ -3339,22 +3339,22 @@ components:
           type: integer
           format: int32
         differences:
-          description: The first hundred of those, in words.
+          description: Descriptions of the first hundred of those.
           type: array
           items:
             type: string
         added_tokens:
-          description: The names of the backup's live tokens that the cluster lacks, and so gains.
+          description: The names of the backup's live tokens that the cluster lacks. They are added.
           type: array
           items:
             type: string
         revoked_tokens:
-          description: Of tokens that are live in the cluster but revoked in the backup, and so end.
+          description: The names of tokens that are live in the cluster but revoked in the backup. They are revoked.
           type: array
           items:
             type: string
         revivable_tokens:
-          description: Of tokens that are live in the backup but were revoked since. They stay revoked unless revive_tokens is set.
+          description: The names of tokens that are live in the backup but were revoked since. They stay revoked unless revive_tokens is set.
           type: array
           items:
             type: string
@@ -3393,7 +3393,7 @@ components:
         module:
           type: string
         version:
-          description: The version to have again.
+          description: The version to restore.
           type: integer
           format: int32
         revision:
@@ -3450,18 +3450,18 @@ components:
           type: boolean
           const: true
         revision:
-          description: Pages with one revision neither overlap nor leave a gap.
+          description: Pages with the same revision neither overlap nor leave a gap.
           type: integer
           format: int64
         stale:
           description: The node could not reach the leader and answered from its own copy.
           type: boolean
         total:
-          description: The matches on all pages.
+          description: The number of matches on all pages.
           type: integer
           format: int32
         rpcs:
-          description: By id.
+          description: Sorted by id.
           type: array
           items:
             $ref: '#/components/schemas/Definition'
@@ -3470,7 +3470,7 @@ components:
       required: [shard]
       properties:
         shard:
-          description: The origin.
+          description: The sending shard.
           type: string
         messages:
           type: array
@@ -3501,7 +3501,7 @@ components:
           description: invalid_message, wrong_direction, or any reason of a verdict.
           type: string
         message:
-          description: For people.
+          description: Human-readable.
           type: string
         retry_after_ms:
           type: integer
@@ -3510,7 +3510,7 @@ components:
           description: The id that its receivers will see.
           type: string
         targets:
-          description: Its identities and then its shards, without the excluded and the repeated.
+          description: Its identities and then its shards, without excluded and duplicate ones.
           type: array
           items:
             $ref: '#/components/schemas/TargetOutcome'
@@ -3543,14 +3543,14 @@ components:
           description: alive, overdue (silent for a third of the shard timeout), timed_out or no_heartbeat.
           type: string
         players:
-          description: The identities that it holds.
+          description: The number of identities that it holds.
           type: integer
           format: int32
         mission:
           description: As of its last heartbeat.
           type: string
         silent_ms:
-          description: The time since its last heartbeat, without outages of the cluster; 0 with no_heartbeat.
+          description: The time since its last heartbeat, not counting outages of the cluster; 0 with no_heartbeat.
           type: integer
           format: int64
     ShouldSendRequest:
@@ -3649,17 +3649,17 @@ components:
           items:
             $ref: '#/components/schemas/OpenedIntervals'
         request_id:
-          description: A retry with the same id hears "expired" again.
+          description: A retry with the same id gets "expired" again.
           type: string
         checkpoint:
           description: As in HeartbeatRequest.
           type: string
         cursor:
-          description: From the last reply, or "0" at first. The recalls and lifts up to it no longer end the wait. Without one, every open recall ends it, and each lift is sent only once.
+          description: From the last reply, or "0" at first. Only recalls and lifts after it end the wait. Without a cursor, every open recall ends it, and each lift is sent only once.
           type: string
         report:
           $ref: '#/components/schemas/ReportVerdictsRequest'
-          description: The verdicts that the shard gave by itself. Its shard may be left out.
+          description: The verdicts that the shard decided locally. Its shard field may be omitted.
     SyncResponse:
       type: object
       required: [ok, recalls, lifts, cursor, outcome, superseded, checkpoint, revision]
@@ -3668,7 +3668,7 @@ components:
           type: boolean
           const: true
         recalls:
-          description: Stays that must stop deciding, and send their disconnect. Each is repeated until that has arrived.
+          description: Stays that must stop deciding, and send their disconnect. Each recall is repeated until the disconnect has arrived.
           type: array
           items:
             $ref: '#/components/schemas/Recall'
@@ -3681,14 +3681,14 @@ components:
           description: For the next request.
           type: string
         outcome:
-          description: As in HeartbeatResponse. With another outcome than alive, the reply comes at once.
+          description: As in HeartbeatResponse. With any outcome other than alive, the reply comes at once.
           type: string
         superseded:
           type: boolean
         checkpoint:
           type: string
         revision:
-          description: Of the registry.
+          description: The registry's revision.
           type: integer
           format: int64
     TailRequest:
@@ -3747,7 +3747,7 @@ components:
           type: integer
           format: int32
         identity:
-          description: Of the sender. Empty only in singleplayer.
+          description: The sender's identity. Empty only in singleplayer.
           type: string
         target_id:
           type: string
@@ -3802,7 +3802,7 @@ components:
           description: The shard that it speaks for, or a prefix and "*".
           type: string
         modules:
-          description: If there are any, the only modules that it may register.
+          description: If not empty, the only modules that it may register.
           type: array
           items:
             type: string
@@ -3841,7 +3841,7 @@ components:
           items:
             $ref: '#/components/schemas/Offender'
         rpcs:
-          description: Most first; also shadow results and payload failures.
+          description: Most frequent first. Includes shadow results and payload failures.
           type: array
           items:
             $ref: '#/components/schemas/ReasonCount'
@@ -3865,15 +3865,15 @@ components:
           type: integer
           format: int64
         shadowed:
-          description: Those of the accepted that only shadow let through.
+          description: Accepted calls that would have been refused without shadow.
           type: integer
           format: int64
         payload_failures:
-          description: Those of the accepted whose payload could not be read.
+          description: Accepted calls whose payload could not be read.
           type: integer
           format: int64
         reasons:
-          description: Splits up refused and shadowed, most first.
+          description: Refused and shadowed calls by reason, most frequent first.
           type: array
           items:
             $ref: '#/components/schemas/TrafficReason'
@@ -3910,7 +3910,7 @@ components:
           type: integer
           format: int32
         steps:
-          description: One for each step, also the empty, oldest first. The last is still filling.
+          description: One for each step, including empty ones, oldest first. The last is still filling.
           type: array
           items:
             $ref: '#/components/schemas/TrafficStep'
@@ -3946,7 +3946,7 @@ components:
           description: The first rule that failed.
           type: string
         message:
-          description: 'For people: the measured value beside the limit.'
+          description: 'Human-readable: the measured value and the limit.'
           type: string
         retry_after_ms:
           description: With rate_limited, the time until a call would be accepted.
@@ -3959,32 +3959,32 @@ components:
           $ref: '#/components/schemas/ShadowRefusal'
           description: Set if the call was accepted only because its definition has shadow.
         overloaded:
-          description: 'With unavailable: the node turned the call away for overload. It opened no interval, and should not be repeated. Otherwise absent.'
+          description: 'With unavailable: the node refused the call because it is overloaded. It opened no interval, and should not be repeated. Otherwise absent.'
           type: boolean
     VerdictCount:
-      description: VerdictCount is calls that got the same verdict.
+      description: VerdictCount counts calls that got the same verdict.
       type: object
       required: [count]
       properties:
         rpc_id:
-          description: 0 for ids that there was no room to tell apart.
+          description: 0 for the ids that did not fit into the table of counts.
           type: integer
           format: int32
         reason:
-          description: Empty for calls that were plainly accepted.
+          description: Empty for calls that passed every rule.
           type: string
         shadow:
-          description: The calls were accepted in spite of reason. Do not count them as plainly accepted too.
+          description: The calls were accepted in spite of reason. Do not count them under an empty reason too.
           type: boolean
         count:
           description: At least 1.
           type: integer
           format: int32
         identity:
-          description: Of the sender. A refusal with neither identity nor message is only counted.
+          description: The sender's identity. A refusal with neither identity nor message is only counted.
           type: string
         message:
-          description: The measured value beside the limit, of one of the calls. It is cut to 256 bytes.
+          description: The measured value and the limit, from one of the calls. It is cut to 256 bytes.
           type: string
     WhoamiRequest:
       type: object
@@ -4000,7 +4000,7 @@ components:
           type: boolean
           const: true
         role:
-          description: admin, shard or read. Where tokens are not in force, everyone is an admin.
+          description: admin, shard or read. On a node that requires no tokens, everyone is an admin.
           type: string
         info:
           $ref: '#/components/schemas/TokenInfo'

@@ -31,14 +31,14 @@ type ConnectRequest struct {
 	Connection string `protobuf:"bytes,3,opt,name=connection,proto3" json:"connection,omitempty"`
 	// Unique per run of this shard.
 	Mission string `protobuf:"bytes,4,opt,name=mission,proto3" json:"mission,omitempty"`
-	// The game client lost its memory on the way, so a move clears marks.
+	// The game client has lost its one-time data on the way, so a move clears marks.
 	FreshClient bool `protobuf:"varint,5,opt,name=fresh_client,json=freshClient,proto3" json:"fresh_client,omitempty"`
 	// Modules to claim in the same step.
 	Claim []string `protobuf:"bytes,6,rep,name=claim,proto3" json:"claim,omitempty"`
 	// A retry with the same id, within 30 seconds, gets the first reply again.
 	RequestId string `protobuf:"bytes,7,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	// Only restores a connection after "expired": stale if the identity has
-	// connected anew since.
+	// Only restores a connection after "expired". The outcome is stale if the identity
+	// has connected again since.
 	Resume bool `protobuf:"varint,8,opt,name=resume,proto3" json:"resume,omitempty"`
 	// Other names by which operators find this player, such as a Steam id or a
 	// display name. At most 8; empty ones are ignored.
@@ -49,7 +49,7 @@ type ConnectRequest struct {
 	// With local and resume: the open intervals that the shard has for the player.
 	Intervals []*OpenInterval `protobuf:"bytes,11,rep,name=intervals,proto3" json:"intervals,omitempty"`
 	// With resume: how long ago this stay began. It then displaces an older stay, which
-	// a store that was rolled back may take for the current one.
+	// the store may have as the current one after losing its latest writes.
 	AgeMs int64 `protobuf:"varint,12,opt,name=age_ms,json=ageMs,proto3" json:"age_ms,omitempty"`
 	// With intervals: the number of the last lift that this stay has applied.
 	LastLift      int64 `protobuf:"varint,13,opt,name=last_lift,json=lastLift,proto3" json:"last_lift,omitempty"`
@@ -262,7 +262,7 @@ type DisconnectRequest struct {
 	Transfer bool `protobuf:"varint,4,opt,name=transfer,proto3" json:"transfer,omitempty"`
 	// A retry with the same id, within 30 seconds, gets the first reply again.
 	RequestId string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	// Of a local stay: all its open intervals. Each retry gives the time left anew.
+	// Of a local stay: all its open intervals. A retry must recompute the time left.
 	Intervals []*OpenInterval `protobuf:"bytes,6,rep,name=intervals,proto3" json:"intervals,omitempty"`
 	// The number of the last lift that this stay has applied.
 	LastLift      int64 `protobuf:"varint,7,opt,name=last_lift,json=lastLift,proto3" json:"last_lift,omitempty"`
@@ -651,7 +651,7 @@ type ClaimRequest struct {
 	// Required.
 	Module     string `protobuf:"bytes,3,opt,name=module,proto3" json:"module,omitempty"`
 	Connection string `protobuf:"bytes,4,opt,name=connection,proto3" json:"connection,omitempty"`
-	// A retry with the winner's id wins again.
+	// A retry with the id of the claim that won gets send again.
 	ClaimId string `protobuf:"bytes,5,opt,name=claim_id,json=claimId,proto3" json:"claim_id,omitempty"`
 	// A retry with the same id, within 30 seconds, gets the first reply again.
 	RequestId     string `protobuf:"bytes,6,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
@@ -792,7 +792,7 @@ type ReleaseRequest struct {
 	// Required.
 	Module     string `protobuf:"bytes,3,opt,name=module,proto3" json:"module,omitempty"`
 	Connection string `protobuf:"bytes,4,opt,name=connection,proto3" json:"connection,omitempty"`
-	// If given, only the mark of this claim is taken back.
+	// If given, only the mark of this claim is removed.
 	ClaimId string `protobuf:"bytes,5,opt,name=claim_id,json=claimId,proto3" json:"claim_id,omitempty"`
 	// A retry with the same id, within 30 seconds, gets the first reply again.
 	RequestId     string `protobuf:"bytes,6,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
@@ -919,7 +919,7 @@ func (x *ReleaseResponse) GetStale() bool {
 type FinishMissionRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Shard string                 `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
-	// If given, identities connected in another mission are spared.
+	// If given, identities connected in another mission are kept.
 	Mission string `protobuf:"bytes,2,opt,name=mission,proto3" json:"mission,omitempty"`
 	// Instead of a shard: every shard.
 	All           bool `protobuf:"varint,3,opt,name=all,proto3" json:"all,omitempty"`
@@ -1028,7 +1028,7 @@ type HeartbeatRequest struct {
 	// Required.
 	Shard   string `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
 	Mission string `protobuf:"bytes,2,opt,name=mission,proto3" json:"mission,omitempty"`
-	// A retry with the same id hears "expired" again.
+	// A retry with the same id gets "expired" again.
 	RequestId string `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// From the last reply. With it, a store that has lost data answers "expired".
 	Checkpoint    string `protobuf:"bytes,4,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
@@ -1099,7 +1099,7 @@ type HeartbeatResponse struct {
 	// alive, stale (that mission has finished) or expired (the shard was timed
 	// out or the store has lost data, so the shard should connect its players again).
 	Outcome string `protobuf:"bytes,1,opt,name=outcome,proto3" json:"outcome,omitempty"`
-	// Of the registry.
+	// The registry's revision.
 	Revision uint64 `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
 	// With stale: the shard has begun another mission, so this run should stop.
 	// Otherwise it may go on under a new mission.
@@ -1226,7 +1226,7 @@ type WatchEventsResponse struct {
 	Cause string `protobuf:"bytes,12,opt,name=cause,proto3" json:"cause,omitempty"`
 	// For abuse: the identity's refusals in the last minute, over all shards.
 	Refusals int32 `protobuf:"varint,13,opt,name=refusals,proto3" json:"refusals,omitempty"`
-	// For abuse: the reason and RPC of most of the latest.
+	// For abuse: the most frequent reason and RPC among the latest refusals.
 	Reason        string `protobuf:"bytes,14,opt,name=reason,proto3" json:"reason,omitempty"`
 	RpcId         int32  `protobuf:"varint,15,opt,name=rpc_id,json=rpcId,proto3" json:"rpc_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1372,7 +1372,7 @@ var File_shardwarden_v1_players_proto protoreflect.FileDescriptor
 
 const file_shardwarden_v1_players_proto_rawDesc = "" +
 	"\n" +
-	"\x1cshardwarden/v1/players.proto\x12\x0eshardwarden.v1\x1a\x1cshardwarden/v1/explain.proto\"\x8c\x03\n" +
+	"\x1cshardwarden/v1/players.proto\x12\x0eshardwarden.v1\x1a\x1cshardwarden/v1/explain.proto\x1a\x1cshardwarden/v1/options.proto\"\x93\x03\n" +
 	"\x0eConnectRequest\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\tR\x05shard\x12\x1a\n" +
 	"\bidentity\x18\x02 \x01(\tR\bidentity\x12\x1e\n" +
@@ -1380,8 +1380,8 @@ const file_shardwarden_v1_players_proto_rawDesc = "" +
 	"connection\x18\x03 \x01(\tR\n" +
 	"connection\x12\x18\n" +
 	"\amission\x18\x04 \x01(\tR\amission\x12!\n" +
-	"\ffresh_client\x18\x05 \x01(\bR\vfreshClient\x12\x14\n" +
-	"\x05claim\x18\x06 \x03(\tR\x05claim\x12\x1d\n" +
+	"\ffresh_client\x18\x05 \x01(\bR\vfreshClient\x12\x1b\n" +
+	"\x05claim\x18\x06 \x03(\tB\x05ؾ$\x80\bR\x05claim\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\a \x01(\tR\trequestId\x12\x16\n" +
 	"\x06resume\x18\b \x01(\bR\x06resume\x12\x18\n" +
@@ -1551,6 +1551,7 @@ func file_shardwarden_v1_players_proto_init() {
 		return
 	}
 	file_shardwarden_v1_explain_proto_init()
+	file_shardwarden_v1_options_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -27,7 +27,7 @@ type Module struct {
 	// Required.
 	Name  string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Range *Range `protobuf:"bytes,2,opt,name=range,proto3" json:"range,omitempty"`
-	// Further ids, of any value, that no other module may take. RPCs may have the
+	// Further ids, of any value, that no other module may take. Its RPCs may use the
 	// positive ones.
 	ReservedIds []int32       `protobuf:"varint,3,rep,packed,name=reserved_ids,json=reservedIds,proto3" json:"reserved_ids,omitempty"`
 	Rpcs        []*Definition `protobuf:"bytes,4,rep,name=rpcs,proto3" json:"rpcs,omitempty"`
@@ -200,7 +200,7 @@ type Definition struct {
 	SurvivesDisconnect bool `protobuf:"varint,11,opt,name=survives_disconnect,json=survivesDisconnect,proto3" json:"survives_disconnect,omitempty"`
 	// An accepted call may be passed on to other players.
 	Relay bool `protobuf:"varint,12,opt,name=relay,proto3" json:"relay,omitempty"`
-	// The rules are judged, logged and counted, but refuse nothing.
+	// The rules are evaluated, logged and counted, but refuse nothing.
 	Shadow bool `protobuf:"varint,13,opt,name=shadow,proto3" json:"shadow,omitempty"`
 	// Calls that may come at once; min_interval_ms is then their average spacing.
 	Burst int32 `protobuf:"varint,14,opt,name=burst,proto3" json:"burst,omitempty"`
@@ -524,7 +524,7 @@ type RegisterRPCRequest struct {
 	RateScope                  string  `protobuf:"bytes,15,opt,name=rate_scope,json=rateScope,proto3" json:"rate_scope,omitempty"`
 	Authority                  *string `protobuf:"bytes,18,opt,name=authority,proto3,oneof" json:"authority,omitempty"`
 	ToleranceMs                *int64  `protobuf:"varint,19,opt,name=tolerance_ms,json=toleranceMs,proto3,oneof" json:"tolerance_ms,omitempty"`
-	// Changes the rules if the RPC is registered with others.
+	// Changes the rules if the RPC is already registered with different ones.
 	Replace       bool `protobuf:"varint,100,opt,name=replace,proto3" json:"replace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -857,7 +857,7 @@ func (x *GetRPCResponse) GetStale() bool {
 type ApplyRequest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Modules []*Module              `protobuf:"bytes,1,rep,name=modules,proto3" json:"modules,omitempty"`
-	// Changes the rules of RPCs that are registered with others.
+	// Changes the rules of RPCs that are already registered with different ones.
 	Replace bool `protobuf:"varint,2,opt,name=replace,proto3" json:"replace,omitempty"`
 	// Reports what would happen, and changes nothing.
 	DryRun        bool `protobuf:"varint,3,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
@@ -919,7 +919,7 @@ func (x *ApplyRequest) GetDryRun() bool {
 type ApplyResponse struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Revision uint64                 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
-	// Every declared item that was not already registered exactly so.
+	// Every declared item that was not already registered exactly as declared.
 	Changes []*Change `protobuf:"bytes,2,rep,name=changes,proto3" json:"changes,omitempty"`
 	// A dry run was judged against a copy that may be behind.
 	Stale         bool `protobuf:"varint,3,opt,name=stale,proto3" json:"stale,omitempty"`
@@ -991,7 +991,7 @@ type Change struct {
 	Id      int32  `protobuf:"varint,5,opt,name=id,proto3" json:"id,omitempty"`
 	// The rules that differ or were updated.
 	Fields []string `protobuf:"bytes,6,rep,name=fields,proto3" json:"fields,omitempty"`
-	// For people: a range's ends, or old and new values.
+	// Human-readable: a range's ends, or old and new values.
 	Detail        string `protobuf:"bytes,7,opt,name=detail,proto3" json:"detail,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1475,18 +1475,18 @@ var File_shardwarden_v1_registry_proto protoreflect.FileDescriptor
 
 const file_shardwarden_v1_registry_proto_rawDesc = "" +
 	"\n" +
-	"\x1dshardwarden/v1/registry.proto\x12\x0eshardwarden.v1\"\xf8\x01\n" +
+	"\x1dshardwarden/v1/registry.proto\x12\x0eshardwarden.v1\x1a\x1cshardwarden/v1/options.proto\"\x88\x02\n" +
 	"\x06Module\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12+\n" +
-	"\x05range\x18\x02 \x01(\v2\x15.shardwarden.v1.RangeR\x05range\x12!\n" +
-	"\freserved_ids\x18\x03 \x03(\x05R\vreservedIds\x12.\n" +
-	"\x04rpcs\x18\x04 \x03(\v2\x1a.shardwarden.v1.DefinitionR\x04rpcs\x12\x18\n" +
+	"\x05range\x18\x02 \x01(\v2\x15.shardwarden.v1.RangeR\x05range\x12)\n" +
+	"\freserved_ids\x18\x03 \x03(\x05B\x06ؾ$\xc0\x9a\fR\vreservedIds\x126\n" +
+	"\x04rpcs\x18\x04 \x03(\v2\x1a.shardwarden.v1.DefinitionB\x06ؾ$\xc0\x9a\fR\x04rpcs\x12\x18\n" +
 	"\aversion\x18\x05 \x01(\x05R\aversion\x12\x16\n" +
 	"\x06retire\x18\x06 \x03(\tR\x06retire\x12(\n" +
 	"\x10rolled_back_from\x18\a \x01(\x05R\x0erolledBackFrom\"+\n" +
 	"\x05Range\x12\x10\n" +
 	"\x03min\x18\x01 \x01(\x05R\x03min\x12\x10\n" +
-	"\x03max\x18\x02 \x01(\x05R\x03max\"\xe1\x05\n" +
+	"\x03max\x18\x02 \x01(\x05R\x03max\"\xe7\x05\n" +
 	"\n" +
 	"Definition\x12\x1b\n" +
 	"\x06module\x18\x01 \x01(\tH\x00R\x06module\x88\x01\x01\x12\x12\n" +
@@ -1507,8 +1507,8 @@ const file_shardwarden_v1_registry_proto_rawDesc = "" +
 	"\x05burst\x18\x0e \x01(\x05R\x05burst\x12\x1d\n" +
 	"\n" +
 	"rate_scope\x18\x0f \x01(\tR\trateScope\x12\x18\n" +
-	"\aretired\x18\x10 \x01(\bR\aretired\x12&\n" +
-	"\frenamed_from\x18\x11 \x01(\tH\x01R\vrenamedFrom\x88\x01\x01\x12!\n" +
+	"\aretired\x18\x10 \x01(\bR\aretired\x12,\n" +
+	"\frenamed_from\x18\x11 \x01(\tB\x04\xf8\xbe$\x01H\x01R\vrenamedFrom\x88\x01\x01\x12!\n" +
 	"\tauthority\x18\x12 \x01(\tH\x02R\tauthority\x88\x01\x01\x12&\n" +
 	"\ftolerance_ms\x18\x13 \x01(\x03H\x03R\vtoleranceMs\x88\x01\x01B\t\n" +
 	"\a_moduleB\x0f\n" +
@@ -1551,17 +1551,17 @@ const file_shardwarden_v1_registry_proto_rawDesc = "" +
 	"\x13RegisterRPCResponse\x12\x18\n" +
 	"\aoutcome\x18\x01 \x01(\tR\aoutcome\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x12\x16\n" +
-	"\x06fields\x18\x03 \x03(\tR\x06fields\"\x1f\n" +
-	"\rGetRPCRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\x05R\x02id\"t\n" +
+	"\x06fields\x18\x03 \x03(\tR\x06fields\"%\n" +
+	"\rGetRPCRequest\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\x05B\x04\xe8\xbe$\x01R\x02id\"t\n" +
 	"\x0eGetRPCResponse\x12\x1e\n" +
 	"\n" +
 	"registered\x18\x01 \x01(\bR\n" +
 	"registered\x12,\n" +
 	"\x03rpc\x18\x02 \x01(\v2\x1a.shardwarden.v1.DefinitionR\x03rpc\x12\x14\n" +
-	"\x05stale\x18\x03 \x01(\bR\x05stale\"s\n" +
-	"\fApplyRequest\x120\n" +
-	"\amodules\x18\x01 \x03(\v2\x16.shardwarden.v1.ModuleR\amodules\x12\x18\n" +
+	"\x05stale\x18\x03 \x01(\bR\x05stale\"{\n" +
+	"\fApplyRequest\x128\n" +
+	"\amodules\x18\x01 \x03(\v2\x16.shardwarden.v1.ModuleB\x06ؾ$\xa0\x9c\x01R\amodules\x12\x18\n" +
 	"\areplace\x18\x02 \x01(\bR\areplace\x12\x17\n" +
 	"\adry_run\x18\x03 \x01(\bR\x06dryRun\"s\n" +
 	"\rApplyResponse\x12\x1a\n" +
@@ -1584,13 +1584,13 @@ const file_shardwarden_v1_registry_proto_rawDesc = "" +
 	"\vfingerprint\x18\x02 \x01(\tR\vfingerprint\x12\x14\n" +
 	"\x05stale\x18\x03 \x01(\bR\x05stale\x120\n" +
 	"\amodules\x18\x04 \x03(\v2\x16.shardwarden.v1.ModuleR\amodules\x12C\n" +
-	"\ffingerprints\x18\x05 \x03(\v2\x1f.shardwarden.v1.PresentedModuleR\ffingerprints\"\xdc\x01\n" +
+	"\ffingerprints\x18\x05 \x03(\v2\x1f.shardwarden.v1.PresentedModuleR\ffingerprints\"\xe4\x01\n" +
 	"\x0fPresentedModule\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x05R\aversion\x12 \n" +
 	"\vfingerprint\x18\x03 \x01(\tR\vfingerprint\x12I\n" +
-	"\x10rpc_fingerprints\x18\x04 \x03(\v2\x1e.shardwarden.v1.RPCFingerprintR\x0frpcFingerprints\x12.\n" +
-	"\x04rpcs\x18\x05 \x03(\v2\x1a.shardwarden.v1.DefinitionR\x04rpcs\"B\n" +
+	"\x10rpc_fingerprints\x18\x04 \x03(\v2\x1e.shardwarden.v1.RPCFingerprintR\x0frpcFingerprints\x126\n" +
+	"\x04rpcs\x18\x05 \x03(\v2\x1a.shardwarden.v1.DefinitionB\x06ؾ$\xc0\x9a\fR\x04rpcs\"B\n" +
 	"\x0eRPCFingerprint\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12 \n" +
 	"\vfingerprint\x18\x02 \x01(\tR\vfingerprint\"8\n" +
@@ -1660,6 +1660,7 @@ func file_shardwarden_v1_registry_proto_init() {
 	if File_shardwarden_v1_registry_proto != nil {
 		return
 	}
+	file_shardwarden_v1_options_proto_init()
 	file_shardwarden_v1_registry_proto_msgTypes[2].OneofWrappers = []any{}
 	file_shardwarden_v1_registry_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}

@@ -24,66 +24,66 @@ var File_shardwarden_v1_shardwarden_proto protoreflect.FileDescriptor
 
 const file_shardwarden_v1_shardwarden_proto_rawDesc = "" +
 	"\n" +
-	" shardwarden/v1/shardwarden.proto\x12\x0eshardwarden.v1\x1a\x1bshardwarden/v1/access.proto\x1a\x1bshardwarden/v1/backup.proto\x1a\x1bshardwarden/v1/browse.proto\x1a\x1ashardwarden/v1/check.proto\x1a\x1cshardwarden/v1/cluster.proto\x1a\x1cshardwarden/v1/explain.proto\x1a\x1ashardwarden/v1/local.proto\x1a\x1dshardwarden/v1/messages.proto\x1a\x1cshardwarden/v1/modules.proto\x1a\x1cshardwarden/v1/players.proto\x1a\x1dshardwarden/v1/registry.proto2\xb9\"\n" +
-	"\vShardwarden\x12\\\n" +
-	"\rRegisterRange\x12$.shardwarden.v1.RegisterRangeRequest\x1a%.shardwarden.v1.RegisterRangeResponse\x12V\n" +
-	"\vRegisterRPC\x12\".shardwarden.v1.RegisterRPCRequest\x1a#.shardwarden.v1.RegisterRPCResponse\x12L\n" +
-	"\x06GetRPC\x12\x1d.shardwarden.v1.GetRPCRequest\x1a\x1e.shardwarden.v1.GetRPCResponse\"\x03\x90\x02\x01\x12D\n" +
-	"\x05Apply\x12\x1c.shardwarden.v1.ApplyRequest\x1a\x1d.shardwarden.v1.ApplyResponse\x12F\n" +
-	"\x04Dump\x12\x1b.shardwarden.v1.DumpRequest\x1a\x1c.shardwarden.v1.DumpResponse\"\x03\x90\x02\x01\x12^\n" +
-	"\rWatchRegistry\x12$.shardwarden.v1.WatchRegistryRequest\x1a%.shardwarden.v1.WatchRegistryResponse0\x01\x12^\n" +
-	"\fSuggestRange\x12#.shardwarden.v1.SuggestRangeRequest\x1a$.shardwarden.v1.SuggestRangeResponse\"\x03\x90\x02\x01\x12\\\n" +
-	"\rAllocateRange\x12$.shardwarden.v1.AllocateRangeRequest\x1a%.shardwarden.v1.AllocateRangeResponse\x12A\n" +
-	"\x04Diff\x12\x1b.shardwarden.v1.DiffRequest\x1a\x1c.shardwarden.v1.DiffResponse\x12P\n" +
-	"\tHandshake\x12 .shardwarden.v1.HandshakeRequest\x1a!.shardwarden.v1.HandshakeResponse\x12[\n" +
-	"\vListModules\x12\".shardwarden.v1.ListModulesRequest\x1a#.shardwarden.v1.ListModulesResponse\"\x03\x90\x02\x01\x12X\n" +
+	" shardwarden/v1/shardwarden.proto\x12\x0eshardwarden.v1\x1a\x1bshardwarden/v1/access.proto\x1a\x1bshardwarden/v1/backup.proto\x1a\x1bshardwarden/v1/browse.proto\x1a\x1ashardwarden/v1/check.proto\x1a\x1cshardwarden/v1/cluster.proto\x1a\x1cshardwarden/v1/explain.proto\x1a\x1ashardwarden/v1/local.proto\x1a\x1dshardwarden/v1/messages.proto\x1a\x1cshardwarden/v1/modules.proto\x1a\x1cshardwarden/v1/options.proto\x1a\x1cshardwarden/v1/players.proto\x1a\x1dshardwarden/v1/registry.proto2\xba,\n" +
+	"\vShardwarden\x12z\n" +
+	"\rRegisterRange\x12$.shardwarden.v1.RegisterRangeRequest\x1a%.shardwarden.v1.RegisterRangeResponse\"\x1cھ$\x18POST /v1/ranges/register\x12r\n" +
+	"\vRegisterRPC\x12\".shardwarden.v1.RegisterRPCRequest\x1a#.shardwarden.v1.RegisterRPCResponse\"\x1aھ$\x16POST /v1/rpcs/register\x12`\n" +
+	"\x06GetRPC\x12\x1d.shardwarden.v1.GetRPCRequest\x1a\x1e.shardwarden.v1.GetRPCResponse\"\x17ھ$\x10GET /v1/rpcs/get\x90\x02\x01\x12a\n" +
+	"\x05Apply\x12\x1c.shardwarden.v1.ApplyRequest\x1a\x1d.shardwarden.v1.ApplyResponse\"\x1bھ$\x17POST /v1/registry/apply\x12_\n" +
+	"\x04Dump\x12\x1b.shardwarden.v1.DumpRequest\x1a\x1c.shardwarden.v1.DumpResponse\"\x1cھ$\x15GET /v1/registry/dump\x90\x02\x01\x12^\n" +
+	"\rWatchRegistry\x12$.shardwarden.v1.WatchRegistryRequest\x1a%.shardwarden.v1.WatchRegistryResponse0\x01\x12x\n" +
+	"\fSuggestRange\x12#.shardwarden.v1.SuggestRangeRequest\x1a$.shardwarden.v1.SuggestRangeResponse\"\x1dھ$\x16GET /v1/ranges/suggest\x90\x02\x01\x12z\n" +
+	"\rAllocateRange\x12$.shardwarden.v1.AllocateRangeRequest\x1a%.shardwarden.v1.AllocateRangeResponse\"\x1cھ$\x18POST /v1/ranges/allocate\x12]\n" +
+	"\x04Diff\x12\x1b.shardwarden.v1.DiffRequest\x1a\x1c.shardwarden.v1.DiffResponse\"\x1aھ$\x16POST /v1/registry/diff\x12q\n" +
+	"\tHandshake\x12 .shardwarden.v1.HandshakeRequest\x1a!.shardwarden.v1.HandshakeResponse\"\x1fھ$\x1bPOST /v1/registry/handshake\x12s\n" +
+	"\vListModules\x12\".shardwarden.v1.ListModulesRequest\x1a#.shardwarden.v1.ListModulesResponse\"\x1bھ$\x14GET /v1/modules/list\x90\x02\x01\x12o\n" +
 	"\n" +
-	"SearchRPCs\x12!.shardwarden.v1.SearchRPCsRequest\x1a\".shardwarden.v1.SearchRPCsResponse\"\x03\x90\x02\x01\x12a\n" +
-	"\rModuleHistory\x12$.shardwarden.v1.ModuleHistoryRequest\x1a%.shardwarden.v1.ModuleHistoryResponse\"\x03\x90\x02\x01\x12_\n" +
-	"\x0eRollBackModule\x12%.shardwarden.v1.RollBackModuleRequest\x1a&.shardwarden.v1.RollBackModuleResponse\x12V\n" +
-	"\vPurgeModule\x12\".shardwarden.v1.PurgeModuleRequest\x1a#.shardwarden.v1.PurgeModuleResponse\x12D\n" +
-	"\x05Check\x12\x1c.shardwarden.v1.CheckRequest\x1a\x1d.shardwarden.v1.CheckResponse\x12Z\n" +
-	"\vCheckStream\x12\".shardwarden.v1.CheckStreamRequest\x1a#.shardwarden.v1.CheckStreamResponse(\x010\x01\x12q\n" +
-	"\x14ReportPayloadFailure\x12+.shardwarden.v1.ReportPayloadFailureRequest\x1a,.shardwarden.v1.ReportPayloadFailureResponse\x12J\n" +
-	"\aConnect\x12\x1e.shardwarden.v1.ConnectRequest\x1a\x1f.shardwarden.v1.ConnectResponse\x12S\n" +
+	"SearchRPCs\x12!.shardwarden.v1.SearchRPCsRequest\x1a\".shardwarden.v1.SearchRPCsResponse\"\x1aھ$\x13GET /v1/rpcs/search\x90\x02\x01\x12|\n" +
+	"\rModuleHistory\x12$.shardwarden.v1.ModuleHistoryRequest\x1a%.shardwarden.v1.ModuleHistoryResponse\"\x1eھ$\x17GET /v1/modules/history\x90\x02\x01\x12\x7f\n" +
+	"\x0eRollBackModule\x12%.shardwarden.v1.RollBackModuleRequest\x1a&.shardwarden.v1.RollBackModuleResponse\"\x1eھ$\x1aPOST /v1/modules/roll-back\x12r\n" +
+	"\vPurgeModule\x12\".shardwarden.v1.PurgeModuleRequest\x1a#.shardwarden.v1.PurgeModuleResponse\"\x1aھ$\x16POST /v1/modules/purge\x12X\n" +
+	"\x05Check\x12\x1c.shardwarden.v1.CheckRequest\x1a\x1d.shardwarden.v1.CheckResponse\"\x12ھ$\x0ePOST /v1/check\x12Z\n" +
+	"\vCheckStream\x12\".shardwarden.v1.CheckStreamRequest\x1a#.shardwarden.v1.CheckStreamResponse(\x010\x01\x12\x97\x01\n" +
+	"\x14ReportPayloadFailure\x12+.shardwarden.v1.ReportPayloadFailureRequest\x1a,.shardwarden.v1.ReportPayloadFailureResponse\"$ھ$ POST /v1/payload-failures/report\x12h\n" +
+	"\aConnect\x12\x1e.shardwarden.v1.ConnectRequest\x1a\x1f.shardwarden.v1.ConnectResponse\"\x1cھ$\x18POST /v1/players/connect\x12t\n" +
 	"\n" +
-	"Disconnect\x12!.shardwarden.v1.DisconnectRequest\x1a\".shardwarden.v1.DisconnectResponse\x12V\n" +
-	"\vPlayerBatch\x12\".shardwarden.v1.PlayerBatchRequest\x1a#.shardwarden.v1.PlayerBatchResponse\x12X\n" +
+	"Disconnect\x12!.shardwarden.v1.DisconnectRequest\x1a\".shardwarden.v1.DisconnectResponse\"\x1fھ$\x1bPOST /v1/players/disconnect\x12r\n" +
+	"\vPlayerBatch\x12\".shardwarden.v1.PlayerBatchRequest\x1a#.shardwarden.v1.PlayerBatchResponse\"\x1aھ$\x16POST /v1/players/batch\x12u\n" +
 	"\n" +
-	"ShouldSend\x12!.shardwarden.v1.ShouldSendRequest\x1a\".shardwarden.v1.ShouldSendResponse\"\x03\x90\x02\x01\x12M\n" +
-	"\bMarkSent\x12\x1f.shardwarden.v1.MarkSentRequest\x1a .shardwarden.v1.MarkSentResponse\x12D\n" +
-	"\x05Claim\x12\x1c.shardwarden.v1.ClaimRequest\x1a\x1d.shardwarden.v1.ClaimResponse\x12J\n" +
-	"\aRelease\x12\x1e.shardwarden.v1.ReleaseRequest\x1a\x1f.shardwarden.v1.ReleaseResponse\x12\\\n" +
-	"\rFinishMission\x12$.shardwarden.v1.FinishMissionRequest\x1a%.shardwarden.v1.FinishMissionResponse\x12P\n" +
-	"\tHeartbeat\x12 .shardwarden.v1.HeartbeatRequest\x1a!.shardwarden.v1.HeartbeatResponse\x12A\n" +
-	"\x04Sync\x12\x1b.shardwarden.v1.SyncRequest\x1a\x1c.shardwarden.v1.SyncResponse\x12W\n" +
+	"ShouldSend\x12!.shardwarden.v1.ShouldSendRequest\x1a\".shardwarden.v1.ShouldSendResponse\" ھ$\x19GET /v1/marks/should-send\x90\x02\x01\x12k\n" +
+	"\bMarkSent\x12\x1f.shardwarden.v1.MarkSentRequest\x1a .shardwarden.v1.MarkSentResponse\"\x1cھ$\x18POST /v1/marks/mark-sent\x12^\n" +
+	"\x05Claim\x12\x1c.shardwarden.v1.ClaimRequest\x1a\x1d.shardwarden.v1.ClaimResponse\"\x18ھ$\x14POST /v1/marks/claim\x12f\n" +
+	"\aRelease\x12\x1e.shardwarden.v1.ReleaseRequest\x1a\x1f.shardwarden.v1.ReleaseResponse\"\x1aھ$\x16POST /v1/marks/release\x12z\n" +
+	"\rFinishMission\x12$.shardwarden.v1.FinishMissionRequest\x1a%.shardwarden.v1.FinishMissionResponse\"\x1cھ$\x18POST /v1/missions/finish\x12o\n" +
+	"\tHeartbeat\x12 .shardwarden.v1.HeartbeatRequest\x1a!.shardwarden.v1.HeartbeatResponse\"\x1dھ$\x19POST /v1/shards/heartbeat\x12[\n" +
+	"\x04Sync\x12\x1b.shardwarden.v1.SyncRequest\x1a\x1c.shardwarden.v1.SyncResponse\"\x18ھ$\x14POST /v1/shards/sync\x12W\n" +
 	"\n" +
 	"SyncStream\x12!.shardwarden.v1.SyncStreamRequest\x1a\".shardwarden.v1.SyncStreamResponse(\x010\x01\x12X\n" +
-	"\vWatchEvents\x12\".shardwarden.v1.WatchEventsRequest\x1a#.shardwarden.v1.WatchEventsResponse0\x01\x12A\n" +
-	"\x04Send\x12\x1b.shardwarden.v1.SendRequest\x1a\x1c.shardwarden.v1.SendResponse\x12J\n" +
-	"\aReceive\x12\x1e.shardwarden.v1.ReceiveRequest\x1a\x1f.shardwarden.v1.ReceiveResponse\x12`\n" +
-	"\rReceiveStream\x12$.shardwarden.v1.ReceiveStreamRequest\x1a%.shardwarden.v1.ReceiveStreamResponse(\x010\x01\x12M\n" +
-	"\bHandBack\x12\x1f.shardwarden.v1.HandBackRequest\x1a .shardwarden.v1.HandBackResponse\x12U\n" +
-	"\tGetPlayer\x12 .shardwarden.v1.GetPlayerRequest\x1a!.shardwarden.v1.GetPlayerResponse\"\x03\x90\x02\x01\x12V\n" +
-	"\vClearPlayer\x12\".shardwarden.v1.ClearPlayerRequest\x1a#.shardwarden.v1.ClearPlayerResponse\x12X\n" +
+	"\vWatchEvents\x12\".shardwarden.v1.WatchEventsRequest\x1a#.shardwarden.v1.WatchEventsResponse0\x01\x12]\n" +
+	"\x04Send\x12\x1b.shardwarden.v1.SendRequest\x1a\x1c.shardwarden.v1.SendResponse\"\x1aھ$\x16POST /v1/messages/send\x12i\n" +
+	"\aReceive\x12\x1e.shardwarden.v1.ReceiveRequest\x1a\x1f.shardwarden.v1.ReceiveResponse\"\x1dھ$\x19POST /v1/messages/receive\x12`\n" +
+	"\rReceiveStream\x12$.shardwarden.v1.ReceiveStreamRequest\x1a%.shardwarden.v1.ReceiveStreamResponse(\x010\x01\x12n\n" +
+	"\bHandBack\x12\x1f.shardwarden.v1.HandBackRequest\x1a .shardwarden.v1.HandBackResponse\"\x1fھ$\x1bPOST /v1/messages/hand-back\x12l\n" +
+	"\tGetPlayer\x12 .shardwarden.v1.GetPlayerRequest\x1a!.shardwarden.v1.GetPlayerResponse\"\x1aھ$\x13GET /v1/players/get\x90\x02\x01\x12r\n" +
+	"\vClearPlayer\x12\".shardwarden.v1.ClearPlayerRequest\x1a#.shardwarden.v1.ClearPlayerResponse\"\x1aھ$\x16POST /v1/players/clear\x12o\n" +
 	"\n" +
-	"ListShards\x12!.shardwarden.v1.ListShardsRequest\x1a\".shardwarden.v1.ListShardsResponse\"\x03\x90\x02\x01\x12_\n" +
-	"\x0eReportVerdicts\x12%.shardwarden.v1.ReportVerdictsRequest\x1a&.shardwarden.v1.ReportVerdictsResponse\x12C\n" +
-	"\x03Top\x12\x1a.shardwarden.v1.TopRequest\x1a\x1b.shardwarden.v1.TopResponse\"\x03\x90\x02\x01\x12O\n" +
-	"\aTraffic\x12\x1e.shardwarden.v1.TrafficRequest\x1a\x1f.shardwarden.v1.TrafficResponse\"\x03\x90\x02\x01\x12F\n" +
-	"\x04Tail\x12\x1b.shardwarden.v1.TailRequest\x1a\x1c.shardwarden.v1.TailResponse\"\x03\x90\x02\x01\x12a\n" +
-	"\rClusterStatus\x12$.shardwarden.v1.ClusterStatusRequest\x1a%.shardwarden.v1.ClusterStatusResponse\"\x03\x90\x02\x01\x12Y\n" +
-	"\fRemoveMember\x12#.shardwarden.v1.RemoveMemberRequest\x1a$.shardwarden.v1.RemoveMemberResponse\x12M\n" +
-	"\bStepDown\x12\x1f.shardwarden.v1.StepDownRequest\x1a .shardwarden.v1.StepDownResponse\x12R\n" +
-	"\bDiagnose\x12\x1f.shardwarden.v1.DiagnoseRequest\x1a .shardwarden.v1.DiagnoseResponse\"\x03\x90\x02\x01\x12V\n" +
-	"\vCreateToken\x12\".shardwarden.v1.CreateTokenRequest\x1a#.shardwarden.v1.CreateTokenResponse\x12X\n" +
+	"ListShards\x12!.shardwarden.v1.ListShardsRequest\x1a\".shardwarden.v1.ListShardsResponse\"\x1aھ$\x13GET /v1/shards/list\x90\x02\x01\x12}\n" +
+	"\x0eReportVerdicts\x12%.shardwarden.v1.ReportVerdictsRequest\x1a&.shardwarden.v1.ReportVerdictsResponse\"\x1cھ$\x18POST /v1/verdicts/report\x12[\n" +
+	"\x03Top\x12\x1a.shardwarden.v1.TopRequest\x1a\x1b.shardwarden.v1.TopResponse\"\x1bھ$\x14GET /v1/verdicts/top\x90\x02\x01\x12k\n" +
+	"\aTraffic\x12\x1e.shardwarden.v1.TrafficRequest\x1a\x1f.shardwarden.v1.TrafficResponse\"\x1fھ$\x18GET /v1/verdicts/traffic\x90\x02\x01\x12_\n" +
+	"\x04Tail\x12\x1b.shardwarden.v1.TailRequest\x1a\x1c.shardwarden.v1.TailResponse\"\x1cھ$\x15GET /v1/activity/tail\x90\x02\x01\x12{\n" +
+	"\rClusterStatus\x12$.shardwarden.v1.ClusterStatusRequest\x1a%.shardwarden.v1.ClusterStatusResponse\"\x1dھ$\x16GET /v1/cluster/status\x90\x02\x01\x12v\n" +
+	"\fRemoveMember\x12#.shardwarden.v1.RemoveMemberRequest\x1a$.shardwarden.v1.RemoveMemberResponse\"\x1bھ$\x17POST /v1/cluster/remove\x12m\n" +
+	"\bStepDown\x12\x1f.shardwarden.v1.StepDownRequest\x1a .shardwarden.v1.StepDownResponse\"\x1eھ$\x1aPOST /v1/cluster/step-down\x12k\n" +
+	"\bDiagnose\x12\x1f.shardwarden.v1.DiagnoseRequest\x1a .shardwarden.v1.DiagnoseResponse\"\x1cھ$\x15GET /v1/node/diagnose\x90\x02\x01\x12r\n" +
+	"\vCreateToken\x12\".shardwarden.v1.CreateTokenRequest\x1a#.shardwarden.v1.CreateTokenResponse\"\x1aھ$\x16POST /v1/tokens/create\x12o\n" +
 	"\n" +
-	"ListTokens\x12!.shardwarden.v1.ListTokensRequest\x1a\".shardwarden.v1.ListTokensResponse\"\x03\x90\x02\x01\x12V\n" +
-	"\vRevokeToken\x12\".shardwarden.v1.RevokeTokenRequest\x1a#.shardwarden.v1.RevokeTokenResponse\x12L\n" +
-	"\x06Whoami\x12\x1d.shardwarden.v1.WhoamiRequest\x1a\x1e.shardwarden.v1.WhoamiResponse\"\x03\x90\x02\x01\x12I\n" +
-	"\x05Audit\x12\x1c.shardwarden.v1.AuditRequest\x1a\x1d.shardwarden.v1.AuditResponse\"\x03\x90\x02\x01\x12I\n" +
-	"\x06Backup\x12\x1d.shardwarden.v1.BackupRequest\x1a\x1e.shardwarden.v1.BackupResponse0\x01\x12L\n" +
-	"\aRestore\x12\x1e.shardwarden.v1.RestoreRequest\x1a\x1f.shardwarden.v1.RestoreResponse(\x01B(Z&github.com/shardwarden/shardwarden/apib\x06proto3"
+	"ListTokens\x12!.shardwarden.v1.ListTokensRequest\x1a\".shardwarden.v1.ListTokensResponse\"\x1aھ$\x13GET /v1/tokens/list\x90\x02\x01\x12r\n" +
+	"\vRevokeToken\x12\".shardwarden.v1.RevokeTokenRequest\x1a#.shardwarden.v1.RevokeTokenResponse\"\x1aھ$\x16POST /v1/tokens/revoke\x12e\n" +
+	"\x06Whoami\x12\x1d.shardwarden.v1.WhoamiRequest\x1a\x1e.shardwarden.v1.WhoamiResponse\"\x1cھ$\x15GET /v1/tokens/whoami\x90\x02\x01\x12Z\n" +
+	"\x05Audit\x12\x1c.shardwarden.v1.AuditRequest\x1a\x1d.shardwarden.v1.AuditResponse\"\x14ھ$\rGET /v1/audit\x90\x02\x01\x12]\n" +
+	"\x06Backup\x12\x1d.shardwarden.v1.BackupRequest\x1a\x1e.shardwarden.v1.BackupResponse\"\x12ھ$\x0eGET /v1/backup0\x01\x12b\n" +
+	"\aRestore\x12\x1e.shardwarden.v1.RestoreRequest\x1a\x1f.shardwarden.v1.RestoreResponse\"\x14ھ$\x10POST /v1/restore(\x01B(Z&github.com/shardwarden/shardwarden/apib\x06proto3"
 
 var file_shardwarden_v1_shardwarden_proto_goTypes = []any{
 	(*RegisterRangeRequest)(nil),         // 0: shardwarden.v1.RegisterRangeRequest
@@ -317,6 +317,7 @@ func file_shardwarden_v1_shardwarden_proto_init() {
 	file_shardwarden_v1_local_proto_init()
 	file_shardwarden_v1_messages_proto_init()
 	file_shardwarden_v1_modules_proto_init()
+	file_shardwarden_v1_options_proto_init()
 	file_shardwarden_v1_players_proto_init()
 	file_shardwarden_v1_registry_proto_init()
 	type x struct{}

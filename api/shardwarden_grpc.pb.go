@@ -77,165 +77,120 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Shardwarden is the whole API. Any node answers any request. Each unary method
-// is also the HTTP route named in its comment, with the same field names.
+// Shardwarden is the whole API. Any node answers any request. A method with the
+// option "route" is also served over HTTP, as JSON with the same field names.
 //
-// openapi.yaml is generated from these files: from the route that starts a
-// method's comment, and the word "Required." that starts a field's.
+// openapi.yaml is generated from these files. It marks a field as required if the
+// field's comment starts with "Required."
 //
 // Directions, sides, outcomes, reasons and codes are strings, spelled as in
 // JSON. Later versions may add values.
 type ShardwardenClient interface {
-	// POST /v1/ranges/register
 	// Gives a module its range of ids.
 	RegisterRange(ctx context.Context, in *RegisterRangeRequest, opts ...grpc.CallOption) (*RegisterRangeResponse, error)
-	// POST /v1/rpcs/register
 	// Registers one definition inside its module's range.
 	RegisterRPC(ctx context.Context, in *RegisterRPCRequest, opts ...grpc.CallOption) (*RegisterRPCResponse, error)
-	// GET /v1/rpcs/get
 	// Looks up the definition of an id.
 	GetRPC(ctx context.Context, in *GetRPCRequest, opts ...grpc.CallOption) (*GetRPCResponse, error)
-	// POST /v1/registry/apply
-	// Applies a manifest, whole or not at all.
+	// Applies a manifest atomically.
 	Apply(ctx context.Context, in *ApplyRequest, opts ...grpc.CallOption) (*ApplyResponse, error)
-	// GET /v1/registry/dump
 	// Returns the whole registry.
 	Dump(ctx context.Context, in *DumpRequest, opts ...grpc.CallOption) (*DumpResponse, error)
 	// Sends the registry, then each change to it.
 	WatchRegistry(ctx context.Context, in *WatchRegistryRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchRegistryResponse], error)
-	// GET /v1/ranges/suggest
-	// Finds a free range of ids, and takes nothing.
+	// Finds a free range of ids, without registering it.
 	SuggestRange(ctx context.Context, in *SuggestRangeRequest, opts ...grpc.CallOption) (*SuggestRangeResponse, error)
-	// POST /v1/ranges/allocate
 	// Gives a module a free range of ids, in one step.
 	AllocateRange(ctx context.Context, in *AllocateRangeRequest, opts ...grpc.CallOption) (*AllocateRangeResponse, error)
-	// POST /v1/registry/diff
 	// Reads the text of a manifest, and says what applying it would change.
 	Diff(ctx context.Context, in *DiffRequest, opts ...grpc.CallOption) (*DiffResponse, error)
-	// POST /v1/registry/handshake
 	// Says exactly how a shard's or a game client's modules differ from the registry.
 	Handshake(ctx context.Context, in *HandshakeRequest, opts ...grpc.CallOption) (*HandshakeResponse, error)
-	// GET /v1/modules/list
 	// Lists the modules and their ids, without their definitions.
 	ListModules(ctx context.Context, in *ListModulesRequest, opts ...grpc.CallOption) (*ListModulesResponse, error)
-	// GET /v1/rpcs/search
 	// Finds definitions by name, module or id, a page at a time.
 	SearchRPCs(ctx context.Context, in *SearchRPCsRequest, opts ...grpc.CallOption) (*SearchRPCsResponse, error)
-	// GET /v1/modules/history
-	// Lists what a module has been, newest first.
+	// Lists the edits of a module, newest first.
 	ModuleHistory(ctx context.Context, in *ModuleHistoryRequest, opts ...grpc.CallOption) (*ModuleHistoryResponse, error)
-	// POST /v1/modules/roll-back
-	// Gives a module the rules of an earlier version again.
+	// Restores the rules of an earlier version of a module.
 	RollBackModule(ctx context.Context, in *RollBackModuleRequest, opts ...grpc.CallOption) (*RollBackModuleResponse, error)
-	// POST /v1/modules/purge
 	// Removes a module that was registered by mistake, and frees its ids.
 	PurgeModule(ctx context.Context, in *PurgeModuleRequest, opts ...grpc.CallOption) (*PurgeModuleResponse, error)
-	// POST /v1/check
 	// Judges received calls. A refused call is a success with a verdict.
 	Check(ctx context.Context, in *CheckRequest, opts ...grpc.CallOption) (*CheckResponse, error)
-	// Judges batches without the cost of a request each. Replies come in any order.
+	// Judges batches of calls on one stream, which is cheaper than a request for each.
+	// Replies come in any order.
 	CheckStream(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[CheckStreamRequest, CheckStreamResponse], error)
-	// POST /v1/payload-failures/report
 	// Counts and logs an accepted call whose payload could not be read.
 	ReportPayloadFailure(ctx context.Context, in *ReportPayloadFailureRequest, opts ...grpc.CallOption) (*ReportPayloadFailureResponse, error)
-	// POST /v1/players/connect
 	// Says that an identity is on this shard now.
 	Connect(ctx context.Context, in *ConnectRequest, opts ...grpc.CallOption) (*ConnectResponse, error)
-	// POST /v1/players/disconnect
 	// Says that an identity has left, for good or for another shard.
 	Disconnect(ctx context.Context, in *DisconnectRequest, opts ...grpc.CallOption) (*DisconnectResponse, error)
-	// POST /v1/players/batch
-	// Carries out many connects, disconnects and changes to intervals, each by itself.
+	// Carries out many connects, disconnects and changes to intervals. Each succeeds or
+	// fails independently.
 	PlayerBatch(ctx context.Context, in *PlayerBatchRequest, opts ...grpc.CallOption) (*PlayerBatchResponse, error)
-	// GET /v1/marks/should-send
 	// Asks whether a module's one-time data has yet to be sent.
 	ShouldSend(ctx context.Context, in *ShouldSendRequest, opts ...grpc.CallOption) (*ShouldSendResponse, error)
-	// POST /v1/marks/mark-sent
 	// Records that a module's one-time data was sent.
 	MarkSent(ctx context.Context, in *MarkSentRequest, opts ...grpc.CallOption) (*MarkSentResponse, error)
-	// POST /v1/marks/claim
-	// Asks and marks in one step, with exactly one winner.
+	// Combines ShouldSend and MarkSent atomically, so that exactly one caller sends.
 	Claim(ctx context.Context, in *ClaimRequest, opts ...grpc.CallOption) (*ClaimResponse, error)
-	// POST /v1/marks/release
-	// Takes a mark back after a failed send.
+	// Removes a mark after a failed send.
 	Release(ctx context.Context, in *ReleaseRequest, opts ...grpc.CallOption) (*ReleaseResponse, error)
-	// POST /v1/missions/finish
 	// Clears every identity that a shard holds.
 	FinishMission(ctx context.Context, in *FinishMissionRequest, opts ...grpc.CallOption) (*FinishMissionResponse, error)
-	// POST /v1/shards/heartbeat
 	// Says that a shard is alive. One that falls silent has its mission finished.
 	Heartbeat(ctx context.Context, in *HeartbeatRequest, opts ...grpc.CallOption) (*HeartbeatResponse, error)
-	// POST /v1/shards/sync
-	// Is the heartbeat of a shard with local stays, and waits for recalls and lifts.
+	// Sends the heartbeat of a shard with local stays, and waits for recalls and lifts.
 	Sync(ctx context.Context, in *SyncRequest, opts ...grpc.CallOption) (*SyncResponse, error)
-	// Answers each sync in turn. A further request ends the wait of the one before.
+	// Answers syncs in order. A new request ends the wait of the previous one.
 	SyncStream(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SyncStreamRequest, SyncStreamResponse], error)
 	// Sends disconnects, moves, mission finishes, clears and abuse. An event can be lost
 	// or repeated.
 	WatchEvents(ctx context.Context, in *WatchEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchEventsResponse], error)
-	// POST /v1/messages/send
 	// Puts messages into the inboxes of the shards that hold their targets.
 	Send(ctx context.Context, in *SendRequest, opts ...grpc.CallOption) (*SendResponse, error)
-	// POST /v1/messages/receive
 	// Acknowledges and reads a shard's inbox, and waits if it is empty.
 	Receive(ctx context.Context, in *ReceiveRequest, opts ...grpc.CallOption) (*ReceiveResponse, error)
 	// Sends a shard's inbox as it fills. Requests after the first only acknowledge.
 	ReceiveStream(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ReceiveStreamRequest, ReceiveStreamResponse], error)
-	// POST /v1/messages/hand-back
 	// Routes deliveries again whose players have left this shard.
 	HandBack(ctx context.Context, in *HandBackRequest, opts ...grpc.CallOption) (*HandBackResponse, error)
-	// GET /v1/players/get
-	// Tells all that is known of a player, found by identity or alias.
+	// Returns all that is known of a player, found by identity or alias.
 	GetPlayer(ctx context.Context, in *GetPlayerRequest, opts ...grpc.CallOption) (*GetPlayerResponse, error)
-	// POST /v1/players/clear
 	// Lifts a player's intervals or marks.
 	ClearPlayer(ctx context.Context, in *ClearPlayerRequest, opts ...grpc.CallOption) (*ClearPlayerResponse, error)
-	// GET /v1/shards/list
 	// Lists the shards with their players, missions and last heartbeats.
 	ListShards(ctx context.Context, in *ListShardsRequest, opts ...grpc.CallOption) (*ListShardsResponse, error)
-	// POST /v1/verdicts/report
-	// Takes, in aggregate, the verdicts that a client library gave by itself.
+	// Records the counts of the verdicts that a client library decided locally.
 	ReportVerdicts(ctx context.Context, in *ReportVerdictsRequest, opts ...grpc.CallOption) (*ReportVerdictsResponse, error)
-	// GET /v1/verdicts/top
 	// Says who and what is refused most.
 	Top(ctx context.Context, in *TopRequest, opts ...grpc.CallOption) (*TopResponse, error)
-	// GET /v1/verdicts/traffic
 	// Counts the verdicts of the whole cluster over time.
 	Traffic(ctx context.Context, in *TrafficRequest, opts ...grpc.CallOption) (*TrafficResponse, error)
-	// GET /v1/activity/tail
 	// Reads events and refusals after a cursor, and waits if there are none.
 	Tail(ctx context.Context, in *TailRequest, opts ...grpc.CallOption) (*TailResponse, error)
-	// GET /v1/cluster/status
 	// Describes the cluster as this node sees it.
 	ClusterStatus(ctx context.Context, in *ClusterStatusRequest, opts ...grpc.CallOption) (*ClusterStatusResponse, error)
-	// POST /v1/cluster/remove
 	// Takes a node out of the cluster, unless that would break the quorum.
 	RemoveMember(ctx context.Context, in *RemoveMemberRequest, opts ...grpc.CallOption) (*RemoveMemberResponse, error)
-	// POST /v1/cluster/step-down
-	// Makes the leader hand over to another voter.
+	// Makes the leader transfer its leadership to another voter.
 	StepDown(ctx context.Context, in *StepDownRequest, opts ...grpc.CallOption) (*StepDownResponse, error)
-	// GET /v1/node/diagnose
-	// Reports how the node that answers finds Redis, NATS and the shards.
+	// Reports the state of Redis, NATS and the shards, as this node sees it.
 	Diagnose(ctx context.Context, in *DiagnoseRequest, opts ...grpc.CallOption) (*DiagnoseResponse, error)
-	// POST /v1/tokens/create
-	// Makes a token. Its text is in this reply and nowhere else.
+	// Creates a token. Its text is in this reply and nowhere else.
 	CreateToken(ctx context.Context, in *CreateTokenRequest, opts ...grpc.CallOption) (*CreateTokenResponse, error)
-	// GET /v1/tokens/list
-	// Describes the tokens, also the revoked and the expired.
+	// Lists the tokens, including revoked and expired ones.
 	ListTokens(ctx context.Context, in *ListTokensRequest, opts ...grpc.CallOption) (*ListTokensResponse, error)
-	// POST /v1/tokens/revoke
-	// Ends a token and the streams that it has open.
+	// Revokes a token, and ends the streams that it has open.
 	RevokeToken(ctx context.Context, in *RevokeTokenRequest, opts ...grpc.CallOption) (*RevokeTokenResponse, error)
-	// GET /v1/tokens/whoami
 	// Describes the caller's own token.
 	Whoami(ctx context.Context, in *WhoamiRequest, opts ...grpc.CallOption) (*WhoamiResponse, error)
-	// GET /v1/audit
 	// Lists who changed the registry, the tokens and the members, newest first.
 	Audit(ctx context.Context, in *AuditRequest, opts ...grpc.CallOption) (*AuditResponse, error)
-	// GET /v1/backup
 	// Sends a backup of the registry and the tokens. Over HTTP, the reply is the file itself.
 	Backup(ctx context.Context, in *BackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackupResponse], error)
-	// POST /v1/restore
 	// Replaces the registry with a backup's. Over HTTP, the body is the file itself.
 	Restore(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[RestoreRequest, RestoreResponse], error)
 }
@@ -811,165 +766,120 @@ type Shardwarden_RestoreClient = grpc.ClientStreamingClient[RestoreRequest, Rest
 // All implementations must embed UnimplementedShardwardenServer
 // for forward compatibility.
 //
-// Shardwarden is the whole API. Any node answers any request. Each unary method
-// is also the HTTP route named in its comment, with the same field names.
+// Shardwarden is the whole API. Any node answers any request. A method with the
+// option "route" is also served over HTTP, as JSON with the same field names.
 //
-// openapi.yaml is generated from these files: from the route that starts a
-// method's comment, and the word "Required." that starts a field's.
+// openapi.yaml is generated from these files. It marks a field as required if the
+// field's comment starts with "Required."
 //
 // Directions, sides, outcomes, reasons and codes are strings, spelled as in
 // JSON. Later versions may add values.
 type ShardwardenServer interface {
-	// POST /v1/ranges/register
 	// Gives a module its range of ids.
 	RegisterRange(context.Context, *RegisterRangeRequest) (*RegisterRangeResponse, error)
-	// POST /v1/rpcs/register
 	// Registers one definition inside its module's range.
 	RegisterRPC(context.Context, *RegisterRPCRequest) (*RegisterRPCResponse, error)
-	// GET /v1/rpcs/get
 	// Looks up the definition of an id.
 	GetRPC(context.Context, *GetRPCRequest) (*GetRPCResponse, error)
-	// POST /v1/registry/apply
-	// Applies a manifest, whole or not at all.
+	// Applies a manifest atomically.
 	Apply(context.Context, *ApplyRequest) (*ApplyResponse, error)
-	// GET /v1/registry/dump
 	// Returns the whole registry.
 	Dump(context.Context, *DumpRequest) (*DumpResponse, error)
 	// Sends the registry, then each change to it.
 	WatchRegistry(*WatchRegistryRequest, grpc.ServerStreamingServer[WatchRegistryResponse]) error
-	// GET /v1/ranges/suggest
-	// Finds a free range of ids, and takes nothing.
+	// Finds a free range of ids, without registering it.
 	SuggestRange(context.Context, *SuggestRangeRequest) (*SuggestRangeResponse, error)
-	// POST /v1/ranges/allocate
 	// Gives a module a free range of ids, in one step.
 	AllocateRange(context.Context, *AllocateRangeRequest) (*AllocateRangeResponse, error)
-	// POST /v1/registry/diff
 	// Reads the text of a manifest, and says what applying it would change.
 	Diff(context.Context, *DiffRequest) (*DiffResponse, error)
-	// POST /v1/registry/handshake
 	// Says exactly how a shard's or a game client's modules differ from the registry.
 	Handshake(context.Context, *HandshakeRequest) (*HandshakeResponse, error)
-	// GET /v1/modules/list
 	// Lists the modules and their ids, without their definitions.
 	ListModules(context.Context, *ListModulesRequest) (*ListModulesResponse, error)
-	// GET /v1/rpcs/search
 	// Finds definitions by name, module or id, a page at a time.
 	SearchRPCs(context.Context, *SearchRPCsRequest) (*SearchRPCsResponse, error)
-	// GET /v1/modules/history
-	// Lists what a module has been, newest first.
+	// Lists the edits of a module, newest first.
 	ModuleHistory(context.Context, *ModuleHistoryRequest) (*ModuleHistoryResponse, error)
-	// POST /v1/modules/roll-back
-	// Gives a module the rules of an earlier version again.
+	// Restores the rules of an earlier version of a module.
 	RollBackModule(context.Context, *RollBackModuleRequest) (*RollBackModuleResponse, error)
-	// POST /v1/modules/purge
 	// Removes a module that was registered by mistake, and frees its ids.
 	PurgeModule(context.Context, *PurgeModuleRequest) (*PurgeModuleResponse, error)
-	// POST /v1/check
 	// Judges received calls. A refused call is a success with a verdict.
 	Check(context.Context, *CheckRequest) (*CheckResponse, error)
-	// Judges batches without the cost of a request each. Replies come in any order.
+	// Judges batches of calls on one stream, which is cheaper than a request for each.
+	// Replies come in any order.
 	CheckStream(grpc.BidiStreamingServer[CheckStreamRequest, CheckStreamResponse]) error
-	// POST /v1/payload-failures/report
 	// Counts and logs an accepted call whose payload could not be read.
 	ReportPayloadFailure(context.Context, *ReportPayloadFailureRequest) (*ReportPayloadFailureResponse, error)
-	// POST /v1/players/connect
 	// Says that an identity is on this shard now.
 	Connect(context.Context, *ConnectRequest) (*ConnectResponse, error)
-	// POST /v1/players/disconnect
 	// Says that an identity has left, for good or for another shard.
 	Disconnect(context.Context, *DisconnectRequest) (*DisconnectResponse, error)
-	// POST /v1/players/batch
-	// Carries out many connects, disconnects and changes to intervals, each by itself.
+	// Carries out many connects, disconnects and changes to intervals. Each succeeds or
+	// fails independently.
 	PlayerBatch(context.Context, *PlayerBatchRequest) (*PlayerBatchResponse, error)
-	// GET /v1/marks/should-send
 	// Asks whether a module's one-time data has yet to be sent.
 	ShouldSend(context.Context, *ShouldSendRequest) (*ShouldSendResponse, error)
-	// POST /v1/marks/mark-sent
 	// Records that a module's one-time data was sent.
 	MarkSent(context.Context, *MarkSentRequest) (*MarkSentResponse, error)
-	// POST /v1/marks/claim
-	// Asks and marks in one step, with exactly one winner.
+	// Combines ShouldSend and MarkSent atomically, so that exactly one caller sends.
 	Claim(context.Context, *ClaimRequest) (*ClaimResponse, error)
-	// POST /v1/marks/release
-	// Takes a mark back after a failed send.
+	// Removes a mark after a failed send.
 	Release(context.Context, *ReleaseRequest) (*ReleaseResponse, error)
-	// POST /v1/missions/finish
 	// Clears every identity that a shard holds.
 	FinishMission(context.Context, *FinishMissionRequest) (*FinishMissionResponse, error)
-	// POST /v1/shards/heartbeat
 	// Says that a shard is alive. One that falls silent has its mission finished.
 	Heartbeat(context.Context, *HeartbeatRequest) (*HeartbeatResponse, error)
-	// POST /v1/shards/sync
-	// Is the heartbeat of a shard with local stays, and waits for recalls and lifts.
+	// Sends the heartbeat of a shard with local stays, and waits for recalls and lifts.
 	Sync(context.Context, *SyncRequest) (*SyncResponse, error)
-	// Answers each sync in turn. A further request ends the wait of the one before.
+	// Answers syncs in order. A new request ends the wait of the previous one.
 	SyncStream(grpc.BidiStreamingServer[SyncStreamRequest, SyncStreamResponse]) error
 	// Sends disconnects, moves, mission finishes, clears and abuse. An event can be lost
 	// or repeated.
 	WatchEvents(*WatchEventsRequest, grpc.ServerStreamingServer[WatchEventsResponse]) error
-	// POST /v1/messages/send
 	// Puts messages into the inboxes of the shards that hold their targets.
 	Send(context.Context, *SendRequest) (*SendResponse, error)
-	// POST /v1/messages/receive
 	// Acknowledges and reads a shard's inbox, and waits if it is empty.
 	Receive(context.Context, *ReceiveRequest) (*ReceiveResponse, error)
 	// Sends a shard's inbox as it fills. Requests after the first only acknowledge.
 	ReceiveStream(grpc.BidiStreamingServer[ReceiveStreamRequest, ReceiveStreamResponse]) error
-	// POST /v1/messages/hand-back
 	// Routes deliveries again whose players have left this shard.
 	HandBack(context.Context, *HandBackRequest) (*HandBackResponse, error)
-	// GET /v1/players/get
-	// Tells all that is known of a player, found by identity or alias.
+	// Returns all that is known of a player, found by identity or alias.
 	GetPlayer(context.Context, *GetPlayerRequest) (*GetPlayerResponse, error)
-	// POST /v1/players/clear
 	// Lifts a player's intervals or marks.
 	ClearPlayer(context.Context, *ClearPlayerRequest) (*ClearPlayerResponse, error)
-	// GET /v1/shards/list
 	// Lists the shards with their players, missions and last heartbeats.
 	ListShards(context.Context, *ListShardsRequest) (*ListShardsResponse, error)
-	// POST /v1/verdicts/report
-	// Takes, in aggregate, the verdicts that a client library gave by itself.
+	// Records the counts of the verdicts that a client library decided locally.
 	ReportVerdicts(context.Context, *ReportVerdictsRequest) (*ReportVerdictsResponse, error)
-	// GET /v1/verdicts/top
 	// Says who and what is refused most.
 	Top(context.Context, *TopRequest) (*TopResponse, error)
-	// GET /v1/verdicts/traffic
 	// Counts the verdicts of the whole cluster over time.
 	Traffic(context.Context, *TrafficRequest) (*TrafficResponse, error)
-	// GET /v1/activity/tail
 	// Reads events and refusals after a cursor, and waits if there are none.
 	Tail(context.Context, *TailRequest) (*TailResponse, error)
-	// GET /v1/cluster/status
 	// Describes the cluster as this node sees it.
 	ClusterStatus(context.Context, *ClusterStatusRequest) (*ClusterStatusResponse, error)
-	// POST /v1/cluster/remove
 	// Takes a node out of the cluster, unless that would break the quorum.
 	RemoveMember(context.Context, *RemoveMemberRequest) (*RemoveMemberResponse, error)
-	// POST /v1/cluster/step-down
-	// Makes the leader hand over to another voter.
+	// Makes the leader transfer its leadership to another voter.
 	StepDown(context.Context, *StepDownRequest) (*StepDownResponse, error)
-	// GET /v1/node/diagnose
-	// Reports how the node that answers finds Redis, NATS and the shards.
+	// Reports the state of Redis, NATS and the shards, as this node sees it.
 	Diagnose(context.Context, *DiagnoseRequest) (*DiagnoseResponse, error)
-	// POST /v1/tokens/create
-	// Makes a token. Its text is in this reply and nowhere else.
+	// Creates a token. Its text is in this reply and nowhere else.
 	CreateToken(context.Context, *CreateTokenRequest) (*CreateTokenResponse, error)
-	// GET /v1/tokens/list
-	// Describes the tokens, also the revoked and the expired.
+	// Lists the tokens, including revoked and expired ones.
 	ListTokens(context.Context, *ListTokensRequest) (*ListTokensResponse, error)
-	// POST /v1/tokens/revoke
-	// Ends a token and the streams that it has open.
+	// Revokes a token, and ends the streams that it has open.
 	RevokeToken(context.Context, *RevokeTokenRequest) (*RevokeTokenResponse, error)
-	// GET /v1/tokens/whoami
 	// Describes the caller's own token.
 	Whoami(context.Context, *WhoamiRequest) (*WhoamiResponse, error)
-	// GET /v1/audit
 	// Lists who changed the registry, the tokens and the members, newest first.
 	Audit(context.Context, *AuditRequest) (*AuditResponse, error)
-	// GET /v1/backup
 	// Sends a backup of the registry and the tokens. Over HTTP, the reply is the file itself.
 	Backup(*BackupRequest, grpc.ServerStreamingServer[BackupResponse]) error
-	// POST /v1/restore
 	// Replaces the registry with a backup's. Over HTTP, the body is the file itself.
 	Restore(grpc.ClientStreamingServer[RestoreRequest, RestoreResponse]) error
 	mustEmbedUnimplementedShardwardenServer()

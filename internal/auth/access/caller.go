@@ -49,6 +49,11 @@ func (c Caller) may(operation string, request any) error {
 	}
 }
 
+// MaySpeakFor returns nil if the caller may make requests in the name of a shard.
+func (c Caller) MaySpeakFor(shard string) error {
+	return c.may("Check", &api.CheckRequest{Shard: shard})
+}
+
 func speaksFor(token *fsm.Token, shard string) error {
 	prefix, isPrefix := strings.CutSuffix(token.Shard, "*")
 	if shard != "" && (shard == token.Shard || (isPrefix && strings.HasPrefix(shard, prefix))) {

@@ -1,9 +1,8 @@
 // Command openapigen is the protoc plugin that writes api/openapi.yaml. Run it
 // with "make generate".
 //
-// frame.yaml holds what the .proto files cannot say. Each method whose comment
-// starts with a verb and a route adds a path to it, and each message that those
-// methods reach adds a schema.
+// frame.yaml holds what the .proto files cannot say. Each method with the option
+// "route" adds a path to it, and each message that those methods use adds a schema.
 package main
 
 import (
@@ -42,10 +41,16 @@ type document struct {
 		Responses       yaml.Node      `yaml:"responses"`
 		Schemas         map[string]any `yaml:"schemas"`
 	} `yaml:"components"`
+
+	options options
 }
 
 func generate(files []*protogen.File) ([]byte, error) {
-	var d document
+	options, err := findOptions(files)
+	if err != nil {
+		return nil, err
+	}
+	d := document{options: options}
 	if err := yaml.Unmarshal(frame, &d); err != nil {
 		return nil, err
 	}
@@ -67,6 +72,6 @@ func generate(files []*protogen.File) ([]byte, error) {
 	text := bytes.NewBufferString("# Code generated from the files in proto/ by make generate. DO NOT EDIT.\n")
 	encoder := yaml.NewEncoder(text)
 	encoder.SetIndent(2)
-	err := errors.Join(encoder.Encode(&d), encoder.Close())
+	err = errors.Join(encoder.Encode(&d), encoder.Close())
 	return text.Bytes(), err
 }

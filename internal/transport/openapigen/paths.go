@@ -43,28 +43,29 @@ func fileContent() map[string]map[string]*schema {
 	return map[string]map[string]*schema{"application/octet-stream": {"schema": {Type: "string", Format: "binary"}}}
 }
 
-var routeComment = regexp.MustCompile(`^(GET|POST) (/v1/([a-z-]+)\S*) (.+)$`)
+var routeOption = regexp.MustCompile(`^(GET|POST) (/v1/([a-z-]+)\S*)$`)
 
-// addPath describes a method's route. A stream that has one is a file.
+// addPath describes a method's route. A streaming method with a route transfers a file.
 func (d *document) addPath(method *protogen.Method) error {
 	upload, download := method.Desc.IsStreamingClient(), method.Desc.IsStreamingServer()
-	parts := routeComment.FindStringSubmatch(prose(method.Comments))
+	route, _ := d.options.get(method.Desc, "route").(string)
+	parts := routeOption.FindStringSubmatch(route)
 	switch {
-	case parts == nil && (upload || download):
+	case route == "" && (upload || download):
 		return nil
 	case parts == nil:
-		return fmt.Errorf("the comment of %s must start with its verb and route", method.Desc.Name())
+		return fmt.Errorf(`%s needs an option such as (route) = "POST /v1/players/connect"`, method.Desc.Name())
 	case d.Paths[parts[2]] != nil:
 		return fmt.Errorf("the route of %s, %s, is taken", method.Desc.Name(), parts[2])
 	}
-	verb, route, group, summary := parts[1], parts[2], parts[3], parts[4]
+	verb, path, group := parts[1], parts[2], parts[3]
 
 	success := body{Description: "The file.", Content: fileContent()}
 	if !download {
 		success = body{Description: "Success.", Content: jsonContent(d.referToReply(method.Output))}
 	}
 	post := operation{
-		OperationID: method.GoName, Summary: summary, Tags: []string{group},
+		OperationID: method.GoName, Summary: prose(method.Comments), Tags: []string{group},
 		Parameters: []parameter{{Ref: "#/components/parameters/always_200"}},
 		Responses:  map[string]body{"200": success, "default": {Ref: "#/components/responses/Failure"}},
 	}
@@ -82,11 +83,11 @@ func (d *document) addPath(method *protogen.Method) error {
 		post.OperationID += "ByPost"
 	}
 	item["post"] = post
-	d.Paths[route] = item
+	d.Paths[path] = item
 	return nil
 }
 
-// query returns the fields of a request, but for the file that it may carry.
+// query returns the fields of a request, except the file that it may carry.
 func (d *document) query(request *protogen.Message) []parameter {
 	var parameters []parameter
 	for _, field := range request.Fields {

@@ -39,13 +39,13 @@ func (p properties) MarshalYAML() (any, error) {
 	return mapping, nil
 }
 
-// refer returns a reference to the schema of message, which it adds if need be.
+// refer returns a reference to the schema of message, and adds that schema if it is missing.
 func (d *document) refer(message *protogen.Message) *schema {
 	return d.add(message, &schema{}, false)
 }
 
-// referToReply is refer for a whole reply, which has "ok" and leaves out no field
-// for being zero.
+// referToReply is refer for a whole reply, which has the field "ok" and includes
+// fields that are zero.
 func (d *document) referToReply(message *protogen.Message) *schema {
 	ok := property{"ok", &schema{Type: "boolean", Const: true}}
 	return d.add(message, &schema{Required: []string{ok.name}, Properties: properties{ok}}, true)
@@ -61,8 +61,9 @@ func (d *document) add(message *protogen.Message, object *schema, reply bool) *s
 	object.Type, object.Description = "object", prose(message.Comments)
 	for _, field := range message.Fields {
 		one := property{string(field.Desc.Name()), d.typeOf(field)}
-		var required bool
-		if one.schema.Description, required = describe(field); required || reply && !field.Desc.HasPresence() {
+		description, required := describe(field)
+		one.schema.Description = description
+		if required || reply && !field.Desc.HasPresence() {
 			object.Required = append(object.Required, one.name)
 		}
 		object.Properties = append(object.Properties, one)
@@ -94,7 +95,7 @@ func (d *document) typeOf(field *protogen.Field) *schema {
 	default:
 		single = &schema{Type: "string"}
 	}
-	if field.Desc.Name() == "json" {
+	if d.options.get(field.Desc, "raw_json") == true {
 		return &schema{} // any value
 	}
 	if field.Desc.IsList() {
