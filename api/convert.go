@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/shardwarden/shardwarden/internal/shared/fields"
 	"github.com/shardwarden/shardwarden/registry"
 )
 
@@ -42,60 +43,24 @@ func ToManifest(modules []*Module) registry.Manifest {
 	return manifest
 }
 
-// FromDefinition returns def as it stands inside a [Module].
+var (
+	definitionToWire   = fields.NewCopier[Definition, registry.Definition]()
+	definitionFromWire = fields.NewCopier[registry.Definition, Definition]()
+)
+
+// FromDefinition returns def in the wire form that it has inside a [Module], which is
+// without the module's name.
 func FromDefinition(def *registry.Definition) *Definition {
-	out := &Definition{
-		Name:                       def.Name,
-		Id:                         def.ID,
-		Direction:                  string(def.Direction),
-		TargetType:                 def.TargetType,
-		RequireAuthenticatedSender: def.RequireAuthenticatedSender,
-		RequireAliveSender:         def.RequireAliveSender,
-		RequireTargetOwnership:     def.RequireTargetOwnership,
-		MinIntervalMs:              def.MinIntervalMS,
-		MaxDistance:                def.MaxDistance,
-		SurvivesDisconnect:         def.SurvivesDisconnect,
-		Relay:                      def.Relay,
-		Shadow:                     def.Shadow,
-		Burst:                      def.Burst,
-		RateScope:                  string(def.RateScope),
-		Retired:                    def.Retired,
-	}
-	if def.Authority != "" {
-		out.Authority = new(string(def.Authority))
-	}
-	if def.ToleranceMS != 0 {
-		out.ToleranceMs = new(def.ToleranceMS)
-	}
-	if def.RenamedFrom != "" {
-		out.RenamedFrom = new(def.RenamedFrom)
-	}
+	out := &Definition{}
+	definitionToWire.Copy(out, def)
 	return out
 }
 
 // ToDefinition is the inverse of [FromDefinition].
 func ToDefinition(module string, def *Definition) registry.Definition {
-	return registry.Definition{
-		Module:                     module,
-		Name:                       def.GetName(),
-		ID:                         def.GetId(),
-		Direction:                  registry.Direction(def.GetDirection()),
-		TargetType:                 def.GetTargetType(),
-		RequireAuthenticatedSender: def.GetRequireAuthenticatedSender(),
-		RequireAliveSender:         def.GetRequireAliveSender(),
-		RequireTargetOwnership:     def.GetRequireTargetOwnership(),
-		MinIntervalMS:              def.GetMinIntervalMs(),
-		MaxDistance:                def.GetMaxDistance(),
-		SurvivesDisconnect:         def.GetSurvivesDisconnect(),
-		Relay:                      def.GetRelay(),
-		Shadow:                     def.GetShadow(),
-		Burst:                      def.GetBurst(),
-		RateScope:                  registry.RateScope(def.GetRateScope()),
-		Authority:                  registry.Authority(def.GetAuthority()),
-		ToleranceMS:                def.GetToleranceMs(),
-		Retired:                    def.GetRetired(),
-		RenamedFrom:                def.GetRenamedFrom(),
-	}
+	out := registry.Definition{Module: module}
+	definitionFromWire.Copy(&out, def)
+	return out
 }
 
 // FromCall returns call in its wire form. The result shares no slice with it.
@@ -125,9 +90,11 @@ func ToCall(call *Call) (registry.Call, error) {
 		Target: registry.Target{ID: target.GetId(), Kinds: target.GetKinds(), Owner: target.GetOwner()},
 	}
 	var err error
-	if out.Sender.Player.Position, err = toPosition("sender.player.position", player.GetPosition()); err == nil {
-		out.Target.Position, err = toPosition("target.position", target.GetPosition())
+	out.Sender.Player.Position, err = toPosition("sender.player.position", player.GetPosition())
+	if err != nil {
+		return out, err
 	}
+	out.Target.Position, err = toPosition("target.position", target.GetPosition())
 	return out, err
 }
 

@@ -76,7 +76,8 @@ func TestManifestRoundTrips(t *testing.T) {
 func TestFromCallLetsTheCallerReuseKinds(t *testing.T) {
 	call := &registry.Call{Target: registry.Target{Kinds: []string{"Crate"}}}
 	wire := api.FromCall(call)
-	if call.Target.Kinds[0] = "Car"; wire.GetTarget().GetKinds()[0] != "Crate" {
+	call.Target.Kinds[0] = "Car"
+	if wire.GetTarget().GetKinds()[0] != "Crate" {
 		t.Errorf("got %v", wire)
 	}
 }
@@ -92,20 +93,14 @@ func TestToCallNeedsThreeCoordinates(t *testing.T) {
 	}
 }
 
-func TestRegisterRPCRequestHasEveryRuleOfDefinition(t *testing.T) {
-	const ofManifests = 2 // retired and renamed_from
+func TestRegisterRPCRequestNumbersItsFieldsAsDefinitionDoes(t *testing.T) {
 	fields := (&api.Definition{}).ProtoReflect().Descriptor().Fields()
 	request := (&api.RegisterRPCRequest{}).ProtoReflect().Descriptor().Fields()
 	for i := range fields.Len() {
 		field := fields.Get(i)
-		if field.Name() == "retired" || field.Name() == "renamed_from" {
-			continue
+		twin := request.ByName(field.Name())
+		if twin != nil && (twin.Number() != field.Number() || twin.Kind() != field.Kind()) {
+			t.Errorf("in registry.proto, RegisterRPCRequest must have %s %s = %d", field.Kind(), field.Name(), field.Number())
 		}
-		if twin := request.ByName(field.Name()); twin == nil || twin.Number() != field.Number() || twin.Kind() != field.Kind() {
-			t.Errorf("RegisterRPCRequest lacks %s %s = %d", field.Kind(), field.Name(), field.Number())
-		}
-	}
-	if own := reflect.TypeFor[registry.Definition]().NumField(); own != fields.Len() || request.Len() != own-ofManifests+1 {
-		t.Errorf("registry.Definition has %d fields, Definition %d, and RegisterRPCRequest %d with replace", own, fields.Len(), request.Len())
 	}
 }

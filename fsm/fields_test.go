@@ -123,7 +123,7 @@ func (w *fieldWalk) formatOf(line string) int {
 
 func (w *fieldWalk) check(path string, want int) {
 	if got := w.root.format(); got != want {
-		w.t.Errorf("%s is listed under format %d, but format.go gives it %d", path, want, got)
+		w.t.Errorf("%s is listed under format %d, but gets %d from format.go, or from Format in internal/shared/fields/table.go", path, want, got)
 	}
 }
 

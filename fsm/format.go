@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/shardwarden/shardwarden/internal/shared/fields"
 	"github.com/shardwarden/shardwarden/registry"
 )
 
@@ -93,17 +94,27 @@ func historyFormat(books []*book) int {
 	return format
 }
 
+// laterFields are the fields of a definition that the first format lacks.
+var laterFields = slices.DeleteFunc(fields.Of[registry.Definition](), func(field fields.Accessor[registry.Definition]) bool {
+	return field.Format <= firstFormat
+})
+
 func definitionsFormat(defs []registry.Definition) int {
-	for i := range defs {
-		if defs[i].Authority != "" || defs[i].ToleranceMS != 0 {
-			return localStaysFormat
+	format := firstFormat
+	for _, field := range laterFields {
+		for i := range defs {
+			if field.IsSet(&defs[i]) {
+				format = max(format, field.Format)
+				break
+			}
 		}
 	}
-	return firstFormat
+	return format
 }
 
-// withoutDefaults returns a copy without the authorities that only spell out the
-// default, so that they do not raise the command's format. a may be nil.
+// withoutDefaults returns a copy in which no later field merely spells out its default,
+// as "authority: holder" does. That would raise the command's format for nothing. a may
+// be nil.
 func (a *Apply) withoutDefaults() *Apply {
 	if a == nil || modulesFormat(a.Manifest.Modules) == firstFormat {
 		return a
@@ -114,20 +125,24 @@ func (a *Apply) withoutDefaults() *Apply {
 		module := &out.Manifest.Modules[i]
 		module.RPCs = slices.Clone(module.RPCs)
 		for j := range module.RPCs {
-			dropDefaultAuthority(&module.RPCs[j])
+			dropDefaults(&module.RPCs[j])
 		}
 	}
 	return &out
 }
 
-func dropDefaultAuthority(def *registry.Definition) {
-	if def.Authority == "" {
-		return
-	}
-	plain := *def
-	plain.Authority = ""
-	fingerprint := def.Fingerprint()
-	if fingerprint != "" && fingerprint == plain.Fingerprint() {
-		*def = plain
+// dropDefaults clears each later field that makes no difference to the fingerprint. It
+// leaves an invalid definition as it is, to be refused.
+func dropDefaults(def *registry.Definition) {
+	for _, field := range laterFields {
+		if !field.IsSet(def) {
+			continue
+		}
+		cleared := *def
+		field.In(&cleared).SetZero()
+		fingerprint := def.Fingerprint()
+		if fingerprint != "" && fingerprint == cleared.Fingerprint() {
+			*def = cleared
+		}
 	}
 }

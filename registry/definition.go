@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
+
+	"github.com/shardwarden/shardwarden/internal/shared/fields"
 )
 
 // Direction says who sends an RPC and who receives it.
@@ -44,8 +47,6 @@ const (
 	// AuthorityCluster has the store decide every call.
 	AuthorityCluster Authority = "cluster"
 )
-
-const maxBurst = 1000
 
 // Definition is a registered RPC and the rules for receiving it.
 //
@@ -89,6 +90,12 @@ type Definition struct {
 	RenamedFrom string `json:"renamed_from,omitempty"`
 }
 
+// definitionFields is the table of fields, in the order of the struct. Messages list
+// fields in this order, and the audit trail stores such messages.
+var definitionFields = slices.SortedFunc(slices.Values(fields.Of[Definition]()), func(a, b fields.Accessor[Definition]) int {
+	return slices.Compare(a.StructField.Index, b.StructField.Index)
+})
+
 // FullName returns "Module.Name".
 func (d *Definition) FullName() string {
 	return d.Module + "." + d.Name
@@ -128,33 +135,13 @@ func (d *Definition) normalized(module string) *Definition {
 	return &out
 }
 
-type rule struct {
-	field string
-	value any
-	set   bool
-	// aboutSender rules mean something only where a game client sends.
-	aboutSender bool
-}
-
-// rules lists all that a definition says beyond its name and id.
-func (d *Definition) rules() []rule {
-	return []rule{
-		{"direction", d.Direction, true, false},
-		{"target_type", d.TargetType, d.TargetType != "", false},
-		{"require_authenticated_sender", d.RequireAuthenticatedSender, d.RequireAuthenticatedSender, true},
-		{"require_alive_sender", d.RequireAliveSender, d.RequireAliveSender, true},
-		{"require_target_ownership", d.RequireTargetOwnership, d.RequireTargetOwnership, true},
-		{"min_interval_ms", d.MinIntervalMS, d.MinIntervalMS != 0, true},
-		{"max_distance", d.MaxDistance, d.MaxDistance != 0, true},
-		{"survives_disconnect", d.SurvivesDisconnect, d.SurvivesDisconnect, true},
-		{"relay", d.Relay, d.Relay, true},
-		{"shadow", d.Shadow, d.Shadow, false},
-		{"burst", max(d.Burst, 1), d.Burst != 0, true},
-		{"rate_scope", cmp.Or(d.RateScope, ScopeTarget), d.RateScope != "", true},
-		{"authority", cmp.Or(d.Authority, d.impliedAuthority()), d.Authority != "", true},
-		{"tolerance_ms", d.ToleranceMS, d.ToleranceMS != 0, true},
-		{"retired", d.Retired, d.Retired, false},
-	}
+// withDefaults is the inverse of normalized: it spells out the defaults that are not zero.
+func (d *Definition) withDefaults() *Definition {
+	out := *d
+	out.Burst = max(d.Burst, 1)
+	out.RateScope = cmp.Or(d.RateScope, ScopeTarget)
+	out.Authority = cmp.Or(d.Authority, d.impliedAuthority())
+	return &out
 }
 
 // problems expects a normalized definition.
@@ -166,31 +153,31 @@ func (d *Definition) problems() problems {
 	}
 	if !d.Direction.Known() {
 		found.add(InvalidArgument, "direction", "must be %s, %s, %s or %s, not %q",
-			ClientToServer, ServerToClient, ServerToAllClients, ServerToServer, clip(string(d.Direction)))
+			ClientToServer, ServerToClient, ServerToAllClients, ServerToServer, truncate(string(d.Direction)))
 	}
 	found.text("renamed_from", d.RenamedFrom)
 	found.text("target_type", d.TargetType)
 	if d.MinIntervalMS < 0 {
 		found.add(InvalidArgument, "min_interval_ms", "must not be negative, and is %d", d.MinIntervalMS)
 	}
-	if d.MinIntervalMS > maxIntervalMS {
-		found.add(LimitExceeded, "min_interval_ms", "is %d; the limit is %d", d.MinIntervalMS, maxIntervalMS)
+	if d.MinIntervalMS > fields.MaxIntervalMS {
+		found.add(LimitExceeded, "min_interval_ms", "is %d; the limit is %d", d.MinIntervalMS, fields.MaxIntervalMS)
 	}
 	if d.MaxDistance < 0 || !finite(d.MaxDistance) {
 		found.add(InvalidArgument, "max_distance", "must be finite and not negative, and is %v", d.MaxDistance)
 	}
-	if d.Burst < 0 || d.Burst > maxBurst {
-		found.add(InvalidArgument, "burst", "must be from 1 to %d, not %d", maxBurst, d.Burst)
+	if d.Burst < 0 || d.Burst > fields.MaxBurst {
+		found.add(InvalidArgument, "burst", "must be from 1 to %d, not %d", fields.MaxBurst, d.Burst)
 	}
 	if d.RateScope != "" && d.RateScope != ScopeIdentity && d.RateScope != ScopeShardTarget {
-		found.add(InvalidArgument, "rate_scope", "must be %s, %s or %s, not %q", ScopeTarget, ScopeIdentity, ScopeShardTarget, clip(string(d.RateScope)))
+		found.add(InvalidArgument, "rate_scope", "must be %s, %s or %s, not %q", ScopeTarget, ScopeIdentity, ScopeShardTarget, truncate(string(d.RateScope)))
 	}
 	switch d.Authority {
 	case "", AuthorityCluster:
 	case AuthorityHolder: // normalized keeps it only where it is not the default
 		found.add(InvalidArgument, "authority", "cannot be %s with survives_disconnect: only the cluster keeps an interval through a disconnect", AuthorityHolder)
 	default:
-		found.add(InvalidArgument, "authority", "must be %s or %s, not %q", AuthorityHolder, AuthorityCluster, clip(string(d.Authority)))
+		found.add(InvalidArgument, "authority", "must be %s or %s, not %q", AuthorityHolder, AuthorityCluster, truncate(string(d.Authority)))
 	}
 	if d.ToleranceMS < 0 {
 		found.add(InvalidArgument, "tolerance_ms", "must not be negative, and is %d", d.ToleranceMS)
@@ -199,32 +186,38 @@ func (d *Definition) problems() problems {
 		found.add(InvalidArgument, "tolerance_ms", "is %d, and must be below min_interval_ms, which is %d", d.ToleranceMS, d.MinIntervalMS)
 	}
 	if d.Direction.Known() && d.Direction != ClientToServer {
-		for _, rule := range d.rules() {
-			if rule.set && rule.aboutSender {
-				found.add(InvalidArgument, rule.field, "needs direction %s, not %s", ClientToServer, d.Direction)
+		for i := range definitionFields {
+			if field := &definitionFields[i]; field.AboutSender && field.IsSet(d) {
+				found.add(InvalidArgument, field.Name, "needs direction %s, not %s", ClientToServer, d.Direction)
 			}
 		}
 	}
 	return found
 }
 
-// differences names the fields in which requested departs from d, and gives
-// both values of each.
-func (d *Definition) differences(requested *Definition) (fields []string, detail string) {
+// differences names the fields in which other differs from d, and gives both values of
+// each. Both definitions must be normalized.
+func (d *Definition) differences(other *Definition) (names []string, detail string) {
 	var parts []string
-	if d.Name != requested.Name {
-		fields, parts = []string{"name"}, []string{fmt.Sprintf("name %q -> %q", d.Name, requested.Name)}
+	if d.Name != other.Name {
+		names = append(names, "name")
+		parts = append(parts, fmt.Sprintf("name %q -> %q", d.Name, other.Name))
 	}
-	theirs := requested.rules()
-	for i, ours := range d.rules() {
-		// A default that only follows another field is no difference of its own.
-		stated := ours.set || theirs[i].set
-		if stated && ours.value != theirs[i].value {
-			fields = append(fields, ours.field)
-			parts = append(parts, fmt.Sprintf("%s %#v -> %#v", ours.field, ours.value, theirs[i].value))
+	before, after := d.withDefaults(), other.withDefaults()
+	for i := range definitionFields {
+		field := &definitionFields[i]
+		// If neither sets a field, its default can still differ, by following another
+		// field. That is not reported.
+		if field.Identity || !field.IsSet(d) && !field.IsSet(other) {
+			continue
+		}
+		old, next := field.In(before), field.In(after)
+		if !old.Equal(next) {
+			names = append(names, field.Name)
+			parts = append(parts, fmt.Sprintf("%s %#v -> %#v", field.Name, old.Interface(), next.Interface()))
 		}
 	}
-	return fields, strings.Join(parts, ", ")
+	return names, strings.Join(parts, ", ")
 }
 
 func finite(x float64) bool {

@@ -54,7 +54,7 @@ func (d *draft) sound(subject string, found problems) bool {
 
 func (d *draft) soundDefinition(def *Definition) bool {
 	found := def.problems()
-	return len(found) == 0 || d.sound(def.Module+"."+clip(def.Name)+": ", found)
+	return len(found) == 0 || d.sound(def.Module+"."+truncate(def.Name)+": ", found)
 }
 
 func (d *draft) checkLimit(what string, count, limit int) {

@@ -17,3 +17,9 @@ func (r *Registry) Padded(definitions, modules, reservedIDs int32) *Registry {
 	}
 	return padded
 }
+
+// Stateless reports whether Judge can give r.
+func (r Reason) Stateless() bool { return r.info().message != nil }
+
+// Explanation is the console's tooltip for r.
+func (r Reason) Explanation() string { return r.info().explanation }

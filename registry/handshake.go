@@ -44,10 +44,10 @@ func (r *Registry) Compare(theirs Module) ([]Mismatch, error) {
 	byID, fingerprints := map[int32]*Definition{}, map[int32]string{}
 	for _, def := range defs {
 		if found := def.problems(); len(found) > 0 {
-			return nil, refuse(found[0].code, "%s.%s: %s %s", clip(def.Module), clip(def.Name), found[0].field, found[0].fault)
+			return nil, refuse(found[0].code, "%s.%s: %s %s", truncate(def.Module), truncate(def.Name), found[0].field, found[0].fault)
 		}
 		if byID[def.ID] != nil {
-			return nil, refuse(InvalidArgument, "%s: id %d is presented twice", clip(def.Module), def.ID)
+			return nil, refuse(InvalidArgument, "%s: id %d is presented twice", truncate(def.Module), def.ID)
 		}
 		if byID[def.ID] = def; !def.Retired {
 			fingerprints[def.ID] = def.Fingerprint()

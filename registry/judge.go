@@ -5,6 +5,27 @@ import (
 	"strings"
 )
 
+// Ruling is the result of the stateless rules. It keeps the facts behind a refusal and
+// formats them only on request, so that judging allocates nothing.
+type Ruling struct {
+	// Reason is empty if the call passed.
+	Reason Reason
+
+	def      *Definition
+	subject  string  // the field or the player that the rule looked at
+	seen     string  // the value that it found there
+	measured float64 // a distance, a count or an id
+}
+
+// Message explains a refusal, with the measured value beside the limit.
+func (r *Ruling) Message() string {
+	message := r.Reason.info().message
+	if message == nil {
+		return ""
+	}
+	return message(*r)
+}
+
 // Judge runs the stateless rules on call, in order, and returns the first that
 // fails. def is the definition of call.RPCID, or nil if there is none. A call
 // that passes still needs the rate rule if def.MinIntervalMS is set, and
@@ -12,7 +33,7 @@ import (
 //
 // Judge does not allocate.
 func Judge(def *Definition, call *Call) (r Ruling) {
-	r.definition = def
+	r.def = def
 	side, ok := r.wellFormed(call)
 	switch {
 	case !ok:
@@ -82,7 +103,7 @@ func (r *Ruling) text(field, value string) bool {
 }
 
 func (r *Ruling) receive(side Side, call *Call) Reason {
-	def, sender, target := r.definition, &call.Sender, &call.Target
+	def, sender, target := r.def, &call.Sender, &call.Target
 	fromClient := def.Direction == ClientToServer
 	switch {
 	case fromClient != (side == Server) || def.Direction == ServerToServer: // which no engine delivers
@@ -116,7 +137,7 @@ func (r *Ruling) receive(side Side, call *Call) Reason {
 func (r *Ruling) distance(player, target *Position) Reason {
 	switch {
 	// A coordinate that is not finite fails this comparison too.
-	case player.present && target.present && math.Sqrt(player.squaredDistanceTo(target)) <= r.definition.MaxDistance:
+	case player.present && target.present && math.Sqrt(player.squaredDistanceTo(target)) <= r.def.MaxDistance:
 		return ""
 	case !player.usable():
 		r.subject = "sender.player.position"
@@ -125,7 +146,7 @@ func (r *Ruling) distance(player, target *Position) Reason {
 		r.subject = "target.position"
 		return PositionUnknown
 	}
-	if r.measured = player.distanceTo(target); r.measured > r.definition.MaxDistance {
+	if r.measured = player.distanceTo(target); r.measured > r.def.MaxDistance {
 		return TooFar
 	}
 	return ""

@@ -3,7 +3,6 @@ package registry
 import (
 	"encoding/binary"
 	"fmt"
-	"math"
 	"unicode/utf8"
 )
 
@@ -18,7 +17,6 @@ const (
 	maxDefinitions = 200_000
 	maxModules     = 20_000
 	maxReservedIDs = 200_000
-	maxIntervalMS  = math.MaxInt32
 )
 
 // CheckText returns a [*Refusal] that names field if value is too long or is

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"reflect"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -62,27 +63,28 @@ func readRange(v value) *Range {
 
 func readDefinition(v value) Definition {
 	var def Definition
-	v.fields(map[string]func(value){
-		"name":                         func(v value) { def.Name = v.text() },
-		"id":                           func(v value) { def.ID = v.id() },
-		"renamed_from":                 func(v value) { def.RenamedFrom = readNames(v) },
-		"direction":                    func(v value) { def.Direction = Direction(v.text()) },
-		"target_type":                  func(v value) { def.TargetType = v.text() },
-		"require_authenticated_sender": func(v value) { def.RequireAuthenticatedSender = v.boolean() },
-		"require_alive_sender":         func(v value) { def.RequireAliveSender = v.boolean() },
-		"require_target_ownership":     func(v value) { def.RequireTargetOwnership = v.boolean() },
-		"min_interval_ms":              func(v value) { def.MinIntervalMS = v.integer(64) },
-		"max_distance":                 func(v value) { def.MaxDistance = v.number() },
-		"survives_disconnect":          func(v value) { def.SurvivesDisconnect = v.boolean() },
-		"relay":                        func(v value) { def.Relay = v.boolean() },
-		"shadow":                       func(v value) { def.Shadow = v.boolean() },
-		"burst":                        func(v value) { def.Burst = v.id() },
-		"rate_scope":                   func(v value) { def.RateScope = RateScope(v.text()) },
-		"authority":                    func(v value) { def.Authority = Authority(v.text()) },
-		"tolerance_ms":                 func(v value) { def.ToleranceMS = v.integer(64) },
-		"retired":                      func(v value) { def.Retired = v.boolean() },
-	}, func() problems { return def.normalized("").problems() })
+	readers := make(map[string]func(value), len(definitionFields))
+	for i := range definitionFields {
+		field := &definitionFields[i]
+		readers[field.Name] = func(v value) { readScalar(v, field.In(&def)) }
+	}
+	readers["renamed_from"] = func(v value) { def.RenamedFrom = readNames(v) }
+	v.fields(readers, func() problems { return def.normalized("").problems() })
 	return *def.normalized("")
+}
+
+// readScalar reads v as the type that field has.
+func readScalar(v value, field reflect.Value) {
+	switch field.Kind() {
+	case reflect.String:
+		field.SetString(v.text())
+	case reflect.Bool:
+		field.SetBool(v.boolean())
+	case reflect.Float64:
+		field.SetFloat(v.number())
+	default:
+		field.SetInt(v.integer(field.Type().Bits()))
+	}
 }
 
 // readNames takes one name or a list.

@@ -85,8 +85,8 @@ func (p *problems) name(field, value string) {
 	p.text(field, value)
 }
 
-// clip shortens text that may be past its limit, for a message.
-func clip(text string) string {
+// truncate shortens text that may be past its limit, for a message.
+func truncate(text string) string {
 	const shown = 64
 	if len(text) > shown {
 		text = text[:shown] + "..."

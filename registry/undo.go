@@ -18,7 +18,7 @@ func (r *Registry) RollBack(earlier Module) (*Registry, []Change, error) {
 	defs, _ := earlier.definitions()
 	for _, def := range defs {
 		if old := r.Definition(def.ID); old == nil || old.Module != def.Module || names[def.Name] {
-			d.refuse(InvalidArgument, "%s never had %s as id %d", earlier.Name, clip(def.Name), def.ID)
+			d.refuse(InvalidArgument, "%s never had %s as id %d", earlier.Name, truncate(def.Name), def.ID)
 		}
 		d.soundDefinition(def)
 		def.RenamedFrom, wanted[def.ID], names[def.Name] = "", def, true
@@ -76,5 +76,5 @@ func (r *Registry) Purge(module string) (*Registry, []Change, error) {
 }
 
 func unknownModule(name string) error {
-	return refuse(NotFound, "there is no module %q", clip(name))
+	return refuse(NotFound, "there is no module %q", truncate(name))
 }

@@ -86,7 +86,7 @@ func (v value) readFields(readers map[string]func(value), read map[string]*yaml.
 	var merged []*yaml.Node
 	for pair := range slices.Chunk(v.node.Content, 2) {
 		key, name := pair[0], pair[0].Value
-		field, ok := v.child(pair[1], "."+clip(name))
+		field, ok := v.child(pair[1], "."+truncate(name))
 		if !ok {
 			return
 		}
@@ -138,7 +138,7 @@ func list[T any](v value, read func(value) T) []T {
 
 func (v value) mistyped(want string) {
 	if v.node.Kind == yaml.ScalarNode {
-		v.fail(InvalidArgument, "must be %s, not %q", want, clip(v.node.Value))
+		v.fail(InvalidArgument, "must be %s, not %q", want, truncate(v.node.Value))
 	} else {
 		v.fail(InvalidArgument, "must be %s, not a list or a mapping", want)
 	}

@@ -85,6 +85,6 @@ func (c *handshakeCommand) request() ([]byte, error) {
 type schemaCommand struct{}
 
 func (*schemaCommand) Run() error {
-	_, err := os.Stdout.WriteString(manifestfile.Schema)
+	_, err := os.Stdout.WriteString(manifestfile.Schema())
 	return err
 }

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/internal/shared/fields"
 	"github.com/shardwarden/shardwarden/registry"
 )
 
@@ -44,32 +46,22 @@ func (c *listCommand) Run(ctx context.Context) error {
 	return nil
 }
 
+// listedFields is the table of fields in the order in which list prints them: that of the
+// table, except for a few that come last.
+var listedFields = slices.SortedStableFunc(slices.Values(fields.Of[registry.Definition]()), func(a, b fields.Accessor[registry.Definition]) int {
+	last := []string{"authority", "survives_disconnect", "relay", "shadow"}
+	return cmp.Compare(slices.Index(last, a.Name), slices.Index(last, b.Name))
+})
+
 func rulesText(def *registry.Definition) string {
 	if def.Retired {
 		return "retired"
 	}
-	var rules []string
-	for _, rule := range []struct {
-		set  bool
-		text string
-	}{
-		{def.TargetType != "", "target " + def.TargetType},
-		{def.RequireAuthenticatedSender, "authenticated"},
-		{def.RequireAliveSender, "alive"},
-		{def.RequireTargetOwnership, "owner"},
-		{def.MaxDistance > 0, fmt.Sprintf("within %v", def.MaxDistance)},
-		{def.MinIntervalMS > 0, fmt.Sprintf("every %d ms", def.MinIntervalMS)},
-		{def.Burst > 0, fmt.Sprintf("burst %d", def.Burst)},
-		{def.ToleranceMS > 0, fmt.Sprintf("tolerance %d ms", def.ToleranceMS)},
-		{def.RateScope != "", "per " + string(def.RateScope)},
-		{def.Authority != "", "authority " + string(def.Authority)},
-		{def.SurvivesDisconnect, "survives disconnect"},
-		{def.Relay, "relay"},
-		{def.Shadow, "shadow"},
-	} {
-		if rule.set {
-			rules = append(rules, rule.text)
+	var labels []string
+	for _, field := range listedFields {
+		if field.Label != "" && field.IsSet(def) {
+			labels = append(labels, field.LabelFor(def))
 		}
 	}
-	return strings.Join(rules, ", ")
+	return strings.Join(labels, ", ")
 }

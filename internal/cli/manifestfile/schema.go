@@ -1,9 +1,81 @@
 package manifestfile
 
-import _ "embed"
+import (
+	_ "embed"
+	"fmt"
+	"reflect"
+	"strings"
 
-// Schema is the JSON Schema of a manifest. It asks for the plain spelling of each value,
-// where the parser also takes others, such as "yes" or "0x10".
+	"github.com/shardwarden/shardwarden/internal/shared/fields"
+	"github.com/shardwarden/shardwarden/registry"
+)
+
+// schemaTemplate is the schema without the rules that come from the table of fields.
 //
-//go:embed manifest.schema.json
-var Schema string
+//go:embed schema.tmpl
+var schemaTemplate string
+
+// maxSchemaLine is the length past which a rule is written on several lines.
+const maxSchemaLine = 170
+
+type field = fields.Accessor[registry.Definition]
+
+// Schema returns the JSON Schema of a manifest. It asks for the plain spelling of each
+// value, where the parser also takes others, such as "yes" or "0x10".
+func Schema() string {
+	var rules, senderRules []string
+	for _, rule := range fields.Of[registry.Definition]() {
+		if rule.Description != "" {
+			rules = append(rules, property(rule))
+		}
+		if rule.AboutSender {
+			senderRules = append(senderRules, fmt.Sprintf(`          %q: {%s}`, rule.Name, defaultKeywords(rule)))
+		}
+	}
+	return strings.NewReplacer(
+		"{{rules}}", strings.Join(rules, ",\n"),
+		"{{sender rules at their defaults}}", strings.Join(senderRules, ",\n"),
+	).Replace(schemaTemplate)
+}
+
+func property(rule field) string {
+	const oneLine = `        %q: {"description": %q, %s}`
+	const severalLines = `        %q: {
+          "description": %q,
+          %s
+        }`
+	text := fmt.Sprintf(oneLine, rule.Name, rule.Description, typeKeywords(rule))
+	if len(text) > maxSchemaLine {
+		return fmt.Sprintf(severalLines, rule.Name, rule.Description, typeKeywords(rule))
+	}
+	return text
+}
+
+// typeKeywords allow every valid value of a rule.
+func typeKeywords(rule field) string {
+	if rule.Values != nil {
+		return `"enum": ["` + strings.Join(rule.Values, `", "`) + `"]`
+	}
+	switch rule.StructField.Type.Kind() {
+	case reflect.String:
+		return fmt.Sprintf(`"type": "string", "maxLength": %d`, registry.MaxTextBytes)
+	case reflect.Bool:
+		return `"type": "boolean"`
+	case reflect.Float64:
+		return `"type": "number", "minimum": 0`
+	default:
+		return fmt.Sprintf(`"type": "integer", "minimum": 0, "maximum": %d`, rule.Max)
+	}
+}
+
+// defaultKeywords allow only the values that mean the same as leaving the rule out.
+func defaultKeywords(rule field) string {
+	switch {
+	case rule.Values != nil:
+		return fmt.Sprintf(`"const": %q`, rule.Values[0])
+	case rule.Default != 0:
+		return fmt.Sprintf(`"maximum": %d`, rule.Default)
+	default:
+		return fmt.Sprintf(`"const": %#v`, reflect.Zero(rule.StructField.Type))
+	}
+}

@@ -14,10 +14,11 @@ import (
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-// Each field that either knows is given each sample of its type, and left out.
+// Each field is left out once, and set to each sample of its type. The schema and the
+// parser must accept the same documents.
 func TestSchemaAndParserAgree(t *testing.T) {
 	var schema jsonschema.Schema
-	if err := json.Unmarshal([]byte(manifestfile.Schema), &schema); err != nil {
+	if err := json.Unmarshal([]byte(manifestfile.Schema()), &schema); err != nil {
 		t.Fatal(err)
 	}
 	validator, err := schema.Resolve(nil)
@@ -29,7 +30,7 @@ func TestSchemaAndParserAgree(t *testing.T) {
 	for _, place := range []struct {
 		schema *jsonschema.Schema
 		frame  string
-		sound  map[string]any
+		valid  map[string]any
 	}{
 		{&schema, "%s", map[string]any{}},
 		{module, inModule, map[string]any{"name": "M"}},
@@ -45,7 +46,7 @@ func TestSchemaAndParserAgree(t *testing.T) {
 		}
 		for _, field := range append(fields, "unheard_of") {
 			for _, sample := range samplesFor(place.schema.Properties[field]) {
-				object := maps.Clone(place.sound)
+				object := maps.Clone(place.valid)
 				if object[field] = sample; sample == nil {
 					delete(object, field)
 				}
@@ -55,7 +56,8 @@ func TestSchemaAndParserAgree(t *testing.T) {
 				_ = json.Unmarshal(text, &tree)
 				_, parsing := registry.ParseManifest(text)
 				if validation := validator.Validate(tree); (parsing == nil) != (validation == nil) {
-					t.Errorf("%s\nthe parser says: %v\nthe schema says: %v", text, parsing, validation)
+					t.Errorf("%s\nthe parser says: %v\nthe schema says: %v\n"+
+						"A definition is validated in registry/definition.go, and its schema comes from internal/shared/fields/table.go.", text, parsing, validation)
 				}
 			}
 		}

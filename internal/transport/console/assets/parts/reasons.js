@@ -1,4 +1,5 @@
 import { h } from "../core/dom.js";
+import { explanations } from "../core/tables.js";
 
 /** These keep one colour everywhere, and are stacked in this order. The rest share grey. */
 export const colouredReasons = [
@@ -12,12 +13,6 @@ export const colouredReasons = [
   "arriving",
   "not_holder",
 ];
-
-/** For the reasons that name no rule of a definition. @type {Map<string, string>} */
-const explanations = new Map([
-  ["arriving", "The shard was still waiting for the player's intervals"],
-  ["not_holder", "The player had left this shard, or had connected elsewhere"],
-]);
 
 /** @param {string} reason */
 export const colourOf = (reason) => `var(--series-${colouredReasons.indexOf(reason) + 1})`;

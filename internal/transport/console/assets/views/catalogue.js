@@ -2,11 +2,11 @@
 
 import { call } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { duration, number } from "../core/format.js";
 import { follow, live } from "../core/live.js";
 import { numberParam } from "../core/route.js";
-import { badge, moduleLink, mono, quiet, rpcLink, verbatim } from "../parts/bits.js";
+import { moduleLink, mono, rpcLink } from "../parts/bits.js";
 import { notice } from "../parts/panel.js";
+import { directionOf, ruleBadges } from "../parts/rules.js";
 import { pager, pageSize, table } from "../parts/table.js";
 import { holdingsOf } from "./idspace.js";
 
@@ -50,27 +50,4 @@ export function definitionTable({ rpcs, total }, { withModules }) {
     ]),
     pager(numberParam("skip", 0), total),
   ];
-}
-
-/** @param {string} direction */
-export const directionOf = (direction) => direction.replace("_to_", " → ").replace("_", " ");
-
-/** @param {Api<"Definition">} rpc */
-function ruleBadges(rpc) {
-  const badges = [
-    rpc.retired && badge("bad", "retired"),
-    rpc.shadow && badge("shadow", "shadow"),
-    rpc.min_interval_ms > 0 &&
-      badge("accent", `every ${duration(rpc.min_interval_ms)}`, rpc.burst > 1 && `, burst ${rpc.burst}`),
-    rpc.tolerance_ms > 0 && badge("accent", `tolerance ${duration(rpc.tolerance_ms)}`),
-    rpc.max_distance > 0 && badge("accent", `within ${number(rpc.max_distance)}`),
-    rpc.target_type && badge("quiet", verbatim(rpc.target_type)),
-    rpc.require_authenticated_sender && badge("quiet", "authenticated"),
-    rpc.require_alive_sender && badge("quiet", "alive"),
-    rpc.require_target_ownership && badge("quiet", "owner"),
-    rpc.authority === "cluster" && badge("quiet", "cluster decides"),
-    rpc.survives_disconnect && badge("quiet", "survives disconnect"),
-    rpc.relay && badge("quiet", "relay"),
-  ];
-  return badges.some(Boolean) ? badges : quiet("No rules");
 }

@@ -1,0 +1,92 @@
+// Package fields is the one table of a definition's fields. It drives the parsing of
+// manifests, diffs, the JSON Schema, "shardwarden list", the console, the choice of a
+// stored format, and conversion to and from the messages of package api.
+//
+// A row is matched to a struct's field by the name in its JSON tag, so the same table
+// serves registry.Definition and the generated messages. A field is a string, a bool, an
+// integer or a float64, or in a message a pointer to one of those. The table never
+// changes, so it is safe for concurrent use.
+//
+// To add a field:
+//
+//  1. Add it to registry.Definition, and validate it in the same file.
+//  2. Add a row to table.go. Its Format is the newest stored format, if that is not
+//     released yet. Otherwise add the next format in fsm/format.go.
+//  3. Add it to Definition and RegisterRPCRequest in registry.proto, and run "make generate".
+//  4. Run "go test ./registry -update", which writes the console's copy of the table.
+//
+// The tests of registry, api, fsm and manifestfile name any step that is missing.
+package fields
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+)
+
+// Field is one row of the table.
+type Field struct {
+	// Name is the field's name in manifests, JSON and the .proto file.
+	Name string
+	// Format is the stored format that introduced the field, or 0 for the first.
+	Format int
+	// Identity marks a field that says which RPC is meant. All others are rules.
+	Identity bool
+	// AboutSender marks a rule that needs the direction client_to_server.
+	AboutSender bool
+
+	// Values lists the values of an enum. The first is the default.
+	Values []string
+	// Default is what an integer means if it is 0, and Max is its highest value.
+	Default, Max int64
+
+	// Description is shown by editors, through the JSON Schema. Only the fields that the
+	// schema's template spells out have none.
+	Description string
+	// Label is the rule in a few words, for "shardwarden list" and the console's badges.
+	// Sentence is its line on the console's page of a definition. In both, {} stands for
+	// the value, with its unit if Name ends in _ms.
+	Label, Sentence string
+}
+
+// Accessor is a row of the table, bound to a field of the struct T.
+type Accessor[T any] struct {
+	*Field
+	// StructField is the field of T.
+	StructField reflect.StructField
+}
+
+// Of returns an accessor for each row that T has a field for, in the table's order.
+func Of[T any]() []Accessor[T] {
+	byName := map[string]reflect.StructField{}
+	for field := range reflect.TypeFor[T]().Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		byName[name] = field
+	}
+	var accessors []Accessor[T]
+	for i := range table {
+		if field, ok := byName[table[i].Name]; ok {
+			accessors = append(accessors, Accessor[T]{&table[i], field})
+		}
+	}
+	return accessors
+}
+
+// In returns the field of item. The result can be set.
+func (a *Accessor[T]) In(item *T) reflect.Value {
+	return reflect.ValueOf(item).Elem().Field(a.StructField.Index[0])
+}
+
+// IsSet reports whether the field of item is not zero.
+func (a *Accessor[T]) IsSet(item *T) bool {
+	return !a.In(item).IsZero()
+}
+
+// LabelFor returns the Label, filled in with the value that item has.
+func (a *Accessor[T]) LabelFor(item *T) string {
+	value := fmt.Sprint(a.In(item))
+	if strings.HasSuffix(a.Name, "_ms") {
+		value += " ms"
+	}
+	return strings.Replace(a.Label, "{}", value, 1)
+}
