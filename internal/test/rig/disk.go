@@ -1,12 +1,13 @@
 package rig
 
-// Stall says which of a process's waits for the disk never end.
+// Stall selects the sync calls that a [Disk] blocks.
 type Stall uint32
 
-// The stalls.
 const (
+	// StallNone lets every call through.
 	StallNone Stall = iota
-	// StallFiles holds fsync, which ends a snapshot, but not the log's fdatasync.
+	// StallFiles blocks fsync, which completes a snapshot, but not the Raft log's fdatasync.
 	StallFiles
+	// StallAll blocks both fsync and fdatasync.
 	StallAll
 )

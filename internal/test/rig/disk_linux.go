@@ -11,9 +11,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Disk makes the disk of the processes that are started with it stall or fill up,
-// without root and without their help. A seccomp filter hands their fsync and
-// fdatasync calls to this process, which lets each go on, or not yet.
+// Disk simulates a stalled or full disk for the processes that are started with it.
+// It needs neither root nor a change to those programs: a seccomp filter suspends
+// their fsync and fdatasync calls until this process lets each one continue.
 type Disk struct {
 	launches chan func()
 	stall    atomic.Uint32
@@ -27,7 +27,8 @@ func NewDisk() (*Disk, error) {
 	d := &Disk{launches: make(chan func())}
 	installed := make(chan error)
 	d.running.Go(func() {
-		// The filter binds this thread and its children alone, and ends with it.
+		// The filter applies only to this thread and the processes that it starts. The
+		// thread is never unlocked, so it ends with this goroutine.
 		runtime.LockOSThread()
 		listener, err := installFilter()
 		if err == nil {
@@ -48,7 +49,7 @@ func NewDisk() (*Disk, error) {
 //nolint:gosec // the kernel's own structures
 func installFilter() (listener int, err error) {
 	program := []unix.SockFilter{
-		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS}, // the call's number
+		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS}, // load the system call's number
 		{Code: unix.BPF_JMP | unix.BPF_JEQ, K: unix.SYS_FSYNC, Jt: 2},
 		{Code: unix.BPF_JMP | unix.BPF_JEQ, K: unix.SYS_FDATASYNC, Jt: 1},
 		{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW},
@@ -80,7 +81,9 @@ type (
 	}
 )
 
-//nolint:gosec // as above
+// supervise receives the suspended calls, and resumes those that are not stalled.
+//
+//nolint:gosec // the kernel's own structures
 func (d *Disk) supervise(listener int) {
 	defer func() { _ = unix.Close(listener) }()
 	var waiting []notification
@@ -92,7 +95,8 @@ func (d *Disk) supervise(listener int) {
 				waiting = append(waiting, next)
 			}
 		}
-		stall, held := Stall(d.stall.Load()), waiting[:0]
+		stall := Stall(d.stall.Load())
+		held := waiting[:0]
 		for _, call := range waiting {
 			if stall == StallAll || (stall == StallFiles && call.call == unix.SYS_FSYNC) {
 				held = append(held, call)
@@ -113,10 +117,10 @@ func (d *Disk) start(cmd *exec.Cmd) error {
 	return <-started
 }
 
-// Stall sets which calls wait.
+// Stall sets which calls are blocked.
 func (d *Disk) Stall(which Stall) { d.stall.Store(uint32(which)) }
 
-// Holding reports whether a call is waiting.
+// Holding reports whether a call is blocked at the moment.
 func (d *Disk) Holding() bool { return d.held.Load() > 0 }
 
 // Fill makes every write of p to a file fail, or lets them work again. It does so
@@ -126,7 +130,8 @@ func (*Disk) Fill(p *Process, full bool) error {
 	if err := unix.Prlimit(p.PID(), unix.RLIMIT_FSIZE, nil, &limit); err != nil {
 		return err
 	}
-	if limit.Cur = limit.Max; full {
+	limit.Cur = limit.Max
+	if full {
 		limit.Cur = 0
 	}
 	return unix.Prlimit(p.PID(), unix.RLIMIT_FSIZE, &limit, nil)

@@ -7,7 +7,7 @@ import (
 	"os/exec"
 )
 
-// Disk makes a process's disk misbehave. Only Linux has the means.
+// Disk simulates a stalled or full disk. That works only on Linux.
 type Disk struct{}
 
 // NewDisk fails.

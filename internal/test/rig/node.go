@@ -12,7 +12,8 @@ import (
 	"github.com/shardwarden/shardwarden/internal/shared/httpclient"
 )
 
-// Node is a "shardwarden serve" process on the first five ports of its block.
+// Node is a "shardwarden serve" process. It listens on the first five of its Ports:
+// HTTP, gRPC, Raft, NATS and NATS routes.
 type Node struct {
 	Process
 	ID, DataDir string
@@ -21,15 +22,16 @@ type Node struct {
 	Credentials httpclient.Credentials
 }
 
-// NewNode prepares a node that keeps its data folder and its log in dir. A later
-// flag overrides an earlier one.
+// NewNode prepares a node that keeps its data folder and its log in dir, without
+// starting it. Flags in args override the ones that it sets.
 func NewNode(binary, dir, id string, args ...string) (*Node, error) {
 	ports, err := ReservePorts()
 	if err != nil {
 		return nil, err
 	}
 	n := &Node{ID: id, DataDir: filepath.Join(dir, id), Ports: ports}
-	n.Path, n.LogPath = binary, filepath.Join(dir, id+".log")
+	n.Path = binary
+	n.LogPath = filepath.Join(dir, id+".log")
 	n.Args = append([]string{"serve", "--id", id, "--data", n.DataDir, "--listen", n.Address()}, args...)
 	return n, nil
 }
@@ -51,7 +53,7 @@ func (n *Node) Up(ctx context.Context) error {
 	return n.AwaitReady(ctx)
 }
 
-// AwaitReady fails at once if the node exits.
+// AwaitReady waits until /readyz succeeds. It fails at once if the node exits.
 func (n *Node) AwaitReady(ctx context.Context) error {
 	return n.Await(ctx, func() error {
 		_, err := httpclient.Do(ctx, http.MethodGet, n.Address(), "/readyz", nil)
@@ -72,7 +74,7 @@ func (n *Node) Close() {
 	_ = n.Ports.Close() // a second Close is harmless
 }
 
-// AwaitLeader waits until all of nodes that are running name the same one of them.
+// AwaitLeader waits until all running nodes agree on a leader that is one of them.
 func AwaitLeader(ctx context.Context, nodes []*Node) (leader *Node, _ error) {
 	err := Until(ctx, func() error {
 		var named []string

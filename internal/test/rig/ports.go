@@ -8,12 +8,16 @@ import (
 	"strconv"
 )
 
-// Blocks lie below the ports that the system hands out by itself, so a port stays
-// free while its process is down.
-const firstPort, blockSize, blocks = 10000, 10, 2200
+// All blocks lie below the system's ephemeral port range, so that a port stays free
+// while its process is down.
+const (
+	firstPort = 10000
+	blockSize = 10
+	blocks    = 2200
+)
 
-// Ports is a block of nine free ports on loopback. A listener on the tenth keeps
-// other users of this package, in any process, away until Close.
+// Ports is a block of nine free ports on loopback. A listener on the tenth port
+// reserves the block against other users of this package, in any process, until Close.
 type Ports struct {
 	Base int
 	io.Closer
@@ -27,18 +31,23 @@ func ReservePorts() (Ports, error) {
 		if err != nil {
 			continue
 		}
-		for offset := 0; offset < blockSize-1 && err == nil; offset++ {
-			var trial net.Listener
-			if trial, err = listen(ports.Address(offset)); err == nil {
-				err = trial.Close()
-			}
-		}
-		if ports.Closer = guard; err == nil {
+		if ports.allFree() {
+			ports.Closer = guard
 			return ports, nil
 		}
 		_ = guard.Close()
 	}
 	return Ports{}, errors.New("found no block of free ports")
+}
+
+func (p Ports) allFree() bool {
+	for offset := range blockSize - 1 {
+		probe, err := listen(p.Address(offset))
+		if err != nil || probe.Close() != nil {
+			return false
+		}
+	}
+	return true
 }
 
 // Address returns the address of the port at offset in the block.

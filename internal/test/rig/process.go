@@ -1,6 +1,11 @@
-// Package rig runs real processes on loopback: nodes, Redis servers, and proxies
-// that misbehave on request. Tests, benchmarks and the chaos tool share it. It
-// needs a Unix.
+// Package rig runs real processes on loopback: nodes, Redis servers, and TCP proxies
+// that inject network faults. Tests, benchmarks and the chaos tool share it. It needs
+// a Unix.
+//
+// A constructor prepares a process and reserves its ports, Start or Up runs it, and
+// Close kills it and frees the ports. In between, it can be killed and started again
+// on the same ports and files. Set a process's fields, and start it, from one
+// goroutine. Its other methods, and those of a [Proxy], are safe for concurrent use.
 package rig
 
 import (
@@ -21,7 +26,7 @@ type Process struct {
 	// Env is added to this process's own environment.
 	Env     []string
 	LogPath string
-	// Disk, if set, can make the process's disk misbehave.
+	// Disk, if set, can stall or fill the process's disk.
 	Disk *Disk
 
 	mu     sync.Mutex
@@ -29,7 +34,7 @@ type Process struct {
 	exited chan struct{}
 }
 
-// Start fails if the process is running.
+// Start runs the program, and does not wait for it. It fails if it is running already.
 func (p *Process) Start() error {
 	if p.Running() {
 		return fmt.Errorf("%s is running already", p.Path)
@@ -39,8 +44,11 @@ func (p *Process) Start() error {
 		return err
 	}
 	defer log.Close()
-	cmd := exec.Command(p.Path, p.Args...) //nolint:gosec,noctx // ours to run, and ended by Kill
-	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = append(os.Environ(), p.Env...), log, log, childAttributes()
+	cmd := exec.Command(p.Path, p.Args...) //nolint:gosec,noctx // the caller chose the program, and Kill ends it
+	cmd.Env = append(os.Environ(), p.Env...)
+	cmd.Stdout = log
+	cmd.Stderr = log
+	cmd.SysProcAttr = childAttributes()
 	start := cmd.Start
 	if p.Disk != nil {
 		start = func() error { return p.Disk.start(cmd) }
@@ -50,12 +58,13 @@ func (p *Process) Start() error {
 	}
 	exited := make(chan struct{})
 	go func() {
-		_ = cmd.Wait() // Wait reads the exit code
+		_ = cmd.Wait() // Process.Wait reports the exit code
 		close(exited)
 	}()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.cmd, p.exited = cmd, exited
+	p.cmd = cmd
+	p.exited = exited
 	return nil
 }
 
@@ -65,7 +74,8 @@ func (p *Process) current() (*exec.Cmd, chan struct{}) {
 	return p.cmd, p.exited
 }
 
-// Running is also true of a frozen process.
+// Running reports whether the process was started and has not exited. A frozen
+// process counts as running.
 func (p *Process) Running() bool {
 	cmd, exited := p.current()
 	select {
@@ -82,14 +92,14 @@ func (p *Process) PID() int {
 	return cmd.Process.Pid
 }
 
-// Signal does nothing to a process that is not running.
+// Signal sends a signal, if the process is running.
 func (p *Process) Signal(signal syscall.Signal) {
 	if cmd, _ := p.current(); cmd != nil {
 		_ = cmd.Process.Signal(signal) // fails only after the exit
 	}
 }
 
-// Kill is kill -9, and waits for the exit.
+// Kill sends SIGKILL, and waits for the exit.
 func (p *Process) Kill() {
 	if cmd, exited := p.current(); cmd != nil {
 		p.Signal(syscall.SIGKILL)
@@ -97,7 +107,7 @@ func (p *Process) Kill() {
 	}
 }
 
-// Wait returns the exit code, which is -1 after a signal.
+// Wait waits for the exit and returns its code, which is -1 if a signal killed the process.
 func (p *Process) Wait(ctx context.Context) (int, error) {
 	cmd, exited := p.current()
 	select {
@@ -110,7 +120,7 @@ func (p *Process) Wait(ctx context.Context) (int, error) {
 
 // Log returns all that the process has printed.
 func (p *Process) Log() string {
-	text, _ := os.ReadFile(p.LogPath) // no file, no log
+	text, _ := os.ReadFile(p.LogPath) // there is no file before the first start
 	return string(text)
 }
 
@@ -129,11 +139,12 @@ func Until(ctx context.Context, check func() error) error {
 	}
 }
 
-// Await is Until, but gives up as soon as the process exits.
+// Await is like [Until], but gives up as soon as the process exits.
 func (p *Process) Await(ctx context.Context, check func() error) error {
 	var exited bool
 	err := Until(ctx, func() error {
-		if exited = !p.Running(); exited {
+		exited = !p.Running()
+		if exited {
 			return nil
 		}
 		return check()

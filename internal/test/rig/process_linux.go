@@ -2,7 +2,8 @@ package rig
 
 import "syscall"
 
-// A child dies with its parent, but a terminal's Ctrl-C reaches the parent alone.
+// childAttributes puts the child in its own process group, so that a terminal's Ctrl-C
+// reaches only the parent, and has the kernel kill the child when the parent dies.
 func childAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 }

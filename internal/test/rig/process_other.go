@@ -4,7 +4,8 @@ package rig
 
 import "syscall"
 
-// A terminal's Ctrl-C reaches the parent alone.
+// childAttributes puts the child in its own process group, so that a terminal's Ctrl-C
+// reaches only the parent.
 func childAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true}
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Fault is what a [Proxy] does to traffic. The zero Fault passes it on.
+// Fault is what a [Proxy] does to traffic. The zero Fault forwards it unchanged.
 type Fault struct {
 	// Refuse closes every connection, and each new one at once.
 	Refuse bool
@@ -18,17 +18,18 @@ type Fault struct {
 	Delay time.Duration
 }
 
-// Proxy passes TCP connections on to one address.
+// Proxy forwards TCP connections to one address, and injects faults into them.
 type Proxy struct {
 	listener net.Listener
 	tasks    sync.WaitGroup
 
-	mu      sync.Mutex
-	target  string
-	fault   Fault
+	mu     sync.Mutex
+	target string
+	fault  Fault
+	// changed is closed and replaced whenever fault changes.
 	changed chan struct{}
-	// epoch ends with each Cut, and takes its connections with it.
-	epoch       context.Context //nolint:containedctx // see above
+	// epoch is the parent context of all connections. Cut cancels and replaces it.
+	epoch       context.Context //nolint:containedctx // it is the connections' lifetime
 	cut         context.CancelFunc
 	dropReplies int
 }
@@ -84,56 +85,58 @@ func (p *Proxy) Cut() {
 	p.epoch, p.cut = context.WithCancel(context.Background())
 }
 
-// DropReplies loses the next count replies, each with its connection, after the
-// target has acted on the request. It returns how many were still to be lost.
+// DropReplies drops the next count replies and closes their connections, so that the
+// target has acted on a request but its client cannot know. It returns how many drops
+// of the previous call were still pending.
 func (p *Proxy) DropReplies(count int) (left int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	left, p.dropReplies = p.dropReplies, count
+	left = p.dropReplies
+	p.dropReplies = count
 	return left
 }
 
-// Close waits until every connection has ended.
+// Close stops listening, closes every connection, and waits until they have ended.
 func (p *Proxy) Close() {
 	_ = p.listener.Close() // a second Close is harmless
 	p.Set(Fault{Refuse: true})
 	p.tasks.Wait()
 }
 
-func (p *Proxy) serve(near net.Conn) {
-	defer near.Close()
+func (p *Proxy) serve(client net.Conn) {
+	defer client.Close()
 	p.mu.Lock()
 	ctx, cancel := context.WithCancel(p.epoch)
-	target, refuse := p.target, p.fault.Refuse
+	target := p.target
+	refuse := p.fault.Refuse
 	p.mu.Unlock()
 	defer cancel()
 	if refuse {
 		return
 	}
-	far, err := new(net.Dialer).DialContext(ctx, "tcp", target)
+	server, err := new(net.Dialer).DialContext(ctx, "tcp", target)
 	if err != nil {
 		return
 	}
-	defer far.Close()
-	for _, isReply := range []bool{false, true} {
-		p.tasks.Go(func() {
-			defer cancel()
-			if isReply {
-				p.pump(ctx, far, near, true)
-			} else {
-				p.pump(ctx, near, far, false)
-			}
-		})
-	}
+	defer server.Close()
+	p.tasks.Go(func() {
+		defer cancel()
+		p.forward(ctx, client, server, false)
+	})
+	p.tasks.Go(func() {
+		defer cancel()
+		p.forward(ctx, server, client, true)
+	})
 	<-ctx.Done()
 }
 
-// pump holds the end of a connection back as it does data: a partition hides both.
-func (p *Proxy) pump(ctx context.Context, from, to net.Conn, isReply bool) {
+// forward copies one direction. A hold also delays the end of the connection, because
+// a real partition hides that too.
+func (p *Proxy) forward(ctx context.Context, from, to net.Conn, isReply bool) {
 	buffer := make([]byte, 32<<10)
 	for {
 		size, readErr := from.Read(buffer)
-		if !p.admit(ctx, isReply, size > 0) {
+		if !p.applyFault(ctx, isReply, size > 0) {
 			return
 		}
 		if _, err := to.Write(buffer[:size]); err != nil || readErr != nil {
@@ -142,16 +145,19 @@ func (p *Proxy) pump(ctx context.Context, from, to net.Conn, isReply bool) {
 	}
 }
 
-func (p *Proxy) admit(ctx context.Context, isReply, isData bool) bool {
+// applyFault waits out any hold and delay, and reports whether to forward what was read.
+func (p *Proxy) applyFault(ctx context.Context, isReply, isData bool) bool {
 	for {
 		p.mu.Lock()
-		fault, changed := p.fault, p.changed
+		fault := p.fault
+		changed := p.changed
 		drop := isReply && isData && p.dropReplies > 0
 		if drop {
 			p.dropReplies--
 		}
 		p.mu.Unlock()
-		if held := (isReply && fault.HoldReplies) || (!isReply && fault.HoldRequests); drop || !held {
+		held := (isReply && fault.HoldReplies) || (!isReply && fault.HoldRequests)
+		if drop || !held {
 			time.Sleep(fault.Delay)
 			return !drop
 		}

@@ -4,14 +4,18 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
 )
 
-// Redis is a redis-server that listens on the first port of its block.
+// Redis is a redis-server that listens on the first of its Ports.
 type Redis struct {
 	Process
 	Ports Ports
@@ -57,8 +61,28 @@ func (r *Redis) Up(ctx context.Context) error {
 // Address returns host:port.
 func (r *Redis) Address() string { return r.Ports.Address(0) }
 
-// URL returns what --redis takes.
+// URL returns the value for a node's --redis flag.
 func (r *Redis) URL() string { return "redis://" + r.Address() }
+
+// Do sends one command on a new connection, without a password.
+func (r *Redis) Do(ctx context.Context, command ...any) *redis.Cmd {
+	client := redis.NewClient(&redis.Options{
+		Addr: r.Address(), Protocol: 2, DisableIdentity: true, MaxRetries: -1, ReadTimeout: -1, ContextTimeoutEnabled: true,
+	})
+	defer func() { _ = client.Close() }() // the reply has been read
+	return client.Do(ctx, command...)
+}
+
+// AwaitReply repeats a command until the text of its reply contains wanted.
+func (r *Redis) AwaitReply(ctx context.Context, wanted string, command ...any) error {
+	return r.Await(ctx, func() error {
+		reply, err := r.Do(ctx, command...).Result()
+		if err == nil && !strings.Contains(fmt.Sprint(reply), wanted) {
+			err = fmt.Errorf("%v at %s answers %v, without %q", command, r.Address(), reply, wanted)
+		}
+		return err
+	})
+}
 
 // Close kills the server and frees its ports.
 func (r *Redis) Close() {

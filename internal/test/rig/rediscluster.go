@@ -9,7 +9,10 @@ import (
 	"strconv"
 )
 
-const clusterSlots, clusterMasters = 16384, 3
+const (
+	clusterSlots   = 16384
+	clusterMasters = 3
+)
 
 // RedisCluster is a Redis Cluster of three masters without replicas.
 type RedisCluster struct {
@@ -20,18 +23,25 @@ type RedisCluster struct {
 // StartRedisCluster returns once every master serves its third of the slots.
 func StartRedisCluster(ctx context.Context, dir string) (*RedisCluster, error) {
 	c := &RedisCluster{}
-	var err error
-	for i := 0; i < clusterMasters && err == nil; i++ {
-		err = c.addMaster(ctx, filepath.Join(dir, strconv.Itoa(i)))
-	}
-	for i := 0; i < clusterMasters && err == nil; i++ {
-		err = c.Masters[i].awaitReply(ctx, "cluster_state:ok", "CLUSTER", "INFO")
-	}
-	if err != nil {
+	if err := c.start(ctx, dir); err != nil {
 		c.Close()
 		return nil, err
 	}
 	return c, nil
+}
+
+func (c *RedisCluster) start(ctx context.Context, dir string) error {
+	for i := range clusterMasters {
+		if err := c.addMaster(ctx, filepath.Join(dir, strconv.Itoa(i))); err != nil {
+			return err
+		}
+	}
+	for _, master := range c.Masters {
+		if err := master.AwaitReply(ctx, "cluster_state:ok", "CLUSTER", "INFO"); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c *RedisCluster) addMaster(ctx context.Context, dir string) error {
@@ -55,7 +65,7 @@ func (c *RedisCluster) addMaster(ctx context.Context, dir string) error {
 	return err
 }
 
-// URL returns what --redis takes.
+// URL returns the value for a node's --redis flag.
 func (c *RedisCluster) URL() string { return c.Masters[0].URL() }
 
 // Close kills every master.
@@ -93,7 +103,7 @@ func (c *RedisCluster) BeginMigration(ctx context.Context, key string) (*Migrati
 	}
 	to := (from + 1) % len(c.Masters)
 	// The target refuses until it has heard who owns the slot.
-	if err := c.Masters[to].awaitReply(ctx, "OK", "CLUSTER", "SETSLOT", slot, "IMPORTING", c.ids[from]); err != nil {
+	if err := c.Masters[to].AwaitReply(ctx, "OK", "CLUSTER", "SETSLOT", slot, "IMPORTING", c.ids[from]); err != nil {
 		return nil, err
 	}
 	return &Migration{c, slot, from, to}, c.Masters[from].Do(ctx, "CLUSTER", "SETSLOT", slot, "MIGRATING", c.ids[to]).Err()
@@ -112,10 +122,13 @@ func (m *Migration) MoveKeys(ctx context.Context, count int) (int, error) {
 
 // Finish moves the remaining keys, and tells every master of the new owner.
 func (m *Migration) Finish(ctx context.Context) error {
-	for moved := 1; moved > 0; {
-		var err error
-		if moved, err = m.MoveKeys(ctx, 100); err != nil {
+	for {
+		moved, err := m.MoveKeys(ctx, 100)
+		if err != nil {
 			return err
+		}
+		if moved == 0 {
+			break
 		}
 	}
 	masters := m.cluster.Masters

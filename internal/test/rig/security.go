@@ -13,7 +13,8 @@ import (
 	"github.com/shardwarden/shardwarden/internal/transport/wirejson"
 )
 
-// Security is what "shardwarden init" makes: one for all nodes of a cluster.
+// Security is the cluster secret and the first admin token, as "shardwarden init" makes
+// them. All nodes of a cluster share one.
 type Security struct {
 	SecretFile, AdminToken string
 }
@@ -24,8 +25,8 @@ func NewSecurity(dir string) (Security, error) {
 	return s, os.WriteFile(s.SecretFile, []byte(secret.New()+"\n"), 0o600)
 }
 
-// Secure takes effect at the node's next start. The node's own methods then show
-// the admin token.
+// Secure makes the node require tokens from its next start on. The methods of n then
+// send the admin token.
 func (n *Node) Secure(s Security) {
 	n.Args = append(n.Args, "--secret-file", s.SecretFile, "--first-token-hash", access.Hash(s.AdminToken))
 	n.Credentials.Token = s.AdminToken

@@ -9,9 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
-
-	"github.com/redis/go-redis/v9"
 )
 
 const sentinelMaster = "players"
@@ -32,7 +29,8 @@ func StartSentinel(ctx context.Context, dir string) (_ *Sentinel, err error) {
 		}
 	}()
 	for name, server := range map[string]**Redis{"a": &s.Master, "b": &s.Replica, "sentinel": &s.Watcher} {
-		if *server, err = NewRedis(filepath.Join(dir, name), "--repl-diskless-sync-delay", "0"); err != nil {
+		*server, err = NewRedis(filepath.Join(dir, name), "--repl-diskless-sync-delay", "0")
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -55,34 +53,35 @@ func StartSentinel(ctx context.Context, dir string) (_ *Sentinel, err error) {
 	return s, nil
 }
 
-// startReplica tells the server whom to follow before it can take a write.
+// startReplica names the master on the command line, so that the replica never accepts a write.
 func (s *Sentinel) startReplica(ctx context.Context) error {
 	args := s.Replica.Args
 	s.Replica.Args = slices.Concat(args, []string{"--replicaof", "127.0.0.1", strconv.Itoa(s.Master.Ports.Base)})
 	err := s.Replica.Up(ctx)
-	if s.Replica.Args = args; err != nil {
+	s.Replica.Args = args
+	if err != nil {
 		return err
 	}
-	return s.Replica.awaitReply(ctx, "master_link_status:up", "INFO", "replication")
+	return s.Replica.AwaitReply(ctx, "master_link_status:up", "INFO", "replication")
 }
 
-// URL returns what --redis takes.
+// URL returns the value for a node's --redis flag.
 func (s *Sentinel) URL() string { return s.Watcher.URL() + "?master_name=" + sentinelMaster }
 
 // Failover kills the master, has the sentinel promote the replica, and brings the
 // old master back as the new replica. Writes that were not yet copied are lost.
 func (s *Sentinel) Failover(ctx context.Context) error {
 	// The sentinel learns of a replica only from a live master.
-	if err := s.Watcher.awaitReply(ctx, "flags slave link", "SENTINEL", "REPLICAS", sentinelMaster); err != nil {
+	if err := s.Watcher.AwaitReply(ctx, "flags slave link", "SENTINEL", "REPLICAS", sentinelMaster); err != nil {
 		return err
 	}
 	s.Master.Kill()
-	if err := s.Watcher.awaitReply(ctx, "OK", "SENTINEL", "FAILOVER", sentinelMaster); err != nil {
+	if err := s.Watcher.AwaitReply(ctx, "OK", "SENTINEL", "FAILOVER", sentinelMaster); err != nil {
 		return err
 	}
 	s.Master, s.Replica = s.Replica, s.Master
 	_, port, err := net.SplitHostPort(s.Master.Address())
-	if err := errors.Join(err, s.Watcher.awaitReply(ctx, port, "SENTINEL", "GET-MASTER-ADDR-BY-NAME", sentinelMaster)); err != nil {
+	if err := errors.Join(err, s.Watcher.AwaitReply(ctx, port, "SENTINEL", "GET-MASTER-ADDR-BY-NAME", sentinelMaster)); err != nil {
 		return err
 	}
 	return s.startReplica(ctx)
@@ -95,22 +94,4 @@ func (s *Sentinel) Close() {
 			server.Close()
 		}
 	}
-}
-
-// Do sends one command on a connection of its own, without a password.
-func (r *Redis) Do(ctx context.Context, command ...any) *redis.Cmd {
-	client := redis.NewClient(&redis.Options{Addr: r.Address(), Protocol: 2, DisableIdentity: true, MaxRetries: -1, ReadTimeout: -1, ContextTimeoutEnabled: true})
-	defer func() { _ = client.Close() }() // the reply is in
-	return client.Do(ctx, command...)
-}
-
-// awaitReply repeats a command until its reply, printed, holds wanted.
-func (r *Redis) awaitReply(ctx context.Context, wanted string, command ...any) error {
-	return r.Await(ctx, func() error {
-		reply, err := r.Do(ctx, command...).Result()
-		if err == nil && !strings.Contains(fmt.Sprint(reply), wanted) {
-			err = fmt.Errorf("%v at %s answers %v, without %q", command, r.Address(), reply, wanted)
-		}
-		return err
-	})
 }

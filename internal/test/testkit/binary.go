@@ -15,7 +15,8 @@ import (
 	"testing"
 )
 
-// Root returns the project's top folder, also to the tests of its other modules.
+// Root returns the top folder of the repository. It also works in the repository's other
+// Go modules.
 var Root = sync.OnceValue(func() string {
 	list := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/shardwarden/shardwarden") //nolint:noctx // shared by all tests
 	list.Dir = startFolder
@@ -30,7 +31,8 @@ var Root = sync.OnceValue(func() string {
 // startFolder is read early, because a test may change the current folder.
 var startFolder, _ = os.Getwd()
 
-// Binary builds the shardwarden command, with the race detector if the test has it.
+// Binary builds the shardwarden command and returns its path. The command has the race
+// detector if the test has it.
 func Binary(tb testing.TB) string {
 	tb.Helper()
 	path, err := build()
@@ -38,12 +40,15 @@ func Binary(tb testing.TB) string {
 	return path
 }
 
-// All test packages share one binary. A lock lets the first build it; the others
-// find it up to date.
+// All test packages share one binary. A file lock lets the first build it, and the others
+// then find it up to date.
 var build = sync.OnceValues(func() (string, error) {
-	dir, args := filepath.Join(Root(), "bin", "test"), []string{"build"}
+	dir := filepath.Join(Root(), "bin", "test")
+	// Leaving out the debugger's tables shortens the link. Stack traces do not need them.
+	args := []string{"build", "-ldflags=-s -w"}
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		dir, args = dir+"-race", append(args, "-race")
+		dir += "-race"
+		args = append(args, "-race")
 	}
 	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return "", err
@@ -58,7 +63,8 @@ var build = sync.OnceValues(func() (string, error) {
 	}
 	path := filepath.Join(dir, "shardwarden")
 	cmd := exec.Command("go", append(args, "-o", path, "./cmd/shardwarden")...) //nolint:gosec,noctx // shared by all tests
-	cmd.Dir, cmd.Env = Root(), append(os.Environ(), "GOWORK=off")
+	cmd.Dir = Root()
+	cmd.Env = append(os.Environ(), "GOWORK=off")
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("go build: %w\n%s", err, output)
 	}
@@ -68,7 +74,7 @@ var build = sync.OnceValues(func() (string, error) {
 // The race detector would otherwise sleep for a second at each exit.
 const raceOptions = "GORACE=atexit_sleep_ms=0"
 
-// Result is how a command ended.
+// Result is the exit code and the output of a command.
 type Result struct {
 	Code           int
 	Stdout, Stderr string
@@ -78,9 +84,12 @@ type Result struct {
 func Run(tb testing.TB, args ...string) Result {
 	tb.Helper()
 	var stdout, stderr bytes.Buffer
-	binary := Binary(tb)                                     // before the clock starts
+	binary := Binary(tb)                                     // first, so that the build does not count against the timeout
 	cmd := exec.CommandContext(Context(tb), binary, args...) //nolint:gosec // the test's own arguments
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = tb.TempDir(), append(os.Environ(), raceOptions), &stdout, &stderr
+	cmd.Dir = tb.TempDir()
+	cmd.Env = append(os.Environ(), raceOptions)
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	err := cmd.Run()
 	if _, exited := errors.AsType[*exec.ExitError](err); !exited {
 		Must(tb, err)

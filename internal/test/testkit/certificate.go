@@ -14,7 +14,8 @@ import (
 	"time"
 )
 
-// SelfSigned returns the files of a certificate for 127.0.0.1 that is its own authority.
+// SelfSigned writes a self-signed certificate for 127.0.0.1 and its key, and returns their
+// paths. The certificate also serves as its own CA file.
 func SelfSigned(tb testing.TB) (certFile, keyFile string) {
 	tb.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
@@ -29,7 +30,8 @@ func SelfSigned(tb testing.TB) (certFile, keyFile string) {
 	private, err := x509.MarshalPKCS8PrivateKey(key)
 	Must(tb, err)
 	dir := tb.TempDir()
-	certFile, keyFile = filepath.Join(dir, "cert.pem"), filepath.Join(dir, "key.pem")
+	certFile = filepath.Join(dir, "cert.pem")
+	keyFile = filepath.Join(dir, "key.pem")
 	Must(tb, os.WriteFile(certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), 0o600))
 	Must(tb, os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}), 0o600))
 	return certFile, keyFile

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/shardwarden/shardwarden/internal/test/rig"
@@ -39,7 +40,7 @@ func Node(tb testing.TB, id string, args ...string) *rig.Node {
 }
 
 // Cluster starts nodes n1, n2 and so on, each joining through the one before, and
-// waits until as many vote as will. args must include --redis.
+// waits until all of them, or at most five, are voters. args must include --redis.
 func Cluster(tb testing.TB, size int, args ...string) []*rig.Node {
 	tb.Helper()
 	nodes := []*rig.Node{Node(tb, "n1", args...)}
@@ -74,7 +75,35 @@ func AwaitVoters(tb testing.TB, nodes []*rig.Node, wanted int) {
 	}
 }
 
-// Leader waits until all running nodes name the same one of them.
+// AwaitLog waits until the node's log contains text.
+func AwaitLog(tb testing.TB, node *rig.Node, text string) {
+	tb.Helper()
+	Eventually(tb, func() error {
+		if !strings.Contains(node.Log(), text) {
+			return fmt.Errorf("%s has not logged %q", node.ID, text)
+		}
+		return nil
+	})
+}
+
+// AwaitExit waits until the node exits, and fails the test unless it does so with that code.
+func AwaitExit(tb testing.TB, node *rig.Node, wanted int) {
+	tb.Helper()
+	code, err := node.Wait(Context(tb))
+	Must(tb, err)
+	if code != wanted {
+		tb.Fatalf("%s exited with code %d, want %d", node.ID, code, wanted)
+	}
+}
+
+// Stop sends SIGTERM to the node, and waits until it has exited with code 0.
+func Stop(tb testing.TB, node *rig.Node) {
+	tb.Helper()
+	node.Signal(syscall.SIGTERM)
+	AwaitExit(tb, node, 0)
+}
+
+// Leader waits until all running nodes agree on a leader, and returns it.
 func Leader(tb testing.TB, nodes []*rig.Node) *rig.Node {
 	tb.Helper()
 	leader, err := rig.AwaitLeader(Context(tb), nodes)

@@ -31,11 +31,12 @@ func RedisCluster(tb testing.TB) *rig.RedisCluster {
 	return cluster
 }
 
-// RestoreRedis runs a fixture under another key prefix. Each of its lines is a
-// comment, or a verb and its quoted arguments.
+// RestoreRedis replays a fixture of Redis commands, and replaces the prefix "shardwarden"
+// of each key. Each line is a # comment, or a command whose arguments are Go string
+// literals, the first of which is the key.
 func RestoreRedis(tb testing.TB, client redis.UniversalClient, path, prefix string) {
 	tb.Helper()
-	fixture, err := os.ReadFile(path) //nolint:gosec // a test's own
+	fixture, err := os.ReadFile(path) //nolint:gosec // the test chooses the path
 	Must(tb, err)
 	for line := range strings.Lines(string(fixture)) {
 		if line[0] == '#' {
@@ -43,7 +44,8 @@ func RestoreRedis(tb testing.TB, client redis.UniversalClient, path, prefix stri
 		}
 		verb, rest, _ := strings.Cut(line, " ")
 		command := []any{verb}
-		for rest = strings.TrimSpace(rest); rest != ""; {
+		rest = strings.TrimSpace(rest)
+		for rest != "" {
 			quoted, err := strconv.QuotedPrefix(rest)
 			Must(tb, err)
 			argument, err := strconv.Unquote(quoted)
@@ -51,7 +53,8 @@ func RestoreRedis(tb testing.TB, client redis.UniversalClient, path, prefix stri
 			if len(command) == 1 {
 				argument = prefix + strings.TrimPrefix(argument, "shardwarden")
 			}
-			command, rest = append(command, argument), strings.TrimSpace(rest[len(quoted):])
+			command = append(command, argument)
+			rest = strings.TrimSpace(rest[len(quoted):])
 		}
 		Must(tb, client.Do(tb.Context(), command...).Err())
 	}

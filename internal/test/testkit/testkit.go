@@ -1,5 +1,8 @@
-// Package testkit ties package rig to tests: whatever it starts is stopped when
-// the test ends, and a failed test prints the logs.
+// Package testkit starts the processes of package rig for a test. Whatever it starts is
+// stopped when the test ends, and a failed test prints the nodes' logs. Each process has
+// its own ports and folder, so tests may run in parallel.
+//
+// Most functions fail the test on an error, so call them from the test's own goroutine.
 package testkit
 
 import (
@@ -13,13 +16,13 @@ import (
 	"github.com/shardwarden/shardwarden/internal/test/rig"
 )
 
-// patience bounds every wait. It is far above any real delay, so that it is
-// never what a test measures.
-const patience = 60 * time.Second
+// waitTimeout bounds every wait. It is far above any real delay, so that a slow machine
+// does not fail a test.
+const waitTimeout = 60 * time.Second
 
 // Context ends with the test, or after a minute.
 func Context(tb testing.TB) context.Context {
-	ctx, cancel := context.WithTimeout(tb.Context(), patience)
+	ctx, cancel := context.WithTimeout(tb.Context(), waitTimeout)
 	tb.Cleanup(cancel)
 	return ctx
 }
@@ -49,6 +52,15 @@ func Redis(tb testing.TB, args ...string) *rig.Redis {
 	return server
 }
 
+// Ports reserves a block of free ports until the test ends.
+func Ports(tb testing.TB) rig.Ports {
+	tb.Helper()
+	ports, err := rig.ReservePorts()
+	Must(tb, err)
+	tb.Cleanup(func() { _ = ports.Close() }) // the block is free either way
+	return ports
+}
+
 // Proxy starts a proxy in front of target.
 func Proxy(tb testing.TB, target string) *rig.Proxy {
 	tb.Helper()
@@ -75,13 +87,14 @@ func NeedRedis(tb testing.TB) {
 
 var announcing sync.Mutex
 
-// announceSkip writes past "go test", which hides the output of a package that
-// passes: to its standard error where the system allows, or else to the terminal.
+// announceSkip makes a skip visible, although "go test" hides the output of a package that
+// passes. It writes to the standard error of "go test" itself where the system allows
+// that, and otherwise to the terminal.
 func announceSkip(test string) {
 	announcing.Lock()
 	defer announcing.Unlock()
 	for _, path := range []string{fmt.Sprintf("/proc/%d/fd/2", os.Getppid()), "/dev/tty"} {
-		if out, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0); err == nil { //nolint:gosec // see above
+		if out, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0); err == nil { //nolint:gosec // fixed paths
 			_, _ = fmt.Fprintf(out, "SKIP %s: no redis-server (make test gets it)\n", test)
 			_ = out.Close()
 			return

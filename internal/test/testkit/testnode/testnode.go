@@ -1,11 +1,12 @@
-// Package testnode starts real nodes inside a test's process, and talks to any
-// node through its doors.
+// Package testnode starts real nodes inside a test's process, which is quicker than
+// starting the command, and sends HTTP and gRPC requests to any node.
 package testnode
 
 import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
@@ -22,12 +23,14 @@ import (
 	"github.com/shardwarden/shardwarden/internal/test/testkit"
 )
 
-// Start starts a silent node on free ports, and kills it when the test ends.
+// Start starts a node on free ports, without a log, and kills it when the test ends.
 func Start(tb testing.TB, config node.Config) *node.Node {
 	tb.Helper()
-	config.Listen, config.DataDir, config.Logger = "127.0.0.1:0", tb.TempDir(), slog.New(slog.DiscardHandler)
+	config.Listen = "127.0.0.1:0"
+	config.DataDir = tb.TempDir()
+	config.Logger = slog.New(slog.DiscardHandler)
 	config.ID = cmp.Or(config.ID, "n1")
-	config.Store.Timeout = cmp.Or(config.Store.Timeout, time.Minute) // a busy machine is no failed store
+	config.Store.Timeout = cmp.Or(config.Store.Timeout, time.Minute) // so that a busy machine does not look like an outage
 	started, err := node.Start(testkit.Context(tb), config)
 	testkit.Must(tb, err)
 	tb.Cleanup(started.Kill)
@@ -57,8 +60,7 @@ func Dial(tb testing.TB, address string) *grpc.ClientConn {
 	return conn
 }
 
-// Reply is what came back over HTTP. The status is 0, and the body says why, if
-// nothing did.
+// Reply is an HTTP response. If the request failed, Status is 0 and Body is the error.
 type Reply struct {
 	Status int
 	Header http.Header
@@ -74,7 +76,8 @@ func Send(tb testing.TB, method, address, path, body string, header http.Header)
 		return Reply{Body: err.Error()}
 	}
 	if header != nil {
-		request.Header, request.Host = header, header.Get("Host")
+		request.Header = header
+		request.Host = header.Get("Host")
 	}
 	response, err := transport.RoundTrip(request)
 	if err != nil {
@@ -98,8 +101,25 @@ func Post(tb testing.TB, address, path, body string) Reply {
 	return Send(tb, http.MethodPost, address, path, body, nil)
 }
 
-// Field returns the JSON at a path such as "verdicts.0.reason", with text
-// unquoted, or "absent".
+// Endpoint sends requests to the HTTP API of one node, for one test.
+type Endpoint struct {
+	TB      testing.TB
+	Address string
+}
+
+// Try posts the body that format and args give, and returns the reply whatever its status.
+func (e Endpoint) Try(path, format string, args ...any) Reply {
+	return Post(e.TB, e.Address, path, fmt.Sprintf(format, args...))
+}
+
+// Post is like [Endpoint.Try], but fails the test unless the status is 200.
+func (e Endpoint) Post(path, format string, args ...any) Reply {
+	e.TB.Helper()
+	return e.Try(path, format, args...).Want(e.TB, http.StatusOK)
+}
+
+// Field returns the JSON value at a path such as "verdicts.0.reason". A string comes
+// without its quotes, and a missing value as "absent".
 func (r Reply) Field(path string) string {
 	value := json.RawMessage(r.Body)
 	for step := range strings.SplitSeq(path, ".") {
@@ -120,8 +140,8 @@ func (r Reply) Field(path string) string {
 	return string(value)
 }
 
-// Want fails the test unless the reply has that status, and each pair of a path
-// and a value.
+// Want fails the test unless the reply has that status, and the fields in pairs, which
+// alternates between a path for [Reply.Field] and the value expected there.
 func (r Reply) Want(tb testing.TB, status int, pairs ...string) Reply {
 	tb.Helper()
 	if r.Status != status {
@@ -135,7 +155,8 @@ func (r Reply) Want(tb testing.TB, status int, pairs ...string) Reply {
 	return r
 }
 
-// Metric sums a node's series of that name whose labels hold each of parts.
+// Metric sums the series of a node's metric whose labels contain every one of parts. The
+// name is given without the prefix "shardwarden_".
 func Metric(tb testing.TB, address, name string, parts ...string) (sum float64) {
 	tb.Helper()
 	for line := range strings.Lines(Get(tb, address, "/metrics").Want(tb, http.StatusOK).Body) {
