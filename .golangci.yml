@@ -25,7 +25,7 @@ linters:
     - usetesting
   settings:
     errcheck:
-      # Deferred closes of what was only read.
+      # Closing something that was only read cannot lose data.
       exclude-functions:
         - (io.Closer).Close
         - (io.ReadCloser).Close

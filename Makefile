@@ -2,7 +2,7 @@
 TOOLS := $(CURDIR)/.tools
 export PATH := $(TOOLS):$(PATH)
 
-# Folders with a go.mod: their dependencies stay out of ours.
+# Some folders are Go modules of their own, which keeps their dependencies out of ours.
 MODULES := . $(patsubst %/go.mod,%,$(wildcard */go.mod))
 GENERATED := api/*.pb.go api/openapi.yaml
 
@@ -12,25 +12,41 @@ RELEASED := $(TOOLS)/released-$(RELEASED_COMMIT)
 
 .PHONY: build test test-race test-long test-upgrade fuzz chaos chaos-short lint generate check-generated check-compatible
 
+# The archives and the image are built with the same settings, so all share Go's build cache.
 build:
-	CGO_ENABLED=0 go build -o bin/ ./cmd/...
+	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/...
 
-# These take clusters of processes through their whole lives.
+# With TEST_SKIPS_NOTHING, a test fails instead of skipping if a program that it needs is missing.
+# "make lint" runs vet, which would otherwise analyze every dependency before the first test.
+GO_TEST := TEST_SKIPS_NOTHING=1 go test -vet=off -count=1
+NEED_REDIS := scripts/need $${REDIS_SERVER:-redis-server}
+
+# These packages take minutes, because they start, stop and break clusters of processes.
 LONG := /internal/test/e2e/(operations|backends|security)$$
+SHORT_PACKAGES = $$(go list ./... | grep -Ev '$(LONG)|/internal/test/e2e/upgrade$$')
 
-test-race: RACE := -race
-test test-race:
-	@scripts/need $${REDIS_SERVER:-redis-server}
-	TEST_SKIPS_NOTHING=1 go test $(RACE) -count=1 $$(go list ./... | grep -Ev '$(LONG)|/internal/test/e2e/upgrade$$')
+# Go runs one package and one parallel test per core. Most of our tests wait for other
+# processes, so that would leave a small machine idle.
+CORES = $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
+OVERLAP = $(if $(filter 1 2 3,$(CORES)),-p 4 -parallel 4)
+
+test:
+	@$(NEED_REDIS)
+	$(GO_TEST) $(OVERLAP) $(SHORT_PACKAGES)
+
+# Under the race detector the cores are busy enough without OVERLAP.
+test-race:
+	@$(NEED_REDIS)
+	$(GO_TEST) -race $(SHORT_PACKAGES)
 
 test-long:
-	@scripts/need $${REDIS_SERVER:-redis-server}
-	TEST_SKIPS_NOTHING=1 go test -race -count=1 $$(go list ./... | grep -E '$(LONG)')
+	@$(NEED_REDIS)
+	$(GO_TEST) -race $$(go list ./... | grep -E '$(LONG)')
 
 # The test builds both versions, which is slow until Go has them in its cache.
 test-upgrade: $(RELEASED)
-	@scripts/need $${REDIS_SERVER:-redis-server}
-	TEST_SKIPS_NOTHING=1 RELEASED_SOURCE=$(RELEASED) go test -race -count=1 -timeout 30m ./internal/test/e2e/upgrade
+	@$(NEED_REDIS)
+	RELEASED_SOURCE=$(RELEASED) $(GO_TEST) -race -timeout 30m ./internal/test/e2e/upgrade
 
 FUZZTIME ?= 30s
 fuzz:
@@ -40,16 +56,17 @@ fuzz:
 
 # Pass other flags in CHAOS, such as CHAOS="--seed 7 --only partition".
 chaos: build
-	@scripts/need $${REDIS_SERVER:-redis-server}
+	@$(NEED_REDIS)
 	bin/shardwarden-chaos --faults 500 --report bin/chaos.html $(CHAOS)
 
 # Each seed injects every kind of fault once.
 chaos-short: build
-	@scripts/need $${REDIS_SERVER:-redis-server}
+	@$(NEED_REDIS)
 	set -e; for seed in 1 2; do bin/shardwarden-chaos --seed $$seed --report bin/chaos-$$seed.html; done
 
+# golangci-lint includes the checks of go vet.
 lint: $(TOOLS)/golangci-lint $(TOOLS)/buf
-	set -e; for module in $(MODULES); do (cd $$module && go vet ./... && golangci-lint run); done
+	set -e; for module in $(MODULES); do (cd $$module && golangci-lint run); done
 	buf lint
 
 generate: $(TOOLS)/buf $(TOOLS)/protoc-gen-go $(TOOLS)/protoc-gen-go-grpc
@@ -64,7 +81,7 @@ check-compatible: $(RELEASED) $(TOOLS)/apidiff $(TOOLS)/buf
 	scripts/check-go-api $(RELEASED)
 	buf breaking --against $(RELEASED)
 
-# The folder gets its name only once it is whole.
+# Unpacked under another name first, so that an interrupted run leaves no partial folder.
 $(RELEASED):
 	@git cat-file -e $(RELEASED_COMMIT) || { echo "This needs the released commit. In a shallow clone, run git fetch --unshallow."; exit 1; }
 	rm -rf $@.part && mkdir -p $@.part

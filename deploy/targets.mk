@@ -1,11 +1,11 @@
 .PHONY: test-deploy dist
 
-# The test of the archives compiles for other platforms, which is slow until Go has that in its cache.
+# The tests of the archive and the image build the command as "make build" does, which is slow until Go has that in its cache.
 test-deploy:
-	@scripts/need $${REDIS_SERVER:-redis-server}
+	@$(NEED_REDIS)
 	@scripts/need systemd-analyze systemd
 	@deploy/get-tools $(TOOLS)
-	cd deploy && TEST_SKIPS_NOTHING=1 go test -race -count=1 -timeout 30m ./...
+	cd deploy && $(GO_TEST) -race -timeout 30m ./...
 
 # VERSION and PLATFORMS override the defaults: make dist PLATFORMS=linux/amd64
 dist:
