@@ -134,7 +134,7 @@ func (s *Service) recordHandover(connect connstate.Connect, arrival connstate.Ar
 	if !involvesLocalStay || keptStay || arrival.Outcome == connstate.Stale || arrival.Handover == connstate.HandoverPending {
 		return
 	}
-	s.localMetrics.Handovers.WithLabelValues(string(arrival.Handover)).Inc()
+	s.Metrics.Handovers.WithLabelValues(string(arrival.Handover)).Inc()
 	if arrival.Handover == connstate.HandoverMissed {
 		owing := cmp.Or(strings.Join(arrival.Owing, ", "), "an earlier shard")
 		s.recorder.Move(&api.Activity{

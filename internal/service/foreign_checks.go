@@ -21,7 +21,7 @@ func (b *batch) acceptBlind(call definedCall, foreign bool) {
 	name := call.def.FullName()
 	message := name + ": a local stay has this player's intervals, which the store cannot see"
 	if foreign {
-		b.localMetrics.ForeignChecks.Inc()
+		b.Metrics.ForeignChecks.Inc()
 		b.foreignChecks.note(name)
 		message += "; an RPC that other shards check needs authority: cluster"
 	}

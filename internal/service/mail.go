@@ -18,7 +18,7 @@ const smallSend = 256 << 10
 
 func (s *Service) newRelay() *relay.Relay {
 	return relay.New(relay.Config{
-		Boxes: s.Boxes, Players: s.Store, Count: s.Metrics.Messages(),
+		Boxes: s.Boxes, Players: s.Store, Count: s.Metrics.CountMessages,
 		Wake: func(shards []string) { _ = s.Bus.Wake(s.Cluster.ID(), shards) }, // readers also look by themselves
 		OnFull: func(owner string) {
 			s.Warn("messages were turned away", api.Errorf(relay.Full, "too many wait for %q", owner))

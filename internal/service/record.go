@@ -15,17 +15,16 @@ import (
 const maxAliases = 8
 
 func (s *Service) newRecorder() *history.Recorder {
-	dropped := s.Metrics.History()
 	return history.NewRecorder(s.History, history.Hooks{
 		Node:    s.Cluster.ID(),
 		Defined: func(id int32) bool { return s.Cluster.State().Registry.Definition(id) != nil },
 		Abuse:   s.raiseAbuse,
 		Dropped: func(count int64, cause error) {
 			if cause == nil {
-				dropped.Full.Add(float64(count))
+				s.Metrics.HistoryFull.Add(float64(count))
 				return
 			}
-			dropped.Failed.Add(float64(count))
+			s.Metrics.HistoryFailed.Add(float64(count))
 			s.Warn("could not write the history", s.storeError("history", cause))
 		},
 	})

@@ -1,8 +1,3 @@
-// Package service holds the use cases. It is the one place where the registry,
-// the cluster, the stores and the bus meet, and it knows no transport: the HTTP,
-// gRPC and NATS doors all call the same methods, with the messages of package api.
-//
-// Every error that a method returns is understood by [api.AsError].
 package service
 
 import (
@@ -72,7 +67,6 @@ type Service struct {
 
 	// waiters are the syncs that wait for notices, and the connects that wait for hand-overs.
 	waiters       wakeup.Waiters
-	localMetrics  metrics.Local
 	foreignChecks foreignChecks
 
 	open     atomic.Bool
@@ -91,7 +85,6 @@ func New(config Config) (*Service, error) {
 	s.Guard, s.Memory = s.newGuard(), limits.NewMemory()
 	s.relay = s.newRelay()
 	s.recorder = s.newRecorder()
-	s.localMetrics = config.Metrics.Local()
 	s.storeUp.Store(true)
 	s.exportGauges()
 	config.Bus.OnGap(s.watchers.cutOff)

@@ -38,9 +38,15 @@ type Metrics struct {
 	Events *prometheus.CounterVec
 	// MissionsFinished is labelled by cause.
 	MissionsFinished *prometheus.CounterVec
-	CheckSeconds     prometheus.Histogram
+	// Handovers is labelled by outcome.
+	Handovers     *prometheus.CounterVec
+	ForeignChecks prometheus.Counter
+	// HistoryFull and HistoryFailed count what is in no player's history, by cause.
+	HistoryFull, HistoryFailed prometheus.Counter
+	CheckSeconds               prometheus.Histogram
 
 	batchSize, storeSeconds prometheus.Histogram
+	messages                *prometheus.CounterVec
 
 	verdicts, shadowRefusals *prometheus.CounterVec
 	mu                       sync.RWMutex
@@ -65,10 +71,16 @@ func New(version string) *Metrics {
 	m.verdicts = m.counter("verdicts_total", "Calls judged by this node, by RPC and by reason, accepted or degraded.", "rpc", "reason")
 	m.shadowRefusals = m.counter("shadow_refusals_total", "Calls accepted only because of shadow, by RPC and by the reason that was waived.", "rpc", "reason")
 	m.PayloadFailures = m.counter("payload_failures_total", "Accepted calls whose payload a shard could not read.").WithLabelValues()
-	m.Requests = m.counter("requests_total", "Requests through any door, by operation and error code.", "operation", "code")
+	m.Requests = m.counter("requests_total", "Requests through any transport, by operation and error code.", "operation", "code")
 	m.StoreErrors = m.counter("store_errors_total", "Calls and requests that the store failed, by operation.", "operation")
 	m.Events = m.counter("bus_events_total", "Events on NATS, by kind and direction.", "kind", "direction")
 	m.MissionsFinished = m.counter("missions_finished_total", "Missions that this node finished, by cause.", "cause")
+	m.Handovers = m.counter("handovers_total", "Connects that were local or waited for a local stay, by outcome: none, complete or missed.", "outcome")
+	m.ForeignChecks = m.counter("foreign_checks_total", "Calls that the store accepted while another shard decided the player's intervals.").WithLabelValues()
+	m.messages = m.counter("messages_total", "Targets of messages, by step (send, receive, hand_back) and outcome.", "step", "outcome")
+	dropped := m.counter("history_dropped_total", "Refusals and events that are in no player's history, by cause: full or store.", "cause")
+	m.HistoryFull = dropped.WithLabelValues("full")
+	m.HistoryFailed = dropped.WithLabelValues("store")
 
 	seconds := prometheus.ExponentialBuckets(0.00005, 2, 16)
 	m.CheckSeconds = m.histogram("check_duration_seconds", "Time to judge one batch of calls.", seconds)
@@ -78,6 +90,8 @@ func New(version string) *Metrics {
 	// A series that exists from the start shows its first increase.
 	m.StoreErrors.WithLabelValues("check")
 	m.MissionsFinished.WithLabelValues("timeout")
+	m.Handovers.WithLabelValues("missed")
+	m.messages.WithLabelValues("send", "full")
 	return m
 }
 
@@ -87,6 +101,11 @@ func (m *Metrics) counter(name, help string, labels ...string) *prometheus.Count
 
 func (m *Metrics) histogram(name, help string, buckets []float64) prometheus.Histogram {
 	return m.auto.NewHistogram(prometheus.HistogramOpts{Namespace: namespace, Name: name, Help: help, Buckets: buckets})
+}
+
+// Counter exports a count that has no labels, and returns a function that adds one to it.
+func (m *Metrics) Counter(name, help string) (increment func()) {
+	return m.counter(name, help).WithLabelValues().Inc
 }
 
 // Gauge exports a value that is read at each scrape.
@@ -104,13 +123,18 @@ func (m *Metrics) Flag(name, help string, read func() bool) {
 	})
 }
 
-// Batch notes one round trip of checks to the store.
+// CountMessages counts the targets of messages that had one outcome at one step.
+func (m *Metrics) CountMessages(step, outcome string, count int) {
+	m.messages.WithLabelValues(step, outcome).Add(float64(count))
+}
+
+// Batch records one round trip of checks to the store.
 func (m *Metrics) Batch(attempts int, took time.Duration) {
 	m.batchSize.Observe(float64(attempts))
 	m.storeSeconds.Observe(took.Seconds())
 }
 
-// Verdicts counts some that are alike. def is nil for an unknown id.
+// Verdicts counts calls with the same RPC and reason. def is nil for an unknown id.
 func (m *Metrics) Verdicts(def *registry.Definition, reason string, count int) {
 	m.add(m.verdicts, def, reason, count)
 }
@@ -123,7 +147,8 @@ func (m *Metrics) ShadowRefusals(def *registry.Definition, reason string, count 
 func (m *Metrics) add(counters *prometheus.CounterVec, def *registry.Definition, reason string, count int) {
 	key := verdictKey{counters: counters, name: unknownRPC, reason: reason}
 	if def != nil {
-		key.module, key.name = def.Module, def.Name
+		key.module = def.Module
+		key.name = def.Name
 	}
 	m.mu.RLock()
 	counter := m.series[m.bounded(key)]
@@ -141,7 +166,8 @@ func (m *Metrics) add(counters *prometheus.CounterVec, def *registry.Definition,
 // bounded takes the RPC's name out of a key that would be one series too many.
 func (m *Metrics) bounded(key verdictKey) verdictKey {
 	if len(m.series) >= maxNamedSeries && key.module != "" && m.series[key] == nil {
-		key.module, key.name = "", otherRPC
+		key.module = ""
+		key.name = otherRPC
 	}
 	return key
 }

@@ -1,0 +1,214 @@
+// Package checks judges received calls: first the stateless rules, on this node's copy of
+// the registry, and then the rate rule, in the store. It needs no leader and takes no lock
+// on the registry. It also takes the reports of verdicts that clients gave by themselves.
+package checks
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/internal/service"
+	"github.com/shardwarden/shardwarden/internal/service/metrics"
+	"github.com/shardwarden/shardwarden/internal/shared/passed"
+	"github.com/shardwarden/shardwarden/internal/shared/recording"
+	"github.com/shardwarden/shardwarden/internal/store/history"
+	"github.com/shardwarden/shardwarden/ratestore"
+	"github.com/shardwarden/shardwarden/registry"
+)
+
+// Config gives a Service its parts.
+type Config struct {
+	Replica  service.Replica
+	Limiter  *ratestore.Limiter
+	History  *history.Store
+	Recorder *history.Recorder
+	Metrics  *metrics.Metrics
+	Failures *service.Failures
+	Logger   *slog.Logger
+	// AllowOnStoreFailure accepts calls whose rate cannot be judged.
+	AllowOnStoreFailure bool
+}
+
+// Service judges calls.
+type Service struct {
+	config   Config
+	verdicts *recording.Recorder
+	foreign  foreignChecks
+}
+
+// New returns a Service.
+func New(config Config) *Service {
+	return &Service{config: config, verdicts: recording.New(config.Recorder.Tally, config.Logger)}
+}
+
+// Check judges calls that come with all their facts.
+func (s *Service) Check(ctx context.Context, request *api.CheckRequest) (*api.CheckResponse, error) {
+	reply, err := s.CheckBatch(ctx, &api.CheckStreamRequest{Shard: request.GetShard(), Calls: request.GetCalls()})
+	return &api.CheckResponse{Verdicts: reply.GetVerdicts()}, err
+}
+
+// CheckBatch is [Service.Check] that also takes passed calls. These have passed the
+// stateless rules in the client, and come with only what the rate rule needs.
+func (s *Service) CheckBatch(ctx context.Context, request *api.CheckStreamRequest) (*api.CheckStreamResponse, error) {
+	started := time.Now()
+	if err := service.Required("shard", request.GetShard()); err != nil {
+		return nil, err
+	}
+	attempts, err := attemptsOf(request)
+	if err != nil {
+		return nil, err
+	}
+	calls, allKnown := findDefinitions(s.config.Replica.State().Registry, attempts)
+	if !allKnown {
+		// An unknown id may have been registered through another node just now.
+		view, _ := service.CurrentRegistry(ctx, s.config.Replica)
+		calls, _ = findDefinitions(view, attempts)
+	}
+
+	b := batch{Service: s}
+	b.judge(ctx, request.GetCalls(), calls, attempts)
+	b.finish()
+	s.config.Metrics.CheckSeconds.Observe(time.Since(started).Seconds())
+	passedCalls := len(attempts) - len(request.GetCalls())
+	return &api.CheckStreamResponse{Verdicts: b.fullVerdicts, Passed: service.Int32(passedCalls), Exceptions: b.exceptions}, nil
+}
+
+// attemptsOf returns what the rate rule needs of each call: the full calls, then the passed ones.
+func attemptsOf(request *api.CheckStreamRequest) ([]ratestore.Attempt, error) {
+	passedCalls, err := passed.Count(request.GetPassed())
+	count := len(request.GetCalls()) + passedCalls
+	if err := service.MaxEntries("calls", count, registry.MaxCalls); err != nil {
+		return nil, err
+	}
+	attempts := make([]ratestore.Attempt, 0, count)
+	add := func(call passed.Call) {
+		attempts = append(attempts, ratestore.Attempt{
+			Shard: request.GetShard(), Identity: call.Identity, RPCID: call.RPCID, Target: call.Target, Method: call.Method, CallID: call.CallID,
+		})
+	}
+	for _, call := range request.GetCalls() {
+		add(passed.Call{
+			RPCID: call.GetRpcId(), Identity: call.GetSender().GetIdentity(), Target: call.GetTarget().GetId(),
+			Method: call.GetMethod(), CallID: call.GetCallId(),
+		})
+	}
+	if err == nil {
+		err = passed.Each(request.GetPassed(), add)
+	}
+	if err != nil {
+		return nil, api.Errorf(api.CodeInvalidArgument, "%v", err)
+	}
+	return attempts, nil
+}
+
+// A batchCall is a call's place in its batch, and its definition or nil.
+type batchCall struct {
+	index int
+	def   *registry.Definition
+}
+
+func findDefinitions(view *registry.Registry, attempts []ratestore.Attempt) (calls []batchCall, allKnown bool) {
+	calls = make([]batchCall, len(attempts))
+	allKnown = true
+	var def *registry.Definition
+	for i := range attempts {
+		// Neighbouring calls mostly share a definition.
+		if def == nil || def.ID != attempts[i].RPCID {
+			def = view.Definition(attempts[i].RPCID)
+		}
+		if def == nil {
+			allKnown = false
+		}
+		calls[i] = batchCall{index: i, def: def}
+	}
+	return calls, allKnown
+}
+
+// judge gives each call its verdict. calls and attempts have an entry for each full
+// call, and then one for each passed call. It overwrites both.
+func (b *batch) judge(ctx context.Context, full []*api.Call, calls []batchCall, attempts []ratestore.Attempt) {
+	if len(full) > 0 {
+		b.fullVerdicts = slices.Repeat([]*api.Verdict{{Accepted: true}}, len(full))
+	}
+	// The calls that need the store move to the front of both lists.
+	forStore := 0
+	for i, call := range calls {
+		attempt := &attempts[i]
+		var refusal *api.Verdict
+		if i < len(full) {
+			refusal = judgeFull(call.def, full[i])
+		} else {
+			refusal = judgePassed(call.def, attempt)
+		}
+		switch {
+		case refusal != nil:
+			b.refuse(call, attempt, refusal)
+		case call.def.MinIntervalMS == 0:
+			b.accept(call)
+		default:
+			service.SetRateRule(attempt, call.def)
+			if forStore < i {
+				calls[forStore] = call
+				attempts[forStore] = *attempt
+			}
+			forStore++
+		}
+	}
+	if forStore == 0 {
+		return
+	}
+	results := b.config.Limiter.Check(context.WithoutCancel(ctx), attempts[:forStore])
+	for i := range results {
+		b.applyResult(calls[i], &attempts[i], &results[i])
+	}
+}
+
+// judgeFull runs the stateless rules, and returns nil if the call passes them.
+func judgeFull(def *registry.Definition, wire *api.Call) *api.Verdict {
+	call, err := api.ToCall(wire)
+	if err != nil {
+		return &api.Verdict{Reason: string(registry.InvalidCall), Message: err.Error()}
+	}
+	return refusalOf(registry.Judge(def, &call))
+}
+
+// judgePassed checks only that the id is still in use, and that the texts are valid.
+func judgePassed(def *registry.Definition, attempt *ratestore.Attempt) *api.Verdict {
+	valid := func(text string) bool { return text == "" || registry.CheckText("", text) == nil }
+	if def != nil && !def.Retired && valid(attempt.Identity) && valid(attempt.Target) && valid(attempt.CallID) && valid(attempt.Method) {
+		return nil
+	}
+	return refusalOf(registry.Judge(def, &registry.Call{
+		RPCID: attempt.RPCID, CallID: attempt.CallID, Method: attempt.Method,
+		Sender: registry.Sender{Identity: attempt.Identity}, Target: registry.Target{ID: attempt.Target},
+	}))
+}
+
+func refusalOf(ruling registry.Ruling) *api.Verdict {
+	if ruling.Reason == "" {
+		return nil
+	}
+	return &api.Verdict{Reason: string(ruling.Reason), Message: ruling.Message()}
+}
+
+// applyResult turns the store's answer into the verdict.
+func (b *batch) applyResult(call batchCall, attempt *ratestore.Attempt, result *ratestore.Result) {
+	switch result.Outcome {
+	case ratestore.Accepted:
+		if result.Blind && !call.def.ClusterDecides() {
+			b.acceptBesideLocalStay(call, result.Foreign)
+		} else {
+			b.accept(call)
+		}
+	case ratestore.Limited:
+		b.refuseRate(call, attempt, result)
+	case ratestore.TooMany:
+		message := recording.TooManyIntervalsMessage(call.def, ratestore.MaxOpen)
+		b.refuse(call, attempt, &api.Verdict{Reason: string(registry.TooManyIntervals), Message: message})
+	case ratestore.Failed:
+		b.storeFailed(call, attempt, result.Err)
+	}
+}

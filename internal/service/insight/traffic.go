@@ -1,0 +1,103 @@
+package insight
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/internal/service"
+	"github.com/shardwarden/shardwarden/internal/shared/tally"
+	"github.com/shardwarden/shardwarden/internal/store/history"
+)
+
+const (
+	defaultWindow  = 5 * time.Minute
+	maxTrafficRPCs = 200
+)
+
+func parseWindow(seconds int32) (time.Duration, error) {
+	window := cmp.Or(time.Duration(seconds)*time.Second, defaultWindow)
+	return window, service.UpTo("window_seconds", seconds, int32(history.MaxWindow/time.Second))
+}
+
+// Traffic counts the verdicts of the whole cluster over time.
+func (s *Service) Traffic(ctx context.Context, request *api.TrafficRequest) (*api.TrafficResponse, error) {
+	window, err := parseWindow(request.GetWindowSeconds())
+	if err := cmp.Or(service.Optional("rpc", request.GetRpc()), s.requireHistory(), err); err != nil {
+		return nil, err
+	}
+	only, err := service.ParseRPC(ctx, s.config.Replica, request.GetRpc())
+	if err != nil {
+		return nil, err
+	}
+	s.config.Recorder.Settle(ctx)
+	traffic, err := s.config.History.Traffic(ctx, window)
+	if err != nil {
+		return nil, s.historyError(err)
+	}
+	reply := &api.TrafficResponse{
+		StepSeconds: service.Int32(traffic.Step.Seconds()), Total: &api.TrafficCounts{}, Now: service.TimeText(traffic.Now), Dropped: traffic.Dropped,
+	}
+	byRPC := map[int32]*api.TrafficCounts{}
+	for i, verdicts := range traffic.Steps {
+		step := &api.TrafficStep{At: service.TimeText(traffic.Since.Add(time.Duration(i) * traffic.Step)), Counts: &api.TrafficCounts{}}
+		for verdict, count := range verdicts {
+			if request.GetRpc() != "" && verdict.RPCID != only {
+				continue
+			}
+			if byRPC[verdict.RPCID] == nil {
+				byRPC[verdict.RPCID] = &api.TrafficCounts{}
+				reply.Rpcs = append(reply.Rpcs, &api.RPCTraffic{RpcId: verdict.RPCID, Rpc: service.RPCName(s.config.Replica, verdict.RPCID), Counts: byRPC[verdict.RPCID]})
+			}
+			addTraffic(verdict, count, step.GetCounts(), byRPC[verdict.RPCID], reply.GetTotal())
+		}
+		reply.Steps = append(reply.Steps, step)
+		sortReasons(step.GetCounts())
+	}
+	calls := func(rpc *api.RPCTraffic) int64 { return rpc.GetCounts().GetAccepted() + rpc.GetCounts().GetRefused() }
+	slices.SortFunc(reply.Rpcs, func(a, b *api.RPCTraffic) int {
+		return cmp.Or(cmp.Compare(calls(b), calls(a)), cmp.Compare(a.GetRpcId(), b.GetRpcId()))
+	})
+	reply.Rpcs = reply.Rpcs[:min(len(reply.Rpcs), maxTrafficRPCs)]
+	for _, rpc := range reply.GetRpcs() {
+		sortReasons(rpc.GetCounts())
+	}
+	sortReasons(reply.GetTotal())
+	return reply, nil
+}
+
+func addTraffic(verdict tally.Verdict, count int64, sums ...*api.TrafficCounts) {
+	for _, sum := range sums {
+		switch {
+		case verdict.Reason == "":
+			sum.Accepted += count
+		case verdict.Reason == tally.PayloadFailure:
+			sum.PayloadFailures += count
+		case verdict.Shadow:
+			sum.Accepted += count
+			sum.Shadowed += count
+			reasonIn(sum, verdict.Reason).Shadowed += count
+		default:
+			sum.Refused += count
+			reasonIn(sum, verdict.Reason).Refused += count
+		}
+	}
+}
+
+// reasonIn returns the entry of a reason, which it adds if there is none.
+func reasonIn(sum *api.TrafficCounts, reason string) *api.TrafficReason {
+	i := slices.IndexFunc(sum.GetReasons(), func(r *api.TrafficReason) bool { return r.GetReason() == reason })
+	if i < 0 {
+		i = len(sum.Reasons)
+		sum.Reasons = append(sum.Reasons, &api.TrafficReason{Reason: reason})
+	}
+	return sum.Reasons[i]
+}
+
+func sortReasons(sum *api.TrafficCounts) {
+	slices.SortFunc(sum.GetReasons(), func(a, b *api.TrafficReason) int {
+		return cmp.Or(cmp.Compare(b.GetRefused()+b.GetShadowed(), a.GetRefused()+a.GetShadowed()), cmp.Compare(a.GetReason(), b.GetReason()))
+	})
+}
