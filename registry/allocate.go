@@ -5,24 +5,24 @@ import (
 	"math"
 )
 
-// A search for free ids starts at one of these round numbers, far above the ids of
-// engines and of most hand-picked ranges. The log of a cluster holds requests, not
-// their results, so the search must never change.
+// The default search for free ids starts at a round number, far above the ids of game
+// engines and of most hand-picked ranges. The Raft log stores requests and not their
+// results, so the search must never change, or a replay would give other ranges.
 const (
 	firstStart = 100_000_000
 	startStep  = 1000
-	starts     = 1_900_000
+	startCount = 1_900_000
 )
 
 // FreeRange finds size ids that no module has, at or above from. If from is 0 the
 // search starts at an id derived from the module's name, so that mods which get their
-// ranges from different registries seldom collide.
+// ranges from different registries rarely collide.
 func (r *Registry) FreeRange(module string, size, from int32) (Range, error) {
-	if err := checkWish(size, from); err != nil {
+	if err := validateRangeRequest(size, from); err != nil {
 		return Range{}, err
 	}
 	if from == 0 {
-		start := firstStart + startStep*int64(crc32.ChecksumIEEE([]byte(module))%starts)
+		start := firstStart + startStep*int64(crc32.ChecksumIEEE([]byte(module))%startCount)
 		if span, found := r.firstGap(start, size); found {
 			return span, nil
 		}
@@ -35,7 +35,7 @@ func (r *Registry) FreeRange(module string, size, from int32) (Range, error) {
 	return span, nil
 }
 
-func checkWish(size, from int32) error {
+func validateRangeRequest(size, from int32) error {
 	switch {
 	case size <= 0:
 		return refuse(InvalidArgument, "size must be positive, not %d", size)
@@ -46,6 +46,7 @@ func checkWish(size, from int32) error {
 	}
 }
 
+// firstGap returns the lowest free range of that size, at or above start.
 func (r *Registry) firstGap(start int64, size int32) (_ Range, found bool) {
 	for start+int64(size)-1 <= math.MaxInt32 {
 		span := Range{int32(start), int32(start + int64(size) - 1)} //nolint:gosec // the loop's condition checks both
@@ -68,16 +69,17 @@ func (r *Registry) firstGap(start int64, size int32) (_ Range, found bool) {
 // Allocate gives a module the range that [Registry.FreeRange] finds. A module whose
 // range is large enough keeps it, so a request can be repeated.
 func (r *Registry) Allocate(module string, size, from int32) (*Registry, []Change, error) {
-	if err := checkWish(size, from); err != nil {
+	if err := validateRangeRequest(size, from); err != nil {
 		return nil, nil, err
 	}
-	switch held, _ := r.modules.Get(module); {
-	case held.span != nil && held.span.Max-held.span.Min >= size-1:
+	state, _ := r.modules.Get(module)
+	switch {
+	case state.span != nil && state.span.Max-state.span.Min >= size-1:
 		return r, nil, nil
-	case held.span != nil:
-		return nil, nil, refuse(RangeExists, "%s: cannot have %d ids: it already owns %s; a higher version may let that grow", module, size, held.span)
-	case held.version > 0:
-		return nil, nil, refuse(VersionConflict, "%s: has version %d, so only a higher version can give it a range", module, held.version)
+	case state.span != nil:
+		return nil, nil, refuse(RangeExists, "%s: cannot have %d ids: it already owns %s; a higher version may let that grow", module, size, state.span)
+	case state.version > 0:
+		return nil, nil, refuse(VersionConflict, "%s: has version %d, so only a higher version can give it a range", module, state.version)
 	}
 	span, err := r.FreeRange(module, size, from)
 	if err != nil {

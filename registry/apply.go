@@ -4,30 +4,34 @@ import "slices"
 
 // ApplyOptions modify [Registry.Apply].
 type ApplyOptions struct {
-	// Replace changes the rules of definitions that are registered with others. It
-	// has no say over a module with a version.
+	// Replace overwrites the rules of RPCs that are already registered with other rules.
+	// It has no effect on a module with a version, which needs a higher version instead.
 	Replace bool
 }
 
 // Apply returns the registry that results from manifest, and what changed. The
-// error is a [*Refusal]. The receiver stays as it is either way.
+// error is a [*Refusal]. The receiver never changes.
 func (r *Registry) Apply(manifest Manifest, options ApplyOptions) (*Registry, []Change, error) {
-	return r.apply(manifest, &application{replace: options.Replace})
+	return r.apply(manifest, &applier{replace: options.Replace})
 }
 
-// Add is [Registry.Apply] for one who may change nothing that is registered. It refuses
-// a higher version of a module that has more than a range, since that version would
-// supersede the owner's manifests.
+// Add is [Registry.Apply] for a caller who may add items but not change registered ones.
+// It refuses a higher version of a module that has more than a range, since that version
+// would supersede the owner's manifests.
 func (r *Registry) Add(manifest Manifest) (*Registry, []Change, error) {
-	return r.apply(manifest, &application{addOnly: true})
+	return r.apply(manifest, &applier{addOnly: true})
 }
 
-func (r *Registry) apply(manifest Manifest, a *application) (*Registry, []Change, error) {
-	a.draft, a.declared, a.versioned, a.superseded = r.draft(), map[int32]*Definition{}, map[string]bool{}, map[string]bool{}
+func (r *Registry) apply(manifest Manifest, a *applier) (*Registry, []Change, error) {
+	a.draft = r.draft()
+	a.declared = map[int32]*Definition{}
+	a.versioned = map[string]bool{}
+	a.superseded = map[string]bool{}
 	retiring := 0
 	for i := range manifest.Modules {
-		// Each name may be answered with a change, and YAML's aliases multiply them.
-		if retiring += len(manifest.Modules[i].Retire); retiring > maxDefinitions {
+		// Each name may produce a change, and YAML aliases let a small file repeat a list.
+		retiring += len(manifest.Modules[i].Retire)
+		if retiring > maxDefinitions {
 			return nil, nil, refuse(LimitExceeded, "retire has more than %d names in all, which is the limit", maxDefinitions)
 		}
 		a.applyModule(&manifest.Modules[i])
@@ -35,29 +39,33 @@ func (r *Registry) apply(manifest Manifest, a *application) (*Registry, []Change
 	return a.finish()
 }
 
-// An application is one manifest on its way into a draft.
-type application struct {
+// An applier applies one manifest to a draft.
+type applier struct {
 	*draft
 	replace, addOnly bool
-	declared         map[int32]*Definition
-	// renaming has the ids to which the module at hand gives another name.
+	// declared has the definitions that the manifest has listed so far, by id.
+	declared map[int32]*Definition
+	// renaming has the ids to which the current module gives another name.
 	renaming map[int32]bool
-	// versioned has every module met so far, and says whether it came with a version.
-	versioned  map[string]bool
+	// versioned has every module listed so far, and says whether it has a version.
+	versioned map[string]bool
+	// superseded has the modules that have been reported as superseded.
 	superseded map[string]bool
 }
 
-// applyItems lets a module with a version replace, rename and grow.
-func (a *application) applyItems(module *Module) {
+// applyItems applies a module's range, reserved ids and RPCs. Only a module with a
+// version may replace rules, rename RPCs or grow its range.
+func (a *applier) applyItems(module *Module) {
 	versioned := module.release().newest() > 0
-	// RPCs are judged against the range that the manifest means them to have, so
-	// that a refused range is not reported again for each of them.
 	if module.Range != nil {
 		a.applyRange(module)
 	}
+	// Ids are checked against the manifest's range even if that was refused, so that the
+	// conflict is not reported again for each RPC.
 	span := module.Range
-	if held, _ := a.modules.Get(module.Name); span == nil || held.span != nil && held.span.covers(*span) {
-		span = held.span
+	state, _ := a.modules.Get(module.Name)
+	if span == nil || state.span != nil && state.span.covers(*span) {
+		span = state.span
 	}
 	for _, id := range module.ReservedIDs {
 		a.applyReservedID(module.Name, id)
@@ -72,34 +80,36 @@ func (a *application) applyItems(module *Module) {
 	}
 	for _, name := range unlisted {
 		if id, named := a.ids.Get(nameKey(module.Name, name)); named {
-			a.settle(a.Definition(id).retired(), versioned)
+			a.register(a.Definition(id).retired(), versioned)
 		} else {
-			// No fault: the manifest must also suit a cluster that never had the RPC.
+			// Not an error: the manifest must also work on a cluster that never had the RPC.
 			a.changes = append(a.changes, Change{Kind: KindRPC, Outcome: Unchanged, Module: module.Name, Name: name, Detail: "not registered, so there is nothing to retire"})
 		}
 	}
 }
 
-func (a *application) applyRange(module *Module) {
-	name, span := module.Name, *module.Range
-	if !a.sound(name+": range ", span.problems()) {
+func (a *applier) applyRange(module *Module) {
+	name := module.Name
+	span := *module.Range
+	if !a.valid(name+": range ", span.validate()) {
 		return
 	}
-	switch held, _ := a.modules.Get(name); {
-	case held.span == nil:
-	case *held.span == span:
+	state, _ := a.modules.Get(name)
+	switch {
+	case state.span == nil:
+	case *state.span == span:
 		return
-	case held.rolledBackFrom > 0 && held.version == module.Version && held.span.covers(span):
+	case state.rolledBackFrom > 0 && state.version == module.Version && state.span.covers(span):
 		return // it grew in a version that was rolled back
 	case module.release().newest() == 0:
-		a.refuse(RangeExists, "%s: cannot have range %s: it already owns %s", name, span, held.span)
+		a.refuse(RangeExists, "%s: cannot have range %s: it already owns %s", name, span, state.span)
 		return
-	case !span.covers(*held.span):
-		a.refuse(RangeExists, "%s: cannot have range %s: it already owns %s, and a range can only grow", name, span, held.span)
+	case !span.covers(*state.span):
+		a.refuse(RangeExists, "%s: cannot have range %s: it already owns %s, and a range can only grow", name, span, state.span)
 		return
 	}
-	before := a.found
-	for _, other := range slices.Backward(a.overlapping(span, maxConflicts+2-a.found)) {
+	before := a.conflictCount
+	for _, other := range slices.Backward(a.overlapping(span, maxConflicts+2-a.conflictCount)) {
 		if other.module != name {
 			a.refuse(RangeOverlap, "%s: range %s overlaps %s of %s", name, span, other.Range, other.module)
 		}
@@ -108,14 +118,14 @@ func (a *application) applyRange(module *Module) {
 		if id <= span.Max && owner != name {
 			a.refuse(RangeOverlap, "%s: range %s covers id %d, reserved by %s", name, span, id, owner)
 		}
-		return id < span.Max && a.found <= maxConflicts
+		return id < span.Max && a.conflictCount <= maxConflicts
 	})
-	if a.found == before {
+	if a.conflictCount == before {
 		a.setRange(name, span)
 	}
 }
 
-func (a *application) applyReservedID(module string, id int32) {
+func (a *applier) applyReservedID(module string, id int32) {
 	if owner, taken := a.reserved.Get(id); taken {
 		if owner != module {
 			a.refuse(IDTaken, "%s: id %d is reserved by %s", module, id, owner)
@@ -123,8 +133,8 @@ func (a *application) applyReservedID(module string, id int32) {
 		return
 	}
 	if around := a.overlapping(Range{id, id}, 1); len(around) > 0 && around[0].module != module {
-		if holder := a.Definition(id); holder != nil {
-			a.refuse(IDTaken, "%s: id %d is %s", module, id, holder.FullName())
+		if def := a.Definition(id); def != nil {
+			a.refuse(IDTaken, "%s: id %d is %s", module, id, def.FullName())
 		} else {
 			a.refuse(IDTaken, "%s: id %d is in range %s of %s", module, id, around[0].Range, around[0].module)
 		}
@@ -133,34 +143,37 @@ func (a *application) applyReservedID(module string, id int32) {
 	a.reserve(module, id)
 }
 
-func (a *application) applyDefinition(def *Definition, span *Range, versioned bool) {
-	if !a.soundDefinition(def) {
+func (a *applier) applyDefinition(def *Definition, span *Range, versioned bool) {
+	if !a.validDefinition(def) {
 		return
 	}
-	before := a.found
+	before := a.conflictCount
 	a.checkID(def, span, versioned)
-	if a.checkName(def); a.found > before {
+	a.checkName(def)
+	if a.conflictCount > before {
 		return
 	}
 	def.RenamedFrom = ""
-	if twin := a.declared[def.ID]; twin != nil {
-		if _, detail := twin.differences(def); detail != "" {
+	if duplicate := a.declared[def.ID]; duplicate != nil {
+		if _, detail := duplicate.differences(def); detail != "" {
 			a.refuse(InvalidArgument, "%s: declared twice with different rules (%s)", def.FullName(), detail)
 		}
 		return
 	}
 	a.declared[def.ID] = def
-	a.settle(def, versioned)
+	a.register(def, versioned)
 }
 
-// settle decides between def and the rules that its id has.
-func (a *application) settle(def *Definition, versioned bool) {
-	if old := a.Definition(def.ID); old == nil || *old == *def || versioned || a.replace {
+// register defines def, unless its id has other rules that this manifest may not
+// replace. Then it reports that they differ.
+func (a *applier) register(def *Definition, versioned bool) {
+	old := a.Definition(def.ID)
+	if old == nil || *old == *def || versioned || a.replace {
 		a.define(def)
-	} else {
-		change := def.ChangeFrom(nil)
-		change.Outcome = Differs
-		change.Fields, change.Detail = old.differences(def)
-		a.changes = append(a.changes, change)
+		return
 	}
+	change := def.ChangeFrom(nil)
+	change.Outcome = Differs
+	change.Fields, change.Detail = old.differences(def)
+	a.changes = append(a.changes, change)
 }

@@ -11,8 +11,8 @@ const (
 	Client Side = "client"
 )
 
-// Call is one received RPC with its context. The shard takes these facts from
-// its engine, never from the player's payload. A zero value means absent.
+// Call is one received RPC with its context. The shard must take these facts from its
+// engine, never from the player's payload. A field with its zero value is absent.
 type Call struct {
 	RPCID        int32
 	Side         Side
@@ -22,8 +22,9 @@ type Call struct {
 	CallID string
 	Sender Sender
 	Target Target
-	// Method tells apart the calls that a framework sends over one id. Each method
-	// has intervals of its own, so pass only those that the shard has a handler for.
+	// Method distinguishes the calls that a framework multiplexes over one RPC id. Each
+	// method has its own intervals, so pass only methods that the shard has a handler
+	// for. Otherwise a player could avoid a limit by making up new ones.
 	Method string
 }
 
@@ -44,12 +45,12 @@ type Player struct {
 
 // Target is the entity that a call is addressed to.
 type Target struct {
-	// ID keys the interval. A limit follows a player across shards as far as ID
-	// means the same on each.
+	// ID is part of an interval's key. A limit on a target follows a player to another
+	// shard only if the target has the same ID there.
 	ID string
 	// Kinds is the entity's class and all its ancestors.
 	Kinds []string
-	// Owner is the player that the target is, or that carries it.
+	// Owner is the identity of the player who is the target, or who carries it.
 	Owner    string
 	Position Position
 }

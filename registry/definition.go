@@ -29,7 +29,7 @@ func (d Direction) Known() bool {
 // RateScope says which calls of one identity and RPC share an interval.
 type RateScope string
 
-// The scopes. A registered definition spells [ScopeTarget] as the zero value.
+// The scopes. [ScopeTarget] is the default, which the registry stores as "".
 const (
 	ScopeTarget      RateScope = "target"
 	ScopeIdentity    RateScope = "identity"
@@ -39,8 +39,8 @@ const (
 // Authority says who decides a definition's rate rule.
 type Authority string
 
-// The authorities. A registered definition spells its default as the zero value. That
-// is [AuthorityHolder], or [AuthorityCluster] if it survives a disconnect.
+// The authorities. The default is [AuthorityHolder], or [AuthorityCluster] for a
+// definition with SurvivesDisconnect. The registry stores the default as "".
 const (
 	// AuthorityHolder lets the shard that holds the player decide, if the stay is local.
 	AuthorityHolder Authority = "holder"
@@ -50,8 +50,9 @@ const (
 
 // Definition is a registered RPC and the rules for receiving it.
 //
-// Its JSON form is stored, and hashed into fingerprints: a field added later
-// must be omitted when it is zero.
+// Its JSON form is stored, and hashed into fingerprints. So the fields keep their order,
+// and a new one is omitted when it is zero. Each field also has a row in the table of
+// internal/shared/fields.
 type Definition struct {
 	// Module is filled in by the registry. Inside a [Module] it is ignored.
 	Module    string    `json:"-"`
@@ -70,23 +71,24 @@ type Definition struct {
 	SurvivesDisconnect bool `json:"survives_disconnect,omitempty"`
 	// Relay lets an accepted call be passed on to other players.
 	Relay bool `json:"relay,omitempty"`
-	// Shadow has the rules judged, logged and counted, but they refuse nothing.
+	// Shadow tries the rules out: a call that breaks one is logged and counted, but
+	// accepted. [Definition.Shadows] has the exceptions.
 	Shadow bool `json:"shadow,omitempty"`
 	// Burst is how many calls may come at once; MinIntervalMS is then their average
-	// spacing. A registered definition spells 1 as 0.
+	// spacing. The default is 1, which the registry stores as 0.
 	Burst     int32     `json:"burst,omitempty"`
 	RateScope RateScope `json:"rate_scope,omitempty"`
-	// Authority is [AuthorityCluster] whenever SurvivesDisconnect is set, spelled out
-	// or not: ask [Definition.ClusterDecides].
+	// Authority is implied by SurvivesDisconnect, and is then empty. To learn who
+	// decides, call [Definition.ClusterDecides].
 	Authority Authority `json:"authority,omitempty"`
 	// ToleranceMS lets a call come that much early, and adds the time to the next
 	// interval. It must be below MinIntervalMS.
 	ToleranceMS int64 `json:"tolerance_ms,omitempty"`
-	// Retired keeps the id taken, and has its calls refused.
+	// Retired refuses every call, and keeps the id from being used again.
 	Retired bool `json:"retired,omitempty"`
 	// RenamedFrom is the name under which an earlier version registered this id, or
-	// several with commas between them. It is an instruction, which the registry does
-	// not keep.
+	// several names with commas between them. It only permits the rename, and the
+	// registry does not store it.
 	RenamedFrom string `json:"renamed_from,omitempty"`
 }
 
@@ -114,7 +116,8 @@ func (d *Definition) impliedAuthority() Authority {
 	return AuthorityHolder
 }
 
-// normalized gives equal definitions one spelling.
+// normalized returns a copy in canonical form, so that definitions that mean the same
+// are equal: enums are in lower case, and defaults are zero.
 func (d *Definition) normalized(module string) *Definition {
 	out := *d
 	out.Module = module
@@ -125,7 +128,8 @@ func (d *Definition) normalized(module string) *Definition {
 	if out.Burst == 1 {
 		out.Burst = 0
 	}
-	if out.RateScope = RateScope(strings.ToLower(string(d.RateScope))); out.RateScope == ScopeTarget {
+	out.RateScope = RateScope(strings.ToLower(string(d.RateScope)))
+	if out.RateScope == ScopeTarget {
 		out.RateScope = ""
 	}
 	out.Authority = Authority(strings.ToLower(string(d.Authority)))
@@ -144,8 +148,8 @@ func (d *Definition) withDefaults() *Definition {
 	return &out
 }
 
-// problems expects a normalized definition.
-func (d *Definition) problems() problems {
+// validate expects a normalized definition.
+func (d *Definition) validate() problems {
 	var found problems
 	found.name("name", d.Name)
 	if d.ID <= 0 {

@@ -1,7 +1,10 @@
-// Package registry holds what mods declare (ranges of RPC ids and their
-// definitions) and the receive rules that need no state.
+// Package registry holds what mods declare, and the rules for calls that need no state.
 //
-// It is pure: no I/O and no clock. A [Registry] is immutable, so any number of
-// goroutines read one without a lock. [Registry.Apply] returns a new one that
-// shares nearly all of its memory with the old.
+// A [Manifest] declares modules. Each [Module] owns a range of RPC ids, and has a
+// [Definition] for each RPC. [ParseManifest] reads a manifest, [Registry.Apply] registers
+// it, and [Judge] checks a [Call] against its definition.
+//
+// The package does no I/O and reads no clock. A [Registry] is immutable, so any number of
+// goroutines may read one without a lock. [Registry.Apply] returns a new one that shares
+// nearly all of its memory with the old.
 package registry

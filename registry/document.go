@@ -15,11 +15,11 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// JSON is not left to the YAML parser, which refuses escaped surrogate pairs, and
-// would take a // comment for a key.
+// JSON has its own parser, because the YAML parser refuses escaped surrogate pairs, and
+// would read a // comment as a key.
 var startsAsJSON = regexp.MustCompile(`^\s*(\{\s*["/]|/[/*])`)
 
-// parseDocument turns a YAML or JSON file into a tree that knows its lines.
+// parseDocument turns a YAML or JSON file into a tree of nodes with line numbers.
 func parseDocument(data []byte) (*yaml.Node, error) {
 	if len(data) > MaxDocumentBytes {
 		return nil, refuse(LimitExceeded, "the manifest is over the limit of 4 MiB")
@@ -34,7 +34,8 @@ func parseDocument(data []byte) (*yaml.Node, error) {
 	return parseYAML(text)
 }
 
-// toUTF8 undoes what Windows editors and PowerShell do to a file.
+// toUTF8 removes a byte-order mark and decodes UTF-16, as Windows editors and PowerShell
+// write it.
 func toUTF8(data []byte) ([]byte, error) {
 	var unmarked transform.Transformer = transform.Nop
 	switch {
@@ -50,7 +51,8 @@ func toUTF8(data []byte) ([]byte, error) {
 	}
 	number := 0
 	for line := range bytes.Lines(text) {
-		if number++; !utf8.Valid(line) {
+		number++
+		if !utf8.Valid(line) {
 			return nil, refuse(InvalidArgument, "line %d: not valid UTF-8; save the file as UTF-8", number)
 		}
 	}
@@ -63,50 +65,56 @@ func parseYAML(text []byte) (*yaml.Node, error) {
 	for {
 		var document yaml.Node
 		err := decoder.Decode(&document)
-		switch {
-		case errors.Is(err, io.EOF) && root == nil:
-			return nil, refuse(InvalidArgument, "the manifest is empty; it needs a list of modules")
-		case errors.Is(err, io.EOF):
-			return root, checkNesting(root, 1)
-		case err != nil && strings.Contains(err.Error(), "exceeded max depth"):
-			// The parser has no error value for its own, far deeper, limit.
-			return nil, refuse(LimitExceeded, "the manifest is past the limit of nesting, %d", MaxNesting)
-		case err != nil:
-			return nil, yamlFault(text, err)
-		case absent(document.Content[0]):
-		case root != nil:
-			return nil, refuse(InvalidArgument, "line %d: a second YAML document; list all modules in one", document.Line)
-		default:
-			root = document.Content[0]
+		if errors.Is(err, io.EOF) {
+			break
 		}
+		if err != nil {
+			return nil, yamlSyntaxError(text, err)
+		}
+		if absent(document.Content[0]) {
+			continue
+		}
+		if root != nil {
+			return nil, refuse(InvalidArgument, "line %d: a second YAML document; list all modules in one", document.Line)
+		}
+		root = document.Content[0]
 	}
+	if root == nil {
+		return nil, refuse(InvalidArgument, "the manifest is empty; it needs a list of modules")
+	}
+	return root, checkNesting(root, 1)
 }
 
 var parserPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
 
-// yamlFault finds the line of a syntax error: the first at which the text, cut
-// there, fails in the same way. The parser itself names the line before the
-// enclosing block, which may be pages away, or none at all.
-func yamlFault(text []byte, fault error) error {
+// yamlSyntaxError adds the right line to a syntax error. The parser itself names the line
+// before the enclosing block, which may be pages away, or none at all. So this searches
+// for the shortest prefix of the text that fails in the same way.
+func yamlSyntaxError(text []byte, fault error) error {
+	// The parser has no error value for its own, far deeper, limit.
+	if strings.Contains(fault.Error(), "exceeded max depth") {
+		return refuse(LimitExceeded, "the manifest is past the limit of nesting, %d", MaxNesting)
+	}
 	ends := []int{0}
 	for line := range bytes.Lines(text) {
 		ends = append(ends, ends[len(ends)-1]+len(line))
 	}
 	line := sort.Search(len(ends)-1, func(lines int) bool {
-		for decoder := yaml.NewDecoder(bytes.NewReader(text[:ends[lines]])); ; {
+		decoder := yaml.NewDecoder(bytes.NewReader(text[:ends[lines]]))
+		for {
 			if err := decoder.Decode(new(yaml.Node)); err != nil {
 				return err.Error() == fault.Error()
 			}
 		}
 	})
-	// The parser may stumble only on the line after the cause.
+	// The parser may fail only on the line after the cause.
 	near := text[ends[max(0, line-2)]:ends[line]]
-	return refuse(InvalidArgument, "line %d: not valid YAML: %s%s", line, parserPrefix.ReplaceAllString(fault.Error(), ""), invisibleCause(near))
+	return refuse(InvalidArgument, "line %d: not valid YAML: %s%s", line, parserPrefix.ReplaceAllString(fault.Error(), ""), whitespaceHint(near))
 }
 
 var tabIndent = regexp.MustCompile(`(?m)^ *\t`)
 
-func invisibleCause(lines []byte) string {
+func whitespaceHint(lines []byte) string {
 	switch {
 	case tabIndent.Match(lines):
 		return "; indent with spaces, not tabs"
@@ -136,7 +144,8 @@ func tooDeep(line int) error {
 func parseJSON(text []byte) (*yaml.Node, error) {
 	// Duplicate keys are refused later, with their line, as they are for YAML.
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true))
-	line, counted := 1, int64(0)
+	line := 1
+	var counted int64 // the offset up to which lines are counted
 	lineAt := func(offset int64) int {
 		offset = min(max(offset, counted), int64(len(text)))
 		line += bytes.Count(text[counted:offset], []byte("\n"))
@@ -144,12 +153,14 @@ func parseJSON(text []byte) (*yaml.Node, error) {
 		return line
 	}
 	top := &yaml.Node{}
-	for open := []*yaml.Node{top}; len(open) > 1 || len(top.Content) == 0; {
+	open := []*yaml.Node{top} // the objects and arrays that are not closed yet
+	for len(open) > 1 || len(top.Content) == 0 {
 		token, err := decoder.ReadToken()
 		if err != nil {
 			offset := decoder.InputOffset()
 			if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-				offset, err = syntax.ByteOffset, syntax.Err
+				offset = syntax.ByteOffset
+				err = syntax.Err
 			}
 			return nil, refuse(InvalidArgument, "line %d: not valid JSON: %v", lineAt(offset), err)
 		}
@@ -157,12 +168,14 @@ func parseJSON(text []byte) (*yaml.Node, error) {
 			open = open[:len(open)-1]
 			continue
 		}
-		node, parent := jsonNode(token, lineAt(decoder.InputOffset())), open[len(open)-1]
+		node := jsonNode(token, lineAt(decoder.InputOffset()))
+		parent := open[len(open)-1]
 		parent.Content = append(parent.Content, node)
 		if node.Kind != yaml.ScalarNode {
-			if open = append(open, node); len(open)-1 > MaxNesting {
-				return nil, tooDeep(line)
-			}
+			open = append(open, node)
+		}
+		if len(open)-1 > MaxNesting {
+			return nil, tooDeep(line)
 		}
 	}
 	if rest := bytes.TrimSpace(text[decoder.InputOffset():]); len(rest) > 0 {
@@ -184,7 +197,7 @@ func jsonNode(token jsontext.Token, line int) *yaml.Node {
 	}
 }
 
-// absent is true of null, "" and [].
+// absent reports whether node is null, "" or [].
 func absent(node *yaml.Node) bool {
 	if node.Kind == yaml.SequenceNode {
 		return len(node.Content) == 0

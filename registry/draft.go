@@ -9,18 +9,19 @@ import (
 // with a gigabyte.
 const maxConflicts = 10_000
 
-// A draft is a registry under construction. It goes on past a conflict, so
-// that a refusal lists them all. Only the methods in this file write to its trees.
+// A draft is a registry under construction. Work continues after a conflict, so
+// that a refusal lists them all. Only the methods in this file write to its trees, and
+// they keep the fingerprint up to date.
 type draft struct {
 	*Registry
-	base      *Registry
-	changes   []Change
-	conflicts []Conflict
-	found     int // conflicts, listed or not
+	base          *Registry
+	changes       []Change
+	conflicts     []Conflict
+	conflictCount int // including those past maxConflicts
 }
 
 func (r *Registry) draft() *draft {
-	return &draft{Registry: r.fork(), base: r}
+	return &draft{Registry: r.clone(), base: r}
 }
 
 func (d *draft) finish() (*Registry, []Change, error) {
@@ -37,24 +38,26 @@ func (d *draft) finish() (*Registry, []Change, error) {
 }
 
 func (d *draft) refuse(code Code, format string, args ...any) {
-	switch d.found++; {
-	case d.found <= maxConflicts:
+	d.conflictCount++
+	switch {
+	case d.conflictCount <= maxConflicts:
 		d.conflicts = append(d.conflicts, Conflict{code, fmt.Sprintf(format, args...)})
-	case d.found == maxConflicts+1:
+	case d.conflictCount == maxConflicts+1:
 		d.conflicts = append(d.conflicts, Conflict{code, fmt.Sprintf("only the first %d conflicts are listed", maxConflicts)})
 	}
 }
 
-func (d *draft) sound(subject string, found problems) bool {
+// valid records each problem as a conflict, and reports whether there were none.
+func (d *draft) valid(subject string, found problems) bool {
 	for _, one := range found {
 		d.refuse(one.code, "%s%s %s", subject, one.field, one.fault)
 	}
 	return len(found) == 0
 }
 
-func (d *draft) soundDefinition(def *Definition) bool {
-	found := def.problems()
-	return len(found) == 0 || d.sound(def.Module+"."+truncate(def.Name)+": ", found)
+func (d *draft) validDefinition(def *Definition) bool {
+	found := def.validate()
+	return len(found) == 0 || d.valid(def.Module+"."+truncate(def.Name)+": ", found)
 }
 
 func (d *draft) checkLimit(what string, count, limit int) {
@@ -64,75 +67,79 @@ func (d *draft) checkLimit(what string, count, limit int) {
 }
 
 func (d *draft) setRelease(module string, next release) {
-	held, _ := d.modules.Get(module)
-	if held.release == next {
+	state, _ := d.modules.Get(module)
+	if state.release == next {
 		return
 	}
 	change := Change{Kind: KindVersion, Outcome: Created, Module: module, Detail: next.String()}
-	if held.newest() > 0 {
-		d.sum.remove(held.hash(module))
-		change.Outcome, change.Detail = Updated, fmt.Sprintf("%s -> %s", held.release, next)
+	if state.newest() > 0 {
+		d.sum.remove(state.hash(module))
+		change.Outcome = Updated
+		change.Detail = fmt.Sprintf("%s -> %s", state.release, next)
 	}
 	d.sum.add(next.hash(module))
-	held.release = next
-	d.modules.Set(module, held)
+	state.release = next
+	d.modules.Set(module, state)
 	d.changes = append(d.changes, change)
 }
 
 func (d *draft) setRange(module string, span Range) {
-	held, _ := d.modules.Get(module)
+	state, _ := d.modules.Get(module)
 	change := Change{Kind: KindRange, Outcome: Created, Module: module, Detail: span.String()}
-	if held.span != nil {
-		d.ranges.Delete(held.span.Min)
-		d.sum.remove(hashItem("range", module, held.span))
-		change.Outcome, change.Detail = Updated, fmt.Sprintf("%s -> %s", held.span, span)
+	if state.span != nil {
+		d.ranges.Delete(state.span.Min)
+		d.sum.remove(hashItem("range", module, state.span))
+		change.Outcome = Updated
+		change.Detail = fmt.Sprintf("%s -> %s", state.span, span)
 	}
-	held.span = &span
-	d.modules.Set(module, held)
+	state.span = &span
+	d.modules.Set(module, state)
 	d.ranges.Set(span.Min, ownedRange{span, module})
 	d.sum.add(hashItem("range", module, span))
 	d.changes = append(d.changes, change)
 }
 
 func (d *draft) reserve(module string, id int32) {
-	held, _ := d.modules.Get(module)
-	held.reservedIDs++
-	d.modules.Set(module, held)
+	state, _ := d.modules.Get(module)
+	state.reservedIDs++
+	d.modules.Set(module, state)
 	d.reserved.Set(id, module)
 	d.reservedBy.Set(idKey(module, id), id)
 	d.sum.add(hashItem("reserved_id", module, id))
 	d.changes = append(d.changes, Change{Kind: KindReservedID, Outcome: Created, Module: module, ID: id})
 }
 
-// define puts def in the place of whatever has its id.
+// define adds def, or replaces the definition that has its id.
 func (d *draft) define(def *Definition) {
 	old := d.Definition(def.ID)
 	if old != nil && *old == *def {
 		return
 	}
-	held, _ := d.modules.Get(def.Module)
+	state, _ := d.modules.Get(def.Module)
 	if old != nil {
-		d.undefine(old, &held)
+		d.undefine(old, &state)
 	}
 	hash := def.hash()
-	if held.rpcs++; def.Retired {
-		held.retired++
+	state.rpcs++
+	if def.Retired {
+		state.retired++
 	} else {
-		held.live.add(hash)
+		state.live.add(hash)
 	}
 	d.sum.add(hash)
-	d.modules.Set(def.Module, held)
+	d.modules.Set(def.Module, state)
 	d.definitions.Set(def.ID, def)
 	d.ids.Set(nameKey(def.Module, def.Name), def.ID)
 	d.changes = append(d.changes, def.ChangeFrom(old))
 }
 
-func (d *draft) undefine(def *Definition, held *holding) {
+func (d *draft) undefine(def *Definition, state *moduleState) {
 	hash := def.hash()
-	if held.rpcs--; def.Retired {
-		held.retired--
+	state.rpcs--
+	if def.Retired {
+		state.retired--
 	} else {
-		held.live.remove(hash)
+		state.live.remove(hash)
 	}
 	d.sum.remove(hash)
 	d.definitions.Delete(def.ID)
@@ -142,24 +149,25 @@ func (d *draft) undefine(def *Definition, held *holding) {
 	}
 }
 
-// remove leaves the module only the range that it has in keep, if any.
+// remove removes all items of a module. If keep is not nil, the module stays, with that
+// range.
 func (d *draft) remove(module string, keep *Range) {
-	held, _ := d.modules.Get(module)
+	state, _ := d.modules.Get(module)
 	removed := func(kind Kind, name string, id int32, detail string) {
 		d.changes = append(d.changes, Change{Kind: kind, Outcome: Removed, Module: module, Name: name, ID: id, Detail: detail})
 	}
-	if held.newest() > 0 {
-		d.sum.remove(held.hash(module))
-		removed(KindVersion, "", 0, held.String())
+	if state.newest() > 0 {
+		d.sum.remove(state.hash(module))
+		removed(KindVersion, "", 0, state.String())
 	}
 	switch {
-	case held.span == nil, keep != nil && *held.span == *keep:
+	case state.span == nil, keep != nil && *state.span == *keep:
 	case keep != nil:
 		d.setRange(module, *keep)
 	default:
-		d.ranges.Delete(held.span.Min)
-		d.sum.remove(hashItem("range", module, held.span))
-		removed(KindRange, "", 0, held.span.String())
+		d.ranges.Delete(state.span.Min)
+		d.sum.remove(hashItem("range", module, state.span))
+		removed(KindRange, "", 0, state.span.String())
 	}
 	for id := range d.base.ReservedIDs(module) {
 		d.reserved.Delete(id)
@@ -168,10 +176,11 @@ func (d *draft) remove(module string, keep *Range) {
 		removed(KindReservedID, "", id, "")
 	}
 	for _, def := range d.base.definitionsOf(module) {
-		d.undefine(def, &held)
+		d.undefine(def, &state)
 		removed(KindRPC, def.Name, def.ID, "")
 	}
-	if d.modules.Delete(module); keep != nil {
-		d.modules.Set(module, holding{span: keep})
+	d.modules.Delete(module)
+	if keep != nil {
+		d.modules.Set(module, moduleState{span: keep})
 	}
 }

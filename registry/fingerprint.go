@@ -41,7 +41,7 @@ func (r release) hash(module string) digest {
 	return hashItem("version", module, []int32{r.version, r.rolledBackFrom})
 }
 
-// hash expects a definition as the registry keeps it.
+// hash expects a definition as the registry stores it.
 func (d *Definition) hash() digest {
 	return hashItem("rpc", d.Module, d)
 }
@@ -49,10 +49,11 @@ func (d *Definition) hash() digest {
 // Fingerprint identifies the definition's module, name, id and rules. It is empty if
 // the definition is not valid.
 func (d *Definition) Fingerprint() string {
-	kept := d.normalized(d.Module)
-	if kept.RenamedFrom = ""; len(kept.problems()) > 0 {
+	stored := d.normalized(d.Module)
+	stored.RenamedFrom = ""
+	if len(stored.validate()) > 0 {
 		return ""
 	}
-	hash := kept.hash()
+	hash := stored.hash()
 	return hash.String()
 }

@@ -39,15 +39,17 @@ func Judge(def *Definition, call *Call) (r Ruling) {
 	case !ok:
 		r.Reason = InvalidCall
 	case def == nil:
-		r.Reason, r.measured = Unregistered, float64(call.RPCID)
+		r.Reason = Unregistered
+		r.measured = float64(call.RPCID)
 	case def.Retired:
 		r.Reason = Retired
 	default:
-		r.Reason = r.receive(side, call)
+		r.Reason = r.checkRules(side, call)
 	}
 	return r
 }
 
+// wellFormed validates call, and returns its side in canonical form.
 func (r *Ruling) wellFormed(call *Call) (side Side, ok bool) {
 	switch {
 	case call.Side == "" || strings.EqualFold(string(call.Side), string(Server)):
@@ -55,32 +57,34 @@ func (r *Ruling) wellFormed(call *Call) (side Side, ok bool) {
 	case strings.EqualFold(string(call.Side), string(Client)):
 		side = Client
 	default:
-		r.subject, r.seen = "side", string(call.Side)
+		r.subject = "side"
+		r.seen = string(call.Side)
 		return "", false
 	}
 	if len(call.Target.Kinds) > maxKinds {
-		r.subject, r.measured = "target.kinds", float64(len(call.Target.Kinds))
+		r.subject = "target.kinds"
+		r.measured = float64(len(call.Target.Kinds))
 		return "", false
 	}
-	if call.plain() {
+	if call.allShortASCII() {
 		return side, true
 	}
 	for _, kind := range call.Target.Kinds {
-		if !r.text("an entry of target.kinds", kind) {
+		if !r.checkText("an entry of target.kinds", kind) {
 			return "", false
 		}
 	}
-	return side, r.text("call_id", call.CallID) &&
-		r.text("method", call.Method) &&
-		r.text("sender.identity", call.Sender.Identity) &&
-		r.text("sender.player.identity", call.Sender.Player.Identity) &&
-		r.text("target.id", call.Target.ID) &&
-		r.text("target.owner", call.Target.Owner)
+	return side, r.checkText("call_id", call.CallID) &&
+		r.checkText("method", call.Method) &&
+		r.checkText("sender.identity", call.Sender.Identity) &&
+		r.checkText("sender.player.identity", call.Sender.Player.Identity) &&
+		r.checkText("target.id", call.Target.ID) &&
+		r.checkText("target.owner", call.Target.Owner)
 }
 
-// plain is true of nearly every call: all its strings are short and ASCII. To
-// test them together, a word at a time, halves the cost of a verdict.
-func (c *Call) plain() bool {
+// allShortASCII reports whether all strings of c are ASCII and within the limit, as in
+// nearly every call. Testing them together, 8 bytes at a time, halves the cost of Judge.
+func (c *Call) allShortASCII() bool {
 	bits := textBits(c.Sender.Identity) | textBits(c.Sender.Player.Identity) | textBits(c.Target.Owner) | textBits(c.Target.ID)
 	if c.CallID != "" {
 		bits |= textBits(c.CallID)
@@ -94,19 +98,23 @@ func (c *Call) plain() bool {
 	return bits&highBits == 0
 }
 
-func (r *Ruling) text(field, value string) bool {
+func (r *Ruling) checkText(field, value string) bool {
 	if validText(value) {
 		return true
 	}
-	r.subject, r.seen = field, value
+	r.subject = field
+	r.seen = value
 	return false
 }
 
-func (r *Ruling) receive(side Side, call *Call) Reason {
-	def, sender, target := r.def, &call.Sender, &call.Target
+// checkRules returns the first rule of the definition that call breaks. The cases are in
+// the order of reasonTable.
+func (r *Ruling) checkRules(side Side, call *Call) Reason {
+	def := r.def
+	sender, target := &call.Sender, &call.Target
 	fromClient := def.Direction == ClientToServer
 	switch {
-	case fromClient != (side == Server) || def.Direction == ServerToServer: // which no engine delivers
+	case fromClient != (side == Server) || def.Direction == ServerToServer: // no engine delivers server_to_server
 		r.seen = string(side)
 		return WrongSide
 	case fromClient && !call.Singleplayer && sender.Identity == "":
@@ -120,21 +128,23 @@ func (r *Ruling) receive(side Side, call *Call) Reason {
 		}
 		return WrongTargetType
 	case def.RequireAuthenticatedSender && !call.Singleplayer && sender.Player.Identity != sender.Identity:
-		r.subject, r.seen = sender.Identity, sender.Player.Identity
+		r.subject = sender.Identity
+		r.seen = sender.Player.Identity
 		return NotAuthenticated
 	case def.RequireAliveSender && !sender.Player.Alive:
 		return NotAlive
 	case def.RequireTargetOwnership && (target.Owner == "" || target.Owner != call.actor()):
-		r.subject, r.seen = call.actor(), target.Owner
+		r.subject = call.actor()
+		r.seen = target.Owner
 		return NotOwner
 	case def.MaxDistance > 0:
-		return r.distance(&sender.Player.Position, &target.Position)
+		return r.checkDistance(&sender.Player.Position, &target.Position)
 	default:
 		return ""
 	}
 }
 
-func (r *Ruling) distance(player, target *Position) Reason {
+func (r *Ruling) checkDistance(player, target *Position) Reason {
 	switch {
 	// A coordinate that is not finite fails this comparison too.
 	case player.present && target.present && math.Sqrt(player.squaredDistanceTo(target)) <= r.def.MaxDistance:
@@ -146,13 +156,16 @@ func (r *Ruling) distance(player, target *Position) Reason {
 		r.subject = "target.position"
 		return PositionUnknown
 	}
-	if r.measured = player.distanceTo(target); r.measured > r.def.MaxDistance {
+	// The squared distance may have overflowed, which distanceTo allows for.
+	r.measured = player.distanceTo(target)
+	if r.measured > r.def.MaxDistance {
 		return TooFar
 	}
 	return ""
 }
 
-// actor is who must own a target. In singleplayer no transport names a sender.
+// actor returns the identity that must own the target. In singleplayer, a call has a
+// player but no sender identity.
 func (c *Call) actor() string {
 	if c.Singleplayer {
 		return c.Sender.Player.Identity

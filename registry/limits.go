@@ -6,7 +6,7 @@ import (
 	"unicode/utf8"
 )
 
-// Limits on what a request may hold. Past one, nothing changes.
+// Limits on what a request may hold. A request that exceeds one is refused whole.
 const (
 	MaxDocumentBytes = 4 << 20 // a manifest or a request body
 	MaxNesting       = 32      // of a manifest or a request body
@@ -35,10 +35,11 @@ func validText(value string) bool {
 
 const highBits = 0x8080808080808080
 
-// textBits ors the bytes of text together, in words that may overlap. None of
-// highBits is set if it is ASCII and within the limit.
+// textBits returns the bitwise OR of the bytes of text, read in words that may overlap.
+// None of highBits is set in it if text is ASCII and within the limit.
 func textBits(text string) (bits uint64) {
-	switch size := len(text); {
+	size := len(text)
+	switch {
 	case size > MaxTextBytes:
 		return highBits
 	case size >= 8:

@@ -14,8 +14,9 @@ type Manifest struct {
 // Module is a mod or addon and the RPC ids that it owns.
 type Module struct {
 	Name string `json:"name"`
-	// Version, unless it is 0, makes RPCs the whole module. A higher version replaces
-	// the rules and retires the RPCs that it omits; a lower one is [Superseded].
+	// Version is optional. If it is set, RPCs must list every RPC of the module. A higher
+	// version replaces the rules and retires the RPCs that it omits; a lower one is
+	// [Superseded].
 	Version int32 `json:"version,omitempty"`
 	// RolledBackFrom is set by a rollback: versions up to it are superseded.
 	RolledBackFrom int32 `json:"rolled_back_from,omitempty"`
@@ -25,11 +26,11 @@ type Module struct {
 	// RPCs may have the positive ones.
 	ReservedIDs []int32      `json:"reserved_ids,omitempty"`
 	RPCs        []Definition `json:"rpcs,omitempty"`
-	// Retire names RPCs to retire, be they among RPCs or only registered.
+	// Retire names RPCs to retire. They may be listed in RPCs, or registered earlier.
 	Retire []string `json:"retire,omitempty"`
 }
 
-// release is a module's place in the order of versions.
+// A release is a module's version, and the version that it was rolled back from, if any.
 type release struct{ version, rolledBackFrom int32 }
 
 func (m *Module) release() release { return release{m.Version, m.RolledBackFrom} }
@@ -48,8 +49,8 @@ func (r release) String() string {
 	return text
 }
 
-// problems leaves out the name, the range and the RPCs.
-func (m *Module) problems() problems {
+// validate does not check the name, the range and the RPCs.
+func (m *Module) validate() problems {
 	var found problems
 	if m.Version < 0 {
 		found.add(InvalidArgument, "version", "must not be negative, and is %d", m.Version)
@@ -84,7 +85,7 @@ func (r Range) covers(other Range) bool {
 	return r.Min <= other.Min && other.Max <= r.Max
 }
 
-func (r Range) problems() problems {
+func (r Range) validate() problems {
 	var found problems
 	if r.Min <= 0 {
 		found.add(InvalidArgument, "min", "must be positive, not %d", r.Min)

@@ -18,7 +18,7 @@ func ParseManifest(data []byte) (Manifest, error) {
 	reader := &reader{budget: maxValues}
 	var manifest Manifest
 	top := value{reader, root, ""}
-	top.fields(map[string]func(value){
+	top.mapping(map[string]func(value){
 		"$schema": func(v value) { v.text() }, // for editors
 		"modules": func(v value) { manifest.Modules = list(v, readModule) },
 	}, nil)
@@ -30,20 +30,20 @@ func ParseManifest(data []byte) (Manifest, error) {
 
 func readModule(v value) Module {
 	var module Module
-	v.fields(map[string]func(value){
+	v.mapping(map[string]func(value){
 		"name":             func(v value) { module.Name = v.text() },
-		"version":          func(v value) { module.Version = v.id() },
-		"rolled_back_from": func(v value) { module.RolledBackFrom = v.id() },
+		"version":          func(v value) { module.Version = v.int32() },
+		"rolled_back_from": func(v value) { module.RolledBackFrom = v.int32() },
 		"retire":           func(v value) { module.Retire = list(v, value.text) },
 		"range":            func(v value) { module.Range = readRange(v) },
-		"reserved_ids":     func(v value) { module.ReservedIDs = list(v, value.id) },
+		"reserved_ids":     func(v value) { module.ReservedIDs = list(v, value.int32) },
 		"rpcs":             func(v value) { module.RPCs = list(v, readDefinition) },
 	}, func() (found problems) {
 		found.name("name", module.Name)
-		return append(found, module.problems()...)
+		return append(found, module.validate()...)
 	})
 	if len(module.Retire) > 0 {
-		// Whoever reads the RPCs need not know of the other way to say so.
+		// Mark the RPCs themselves, so that callers need not look at Retire too.
 		defs, _ := module.definitions()
 		for i, def := range defs {
 			module.RPCs[i].Retired = def.Retired
@@ -54,10 +54,10 @@ func readModule(v value) Module {
 
 func readRange(v value) *Range {
 	var span Range
-	v.fields(map[string]func(value){
-		"min": func(v value) { span.Min = v.id() },
-		"max": func(v value) { span.Max = v.id() },
-	}, func() problems { return span.problems() }) //nolint:gocritic // a method value would copy span before it is read
+	v.mapping(map[string]func(value){
+		"min": func(v value) { span.Min = v.int32() },
+		"max": func(v value) { span.Max = v.int32() },
+	}, func() problems { return span.validate() }) //nolint:gocritic // a method value would copy span before it is read
 	return &span
 }
 
@@ -69,7 +69,7 @@ func readDefinition(v value) Definition {
 		readers[field.Name] = func(v value) { readScalar(v, field.In(&def)) }
 	}
 	readers["renamed_from"] = func(v value) { def.RenamedFrom = readNames(v) }
-	v.fields(readers, func() problems { return def.normalized("").problems() })
+	v.mapping(readers, func() problems { return def.normalized("").validate() })
 	return *def.normalized("")
 }
 
@@ -87,7 +87,7 @@ func readScalar(v value, field reflect.Value) {
 	}
 }
 
-// readNames takes one name or a list.
+// readNames reads one name or a list of names.
 func readNames(v value) string {
 	if v.node.Kind != yaml.SequenceNode {
 		return v.text()
@@ -95,8 +95,9 @@ func readNames(v value) string {
 	var names []string
 	size := 0
 	for _, name := range list(v, value.text) {
-		// YAML's aliases could repeat a long name into gigabytes.
-		if size += len(name); size > MaxTextBytes {
+		// YAML aliases could repeat a long name into gigabytes.
+		size += len(name)
+		if size > MaxTextBytes {
 			v.fail(LimitExceeded, "is over the limit of %d bytes", MaxTextBytes)
 			return ""
 		}

@@ -52,7 +52,7 @@ func savedForms(t testing.TB, text string) map[string]string {
 	}
 }
 
-func TestManifestReadsTheSameHoweverSaved(t *testing.T) {
+func TestManifestReadsTheSameInEveryEncoding(t *testing.T) {
 	want := manifestOf(registry.Module{
 		Name: "Мод", Range: &registry.Range{Min: 1, Max: 9}, ReservedIDs: []int32{-1},
 		RPCs: []registry.Definition{{Name: "Open😀", ID: 2, Direction: registry.ClientToServer, MaxDistance: 2.5}},
@@ -66,7 +66,7 @@ func TestManifestReadsTheSameHoweverSaved(t *testing.T) {
 	}
 }
 
-func TestFaultKeepsItsLineHoweverSaved(t *testing.T) {
+func TestErrorNamesTheSameLineInEveryEncoding(t *testing.T) {
 	for text, want := range map[string]string{
 		strings.Replace(sampleYAML, "id: 2", "id: two", 1):  "line 7: modules[0].rpcs[0].id ",
 		strings.Replace(sampleYAML, " id: 2", "id: 2", 1):   "line 7: not valid YAML",
@@ -105,7 +105,7 @@ func TestAliasBombIsRefused(t *testing.T) {
 	wantRefusal(t, err, registry.LimitExceeded, "only the first 100 faults")
 }
 
-func TestReadingSaysWhenItStopsListing(t *testing.T) {
+func TestParserStopsAfter100Errors(t *testing.T) {
 	_, err := registry.ParseManifest([]byte("modules:\n" + strings.Repeat("  - 1\n", 500)))
 	if listed := wantRefusal(t, err, registry.InvalidArgument, "only the first 100 faults"); len(listed) != 101 {
 		t.Errorf("%d faults are listed", len(listed))

@@ -80,8 +80,10 @@ func grow(t *rapid.T, observe func(before content, view, next *registry.Registry
 		default:
 			next, _, _ = view.Apply(manifestOf(modules...), registry.ApplyOptions{Replace: rapid.Bool().Draw(t, "replace")})
 		}
-		if observe(before, view, next); next != nil {
-			view, past = next, append(past, next)
+		observe(before, view, next)
+		if next != nil {
+			view = next
+			past = append(past, next)
 		}
 	}
 	return view
@@ -219,11 +221,11 @@ func TestOneViewServesManyGoroutines(t *testing.T) {
 	group.Wait()
 }
 
-func TestRegistryKeepsNothingOfItsCaller(t *testing.T) {
+func TestRegistrySharesNoMemoryWithItsCaller(t *testing.T) {
 	module := registry.Module{Name: "M", Range: &registry.Range{Min: 1, Max: 9}, RPCs: []registry.Definition{{Name: "A", ID: 1, Direction: registry.ClientToServer}}}
 	view := mustApply(t, registry.New(), module)
-	for _, held := range []registry.Module{module, view.Manifest().Modules[0]} {
-		held.Range.Max, held.RPCs[0].Name = 5, "B"
+	for _, shared := range []registry.Module{module, view.Manifest().Modules[0]} {
+		shared.Range.Max, shared.RPCs[0].Name = 5, "B"
 	}
 	if got := view.Manifest().Modules[0]; got.Range.Max != 9 || got.RPCs[0].Name != "A" {
 		t.Errorf("the registry now holds %+v", got)

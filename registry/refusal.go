@@ -18,11 +18,11 @@ const (
 	IDOutOfRange    Code = "id_out_of_range"
 	IDTaken         Code = "id_taken"
 	NameTaken       Code = "name_taken"
-	// VersionConflict means a registered version with other content.
+	// VersionConflict means that the version is already registered with other content.
 	VersionConflict Code = "version_conflict"
-	// NotFound means a module, or an earlier state of one, that is not known.
+	// NotFound means that a module, or an earlier state of one, is not known.
 	NotFound Code = "not_found"
-	// PermissionDenied means an update through [Registry.Add].
+	// PermissionDenied means that [Registry.Add] was asked to change something registered.
 	PermissionDenied Code = "permission_denied"
 )
 
@@ -57,8 +57,8 @@ func refuse(code Code, format string, args ...any) *Refusal {
 	return &Refusal{Conflicts: []Conflict{{code, fmt.Sprintf(format, args...)}}}
 }
 
-// A problem is a fault in one field. The field is kept apart so that a file's
-// reader can add its line.
+// A problem is a fault in one field. The field's name is separate, so that the parser
+// can add its line number.
 type problem struct {
 	code  Code
 	field string

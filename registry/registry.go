@@ -13,41 +13,43 @@ type Registry struct {
 	revision uint64
 	sum      digest
 
-	modules     *btree.Map[string, holding]
+	modules     *btree.Map[string, moduleState]
 	ranges      *btree.Map[int32, ownedRange]
 	reserved    *btree.Map[int32, string]
 	definitions *btree.Map[int32, *Definition]
 	ids         *btree.Map[string, int32] // by nameKey
 	reservedBy  *btree.Map[string, int32] // by idKey
 
-	// Copying a tree writes to a field of the original that lookups do not read.
-	forking sync.Mutex
+	// cloneMu serializes clone, because copying a tree writes to a field of the original.
+	// Lookups do not read that field, so they need no lock.
+	cloneMu sync.Mutex
 }
 
-// A holding is what the registry knows of a module, beside its items.
-type holding struct {
+// A moduleState is a module's version, range and counts. Its RPCs and reserved ids are in
+// the other trees.
+type moduleState struct {
 	release
 	span                       *Range // nil for a module without one
 	rpcs, retired, reservedIDs int
 	live                       digest // of the RPCs that are not retired
 }
 
-// outline returns the module without its reserved ids and RPCs.
-func (h *holding) outline(name string) Module {
-	module := Module{Name: name, Version: h.version, RolledBackFrom: h.rolledBackFrom}
-	if h.span != nil {
-		module.Range = new(*h.span)
+// header returns the module without its reserved ids and RPCs.
+func (m *moduleState) header(name string) Module {
+	module := Module{Name: name, Version: m.version, RolledBackFrom: m.rolledBackFrom}
+	if m.span != nil {
+		module.Range = new(*m.span)
 	}
 	return module
 }
 
-// ownedRange is kept under its Min.
+// An ownedRange is a range and its module. Its key in the tree is Min.
 type ownedRange struct {
 	Range
 	module string
 }
 
-// New returns a registry at revision 0 that holds the nine RaG ranges.
+// New returns a registry at revision 0 that holds the nine built-in ranges of RaG Core.
 func New() *Registry {
 	registry, err := Load(ragManifest(), 0)
 	if err != nil {
@@ -60,7 +62,7 @@ func New() *Registry {
 // [Registry.Revision] returned.
 func Load(manifest Manifest, revision uint64) (*Registry, error) {
 	empty := &Registry{
-		modules:     new(btree.Map[string, holding]),
+		modules:     new(btree.Map[string, moduleState]),
 		ranges:      new(btree.Map[int32, ownedRange]),
 		reserved:    new(btree.Map[int32, string]),
 		definitions: new(btree.Map[int32, *Definition]),
@@ -75,9 +77,9 @@ func Load(manifest Manifest, revision uint64) (*Registry, error) {
 	return loaded, nil
 }
 
-func (r *Registry) fork() *Registry {
-	r.forking.Lock()
-	defer r.forking.Unlock()
+func (r *Registry) clone() *Registry {
+	r.cloneMu.Lock()
+	defer r.cloneMu.Unlock()
 	return &Registry{
 		revision:    r.revision,
 		sum:         r.sum,
@@ -109,9 +111,9 @@ func (r *Registry) Definition(id int32) *Definition {
 func (r *Registry) Manifest() Manifest {
 	modules := make([]Module, 0, r.modules.Len())
 	position := make(map[string]int, r.modules.Len())
-	r.modules.Scan(func(name string, held holding) bool {
+	r.modules.Scan(func(name string, state moduleState) bool {
 		position[name] = len(modules)
-		modules = append(modules, held.outline(name))
+		modules = append(modules, state.header(name))
 		return true
 	})
 	r.reserved.Scan(func(id int32, owner string) bool {
@@ -128,7 +130,7 @@ func (r *Registry) Manifest() Manifest {
 }
 
 // overlapping returns the ranges that share an id with span, highest first. It
-// stops at limit, but not before the first.
+// stops after limit ranges, or after one if limit is lower.
 func (r *Registry) overlapping(span Range, limit int) []ownedRange {
 	var found []ownedRange
 	r.ranges.Descend(span.Max, func(_ int32, other ownedRange) bool {
@@ -146,7 +148,7 @@ func nameKey(module, name string) string {
 	return strconv.Itoa(len(module)) + ":" + module + name
 }
 
-// idKey sorts the ids of one module, the negative ones first.
+// idKey flips the sign bit, so that a module's keys sort in the order of their ids.
 func idKey(module string, id int32) string {
-	return nameKey(module, string(binary.BigEndian.AppendUint32(nil, uint32(id)^1<<31))) //nolint:gosec // the bits are what counts
+	return nameKey(module, string(binary.BigEndian.AppendUint32(nil, uint32(id)^1<<31))) //nolint:gosec // only the bits matter
 }

@@ -23,7 +23,7 @@ var update = flag.Bool("update", false, "rewrite the outputs in testdata/*.txt")
 // command, its input, "----" and its output. Each file has a registry of its own.
 //
 //	apply [replace]  input: a YAML list of modules, unchecked until Apply
-//	add              the same, for one who may not replace rules
+//	add              the same, for a caller who may not replace rules
 //	rollback M N     gives module M what it was at revision N
 //	purge M
 //	allocate M SIZE FROM
@@ -50,7 +50,7 @@ func replay(t *testing.T, file string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	p := &player{T: t, view: registry.New(), past: []*registry.Registry{registry.New()}}
+	p := &replayer{T: t, view: registry.New(), past: []*registry.Registry{registry.New()}}
 	steps := strings.Split(strings.TrimSpace(strings.ReplaceAll(string(text), "\r\n", "\n")), "\n\n")
 	for i, step := range steps {
 		parts := stepPattern.FindStringSubmatch(step)
@@ -59,7 +59,8 @@ func replay(t *testing.T, file string) {
 		}
 		request, want := parts[1], parts[4]
 		got := strings.Join(p.run(parts[2], expand(parts[3])), "\n")
-		if steps[i] = request + "\n" + got; got != want && !*update {
+		steps[i] = request + "\n" + got
+		if got != want && !*update {
 			t.Errorf("%s\ngot:\n%s\nwant:\n%s", request, got, want)
 		}
 	}
@@ -80,17 +81,19 @@ func expand(input string) string {
 	})
 }
 
-type player struct {
+// A replayer runs the steps of one transcript.
+type replayer struct {
 	*testing.T
 	view *registry.Registry
 	past []*registry.Registry // by revision
 }
 
-func (p *player) run(command, input string) []string {
+func (p *replayer) run(command, input string) []string {
 	var module string
 	var first, second int32
 	_, _ = fmt.Sscan(command, new(string), &module, &first, &second) // as many as there are
-	switch verb, option, _ := strings.Cut(command, " "); verb {
+	verb, option, _ := strings.Cut(command, " ")
+	switch verb {
 	case "apply":
 		return p.write(p.view.Apply(p.manifest(input), registry.ApplyOptions{Replace: option == "replace"}))
 	case "add":
@@ -120,13 +123,14 @@ func (p *player) run(command, input string) []string {
 	}
 }
 
-func (p *player) must(err error) {
-	if p.Helper(); err != nil {
+func (p *replayer) must(err error) {
+	p.Helper()
+	if err != nil {
 		p.Fatal(err)
 	}
 }
 
-func (p *player) manifest(input string) registry.Manifest {
+func (p *replayer) manifest(input string) registry.Manifest {
 	var tree any
 	p.must(yaml.Unmarshal([]byte(input), &tree))
 	text, err := json.Marshal(tree)
@@ -138,7 +142,7 @@ func (p *player) manifest(input string) registry.Manifest {
 	return manifest
 }
 
-func (p *player) compare(manifest registry.Manifest) (out []string) {
+func (p *replayer) compare(manifest registry.Manifest) (out []string) {
 	for _, module := range manifest.Modules {
 		mismatches, err := p.view.Compare(module)
 		if err != nil {
@@ -151,11 +155,12 @@ func (p *player) compare(manifest registry.Manifest) (out []string) {
 	return append(out, fmt.Sprint("mismatches: ", len(out)))
 }
 
-func (p *player) write(next *registry.Registry, changes []registry.Change, err error) (out []string) {
+func (p *replayer) write(next *registry.Registry, changes []registry.Change, err error) (out []string) {
 	if err != nil {
 		return p.conflicts(err)
 	}
-	p.view, p.past = next, append(p.past[:next.Revision()], next)
+	p.view = next
+	p.past = append(p.past[:next.Revision()], next)
 	for _, c := range changes {
 		line := fmt.Sprintf("%s %s %.20s %.20s", c.Outcome, c.Kind, c.Module, c.Name)
 		if c.ID != 0 || c.Kind == registry.KindReservedID {
@@ -172,7 +177,7 @@ func (p *player) write(next *registry.Registry, changes []registry.Change, err e
 	return append(out, fmt.Sprint("revision ", next.Revision()))
 }
 
-func (p *player) conflicts(err error) (out []string) {
+func (p *replayer) conflicts(err error) (out []string) {
 	refusal, ok := errors.AsType[*registry.Refusal](err)
 	if !ok {
 		p.Fatalf("not a refusal: %v", err)
@@ -183,7 +188,7 @@ func (p *player) conflicts(err error) (out []string) {
 	return out
 }
 
-func (p *player) describe(manifest registry.Manifest) (out []string) {
+func (p *replayer) describe(manifest registry.Manifest) (out []string) {
 	for _, module := range manifest.Modules {
 		if strings.HasPrefix(module.Name, "RaG_") {
 			continue
@@ -218,7 +223,7 @@ type flatCall struct {
 	To            []float64
 }
 
-func (p *player) check(input string) (out []string) {
+func (p *replayer) check(input string) (out []string) {
 	for line := range strings.Lines(input) {
 		var flat flatCall
 		decoder := yaml.NewDecoder(strings.NewReader("{" + line + "}"))

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// maxValues is more than 4 MiB can spell out; only aliases can reach it.
+	// maxValues is more than fit in 4 MiB, so only YAML aliases can reach it.
 	maxValues = MaxDocumentBytes / 2
 	// maxFaults stops the reading of a file that is plainly not a manifest.
 	maxFaults = 100
@@ -22,7 +22,8 @@ const (
 // A reader collects the faults of one file.
 type reader struct {
 	conflicts []Conflict
-	budget    int
+	// budget is how many more values may be read.
+	budget int
 }
 
 // A value is one node of a file, and the path of fields that leads to it.
@@ -35,7 +36,8 @@ type value struct {
 func (v value) fail(code Code, format string, args ...any) {
 	if len(v.reader.conflicts) >= maxFaults {
 		stop := Conflict{code, fmt.Sprintf("only the first %d faults are listed", maxFaults)}
-		v.reader.conflicts, v.reader.budget = append(v.reader.conflicts[:maxFaults], stop), -1
+		v.reader.conflicts = append(v.reader.conflicts[:maxFaults], stop)
+		v.reader.budget = -1
 		return
 	}
 	subject := strings.TrimPrefix(v.path, ".")
@@ -46,20 +48,22 @@ func (v value) fail(code Code, format string, args ...any) {
 	v.reader.conflicts = append(v.reader.conflicts, Conflict{code, message})
 }
 
-// child follows an alias, and is not ok once the file has used up its budget.
+// child returns the value of a node inside v, and follows an alias. ok is false once the
+// budget is used up.
 func (v value) child(node *yaml.Node, step string) (child value, ok bool) {
 	if node.Kind == yaml.AliasNode {
 		node = node.Alias
 	}
-	if v.reader.budget--; v.reader.budget == 0 {
+	v.reader.budget--
+	if v.reader.budget == 0 {
 		v.fail(LimitExceeded, "expands past the limit of %d values", maxValues)
 	}
 	return value{v.reader, node, v.path + step}, v.reader.budget > 0
 }
 
-// fields hands each field of a mapping to its reader. If all could be read, it
+// mapping hands each field of a mapping to its reader. If all could be read, it
 // reports what validate finds, at the line of the field concerned.
-func (v value) fields(readers map[string]func(value), validate func() problems) {
+func (v value) mapping(readers map[string]func(value), validate func() problems) {
 	before := len(v.reader.conflicts)
 	read := map[string]*yaml.Node{}
 	v.readFields(readers, read, 0)
@@ -85,13 +89,15 @@ func (v value) readFields(readers map[string]func(value), read map[string]*yaml.
 	own := map[string]int{}
 	var merged []*yaml.Node
 	for pair := range slices.Chunk(v.node.Content, 2) {
-		key, name := pair[0], pair[0].Value
+		key := pair[0]
+		name := key.Value
 		field, ok := v.child(pair[1], "."+truncate(name))
 		if !ok {
 			return
 		}
 		at := value{v.reader, key, field.path}
-		switch first, repeated := own[name]; {
+		first, repeated := own[name]
+		switch {
 		case repeated:
 			at.fail(InvalidArgument, "is given twice; the first is on line %d", first)
 		case key.Tag == "!!merge" && field.node.Kind == yaml.SequenceNode:
@@ -101,7 +107,8 @@ func (v value) readFields(readers map[string]func(value), read map[string]*yaml.
 		case readers[name] == nil:
 			at.fail(InvalidArgument, "is not a known field; the fields are %s", fieldNames(readers))
 		case read[name] == nil:
-			if read[name] = key; !absent(field.node) {
+			read[name] = key
+			if !absent(field.node) {
 				readers[name](field)
 			}
 		}
@@ -136,7 +143,7 @@ func list[T any](v value, read func(value) T) []T {
 	return items
 }
 
-func (v value) mistyped(want string) {
+func (v value) wrongType(want string) {
 	if v.node.Kind == yaml.ScalarNode {
 		v.fail(InvalidArgument, "must be %s, not %q", want, truncate(v.node.Value))
 	} else {
@@ -146,7 +153,7 @@ func (v value) mistyped(want string) {
 
 func (v value) text() string {
 	if v.node.Kind != yaml.ScalarNode {
-		v.mistyped("text")
+		v.wrongType("text")
 	}
 	return v.node.Value
 }
@@ -157,7 +164,7 @@ func (v value) boolean() bool {
 		return true
 	case "false", "0", "no", "off":
 	default:
-		v.mistyped("true or false")
+		v.wrongType("true or false")
 	}
 	return false
 }
@@ -165,7 +172,7 @@ func (v value) boolean() bool {
 func (v value) number() float64 {
 	number, err := strconv.ParseFloat(strings.TrimSpace(v.node.Value), 64)
 	if err != nil && !errors.Is(err, strconv.ErrRange) {
-		v.mistyped("a finite number")
+		v.wrongType("a finite number")
 	}
 	return number
 }
@@ -177,13 +184,14 @@ func (v value) integer(bits int) int64 {
 		return whole
 	}
 	number, err := strconv.ParseFloat(text, 64)
-	if limit := math.Ldexp(1, bits-1); err != nil || number != math.Trunc(number) || number < -limit || number >= limit {
-		v.mistyped(fmt.Sprintf("a whole number of %d bits", bits))
+	limit := math.Ldexp(1, bits-1)
+	if err != nil || number != math.Trunc(number) || number < -limit || number >= limit {
+		v.wrongType(fmt.Sprintf("a whole number of %d bits", bits))
 		return 0
 	}
 	return int64(number)
 }
 
-func (v value) id() int32 {
+func (v value) int32() int32 {
 	return int32(v.integer(32)) //nolint:gosec // integer checks the size
 }

@@ -2,36 +2,38 @@ package registry
 
 import "fmt"
 
-// applyModule decides by the versions what a module of a manifest may do.
-func (a *application) applyModule(module *Module) {
+// applyModule compares the module's version with the registered one, and acts on that.
+func (a *applier) applyModule(module *Module) {
 	var found problems
-	if found.name("module name", module.Name); !a.sound("", found) || !a.sound(module.Name+": ", module.problems()) {
+	found.name("module name", module.Name)
+	if !a.valid("", found) || !a.valid(module.Name+": ", module.validate()) {
 		return
 	}
 	offered := module.release()
-	if versioned, met := a.versioned[module.Name]; met && (versioned || offered.newest() > 0) {
+	if versioned, listed := a.versioned[module.Name]; listed && (versioned || offered.newest() > 0) {
 		a.refuse(InvalidArgument, "%s: is listed twice; a module with a version must be declared in one piece", module.Name)
 		return
 	}
 	a.versioned[module.Name] = offered.newest() > 0
 
-	switch held, _ := a.modules.Get(module.Name); {
-	case offered.newest() > held.newest():
-		a.upgrade(module, &held)
-	case offered.version != held.version:
-		a.supersede(module, held.release)
+	state, _ := a.modules.Get(module.Name)
+	switch {
+	case offered.newest() > state.newest():
+		a.upgrade(module, &state)
+	case offered.version != state.version:
+		a.supersede(module, state.release)
 	case offered.newest() == 0:
 		a.applyItems(module)
 	default:
 		for _, change := range a.applyWhole(module) {
-			a.refuse(VersionConflict, "%s: version %s is registered with other content; as a higher version, this would have %s", module.Name, held.release, change)
+			a.refuse(VersionConflict, "%s: version %s is registered with other content; as a higher version, this would have %s", module.Name, state.release, change)
 		}
 	}
 }
 
-func (a *application) upgrade(module *Module, held *holding) {
-	if a.addOnly && (held.newest() > 0 || held.rpcs > 0 || held.reservedIDs > 0) {
-		a.refuse(PermissionDenied, "%s: cannot go from version %s to %s: %s", module.Name, held.release, module.release(), whoMayUpdate)
+func (a *applier) upgrade(module *Module, state *moduleState) {
+	if a.addOnly && (state.newest() > 0 || state.rpcs > 0 || state.reservedIDs > 0) {
+		a.refuse(PermissionDenied, "%s: cannot go from version %s to %s: %s", module.Name, state.release, module.release(), whoMayUpdate)
 		return
 	}
 	a.setRelease(module.Name, module.release())
@@ -44,11 +46,14 @@ func (a *application) upgrade(module *Module, held *holding) {
 
 const whoMayUpdate = "that takes a token that names the module, or an admin token"
 
-// applyWhole also retires the RPCs that module omits. It returns what took effect.
-func (a *application) applyWhole(module *Module) (effects []Change) {
-	first, before := len(a.changes), a.found
+// applyWhole applies a module with a version, and retires the RPCs that it omits. It
+// returns the changes that took effect.
+func (a *applier) applyWhole(module *Module) (effects []Change) {
+	first := len(a.changes)
+	before := a.conflictCount
+	a.applyItems(module)
 	// An RPC that was refused is not reported again as omitted.
-	if a.applyItems(module); a.found == before {
+	if a.conflictCount == before {
 		for _, def := range a.definitionsOf(module.Name) {
 			if a.declared[def.ID] == nil {
 				a.define(def.retired())
@@ -63,27 +68,28 @@ func (a *application) applyWhole(module *Module) (effects []Change) {
 	return effects
 }
 
-// supersede changes nothing, and refuses only what is malformed: an old shard's
-// names and ids need not fit any more.
-func (a *application) supersede(module *Module, held release) {
+// supersede handles an older version. It changes nothing, and refuses only what is
+// malformed: an old shard's names and ids need not match the registry.
+func (a *applier) supersede(module *Module, state release) {
 	if module.Range != nil {
-		a.sound(module.Name+": range ", module.Range.problems())
+		a.valid(module.Name+": range ", module.Range.validate())
 	}
 	defs, _ := module.definitions()
 	for _, def := range defs {
-		a.soundDefinition(def)
+		a.validDefinition(def)
 	}
-	if !a.superseded[module.Name] && (module.release().newest() > 0 || !a.holds(module, defs)) {
+	if !a.superseded[module.Name] && (module.release().newest() > 0 || !a.contains(module, defs)) {
 		a.superseded[module.Name] = true
 		a.changes = append(a.changes, Change{
-			Kind: KindVersion, Outcome: Superseded, Module: module.Name, Detail: fmt.Sprintf("%s; the registry has %s", module.release(), held),
+			Kind: KindVersion, Outcome: Superseded, Module: module.Name, Detail: fmt.Sprintf("%s; the registry has %s", module.release(), state),
 		})
 	}
 }
 
-// holds reports whether every item of module is registered exactly so.
-func (r *Registry) holds(module *Module, defs []*Definition) bool {
-	if held, _ := r.modules.Get(module.Name); module.Range != nil && (held.span == nil || *held.span != *module.Range) {
+// contains reports whether every item of module is registered as declared.
+func (r *Registry) contains(module *Module, defs []*Definition) bool {
+	state, _ := r.modules.Get(module.Name)
+	if module.Range != nil && (state.span == nil || *state.span != *module.Range) {
 		return false
 	}
 	for _, id := range module.ReservedIDs {
@@ -109,13 +115,15 @@ func (m *Module) definitions() (defs []*Definition, unlisted []string) {
 	for i := range m.RPCs {
 		def := m.RPCs[i].normalized(m.Name)
 		if _, named := pending[def.Name]; named {
-			def.Retired, pending[def.Name] = true, false
+			def.Retired = true
+			pending[def.Name] = false
 		}
 		defs = append(defs, def)
 	}
 	for _, name := range m.Retire {
 		if pending[name] {
-			unlisted, pending[name] = append(unlisted, name), false
+			unlisted = append(unlisted, name)
+			pending[name] = false
 		}
 	}
 	return defs, unlisted

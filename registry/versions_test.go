@@ -13,14 +13,14 @@ import (
 )
 
 // The properties share each registry, since growing one is most of the work.
-func TestWhatHoldsOfAnyRegistry(t *testing.T) {
+func TestPropertiesOfRandomRegistries(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		view := grow(t, func(content, *registry.Registry, *registry.Registry) {})
 		onlyAHigherVersionAltersAVersionedModule(t, view)
 		addOnlyChangesNothingThatIsRegistered(t, view)
 		theWholeContentAppliesToItselfAndToANewRegistry(t, view)
 		accessorsAgreeWithTheManifest(t, view)
-		anAllocatedRangeIsFreeAndTheFirstThatIs(t, view)
+		freeRangeFindsTheLowestGap(t, view)
 	})
 }
 
@@ -85,7 +85,7 @@ func accessorsAgreeWithTheManifest(t *rapid.T, view *registry.Registry) {
 	for i, module := range modules {
 		live := module
 		live.RPCs = slices.DeleteFunc(slices.Clone(module.RPCs), func(def registry.Definition) bool { return def.Retired })
-		// A module's fingerprint owes nothing to what it has retired.
+		// A module's fingerprint does not depend on its retired RPCs.
 		fresh, _ := registry.Load(manifestOf(live), 0)
 		alone, _ := fresh.Summary(module.Name)
 		want := registry.Summary{
@@ -99,7 +99,7 @@ func accessorsAgreeWithTheManifest(t *rapid.T, view *registry.Registry) {
 	}
 }
 
-func anAllocatedRangeIsFreeAndTheFirstThatIs(t *rapid.T, view *registry.Registry) {
+func freeRangeFindsTheLowestGap(t *rapid.T, view *registry.Registry) {
 	size := rapid.Int32Range(1, 12).Draw(t, "size")
 	span, err := view.FreeRange("", size, 1)
 	for first := int32(1); first <= span.Min; first++ {

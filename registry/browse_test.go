@@ -6,7 +6,7 @@ import (
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-func TestNamedTakesDotsOnBothSides(t *testing.T) {
+func TestNamedAllowsDotsInModuleAndRPCNames(t *testing.T) {
 	t.Parallel()
 	view, _, err := registry.New().Apply(registry.Manifest{Modules: []registry.Module{{
 		Name: "com.example", Range: &registry.Range{Min: 1, Max: 9},

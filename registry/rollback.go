@@ -5,46 +5,50 @@ import (
 	"strings"
 )
 
-// RollBack gives a module the version and the RPCs of earlier, which is what
-// [Registry.Module] once returned. No id is freed: the range and the reserved ids stay,
-// and RPCs that came later are retired. The versions that it had since stay superseded.
+// RollBack returns a module to the version and the RPCs of earlier, a past result of
+// [Registry.Module]. No id is freed: the range and the reserved ids stay, and RPCs that
+// were added later are retired. Manifests of the versions in between are superseded.
 func (r *Registry) RollBack(earlier Module) (*Registry, []Change, error) {
-	held, registered := r.modules.Get(earlier.Name)
+	state, registered := r.modules.Get(earlier.Name)
 	if !registered {
 		return nil, nil, unknownModule(earlier.Name)
 	}
 	d := r.draft()
-	wanted, names := map[int32]*Definition{}, map[string]bool{}
+	wanted := map[int32]*Definition{}
+	names := map[string]bool{}
 	defs, _ := earlier.definitions()
 	for _, def := range defs {
 		if old := r.Definition(def.ID); old == nil || old.Module != def.Module || names[def.Name] {
 			d.refuse(InvalidArgument, "%s never had %s as id %d", earlier.Name, truncate(def.Name), def.ID)
 		}
-		d.soundDefinition(def)
-		def.RenamedFrom, wanted[def.ID], names[def.Name] = "", def, true
+		d.validDefinition(def)
+		def.RenamedFrom = ""
+		wanted[def.ID] = def
+		names[def.Name] = true
 	}
-	if !d.sound(earlier.Name+": ", earlier.problems()) || d.found > 0 {
+	if !d.valid(earlier.Name+": ", earlier.validate()) || d.conflictCount > 0 {
 		return d.finish()
 	}
 
 	next := release{version: earlier.Version}
-	if held.newest() > next.version {
-		next.rolledBackFrom = held.newest()
+	if state.newest() > next.version {
+		next.rolledBackFrom = state.newest()
 	}
 	d.setRelease(earlier.Name, next)
 	for _, old := range r.definitionsOf(earlier.Name) {
 		def := wanted[old.ID]
 		if def == nil {
 			def = old.retired()
-			def.Name = spareName(def, names)
+			def.Name = unusedName(def, names)
 		}
 		d.define(def)
 	}
 	return d.finish()
 }
 
-// spareName is def's own, unless a rollback gives that back to the RPC that had it first.
-func spareName(def *Definition, taken map[string]bool) string {
+// unusedName returns def's name, with a number added if the rollback gives that name back
+// to the RPC that had it first. It marks the result as taken.
+func unusedName(def *Definition, taken map[string]bool) string {
 	name := def.Name
 	for n := int64(def.ID); taken[name]; n++ {
 		name = numbered(def.Name, n)
@@ -61,12 +65,13 @@ func numbered(name string, n int64) string {
 // Purge removes a module and frees its ids. A built-in module keeps the range that it
 // has in every new registry.
 func (r *Registry) Purge(module string) (*Registry, []Change, error) {
-	if _, registered := r.modules.Get(module); !registered {
+	state, registered := r.modules.Get(module)
+	if !registered {
 		return nil, nil, unknownModule(module)
 	}
 	var keep *Range
 	for _, builtIn := range ragManifest().Modules {
-		if held, _ := r.modules.Get(module); builtIn.Name == module && held.span != nil && held.span.covers(*builtIn.Range) {
+		if builtIn.Name == module && state.span != nil && state.span.covers(*builtIn.Range) {
 			keep = builtIn.Range
 		}
 	}
