@@ -12,7 +12,10 @@ import (
 func FromManifest(manifest registry.Manifest) []*Module {
 	modules := make([]*Module, len(manifest.Modules))
 	for i, module := range manifest.Modules {
-		out := &Module{Name: module.Name, Version: module.Version, RolledBackFrom: module.RolledBackFrom, ReservedIds: module.ReservedIDs, Retire: module.Retire}
+		out := &Module{
+			Name: module.Name, Version: module.Version, RolledBackFrom: module.RolledBackFrom,
+			ReservedIds: module.ReservedIDs, Retire: module.Retire,
+		}
 		if module.Range != nil {
 			out.Range = &Range{Min: module.Range.Min, Max: module.Range.Max}
 		}

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -22,17 +23,27 @@ const (
 	CodeUnauthenticated = "unauthenticated"
 	// CodePermissionDenied means a request that its caller may not make.
 	CodePermissionDenied = "permission_denied"
-	// CodeSuperseded means that another run has taken over the shard's name.
+	// CodeSuperseded means that another process has taken over the shard's name.
 	CodeSuperseded = "superseded"
 )
 
-// A gRPC status travels in headers, of which most libraries take 8 KiB. These
-// bytes of it leave room for percent and base64 encoding.
+// A gRPC status travels in headers, which most libraries limit to 8 KiB. These limits on
+// its parts leave room for percent and base64 encoding.
 const (
 	statusSummaryBytes  = 256
 	statusMessageBytes  = 2000
 	statusConflictBytes = 2600
 )
+
+// grpcCodes has the gRPC code of each error code. All others are FailedPrecondition.
+var grpcCodes = map[string]codes.Code{
+	CodeInvalidArgument:  codes.InvalidArgument,
+	CodeLimitExceeded:    codes.ResourceExhausted,
+	CodeNotFound:         codes.NotFound,
+	CodeUnavailable:      codes.Unavailable,
+	CodeUnauthenticated:  codes.Unauthenticated,
+	CodePermissionDenied: codes.PermissionDenied,
+}
 
 // Errorf returns an error with the given code.
 func Errorf(code, format string, args ...any) *Error {
@@ -51,21 +62,7 @@ func (e *Error) Temporary() bool {
 // GRPCStatus returns e as a status that carries e as its detail. A long message
 // is cut short, and a long list of conflicts ends with a count of the rest.
 func (e *Error) GRPCStatus() *status.Status {
-	code := codes.FailedPrecondition
-	switch e.GetCode() {
-	case CodeInvalidArgument:
-		code = codes.InvalidArgument
-	case CodeLimitExceeded:
-		code = codes.ResourceExhausted
-	case CodeNotFound:
-		code = codes.NotFound
-	case CodeUnavailable:
-		code = codes.Unavailable
-	case CodeUnauthenticated:
-		code = codes.Unauthenticated
-	case CodePermissionDenied:
-		code = codes.PermissionDenied
-	}
+	code := cmp.Or(grpcCodes[e.GetCode()], codes.FailedPrecondition)
 	plain := status.New(code, shorten(e.Error(), statusSummaryBytes))
 	detailed, err := plain.WithDetails(&Error{
 		Code: e.GetCode(), Message: shorten(e.GetMessage(), statusMessageBytes), Conflicts: firstConflicts(e.GetConflicts()),
@@ -87,7 +84,8 @@ func shorten(text string, limit int) string {
 func firstConflicts(conflicts []*Conflict) []*Conflict {
 	size := 0
 	for i, conflict := range conflicts {
-		if size += proto.Size(conflict); size > statusConflictBytes {
+		size += proto.Size(conflict)
+		if size > statusConflictBytes {
 			rest := fmt.Sprintf("and %d more, which the HTTP route lists", len(conflicts)-i)
 			return append(conflicts[:i:i], &Conflict{Code: conflict.GetCode(), Message: rest})
 		}
@@ -95,8 +93,8 @@ func firstConflicts(conflicts []*Conflict) []*Conflict {
 	return conflicts
 }
 
-// AsError gives any failure its code: an [*Error], a [*registry.Refusal] or a
-// gRPC status. All else, such as a broken connection, is unavailable.
+// AsError converts any error to an [*Error]. An [*Error], a [*registry.Refusal] or a gRPC
+// status keeps its meaning. Anything else, such as a broken connection, is unavailable.
 func AsError(err error) *Error {
 	if known, ok := errors.AsType[*Error](err); ok {
 		return known
@@ -114,6 +112,7 @@ func AsError(err error) *Error {
 			return known
 		}
 	}
+	// The status comes from gRPC itself, or from a proxy. Unimplemented means an older node.
 	code := CodeUnavailable
 	switch reply.Code() {
 	case codes.InvalidArgument:

@@ -2,7 +2,8 @@ package api
 
 import "github.com/shardwarden/shardwarden/registry"
 
-// Fingerprints returns modules of view as Handshake takes them.
+// Fingerprints returns the fingerprints of modules and of their RPCs that are not retired,
+// for a [HandshakeRequest]. The modules must be those of view.
 func Fingerprints(view *registry.Registry, modules []registry.Module) []*PresentedModule {
 	presented := make([]*PresentedModule, len(modules))
 	for i, module := range modules {

@@ -28,7 +28,7 @@ type Stamp struct {
 	At   time.Time `json:"at,omitzero"`
 }
 
-// Note is what was done.
+// Note says what was done, for the audit trail.
 type Note struct {
 	// Action is a kind and a verb, such as "token.revoke".
 	Action string `json:"action"`
@@ -37,18 +37,18 @@ type Note struct {
 
 // Entry is one line of the audit trail.
 type Entry struct {
-	// Index is that of the log entry.
+	// Index is the index of the command in the Raft log.
 	Index uint64 `json:"index"`
 	Stamp
 	Note
 }
 
-// A trail holds the latest entries of each kind, oldest first.
-type trail map[string][]Entry
+// An auditTrail holds the latest entries of each kind, oldest first.
+type auditTrail map[string][]Entry
 
-func (t trail) add(entry Entry) {
+func (t auditTrail) add(entry Entry) {
 	kind, _, _ := strings.Cut(entry.Action, ".")
-	// Older states may share the array. They never look beyond their own length.
+	// Older states may share the array, but never read past their own length.
 	t[kind] = append(t[kind][max(0, len(t[kind])-entriesPerKind+1):], entry)
 }
 
@@ -59,19 +59,20 @@ func (s *State) Audit() []Entry {
 	return entries
 }
 
-// record is called at most once for a command.
+// record adds an entry to the audit trail. Call it at most once for a command, because
+// entries are sorted by their log index alone.
 func (s *State) record(stamp Stamp, action, detail string) {
 	if len(detail) > maxDetailBytes {
 		detail = strings.ToValidUTF8(detail[:maxDetailBytes], "") + "..."
 	}
-	next := trail{}
+	next := auditTrail{}
 	maps.Copy(next, s.trail)
 	next.add(Entry{s.Index, stamp, Note{action, detail}})
 	s.trail = next
 }
 
-// summarize names updates first: they are what an audit looks for, and must not
-// hide behind a run of new items.
+// summarize describes a write for the audit trail. It names updates first: an audit looks
+// for them, so a long list of new items must not crowd them out.
 func summarize(revision uint64, changes []registry.Change) string {
 	var named []string
 	count := 0
@@ -80,7 +81,8 @@ func summarize(revision uint64, changes []registry.Change) string {
 			if !changes[i].TookEffect() || (changes[i].Outcome == registry.Created) != created {
 				continue
 			}
-			if count++; count <= changesNamed {
+			count++
+			if count <= changesNamed {
 				named = append(named, changes[i].String())
 			}
 		}

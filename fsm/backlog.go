@@ -8,22 +8,23 @@ import (
 
 // A watcher that is further behind than either bound gets the whole registry.
 const (
-	historySteps = 256
-	historyItems = 50_000
+	maxBacklogEntries = 256
+	maxBacklogItems   = 50_000
 )
 
-// history is the latest changes to the registry, oldest first. It is local to a
-// node and starts empty after a restore or a purge.
-type history []*step
+// A watchBacklog is the latest writes to the registry, oldest first, from which watchers
+// catch up. It is in no snapshot, and starts empty after a restore or a purge.
+type watchBacklog []*backlogEntry
 
-type step struct {
-	from    string // the fingerprint before it
+// A backlogEntry is one write, as items to merge into a copy of the registry.
+type backlogEntry struct {
+	from    string // the fingerprint before the write
 	modules []registry.Module
 	items   int
 }
 
-func newStep(before, after *registry.Registry, changes []registry.Change) *step {
-	out := &step{from: before.Fingerprint(), items: len(changes)}
+func newBacklogEntry(before, after *registry.Registry, changes []registry.Change) *backlogEntry {
+	out := &backlogEntry{from: before.Fingerprint(), items: len(changes)}
 	for _, change := range changes {
 		if !change.TookEffect() {
 			continue
@@ -32,7 +33,8 @@ func newStep(before, after *registry.Registry, changes []registry.Change) *step 
 			now, _ := after.Summary(change.Module)
 			out.modules = append(out.modules, registry.Module{Name: now.Name, Version: now.Version, RolledBackFrom: now.RolledBackFrom})
 		}
-		switch module := &out.modules[len(out.modules)-1]; change.Kind {
+		module := &out.modules[len(out.modules)-1]
+		switch change.Kind {
 		case registry.KindVersion:
 		case registry.KindRange:
 			now, _ := after.Summary(change.Module)
@@ -46,24 +48,26 @@ func newStep(before, after *registry.Registry, changes []registry.Change) *step 
 	return out
 }
 
-func (h history) with(next *step) history {
-	keep, items := len(h), next.items
-	for keep > 0 && len(h)-keep+1 < historySteps && items+h[keep-1].items <= historyItems {
-		keep--
-		items += h[keep].items
+// with returns a copy with next added, and without the entries that exceed a bound.
+func (b watchBacklog) with(next *backlogEntry) watchBacklog {
+	first := len(b)
+	items := next.items
+	for first > 0 && len(b)-first+1 < maxBacklogEntries && items+b[first-1].items <= maxBacklogItems {
+		first--
+		items += b[first].items
 	}
-	return append(slices.Clone(h[keep:]), next)
+	return append(slices.Clone(b[first:]), next)
 }
 
 // ChangesSince returns what to merge, in order, into a copy of the registry that
-// has the given fingerprint. It is not ok if that content is unknown or too old.
+// has the given fingerprint. ok is false if that fingerprint is unknown or too old.
 func (s *State) ChangesSince(fingerprint string) (changes registry.Manifest, ok bool) {
 	if fingerprint == s.Registry.Fingerprint() {
 		return changes, true
 	}
-	for i, step := range slices.Backward(s.history) {
-		if step.from == fingerprint {
-			for _, later := range s.history[i:] {
+	for i, entry := range slices.Backward(s.backlog) {
+		if entry.from == fingerprint {
+			for _, later := range s.backlog[i:] {
 				changes.Modules = append(changes.Modules, later.modules...)
 			}
 			return changes, true

@@ -10,10 +10,10 @@ import (
 // no members, so it can be restored into any cluster.
 type Backup struct {
 	ClusterID string
-	// Version is that of the node that made it.
+	// Version is the software version of the node that made the backup.
 	Version string
 	Taken   time.Time
-	// Format is set by [ReadBackup]. Encode works it out from the content.
+	// Format is set by [ReadBackup]. Encode ignores it, and derives it from the content.
 	Format    int
 	Registry  *registry.Registry
 	Tokens    Tokens
@@ -21,24 +21,27 @@ type Backup struct {
 }
 
 type storedBackup struct {
-	ClusterID string         `json:"cluster_id"`
-	Version   string         `json:"version"`
-	Taken     time.Time      `json:"taken"`
-	Registry  storedRegistry `json:"registry"`
-	Tokens    []*Token       `json:"tokens,omitempty"`
-	History   []*book        `json:"history,omitempty"`
+	ClusterID string           `json:"cluster_id"`
+	Version   string           `json:"version"`
+	Taken     time.Time        `json:"taken"`
+	Registry  storedRegistry   `json:"registry"`
+	Tokens    []*Token         `json:"tokens,omitempty"`
+	History   []*moduleHistory `json:"history,omitempty"`
 }
 
 // Encode returns the backup as a file, in the oldest format that can express it.
 func (b Backup) Encode() ([]byte, error) {
-	stored := storedBackup{b.ClusterID, b.Version, b.Taken.UTC(), store(b.Registry), b.Tokens.All(), b.Chronicle.all()}
-	return seal("backup", stored.format(), stored)
+	stored := storedBackup{
+		ClusterID: b.ClusterID, Version: b.Version, Taken: b.Taken.UTC(),
+		Registry: toStored(b.Registry), Tokens: b.Tokens.All(), History: b.Chronicle.all(),
+	}
+	return encodeFile("backup", stored.format(), stored)
 }
 
-// ReadBackup checks a backup file, down to every rule of the registry in it.
+// ReadBackup decodes a backup file, and validates all of it, including every definition.
 func ReadBackup(file []byte) (Backup, error) {
 	var stored storedBackup
-	format, err := unseal("backup", file, &stored)
+	format, err := decodeFile("backup", file, &stored)
 	if err != nil {
 		return Backup{}, err
 	}
@@ -46,10 +49,13 @@ func ReadBackup(file []byte) (Backup, error) {
 	if err != nil {
 		return Backup{}, err
 	}
-	chronicle, err := loadChronicle(stored.History, loaded)
+	history, err := loadChronicle(stored.History, loaded)
 	if err != nil {
 		return Backup{}, err
 	}
 	tokens, err := loadTokens(stored.Tokens)
-	return Backup{stored.ClusterID, stored.Version, stored.Taken, format, loaded, tokens, chronicle}, err
+	return Backup{
+		ClusterID: stored.ClusterID, Version: stored.Version, Taken: stored.Taken, Format: format,
+		Registry: loaded, Tokens: tokens, Chronicle: history,
+	}, err
 }

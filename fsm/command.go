@@ -9,14 +9,15 @@ import (
 	"hash/crc32"
 )
 
-// Command is one change to the state. Exactly one of the changes is set.
+// Command is one change to the state. Exactly one of the fields after Stamp is set, not
+// counting ReviveTokens.
 type Command struct {
 	Stamp
 
 	Apply    *Apply    `json:"apply,omitempty"`
 	Allocate *Allocate `json:"allocate,omitempty"`
 	RollBack *RollBack `json:"roll_back,omitempty"`
-	// Purge is a module's name.
+	// Purge is the name of a module to remove.
 	Purge string `json:"purge,omitempty"`
 
 	// Restore is a backup file, whose registry replaces the current one.
@@ -28,9 +29,9 @@ type Command struct {
 	RemoveMember string  `json:"remove_member,omitempty"`
 
 	CreateToken *Token `json:"create_token,omitempty"`
-	// SeedToken is CreateToken, unless a token has been seeded before.
+	// SeedToken creates the cluster's first token. It does nothing if one was seeded before.
 	SeedToken *Token `json:"seed_token,omitempty"`
-	// RevokeToken is an id.
+	// RevokeToken is the id of a token to revoke.
 	RevokeToken string `json:"revoke_token,omitempty"`
 
 	// Note puts something that was done outside the state into the audit trail.
@@ -41,15 +42,16 @@ type Command struct {
 	RaiseFormat int `json:"raise_format,omitempty"`
 }
 
-// A command is a format byte, JSON, and the CRC-32 of both. The log store has no
-// checksums of its own.
+// An encoded command is a format byte, JSON, and the CRC-32 of both. The log store has a
+// checksum of its own, but only for the disk. This one covers the whole way from the node
+// that encodes the command to each node that applies it.
 const checksumSize = 4
 
-// Encode returns the command as it stands in the log, in the oldest format that
+// Encode returns the command as it is stored in the log, in the oldest format that
 // can express it.
 func (c Command) Encode() ([]byte, error) {
 	// In the log, a command that cannot be read would halt every node.
-	if err := c.check(); err != nil {
+	if err := c.validate(); err != nil {
 		return nil, err
 	}
 	c.Apply = c.Apply.withoutDefaults()
@@ -89,10 +91,10 @@ func DecodeCommand(data []byte) (Command, error) {
 	if err := checkLabel("command", CommandFormat(data), command.format()); err != nil {
 		return command, err
 	}
-	return command, command.check()
+	return command, command.validate()
 }
 
-func (c Command) check() error {
+func (c Command) validate() error {
 	changes := 0
 	for _, set := range []bool{
 		c.Apply != nil, c.Allocate != nil, c.RollBack != nil, c.Purge != "",

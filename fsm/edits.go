@@ -13,50 +13,50 @@ type Edit struct {
 	Revision uint64    `json:"revision"`
 	By       string    `json:"by,omitempty"`
 	At       time.Time `json:"at,omitzero"`
-	// Action is apply, allocate or roll_back; or earlier, for what the module was when
-	// its history began.
+	// Action is "apply", "allocate" or "roll_back". The first entry may be "earlier", which
+	// is the state of the module when its history began.
 	Action string `json:"action"`
-	// Version and Fingerprint are the module's afterwards.
+	// Version and Fingerprint are the module's after the edit.
 	Version     int32  `json:"version,omitempty"`
 	Fingerprint string `json:"fingerprint"`
-	// Abridged is set if its changes are no longer known.
+	// Abridged is set if the history has dropped the details of its changes.
 	Abridged bool `json:"abridged,omitempty"`
 }
 
-// A rewind is a registry's definitions with some edits undone.
-type rewind struct {
+// A pastView is a registry's definitions with the latest edits undone.
+type pastView struct {
 	view   *registry.Registry
 	undone map[int32]*registry.Definition // nil for one that did not exist yet
 }
 
-func (s *State) rewind() rewind {
-	return rewind{s.Registry, map[int32]*registry.Definition{}}
+func (s *State) pastView() pastView {
+	return pastView{s.Registry, map[int32]*registry.Definition{}}
 }
 
-func (r rewind) definition(id int32) *registry.Definition {
-	if def, undone := r.undone[id]; undone {
+func (p pastView) definition(id int32) *registry.Definition {
+	if def, undone := p.undone[id]; undone {
 		return def
 	}
-	return r.view.Definition(id)
+	return p.view.Definition(id)
 }
 
-func (r rewind) undo(edit *keptEdit) {
+func (p pastView) undo(edit *storedEdit) {
 	for _, id := range edit.Created {
-		r.undone[id] = nil
+		p.undone[id] = nil
 	}
 	for i := range edit.Replaced {
-		r.undone[edit.Replaced[i].ID] = &edit.Replaced[i]
+		p.undone[edit.Replaced[i].ID] = &edit.Replaced[i]
 	}
 }
 
-// changes expects all later edits to be undone.
-func (r rewind) changes(module string, edit *keptEdit) []registry.Change {
+// changes returns what edit changed. All later edits must have been undone.
+func (p pastView) changes(module string, edit *storedEdit) []registry.Change {
 	changes := slices.Clone(edit.Outline)
 	for _, id := range edit.Reserved {
 		changes = append(changes, registry.Change{Kind: registry.KindReservedID, Outcome: registry.Created, Module: module, ID: id})
 	}
 	add := func(id int32, old *registry.Definition) {
-		if def := r.definition(id); def != nil {
+		if def := p.definition(id); def != nil {
 			changes = append(changes, def.ChangeFrom(old))
 		}
 	}
@@ -69,10 +69,10 @@ func (r rewind) changes(module string, edit *keptEdit) []registry.Change {
 	return changes
 }
 
-// Edits yields what is remembered of a module's edits, newest first, each with its changes.
+// Edits yields a module's history, newest edit first, each with its changes.
 func (s *State) Edits(module string) iter.Seq2[Edit, []registry.Change] {
 	return func(yield func(Edit, []registry.Change) bool) {
-		past := s.rewind()
+		past := s.pastView()
 		for _, edit := range slices.Backward(s.Chronicle.edits(module)) {
 			if !yield(edit.Edit, past.changes(module, edit)) {
 				return
@@ -85,7 +85,7 @@ func (s *State) Edits(module string) iter.Seq2[Edit, []registry.Change] {
 // ModuleAsOf returns the version and the RPCs that a module had after the latest edit
 // that matches.
 func (s *State) ModuleAsOf(module string, matches func(Edit) bool) (_ registry.Module, found bool) {
-	past := s.rewind()
+	past := s.pastView()
 	for _, edit := range slices.Backward(s.Chronicle.edits(module)) {
 		if !matches(edit.Edit) {
 			past.undo(edit)

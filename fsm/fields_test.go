@@ -127,11 +127,14 @@ func (w *fieldWalk) check(path string, want int) {
 	}
 }
 
+// The lists name Go types, and are never edited. These types have other names in the code.
+var renamedTypes = strings.NewReplacer("fsm.book", "fsm.moduleHistory", "fsm.keptEdit", "fsm.storedEdit")
+
 func listedFormats(t *testing.T) map[string]int {
 	formats := map[string]int{}
 	for format := firstFormat; format <= newestFormat; format++ {
 		for line := range strings.Lines(string(fixtureOf(t, format, "fields.txt"))) {
-			formats[strings.TrimSpace(line)] = format
+			formats[renamedTypes.Replace(strings.TrimSpace(line))] = format
 		}
 	}
 	return formats

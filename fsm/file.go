@@ -18,59 +18,74 @@ import (
 // A snapshot or a backup is the line "shardwarden <kind> <format>", gzipped
 // JSON, and the SHA-256 of both.
 
-// maxUnsealedBytes is above the largest registry that the limits allow.
-const maxUnsealedBytes = 1 << 30
+// maxDecodedBytes is above the largest registry that the limits allow.
+const maxDecodedBytes = 1 << 30
 
-func seal(kind string, format int, content any) ([]byte, error) {
+func encodeFile(kind string, format int, content any) ([]byte, error) {
 	file := bytes.NewBufferString(fmt.Sprintf("shardwarden %s %d\n", kind, format))
-	packer, err := gzip.NewWriterLevel(file, gzip.BestSpeed)
+	compressor, err := gzip.NewWriterLevel(file, gzip.BestSpeed)
 	if err != nil {
 		return nil, err
 	}
-	encoder := json.NewEncoder(packer)
+	encoder := json.NewEncoder(compressor)
 	encoder.SetEscapeHTML(false)
-	if err := errors.Join(encoder.Encode(content), packer.Close()); err != nil {
+	if err := errors.Join(encoder.Encode(content), compressor.Close()); err != nil {
 		return nil, err
 	}
 	sum := sha256.Sum256(file.Bytes())
 	return append(file.Bytes(), sum[:]...), nil
 }
 
-func unseal(kind string, file []byte, content formatted) (format int, err error) {
+// decodeFile verifies a file of that kind, and decodes it into content.
+func decodeFile(kind string, file []byte, content formatted) (format int, err error) {
 	rest, ok := bytes.CutPrefix(file, []byte("shardwarden "+kind+" "))
 	if !ok {
 		return 0, fmt.Errorf("not a Shardwarden %s", kind)
 	}
 	_, rest, _ = bytes.Cut(rest, []byte("\n"))
-	if len(rest) < sha256.Size || sha256.Sum256(file[:len(file)-sha256.Size]) != [sha256.Size]byte(rest[len(rest)-sha256.Size:]) {
+	if len(rest) < sha256.Size || !checksumMatches(file) {
 		return 0, fmt.Errorf("the %s is cut short or altered: its checksum is wrong", kind)
 	}
-	format, named := sealedFormat(kind, file)
+	format, named := fileFormat(kind, file)
 	if !named {
 		return 0, fmt.Errorf("the %s names no format", kind)
 	}
 	if err := checkFormat(format); err != nil {
 		return 0, err
 	}
-	// Both passes stream, so the unpacked text is never in memory.
-	for _, pass := range []func(io.Reader) error{weigh, func(text io.Reader) error { return decodeStrictly(text, content) }} {
-		unpacker, err := gzip.NewReader(bytes.NewReader(rest[:len(rest)-sha256.Size]))
-		if err == nil {
-			err = pass(io.LimitReader(unpacker, maxUnsealedBytes))
-		}
-		if err != nil {
-			return 0, fmt.Errorf("the %s cannot be read: %w", kind, err)
-		}
+	if err := decodeGzip(rest[:len(rest)-sha256.Size], content); err != nil {
+		return 0, fmt.Errorf("the %s cannot be read: %w", kind, err)
 	}
 	return format, checkLabel(kind, format, content.format())
 }
 
-// sealedFormat returns the format that a file's first line names.
-func sealedFormat(kind string, file []byte) (format int, named bool) {
+func checksumMatches(file []byte) bool {
+	end := len(file) - sha256.Size
+	return sha256.Sum256(file[:end]) == [sha256.Size]byte(file[end:])
+}
+
+// decodeGzip decompresses twice: to check the size, and then to decode. Both passes
+// stream, so the whole JSON text is never in memory.
+func decodeGzip(compressed []byte, content any) error {
+	text, err := gzip.NewReader(bytes.NewReader(compressed))
+	if err != nil {
+		return err
+	}
+	if err := checkSize(io.LimitReader(text, maxDecodedBytes)); err != nil {
+		return err
+	}
+	if err := text.Reset(bytes.NewReader(compressed)); err != nil {
+		return err
+	}
+	return decodeStrictly(io.LimitReader(text, maxDecodedBytes), content)
+}
+
+// fileFormat returns the format that a file's first line names.
+func fileFormat(kind string, file []byte) (format int, named bool) {
 	line, _, _ := bytes.Cut(file, []byte("\n"))
-	number, sealed := bytes.CutPrefix(line, []byte("shardwarden "+kind+" "))
+	number, hasKind := bytes.CutPrefix(line, []byte("shardwarden "+kind+" "))
 	format, err := strconv.Atoi(string(number))
-	return format, sealed && err == nil
+	return format, hasKind && err == nil
 }
 
 func decodeStrictly(text io.Reader, content any) error {
@@ -84,7 +99,7 @@ type storedRegistry struct {
 	Modules     []registry.Module `json:"modules"`
 }
 
-func store(r *registry.Registry) storedRegistry {
+func toStored(r *registry.Registry) storedRegistry {
 	return storedRegistry{r.Revision(), r.Fingerprint(), r.Manifest().Modules}
 }
 

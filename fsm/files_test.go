@@ -90,7 +90,7 @@ func TestAnyCutOrAlteredByteIsRefused(t *testing.T) {
 	})
 }
 
-func TestRightChecksumIsNotEnough(t *testing.T) {
+func TestBadContentIsRefusedDespiteARightChecksum(t *testing.T) {
 	forEachKind(t, func(t *testing.T, kind string, file []byte, open func([]byte) error) {
 		body := bodyOf(t, file)
 		edited := func(from, to string) []byte { return rawFile(t, kind, 1, strings.Replace(body, from, to, 1)) }

@@ -9,8 +9,9 @@ import (
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-// This file decides which format each piece of stored data needs. Each format's folder in
-// testdata lists the fields and values that it added, and a test holds this file to them.
+// This file decides which format each piece of stored data needs. For the fields of a
+// definition it reads the table in internal/shared/fields. Each format's folder in testdata
+// lists the fields and values that it added, and a test checks the result against that.
 const (
 	firstFormat = 1
 	// localStaysFormat adds a definition's authority and tolerance, and RaiseFormat.
@@ -54,7 +55,7 @@ func (c Command) format() int {
 		format = max(format, modulesFormat(c.Apply.Manifest.Modules))
 	}
 	// Every replica opens the backup inside a restore.
-	backupFormat, named := sealedFormat("backup", c.Restore)
+	backupFormat, named := fileFormat("backup", c.Restore)
 	if named {
 		format = max(format, backupFormat)
 	}
@@ -79,13 +80,13 @@ func modulesFormat(modules []registry.Module) int {
 
 // historyFormat looks at the definitions that a rollback would bring back. It runs
 // before a file is validated, so it allows for empty entries.
-func historyFormat(books []*book) int {
+func historyFormat(histories []*moduleHistory) int {
 	format := firstFormat
-	for _, book := range books {
-		if book == nil {
+	for _, history := range histories {
+		if history == nil {
 			continue
 		}
-		for _, edit := range book.Edits {
+		for _, edit := range history.Edits {
 			if edit != nil {
 				format = max(format, definitionsFormat(edit.Replaced))
 			}

@@ -33,11 +33,11 @@ type Result struct {
 	Revision uint64            `json:"revision"`
 	Changes  []registry.Change `json:"changes,omitempty"`
 	Refusal  *registry.Refusal `json:"refusal,omitempty"`
-	// Module is what an Allocate or a RollBack left.
+	// Module is the module after an Allocate or a RollBack.
 	Module registry.Summary `json:"module,omitzero"`
 }
 
-// ResultOf is the result of a command that made changes, and left view.
+// ResultOf builds the result of c from its changes, and view, the registry after them.
 func ResultOf(c *Command, view *registry.Registry, changes []registry.Change) Result {
 	result := Result{Revision: view.Revision(), Changes: changes}
 	switch {
@@ -49,8 +49,12 @@ func ResultOf(c *Command, view *registry.Registry, changes []registry.Change) Re
 	return result
 }
 
+func refuse(code registry.Code, format string, args ...any) *registry.Refusal {
+	return &registry.Refusal{Conflicts: []registry.Conflict{{Code: code, Message: fmt.Sprintf(format, args...)}}}
+}
+
 // New returns an FSM that holds a new registry. If it meets a command that it
-// cannot read, it calls halt and applies nothing further: to skip the command
+// cannot read, it calls halt and applies nothing further: skipping the command
 // would make this replica differ from the others.
 func New(halt func(error)) *FSM {
 	f := &FSM{halt: halt}
@@ -89,13 +93,13 @@ func (f *FSM) Apply(entry *raft.Log) any {
 	next.Format = max(next.Format, CommandFormat(entry.Data))
 	result := ResultOf(&command, next.Registry, changes)
 	if err != nil && !errors.As(err, &result.Refusal) {
-		result.Refusal = &registry.Refusal{Conflicts: []registry.Conflict{{Code: registry.InvalidArgument, Message: err.Error()}}}
+		result.Refusal = refuse(registry.InvalidArgument, "%v", err)
 	}
 	f.publish(&next)
 	return result
 }
 
-// StoreConfiguration only notes the index. Without it, Raft cannot take a
+// StoreConfiguration only records the index. Without it, Raft cannot take a
 // snapshot after a change of members.
 func (f *FSM) StoreConfiguration(index uint64, _ raft.Configuration) {
 	if f.halted == nil {

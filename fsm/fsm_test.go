@@ -13,7 +13,7 @@ import (
 )
 
 func TestUnreadableCommandHalts(t *testing.T) {
-	sound := rawCommand(1, `{"remove_member":"n1"}`)
+	valid := rawCommand(1, `{"remove_member":"n1"}`)
 	for want, data := range map[string][]byte{
 		"newer version":         rawCommand(newestFormat+1, `{"remove_member":"n1"}`),
 		"no format 0":           rawCommand(0, `{"remove_member":"n1"}`),
@@ -22,7 +22,7 @@ func TestUnreadableCommandHalts(t *testing.T) {
 		"one change, not 0":     rawCommand(1, `{}`),
 		"one change, not 2":     rawCommand(1, `{"remove_member":"n1","put_member":{}}`),
 		"after top-level value": rawCommand(1, `{"remove_member":"n1"}{}`),
-		"checksum":              sound[:len(sound)-1],
+		"checksum":              valid[:len(valid)-1],
 		"checksum is wrong":     nil,
 	} {
 		t.Run(want, func(t *testing.T) {
@@ -31,7 +31,7 @@ func TestUnreadableCommandHalts(t *testing.T) {
 			run(t, f, reserve(1))
 			before := f.State()
 
-			first, later := applyRaw(f, data), applyRaw(f, sound)
+			first, later := applyRaw(f, data), applyRaw(f, valid)
 			f.StoreConfiguration(9, raft.Configuration{})
 			_, snapshotErr := f.Snapshot()
 
@@ -56,7 +56,7 @@ func TestCommandThatWouldHaltCannotBeEncoded(t *testing.T) {
 	}
 }
 
-func TestRefusalMovesOnlyIndexAndHash(t *testing.T) {
+func TestRefusalChangesOnlyIndexAndHash(t *testing.T) {
 	f := newFSM(t)
 	for code, command := range map[registry.Code]Command{
 		registry.IDTaken:         reserve(1, 18069000),
@@ -73,7 +73,7 @@ func TestRefusalMovesOnlyIndexAndHash(t *testing.T) {
 	}
 }
 
-func TestHashTellsHistoriesApart(t *testing.T) {
+func TestHashDependsOnTheOrderOfCommands(t *testing.T) {
 	a, b := newFSM(t), newFSM(t)
 	for i := range 3 {
 		run(t, a, reserve([]int32{1, 2, 3}[i]))
@@ -114,13 +114,14 @@ func TestEveryStepSupersedesTheState(t *testing.T) {
 		"snapshot":      func() { must(t, load(f, snapshotOf(t, f))) },
 	} {
 		before := f.State()
-		if step(); !superseded(before) || superseded(f.State()) {
+		step()
+		if !superseded(before) || superseded(f.State()) {
 			t.Errorf("after a %s, superseded is %v for the old state and %v for the new", name, superseded(before), superseded(f.State()))
 		}
 	}
 }
 
-func TestPersistBesideApply(t *testing.T) {
+func TestSnapshotIsUnaffectedByConcurrentCommands(t *testing.T) {
 	f := newFSM(t)
 	for id := range int32(200) {
 		run(t, f, reserve(id))
@@ -142,7 +143,7 @@ func TestPersistBesideApply(t *testing.T) {
 	wantSame(t, restored(t, persist(t, taken)).State(), want)
 }
 
-func TestRestoreTakesBackContentButNotRevisionOrMembers(t *testing.T) {
+func TestRestoreReplacesContentButNotRevisionOrMembers(t *testing.T) {
 	f := newFSM(t)
 	run(t, f, reserve(1))
 	old := f.State().Registry
@@ -162,22 +163,22 @@ func TestRestoreTakesBackContentButNotRevisionOrMembers(t *testing.T) {
 	}
 }
 
-func TestHistoryIsBounded(t *testing.T) {
+func TestWatchBacklogIsBounded(t *testing.T) {
 	f := newFSM(t)
 	var fingerprints []string
-	for id := range int32(historySteps + 1) {
+	for id := range int32(maxBacklogEntries + 1) {
 		fingerprints = append(fingerprints, f.State().Registry.Fingerprint())
 		run(t, f, reserve(id))
 	}
 	if _, ok := f.State().ChangesSince(fingerprints[0]); ok {
 		t.Error("a step too many is kept")
 	}
-	if changes, _ := f.State().ChangesSince(fingerprints[1]); len(changes.Modules) != historySteps {
-		t.Errorf("%d steps are kept, want %d", len(changes.Modules), historySteps)
+	if changes, _ := f.State().ChangesSince(fingerprints[1]); len(changes.Modules) != maxBacklogEntries {
+		t.Errorf("%d steps are kept, want %d", len(changes.Modules), maxBacklogEntries)
 	}
 
-	full := history{}.with(&step{items: historyItems - 1}).with(&step{items: 1})
-	if over := full.with(&step{items: 1}); len(full) != 2 || len(over) != 2 || over[0] != full[1] {
+	full := watchBacklog{}.with(&backlogEntry{items: maxBacklogItems - 1}).with(&backlogEntry{items: 1})
+	if over := full.with(&backlogEntry{items: 1}); len(full) != 2 || len(over) != 2 || over[0] != full[1] {
 		t.Errorf("%d steps are kept at the limit of items, and %d past it", len(full), len(over))
 	}
 }

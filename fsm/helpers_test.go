@@ -34,7 +34,8 @@ type failer interface {
 }
 
 func must(t failer, err error) {
-	if t.Helper(); err != nil {
+	t.Helper()
+	if err != nil {
 		t.Fatalf("%v", err)
 	}
 }
@@ -72,15 +73,16 @@ type content struct {
 	Tokens            []*Token
 	Seeded            bool
 	Audit             []Entry
-	History           []*book
+	History           []*moduleHistory
 }
 
 func contentOf(s *State) content {
-	return content{s.Registry.Manifest(), s.Registry.Revision(), s.Index, s.Registry.Fingerprint(), s.Hash, append([]Member{}, s.Members...), s.Format, s.Tokens.All(), s.Seeded, s.Audit(), append([]*book{}, s.Chronicle.all()...)}
+	return content{s.Registry.Manifest(), s.Registry.Revision(), s.Index, s.Registry.Fingerprint(), s.Hash, append([]Member{}, s.Members...), s.Format, s.Tokens.All(), s.Seeded, s.Audit(), append([]*moduleHistory{}, s.Chronicle.all()...)}
 }
 
 func wantSame(t failer, got, want *State) {
-	if t.Helper(); !reflect.DeepEqual(contentOf(got), contentOf(want)) {
+	t.Helper()
+	if !reflect.DeepEqual(contentOf(got), contentOf(want)) {
 		t.Fatalf("got %+v\nwant %+v", contentOf(got), contentOf(want))
 	}
 }
@@ -139,20 +141,20 @@ func rawCommand(format byte, body string) []byte {
 
 func rawFile(t failer, kind string, format any, body string) []byte {
 	file := bytes.NewBufferString(fmt.Sprintf("shardwarden %s %v\n", kind, format))
-	packer := gzip.NewWriter(file)
-	_, err := io.WriteString(packer, body)
+	compressor := gzip.NewWriter(file)
+	_, err := io.WriteString(compressor, body)
 	must(t, err)
-	must(t, packer.Close())
+	must(t, compressor.Close())
 	sum := sha256.Sum256(file.Bytes())
 	return append(file.Bytes(), sum[:]...)
 }
 
 // bodyOf is the inverse of rawFile.
 func bodyOf(t failer, file []byte) string {
-	_, packed, _ := bytes.Cut(file[:len(file)-sha256.Size], []byte("\n"))
-	unpacker, err := gzip.NewReader(bytes.NewReader(packed))
+	_, compressed, _ := bytes.Cut(file[:len(file)-sha256.Size], []byte("\n"))
+	decompressor, err := gzip.NewReader(bytes.NewReader(compressed))
 	must(t, err)
-	body, err := io.ReadAll(unpacker)
+	body, err := io.ReadAll(decompressor)
 	must(t, err)
 	return string(body)
 }

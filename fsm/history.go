@@ -9,63 +9,69 @@ import (
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-// Past maxChronicleWeight, the module with the most history loses its oldest. So a
-// shard that registers in a loop costs other modules nothing.
+// The history is bounded for each module, and as a whole. Past maxHistoryWeight, the module
+// with the most history loses its oldest edits. So a shard that registers in a loop does
+// not push out the history of other modules.
 const (
-	editsPerModule     = 100
-	maxChronicleWeight = 400_000
-	// objectWeight is that of an edit, a definition or a change. An id weighs 1.
+	editsPerModule   = 100
+	maxHistoryWeight = 400_000
+	// Weight approximates memory. An edit, a definition or a change has objectWeight, and
+	// an id has 1.
 	objectWeight = 8
 )
 
-// Chronicle holds the latest edits of each module. It is immutable, and belongs to
-// one registry, from whose content its edits lead back.
+// Chronicle is the history of modules: the latest edits of each, for display and for
+// rollbacks. It is immutable. An edit stores only how to undo it, so a Chronicle has
+// meaning only together with the registry that it belongs to.
 type Chronicle struct {
-	books    *btree.Map[string, *book] // by module
-	byWeight *btree.Map[string, *book]
+	byModule *btree.Map[string, *moduleHistory]
+	byWeight *btree.Map[string, *moduleHistory] // by weightKey
 	weight   int
 }
 
-// A book is one module's edits, oldest first.
-type book struct {
-	Module string      `json:"module"`
-	Edits  []*keptEdit `json:"edits"`
+// A moduleHistory is one module's edits, oldest first.
+type moduleHistory struct {
+	Module string        `json:"module"`
+	Edits  []*storedEdit `json:"edits"`
 }
 
-// A keptEdit has what it takes to undo it, so its size is that of the change and not
-// that of the module.
-type keptEdit struct {
+// A storedEdit is an edit with what is needed to undo it. So its size depends on the
+// change, and not on the size of the module.
+type storedEdit struct {
 	Edit
-	// Outline is the changes of the version and the range.
-	Outline  []registry.Change     `json:"outline,omitempty"`
-	Reserved []int32               `json:"reserved,omitempty"`
-	Created  []int32               `json:"created,omitempty"`
+	// Outline has the changes to the module's version and range.
+	Outline []registry.Change `json:"outline,omitempty"`
+	// Reserved and Created are the ids that the edit reserved, or defined for the first time.
+	Reserved []int32 `json:"reserved,omitempty"`
+	Created  []int32 `json:"created,omitempty"`
+	// Replaced has the earlier definitions of the RPCs that the edit changed.
 	Replaced []registry.Definition `json:"replaced,omitempty"`
 }
 
-func (e *keptEdit) weight() int {
+func (e *storedEdit) weight() int {
 	return objectWeight*(1+len(e.Outline)+len(e.Replaced)) + len(e.Reserved) + len(e.Created)
 }
 
-func (b *book) weight() (sum int) {
-	for _, edit := range b.Edits {
+func (h *moduleHistory) weight() (sum int) {
+	for _, edit := range h.Edits {
 		sum += edit.weight()
 	}
 	return sum
 }
 
-func (b *book) weightKey() string { return fmt.Sprintf("%010d%s", b.weight(), b.Module) }
+// weightKey sorts modules by weight, and then by name.
+func (h *moduleHistory) weightKey() string { return fmt.Sprintf("%010d%s", h.weight(), h.Module) }
 
-func (c Chronicle) edits(module string) []*keptEdit {
-	if c.books != nil {
-		if found, ok := c.books.Get(module); ok {
+func (c Chronicle) edits(module string) []*storedEdit {
+	if c.byModule != nil {
+		if found, ok := c.byModule.Get(module); ok {
 			return found.Edits
 		}
 	}
 	return nil
 }
 
-// latest is the revision of a module's last edit.
+// latest returns the revision of a module's last edit.
 func (c Chronicle) latest(module string) uint64 {
 	if edits := c.edits(module); len(edits) > 0 {
 		return edits[len(edits)-1].Revision
@@ -73,35 +79,37 @@ func (c Chronicle) latest(module string) uint64 {
 	return 0
 }
 
-// fork returns a copy that put and trim may change.
-func (c Chronicle) fork() *Chronicle {
-	if c.books == nil {
-		return &Chronicle{books: new(btree.Map[string, *book]), byWeight: new(btree.Map[string, *book])}
+// clone returns a copy that put and trim may change.
+func (c Chronicle) clone() *Chronicle {
+	if c.byModule == nil {
+		return &Chronicle{byModule: new(btree.Map[string, *moduleHistory]), byWeight: new(btree.Map[string, *moduleHistory])}
 	}
-	return &Chronicle{c.books.Copy(), c.byWeight.Copy(), c.weight}
+	return &Chronicle{c.byModule.Copy(), c.byWeight.Copy(), c.weight}
 }
 
-func (c *Chronicle) put(module string, edits []*keptEdit) {
-	if old, ok := c.books.Delete(module); ok {
+// put replaces a module's edits, and keeps only the latest editsPerModule.
+func (c *Chronicle) put(module string, edits []*storedEdit) {
+	if old, ok := c.byModule.Delete(module); ok {
 		c.byWeight.Delete(old.weightKey())
 		c.weight -= old.weight()
 	}
 	if len(edits) > 0 {
-		next := &book{module, slices.Clone(edits[max(0, len(edits)-editsPerModule):])}
-		c.books.Set(module, next)
+		next := &moduleHistory{module, slices.Clone(edits[max(0, len(edits)-editsPerModule):])}
+		c.byModule.Set(module, next)
 		c.byWeight.Set(next.weightKey(), next)
 		c.weight += next.weight()
 	}
 }
 
-// trim first abridges the oldest edit: to get back to it, only later ones are undone.
+// trim drops edits until the history is within its weight. It abridges an edit before it
+// drops it. A rollback can still reach an abridged edit, since it undoes only later ones.
 func (c *Chronicle) trim() Chronicle {
-	for c.weight > maxChronicleWeight {
+	for c.weight > maxHistoryWeight {
 		_, heaviest, _ := c.byWeight.Max()
 		edits := heaviest.Edits[1:]
 		if oldest := heaviest.Edits[0].Edit; !oldest.Abridged {
 			oldest.Abridged = true
-			edits = append([]*keptEdit{{Edit: oldest}}, edits...)
+			edits = append([]*storedEdit{{Edit: oldest}}, edits...)
 		}
 		c.put(heaviest.Module, edits)
 	}
@@ -109,54 +117,62 @@ func (c *Chronicle) trim() Chronicle {
 }
 
 func (c Chronicle) without(module string) Chronicle {
-	next := c.fork()
+	next := c.clone()
 	next.put(module, nil)
 	return *next
 }
 
-// with adds an edit like header to each module that changes touch.
+// with returns a copy in which each module that changes touch has one more edit. header
+// has what those edits share.
 func (c Chronicle) with(header Edit, before, after *registry.Registry, changes []registry.Change) Chronicle {
-	next := c.fork()
-	for module, edit := range editsOf(before, changes) { // in any order, to the same end
+	next := c.clone()
+	for module, edit := range editsOf(before, changes) { // the order does not affect the result
 		edits := c.edits(module)
-		if was, existed := before.Summary(module); existed && len(edits) == 0 {
-			edits = []*keptEdit{{Edit: Edit{Revision: before.Revision(), Action: "earlier", Version: was.Version, Fingerprint: was.Fingerprint, Abridged: true}}}
+		was, existed := before.Summary(module)
+		if existed && len(edits) == 0 {
+			// Record what the module was before its first edit, as a target for rollbacks.
+			edits = []*storedEdit{{Edit: Edit{Revision: before.Revision(), Action: "earlier", Version: was.Version, Fingerprint: was.Fingerprint, Abridged: true}}}
 		}
 		now, _ := after.Summary(module)
 		edit.Edit = header
-		edit.Version, edit.Fingerprint = now.Version, now.Fingerprint
+		edit.Version = now.Version
+		edit.Fingerprint = now.Fingerprint
 		next.put(module, append(slices.Clip(edits), edit))
 	}
 	return next.trim()
 }
 
-func editsOf(before *registry.Registry, changes []registry.Change) map[string]*keptEdit {
-	edits, seen := map[string]*keptEdit{}, map[int32]bool{}
+func editsOf(before *registry.Registry, changes []registry.Change) map[string]*storedEdit {
+	edits := map[string]*storedEdit{}
+	seen := map[int32]bool{}
 	for _, change := range changes {
 		if !change.TookEffect() {
 			continue
 		}
 		if edits[change.Module] == nil {
-			edits[change.Module] = &keptEdit{}
+			edits[change.Module] = &storedEdit{}
 		}
-		switch edit := edits[change.Module]; {
+		edit := edits[change.Module]
+		switch {
 		case change.Kind == registry.KindReservedID:
 			edit.Reserved = append(edit.Reserved, change.ID)
 		case change.Kind != registry.KindRPC:
 			edit.Outline = append(edit.Outline, change)
 		case seen[change.ID]:
 		case before.Definition(change.ID) == nil:
-			edit.Created, seen[change.ID] = append(edit.Created, change.ID), true
+			edit.Created = append(edit.Created, change.ID)
+			seen[change.ID] = true
 		default:
-			edit.Replaced, seen[change.ID] = append(edit.Replaced, *before.Definition(change.ID)), true
+			edit.Replaced = append(edit.Replaced, *before.Definition(change.ID))
+			seen[change.ID] = true
 		}
 	}
 	return edits
 }
 
-func (c Chronicle) all() []*book {
-	if c.books == nil {
+func (c Chronicle) all() []*moduleHistory {
+	if c.byModule == nil {
 		return nil
 	}
-	return c.books.Values()
+	return c.byModule.Values()
 }

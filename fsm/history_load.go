@@ -8,43 +8,42 @@ import (
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-// maxEditTextBytes is above the text of any edit or change that a node writes. With more,
-// a backup could leave a state whose snapshot is too heavy to be read.
+// maxEditTextBytes is above the text of any edit or change that a node writes. Without
+// it, a crafted backup could lead to a snapshot that checkSize refuses.
 const maxEditTextBytes = 1024
 
-// loadChronicle checks that the books are about view.
-func loadChronicle(books []*book, view *registry.Registry) (Chronicle, error) {
-	if len(books) == 0 {
+// loadChronicle validates stored histories against view, the registry that came with them.
+func loadChronicle(histories []*moduleHistory, view *registry.Registry) (Chronicle, error) {
+	if len(histories) == 0 {
 		return Chronicle{}, nil
 	}
-	loaded := Chronicle{}.fork()
-	for _, b := range books {
-		if b == nil || slices.Contains(b.Edits, nil) {
+	loaded := Chronicle{}.clone()
+	for _, history := range histories {
+		if history == nil || slices.Contains(history.Edits, nil) {
 			return Chronicle{}, errors.New("the history has an empty entry")
 		}
-		if _, registered := view.Summary(b.Module); !registered {
-			return Chronicle{}, fmt.Errorf("the history is about a module %.64q, which the registry lacks", b.Module)
+		if _, registered := view.Summary(history.Module); !registered {
+			return Chronicle{}, fmt.Errorf("the history is about a module %.64q, which the registry lacks", history.Module)
 		}
-		for _, edit := range b.Edits {
-			if err := edit.load(b.Module, view); err != nil {
-				return Chronicle{}, fmt.Errorf("the history of %s, at revision %d: %w", b.Module, edit.Revision, err)
+		for _, edit := range history.Edits {
+			if err := edit.load(history.Module, view); err != nil {
+				return Chronicle{}, fmt.Errorf("the history of %s, at revision %d: %w", history.Module, edit.Revision, err)
 			}
 		}
-		loaded.put(b.Module, b.Edits)
+		loaded.put(history.Module, history.Edits)
 	}
 	return loaded.trim(), nil
 }
 
-func (e *keptEdit) load(module string, view *registry.Registry) error {
-	if len(e.By+e.Action+e.Fingerprint) > maxEditTextBytes || slices.ContainsFunc(e.Outline, func(c registry.Change) bool {
-		return len(c.Fields) > 0 || len(string(c.Kind)+string(c.Outcome)+c.Module+c.Name+c.Detail) > maxEditTextBytes
-	}) {
+func (e *storedEdit) load(module string, view *registry.Registry) error {
+	if len(e.By+e.Action+e.Fingerprint) > maxEditTextBytes || slices.ContainsFunc(e.Outline, oversized) {
 		return errors.New("it has text that no node would write")
 	}
 	ids := slices.Clone(e.Created)
 	for i := range e.Replaced {
 		def := &e.Replaced[i]
-		if def.Module = module; def.Fingerprint() == "" || def.RenamedFrom != "" {
+		def.Module = module
+		if def.Fingerprint() == "" || def.RenamedFrom != "" {
 			return fmt.Errorf("the definition of id %d is not a valid one", def.ID)
 		}
 		ids = append(ids, def.ID)
@@ -55,4 +54,9 @@ func (e *keptEdit) load(module string, view *registry.Registry) error {
 		}
 	}
 	return nil
+}
+
+// oversized reports whether c holds more than a change to a version or a range can.
+func oversized(c registry.Change) bool {
+	return len(c.Fields) > 0 || len(string(c.Kind)+string(c.Outcome)+c.Module+c.Name+c.Detail) > maxEditTextBytes
 }

@@ -14,7 +14,7 @@ var updatesLog = []string{
 	"updates/4-roll-back.command", "updates/5-purge.command",
 }
 
-func story(s *State, module string) (lines []string) {
+func describeEdits(s *State, module string) (lines []string) {
 	for edit, changes := range s.Edits(module) {
 		lines = append(lines, fmt.Sprintf("%d %s %s, version %d: %v", edit.Revision, edit.By, edit.Action, edit.Version, changes))
 	}
@@ -42,7 +42,7 @@ func TestUpdatesOfFormat1StillOpen(t *testing.T) {
 		`1 ops allocate, version 0: [created range 1479177000-1479177099 of MyMod]`,
 	}
 	for _, f := range []*FSM{replayed, fromBackup} {
-		if got := story(f.State(), "MyMod"); !slices.Equal(got, want) {
+		if got := describeEdits(f.State(), "MyMod"); !slices.Equal(got, want) {
 			t.Errorf("the history is:\n%s", strings.Join(got, "\n"))
 		}
 	}
@@ -55,7 +55,7 @@ func TestUpdatesOfFormat1StillOpen(t *testing.T) {
 	}
 }
 
-func TestAHistoryThatIsNotTheRegistrysIsRefused(t *testing.T) {
+func TestAHistoryThatDoesNotMatchTheRegistryIsRefused(t *testing.T) {
 	body := bodyOf(t, fixture(t, "updates/registry.backup"))
 	for want, edit := range map[string][2]string{
 		"an empty entry":           {`"edits":[`, `"edits":[null,`},
@@ -126,15 +126,15 @@ func TestTheBusiestModuleLosesItsHistoryFirst(t *testing.T) {
 		t.Errorf("%d edits are kept, from version %d on", len(kept), kept[0].Version)
 	}
 
-	heavy := func(ids int) *keptEdit { return &keptEdit{Created: make([]int32, ids)} }
-	crowded := f.State().Chronicle.fork()
-	crowded.put("Huge", []*keptEdit{heavy(maxChronicleWeight / 2), heavy(maxChronicleWeight / 2), heavy(maxChronicleWeight / 2)})
-	trimmed := crowded.trim()
-	if kept := trimmed.edits("Huge"); len(kept) != 2 || !kept[0].Abridged || kept[1].Abridged || trimmed.weight > maxChronicleWeight {
+	heavy := func(ids int) *storedEdit { return &storedEdit{Created: make([]int32, ids)} }
+	overfull := f.State().Chronicle.clone()
+	overfull.put("Huge", []*storedEdit{heavy(maxHistoryWeight / 2), heavy(maxHistoryWeight / 2), heavy(maxHistoryWeight / 2)})
+	trimmed := overfull.trim()
+	if kept := trimmed.edits("Huge"); len(kept) != 2 || !kept[0].Abridged || kept[1].Abridged || trimmed.weight > maxHistoryWeight {
 		t.Errorf("%d edits are kept, at a weight of %d", len(kept), trimmed.weight)
 	}
 	if quiet := trimmed.edits("Quiet"); len(quiet) != 2 || quiet[0].Abridged || len(trimmed.edits("Busy")) != editsPerModule {
-		t.Errorf("another module paid for it: %+v", quiet)
+		t.Errorf("another module lost history: %+v", quiet)
 	}
 }
 
@@ -145,12 +145,12 @@ func BenchmarkRegistration(b *testing.B) {
 		return registry.Definition{Name: fmt.Sprint("R", id), ID: id, Direction: registry.ClientToServer}
 	}
 	for _, others := range []int32{1000, 100_000} {
-		crowd := registry.Module{Name: "Crowd", Range: &registry.Range{Min: 100, Max: 1e6}}
+		large := registry.Module{Name: "Crowd", Range: &registry.Range{Min: 100, Max: 1e6}}
 		for n := range others {
-			crowd.RPCs = append(crowd.RPCs, rpc(101+n))
+			large.RPCs = append(large.RPCs, rpc(101+n))
 		}
 		f := newFSM(b)
-		run(b, f, declare(crowd, registry.Module{Name: "Mod", Version: 1, Range: &registry.Range{Min: 1, Max: 9}, RPCs: []registry.Definition{rpc(1), rpc(2)}}))
+		run(b, f, declare(large, registry.Module{Name: "Mod", Version: 1, Range: &registry.Range{Min: 1, Max: 9}, RPCs: []registry.Definition{rpc(1), rpc(2)}}))
 		for name, command := range map[string]Command{
 			"version": declare(registry.Module{Name: "Mod", Version: 2, RPCs: []registry.Definition{rpc(1), rpc(3)}}),
 			"rpc":     declare(registry.Module{Name: "Crowd", RPCs: []registry.Definition{rpc(100)}}),

@@ -6,22 +6,23 @@ import (
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-// Apply applies a manifest.
+// Apply is the command to apply a manifest.
 type Apply struct {
 	Manifest registry.Manifest `json:"manifest"`
 	Replace  bool              `json:"replace,omitempty"`
 	AddOnly  bool              `json:"add_only,omitempty"`
 }
 
-// Allocate gives a module a free range.
+// Allocate is the command to give a module a free range.
 type Allocate struct {
 	Module string `json:"module"`
 	Size   int32  `json:"size"`
 	From   int32  `json:"from,omitempty"`
 }
 
-// RollBack gives a module an earlier state: that of Version or of Revision. Without
-// either it is the latest with a lower version, or the last but one if it has none.
+// RollBack is the command to return a module to its state at Version or at Revision. If
+// neither is set, the target is the latest state with a lower version, or for a module
+// without a version, the state before its last edit.
 type RollBack struct {
 	Module   string `json:"module"`
 	Version  int32  `json:"version,omitempty"`
@@ -39,7 +40,7 @@ func (s *State) Try(c *Command) (*registry.Registry, []registry.Change, error) {
 	case c.Allocate != nil:
 		return s.Registry.Allocate(c.Allocate.Module, c.Allocate.Size, c.Allocate.From)
 	case c.RollBack != nil:
-		earlier, err := s.target(c.RollBack)
+		earlier, err := s.rollBackTarget(c.RollBack)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -49,33 +50,38 @@ func (s *State) Try(c *Command) (*registry.Registry, []registry.Change, error) {
 	}
 }
 
-func (s *State) target(c *RollBack) (registry.Module, error) {
+func (s *State) rollBackTarget(c *RollBack) (registry.Module, error) {
 	now, registered := s.Registry.Summary(c.Module)
-	wanted, matches := "earlier state", func(e Edit) bool { return e.Revision < s.Chronicle.latest(c.Module) }
-	switch {
-	case !registered:
-		return registry.Module{}, notFound("there is no module %.64q", c.Module)
-	case c.Revision > 0:
-		wanted, matches = fmt.Sprint("edit at revision ", c.Revision), func(e Edit) bool { return e.Revision == c.Revision }
-	case c.Version > 0:
-		wanted, matches = fmt.Sprint("version ", c.Version), func(e Edit) bool { return e.Version == c.Version }
-	case now.Version > 0:
-		wanted, matches = fmt.Sprint("version below ", now.Version), func(e Edit) bool { return e.Version < now.Version }
+	if !registered {
+		return registry.Module{}, refuse(registry.NotFound, "there is no module %.64q", c.Module)
 	}
+	wanted, matches := s.targetMatcher(c, now.Version)
 	earlier, found := s.ModuleAsOf(c.Module, matches)
-	switch byDefault := c.Revision == 0 && c.Version == 0; {
-	case !found:
-		return earlier, notFound("the history of %s has no %s", c.Module, wanted)
-	case byDefault && now.Version > 0 && earlier.Version == 0 && len(earlier.RPCs) == 0 && now.RPCs > now.Retired:
-		// A range that was allocated or built in is no release to go back to.
-		return earlier, notFound("%s had no RPCs before version %d, so a rollback would retire them all; name a revision, or purge it", c.Module, now.Version)
-	default:
-		return earlier, nil
+	if !found {
+		return earlier, refuse(registry.NotFound, "the history of %s has no %s", c.Module, wanted)
 	}
+	// A module that was only an allocated or built-in range is not a release to go back to.
+	byDefault := c.Revision == 0 && c.Version == 0
+	onlyARange := earlier.Version == 0 && len(earlier.RPCs) == 0
+	if byDefault && onlyARange && now.Version > 0 && now.RPCs > now.Retired {
+		return earlier, refuse(registry.NotFound,
+			"%s had no RPCs before version %d, so a rollback would retire them all; name a revision, or purge it", c.Module, now.Version)
+	}
+	return earlier, nil
 }
 
-func notFound(format string, args ...any) error {
-	return &registry.Refusal{Conflicts: []registry.Conflict{{Code: registry.NotFound, Message: fmt.Sprintf(format, args...)}}}
+// targetMatcher returns the test for the edit that c asks for, and its description.
+func (s *State) targetMatcher(c *RollBack, currentVersion int32) (description string, matches func(Edit) bool) {
+	switch {
+	case c.Revision > 0:
+		return fmt.Sprint("edit at revision ", c.Revision), func(e Edit) bool { return e.Revision == c.Revision }
+	case c.Version > 0:
+		return fmt.Sprint("version ", c.Version), func(e Edit) bool { return e.Version == c.Version }
+	case currentVersion > 0:
+		return fmt.Sprint("version below ", currentVersion), func(e Edit) bool { return e.Version < currentVersion }
+	default:
+		return "earlier state", func(e Edit) bool { return e.Revision < s.Chronicle.latest(c.Module) }
+	}
 }
 
 func (s *State) changeRegistry(c *Command) ([]registry.Change, error) {
@@ -83,8 +89,8 @@ func (s *State) changeRegistry(c *Command) ([]registry.Change, error) {
 	if err != nil || next.Revision() == s.Registry.Revision() {
 		return changes, err
 	}
-	// Rollbacks and purges are a kind of their own in the trail, which registrations
-	// cannot push out.
+	// Rollbacks and purges are a separate kind in the audit trail, so that registrations
+	// cannot push them out.
 	kind, action := "registry", "apply"
 	switch {
 	case c.Allocate != nil:
@@ -96,10 +102,12 @@ func (s *State) changeRegistry(c *Command) ([]registry.Change, error) {
 	}
 	if c.Purge != "" {
 		// Watchers can only merge, so they start over.
-		s.history, s.Chronicle = nil, s.Chronicle.without(c.Purge)
+		s.backlog = nil
+		s.Chronicle = s.Chronicle.without(c.Purge)
 	} else {
-		s.history = s.history.with(newStep(s.Registry, next, changes))
-		s.Chronicle = s.Chronicle.with(Edit{Revision: next.Revision(), By: fmt.Sprintf("%.200s", c.By), At: c.At, Action: action}, s.Registry, next, changes)
+		s.backlog = s.backlog.with(newBacklogEntry(s.Registry, next, changes))
+		edit := Edit{Revision: next.Revision(), By: fmt.Sprintf("%.200s", c.By), At: c.At, Action: action}
+		s.Chronicle = s.Chronicle.with(edit, s.Registry, next, changes)
 	}
 	s.Registry = next
 	s.record(c.Stamp, kind+"."+action, summarize(next.Revision(), changes))

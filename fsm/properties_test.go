@@ -70,7 +70,8 @@ func TestReplicasAndRestoredSnapshotsAgree(t *testing.T) {
 			if got, want := run(t, restarting, command), run(t, steady, command); !reflect.DeepEqual(got, want) {
 				t.Fatalf("results differ: %+v and %+v", got, want)
 			}
-			switch index := steady.State().Index + 1; rapid.IntRange(0, 9).Draw(t, "then") {
+			index := steady.State().Index + 1
+			switch rapid.IntRange(0, 9).Draw(t, "then") {
 			case 4:
 				restarting = restored(t, snapshotOf(t, restarting))
 			case 5:
@@ -78,7 +79,8 @@ func TestReplicasAndRestoredSnapshotsAgree(t *testing.T) {
 				restarting.StoreConfiguration(index, raft.Configuration{})
 			}
 			wantSame(t, restarting.State(), steady.State())
-			past, pastContent = append(past, steady.State()), append(pastContent, contentOf(steady.State()))
+			past = append(past, steady.State())
+			pastContent = append(pastContent, contentOf(steady.State()))
 		}
 		for i, state := range past {
 			if !reflect.DeepEqual(contentOf(state), pastContent[i]) {
@@ -94,7 +96,8 @@ func TestChangesSinceMergeToTheCurrentContent(t *testing.T) {
 		past, lastRestore := []*State{f.State()}, 0
 		for range 12 {
 			command := anyCommand(t, past)
-			if result := run(t, f, command); result.Refusal == nil && (command.Restore != nil || command.Purge != "") {
+			result := run(t, f, command)
+			if result.Refusal == nil && (command.Restore != nil || command.Purge != "") {
 				lastRestore = len(past)
 			}
 			past = append(past, f.State())
@@ -138,7 +141,8 @@ func TestEveryEditLeadsBackToWhatTheModuleWas(t *testing.T) {
 		past, byRevision := []*State{f.State()}, map[uint64]*registry.Registry{}
 		for range 16 {
 			run(t, f, anyCommand(t, past))
-			past, byRevision[f.State().Registry.Revision()] = append(past, f.State()), f.State().Registry
+			past = append(past, f.State())
+			byRevision[f.State().Registry.Revision()] = f.State().Registry
 		}
 		for module := range f.State().Registry.Summaries("") {
 			for edit := range f.State().Edits(module.Name) {

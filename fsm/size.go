@@ -15,29 +15,33 @@ const (
 	maxStoredObjects     = 330_000
 	maxStoredListEntries = 1_000_000
 	maxStoredTextBytes   = 190 << 20
-	// maxStepBytes is one value and the space before it. Escapes make text six times as long.
-	maxStepBytes = 16 << 10
+	// maxTokenBytes bounds one JSON token and the space before it. Escapes can make text six
+	// times as long.
+	maxTokenBytes = 16 << 10
 )
 
-var errHeavy = errors.New("it holds more than any registry can")
+var errTooLarge = errors.New("it holds more than any registry can")
 
-// weigh reads JSON in constant memory, and fails if decoding it would take more
-// than the largest honest file does. A small file can unpack to anything.
-func weigh(source io.Reader) error {
-	// The decoder buffers a whole value before it returns, so its supply is rationed.
-	ration := &io.LimitedReader{R: source}
-	decoder := jsontext.NewDecoder(ration, jsontext.AllowDuplicateNames(true))
-	for objects, entries, text := 0, 0, 0; ; {
+// checkSize guards against a small file that decompresses to a huge one. It reads JSON in
+// constant memory, and fails if decoding it would take more than any file of a node does.
+func checkSize(source io.Reader) error {
+	// The decoder buffers a whole value before it returns, so limit what it may read
+	// for each token.
+	input := &io.LimitedReader{R: source}
+	decoder := jsontext.NewDecoder(input, jsontext.AllowDuplicateNames(true))
+	var objects, entries, text int
+	for {
 		start := decoder.InputOffset()
 		within, position := decoder.StackIndex(decoder.StackDepth())
-		ration.N = 4 * maxStepBytes
+		input.N = 4 * maxTokenBytes
 		token, err := decoder.ReadToken()
-		switch {
-		case err != nil && ration.N == 0, decoder.InputOffset()-start > maxStepBytes:
-			return fmt.Errorf("%w: a value of over %d bytes", errHeavy, maxStepBytes)
-		case errors.Is(err, io.EOF):
+		if err != nil && input.N == 0 || decoder.InputOffset()-start > maxTokenBytes {
+			return fmt.Errorf("%w: a value of over %d bytes", errTooLarge, maxTokenBytes)
+		}
+		if errors.Is(err, io.EOF) {
 			return nil
-		case err != nil:
+		}
+		if err != nil {
 			return err
 		}
 		if token.Kind() == '{' || (token.Kind() == 'n' && within == '[') { // null stands for a zero object
@@ -46,11 +50,12 @@ func weigh(source io.Reader) error {
 		if within == '[' && token.Kind() != ']' {
 			entries++
 		}
-		if isName := within == '{' && position%2 == 0; token.Kind() == '"' && !isName {
+		isName := within == '{' && position%2 == 0
+		if token.Kind() == '"' && !isName {
 			text += len(token.String())
 		}
 		if objects > maxStoredObjects || entries > maxStoredListEntries || text > maxStoredTextBytes || decoder.StackDepth() > registry.MaxNesting {
-			return errHeavy
+			return errTooLarge
 		}
 	}
 }

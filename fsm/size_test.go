@@ -23,7 +23,7 @@ func TestACraftedBackupIsRefusedBeforeItIsUnpacked(t *testing.T) {
 		runtime.ReadMemStats(&before)
 		_, err := ReadBackup(file)
 		runtime.ReadMemStats(&after)
-		if spent := after.TotalAlloc - before.TotalAlloc; !errors.Is(err, errHeavy) || spent > 2<<20 {
+		if spent := after.TotalAlloc - before.TotalAlloc; !errors.Is(err, errTooLarge) || spent > 2<<20 {
 			t.Errorf("%s: got %v, after %d bytes", name, err, spent)
 		}
 	}

@@ -8,17 +8,17 @@ import (
 )
 
 type storedState struct {
-	Index    uint64         `json:"index"`
-	Hash     string         `json:"hash"`
-	Members  []Member       `json:"members"`
-	Registry storedRegistry `json:"registry"`
-	Tokens   []*Token       `json:"tokens,omitempty"`
-	Seeded   bool           `json:"seeded,omitempty"`
-	Audit    []Entry        `json:"audit,omitempty"`
-	History  []*book        `json:"history,omitempty"`
+	Index    uint64           `json:"index"`
+	Hash     string           `json:"hash"`
+	Members  []Member         `json:"members"`
+	Registry storedRegistry   `json:"registry"`
+	Tokens   []*Token         `json:"tokens,omitempty"`
+	Seeded   bool             `json:"seeded,omitempty"`
+	Audit    []Entry          `json:"audit,omitempty"`
+	History  []*moduleHistory `json:"history,omitempty"`
 }
 
-// A snapshot holds an immutable State, so Persist may run beside Apply.
+// A snapshot holds an immutable State, so Persist may run concurrently with Apply.
 type snapshot struct{ state *State }
 
 // Snapshot implements [raft.FSM].
@@ -31,10 +31,11 @@ func (f *FSM) Snapshot() (raft.FSMSnapshot, error) {
 
 func (s snapshot) Persist(sink raft.SnapshotSink) error {
 	state := s.state
-	// A snapshot stands for the log, so it keeps the log's format even when the content
+	// A snapshot replaces the log, so it keeps the log's format even when the content
 	// would fit an older one. That is what keeps older nodes out.
-	file, err := seal("snapshot", state.Format, storedState{
-		state.Index, state.Hash, state.Members, store(state.Registry), state.Tokens.All(), state.Seeded, state.Audit(), state.Chronicle.all(),
+	file, err := encodeFile("snapshot", state.Format, storedState{
+		Index: state.Index, Hash: state.Hash, Members: state.Members, Registry: toStored(state.Registry),
+		Tokens: state.Tokens.All(), Seeded: state.Seeded, Audit: state.Audit(), History: state.Chronicle.all(),
 	})
 	if err == nil {
 		_, err = sink.Write(file)
@@ -49,12 +50,12 @@ func (snapshot) Release() {}
 
 // Restore implements [raft.FSM]. On an error the state stays as it was.
 func (f *FSM) Restore(source io.ReadCloser) error {
-	file, err := io.ReadAll(io.LimitReader(source, maxUnsealedBytes))
+	file, err := io.ReadAll(io.LimitReader(source, maxDecodedBytes))
 	if err != nil {
 		return err
 	}
 	var stored storedState
-	format, err := unseal("snapshot", file, &stored)
+	format, err := decodeFile("snapshot", file, &stored)
 	if err != nil {
 		return err
 	}
@@ -62,11 +63,13 @@ func (f *FSM) Restore(source io.ReadCloser) error {
 	if err != nil {
 		return err
 	}
-	next := &State{Registry: loaded, Members: stored.Members, Seeded: stored.Seeded, Index: stored.Index, Hash: stored.Hash, Format: format, trail: trail{}}
-	if next.Tokens, err = loadTokens(stored.Tokens); err != nil {
+	next := &State{Registry: loaded, Members: stored.Members, Seeded: stored.Seeded, Index: stored.Index, Hash: stored.Hash, Format: format, trail: auditTrail{}}
+	next.Tokens, err = loadTokens(stored.Tokens)
+	if err != nil {
 		return err
 	}
-	if next.Chronicle, err = loadChronicle(stored.History, loaded); err != nil {
+	next.Chronicle, err = loadChronicle(stored.History, loaded)
+	if err != nil {
 		return err
 	}
 	for _, entry := range stored.Audit {

@@ -18,16 +18,17 @@ type State struct {
 	Tokens  Tokens
 	// Seeded is set once the first admin token has been taken from a node's config.
 	Seeded bool
-	// Index is that of the last log entry applied.
+	// Index is the index of the last log entry applied.
 	Index uint64
-	// Hash runs over every command applied; replicas at one Index agree on it.
+	// Hash is a running hash of every command applied. Replicas at the same Index have the
+	// same Hash.
 	Hash string
-	// Format is the newest among those commands, and so the least that a member
-	// must be able to read.
+	// Format is the newest format among those commands. Every member must be able to
+	// read it.
 	Format int
 
-	trail      trail
-	history    history
+	trail      auditTrail
+	backlog    watchBacklog
 	superseded chan struct{}
 }
 
@@ -38,7 +39,7 @@ type Member struct {
 	// recognised under its old id.
 	Instance string `json:"instance"`
 	Version  string `json:"version"`
-	// Format is the newest that the node can read.
+	// Format is the newest format that the node can read.
 	Format int `json:"format"`
 
 	HTTPAddress  string `json:"http_address"`
@@ -61,7 +62,7 @@ func (s *State) Member(id string) (Member, bool) {
 	return s.Members[i], true
 }
 
-// run changes a copy of the state that is not published yet.
+// run executes c. s is a copy of the state that is not published yet.
 func (s *State) run(c *Command) (changes []registry.Change, err error) {
 	switch {
 	case c.Apply != nil, c.Allocate != nil, c.RollBack != nil, c.Purge != "":
@@ -114,8 +115,8 @@ func (s *State) membersExcept(id string) []Member {
 	return slices.DeleteFunc(slices.Clone(s.Members), func(m Member) bool { return m.ID == id })
 }
 
-// restore takes the registry back in time, but not its revision. Tokens that were
-// created since stay: one of them may be the caller's.
+// restore replaces the registry with the backup's. The revision still goes up. Tokens that
+// were created after the backup stay, since one of them may be the caller's.
 func (s *State) restore(file []byte, reviveTokens bool, stamp Stamp) error {
 	backup, err := ReadBackup(file)
 	if err != nil {
@@ -129,19 +130,22 @@ func (s *State) restore(file []byte, reviveTokens bool, stamp Stamp) error {
 	if !reviveTokens {
 		revived = nil
 	}
-	if s.Tokens, err = s.Tokens.with(stamp.At, slices.Concat(missing, revoked, revived)...); err != nil {
+	s.Tokens, err = s.Tokens.with(stamp.At, slices.Concat(missing, revoked, revived)...)
+	if err != nil {
 		return err
 	}
-	s.Registry, s.Chronicle, s.history = restored, backup.Chronicle, nil
+	s.Registry = restored
+	s.Chronicle = backup.Chronicle
+	s.backlog = nil
 	added := slices.DeleteFunc(missing, func(token *Token) bool { return !token.Live(stamp.At) })
 	// The counts come first, since a long entry is cut short.
 	s.record(stamp, "backup.restore", fmt.Sprintf("revision %d: the backup of %s; tokens: %d added, %d revoked, %d revived",
 		restored.Revision(), backup.Taken.Format(time.RFC3339), len(added), len(revoked), len(revived))+
-		listed("revived", revived)+listed("added", added)+listed("revoked", revoked))
+		listTokens("revived", revived)+listTokens("added", added)+listTokens("revoked", revoked))
 	return nil
 }
 
-func listed(what string, tokens []*Token) string {
+func listTokens(what string, tokens []*Token) string {
 	if len(tokens) == 0 {
 		return ""
 	}

@@ -25,16 +25,16 @@ const (
 	maxTokenModules = 128
 )
 
-// Token is what the cluster knows of a token, which is never its text. It must
-// not be modified.
+// Token is the cluster's record of a token. It holds a hash, never the token's text. It
+// must not be modified.
 type Token struct {
 	// Hash is the SHA-256 of the text, in hex.
 	Hash string `json:"hash"`
 	Name string `json:"name"`
 	Role Role   `json:"role"`
-	// Shard is the name that a shard token speaks for, or a prefix and "*".
+	// Shard is the shard that a shard token may act as: a name, or a prefix and "*".
 	Shard string `json:"shard,omitempty"`
-	// Modules, if there are any, are all that a shard token may register.
+	// Modules, if there are any, are the only ones that a shard token may register.
 	Modules []string `json:"modules,omitempty"`
 
 	Created time.Time `json:"created,omitzero"`
@@ -52,7 +52,8 @@ func (t *Token) Live(now time.Time) bool {
 	return t.Revoked.IsZero() && (t.Expires.IsZero() || now.Before(t.Expires))
 }
 
-// sameAs compares how long the tokens last: a repeat asks for the same, but later.
+// sameAs reports whether other repeats the request that created t. A retry comes later, so
+// it may have the same lifetime but a later expiry.
 func (t *Token) sameAs(other *Token) bool {
 	return t.Hash == other.Hash && t.Name == other.Name && t.Role == other.Role && t.Shard == other.Shard &&
 		slices.Equal(t.Modules, other.Modules) && (t.Expires.Equal(other.Expires) || t.lifetime() == other.lifetime())
@@ -65,8 +66,8 @@ func (t *Token) lifetime() time.Duration {
 	return t.Expires.Sub(t.Created)
 }
 
-// grant says in words what the token allows.
-func (t *Token) grant() string {
+// describe says what the token allows.
+func (t *Token) describe() string {
 	words := fmt.Sprintf("%s: %s", t, t.Role)
 	if t.Shard != "" {
 		words += " " + t.Shard
@@ -112,8 +113,4 @@ func (t *Token) Check() error {
 		}
 	}
 	return registry.CheckText("shard", t.Shard)
-}
-
-func refuse(code registry.Code, format string, args ...any) error {
-	return &registry.Refusal{Conflicts: []registry.Conflict{{Code: code, Message: fmt.Sprintf(format, args...)}}}
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-// maxTokens counts the revoked and the expired too. They are remembered, so that
-// neither a repeated create nor a restore brings one back, until room is needed.
+// maxTokens includes revoked and expired tokens. They are kept until their room is needed,
+// so that neither a repeated create nor a restore brings one back.
 const maxTokens = 4096
 
 // Tokens is an immutable set. The zero value is empty.
@@ -39,7 +39,8 @@ func (t Tokens) All() []*Token {
 	})
 }
 
-// with adds or replaces tokens. It makes room by forgetting the oldest dead ones.
+// with adds or replaces tokens. It makes room by forgetting the oldest revoked or
+// expired ones.
 func (t Tokens) with(now time.Time, tokens ...*Token) (Tokens, error) {
 	next := Tokens{make(map[string]*Token, len(t.byID)+len(tokens))}
 	maps.Copy(next.byID, t.byID)
@@ -74,17 +75,18 @@ func loadTokens(stored []*Token) (Tokens, error) {
 }
 
 // createToken succeeds again for the same token, so that a retry is safe.
-func (s *State) createToken(token Token, stamp Stamp) (err error) {
+func (s *State) createToken(token Token, stamp Stamp) error {
 	if err := token.Check(); err != nil {
 		return err
 	}
-	token.Created, token.Revoked = cmp.Or(token.Created, stamp.At), time.Time{}
+	token.Created = cmp.Or(token.Created, stamp.At)
+	token.Revoked = time.Time{}
 	if old := s.Tokens.Get(token.ID()); old != nil {
 		switch {
 		case !old.Live(stamp.At):
 			return refuse(registry.IDTaken, "this is %s, which is revoked or expired for good; make a new one", old)
 		case !old.sameAs(&token):
-			return refuse(registry.IDTaken, "this is already %s", old.grant())
+			return refuse(registry.IDTaken, "this is already %s", old.describe())
 		default:
 			return nil
 		}
@@ -94,13 +96,16 @@ func (s *State) createToken(token Token, stamp Stamp) (err error) {
 			return refuse(registry.NameTaken, "a token named %s exists; revoke it, or choose another name", token.Name)
 		}
 	}
-	if s.Tokens, err = s.Tokens.with(stamp.At, &token); err == nil {
-		s.record(stamp, "token.create", token.grant())
+	tokens, err := s.Tokens.with(stamp.At, &token)
+	if err != nil {
+		return err
 	}
-	return err
+	s.Tokens = tokens
+	s.record(stamp, "token.create", token.describe())
+	return nil
 }
 
-// seedToken counts once in a cluster's life, so that no restart of a node brings
+// seedToken works only once in a cluster's life, so that no restart of a node brings
 // the first token back.
 func (s *State) seedToken(token Token, stamp Stamp) error {
 	if s.Seeded {
@@ -111,29 +116,32 @@ func (s *State) seedToken(token Token, stamp Stamp) error {
 	return err
 }
 
-func (s *State) revokeToken(id string, stamp Stamp) (err error) {
+func (s *State) revokeToken(id string, stamp Stamp) error {
 	old := s.Tokens.Get(id)
 	if old == nil || !old.Revoked.IsZero() {
 		return nil
 	}
 	revoked := *old
 	revoked.Revoked = cmp.Or(stamp.At, time.Unix(0, 0).UTC())
-	s.Tokens, err = s.Tokens.with(stamp.At, &revoked)
+	tokens, err := s.Tokens.with(stamp.At, &revoked)
+	s.Tokens = tokens
 	s.record(stamp, "token.revoke", old.String())
 	return err
 }
 
-// Restorable says what a backup's tokens would change in t. A restore puts in the
-// missing and the revoked, and, only if told to, the revivable.
+// Restorable compares a backup's tokens with t. It returns those that t lacks, those that
+// only the backup has revoked, and those that only t has revoked. A restore takes over the
+// first two groups, and the third only with [Command.ReviveTokens].
 func (t Tokens) Restorable(backup Tokens, now time.Time) (missing, revoked, revivable []*Token) {
-	for _, then := range backup.All() {
-		switch current := t.Get(then.ID()); {
+	for _, saved := range backup.All() {
+		current := t.Get(saved.ID())
+		switch {
 		case current == nil:
-			missing = append(missing, then)
-		case current.Revoked.IsZero() && !then.Revoked.IsZero():
-			revoked = append(revoked, then)
-		case !current.Revoked.IsZero() && then.Live(now):
-			revivable = append(revivable, then)
+			missing = append(missing, saved)
+		case current.Revoked.IsZero() && !saved.Revoked.IsZero():
+			revoked = append(revoked, saved)
+		case !current.Revoked.IsZero() && saved.Live(now):
+			revivable = append(revivable, saved)
 		}
 	}
 	return missing, revoked, revivable

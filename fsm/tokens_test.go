@@ -30,10 +30,11 @@ func wantRefusal(t *testing.T, f *FSM, command Command, code registry.Code) {
 	}
 }
 
-func TestARepeatedCreateNeitherDoublesNorRevives(t *testing.T) {
+func TestARepeatedCreateNeitherDuplicatesNorRevivesAToken(t *testing.T) {
 	f, token := newFSM(t), tokenOf("a")
 	promoted, namesake := *token, *tokenOf("b")
-	promoted.Role, namesake.Name = RoleAdmin, "a"
+	promoted.Role = RoleAdmin
+	namesake.Name = "a"
 	wantRefusal(t, f, Command{CreateToken: token}, "")
 	wantRefusal(t, f, Command{CreateToken: token}, "")
 	wantRefusal(t, f, Command{CreateToken: &promoted}, registry.IDTaken)
@@ -48,11 +49,12 @@ func TestARepeatedCreateNeitherDoublesNorRevives(t *testing.T) {
 	wantSame(t, restored(t, snapshotOf(t, f)).State(), f.State())
 }
 
-func TestARepeatedCreateMustLastAsLong(t *testing.T) {
+func TestARepeatedCreateNeedsTheSameLifetime(t *testing.T) {
 	f := newFSM(t)
 	create := func(after, lifetime time.Duration) Command {
 		token := tokenOf("a")
-		if token.Created = takenAt.Add(after); lifetime > 0 {
+		token.Created = takenAt.Add(after)
+		if lifetime > 0 {
 			token.Expires = token.Created.Add(lifetime)
 		}
 		return Command{CreateToken: token}
@@ -105,7 +107,7 @@ func TestARestoreRevokesWhatItsBackupHadRevoked(t *testing.T) {
 	}
 }
 
-func TestAFloodOfRegistrationsPushesOutOnlyItsOwnKind(t *testing.T) {
+func TestAFloodOfRegistrationsKeepsOtherAuditEntries(t *testing.T) {
 	f := newFSM(t)
 	wantRefusal(t, f, Command{CreateToken: tokenOf("a")}, "")
 	early := f.State()
@@ -123,7 +125,7 @@ func TestAFloodOfRegistrationsPushesOutOnlyItsOwnKind(t *testing.T) {
 	}
 }
 
-func TestAnUpdateCannotHideBehindNewItems(t *testing.T) {
+func TestAuditNamesUpdatesBeforeNewItems(t *testing.T) {
 	f := newFSM(t)
 	rated := registry.Definition{Name: "R", ID: 1, Direction: registry.ClientToServer, MinIntervalMS: time.Second.Milliseconds()}
 	wantRefusal(t, f, declare(registry.Module{Name: "M", Range: &registry.Range{Min: 1, Max: 1}, RPCs: []registry.Definition{rated}}), "")
