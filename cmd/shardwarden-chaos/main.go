@@ -35,10 +35,10 @@ const (
 
 type options struct {
 	Seed   uint64        `help:"Decides the order, victims and lengths of the faults. Default: random." placeholder:"N"`
-	Faults int           `default:"${kindCount}" help:"How many to inject. Every kind comes once before any comes again."`
-	Limit  time.Duration `default:"30m" help:"Inject no more after this long."`
-	Only   []string      `enum:"${kinds}" help:"Use only these kinds: ${enum}." placeholder:"KIND"`
-	Report string        `default:"chaos.html" help:"Where to write the timeline."`
+	Faults int           `default:"${kindCount}" help:"How many faults to inject. Every kind is used once before any is repeated."`
+	Limit  time.Duration `default:"30m" help:"Stop injecting faults after this long."`
+	Only   []string      `enum:"${kinds}" help:"Inject only these kinds of fault: ${enum}." placeholder:"KIND"`
+	Report string        `default:"chaos.html" help:"Where to write the run's timeline, as an HTML page."`
 	Binary string        `help:"The shardwarden command. Default: the one beside this program, or on PATH." placeholder:"FILE"`
 }
 
@@ -56,20 +56,19 @@ func run() int {
 		parser.Errorf("%v", err)
 		return exitUsage
 	}
-	o.Seed = cmp.Or(o.Seed, 1+rand.Uint64N(1_000_000)) //nolint:gosec // any will do
+	o.Seed = cmp.Or(o.Seed, 1+rand.Uint64N(1_000_000)) //nolint:gosec // a seed need not be secret
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	err := o.run(ctx)
-	switch {
-	case ctx.Err() != nil:
+	if ctx.Err() != nil {
 		fmt.Println("Interrupted; everything was stopped and removed.")
 		return exitInterrupted
-	case err != nil:
+	}
+	if err != nil {
 		parser.Errorf("%v", err)
 		return exitFailed
-	default:
-		return 0
 	}
+	return 0
 }
 
 func (o *options) run(ctx context.Context) error {
@@ -90,7 +89,7 @@ func (o *options) run(ctx context.Context) error {
 	}
 	fmt.Printf("Seed %d, %d faults\n", o.Seed, o.Faults)
 	count := 0
-	h, problem := chaos.Run(ctx, chaos.Config{
+	h, runErr := chaos.Run(ctx, chaos.Config{
 		Binary: binary, Self: self, Dir: dir, Seed: o.Seed, Faults: o.Faults, Limit: o.Limit, Kinds: o.Only,
 		OnFault: func(fault history.Fault) {
 			count++
@@ -104,14 +103,14 @@ func (o *options) run(ctx context.Context) error {
 
 	findings := h.Judge()
 	violations := summarize(h, findings)
-	problem = errors.Join(problem, create(o.Report, func(file *os.File) error { return timeline.Write(file, o.Seed, h, findings, problem) }))
+	runErr = errors.Join(runErr, create(o.Report, func(file *os.File) error { return timeline.Write(file, o.Seed, h, findings, runErr) }))
 	fmt.Printf("Timeline: %s\n", o.Report)
-	if problem == nil && violations == 0 {
+	if runErr == nil && violations == 0 {
 		fmt.Println("Every guarantee held.")
 		return os.RemoveAll(dir)
 	}
 	return errors.Join(
-		fmt.Errorf("seed %d failed, with %d violations; the logs, data and history are in %s", o.Seed, violations, dir), problem,
+		fmt.Errorf("seed %d failed, with %d violations; the logs, data and history are in %s", o.Seed, violations, dir), runErr,
 		create(filepath.Join(dir, "history.json"), func(file *os.File) error { return json.NewEncoder(file).Encode(h) }))
 }
 
@@ -135,7 +134,7 @@ func summarize(h *history.History, findings []history.Finding) (violations int) 
 	const row = "%-44v %9v %10v %9v\n"
 	fmt.Printf("\n"+row, "GUARANTEE", "JUDGED", "VIOLATIONS", "EXPLAINED")
 	for _, finding := range findings {
-		fmt.Printf(row, finding.Guarantee, finding.Judged, finding.Violations, finding.Excused)
+		fmt.Printf(row, finding.Guarantee, finding.Judged, finding.Violations, finding.Explained)
 		for _, example := range finding.Examples {
 			fmt.Println("  " + example)
 		}
@@ -147,7 +146,7 @@ func summarize(h *history.History, findings []history.Finding) (violations int) 
 }
 
 func create(path string, write func(*os.File) error) error {
-	file, err := os.Create(path) //nolint:gosec // the user's own choice
+	file, err := os.Create(path) //nolint:gosec // the user chooses the path
 	if err != nil {
 		return err
 	}

@@ -29,7 +29,8 @@ func start(t *testing.T, args ...string) (tool *rig.Process, scratch, report str
 	testkit.NeedRedis(t)
 	self, err := os.Executable()
 	testkit.Must(t, err)
-	scratch, report = t.TempDir(), filepath.Join(t.TempDir(), "chaos.html")
+	scratch = t.TempDir()
+	report = filepath.Join(t.TempDir(), "chaos.html")
 	tool = &rig.Process{
 		Path: self, Args: append(args, "--report", report),
 		Env: []string{asTool + "=1", "TMPDIR=" + scratch}, LogPath: filepath.Join(t.TempDir(), "output"),
@@ -39,8 +40,8 @@ func start(t *testing.T, args ...string) (tool *rig.Process, scratch, report str
 	return tool, scratch, report
 }
 
-// patient allows for a dozen processes that all run with the race detector.
-func patient(t *testing.T) context.Context {
+// longContext has a timeout that allows for a dozen processes under the race detector.
+func longContext(t *testing.T) context.Context {
 	ctx, cancel := context.WithTimeout(t.Context(), 4*time.Minute)
 	t.Cleanup(cancel)
 	return ctx
@@ -48,7 +49,7 @@ func patient(t *testing.T) context.Context {
 
 func expectExit(t *testing.T, tool *rig.Process, wanted int, says string) {
 	t.Helper()
-	if code, err := tool.Wait(patient(t)); err != nil || code != wanted || !strings.Contains(tool.Log(), says) {
+	if code, err := tool.Wait(longContext(t)); err != nil || code != wanted || !strings.Contains(tool.Log(), says) {
 		t.Fatalf("exit %d (%v), want %d and %q in:\n%s", code, err, wanted, says, tool.Log())
 	}
 }
@@ -56,7 +57,7 @@ func expectExit(t *testing.T, tool *rig.Process, wanted int, says string) {
 func TestCtrlCLeavesNothingBehind(t *testing.T) {
 	t.Parallel()
 	tool, scratch, _ := start(t, "--binary", testkit.Binary(t), "--only", "freeze-follower", "--faults", "1000")
-	err := rig.Until(patient(t), func() error {
+	err := rig.Until(longContext(t), func() error {
 		if !strings.Contains(tool.Log(), " s  freeze-follower") {
 			return errors.New("no progress yet:\n" + tool.Log())
 		}

@@ -9,12 +9,13 @@ import (
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-// In each contest two modules want overlapping ranges, and the same id in them.
+// A contest is two rival modules that try to register overlapping ranges and the same
+// RPC id, while others read that id. The judge checks each contest for linearizability.
 const (
 	firstContestID = 100_000
 	idsPerContest  = 10
-	// turnsPerContest keeps the search for an order short.
-	turnsPerContest = 16
+	// operationsPerContest keeps the linearizability check quick.
+	operationsPerContest = 16
 )
 
 func contestID(contest int) int32 {
@@ -33,40 +34,44 @@ func contestsIn(dump *api.DumpResponse) map[int]history.Registered {
 	return contests
 }
 
-// contest takes one turn, a read or a registration, through one node.
-func (s *shards) contest(ctx context.Context, n *node) {
-	contest := int(s.turns.Add(1) / turnsPerContest)
-	if roll(2) == 0 {
-		s.register(ctx, n, contest)
+// contest sends one read or one registration of the current contest to a node.
+func (w *workload) contest(ctx context.Context, n *node) {
+	contest := int(w.contestOperations.Add(1) / operationsPerContest)
+	if randomInt(2) == 0 {
+		w.register(ctx, n, contest)
 	} else {
-		s.read(ctx, n, contest)
+		w.read(ctx, n, contest)
 	}
 }
 
-// readLatest never waits for a write, and so goes on asking a deposed leader for
-// what its successor has just acknowledged.
-func (s *shards) readLatest(ctx context.Context, n *node) {
-	s.read(ctx, n, int(s.lastAcknowledged.Load()))
+// readLatest reads the contest that was written last. Its loop never blocks in a write,
+// so it keeps asking a deposed leader for what the new leader has just acknowledged.
+func (w *workload) readLatest(ctx context.Context, n *node) {
+	w.read(ctx, n, int(w.lastAcknowledged.Load()))
 }
 
-func (s *shards) read(ctx context.Context, n *node, contest int) {
-	start, reply := s.now(), &api.GetRPCResponse{}
+func (w *workload) read(ctx context.Context, n *node, contest int) {
+	start := w.now()
+	reply := &api.GetRPCResponse{}
 	if err := n.post(ctx, "/v1/rpcs/get", &api.GetRPCRequest{Id: contestID(contest)}, reply); err == nil && !reply.GetStale() {
 		found := history.Registered{Module: reply.GetRpc().GetModule(), Value: reply.GetRpc().GetMinIntervalMs()}
-		record(s.recorder, &s.history.Reads, history.Read{Span: s.since(start), Contest: contest, Registered: found})
+		record(w.recorder, &w.history.Reads, history.Read{Span: w.since(start), Contest: contest, Registered: found})
 	}
 }
 
-func (s *shards) register(ctx context.Context, n *node, contest int) {
-	id, rival := contestID(contest), pick([]int32{0, 1})
-	attempt := history.Registration{Contest: contest, Replace: roll(2) == 0}
-	attempt.Module, attempt.Value = fmt.Sprintf("Rival%d-%d", rival, contest), int64(1+roll(1000))
+func (w *workload) register(ctx context.Context, n *node, contest int) {
+	id := contestID(contest)
+	rival := pick([]int32{0, 1})
+	attempt := history.Registration{Contest: contest, Replace: randomInt(2) == 0}
+	attempt.Module = fmt.Sprintf("Rival%d-%d", rival, contest)
+	attempt.Value = int64(1 + randomInt(1000))
 	request := &api.ApplyRequest{Replace: attempt.Replace, Modules: []*api.Module{{
 		Name: attempt.Module, Range: &api.Range{Min: id - rival, Max: id + 1 - rival},
 		Rpcs: []*api.Definition{{Name: "Prize", Id: id, Direction: string(registry.ClientToServer), MinIntervalMs: attempt.Value}},
 	}}}
 
-	start, reply := s.now(), &api.ApplyResponse{}
+	start := w.now()
+	reply := &api.ApplyResponse{}
 	switch err := n.post(ctx, "/v1/registry/apply", request, reply); {
 	case err == nil && len(reply.GetChanges()) == 0:
 		attempt.Outcome = string(registry.Unchanged)
@@ -75,8 +80,9 @@ func (s *shards) register(ctx context.Context, n *node, contest int) {
 	case api.AsError(err).GetCode() == string(registry.RangeOverlap):
 		attempt.Outcome = history.Refused
 	}
-	if attempt.Span = s.since(start); attempt.Outcome != history.Unknown {
-		s.lastAcknowledged.Store(int64(contest))
+	attempt.Span = w.since(start)
+	if attempt.Outcome != history.Unknown {
+		w.lastAcknowledged.Store(int64(contest))
 	}
-	record(s.recorder, &s.history.Registrations, attempt)
+	record(w.recorder, &w.history.Registrations, attempt)
 }

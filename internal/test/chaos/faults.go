@@ -13,22 +13,27 @@ import (
 	"github.com/shardwarden/shardwarden/internal/test/rig"
 )
 
-const shortestFault, longestFault = 200 * time.Millisecond, 2200 * time.Millisecond
+const (
+	shortestFault = 200 * time.Millisecond
+	longestFault  = 2200 * time.Millisecond
+)
 
-// A kind of fault does its damage, waits, and undoes it.
-type kind struct {
-	name      string
-	inject    func(context.Context, *scene) error
+// A faultKind is one entry of the table of faults.
+type faultKind struct {
+	name string
+	// inject causes the fault, waits, and undoes it.
+	inject    func(context.Context, *activeFault) error
 	needsDisk bool
 }
 
-var kinds = []kind{
-	{name: "kill-leader", inject: func(ctx context.Context, s *scene) error { return s.kill(ctx, s.leader) }},
-	{name: "kill-follower", inject: func(ctx context.Context, s *scene) error { return s.kill(ctx, s.follower) }},
+// The order of this table is part of what a seed means.
+var kinds = []faultKind{
+	{name: "kill-leader", inject: func(ctx context.Context, f *activeFault) error { return f.killAndRestart(ctx, f.leader) }},
+	{name: "kill-follower", inject: func(ctx context.Context, f *activeFault) error { return f.killAndRestart(ctx, f.follower) }},
 	{name: "sigterm", inject: terminate},
 	{name: "kill-all", inject: killAll},
-	{name: "freeze-leader", inject: func(ctx context.Context, s *scene) error { return s.freeze(ctx, s.leader) }},
-	{name: "freeze-follower", inject: func(ctx context.Context, s *scene) error { return s.freeze(ctx, s.follower) }},
+	{name: "freeze-leader", inject: func(ctx context.Context, f *activeFault) error { return f.freeze(ctx, f.leader) }},
+	{name: "freeze-follower", inject: func(ctx context.Context, f *activeFault) error { return f.freeze(ctx, f.follower) }},
 	{name: "join-in-election", inject: joinAndLeaveInElections},
 	{name: "kill-in-transfer", inject: killInTransfer},
 	{name: "kill-in-snapshot", inject: killInSnapshot, needsDisk: true},
@@ -61,15 +66,16 @@ func Kinds() (names []string) {
 	return names
 }
 
-func (w *world) usableKinds() (usable []kind, _ error) {
+func (e *environment) usableKinds() (usable []faultKind, _ error) {
 	for _, kind := range kinds {
-		switch {
-		case len(w.config.Kinds) > 0 && !slices.Contains(w.config.Kinds, kind.name):
-		case kind.needsDisk && w.diskErr != nil:
-			w.config.OnSkip(kind.name, w.diskErr)
-		default:
-			usable = append(usable, kind)
+		if len(e.config.Kinds) > 0 && !slices.Contains(e.config.Kinds, kind.name) {
+			continue
 		}
+		if kind.needsDisk && e.diskErr != nil {
+			e.config.OnSkip(kind.name, e.diskErr)
+			continue
+		}
+		usable = append(usable, kind)
 	}
 	if len(usable) == 0 {
 		return nil, errors.New("none of these kinds of fault can be injected here")
@@ -77,79 +83,81 @@ func (w *world) usableKinds() (usable []kind, _ error) {
 	return usable, nil
 }
 
-// A scene is one fault in progress, and the nodes as they stood when it began.
-type scene struct {
-	*world
+// An activeFault is one fault in progress, with the roles that the nodes had when it began.
+type activeFault struct {
+	*environment
 	history.Fault
 	leader, follower *node
-	// either is the leader two times in three.
-	either *node
-	// length is how long the damage lasts: from under an election timeout to many.
+	// target is the leader two times in three, and otherwise the follower.
+	target *node
+	// length is how long the fault lasts: from less than one election timeout to several.
 	length time.Duration
 }
 
-func (w *world) newScene(ctx context.Context, kind string) (*scene, error) {
-	leader, err := w.leader(ctx)
+func (e *environment) newFault(ctx context.Context, kind string) (*activeFault, error) {
+	leader, err := e.leader(ctx)
 	if err != nil {
 		return nil, err
 	}
-	followers := w.except(leader)
-	s := &scene{world: w, leader: leader, follower: followers[w.random.IntN(len(followers))]}
-	s.either = []*node{leader, leader, s.follower}[w.random.IntN(3)]
+	followers := e.except(leader)
+	f := &activeFault{environment: e, leader: leader, follower: followers[e.random.IntN(len(followers))]}
+	f.target = []*node{leader, leader, f.follower}[e.random.IntN(3)]
 	// The shorter of two draws keeps a run of many faults brief.
-	s.length = min(s.between(shortestFault, longestFault), s.between(shortestFault, longestFault))
-	s.Kind, s.Start = kind, w.now()
-	return s, nil
+	f.length = min(f.randomDuration(shortestFault, longestFault), f.randomDuration(shortestFault, longestFault))
+	f.Kind = kind
+	f.Start = e.now()
+	return f, nil
 }
 
-func (w *world) leader(ctx context.Context) (*node, error) {
-	process, err := rig.AwaitLeader(ctx, w.processes())
+func (e *environment) leader(ctx context.Context) (*node, error) {
+	process, err := rig.AwaitLeader(ctx, e.processes())
 	if err != nil {
 		return nil, err
 	}
-	return w.nodes[slices.Index(w.processes(), process)], nil
+	return e.nodes[slices.Index(e.processes(), process)], nil
 }
 
-func (w *world) except(one *node) []*node {
-	return slices.DeleteFunc(slices.Clone(w.nodes), func(n *node) bool { return n == one })
+func (e *environment) except(one *node) []*node {
+	return slices.DeleteFunc(slices.Clone(e.nodes), func(n *node) bool { return n == one })
 }
 
-func (s *scene) between(least, most time.Duration) time.Duration {
-	return (least + time.Duration(s.random.Int64N(int64(most-least)))).Round(time.Millisecond)
+func (f *activeFault) randomDuration(least, most time.Duration) time.Duration {
+	return (least + time.Duration(f.random.Int64N(int64(most-least)))).Round(time.Millisecond)
 }
 
-func (s *scene) heads() bool { return s.random.IntN(2) == 0 }
+func (f *activeFault) coinFlip() bool { return f.random.IntN(2) == 0 }
 
-func (s *scene) describe(format string, args ...any) {
-	s.Detail = strings.TrimPrefix(s.Detail+"; "+fmt.Sprintf(format, args...), "; ")
+// describe adds to the fault's line in the report.
+func (f *activeFault) describe(format string, args ...any) {
+	f.Detail = strings.TrimPrefix(f.Detail+"; "+fmt.Sprintf(format, args...), "; ")
 }
 
-func (s *scene) name(n *node) string {
-	if n == s.leader {
+func (f *activeFault) withRole(n *node) string {
+	if n == f.leader {
 		return "leader " + n.ID
 	}
 	return "follower " + n.ID
 }
 
-// last lets the damage last.
-func (s *scene) last(ctx context.Context) {
-	s.Detail = strings.TrimSpace(s.Detail + fmt.Sprintf(" for %v", s.length))
-	pause(ctx, s.length)
+// sustain waits for the fault's length, and adds that to its description.
+func (f *activeFault) sustain(ctx context.Context) {
+	f.Detail = strings.TrimSpace(f.Detail + fmt.Sprintf(" for %v", f.length))
+	sleep(ctx, f.length)
 }
 
-func silenceShard(ctx context.Context, s *scene) error {
-	shard, err := s.shards.dieSilently(ctx)
-	s.describe("%s", shard)
+func silenceShard(ctx context.Context, f *activeFault) error {
+	shard, err := f.workload.startSilentShard(ctx)
+	f.describe("%s", shard)
 	return err
 }
 
-// sendLate adds a burst to the late messages that flow all the time.
-func sendLate(ctx context.Context, s *scene) error {
+// sendLate adds a burst to the late messages that the workload sends all the time.
+func sendLate(ctx context.Context, f *activeFault) error {
 	const players = 8
-	s.describe("%d players", players)
+	f.describe("%d players", players)
 	var travelling sync.WaitGroup
 	for range players {
-		travelling.Go(func() { s.shards.stayWithLateMessages(ctx) })
+		travelling.Go(func() { f.workload.moveWithLateRequests(ctx) })
 	}
 	travelling.Wait()
 	return ctx.Err()

@@ -11,60 +11,61 @@ import (
 	"github.com/shardwarden/shardwarden/internal/test/rig"
 )
 
-func emptyRedis(ctx context.Context, s *scene) error {
-	return s.loseData(ctx, func(older string) error { return os.Mkdir(older, 0o700) })
+func emptyRedis(ctx context.Context, f *activeFault) error {
+	return f.loseData(ctx, func(older string) error { return os.Mkdir(older, 0o700) })
 }
 
-func rollRedisBack(ctx context.Context, s *scene) error {
-	return s.loseData(ctx, func(older string) error {
-		s.master.Signal(syscall.SIGSTOP)
-		defer s.master.Signal(syscall.SIGCONT)
+func rollRedisBack(ctx context.Context, f *activeFault) error {
+	return f.loseData(ctx, func(older string) error {
+		f.master.Signal(syscall.SIGSTOP)
+		defer f.master.Signal(syscall.SIGCONT)
 		// A child of Redis that rewrites the append-only file may rename it meanwhile.
 		return rig.Until(ctx, func() error {
-			return errors.Join(os.RemoveAll(older), os.CopyFS(older, os.DirFS(s.master.Dir)))
+			return errors.Join(os.RemoveAll(older), os.CopyFS(older, os.DirFS(f.master.Dir)))
 		})
 	})
 }
 
-// loseData restarts Redis from the folder that save makes, and then calls the roll.
-// Each shard of the arena has three players on it: one who was there at the save,
-// one who moved there afterwards, and one who logged in afterwards.
-func (s *scene) loseData(ctx context.Context, save func(older string) error) error {
-	s.StoreDown, s.LosesWrites = true, true
-	var stayers, movers []bystander
-	for _, shard := range s.arena {
-		stayers = append(stayers, s.shards.newBystander(s.shards.unique("stayer"), shard))
-		movers = append(movers, s.shards.newBystander(s.shards.unique("mover"), shard))
+// loseData restarts Redis from the folder that save makes, and then checks that the
+// shards connect their players again. Each game server has three idle players: one who
+// was there at the save, one who moved there afterwards, and one who logged in afterwards.
+func (f *activeFault) loseData(ctx context.Context, save func(older string) error) error {
+	f.StoreDown = true
+	f.LosesWrites = true
+	var stayers, movers []idlePlayer
+	for _, shard := range f.gameServers {
+		stayers = append(stayers, f.workload.newIdlePlayer(f.workload.unique("stayer"), shard))
+		movers = append(movers, f.workload.newIdlePlayer(f.workload.unique("mover"), shard))
 	}
 	if err := beginAll(ctx, append(stayers, movers...)); err != nil {
 		return err
 	}
-	older := filepath.Join(s.config.Dir, "redis-older")
+	older := filepath.Join(f.config.Dir, "redis-older")
 	if err := save(older); err != nil {
 		return fmt.Errorf("could not save Redis's data: %w", err)
 	}
 
-	var latecomers []bystander
+	var latecomers []idlePlayer
 	for i, mover := range movers {
-		next := s.arena[(i+1)%len(s.arena)]
+		next := f.gameServers[(i+1)%len(f.gameServers)]
 		mover.end(ctx, false)
-		latecomers = append(latecomers, s.shards.newBystander(mover.key.Identity, next))
-		latecomers = append(latecomers, s.shards.newBystander(s.shards.unique("latecomer"), next))
+		latecomers = append(latecomers, f.workload.newIdlePlayer(mover.key.Identity, next))
+		latecomers = append(latecomers, f.workload.newIdlePlayer(f.workload.unique("latecomer"), next))
 	}
 	if err := beginAll(ctx, latecomers); err != nil {
 		return err
 	}
-	s.length /= 2
-	s.describe("restarted after %v", s.length)
-	pause(ctx, s.length)
+	f.length /= 2
+	f.describe("restarted after %v", f.length)
+	sleep(ctx, f.length)
 
-	s.master.Kill()
-	if err := errors.Join(os.RemoveAll(s.master.Dir), os.Rename(older, s.master.Dir)); err != nil {
+	f.master.Kill()
+	if err := errors.Join(os.RemoveAll(f.master.Dir), os.Rename(older, f.master.Dir)); err != nil {
 		return err
 	}
-	if err := s.master.Up(ctx); err != nil {
+	if err := f.master.Up(ctx); err != nil {
 		return err
 	}
-	s.shards.callRoll(ctx, append(stayers, latecomers...))
-	return follow(ctx, s.replica, s.master)
+	f.workload.rollCall(ctx, append(stayers, latecomers...))
+	return replicate(ctx, f.replica, f.master)
 }

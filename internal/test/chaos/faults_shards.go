@@ -10,52 +10,53 @@ import (
 	"github.com/shardwarden/shardwarden/internal/test/rig"
 )
 
-// givesUpAfter is when a shard without an answer starts to give degraded verdicts.
-const givesUpAfter = 3 * time.Second
+// degradedAfter is how long a shard waits for the cluster before it gives degraded verdicts.
+const degradedAfter = 3 * time.Second
 
-func (s *scene) pickLocalShard() *arenaShard {
-	victim := s.arena[s.random.IntN(localShards)]
-	s.Shard = victim.name
-	s.describe("%s", victim.name)
+func (f *activeFault) pickLocalShard() *gameServer {
+	victim := f.gameServers[f.random.IntN(localShards)]
+	f.Shard = victim.name
+	f.describe("%s", victim.name)
 	return victim
 }
 
-// pickSilence makes the fault outlast the hand-over wait. One in three also outlasts
-// the shard's own wait for answers, and one in six the shard timeout.
-func (s *scene) pickSilence() {
+// pickSilenceLength makes the fault outlast the hand-over wait. One fault in three also outlasts
+// degradedAfter, and one in six the shard timeout.
+func (f *activeFault) pickSilenceLength() {
 	outlasted := handoverWait
-	switch s.random.IntN(6) {
+	switch f.random.IntN(6) {
 	case 0:
 		outlasted = shardTimeout
-		s.ClearsShard = true
+		f.ClearsShard = true
 	case 1, 2:
-		outlasted = givesUpAfter
+		outlasted = degradedAfter
 	}
-	s.length = outlasted + s.between(200*time.Millisecond, 700*time.Millisecond)
+	f.length = outlasted + f.randomDuration(200*time.Millisecond, 700*time.Millisecond)
 }
 
 // killShard starts the shard again under its name, as an orchestrator would.
-func killShard(ctx context.Context, s *scene) error {
-	victim := s.pickLocalShard()
-	s.Kills, s.ClearsShard = true, true
-	s.length += handoverWait / 2
+func killShard(ctx context.Context, f *activeFault) error {
+	victim := f.pickLocalShard()
+	f.Kills = true
+	f.ClearsShard = true
+	f.length += handoverWait / 2
 	victim.kill()
-	s.last(ctx)
+	f.sustain(ctx)
 	return victim.start(ctx)
 }
 
-func freezeShard(ctx context.Context, s *scene) error {
-	victim := s.pickLocalShard()
-	s.Freezes = true
-	s.pickSilence()
+func freezeShard(ctx context.Context, f *activeFault) error {
+	victim := f.pickLocalShard()
+	f.Freezes = true
+	f.pickSilenceLength()
 	victim.process.Signal(syscall.SIGSTOP)
-	s.last(ctx)
+	f.sustain(ctx)
 	victim.process.Signal(syscall.SIGCONT)
-	return awaitReach(ctx, victim)
+	return awaitReconnect(ctx, victim)
 }
 
 // cutOffShard leaves the shard running: players still join it, and call.
-func cutOffShard(ctx context.Context, s *scene) error {
+func cutOffShard(ctx context.Context, f *activeFault) error {
 	ways := []struct {
 		name  string
 		fault rig.Fault
@@ -65,19 +66,19 @@ func cutOffShard(ctx context.Context, s *scene) error {
 		{"hears nothing", rig.Fault{HoldReplies: true}},
 		{"is not heard", rig.Fault{HoldRequests: true}},
 	}
-	way := ways[s.random.IntN(len(ways))]
-	victim := s.pickLocalShard()
-	s.Detail += ", " + way.name + ","
-	s.pickSilence()
+	way := ways[f.random.IntN(len(ways))]
+	victim := f.pickLocalShard()
+	f.Detail += ", " + way.name + ","
+	f.pickSilenceLength()
 	victim.setLinks(way.fault)
-	s.last(ctx)
+	f.sustain(ctx)
 	victim.setLinks(rig.Fault{})
-	return awaitReach(ctx, victim)
+	return awaitReconnect(ctx, victim)
 }
 
-func awaitReach(ctx context.Context, shard *arenaShard) error {
+func awaitReconnect(ctx context.Context, shard *gameServer) error {
 	return rig.Until(ctx, func() error {
-		_, err := ask(ctx, shard.control.Load(), "Reach", gameserver.Request{Stay: client.Stay{Identity: "probe"}})
+		_, err := ask(ctx, shard.control.Load(), "Probe", gameserver.Request{Stay: client.Stay{Identity: "probe"}})
 		return err
 	})
 }

@@ -17,17 +17,17 @@ import (
 	"github.com/shardwarden/shardwarden/internal/transport/wirejson"
 )
 
-// Unlike the command line's, these connections stay open, as a shard's would.
-var web = &http.Client{Timeout: 3 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: 32, IdleConnTimeout: 10 * time.Second}}
+// httpClient keeps its connections open, as a shard would. Package httpclient does not.
+var httpClient = &http.Client{Timeout: 3 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: 32, IdleConnTimeout: 10 * time.Second}}
 
-// post makes one attempt.
+// post sends one request to the node, and does not retry.
 func (n *node) post(ctx context.Context, path string, request, reply proto.Message) error {
 	outgoing, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+n.Address()+path, bytes.NewReader(wirejson.Request(request)))
 	if err != nil {
 		return err
 	}
 	outgoing.Header.Set("Authorization", "Bearer "+n.Credentials.Token)
-	response, err := web.Do(outgoing)
+	response, err := httpClient.Do(outgoing)
 	if err != nil {
 		return err
 	}
@@ -46,17 +46,18 @@ func (n *node) post(ctx context.Context, path string, request, reply proto.Messa
 	return failure.Error
 }
 
-// insist tries node after node until one answers.
-func (w *world) insist(ctx context.Context, path string, request, reply proto.Message) error {
-	return rig.Until(ctx, func() error { return pick(w.nodes).post(ctx, path, request, reply) })
+// postUntilAnswered sends the request to random nodes until it succeeds, or ctx ends.
+func (e *environment) postUntilAnswered(ctx context.Context, path string, request, reply proto.Message) error {
+	return rig.Until(ctx, func() error { return pick(e.nodes).post(ctx, path, request, reply) })
 }
 
-// pick is for the shards. The seed decides only the faults, since timing differs
-// between runs anyway.
+// pick returns a random item, for the workload. The seed decides only the faults, since
+// timing differs between runs anyway.
 func pick[T any](items []T) T {
-	return items[roll(len(items))]
+	return items[randomInt(len(items))]
 }
 
-func roll(sides int) int {
-	return rand.IntN(sides) //nolint:gosec // see pick
+// randomInt returns a random number from 0 to n-1.
+func randomInt(n int) int {
+	return rand.IntN(n) //nolint:gosec // see pick
 }

@@ -15,84 +15,86 @@ import (
 )
 
 const (
-	letterID   = 1003
+	messageID  = 1003
 	travellers = 9
 	tick       = 5 * pace
-	// lastLetters is how long the end of a run waits for those still on their way.
-	lastLetters = 10 * time.Second
+	// deliveryWait is how long the end of a run waits for messages that are still on their way.
+	deliveryWait = 10 * time.Second
 )
 
-var letterRPC = client.RPC[int]{ID: letterID}
+var messageRPC = client.RPC[int]{ID: messageID}
 
-// A postShard writes to players on all shards, and has a game loop that drains.
-type postShard struct {
+// A messagingShard sends messages to players on all shards, and drains its own in a game loop.
+type messagingShard struct {
 	*goShard
 	messenger *client.Messenger
 	queue     *client.Queue[int]
 	requests  *client.Requests[int]
-	written   int
+	sentCount int
 }
 
-// post is the part of the game that sends messages.
-type post struct {
-	shards  []*postShard
-	readers []string
-	// homes has each traveller's latest stay. One goroutine moves each.
-	homes   [travellers]home
-	answers sync.WaitGroup
+// messaging is the part of the workload that sends messages. Its recipients are residents,
+// who never move, and travellers, who keep moving among the shards.
+type messaging struct {
+	shards     []*messagingShard
+	recipients []string
+	// locations has each traveller's latest stay. One goroutine moves each.
+	locations [travellers]location
+	answers   sync.WaitGroup
 }
 
-type home struct {
-	shard *postShard
+type location struct {
+	shard *messagingShard
 	stay  client.Stay
 }
 
 func residentOf(shard *goShard) string { return "resident-" + shard.name }
 
-// openPost gives each Go shard a resident, and places the travellers.
-func (s *shards) openPost(ctx context.Context) error {
-	for _, shard := range s.clients {
+// setUpMessaging gives each Go shard a resident, and places the travellers.
+func (w *workload) setUpMessaging(ctx context.Context) error {
+	for _, shard := range w.clients {
 		messenger, err := shard.NewMessenger(client.MessengerConfig{})
 		if err != nil {
 			return err
 		}
-		s.post.shards = append(s.post.shards, &postShard{shard, messenger, client.NewQueue(messenger, letterRPC), client.Collect(messenger, letterRPC), 0})
+		w.messaging.shards = append(w.messaging.shards, &messagingShard{shard, messenger, client.NewQueue(messenger, messageRPC), client.Collect(messenger, messageRPC), 0})
 		messenger.Start()
 		resident := residentOf(shard)
-		s.post.readers = append(s.post.readers, resident)
+		w.messaging.recipients = append(w.messaging.recipients, resident)
 		if _, err := shard.Connect(ctx, resident, client.ConnectOptions{}); err != nil {
 			return err
 		}
 	}
 	for i := range travellers {
-		s.post.homes[i].stay.Identity = fmt.Sprint("pen-pal-", i)
-		s.post.readers = append(s.post.readers, s.post.homes[i].stay.Identity)
-		s.travel(ctx, &s.post.homes[i])
+		w.messaging.locations[i].stay.Identity = fmt.Sprint("recipient-", i)
+		w.messaging.recipients = append(w.messaging.recipients, w.messaging.locations[i].stay.Identity)
+		w.travel(ctx, &w.messaging.locations[i])
 	}
 	return ctx.Err()
 }
 
-func (s *shards) runPost() {
-	for _, shard := range s.post.shards {
-		s.repeat(tick, func(ctx context.Context) { s.write(ctx, shard) })
-		s.watchers.Go(func() {
-			for pause(s.life, tick) {
-				s.drain(shard)
+func (w *workload) startMessaging() {
+	for _, shard := range w.messaging.shards {
+		w.repeat(tick, func(ctx context.Context) { w.sendMessage(ctx, shard) })
+		w.watchers.Go(func() {
+			for sleep(w.life, tick) {
+				w.drain(shard)
 			}
 		})
 	}
 	for i := range travellers {
-		s.repeat(5*tick, func(ctx context.Context) { s.travel(ctx, &s.post.homes[i]) })
+		w.repeat(5*tick, func(ctx context.Context) { w.travel(ctx, &w.messaging.locations[i]) })
 	}
 }
 
-// travel mostly says goodbye first, and otherwise leaves that to the cluster.
-func (s *shards) travel(ctx context.Context, at *home) {
-	if at.shard != nil && roll(4) > 0 {
+// travel moves a traveller to a random shard. Mostly the old shard sends a transfer first.
+// Otherwise the new shard's connect displaces the stay.
+func (w *workload) travel(ctx context.Context, at *location) {
+	if at.shard != nil && randomInt(4) > 0 {
 		_, _ = at.shard.Transfer(ctx, at.stay) // the connect moves the player either way
-		pause(ctx, time.Duration(roll(4))*pace)
+		sleep(ctx, time.Duration(randomInt(4))*pace)
 	}
-	at.shard = pick(s.post.shards)
+	at.shard = pick(w.messaging.shards)
 	_ = rig.Until(ctx, func() error { // fails only with ctx
 		arrival, err := at.shard.Connect(ctx, at.stay.Identity, client.ConnectOptions{})
 		at.stay.Connection = arrival.Stay.Connection
@@ -100,49 +102,52 @@ func (s *shards) travel(ctx context.Context, at *home) {
 	})
 }
 
-func (s *shards) write(ctx context.Context, shard *postShard) {
-	shard.written++
-	number, start, to := shard.written, s.now(), slices.Compact([]string{pick(s.post.readers), pick(s.post.readers)})
+func (w *workload) sendMessage(ctx context.Context, shard *messagingShard) {
+	shard.sentCount++
+	number := shard.sentCount
+	start := w.now()
+	to := slices.Compact([]string{pick(w.messaging.recipients), pick(w.messaging.recipients)})
 	receipt, err := shard.queue.Schedule(number, client.To(to...))
-	if shard.messenger.Flush(); err != nil {
+	shard.messenger.Flush()
+	if err != nil {
 		return
 	}
-	s.post.answers.Go(func() {
-		outcomes, _ := receipt.Wait(ctx) // those that are missing are unknown
+	w.messaging.answers.Go(func() {
+		outcomes, _ := receipt.Wait(ctx) // a target without an outcome is recorded as unknown
 		for _, identity := range to {
-			sent := history.Sent{Span: s.since(start), Letter: history.Letter{From: shard.name, To: identity, Number: number}}
+			sent := history.Sent{Span: w.since(start), MessageID: history.MessageID{From: shard.name, To: identity, Number: number}}
 			if i := slices.IndexFunc(outcomes, func(o client.TargetOutcome) bool { return o.Identity == identity }); i >= 0 {
 				sent.Outcome = string(outcomes[i].Outcome)
 			}
-			record(s.recorder, &s.history.Sent, sent)
+			record(w.recorder, &w.history.Sent, sent)
 		}
 	})
 }
 
-func (s *shards) drain(shard *postShard) {
+func (w *workload) drain(shard *messagingShard) {
 	for request := range shard.requests.Drain() {
 		for _, stay := range request.To {
-			record(s.recorder, &s.history.Handled, history.Handled{
-				Letter: history.Letter{From: request.From.Shard, To: stay.Identity, Number: request.Value},
-				At:     s.now(), Shard: shard.name, Resident: strings.HasPrefix(stay.Identity, "resident"), Hops: request.Hops,
+			record(w.recorder, &w.history.Handled, history.Handled{
+				MessageID: history.MessageID{From: request.From.Shard, To: stay.Identity, Number: request.Value},
+				At:        w.now(), Shard: shard.name, Resident: strings.HasPrefix(stay.Identity, "resident"), Hops: request.Hops,
 			})
 		}
 	}
 }
 
-// closePost waits until the letters that the judge will ask for have been handled.
-func (s *shards) closePost(ctx context.Context) {
-	s.post.answers.Wait()
+// finishMessaging waits until every message that the judge expects has been handled.
+func (w *workload) finishMessaging(ctx context.Context) {
+	w.messaging.answers.Wait()
 	for i := range travellers {
-		s.travel(ctx, &s.post.homes[i]) // Redis may have lost the latest connect
+		w.travel(ctx, &w.messaging.locations[i]) // Redis may have lost the latest connect
 	}
-	ctx, cancel := context.WithTimeout(ctx, lastLetters)
+	ctx, cancel := context.WithTimeout(ctx, deliveryWait)
 	defer cancel()
 	_ = rig.Until(ctx, func() error { // the judge reports what is still missing
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if !s.history.AllDelivered() {
-			return errors.New("letters are on their way")
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if !w.history.AllDelivered() {
+			return errors.New("messages are on their way")
 		}
 		return nil
 	})

@@ -12,7 +12,8 @@ import (
 	"github.com/shardwarden/shardwarden/internal/test/rig"
 )
 
-// A network is the links between nodes: a proxy for each sender and receiver.
+// A network carries the Raft traffic between nodes. It has a proxy for each ordered pair
+// of nodes, so that a fault can hit one link or one direction.
 type network struct {
 	keyring *secret.Keyring
 
@@ -23,12 +24,13 @@ type network struct {
 
 type link struct{ from, to string }
 
-// attach listens where a node says that its peers can find it. Each connection
-// opens with a kind, a length and its sender's id, and so finds its link. That is
-// inside TLS, so the network holds the secret too, and shakes hands with each end.
-func (n *network) attach(id, front, back string) (detach func(), err error) {
+// attach listens on the Raft address that a node advertises, and forwards to the one on
+// which it really listens. A connection starts with a kind byte, a length byte and the
+// sender's id, which tells the link that it belongs to. That header is inside TLS, so the
+// network has the cluster secret too, and makes a TLS handshake with each end.
+func (n *network) attach(id, advertised, actual string) (detach func(), err error) {
 	life, end := context.WithCancel(context.Background())
-	listener, err := new(net.ListenConfig).Listen(life, "tcp", front)
+	listener, err := new(net.ListenConfig).Listen(life, "tcp", advertised)
 	if err != nil {
 		end()
 		return nil, err
@@ -40,12 +42,12 @@ func (n *network) attach(id, front, back string) (detach func(), err error) {
 			if err != nil {
 				return
 			}
-			tasks.Go(func() { n.route(life, conn, id, back) })
+			tasks.Go(func() { n.route(life, conn, id, actual) })
 		}
 	})
 	return func() {
 		end()
-		_ = listener.Close() // only once
+		_ = listener.Close() // it is closed only here
 		tasks.Wait()
 		n.each(func(l link, proxy *rig.Proxy) {
 			if l.to == id {
@@ -56,24 +58,24 @@ func (n *network) attach(id, front, back string) (detach func(), err error) {
 	}, nil
 }
 
-func (n *network) route(ctx context.Context, raw net.Conn, to, back string) {
+func (n *network) route(ctx context.Context, raw net.Conn, to, actual string) {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
 	context.AfterFunc(ctx, func() { _ = raw.Close() })
-	near, err := n.keyring.Server(ctx, raw)
+	sender, err := n.keyring.Server(ctx, raw)
 	if err != nil {
 		return
 	}
-	defer near.Close()
+	defer sender.Close()
 	head := make([]byte, 2, 2+255)
-	if _, err := io.ReadFull(near, head); err != nil {
+	if _, err := io.ReadFull(sender, head); err != nil {
 		return
 	}
 	head = head[:2+int(head[1])]
-	if _, err := io.ReadFull(near, head[2:]); err != nil {
+	if _, err := io.ReadFull(sender, head[2:]); err != nil {
 		return
 	}
-	proxy, err := n.proxyFor(link{string(head[2:]), to}, back)
+	proxy, err := n.proxyFor(link{string(head[2:]), to}, actual)
 	if err != nil {
 		return
 	}
@@ -82,25 +84,25 @@ func (n *network) route(ctx context.Context, raw net.Conn, to, back string) {
 		return
 	}
 	context.AfterFunc(ctx, func() { _ = onward.Close() })
-	far, err := n.keyring.Client(ctx, onward)
+	receiver, err := n.keyring.Client(ctx, onward)
 	if err != nil {
 		return
 	}
-	defer far.Close()
+	defer receiver.Close()
 	go func() {
 		defer hangUp()
-		_, _ = io.Copy(far, io.MultiReader(bytes.NewReader(head), near)) // either end may hang up
+		_, _ = io.Copy(receiver, io.MultiReader(bytes.NewReader(head), sender)) // target end may hang up
 	}()
-	_, _ = io.Copy(near, far)
+	_, _ = io.Copy(sender, receiver)
 }
 
-func (n *network) proxyFor(l link, back string) (*rig.Proxy, error) {
+func (n *network) proxyFor(l link, actual string) (*rig.Proxy, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if proxy := n.links[l]; proxy != nil {
 		return proxy, nil
 	}
-	proxy, err := rig.NewProxy("127.0.0.1:0", back)
+	proxy, err := rig.NewProxy("127.0.0.1:0", actual)
 	if err != nil {
 		return nil, err
 	}
@@ -122,7 +124,7 @@ func (n *network) each(visit func(link, *rig.Proxy)) {
 	}
 }
 
-// set gives every link, now and later, the fault that rule returns for it.
+// set gives every link, including those that are made later, the fault that rule returns for it.
 func (n *network) set(rule func(from, to string) rig.Fault) {
 	n.mu.Lock()
 	n.rule = rule

@@ -16,36 +16,37 @@ import (
 const (
 	leaderPoll = 50 * time.Millisecond
 	// A sleep of stallPoll that takes longer than stallLimit is a stall.
-	stallPoll, stallLimit = 20 * time.Millisecond, 250 * time.Millisecond
+	stallPoll  = 20 * time.Millisecond
+	stallLimit = 250 * time.Millisecond
 )
 
-func (w *world) processes() (processes []*rig.Node) {
-	for _, n := range w.nodes {
+func (e *environment) processes() (processes []*rig.Node) {
+	for _, n := range e.nodes {
 		processes = append(processes, n.Node)
 	}
 	return processes
 }
 
-// settle waits until the three nodes are healthy voters, alone in their cluster,
+// awaitHealthy waits until the three nodes are healthy voters and the only members,
 // and reach Redis and NATS.
-func (w *world) settle(ctx context.Context) error {
+func (e *environment) awaitHealthy(ctx context.Context) error {
 	group, waiting := errgroup.WithContext(ctx)
-	for _, n := range w.nodes {
+	for _, n := range e.nodes {
 		group.Go(func() error {
 			if err := n.AwaitReady(waiting); err != nil {
 				return err
 			}
-			return rig.Until(waiting, func() error { return w.whole(waiting, n) })
+			return rig.Until(waiting, func() error { return e.checkHealthy(waiting, n) })
 		})
 	}
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	_, err := rig.AwaitLeader(ctx, w.processes())
+	_, err := rig.AwaitLeader(ctx, e.processes())
 	return err
 }
 
-func (w *world) whole(ctx context.Context, n *node) error {
+func (e *environment) checkHealthy(ctx context.Context, n *node) error {
 	status, err := n.Status(ctx, false)
 	if err != nil {
 		return err
@@ -62,7 +63,7 @@ func (w *world) whole(ctx context.Context, n *node) error {
 	}
 	replica, err := diagnose(ctx, n)
 	if err == nil {
-		record(w.recorder, &w.history.Replicas, replica)
+		record(e.recorder, &e.history.Replicas, replica)
 	}
 	return err
 }
@@ -76,12 +77,12 @@ func diagnose(ctx context.Context, n *node) (history.Replica, error) {
 	return history.Replica{Node: n.ID, Index: found.GetAppliedIndex(), Hash: found.GetStateHash()}, err
 }
 
-// recordEnd notes what each node holds once the log has come to rest.
-func (w *world) recordEnd(ctx context.Context) error {
+// recordEnd records each node's state, once all have applied the same log entries.
+func (e *environment) recordEnd(ctx context.Context) error {
 	var replicas []history.Replica
 	err := rig.Until(ctx, func() error {
 		replicas = nil
-		for _, n := range w.nodes {
+		for _, n := range e.nodes {
 			dump := &api.DumpResponse{}
 			err := n.post(ctx, "/v1/registry/dump", &api.DumpRequest{}, dump)
 			replica, diagnoseErr := diagnose(ctx, n)
@@ -89,44 +90,46 @@ func (w *world) recordEnd(ctx context.Context) error {
 				return err
 			}
 			replica.Contests = contestsIn(dump)
-			if replicas = append(replicas, replica); dump.GetStale() || replica.Index != replicas[0].Index {
+			replicas = append(replicas, replica)
+			if dump.GetStale() || replica.Index != replicas[0].Index {
 				return fmt.Errorf("%s has not caught up", n.ID)
 			}
 		}
 		return nil
 	})
-	w.history.Replicas = append(w.history.Replicas, replicas...)
+	e.history.Replicas = append(e.history.Replicas, replicas...)
 	return err
 }
 
-// watchLead notes when a node says that it leads.
-func (w *world) watchLead(ctx context.Context, n *node) {
-	for spell := -1; pause(ctx, leaderPoll); {
+// watchLeadership records the periods in which a node says that it is the leader.
+func (e *environment) watchLeadership(ctx context.Context, n *node) {
+	period := -1 // the index in Leaders of the period in progress
+	for sleep(ctx, leaderPoll) {
 		asking, cancel := context.WithTimeout(ctx, 4*leaderPoll)
 		status := &api.ClusterStatusResponse{}
 		err := n.post(asking, "/v1/cluster/status", &api.ClusterStatusRequest{Quick: true}, status)
 		cancel()
 		if err != nil || status.GetLeader() != n.ID {
-			spell = -1
+			period = -1
 			continue
 		}
-		w.mu.Lock()
-		if spell < 0 {
-			spell = len(w.history.Leaders)
-			w.history.Leaders = append(w.history.Leaders, history.Leader{Span: w.since(w.now()), Node: n.ID})
+		e.mu.Lock()
+		if period < 0 {
+			period = len(e.history.Leaders)
+			e.history.Leaders = append(e.history.Leaders, history.Leader{Span: e.since(e.now()), Node: n.ID})
 		}
-		w.history.Leaders[spell].End = w.now()
-		w.mu.Unlock()
+		e.history.Leaders[period].End = e.now()
+		e.mu.Unlock()
 	}
 }
 
-// watchStalls notes when the machine does not let the tool run. All links pass
+// watchStalls records when the machine does not let the tool run. All links pass
 // through the tool, so a stall holds up every shard as a fault would.
-func (w *world) watchStalls(ctx context.Context) {
-	for start := w.now(); pause(ctx, stallPoll); start = w.now() {
-		slept := w.since(start)
+func (e *environment) watchStalls(ctx context.Context) {
+	for start := e.now(); sleep(ctx, stallPoll); start = e.now() {
+		slept := e.since(start)
 		if slept.End-slept.Start > stallLimit {
-			record(w.recorder, &w.history.Stalls, slept)
+			record(e.recorder, &e.history.Stalls, slept)
 		}
 	}
 }

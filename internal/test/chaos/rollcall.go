@@ -20,76 +20,78 @@ const (
 	rollCallLimit = 10 * time.Second
 )
 
-// A bystander is a player who neither moves nor calls, so that only their shard can
+// An idlePlayer neither moves nor calls, so that only their shard can
 // bring them back after Redis has lost them.
-type bystander struct {
-	shard *arenaShard
+type idlePlayer struct {
+	shard *gameServer
 	key   client.Stay
 }
 
-func (s *shards) newBystander(identity string, shard *arenaShard) bystander {
-	return bystander{shard, client.Stay{Identity: identity, Connection: s.unique("stay")}}
+func (w *workload) newIdlePlayer(identity string, shard *gameServer) idlePlayer {
+	return idlePlayer{shard, client.Stay{Identity: identity, Connection: w.unique("stay")}}
 }
 
-func (b bystander) ask(ctx context.Context, method string) (gameserver.Reply, error) {
-	return ask(ctx, b.shard.control.Load(), method, gameserver.Request{Stay: b.key})
+func (p idlePlayer) ask(ctx context.Context, method string) (gameserver.Reply, error) {
+	return ask(ctx, p.shard.control.Load(), method, gameserver.Request{Stay: p.key})
 }
 
-func (b bystander) end(ctx context.Context, logout bool) {
-	_, _ = ask(ctx, b.shard.control.Load(), "End", gameserver.Request{Stay: b.key, Logout: logout}) // a dead shard fails the next step
+func (p idlePlayer) end(ctx context.Context, logout bool) {
+	_, _ = ask(ctx, p.shard.control.Load(), "End", gameserver.Request{Stay: p.key, Logout: logout}) // a dead shard fails the next step
 }
 
 // beginAll returns when every connect has been answered.
-func beginAll(ctx context.Context, all []bystander) error {
-	for _, b := range all {
-		if _, err := b.ask(ctx, "Begin"); err != nil {
+func beginAll(ctx context.Context, all []idlePlayer) error {
+	for _, p := range all {
+		if _, err := p.ask(ctx, "Begin"); err != nil {
 			return err
 		}
 	}
 	return rig.Until(ctx, func() error {
-		for _, b := range all {
-			reply, err := b.ask(ctx, "Check")
+		for _, p := range all {
+			reply, err := p.ask(ctx, "Check")
 			if !reply.Answered {
-				return errors.Join(fmt.Errorf("%s has not arrived on %s", b.key.Identity, b.shard.name), err)
+				return errors.Join(fmt.Errorf("%s has not arrived on %s", p.key.Identity, p.shard.name), err)
 			}
 		}
 		return nil
 	})
 }
 
-// callRoll waits until the bystanders are connected and get a message, and until the
-// residents are connected. The judge of messages follows up on theirs.
-func (s *shards) callRoll(ctx context.Context, bystanders []bystander) {
+// rollCall runs after Redis has lost data. It waits until the idle players are connected
+// and get a message, and until the residents are connected. The residents' messages are
+// judged with all the others.
+func (w *workload) rollCall(ctx context.Context, idlePlayers []idlePlayer) {
 	var calling sync.WaitGroup
-	for _, b := range bystanders {
+	for _, p := range idlePlayers {
 		calling.Go(func() {
-			s.callOne(ctx, b.key.Identity, func() error { return s.ping(ctx, b) })
-			b.end(ctx, true)
+			w.awaitPlayer(ctx, p.key.Identity, func() error { return w.ping(ctx, p) })
+			p.end(ctx, true)
 		})
 	}
-	for _, shard := range s.clients {
+	for _, shard := range w.clients {
 		calling.Go(func() {
-			s.callOne(ctx, residentOf(shard), func() error { return s.expectOn(ctx, shard.name, residentOf(shard)) })
+			w.awaitPlayer(ctx, residentOf(shard), func() error { return w.expectOn(ctx, shard.name, residentOf(shard)) })
 		})
 	}
 	calling.Wait()
 }
 
-func (s *shards) callOne(ctx context.Context, identity string, check func() error) {
-	start := s.now()
+// awaitPlayer repeats check until it passes or rollCallLimit is over, and records the result.
+func (w *workload) awaitPlayer(ctx context.Context, identity string, check func() error) {
+	start := w.now()
 	err := check()
-	for err != nil && s.now()-start < rollCallLimit && pause(ctx, leaderPoll) {
+	for err != nil && w.now()-start < rollCallLimit && sleep(ctx, leaderPoll) {
 		err = check()
 	}
-	call := history.RollCall{Span: s.since(start), Identity: identity}
+	call := history.RollCall{Span: w.since(start), Identity: identity}
 	if err != nil {
 		call.Problem = err.Error()
 	}
-	record(s.recorder, &s.history.RollCalls, call)
+	record(w.recorder, &w.history.RollCalls, call)
 }
 
-func (s *shards) expectOn(ctx context.Context, shard, identity string) error {
-	player, err := s.findPlayer(ctx, identity)
+func (w *workload) expectOn(ctx context.Context, shard, identity string) error {
+	player, err := w.findPlayer(ctx, identity)
 	if err == nil && (player.GetState() != "connected" || player.GetHolder() != shard) {
 		return fmt.Errorf("it is on %s, but the cluster has it %s, with holder %q", shard, player.GetState(), player.GetHolder())
 	}
@@ -97,16 +99,16 @@ func (s *shards) expectOn(ctx context.Context, shard, identity string) error {
 }
 
 // ping sends one more message, unless an earlier one has arrived.
-func (s *shards) ping(ctx context.Context, b bystander) error {
-	if err := s.expectOn(ctx, b.shard.name, b.key.Identity); err != nil {
+func (w *workload) ping(ctx context.Context, p idlePlayer) error {
+	if err := w.expectOn(ctx, p.shard.name, p.key.Identity); err != nil {
 		return err
 	}
-	reply, err := b.ask(ctx, "Check")
+	reply, err := p.ask(ctx, "Check")
 	if err != nil || reply.Pings > 0 {
 		return err
 	}
-	message := &api.Message{RpcId: pingID, Type: "int", Json: "1", Identities: []string{b.key.Identity}}
+	message := &api.Message{RpcId: pingID, Type: "int", Json: "1", Identities: []string{p.key.Identity}}
 	sent := &api.SendResponse{}
-	err = pick(s.nodes).post(ctx, "/v1/messages/send", &api.SendRequest{Shard: "http-caller", Messages: []*api.Message{message}}, sent)
-	return errors.Join(fmt.Errorf("it is connected on %s, but no message has reached it; the last had %v", b.shard.name, sent), err)
+	err = pick(w.nodes).post(ctx, "/v1/messages/send", &api.SendRequest{Shard: "http-caller", Messages: []*api.Message{message}}, sent)
+	return errors.Join(fmt.Errorf("it is connected on %s, but no message has reached it; the last had %v", p.shard.name, sent), err)
 }

@@ -1,6 +1,15 @@
-// Package chaos starts real nodes and a real Redis on loopback, keeps simulated
-// shards busy against them, and injects faults one at a time, in an order that a
-// seed decides. Package history judges what it records.
+// Package chaos starts real nodes, Redis and NATS on loopback, keeps simulated shards
+// busy against them, and injects faults one at a time, in an order that a seed decides.
+// Package history judges what it records.
+//
+// A run has three parts:
+//
+//   - The environment is the processes, and the proxies on every link between them.
+//   - The workload is many goroutines that play shards and players. They record each
+//     operation in the history, under one mutex. Their random choices are not seeded.
+//   - The goroutine that calls [Run] injects each fault, undoes it, and waits until the
+//     cluster is healthy. Only this goroutine uses the seeded generators, so adding or
+//     reordering a draw changes the faults of every seed.
 package chaos
 
 import (
@@ -16,17 +25,17 @@ import (
 )
 
 const (
-	// faultLimit bounds one fault, with the cluster's recovery from it.
-	faultLimit = 45 * time.Second
-	// calmTime lets the shards work undisturbed between faults.
-	calmTime = 300 * time.Millisecond
+	// faultTimeout bounds one fault, including the cluster's recovery from it.
+	faultTimeout = 45 * time.Second
+	// timeBetweenFaults lets the shards work undisturbed between faults.
+	timeBetweenFaults = 300 * time.Millisecond
 )
 
 // Config describes a run.
 type Config struct {
-	// Binary is the shardwarden command. Dir takes the data folders and logs.
+	// Binary is the shardwarden command. Dir receives the data folders and logs.
 	Binary, Dir string
-	// Self is a program that calls [gameserver.RunIfAsked] first.
+	// Self is the program to run as a game server. It must call gameserver.RunIfAsked first.
 	Self string
 	Seed uint64
 	// The run ends after Faults faults or after Limit, whichever comes first.
@@ -34,13 +43,13 @@ type Config struct {
 	Limit  time.Duration
 	// Kinds, if set, are the only kinds of fault to use.
 	Kinds []string
-	// OnFault hears of each fault once the cluster has recovered from it.
+	// OnFault is called for each fault once the cluster has recovered from it.
 	OnFault func(history.Fault)
-	// OnSkip hears of each kind that this system cannot inject.
+	// OnSkip is called for each kind that this system cannot inject.
 	OnSkip func(kind string, why error)
 }
 
-// A recorder is the history of a run in progress.
+// A recorder collects the history of a run in progress, and is its clock.
 type recorder struct {
 	started time.Time
 	mu      sync.Mutex
@@ -59,79 +68,87 @@ func record[T any](r *recorder, list *[]T, item T) {
 	*list = append(*list, item)
 }
 
-// Run returns the history, also beside an error, such as a cluster that did not
-// recover. It leaves no process running.
+// Run carries out a run. It returns the history even with an error, such as a cluster
+// that did not recover. It leaves no process running.
 func Run(ctx context.Context, config Config) (*history.History, error) {
 	r := &recorder{history: history.History{
 		Interval: interval, RetryAfter: min(storeTimeout, nodeTimeout), ClientTimeout: clientTimeout,
-		ShardTimeout: shardTimeout, HandoverWait: handoverWait, Rules: combatRules(),
+		ShardTimeout: shardTimeout, HandoverWait: handoverWait, Rules: stayRules(),
 	}}
-	w := &world{config: config, recorder: r, random: rand.New(rand.NewPCG(config.Seed, 1))} //nolint:gosec // seeded on purpose
-	defer w.close()
-	setUp, cancel := context.WithTimeout(ctx, faultLimit)
+	e := &environment{config: config, recorder: r, random: rand.New(rand.NewPCG(config.Seed, 1))} //nolint:gosec // seeded on purpose
+	defer e.close()
+	setUp, cancel := context.WithTimeout(ctx, faultTimeout)
 	defer cancel()
-	if err := w.build(setUp); err != nil {
+	if err := e.start(setUp); err != nil {
 		return &r.history, fmt.Errorf("could not start the cluster: %w", err)
 	}
-	kinds, err := w.usableKinds()
+	kinds, err := e.usableKinds()
 	if err != nil {
 		return &r.history, err
 	}
 	r.started = time.Now()
-	if w.shards, err = startShards(setUp, w); err != nil {
+	e.workload, err = startWorkload(setUp, e)
+	if err != nil {
 		return &r.history, fmt.Errorf("could not start the shards: %w", err)
 	}
-	if err = w.injectAll(ctx, kinds); err != nil {
-		w.shards.abandon()
-		return &r.history, errors.Join(err, w.crashes())
+	if err := e.injectAll(ctx, kinds); err != nil {
+		e.workload.abort()
+		return &r.history, errors.Join(err, e.crashes())
 	}
-	windDown, cancel := context.WithTimeout(ctx, faultLimit)
+	windDown, cancel := context.WithTimeout(ctx, faultTimeout)
 	defer cancel()
-	w.shards.finish(windDown)
-	return &r.history, errors.Join(w.recordEnd(windDown), w.crashes())
+	e.workload.finish(windDown)
+	return &r.history, errors.Join(e.recordEnd(windDown), e.crashes())
 }
 
-// injectAll deals the kinds like cards, so that each comes up equally often.
-func (w *world) injectAll(ctx context.Context, kinds []kind) error {
-	dealer := rand.New(rand.NewPCG(w.config.Seed, 0)) //nolint:gosec // as above
-	var deck []kind
-	for count := 0; count < w.config.Faults && w.now() < w.config.Limit; count++ {
-		if len(deck) == 0 {
-			deck = slices.Clone(kinds)
-			dealer.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
+// injectAll goes through the kinds in shuffled rounds, so that each comes up equally often.
+func (e *environment) injectAll(ctx context.Context, kinds []faultKind) error {
+	shuffler := rand.New(rand.NewPCG(e.config.Seed, 0)) //nolint:gosec // seeded on purpose
+	var round []faultKind
+	for count := 0; count < e.config.Faults && e.now() < e.config.Limit; count++ {
+		if len(round) == 0 {
+			round = slices.Clone(kinds)
+			shuffler.Shuffle(len(round), func(i, j int) { round[i], round[j] = round[j], round[i] })
 		}
-		if !pause(ctx, calmTime) {
+		if !sleep(ctx, timeBetweenFaults) {
 			return ctx.Err()
 		}
-		if err := w.inject(ctx, deck[0]); err != nil {
-			return fmt.Errorf("fault %d, %s: %w", count+1, deck[0].name, err)
+		if err := e.inject(ctx, round[0]); err != nil {
+			return fmt.Errorf("fault %d, %s: %w", count+1, round[0].name, err)
 		}
-		deck = deck[1:]
+		round = round[1:]
 	}
 	return nil
 }
 
-func (w *world) inject(ctx context.Context, kind kind) error {
-	ctx, cancel := context.WithTimeout(ctx, faultLimit)
+func (e *environment) inject(ctx context.Context, kind faultKind) error {
+	ctx, cancel := context.WithTimeout(ctx, faultTimeout)
 	defer cancel()
-	scene, err := w.newScene(ctx, kind.name)
+	fault, err := e.newFault(ctx, kind.name)
 	if err != nil {
 		return err
 	}
-	if err = kind.inject(ctx, scene); err == nil {
-		if err = w.settle(ctx); err != nil {
-			err = fmt.Errorf("the cluster did not recover: %w", err)
-		}
-	}
-	scene.End = w.now()
-	record(w.recorder, &w.history.Faults, scene.Fault)
+	err = kind.inject(ctx, fault)
 	if err == nil {
-		w.config.OnFault(scene.Fault)
+		err = e.awaitRecovery(ctx)
+	}
+	fault.End = e.now()
+	record(e.recorder, &e.history.Faults, fault.Fault)
+	if err == nil {
+		e.config.OnFault(fault.Fault)
 	}
 	return err
 }
 
-func pause(ctx context.Context, d time.Duration) bool {
+func (e *environment) awaitRecovery(ctx context.Context) error {
+	if err := e.awaitHealthy(ctx); err != nil {
+		return fmt.Errorf("the cluster did not recover: %w", err)
+	}
+	return nil
+}
+
+// sleep waits for d. It returns false if ctx has ended.
+func sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-time.After(d):
 		return ctx.Err() == nil

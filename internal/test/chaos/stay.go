@@ -16,22 +16,23 @@ import (
 const (
 	// A stay calls once a frame, and more often while it arrives, when a fault in the
 	// hand-over would show.
-	frame, arrivingFrame = 33 * time.Millisecond, 5 * time.Millisecond
+	frame         = 33 * time.Millisecond
+	arrivingFrame = 5 * time.Millisecond
 	// logoutWatch is how long to look for a logout to be carried out. The judge gives it a second.
 	logoutWatch = 1200 * time.Millisecond
 )
 
-// A stay plays one stay of a fighter, in a goroutine of its own, since its shard may freeze.
+// A stay plays one stay of a moving player, in a goroutine of its own, since its shard may freeze.
 type stay struct {
-	*shards
-	shard   *arenaShard
+	*workload
+	shard   *gameServer
 	control *rpc.Client
 	key     client.Stay
 	// rpcIDs leaves out some rules, so that intervals also close and bursts refill.
 	rpcIDs []int32
 	log    history.Stay
 
-	// ending takes one value: whether to log out.
+	// ending receives one value when the stay is to end: whether to log out.
 	ending chan bool
 	// arrived closes once the stay is ready, recalled at its first refusal as not_holder,
 	// and ended once log is complete.
@@ -39,17 +40,17 @@ type stay struct {
 	noteArrival, noteRecall  func()
 }
 
-func (s *shards) newStay(identity string, shard *arenaShard) *stay {
+func (w *workload) newStay(identity string, shard *gameServer) *stay {
 	st := &stay{
-		shards: s, shard: shard, control: shard.control.Load(),
-		key:    client.Stay{Identity: identity, Connection: s.unique("stay")},
-		log:    history.Stay{Span: s.since(s.now()), Shard: shard.name, Local: shard.local},
+		workload: w, shard: shard, control: shard.control.Load(),
+		key:    client.Stay{Identity: identity, Connection: w.unique("stay")},
+		log:    history.Stay{Span: w.since(w.now()), Shard: shard.name, Local: shard.local},
 		ending: make(chan bool, 1), arrived: make(chan struct{}), recalled: make(chan struct{}), ended: make(chan struct{}),
 	}
 	st.noteArrival = sync.OnceFunc(func() { close(st.arrived) })
 	st.noteRecall = sync.OnceFunc(func() { close(st.recalled) })
-	for _, rule := range combat {
-		if roll(4) > 0 {
+	for _, rule := range stayRPCs {
+		if randomInt(4) > 0 {
 			st.rpcIDs = append(st.rpcIDs, rule.ID)
 		}
 	}
@@ -79,7 +80,7 @@ func (st *stay) play(ctx context.Context) {
 	}
 }
 
-// request notes what the reply says about the stay's connect.
+// request asks the game server, and records what the reply says about the stay's connect.
 func (st *stay) request(ctx context.Context, method string, request gameserver.Request) (gameserver.Reply, error) {
 	request.Stay = st.key
 	reply, err := ask(ctx, st.control, method, request)
@@ -126,7 +127,7 @@ func (st *stay) leave(ctx context.Context, logout bool) {
 
 // awaitOffline returns when a node said that the player was offline, or zero if none did in time.
 func (st *stay) awaitOffline(ctx context.Context) time.Duration {
-	for deadline := st.now() + logoutWatch; st.now() < deadline && pause(ctx, frame); {
+	for deadline := st.now() + logoutWatch; st.now() < deadline && sleep(ctx, frame); {
 		player, err := st.findPlayer(ctx, st.key.Identity)
 		if err == nil && player.GetState() == "offline" {
 			return st.now()
@@ -136,9 +137,9 @@ func (st *stay) awaitOffline(ctx context.Context) time.Duration {
 }
 
 // findPlayer asks any node where a player is.
-func (w *world) findPlayer(ctx context.Context, identity string) (*api.PlayerInfo, error) {
+func (e *environment) findPlayer(ctx context.Context, identity string) (*api.PlayerInfo, error) {
 	reply := &api.GetPlayerResponse{}
-	err := pick(w.nodes).post(ctx, "/v1/players/get", &api.GetPlayerRequest{Player: identity}, reply)
+	err := pick(e.nodes).post(ctx, "/v1/players/get", &api.GetPlayerRequest{Player: identity}, reply)
 	if len(reply.GetPlayers()) == 0 {
 		return &api.PlayerInfo{State: "offline"}, err
 	}

@@ -26,22 +26,24 @@ type Request struct {
 
 // Reply is what the shard knows of a stay after a request.
 type Reply struct {
-	// Ready says that the stay had announced its arrival before the verdicts.
+	// Ready says that the stay was ready before its calls were checked.
 	Ready bool
-	// Answered and Missed are about its connect.
+	// Answered says that its connect has been answered, and Missed that the answer
+	// reported a missed hand-over.
 	Answered, Missed bool
 	Verdicts         []Verdict
-	// Pings counts the messages that the stay has been handed.
+	// Pings counts the messages that the stay has received.
 	Pings int
 }
 
-// Verdict is the part of a [client.Verdict] that is judged.
+// Verdict is the part of a [client.Verdict] that package history looks at.
 type Verdict struct {
 	Accepted, Degraded bool
 	Reason             registry.Reason
 }
 
-// Game has the methods that a run calls. Those for one stay come one at a time.
+// Game has the methods that a run calls over net/rpc. Calls for different stays run
+// concurrently, and those for one stay come one at a time.
 type Game struct {
 	config Config
 	shard  *client.Client
@@ -168,13 +170,13 @@ func (g *Game) End(request Request, reply *Reply) error {
 	return nil
 }
 
-// Reach fails unless the cluster answers this shard.
-func (g *Game) Reach(request Request, _ *Reply) error {
+// Probe fails unless the cluster answers this shard.
+func (g *Game) Probe(request Request, _ *Reply) error {
 	_, err := g.shard.ShouldSend(context.Background(), request.Stay, "Probe")
 	return err
 }
 
-// find also starts the reply with what is known.
+// find returns a stay, and fills reply with what is known of it.
 func (g *Game) find(key client.Stay, reply *Reply) (*stay, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -1,5 +1,5 @@
 // Package gameserver is a shard in a process of its own, so that a chaos run can
-// kill or freeze it. It links the real Go client, and has no plan of its own: the
+// kill or freeze it. It uses the real Go client, and does nothing by itself: the
 // run tells it over net/rpc who joins, calls and leaves.
 package gameserver
 
@@ -21,21 +21,21 @@ type Config struct {
 	Listen       string
 	Nodes        []string
 	Shard, Token string
-	// Local makes it join its players. Otherwise it connects them, and the store decides.
+	// Local makes it use local stays. Otherwise the store decides its calls.
 	Local bool
 	// PingID is the RPC of the messages that it counts.
 	PingID                                  int32
 	Timeout, NodeTimeout, HeartbeatInterval time.Duration
 }
 
-// Environment returns the entry that makes [RunIfAsked] run this game server.
+// Environment returns the environment variable that makes [RunIfAsked] run this game server.
 func (c *Config) Environment() (string, error) {
 	text, err := json.Marshal(c)
 	return configVariable + "=" + string(text), err
 }
 
-// RunIfAsked returns at once, unless the environment asks for a game server. That
-// serves one run, and then ends the process.
+// RunIfAsked returns at once, unless the environment asks for a game server. Then it
+// serves one connection from the run, and exits the process.
 func RunIfAsked() {
 	text := os.Getenv(configVariable)
 	if text == "" {

@@ -5,50 +5,51 @@ import (
 	"time"
 )
 
-// debtWaits is the least number of hand-over waits for which the cluster keeps a debt.
-const debtWaits = 10
+// pendingHandoverWaits is the least number of hand-over waits for which the cluster remembers
+// that a stay has not handed over.
+const pendingHandoverWaits = 10
 
-// judgeHandovers wants a fault for every missed hand-over.
-func (t *trial) judgeHandovers(f *Finding) {
-	for _, stay := range t.Stays {
+// judgeHandovers requires a fault for every missed hand-over.
+func (j *playerJudge) judgeHandovers(f *Finding) {
+	for _, stay := range j.Stays {
 		if stay.Answered == 0 {
 			continue
 		}
 		f.Judged++
 		if stay.Missed {
-			f.violateUnless(t.mayHaveWaitedInVain(stay), "%s missed a hand-over to %v, answered at %.4f s", t.Identity, stay, stay.Answered.Seconds())
+			f.violateUnless(j.mayHaveDelayedHandover(stay), "%s missed a hand-over to %v, answered at %.4f s", j.Identity, stay, stay.Answered.Seconds())
 		}
 	}
 }
 
-// mayHaveWaitedInVain reports whether a fault may have kept an earlier local stay
-// from paying during this stay's connect.
-func (t *trial) mayHaveWaitedInVain(stay *Stay) bool {
+// mayHaveDelayedHandover reports whether a fault may have kept an earlier local stay
+// from handing over during this stay's connect.
+func (j *playerJudge) mayHaveDelayedHandover(stay *Stay) bool {
 	wait := Span{stay.Start, stay.Answered}
-	return slices.ContainsFunc(t.Stays, func(debtor *Stay) bool {
-		if debtor == stay || !debtor.Local || t.before(stay, debtor) {
+	return slices.ContainsFunc(j.Stays, func(previous *Stay) bool {
+		if previous == stay || !previous.Local || j.before(stay, previous) {
 			return false
 		}
-		// A loss of writes can undo a payment.
-		mayOwe := t.arrivesBy(debtor.Shard, debtor.End) >= wait.Start || t.storeForgot(Span{debtor.Start, wait.End})
-		return (mayOwe && t.troubled(debtor.Shard, wait)) || t.diedInDebt(debtor, wait.Start)
+		// A loss of writes can undo a hand-over.
+		mayBePending := j.arrivesBy(previous.Shard, previous.End) >= wait.Start || j.storeForgot(Span{previous.Start, wait.End})
+		return (mayBePending && j.disrupted(previous.Shard, wait)) || j.diedBeforeHandover(previous, wait.Start)
 	})
 }
 
-// diedInDebt reports whether the stay died with its shard, so recently that the
+// diedBeforeHandover reports whether the stay died with its shard, so recently that the
 // cluster may still wait for it.
-func (t *trial) diedInDebt(stay *Stay, now time.Duration) bool {
-	holding := Span{stay.Start, t.handedOverBy(stay)}
-	debtLife := max(t.ShardTimeout, debtWaits*t.HandoverWait)
-	return slices.ContainsFunc(t.troubles, func(fault Fault) bool {
-		recent := fault.Start <= now && now <= fault.End+debtLife
+func (j *playerJudge) diedBeforeHandover(stay *Stay, now time.Duration) bool {
+	holding := Span{stay.Start, j.handedOverBy(stay)}
+	remembered := max(j.ShardTimeout, pendingHandoverWaits*j.HandoverWait)
+	return slices.ContainsFunc(j.disruptions, func(fault Fault) bool {
+		recent := fault.Start <= now && now <= fault.End+remembered
 		return recent && fault.Kills && fault.Shard == stay.Shard && fault.overlaps(holding)
 	})
 }
 
-// judgeDegraded wants a cause for every verdict that does not vouch for the rate rule.
-func (t *trial) judgeDegraded(f *Finding) {
-	for _, stay := range t.Stays {
+// judgeDegraded requires a cause for every degraded verdict.
+func (j *playerJudge) judgeDegraded(f *Finding) {
+	for _, stay := range j.Stays {
 		for _, call := range stay.Calls {
 			if !call.Accepted {
 				continue
@@ -57,24 +58,24 @@ func (t *trial) judgeDegraded(f *Finding) {
 			if !call.Degraded {
 				continue
 			}
-			excused := t.troubled(stay.Shard, call.Span)
+			explained := j.disrupted(stay.Shard, call.Span)
 			if !stay.Local {
-				excused = t.mayBeHeldElsewhere(call.Span)
+				explained = j.mayBeHeldElsewhere(call.Span)
 			}
-			f.violateUnless(excused, "%s had RPC %d accepted as degraded at %v by %v", t.Identity, call.RPCID, call.Span, stay)
+			f.violateUnless(explained, "%s had RPC %d accepted as degraded at %v by %v", j.Identity, call.RPCID, call.Span, stay)
 		}
 	}
 }
 
-// mayBeHeldElsewhere reports whether a local stay may have held the player, or owed
-// a hand-over, while the store judged a call of another stay.
-func (t *trial) mayBeHeldElsewhere(call Span) bool {
-	return slices.ContainsFunc(t.Stays, func(holder *Stay) bool {
+// mayBeHeldElsewhere reports whether a local stay may have held the player, or not yet
+// have handed over, while the store judged a call of another stay.
+func (j *playerJudge) mayBeHeldElsewhere(call Span) bool {
+	return slices.ContainsFunc(j.Stays, func(holder *Stay) bool {
 		if !holder.Local || holder.Start > call.End {
 			return false
 		}
 		// A loss of writes can undo a disconnect.
-		return t.handedOverBy(holder) >= call.Start || t.diedInDebt(holder, call.Start) ||
-			t.storeForgot(Span{holder.Start, call.End})
+		return j.handedOverBy(holder) >= call.Start || j.diedBeforeHandover(holder, call.Start) ||
+			j.storeForgot(Span{holder.Start, call.End})
 	})
 }

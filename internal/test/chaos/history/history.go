@@ -1,6 +1,12 @@
 // Package history is the record of a chaos run, and its judge. The judge sees
 // only what a client could: when each request left, when its answer came, and
-// what that said. It is pure, so tests can hand it any history.
+// what that said. It is a pure function of the history, so tests can give it any.
+//
+// The cluster acted on a request at an unknown moment within its [Span]. The judge
+// reports a violation only if no choice of those moments satisfies the guarantee. If a
+// documented exception applies, such as Redis losing writes, the case counts as explained.
+//
+// A History has no lock. Whoever fills it must finish, or hold a lock, before judging.
 package history
 
 import "time"
@@ -42,7 +48,7 @@ type History struct {
 	RollCalls     []RollCall
 }
 
-// Fault lasts from its injection until the cluster is whole again.
+// Fault lasts from its injection until the cluster is healthy again.
 type Fault struct {
 	Span
 	Kind, Detail string
@@ -61,7 +67,7 @@ type Fault struct {
 	Kills, Freezes, ClearsShard bool
 }
 
-// Leader is a spell in which a node said that it leads.
+// Leader is a period in which a node said that it was the leader.
 type Leader struct {
 	Span
 	Node string
@@ -79,7 +85,8 @@ type Check struct {
 	Unjudged bool
 }
 
-// Registered is what a contest's RPC id stands for. The zero value is nothing.
+// Registered is the definition under a contest's RPC id. The zero value means that
+// there is none. A contest is two rival modules that try to register the same id.
 type Registered struct {
 	Module string
 	Value  int64 // its min_interval_ms
@@ -128,7 +135,7 @@ type Silence struct {
 	Cleared, Expired bool
 }
 
-// RollCall is a look for a player who was on a shard when Redis lost its data.
+// RollCall is the check that a player is connected again after Redis lost its data.
 // Problem says what was still wrong when the wait ended, if anything.
 type RollCall struct {
 	Span
@@ -143,6 +150,7 @@ type Replica struct {
 	Contests map[int]Registered
 }
 
+// during reports whether a fault that matches overlaps span.
 func (h *History) during(span Span, matches func(*Fault) bool) bool {
 	for i := range h.Faults {
 		if fault := &h.Faults[i]; fault.overlaps(span) && matches(fault) {

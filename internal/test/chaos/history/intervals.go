@@ -9,40 +9,42 @@ import (
 )
 
 const (
-	// writtenBehindAbove is the longest interval that a holder keeps to itself.
+	// writtenBehindAbove is the longest interval that a holder does not write to the store.
 	writtenBehindAbove = 2 * time.Second
 	// rounding is what one trip adds to an interval, which travels in whole milliseconds.
 	rounding = time.Millisecond
 )
 
-// A step may put off the time at which a key's interval closes. It is a call that
-// may have opened the interval somewhere in the span, or else a trip between a shard
-// and the store. Intervals travel as time left, so a trip lengthens them by its span.
+// A step is something that may delay the end of a player's interval. It is either a call
+// that may have opened the interval within the span, or a trip: a message that carries the
+// interval between a shard and the store. An interval is sent as the time that it has left,
+// so a trip can lengthen it by the trip's own duration.
 type step struct {
 	Span
+	// call is nil for a trip.
 	call *Call
-	// sender is the stay that a trip only leads away from.
+	// sender is set for a one-way trip from that stay to the store.
 	sender *Stay
 }
 
-// stepsOf returns the steps of one key, in the order of their starts.
-func (t *trial) stepsOf(rule Rule, calls []stayCall) []step {
+// stepsOf returns the player's steps under one rule, in the order of their starts.
+func (j *playerJudge) stepsOf(rule Rule, calls []stayCall) []step {
 	var steps []step
 	for _, call := range calls {
-		last, possible := t.lastChanceOf(rule, call)
+		last, possible := j.latestOpeningOf(rule, call)
 		if possible {
 			steps = append(steps, step{Span: Span{call.Start, last}, call: call.Call})
 		}
 	}
-	for _, stay := range t.Stays {
+	for _, stay := range j.Stays {
 		if !stay.Local {
 			continue
 		}
-		steps = append(steps, step{Span: Span{stay.Start, t.answeredBy(stay)}})
-		for _, trip := range t.resumes(stay) {
+		steps = append(steps, step{Span: Span{stay.Start, j.answeredBy(stay)}})
+		for _, trip := range j.resumes(stay) {
 			steps = append(steps, step{Span: trip})
 		}
-		for _, trip := range t.tripsFrom(stay, rule) {
+		for _, trip := range j.tripsFrom(stay, rule) {
 			steps = append(steps, step{Span: trip, sender: stay})
 		}
 	}
@@ -50,26 +52,27 @@ func (t *trial) stepsOf(rule Rule, calls []stayCall) []step {
 	return steps
 }
 
-// lastChanceOf returns the latest time at which a call may have opened an interval.
-func (t *trial) lastChanceOf(rule Rule, call stayCall) (last time.Duration, possible bool) {
+// latestOpeningOf returns the latest time at which a call may have opened an interval.
+func (j *playerJudge) latestOpeningOf(rule Rule, call stayCall) (last time.Duration, possible bool) {
 	if call.stay.Local {
 		return call.End, call.Reason == ""
 	}
 	check := Check{Span: call.Span, Accepted: call.Accepted, Limited: call.Reason == registry.RateLimited}
-	return t.lastChance(&check, rule.Interval)
+	return j.latestOpening(&check, rule.Interval)
 }
 
-// tripsFrom returns the times in which a local stay wrote an interval behind, or handed it over.
-func (t *trial) tripsFrom(stay *Stay, rule Rule) []Span {
+// tripsFrom returns the times in which a local stay sent an interval to the store, in the
+// background or in its hand-over.
+func (j *playerJudge) tripsFrom(stay *Stay, rule Rule) []Span {
 	var trips []Span
-	handedOver := t.handedOverBy(stay)
+	handedOver := j.handedOverBy(stay)
 	stillDeciding := stay.Start
 	for _, call := range stay.Calls {
 		if call.Accepted || call.Reason == registry.RateLimited {
 			stillDeciding = call.Start
 		}
 		if call.Accepted && call.RPCID == rule.RPCID && rule.Interval > writtenBehindAbove {
-			trips = append(trips, until(call.Start, min(handedOver, t.arrivesBy(stay.Shard, call.End))))
+			trips = append(trips, until(call.Start, min(handedOver, j.arrivesBy(stay.Shard, call.End))))
 		}
 	}
 	return append(trips, until(stillDeciding, handedOver))
@@ -90,7 +93,7 @@ func mayBeOpen(rule Rule, steps []step, refused stayCall, cleared *clearing) boo
 		}
 		switch {
 		case step.call == refused.Call || step.sender == refused.stay:
-			// A call does not account for its own refusal, nor what its stay sends away.
+			// A refusal is explained neither by the call itself nor by what its stay sends to the store.
 		case step.call == nil:
 			lastOpened = max(lastOpened, step.End) // it may carry calls that began after it
 			if closes > step.Start {

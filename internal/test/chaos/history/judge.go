@@ -31,24 +31,25 @@ const (
 // examplesKept bounds the report of a run that went badly wrong.
 const examplesKept = 5
 
-// Finding is how one guarantee fared.
+// Finding is the result for one guarantee.
 type Finding struct {
 	Guarantee Guarantee
 	// Judged counts the cases looked at. Excused counts the cases that would be
 	// violations but for an exception of the guarantee, such as Redis losing writes.
-	Judged, Violations, Excused int
-	Examples                    []string
+	Judged, Violations, Explained int
+	Examples                      []string
 }
 
 func (f *Finding) violate(format string, args ...any) {
-	if f.Violations++; len(f.Examples) < examplesKept {
+	f.Violations++
+	if len(f.Examples) < examplesKept {
 		f.Examples = append(f.Examples, fmt.Sprintf(format, args...))
 	}
 }
 
-func (f *Finding) violateUnless(excused bool, format string, args ...any) {
-	if excused {
-		f.Excused++
+func (f *Finding) violateUnless(explained bool, format string, args ...any) {
+	if explained {
+		f.Explained++
 	} else {
 		f.violate(format, args...)
 	}
@@ -74,11 +75,11 @@ func (h *History) Judge() []Finding {
 		{HandledOnce, h.judgeRepeats},
 		{InOrder, h.judgeOrder},
 		{BackAfterLoss, h.judgeRollCalls},
-		{LimitsFollow, h.eachPlayer((*trial).judgeEarlyAccepts)},
-		{NoUndueRefusal, h.eachPlayer((*trial).judgeRefusals)},
-		{NothingRevived, h.eachPlayer((*trial).judgeRevivals)},
-		{HandedOver, h.eachPlayer((*trial).judgeHandovers)},
-		{NotDegraded, h.eachPlayer((*trial).judgeDegraded)},
+		{LimitsFollow, h.eachPlayer((*playerJudge).judgeEarlyAccepts)},
+		{NoUndueRefusal, h.eachPlayer((*playerJudge).judgeRefusals)},
+		{NothingRevived, h.eachPlayer((*playerJudge).judgeRevivals)},
+		{HandedOver, h.eachPlayer((*playerJudge).judgeHandovers)},
+		{NotDegraded, h.eachPlayer((*playerJudge).judgeDegraded)},
 	}
 	findings := make([]Finding, len(judges))
 	for i, one := range judges {

@@ -5,33 +5,33 @@ import (
 	"time"
 )
 
-// inFlight is how long after its answer a message may still be between boxes, and so
+// inFlight is how long after its answer a message may still be moving between inboxes, and so
 // be lost with Redis's writes.
 const inFlight = 3 * time.Second
 
-// Letter names one message to one player. Number rises with each from that shard.
-type Letter struct {
+// MessageID identifies one message to one player. Number rises with each message from that shard.
+type MessageID struct {
 	From, To string
 	Number   int
 }
 
-func (l Letter) String() string {
+func (l MessageID) String() string {
 	return fmt.Sprintf("message %d from %s to %s", l.Number, l.From, l.To)
 }
 
-// Sent is a letter with its outcome, which is [Unknown] if no node answered.
+// Sent is a message with its outcome, which is [Unknown] if no node answered.
 type Sent struct {
 	Span
-	Letter
+	MessageID
 	Outcome string
 }
 
 // Acknowledged reports whether the cluster has promised to deliver it.
 func (s *Sent) Acknowledged() bool { return s.Outcome == "queued" || s.Outcome == "held" }
 
-// Handled is a letter that a game loop has drained.
+// Handled is a message that a game loop has drained.
 type Handled struct {
-	Letter
+	MessageID
 	At    time.Duration
 	Shard string
 	// Resident marks a player who never moves.
@@ -39,8 +39,8 @@ type Handled struct {
 	Hops     int
 }
 
-func (h *History) handlings() map[Letter][]*Handled {
-	return groupBy(h.Handled, func(one *Handled) Letter { return one.Letter })
+func (h *History) handlings() map[MessageID][]*Handled {
+	return groupBy(h.Handled, func(one *Handled) MessageID { return one.MessageID })
 }
 
 func (h *History) judgeDeliveries(f *Finding) {
@@ -49,8 +49,9 @@ func (h *History) judgeDeliveries(f *Finding) {
 		if !sent.Acknowledged() {
 			continue
 		}
-		if f.Judged++; len(handlings[sent.Letter]) == 0 {
-			f.violateUnless(h.lostWrites(Span{sent.Start, sent.End + inFlight}), "%v was %s at %v, and never handled", sent.Letter, sent.Outcome, sent.Span)
+		f.Judged++
+		if len(handlings[sent.MessageID]) == 0 {
+			f.violateUnless(h.lostWrites(Span{sent.Start, sent.End + inFlight}), "%v was %s at %v, and never handled", sent.MessageID, sent.Outcome, sent.Span)
 		}
 	}
 }
@@ -58,24 +59,28 @@ func (h *History) judgeDeliveries(f *Finding) {
 func (h *History) judgeRepeats(f *Finding) {
 	handlings := h.handlings()
 	for _, sent := range h.Sent {
-		all := handlings[sent.Letter]
-		if f.Judged += min(len(all), 1); len(all) > 1 {
+		all := handlings[sent.MessageID]
+		if len(all) == 0 {
+			continue
+		}
+		f.Judged++
+		if len(all) > 1 {
 			span := Span{sent.Start, all[len(all)-1].At}
-			f.violateUnless(h.lostWrites(span), "%v was handled on %s and on %s, at %v", sent.Letter, all[0].Shard, all[1].Shard, span)
+			f.violateUnless(h.lostWrites(span), "%v was handled on %s and on %s, at %v", sent.MessageID, all[0].Shard, all[1].Shard, span)
 		}
 	}
 }
 
 func (h *History) judgeOrder(f *Finding) {
-	latest := map[Letter]Handled{} // by sender and recipient
+	latest := map[MessageID]Handled{} // by sender and recipient
 	for _, one := range h.Handled {
 		if !one.Resident {
 			continue
 		}
 		f.Judged++
-		pair := Letter{From: one.From, To: one.To}
+		pair := MessageID{From: one.From, To: one.To}
 		if before := latest[pair]; one.Number < before.Number {
-			f.violateUnless(h.lostWrites(Span{before.At - inFlight, one.At}), "%v was handled after message %d, at %v", one.Letter, before.Number, Span{before.At, one.At})
+			f.violateUnless(h.lostWrites(Span{before.At - inFlight, one.At}), "%v was handled after message %d, at %v", one.MessageID, before.Number, Span{before.At, one.At})
 		}
 		latest[pair] = one
 	}

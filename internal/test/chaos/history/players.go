@@ -3,9 +3,12 @@ package history
 func (h *History) judgeClaims(f *Finding) {
 	for mark, claims := range groupBy(h.Claims, func(c *Claim) string { return c.Mark }) {
 		f.Judged++
-		span, winners, unknown := claims[0].Span, 0, false
+		span := claims[0].Span
+		winners := 0
+		unknown := false
 		for _, claim := range claims {
-			span, unknown = Span{min(span.Start, claim.Start), max(span.End, claim.End)}, unknown || claim.Unknown
+			span = span.joined(claim.Span)
+			unknown = unknown || claim.Unknown
 			if claim.Won {
 				winners++
 			}
@@ -39,7 +42,7 @@ func (h *History) judgeSilences(f *Finding) {
 		default:
 			continue
 		}
-		// A loss of writes can clear a player or forget a timeout, but keeps no player.
+		// A loss of writes can clear a player early or forget a timeout, but cannot keep a player.
 		f.violateUnless(silence.Cleared && h.lostWrites(silence.Span), "%s was silent at %v, and %s", silence.Shard, silence.Span, problem)
 	}
 }

@@ -8,9 +8,9 @@ import (
 )
 
 const (
-	// drift allows for Redis's clock being steered while ours is not.
+	// drift allows for Redis's wall clock being adjusted while our monotonic one is not.
 	drift = time.Millisecond
-	// stragglerTime is how long after a fault a request that it held may still run.
+	// stragglerTime is how long after a fault a request that it delayed may still run.
 	stragglerTime = time.Second
 )
 
@@ -23,7 +23,7 @@ func (h *History) checksByKey() map[string][]*Check {
 }
 
 // judgeAccepts looks for two accepted calls that were too close whichever came
-// first, and wherever in its span each was decided.
+// first, and no matter when within its span each was decided.
 func (h *History) judgeAccepts(f *Finding) {
 	least := h.Interval - drift
 	for key, checks := range h.checksByKey() {
@@ -42,8 +42,8 @@ func (h *History) judgeAccepts(f *Finding) {
 	}
 }
 
-// lastChance returns the latest time at which a call may have opened an interval.
-func (h *History) lastChance(c *Check, interval time.Duration) (last time.Duration, possible bool) {
+// latestOpening returns the latest time at which a call may have opened an interval.
+func (h *History) latestOpening(c *Check, interval time.Duration) (last time.Duration, possible bool) {
 	if c.Unjudged {
 		return 0, false
 	}
@@ -52,7 +52,7 @@ func (h *History) lastChance(c *Check, interval time.Duration) (last time.Durati
 		// A refused call may be the retry of one whose own interval has since closed.
 		return c.End, c.Accepted || took >= interval
 	}
-	// Some attempt was given up on, and may sit in a frozen node or a held link.
+	// An attempt timed out, and may still be waiting in a frozen node or on a blocked link.
 	last = c.End
 	for _, fault := range h.Faults {
 		if fault.overlaps(c.Span) {
@@ -74,7 +74,7 @@ func (h *History) judgeRefusals(f *Finding) {
 		latest := make([][2]opener, len(checks))
 		var best [2]opener
 		for i, c := range checks {
-			if last, possible := h.lastChance(c, h.Interval); possible {
+			if last, possible := h.latestOpening(c, h.Interval); possible {
 				if next := (opener{c, last + h.Interval + drift}); next.closes > best[0].closes {
 					best = [2]opener{next, best[0]}
 				} else if next.closes > best[1].closes {
@@ -103,12 +103,12 @@ func (h *History) judgeFailures(f *Finding) {
 		if c.Accepted || c.Limited {
 			continue
 		}
-		excused := h.during(c.Span, func(fault *Fault) bool {
+		explained := h.during(c.Span, func(fault *Fault) bool {
 			return fault.AllDown || fault.StoreDown || slices.Contains(fault.Down, c.Node)
 		})
 		if c.Node == "" && c.End-c.Start < h.ClientTimeout-drift {
-			excused = false // the Go client should have gone on trying
+			explained = false // the Go client should have gone on trying
 		}
-		f.violateUnless(excused, "at %v through %s: %s", c.Span, cmp.Or(c.Node, "the Go client"), c.Failure)
+		f.violateUnless(explained, "at %v through %s: %s", c.Span, cmp.Or(c.Node, "the Go client"), c.Failure)
 	}
 }

@@ -9,17 +9,17 @@ import (
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-const searchLimit = 10 * time.Second
+const linearizabilityTimeout = 10 * time.Second
 
 // A write is a registration as the model sees it.
 type write struct {
 	*Registration
-	// mayRepeat is set during a fault. A node or the client then repeats a
-	// registration whose fate it cannot learn, and the repeat finds the first's work.
+	// mayRepeat is set during a fault. A node or the client then retries a registration
+	// whose outcome it cannot learn, and the retry finds what the first attempt created.
 	mayRepeat bool
 }
 
-// contestModel is one contest as a single register.
+// contestModel is the sequential specification of one contest: a single register.
 var contestModel = porcupine.Model{
 	Init: func() any { return Registered{} },
 	Step: func(state, input, _ any) (bool, any) {
@@ -57,7 +57,7 @@ func (h *History) judgeLinearizable(f *Finding) {
 		w := write{r, !r.Replace && h.during(r.Span, func(*Fault) bool { return true })}
 		operation := porcupine.Operation{Input: w, Call: int64(r.Start), Return: int64(r.End)}
 		if r.Outcome == Unknown {
-			// It may take effect at any later time; after all else is never.
+			// It may take effect at any later time. Ordering it last means that it never did.
 			operation.Return = math.MaxInt64
 		}
 		contests[r.Contest] = append(contests[r.Contest], operation)
@@ -68,14 +68,14 @@ func (h *History) judgeLinearizable(f *Finding) {
 	}
 	for contest, operations := range contests {
 		f.Judged += len(operations)
-		// What each node ends with is one more read, after all else.
+		// Each node's final state counts as one more read, after all answered operations.
 		for _, replica := range h.Replicas {
 			if replica.Contests != nil {
 				final := &Read{Registered: replica.Contests[contest]}
 				operations = append(operations, porcupine.Operation{Input: final, Call: math.MaxInt64 - 2, Return: math.MaxInt64 - 1})
 			}
 		}
-		if result := porcupine.CheckOperationsTimeout(contestModel, operations, searchLimit); result != porcupine.Ok {
+		if result := porcupine.CheckOperationsTimeout(contestModel, operations, linearizabilityTimeout); result != porcupine.Ok {
 			f.violate("contest %d, from %v: no order of its %d operations was found (%s)",
 				contest, time.Duration(operations[0].Call), len(operations), result)
 		}
@@ -104,9 +104,11 @@ func (h *History) judgeLost(f *Finding) {
 func (h *History) judgeOwners(f *Finding) {
 	for contest, attempts := range groupBy(h.Registrations, func(r *Registration) int { return r.Contest }) {
 		f.Judged++
-		owners, unknown := map[string]bool{}, false
+		owners := map[string]bool{}
+		unknown := false
 		for _, attempt := range attempts {
-			if unknown = unknown || attempt.Outcome == Unknown; attempt.acknowledged() {
+			unknown = unknown || attempt.Outcome == Unknown
+			if attempt.acknowledged() {
 				owners[attempt.Module] = true
 			}
 		}
@@ -120,10 +122,13 @@ func (h *History) judgeReplicas(f *Finding) {
 	first := map[uint64]Replica{}
 	var last *Replica
 	for _, replica := range h.Replicas {
-		if earlier, seen := first[replica.Index]; !seen {
+		if earlier, seen := first[replica.Index]; seen {
+			f.Judged++
+			if earlier.Hash != replica.Hash {
+				f.violate("at entry %d, %s has hash %s and %s has %s", replica.Index, earlier.Node, earlier.Hash, replica.Node, replica.Hash)
+			}
+		} else {
 			first[replica.Index] = replica
-		} else if f.Judged++; earlier.Hash != replica.Hash {
-			f.violate("at entry %d, %s has hash %s and %s has %s", replica.Index, earlier.Node, earlier.Hash, replica.Node, replica.Hash)
 		}
 		if replica.Contests == nil {
 			continue

@@ -15,7 +15,7 @@ type Rule struct {
 	Slack time.Duration
 }
 
-// Player is all that one identity did, from its first stay to its last.
+// Player is everything that one identity did, from its first stay to its last.
 type Player struct {
 	Identity string
 	Stays    []*Stay

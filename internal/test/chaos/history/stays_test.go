@@ -61,8 +61,8 @@ func (s *Stay) loggedOut() *Stay {
 	return s
 }
 
-// soundPlayer puts every guarantee about stays to the test.
-func soundPlayer() Player {
+// validPlayer puts every guarantee about stays to the test.
+func validPlayer() Player {
 	return Player{Identity: "p", Stays: []*Stay{
 		local("a", 0, 100, refused(registry.Arriving, shot, 1), accepted(shot, 10), accepted(potion, 10)),
 		local("b", 110, 500, limited(shot, 200), accepted(shot, 311), limited(potion, 400)).loggedOut(),
@@ -71,11 +71,11 @@ func soundPlayer() Player {
 }
 
 type stayCase struct {
-	stays           []*Stay
-	lifts           []Lift
-	faults          []Fault
-	stalls          []Span
-	broken, excused []Guarantee
+	stays             []*Stay
+	lifts             []Lift
+	faults            []Fault
+	stalls            []Span
+	broken, explained []Guarantee
 }
 
 func judgeCases(t *testing.T, cases map[string]stayCase) {
@@ -87,7 +87,7 @@ func judgeCases(t *testing.T, cases map[string]stayCase) {
 				Rules: rules, Faults: test.faults, Stalls: test.stalls,
 				Players: []Player{{Identity: "p", Stays: test.stays, Lifts: test.lifts}},
 			}
-			expectFindings(t, h, test.broken, test.excused)
+			expectFindings(t, h, test.broken, test.explained)
 		})
 	}
 }
@@ -125,35 +125,35 @@ func TestJudgeOfEarlyAccepts(t *testing.T) {
 		"within the tolerance":       {stays: stays(local("a", 0, 600, accepted(swing, 10), accepted(swing, 180), accepted(swing, 430)))},
 		"the tolerance, taken twice": {stays: stays(local("a", 0, 600, accepted(swing, 10), accepted(swing, 180), accepted(swing, 350))), broken: early},
 
-		"after a logout":                     {stays: stays(first().loggedOut(), second), excused: early},
-		"after the logout of a stay between": {stays: stays(first(), local("c", 200, 300).loggedOut(), second), excused: early},
+		"after a logout":                     {stays: stays(first().loggedOut(), second), explained: early},
+		"after the logout of a stay between": {stays: stays(first(), local("c", 200, 300).loggedOut(), second), explained: early},
 		"after an earlier logout":            {stays: stays(local("c", 0, 10).loggedOut(), local("a", 20, 100, accepted(potion, 50)), second), broken: early},
 		"after a displaced stay's logout":    {stays: stays(local("a", 0, 4000, accepted(potion, 50)).loggedOut(), second), broken: early},
 
-		"after a lift":                        {stays: stays(twice), lifts: []Lift{{ms(60, 61), potion}}, excused: early},
-		"after a lift that was on its way":    {stays: stays(twice), lifts: []Lift{{Span: ms(40, 41)}}, excused: early},
+		"after a lift":                        {stays: stays(twice), lifts: []Lift{{ms(60, 61), potion}}, explained: early},
+		"after a lift that was on its way":    {stays: stays(twice), lifts: []Lift{{Span: ms(40, 41)}}, explained: early},
 		"after a lift of another RPC":         {stays: stays(twice), lifts: []Lift{{ms(60, 61), shot}}, broken: early},
-		"after the shard died":                {stays: stays(first(), second), faults: killed("a", 90), excused: early},
+		"after the shard died":                {stays: stays(first(), second), faults: killed("a", 90), explained: early},
 		"after another shard died":            {stays: stays(first(), second), faults: killed("c", 90), broken: early},
 		"after the shard died, without them":  {stays: stays(first(), local("c", 200, 2900), second), faults: killed("a", 500), broken: early},
-		"after Redis lost data":               {stays: stays(first(), second), faults: lostData(500, 900), excused: early},
+		"after Redis lost data":               {stays: stays(first(), second), faults: lostData(500, 900), explained: early},
 		"within a stay, when Redis lost data": {stays: stays(twice), faults: lostData(500, 900), broken: early},
-		"after a cut, with no word of a miss": {stays: stays(first(), second), faults: cutOff("a", 90, 4000), broken: early},
+		"after a cut, with no miss reported":  {stays: stays(first(), second), faults: cutOff("a", 90, 4000), broken: early},
 		"after a missed hand-over": {
 			stays:  stays(first(), local("c", 200, 2000).missed(), second),
-			faults: cutOff("a", 90, 4000), excused: only(LimitsFollow, HandedOver),
+			faults: cutOff("a", 90, 4000), explained: only(LimitsFollow, HandedOver),
 		},
 		"before a missed hand-over": {
 			stays:  stays(first(), second, local("c", 4400, 7000).missed()),
-			faults: cutOff("b", 4000, 6000), broken: early, excused: only(HandedOver),
+			faults: cutOff("b", 4000, 6000), broken: early, explained: only(HandedOver),
 		},
 		"a degraded one": {
 			stays:  stays(first(), local("b", 200, 5000, degraded(potion, 3300))),
-			faults: cutOff("b", 150, 4000), excused: only(LimitsFollow, NotDegraded),
+			faults: cutOff("b", 150, 4000), explained: only(LimitsFollow, NotDegraded),
 		},
 		"a degraded one within a stay": {
 			stays:  stays(local("a", 0, 5000, accepted(potion, 50), degraded(potion, 3300))),
-			faults: cutOff("a", 150, 4000), broken: early, excused: only(NotDegraded),
+			faults: cutOff("a", 150, 4000), broken: early, explained: only(NotDegraded),
 		},
 	})
 }
@@ -180,8 +180,8 @@ func TestJudgeOfRefusals(t *testing.T) {
 
 		"arriving, when ready":          {stays: stays(local("a", 0, 900, Call{Span: ms(9, 10), RPCID: shot, Reason: registry.Arriving, Ready: true})), broken: undue},
 		"arriving for too long":         {stays: stays(waiting), faults: cutOff("a", 0, 4000), broken: undue},
-		"the same, on a frozen shard":   {stays: stays(waiting), faults: []Fault{{Span: ms(5, 3500), Shard: "a", Freezes: true}}, excused: undue},
-		"the same, on a frozen machine": {stays: stays(waiting), stalls: []Span{ms(2900, 3500)}, excused: undue},
+		"the same, on a frozen shard":   {stays: stays(waiting), faults: []Fault{{Span: ms(5, 3500), Shard: "a", Freezes: true}}, explained: undue},
+		"the same, on a frozen machine": {stays: stays(waiting), stalls: []Span{ms(2900, 3500)}, explained: undue},
 	})
 }
 
@@ -197,7 +197,7 @@ func TestJudgeOfRevivals(t *testing.T) {
 		"while the lift is on its way":       {stays: stays(local("a", 0, 900, accepted(potion, 50), limited(potion, 500))), lifts: lift},
 		"while the holder is cut off":        {stays: stays(drinker(), later), lifts: lift, faults: cutOff("a", 55, 1900)},
 		"for a call after the lift":          {stays: stays(drinker(), later), lifts: []Lift{{ms(20, 21), potion}}},
-		"after a lift that Redis lost":       {stays: stays(drinker(), local("b", 200, 3000, limited(potion, 2900))), lifts: lift, faults: lostData(1500, 1600), excused: revived},
+		"after a lift that Redis lost":       {stays: stays(drinker(), local("b", 200, 3000, limited(potion, 2900))), lifts: lift, faults: lostData(1500, 1600), explained: revived},
 		"after a logout":                     {stays: stays(drinker().loggedOut(), later), broken: revived},
 		"after a logout that never showed":   {stays: stays(unseen, local("b", 1300, 3000, limited(potion, 2000))), broken: revived},
 		"after a logout that was overtaken":  {stays: stays(drinker().loggedOut(), local("b", 101, 3000, limited(potion, 2000)))},
@@ -209,24 +209,24 @@ func TestJudgeOfHandoversAndDegradedVerdicts(t *testing.T) {
 	missed := only(HandedOver)
 	move := stays(local("a", 0, 5000), local("b", 3000, 5000).missed())
 	judgeCases(t, map[string]stayCase{
-		"missed without a fault":              {stays: move, broken: missed},
-		"missed during a fault of Raft":       {stays: move, faults: []Fault{{Span: ms(2900, 4100), Down: []string{"n1"}}}, broken: missed},
-		"missed while a third shard is cut":   {stays: move, faults: cutOff("c", 2900, 4100), broken: missed},
-		"missed long after a cut":             {stays: move, faults: cutOff("a", 500, 1500), broken: missed},
-		"missed while the old shard is cut":   {stays: move, faults: cutOff("a", 2900, 4100), excused: missed},
-		"missed while Redis is down":          {stays: move, faults: []Fault{{Span: ms(2900, 4100), StoreDown: true}}, excused: missed},
-		"missed while the machine stalls":     {stays: move, stalls: []Span{ms(3000, 3900)}, excused: missed},
-		"missed when nothing could be owed":   {stays: stays(stored("a", 0, 5000), move[1]), faults: cutOff("a", 2900, 4100), broken: missed},
-		"missed again for a dead shard":       {stays: stays(local("a", 0, 100), local("b", 9000, 11000).missed()), faults: killed("a", 90), excused: missed},
-		"missed after that debt was forgiven": {stays: stays(local("a", 0, 100), local("b", 12000, 14000).missed()), faults: killed("a", 90), broken: missed},
+		"missed without a fault":                 {stays: move, broken: missed},
+		"missed during a fault of Raft":          {stays: move, faults: []Fault{{Span: ms(2900, 4100), Down: []string{"n1"}}}, broken: missed},
+		"missed while a third shard is cut":      {stays: move, faults: cutOff("c", 2900, 4100), broken: missed},
+		"missed long after a cut":                {stays: move, faults: cutOff("a", 500, 1500), broken: missed},
+		"missed while the old shard is cut":      {stays: move, faults: cutOff("a", 2900, 4100), explained: missed},
+		"missed while Redis is down":             {stays: move, faults: []Fault{{Span: ms(2900, 4100), StoreDown: true}}, explained: missed},
+		"missed while the machine stalls":        {stays: move, stalls: []Span{ms(3000, 3900)}, explained: missed},
+		"missed after a stay that was not local": {stays: stays(stored("a", 0, 5000), move[1]), faults: cutOff("a", 2900, 4100), broken: missed},
+		"missed again for a dead shard":          {stays: stays(local("a", 0, 100), local("b", 9000, 11000).missed()), faults: killed("a", 90), explained: missed},
+		"missed long after the shard died":       {stays: stays(local("a", 0, 100), local("b", 12000, 14000).missed()), faults: killed("a", 90), broken: missed},
 
 		"degraded without a fault":            {stays: stays(local("a", 0, 100, degraded(shot, 50))), broken: only(NotDegraded)},
 		"degraded while another shard is cut": {stays: stays(local("a", 0, 100, degraded(shot, 50))), faults: cutOff("b", 0, 900), broken: only(NotDegraded)},
-		"degraded beside a local holder":      {stays: stays(stored("c", 0, 100, degraded(shot, 50)), local("a", 40, 100)), excused: only(NotDegraded)},
-		"degraded after the holder has paid":  {stays: stays(local("a", 0, 100), stored("c", 40, 100, degraded(shot, 50))), broken: only(NotDegraded)},
+		"degraded beside a local holder":      {stays: stays(stored("c", 0, 100, degraded(shot, 50)), local("a", 40, 100)), explained: only(NotDegraded)},
+		"degraded after the hand-over":        {stays: stays(local("a", 0, 100), stored("c", 40, 100, degraded(shot, 50))), broken: only(NotDegraded)},
 		"degraded after a newer connect ended the wait": {
 			stays:  stays(local("a", 0, 100), stored("c", 120, 850, degraded(shot, 841)).answeredAt(840), stored("c", 835, 2500).missed()),
-			faults: cutOff("a", 50, 3000), excused: only(HandedOver, NotDegraded),
+			faults: cutOff("a", 50, 3000), explained: only(HandedOver, NotDegraded),
 		},
 	})
 }

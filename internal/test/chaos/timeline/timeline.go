@@ -24,7 +24,8 @@ const (
 	bucket          = 250 * time.Millisecond
 	chartHeight     = 100
 	// The latency chart is logarithmic, over these powers of ten of a millisecond.
-	lowestPower, highestPower = -1, 4
+	lowestPower  = -1
+	highestPower = 4
 )
 
 type bar struct {
@@ -91,7 +92,9 @@ func Write(out io.Writer, seed uint64, h *history.History, findings []history.Fi
 }
 
 func charts(h *history.History, buckets int) []chart {
-	answered, failed, registered := make([]float64, buckets), make([]float64, buckets), make([]float64, buckets)
+	answered := make([]float64, buckets)
+	failed := make([]float64, buckets)
+	registered := make([]float64, buckets)
 	latencies := make([][]time.Duration, buckets)
 	perSecond := 1 / bucket.Seconds()
 	for _, check := range h.Checks {
@@ -107,13 +110,16 @@ func charts(h *history.History, buckets int) []chart {
 			registered[i] += perSecond
 		}
 	}
-	median, worst := make([]float64, buckets), make([]float64, buckets)
+	median := make([]float64, buckets)
+	worst := make([]float64, buckets)
 	for i, times := range latencies {
-		if slices.Sort(times); len(times) > 0 {
+		slices.Sort(times)
+		if len(times) > 0 {
 			median[i], worst[i] = logScale(times[len(times)/2]), logScale(times[len(times)-1])
 		}
 	}
-	checksTop, registeredTop := max(slices.Max(answered), slices.Max(failed), 1), max(slices.Max(registered), 1)
+	checksTop := max(slices.Max(answered), slices.Max(failed), 1)
+	registeredTop := max(slices.Max(registered), 1)
 	return []chart{
 		{"Checks a second", fmt.Sprintf("0 to %.0f; failures in red", checksTop), []line{plot("good", answered, checksTop), plot("bad", failed, checksTop)}},
 		{"Check latency", "median and worst; 0.1 ms to 10 s, logarithmic", []line{plot("good", median, 1), plot("slow", worst, 1)}},

@@ -12,27 +12,27 @@ import (
 	"github.com/shardwarden/shardwarden/internal/test/rig"
 )
 
-// localShards is how many shards of the arena play local stays. One more asks the store.
+// localShards is how many game servers use local stays. One more has the store decide.
 const localShards = 3
 
-// An arenaShard is a game server process, with a link of its own to each node.
-type arenaShard struct {
+// A gameServer is a shard in its own process, with its own proxy to each node.
+type gameServer struct {
 	name    string
 	local   bool
 	process *rig.Process
 	address string
 	links   []*rig.Proxy
-	// control reaches the running process. It is nil while the shard is dead.
+	// control sends requests to the process. It is nil while the shard is dead.
 	control atomic.Pointer[rpc.Client]
 }
 
-func (w *world) openArena(ctx context.Context) error {
+func (e *environment) startGameServers(ctx context.Context) error {
 	for i := range localShards + 1 {
-		shard, err := w.newArenaShard(ctx, i)
+		shard, err := e.newGameServer(ctx, i)
 		if err != nil {
 			return err
 		}
-		w.arena = append(w.arena, shard)
+		e.gameServers = append(e.gameServers, shard)
 		if err := shard.start(ctx); err != nil {
 			return err
 		}
@@ -40,12 +40,12 @@ func (w *world) openArena(ctx context.Context) error {
 	return nil
 }
 
-func (w *world) newArenaShard(ctx context.Context, number int) (*arenaShard, error) {
-	ports, err := w.reservePorts()
+func (e *environment) newGameServer(ctx context.Context, number int) (*gameServer, error) {
+	ports, err := e.reservePorts()
 	if err != nil {
 		return nil, err
 	}
-	shard := &arenaShard{name: "store-1", local: number < localShards, address: ports.Address(0)}
+	shard := &gameServer{name: "store-1", local: number < localShards, address: ports.Address(0)}
 	if shard.local {
 		shard.name = fmt.Sprint("local-", number+1)
 	}
@@ -53,12 +53,13 @@ func (w *world) newArenaShard(ctx context.Context, number int) (*arenaShard, err
 		Listen: shard.address, Shard: shard.name, Local: shard.local, PingID: pingID,
 		Timeout: clientTimeout, NodeTimeout: nodeTimeout, HeartbeatInterval: heartbeatInterval,
 	}
-	if config.Token, err = w.nodes[0].ShardToken(ctx, shard.name); err != nil {
+	config.Token, err = e.nodes[0].ShardToken(ctx, shard.name)
+	if err != nil {
 		return nil, err
 	}
-	for i := range w.nodes {
-		n := w.nodes[(number+i)%len(w.nodes)] // each shard begins with another node
-		link, err := w.proxy("127.0.0.1:0", n.grpc.Address())
+	for i := range e.nodes {
+		n := e.nodes[(number+i)%len(e.nodes)] // each shard begins with another node
+		link, err := e.proxy("127.0.0.1:0", n.grpc.Address())
 		if err != nil {
 			return nil, err
 		}
@@ -69,38 +70,38 @@ func (w *world) newArenaShard(ctx context.Context, number int) (*arenaShard, err
 	if err != nil {
 		return nil, err
 	}
-	shard.process = &rig.Process{Path: w.config.Self, Env: []string{environment}, LogPath: filepath.Join(w.config.Dir, shard.name+".log")}
-	w.later(shard.kill)
+	shard.process = &rig.Process{Path: e.config.Self, Env: []string{environment}, LogPath: filepath.Join(e.config.Dir, shard.name+".log")}
+	e.onClose(shard.kill)
 	return shard, nil
 }
 
 // start runs the shard under a new mission.
-func (a *arenaShard) start(ctx context.Context) error {
-	if err := a.process.Start(); err != nil {
+func (g *gameServer) start(ctx context.Context) error {
+	if err := g.process.Start(); err != nil {
 		return err
 	}
-	return a.process.Await(ctx, func() error {
-		control, err := rpc.Dial("tcp", a.address)
-		a.control.Store(control)
+	return g.process.Await(ctx, func() error {
+		control, err := rpc.Dial("tcp", g.address)
+		g.control.Store(control)
 		return err
 	})
 }
 
-func (a *arenaShard) kill() {
-	control := a.control.Swap(nil)
-	a.process.Kill()
+func (g *gameServer) kill() {
+	control := g.control.Swap(nil)
+	g.process.Kill()
 	if control != nil {
 		_ = control.Close() // its peer is gone
 	}
 }
 
-func (a *arenaShard) setLinks(fault rig.Fault) {
-	for _, link := range a.links {
+func (g *gameServer) setLinks(fault rig.Fault) {
+	for _, link := range g.links {
 		link.Set(fault)
 	}
 }
 
-// ask makes one request of a game server. It waits for one that is frozen.
+// ask makes one request of a game server. If that is frozen, it waits until the server resumes.
 func ask(ctx context.Context, control *rpc.Client, method string, request gameserver.Request) (gameserver.Reply, error) {
 	if control == nil {
 		return gameserver.Reply{}, errors.New("the shard is dead")
