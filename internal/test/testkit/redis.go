@@ -1,6 +1,7 @@
 package testkit
 
 import (
+	"context"
 	"os"
 	"strconv"
 	"strings"
@@ -31,10 +32,16 @@ func RedisCluster(tb testing.TB) *rig.RedisCluster {
 	return cluster
 }
 
+// RedisCommander is a go-redis client, or a [rig.Redis]. Naming a type of client instead
+// would add seconds to this package's compile time.
+type RedisCommander interface {
+	Do(ctx context.Context, command ...any) *redis.Cmd
+}
+
 // RestoreRedis replays a fixture of Redis commands, and replaces the prefix "shardwarden"
 // of each key. Each line is a # comment, or a command whose arguments are Go string
 // literals, the first of which is the key.
-func RestoreRedis(tb testing.TB, client redis.UniversalClient, path, prefix string) {
+func RestoreRedis(tb testing.TB, client RedisCommander, path, prefix string) {
 	tb.Helper()
 	fixture, err := os.ReadFile(path) //nolint:gosec // the test chooses the path
 	Must(tb, err)

@@ -23,8 +23,11 @@ import (
 	"github.com/shardwarden/shardwarden/internal/test/testkit"
 )
 
+// Node is a running node.
+type Node = *node.Node
+
 // Start starts a node on free ports, without a log, and kills it when the test ends.
-func Start(tb testing.TB, config node.Config) *node.Node {
+func Start(tb testing.TB, config node.Config) Node {
 	tb.Helper()
 	config.Listen = "127.0.0.1:0"
 	config.DataDir = tb.TempDir()
