@@ -6,46 +6,49 @@ import (
 	"sync"
 	"time"
 
+	"github.com/shardwarden/shardwarden/cluster/internal/storage"
 	"github.com/shardwarden/shardwarden/fsm"
 )
 
-// hintLife outlasts the election that a hint makes possible.
-const hintLife = 30 * time.Second
+// hintLifetime is long enough to elect a leader, which then records the new address.
+const hintLifetime = 30 * time.Second
 
-// An addressBook finds members. Raft knows them by id alone, so a node that
-// moves changes a record, not Raft's configuration, and two may swap addresses.
+// An addressBook finds the addresses of members. Raft knows members by id alone, so a
+// move changes only a record in the replicated state, and two nodes may swap addresses.
 type addressBook struct {
 	machine *fsm.FSM
-	folder  *folder
+	folder  *storage.Folder
 
-	// A node that has moved says so to each member. Without that, a cluster
-	// whose nodes all moved could elect no leader to record their addresses.
+	// hints has the addresses that members have announced directly. Without them, a
+	// cluster whose nodes have all moved could elect no leader to record the new ones.
 	mu    sync.Mutex
-	hints map[string]hint
+	hints map[string]addressHint
 }
 
-type hint struct {
-	member fsm.Member
-	until  time.Time
+type addressHint struct {
+	member  fsm.Member
+	expires time.Time
 }
 
+// find prefers a hint. Then it takes the record that the folder held at the start,
+// until the FSM has applied that much of the log, and after that the FSM's.
 func (b *addressBook) find(id string) (fsm.Member, bool) {
 	b.mu.Lock()
-	told := b.hints[id]
+	hint := b.hints[id]
 	b.mu.Unlock()
-	if time.Now().Before(told.until) {
-		return told.member, true
+	if time.Now().Before(hint.expires) {
+		return hint.member, true
 	}
 	state := b.machine.State()
-	if member, ok := b.folder.members[id]; ok && state.Index < b.folder.lastIndex {
+	if member, ok := b.folder.Members[id]; ok && state.Index < b.folder.LastIndex {
 		return member, true
 	}
 	return state.Member(id)
 }
 
-// all may include nodes that have left.
+// all returns the members, sorted by id. It may include nodes that have left.
 func (b *addressBook) all() []fsm.Member {
-	ids := slices.Collect(maps.Keys(b.folder.members))
+	ids := slices.Collect(maps.Keys(b.folder.Members))
 	for _, member := range b.machine.State().Members {
 		ids = append(ids, member.ID)
 	}
@@ -59,10 +62,10 @@ func (b *addressBook) all() []fsm.Member {
 	return members
 }
 
-// hint is for known members only, which bounds the table.
-func (b *addressBook) hint(member fsm.Member) {
+// addHint must be called only for known members, which bounds the table.
+func (b *addressBook) addHint(member fsm.Member) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	maps.DeleteFunc(b.hints, func(_ string, old hint) bool { return time.Now().After(old.until) })
-	b.hints[member.ID] = hint{member, time.Now().Add(hintLife)}
+	maps.DeleteFunc(b.hints, func(_ string, old addressHint) bool { return time.Now().After(old.expires) })
+	b.hints[member.ID] = addressHint{member, time.Now().Add(hintLifetime)}
 }

@@ -8,101 +8,109 @@ import (
 
 	"github.com/hashicorp/raft"
 	autopilot "github.com/hashicorp/raft-autopilot"
+
+	"github.com/shardwarden/shardwarden/cluster/internal/raftguard"
+	"github.com/shardwarden/shardwarden/cluster/internal/wait"
 )
 
 const (
-	pilotInterval = 100 * time.Millisecond
-	// aliveFor outlasts one question that goes unanswered.
+	pollInterval = 100 * time.Millisecond
+	// aliveFor is long enough that one unanswered poll does not count as a failure.
 	aliveFor = 2 * peerTimeout
 )
 
-// A pilot decides, for one term of a leader, which members vote. It is
-// autopilot's source of facts and its policy.
-type pilot struct {
+// A voterPolicy decides which members vote, during one term of this node as leader. It
+// gives the autopilot library the health of the members, and is its promoter.
+type voterPolicy struct {
 	autopilot.StablePromoter
 	node *Node
 
-	mu     sync.Mutex
-	heard  map[string]heard
-	asking map[string]bool
+	mu      sync.Mutex
+	health  map[string]memberHealth
+	polling map[string]bool // members that have not answered the last poll yet
 }
 
-type heard struct {
+// memberHealth is a member's latest report.
+type memberHealth struct {
 	report
 	// readyAt is when the member last said that it was ready, or was first seen.
 	readyAt time.Time
 }
 
 func (n *Node) runAutopilot(ctx context.Context) {
-	p := &pilot{node: n, heard: map[string]heard{}, asking: map[string]bool{}}
-	driver := autopilot.New(pilotRaft{n.raft.Load(), p, ctx}, p,
-		autopilot.WithPromoter(p), autopilot.WithLogger(newRaftLogger(n.log)),
-		autopilot.WithUpdateInterval(pilotInterval), autopilot.WithReconcileInterval(pilotInterval))
-	driver.Start(ctx)
-	var questions sync.WaitGroup
-	for pause(ctx, pilotInterval) {
-		p.poll(ctx, &questions)
+	policy := &voterPolicy{node: n, health: map[string]memberHealth{}, polling: map[string]bool{}}
+	pilot := autopilot.New(autopilotRaft{n.raft.Load().Raft, policy, ctx}, policy,
+		autopilot.WithPromoter(policy), autopilot.WithLogger(raftguard.NewLogger(n.log)),
+		autopilot.WithUpdateInterval(pollInterval), autopilot.WithReconcileInterval(pollInterval))
+	pilot.Start(ctx)
+	var polls sync.WaitGroup
+	for wait.Sleep(ctx, pollInterval) {
+		policy.poll(ctx, &polls)
 	}
-	<-driver.Stop()
-	questions.Wait()
+	<-pilot.Stop()
+	polls.Wait()
 }
 
-// poll asks each member that is not still being asked. Autopilot's own fetch
-// would allow a distant member only half an interval to answer.
-func (p *pilot) poll(ctx context.Context, questions *sync.WaitGroup) {
+// poll asks the members for their reports, in the background. Asking them in
+// FetchServerStats would give a distant member only half an interval to answer.
+func (p *voterPolicy) poll(ctx context.Context, polls *sync.WaitGroup) {
 	members := p.node.Members()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	current := make(map[string]heard, len(members))
+	current := make(map[string]memberHealth, len(members)) // without those that have left
 	for _, member := range members {
-		if current[member.ID] = p.heard[member.ID]; current[member.ID].Instance != member.Instance {
-			current[member.ID] = heard{report{Instance: member.Instance}, time.Now()}
+		health := p.health[member.ID]
+		if health.Instance != member.Instance {
+			health = memberHealth{report{Instance: member.Instance}, time.Now()}
 		}
-		if p.asking[member.ID] {
-			continue
+		current[member.ID] = health
+		if !p.polling[member.ID] {
+			p.polling[member.ID] = true
+			polls.Go(func() { p.pollMember(ctx, member) })
 		}
-		p.asking[member.ID] = true
-		questions.Go(func() {
-			answer := p.node.greeter(ctx)(member.Member)
-			p.mu.Lock()
-			defer p.mu.Unlock()
-			if delete(p.asking, member.ID); answer.Instance != member.Instance {
-				return
-			}
-			last := heard{answer, p.heard[member.ID].readyAt}
-			if answer.Ready {
-				last.readyAt = time.Now()
-			}
-			p.heard[member.ID] = last
-		})
 	}
-	p.heard = current
+	p.health = current
 }
 
-func (p *pilot) lastHeard(id raft.ServerID) heard {
+func (p *voterPolicy) pollMember(ctx context.Context, member Status) {
+	answer := p.node.reportOf(ctx, member.Member)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if last, ok := p.heard[string(id)]; ok {
-		return last
+	delete(p.polling, member.ID)
+	if answer.Instance != member.Instance {
+		return // no answer, or the node has been wiped
 	}
-	return heard{readyAt: time.Now()}
+	health := memberHealth{answer, p.health[member.ID].readyAt}
+	if answer.Ready {
+		health.readyAt = time.Now()
+	}
+	p.health[member.ID] = health
 }
 
-func (p *pilot) fit(id raft.ServerID) bool {
-	last := p.lastHeard(id)
+func (p *voterPolicy) healthOf(id raft.ServerID) memberHealth {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if health, ok := p.health[string(id)]; ok {
+		return health
+	}
+	return memberHealth{readyAt: time.Now()}
+}
+
+func (p *voterPolicy) alive(id raft.ServerID) bool {
+	health := p.healthOf(id)
 	member, _ := p.node.State().Member(string(id))
-	return last.Ready && last.Instance == member.Instance && time.Since(last.readyAt) < aliveFor
+	return health.Ready && health.Instance == member.Instance && time.Since(health.readyAt) < aliveFor
 }
 
-func (p *pilot) AutopilotConfig() *autopilot.Config {
+func (p *voterPolicy) AutopilotConfig() *autopilot.Config {
 	return &autopilot.Config{LastContactThreshold: 2 * p.node.config.ElectionTimeout, MaxTrailingLogs: 256}
 }
 
-func (p *pilot) KnownServers() map[raft.ServerID]*autopilot.Server {
+func (p *voterPolicy) KnownServers() map[raft.ServerID]*autopilot.Server {
 	known := map[raft.ServerID]*autopilot.Server{}
-	for _, server := range p.node.servers() {
+	for _, server := range p.node.raft.Load().Servers() {
 		status := autopilot.NodeFailed
-		if p.fit(server.ID) {
+		if p.alive(server.ID) {
 			status = autopilot.NodeAlive
 		}
 		known[server.ID] = &autopilot.Server{
@@ -113,29 +121,29 @@ func (p *pilot) KnownServers() map[raft.ServerID]*autopilot.Server {
 	return known
 }
 
-func (p *pilot) FetchServerStats(_ context.Context, servers map[raft.ServerID]*autopilot.Server) map[raft.ServerID]*autopilot.ServerStats {
+func (p *voterPolicy) FetchServerStats(_ context.Context, servers map[raft.ServerID]*autopilot.Server) map[raft.ServerID]*autopilot.ServerStats {
 	stats := map[raft.ServerID]*autopilot.ServerStats{}
 	for id := range servers {
-		last := p.lastHeard(id)
-		stats[id] = &autopilot.ServerStats{LastContact: last.LastContact, LastTerm: last.LastTerm, LastIndex: last.LastIndex}
+		health := p.healthOf(id)
+		stats[id] = &autopilot.ServerStats{LastContact: health.LastContact, LastTerm: health.LastTerm, LastIndex: health.LastIndex}
 	}
 	return stats
 }
 
-func (*pilot) NotifyState(*autopilot.State) {}
+func (*voterPolicy) NotifyState(*autopilot.State) {}
 
-// RemoveFailedServer is never called: a dead node loses its vote, but only an
+// RemoveFailedServer is never called. A dead node loses its vote, but only an
 // operator removes it, so that it can always come back.
-func (*pilot) RemoveFailedServer(*autopilot.Server) {}
+func (*voterPolicy) RemoveFailedServer(*autopilot.Server) {}
 
 // CalculatePromotionsAndDemotions makes one change at a time.
-func (p *pilot) CalculatePromotionsAndDemotions(_ *autopilot.Config, state *autopilot.State) autopilot.RaftChanges {
+func (p *voterPolicy) CalculatePromotionsAndDemotions(_ *autopilot.Config, state *autopilot.State) autopilot.RaftChanges {
 	var spares, dead []raft.ServerID
 	for id, server := range state.Servers {
 		switch {
 		case !server.HasVotingRights() && server.Health.Healthy:
 			spares = append(spares, id)
-		case server.State == autopilot.RaftVoter && time.Since(p.lastHeard(id).readyAt) > p.node.config.ReplaceAfter:
+		case server.State == autopilot.RaftVoter && time.Since(p.healthOf(id).readyAt) > p.node.config.ReplaceAfter:
 			dead = append(dead, id)
 		}
 	}
@@ -143,7 +151,7 @@ func (p *pilot) CalculatePromotionsAndDemotions(_ *autopilot.Config, state *auto
 	switch {
 	case len(spares) > 0 && voters < maxVoters:
 		return autopilot.RaftChanges{Promotions: []raft.ServerID{slices.Min(spares)}}
-	// Four voters are three and one that has already stepped in.
+	// With four voters, the dead one's replacement has already been promoted.
 	case len(dead) > 0 && (len(spares) > 0 || voters == 4):
 		return autopilot.RaftChanges{Demotions: []raft.ServerID{slices.Min(dead)}}
 	default:

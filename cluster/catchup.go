@@ -4,37 +4,19 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/shardwarden/shardwarden/cluster/internal/raftguard"
+	"github.com/shardwarden/shardwarden/cluster/internal/wait"
 )
+
+// To catch up, a node asks the leader for its read index, and waits until its own FSM
+// has reached it. One goroutine does that in rounds, for all callers.
 
 const (
-	catchUpWait    = 250 * time.Millisecond
+	catchUpTimeout = 250 * time.Millisecond
+	// catchUpSpacing is the least time between the starts of two rounds.
 	catchUpSpacing = 20 * time.Millisecond
 )
-
-// catchUps lets callers share the next catch-up. One that is under way will not
-// do: it may have asked the leader before the write that a caller knows of.
-type catchUps struct {
-	mu     sync.Mutex
-	next   *catchUp
-	wanted signal
-	// failedUnder is set from a failure until the next success. Callers do not
-	// wait meanwhile, unless there is a new leader to ask.
-	failedUnder *leadership
-}
-
-type catchUp struct {
-	done chan struct{}
-	ok   bool
-}
-
-type leadership struct {
-	leader string
-	term   uint64
-}
-
-func (n *Node) leadership() leadership {
-	return leadership{n.Leader(), n.raft.Load().CurrentTerm()}
-}
 
 // CatchUp waits until [Node.State] holds every write acknowledged before the
 // call, and reports whether it does. It waits at most 250 ms, and not at all
@@ -43,91 +25,114 @@ func (n *Node) CatchUp(ctx context.Context) (current bool) {
 	if !n.caughtUp.Load() {
 		return false
 	}
-	now := n.leadership()
-	round := n.catchUps.join(now)
+	leadership := n.raft.Load().Leadership()
+	round := n.catchUps.join(leadership)
 	if round == nil {
 		return false
 	}
 	select {
 	case <-round.done:
 		return round.ok
-	case <-time.After(catchUpWait):
-		n.catchUps.giveUp(round, now)
+	case <-time.After(catchUpTimeout):
+		n.catchUps.timedOut(round, leadership)
 	case <-ctx.Done():
 	}
 	return false
 }
 
-// CaughtUp reports whether the node has been current at any time since it opened.
-// Until then, [Node.State] may lack what it had applied before a restart.
+// CaughtUp reports whether the node has caught up at least once since it was opened.
+// Until then, [Node.State] may lack writes that it had applied before a restart.
 func (n *Node) CaughtUp() bool { return n.caughtUp.Load() }
 
-// InTouch reports, without asking, whether the node has caught up once and still
-// hears from a leader.
+// InTouch reports whether the node has caught up once, and still hears from a leader.
+// It asks no other node.
 func (n *Node) InTouch() bool { return n.caughtUp.Load() && n.Leader() != "" }
 
-func (c *catchUps) join(now leadership) *catchUp {
+// catchUps lets callers share the next round. They cannot share one that is under way:
+// it may have asked the leader before a write that the caller already knows of.
+type catchUps struct {
+	mu     sync.Mutex
+	next   *catchUpRound
+	wanted wait.Signal
+	// failedUnder is the leadership in which a round last failed, or nil after a success.
+	// While it is set, callers do not wait, unless there is a new leader to ask.
+	failedUnder *raftguard.Leadership
+}
+
+type catchUpRound struct {
+	done chan struct{}
+	ok   bool
+}
+
+// join returns the round to wait for, or nil if waiting is pointless.
+func (c *catchUps) join(current raftguard.Leadership) *catchUpRound {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.failedUnder != nil && (now.leader == "" || now == *c.failedUnder) {
+	if c.failedUnder != nil && (current.Leader == "" || current == *c.failedUnder) {
 		return nil
 	}
 	if c.next == nil {
-		c.next = &catchUp{done: make(chan struct{})}
-		c.wanted.fire()
+		c.next = &catchUpRound{done: make(chan struct{})}
+		c.wanted.Broadcast()
 	}
 	return c.next
 }
 
-func (c *catchUps) giveUp(round *catchUp, under leadership) {
+// timedOut counts a round that is too slow as failed.
+func (c *catchUps) timedOut(round *catchUpRound, under raftguard.Leadership) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !round.ok {
 		c.failedUnder = &under
-		c.wanted.fire() // the runner may have gone idle since
+		c.wanted.Broadcast() // runCatchUps may have gone idle meanwhile
 	}
 }
 
-// take returns the catch-up to run now, if any. After a failure there is always
-// one, since only a success ends that state.
-func (c *catchUps) take() *catchUp {
+// take returns the round to run, or nil. After a failure there is always one, because
+// no caller asks for a round until one has succeeded.
+func (c *catchUps) take() *catchUpRound {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	round := c.next
-	if c.next = nil; round == nil && c.failedUnder != nil {
-		round = &catchUp{done: make(chan struct{})}
+	c.next = nil
+	if round == nil && c.failedUnder != nil {
+		round = &catchUpRound{done: make(chan struct{})}
 	}
 	return round
 }
 
-func (c *catchUps) finish(round *catchUp, ok bool, under leadership) {
+func (c *catchUps) finish(round *catchUpRound, ok bool, under raftguard.Leadership) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if round.ok, c.failedUnder = ok, &under; ok {
-		c.failedUnder = nil
+	c.failedUnder = nil
+	if !ok {
+		c.failedUnder = &under
 	}
+	round.ok = ok
 	close(round.done)
 }
 
 func (n *Node) runCatchUps() {
-	for n.life.Err() == nil {
-		wanted := n.catchUps.wanted.wait()
+	for n.ctx.Err() == nil {
+		wanted := n.catchUps.wanted.Next()
 		round := n.catchUps.take()
 		if round == nil {
 			select {
 			case <-wanted:
-			case <-n.life.Done():
+			case <-n.ctx.Done():
 			}
 			continue
 		}
-		started, under := time.Now(), n.leadership()
-		n.catchUps.finish(round, n.catchUpOnce(n.life) == nil, under)
-		pause(n.life, catchUpSpacing-time.Since(started))
+		started := time.Now()
+		leadership := n.raft.Load().Leadership()
+		err := n.catchUpOnce(n.ctx)
+		n.catchUps.finish(round, err == nil, leadership)
+		wait.Sleep(n.ctx, catchUpSpacing-time.Since(started))
 	}
 }
 
 func (n *Node) catchUpOnce(ctx context.Context) error {
-	index, err := opIndex.onLeader(ctx, n, n.readIndex, none{}, repeatable)
+	index, err := opReadIndex.onLeader(ctx, n, n.readIndex, none{}, idempotent)
 	if err != nil {
 		return err
 	}
@@ -142,4 +147,32 @@ func (n *Node) catchUpOnce(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// readIndex returns an index that covers every write acknowledged before the call. It
+// runs on the leader.
+func (n *Node) readIndex(ctx context.Context, _ none) (uint64, error) {
+	r := n.raft.Load()
+	if r == nil {
+		return 0, errNotLeader
+	}
+	index, err := r.ReadIndex(ctx, n.termOf)
+	return index, fromRaft(err)
+}
+
+func (n *Node) termOf(ctx context.Context, id string) (uint64, error) {
+	if id == n.self.ID {
+		return n.currentTerm(ctx, none{})
+	}
+	ctx, cancel := context.WithTimeout(ctx, peerTimeout)
+	defer cancel()
+	return opTerm.call(ctx, &n.peers, n.peerByID(id), none{})
+}
+
+func (n *Node) currentTerm(context.Context, none) (uint64, error) {
+	r := n.raft.Load()
+	if r == nil {
+		return 0, errorf(undelivered, "node %s is starting", n.self.ID)
+	}
+	return r.CurrentTerm(), nil
 }

@@ -9,16 +9,19 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/shardwarden/shardwarden/cluster/internal/raftguard"
 	"github.com/shardwarden/shardwarden/fsm"
 )
 
 // Config describes one node. A zero duration or count takes its default.
 type Config struct {
-	// Self gives the node's version and addresses. Its ID may be empty: the node
-	// then keeps the id in its data folder, or takes DefaultID.
-	Self      fsm.Member
+	// Self gives the node's id, version and addresses. Without an id, the node uses the
+	// one in its data folder.
+	Self fsm.Member
+	// DefaultID is the id of a new node whose Self has none.
 	DefaultID string
-	DataDir   string
+	// DataDir is the data folder. It is created if need be.
+	DataDir string
 	// Listener takes Raft and all other traffic between nodes. The node closes it.
 	Listener net.Listener
 	// Secret, if set, secures every connection between nodes.
@@ -26,43 +29,57 @@ type Config struct {
 
 	// Store is where player state lives. All members must share it.
 	Store Store
-	// Lone says that no other node can reach Store.
+	// Lone says that no other node can reach Store, as when it is in memory. The node
+	// then joins no cluster, and lets no other node join.
 	Lone bool
 
-	// Seeds returns the Raft addresses of nodes to join through, as far as they
-	// answer. If it is nil, a node with an empty data folder founds a cluster.
+	// Seeds returns the Raft addresses of nodes to join through. It may return some
+	// addresses together with an error about others. If Seeds is nil, a node with an
+	// empty data folder founds a cluster.
 	Seeds func(context.Context) ([]string, error)
-	// BootstrapExpect founds a cluster once this many new nodes see each other.
+	// BootstrapExpect, if set, founds a cluster once this many new nodes see each other
+	// through Seeds.
 	BootstrapExpect int
-	// NewCluster takes Store over from another cluster.
+	// NewCluster lets the node take Store over from another cluster.
 	NewCluster bool
-	// JoinTimeout bounds a new node's search for its cluster. Default one minute.
+	// JoinTimeout is how long a new node looks for its cluster. Default one minute.
 	JoinTimeout time.Duration
 
-	// ElectionTimeout is how long a silent leader is borne. Default 300 ms.
+	// ElectionTimeout is how long a follower waits for a silent leader before it starts
+	// an election. Default 300 ms.
 	ElectionTimeout time.Duration
-	// ReplaceAfter is how long a dead voter keeps its vote. Default ten seconds.
+	// ReplaceAfter is how long a dead voter keeps its vote when another member could
+	// take it. Default ten seconds.
 	ReplaceAfter time.Duration
 	// SnapshotAfter is the number of log entries between snapshots. Default 1024.
 	SnapshotAfter uint64
 
+	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
 }
 
-// Secret authenticates and encrypts a connection, from either end.
+// Secret authenticates and encrypts the connections between nodes.
 type Secret interface {
+	// Client secures a connection that this node has opened.
 	Client(ctx context.Context, raw net.Conn) (net.Conn, error)
+	// Server secures a connection that this node has accepted.
 	Server(ctx context.Context, raw net.Conn) (net.Conn, error)
 	// Mismatch reports whether an error from Client, or from the connection that it
 	// returned, says that the other node does not share the secret.
 	Mismatch(err error) bool
 }
 
-// Store is what a node needs of the player state's home to tell whose it is.
+// Store is the store of player state, as far as membership needs it. A node uses it to
+// make sure that all members share one store, and that no other cluster uses it.
 type Store interface {
+	// Owner returns the id of the cluster that the store belongs to, or "".
 	Owner(ctx context.Context) (clusterID string, err error)
+	// SwapOwner makes clusterID the owner if the owner is old. It returns the owner
+	// after that.
 	SwapOwner(ctx context.Context, old, clusterID string) (owner string, err error)
+	// LeaveProbe stores a token for a short time, for another node to look for.
 	LeaveProbe(ctx context.Context) (token string, err error)
+	// HasProbe reports whether the store has a token from LeaveProbe.
 	HasProbe(ctx context.Context, token string) (bool, error)
 }
 
@@ -70,11 +87,11 @@ const (
 	maxMembers = 64
 	// maxVoters keeps writes fast: further members only follow the log.
 	maxVoters = 5
-	// peerTimeout bounds a question that a live node answers from memory.
+	// peerTimeout bounds a call that a live node answers from memory.
 	peerTimeout = time.Second
-	// writeTimeout covers an election and a write.
+	// writeTimeout is long enough for an election and a write.
 	writeTimeout = 5 * time.Second
-	retryPause   = 20 * time.Millisecond
+	retryDelay   = 20 * time.Millisecond
 )
 
 func (c Config) withDefaults() Config {
@@ -89,17 +106,17 @@ func (c Config) withDefaults() Config {
 func (c Config) raftConfig(id string) *raft.Config {
 	config := raft.DefaultConfig()
 	config.LocalID = raft.ServerID(id)
-	config.Logger = newRaftLogger(c.Logger)
+	config.Logger = raftguard.NewLogger(c.Logger)
 	config.HeartbeatTimeout = c.ElectionTimeout
 	config.ElectionTimeout = c.ElectionTimeout
 	config.LeaderLeaseTimeout = c.ElectionTimeout
-	// A follower hears of a commit up to twice this late, and a catch-up waits.
+	// A follower learns of a commit up to twice this late, which delays a catch-up.
 	config.CommitTimeout = 20 * time.Millisecond
 	config.MaxAppendEntries = 32 // each may hold a manifest of 4 MiB
 	config.SnapshotThreshold = c.SnapshotAfter
 	config.TrailingLogs = c.SnapshotAfter / 4
-	config.SnapshotInterval = 500 * time.Millisecond // only looks at the threshold
-	config.NoSnapshotRestoreOnStart = true           // openFolder has done it
+	config.SnapshotInterval = 500 * time.Millisecond // how often Raft checks the threshold
+	config.NoSnapshotRestoreOnStart = true           // storage.Open has restored it
 	config.ShutdownOnRemove = false
 	return config
 }

@@ -5,24 +5,26 @@ import (
 	"context"
 	"slices"
 
-	"github.com/hashicorp/raft"
+	"github.com/shardwarden/shardwarden/cluster/internal/raftguard"
+	"github.com/shardwarden/shardwarden/cluster/internal/wait"
 )
 
-// When a leader's process dies, its connections close long before any timeout.
-// The voters then ask each other whether it is gone. If a quorum finds so, the one
-// with the best log stands at once. That stands in for the pre-vote, which Raft
-// would refuse while the others still have a leader. Safety rests on the vote
-// alone: a mistake here costs one election.
+// When a leader's process dies, its connections close long before the election timeout.
+// The voters then ask each other whether it is gone. If a quorum agrees, the one with
+// the most recent log starts an election at once. This replaces the pre-vote, which Raft
+// would refuse while the others still believe in their leader. Safety rests on Raft's
+// vote alone: a mistake here costs one election.
 
-// suspicionRounds allows for a log that was still growing when it was compared.
-const suspicionRounds = 3
+// failoverRounds allows for logs that were still growing when they were compared.
+const failoverRounds = 3
 
+// A suspicion asks a voter whether the leader of a term is gone.
 type suspicion struct {
 	Leader string `json:"leader"`
 	Term   uint64 `json:"term"`
 }
 
-// An opinion is a voter's word on a suspicion, and its claim to the succession.
+// An opinion answers a suspicion, and says how recent the voter's log is.
 type opinion struct {
 	Gone      bool   `json:"gone"`
 	ID        string `json:"id"`
@@ -30,80 +32,82 @@ type opinion struct {
 	LastIndex uint64 `json:"last_index"`
 }
 
-func (n *Node) watchLeader() {
-	if slices.Equal(n.voters(), []string{n.self.ID}) {
-		n.stand() // there is nobody to wait for
+// runFailover suspects the leader each time that another node closes a Raft connection.
+func (n *Node) runFailover() {
+	r := n.raft.Load()
+	if slices.Equal(r.Voters(), []string{n.self.ID}) {
+		r.Campaign() // the only voter need not wait for the election timeout
 	}
-	for hungUp := n.hungUp.wait(); ; {
+	closed := r.PeerClosed()
+	for {
 		select {
-		case <-hungUp:
-		case <-n.life.Done():
+		case <-closed:
+		case <-n.ctx.Done():
 			return
 		}
-		hungUp = n.hungUp.wait()
-		now := n.leadership()
-		for range suspicionRounds {
-			if !n.succeedIfGone(suspicion{now.leader, now.term}) || !pause(n.life, retryPause) {
+		closed = r.PeerClosed()
+		suspect := suspicion(r.Leadership())
+		for range failoverRounds {
+			again := n.campaignIfGone(suspect)
+			if !again || !wait.Sleep(n.ctx, retryDelay) {
 				break
 			}
 		}
 	}
 }
 
-// succeedIfGone reports whether the leader is gone, and nobody stands yet.
-func (n *Node) succeedIfGone(s suspicion) (unsettled bool) {
-	voters := n.voters()
+// campaignIfGone starts an election if a quorum finds the leader gone, and this node
+// has the best log among them. It returns true if this node finds the leader gone, but
+// has not started an election.
+func (n *Node) campaignIfGone(s suspicion) (again bool) {
+	r := n.raft.Load()
+	voters := r.Voters()
 	if s.Leader == "" || s.Leader == n.self.ID || !slices.Contains(voters, n.self.ID) {
 		return false
 	}
-	ctx, cancel := context.WithTimeout(n.life, n.config.ElectionTimeout)
+	ctx, cancel := context.WithTimeout(n.ctx, n.config.ElectionTimeout)
 	defer cancel()
-	own, _ := n.opinionOn(ctx, s) // cannot fail
+	own, _ := n.probeLeader(ctx, s) // cannot fail
 	if !own.Gone {
 		return false
 	}
-	opinions := each(voters, func(id string) (theirs opinion) {
-		if id == n.self.ID {
+	opinions := wait.All(voters, func(id string) opinion {
+		switch id {
+		case n.self.ID:
 			return own
+		case s.Leader:
+			return opinion{}
+		default:
+			theirs, _ := opProbeLeader.call(ctx, &n.peers, n.peerByID(id), s) // no answer counts as "not gone"
+			return theirs
 		}
-		if member, _ := n.book.find(id); id != s.Leader {
-			theirs, _ = opSuspect.ask(ctx, &n.peers, n.peerOf(member), s) // no answer is no support
-		}
-		return theirs
 	})
-	opinions = slices.DeleteFunc(opinions, func(o opinion) bool { return !o.Gone })
-	best := slices.MaxFunc(opinions, func(a, b opinion) int {
+	agreeing := slices.DeleteFunc(opinions, func(o opinion) bool { return !o.Gone })
+	// Among equal logs, the lowest id wins.
+	best := slices.MaxFunc(agreeing, func(a, b opinion) int {
 		return cmp.Or(cmp.Compare(a.LastTerm, b.LastTerm), cmp.Compare(a.LastIndex, b.LastIndex), cmp.Compare(b.ID, a.ID))
 	})
-	if len(opinions) < quorum(len(voters)) || best.ID != n.self.ID || n.leadership().term != s.Term {
+	if len(agreeing) < raftguard.Quorum(len(voters)) || best.ID != n.self.ID || r.CurrentTerm() != s.Term {
 		return true
 	}
 	n.log.Info("the leader is gone; standing for election", "leader", s.Leader)
-	n.stand()
+	r.Campaign()
 	return false
 }
 
-// stand starts an election as a leader's hand-over would: without a pre-vote.
-func (n *Node) stand() {
-	n.inbox.pass(raft.RPC{
-		Command:  &raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}},
-		RespChan: make(chan raft.RPCResponse, 1),
-	})
-}
-
-// opinionOn finds a leader gone if a new connection to it is refused or broken.
-// Silence is left to the election timeout.
-func (n *Node) opinionOn(ctx context.Context, s suspicion) (opinion, error) {
-	member, known := n.book.find(s.Leader)
-	if n.raft.Load() == nil || !known || n.leadership().term != s.Term || n.disk.stalled() {
+// probeLeader finds the leader gone if a new connection to it is refused or broken. A
+// leader that is merely silent is left to the election timeout.
+func (n *Node) probeLeader(ctx context.Context, s suspicion) (opinion, error) {
+	r := n.raft.Load()
+	leader, known := n.addresses.find(s.Leader)
+	if r == nil || !known || r.CurrentTerm() != s.Term || r.DiskStalled() {
 		return opinion{}, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, n.config.ElectionTimeout)
 	defer cancel()
-	conn, err := n.peers.dial(ctx, kindPeer, n.peerOf(member))
+	conn, err := n.peers.dial(ctx, kindPeer, n.peerOf(leader))
 	if err == nil {
-		_ = conn.Close() // it has served its purpose
+		_ = conn.Close() // nothing was sent
 	}
-	own := n.greeter(ctx)(n.self)
-	return opinion{Gone: err != nil && ctx.Err() == nil, ID: own.ID, LastTerm: own.LastTerm, LastIndex: own.LastIndex}, nil
+	return opinion{Gone: err != nil && ctx.Err() == nil, ID: n.self.ID, LastIndex: r.LastIndex(), LastTerm: r.LastTerm()}, nil
 }

@@ -9,7 +9,7 @@ import (
 
 func TestADeadLeaderIsReplacedWithoutATimeout(t *testing.T) {
 	t.Parallel()
-	leader, a, b := startTrio(t, never)
+	leader, a, b := startThreeNodes(t, noElections)
 	before := a.register(1)
 	leader.stop()
 	if after := b.register(2); after != before+1 {
@@ -19,17 +19,17 @@ func TestADeadLeaderIsReplacedWithoutATimeout(t *testing.T) {
 
 func TestOneVoterAloneDoesNotFindTheLeaderGone(t *testing.T) {
 	t.Parallel()
-	leader, a, b := startTrio(t, never)
+	leader, a, b := startThreeNodes(t, noElections)
 	term := leader.Stats().Term
-	// Only a's way to the leader is broken.
+	// Only a's connection to the leader is broken.
 	misdirected := leader.self
-	misdirected.RaftAddress = b.door.Address()
-	a.book.hint(misdirected)
-	if own, _ := a.opinionOn(t.Context(), suspicion{leader.ID(), term}); !own.Gone {
+	misdirected.RaftAddress = b.proxy.Address()
+	a.addresses.addHint(misdirected)
+	if own, _ := a.probeLeader(t.Context(), suspicion{leader.ID(), term}); !own.Gone {
 		t.Fatal("a should find the leader gone")
 	}
-	a.succeedIfGone(suspicion{leader.ID(), term})
-	leader.door.Cut()
+	a.campaignIfGone(suspicion{leader.ID(), term})
+	leader.proxy.Cut()
 	b.register(1)
 	if a.Stats().Term != term || b.Leader() != leader.ID() {
 		t.Errorf("the term went from %d to %d, and %s leads", term, a.Stats().Term, b.Leader())
@@ -38,7 +38,7 @@ func TestOneVoterAloneDoesNotFindTheLeaderGone(t *testing.T) {
 
 func TestCatchUpSeesEveryAcknowledgedWriteAndLogsNothing(t *testing.T) {
 	t.Parallel()
-	leader, a, b := startTrio(t, never)
+	leader, a, b := startThreeNodes(t, noElections)
 	for id := range int32(10) {
 		revision := a.register(id + 1)
 		last := leader.raft.Load().LastIndex()
@@ -54,14 +54,14 @@ func TestCatchUpSeesEveryAcknowledgedWriteAndLogsNothing(t *testing.T) {
 
 func TestAfterAFailedCatchUpNobodyWaitsUntilTheLeaderIsBack(t *testing.T) {
 	t.Parallel()
-	leader, a, _ := startTrio(t, never)
-	leader.door.Set(rig.Fault{HoldRequests: true})
+	leader, a, _ := startThreeNodes(t, noElections)
+	leader.proxy.Set(rig.Fault{HoldRequests: true})
 	if a.CatchUp(t.Context()) {
 		t.Fatal("caught up with a leader that is out of reach")
 	}
-	if a.catchUps.join(a.leadership()) != nil {
+	if a.catchUps.join(a.raft.Load().Leadership()) != nil {
 		t.Error("the next caller was given a catch-up to wait for")
 	}
-	leader.door.Set(rig.Fault{})
+	leader.proxy.Set(rig.Fault{})
 	a.until("a catch-up", func() bool { return a.CatchUp(testkit.Context(t)) })
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/shardwarden/shardwarden/fsm"
 )
 
-// RequireFormat returns nil once every member, now and later, can read format. Call it
+// RequireFormat returns nil once every present and future member can read format. Call it
 // before writing anything that an older node would misread, such as a new kind of record
 // in Redis. It takes no lock when the cluster has reached that format.
 //
@@ -17,13 +17,13 @@ func (n *Node) RequireFormat(ctx context.Context, format int) error {
 	if n.State().Format >= format {
 		return nil
 	}
-	// The leader has the last word. This spares it a question for every refused request.
+	// The leader checks this too. Checking here saves a call to it for every refused request.
 	if err := n.checkMembersRead(format); err != nil {
 		return err
 	}
 	attempt := n.formatRaises.DoChan(strconv.Itoa(format), func() (any, error) {
 		// It serves many callers, so it is not bound to the context of any of them.
-		return nil, n.raiseFormat(n.life, format)
+		return nil, n.raiseFormat(n.ctx, format)
 	})
 	select {
 	case result := <-attempt:

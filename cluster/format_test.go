@@ -38,7 +38,9 @@ func openWithFormat(t *testing.T, id string, format int, store Store, seed *Node
 
 func TestCommandWaitsUntilEveryMemberKnowsItsFormat(t *testing.T) {
 	t.Parallel()
-	ctx, store, next := testkit.Context(t), connstate.NewMemory(connstate.Config{}), fsm.NewestFormat()+1
+	ctx := testkit.Context(t)
+	store := connstate.NewMemory(connstate.Config{})
+	next := fsm.NewestFormat() + 1
 	upgraded := openWithFormat(t, "upgraded", next, store, nil)
 	testkit.Must(t, upgraded.Start(ctx))
 	old := openWithFormat(t, "old", next-1, store, upgraded)
@@ -47,7 +49,7 @@ func TestCommandWaitsUntilEveryMemberKnowsItsFormat(t *testing.T) {
 	command := append([]byte{byte(next)}, `{"unheard_of": true}`...)
 	command = binary.BigEndian.AppendUint32(command, crc32.ChecksumIEEE(command))
 	propose := func() error {
-		_, err := opPropose.onLeader(ctx, upgraded, upgraded.propose, command, once)
+		_, err := opPropose.onLeader(ctx, upgraded, upgraded.propose, command, atMostOnce)
 		return err
 	}
 	if err := propose(); codeOf(err) != Refused || !strings.Contains(err.Error(), "node old (version v-old)") {
@@ -55,7 +57,7 @@ func TestCommandWaitsUntilEveryMemberKnowsItsFormat(t *testing.T) {
 	}
 	testkit.Must(t, errors.Join(upgraded.Err(), old.Err()))
 
-	// Now the command reaches the log. The node only claimed to know it, and stops
+	// Without it, the command reaches the log. The node only claimed to know it, and stops
 	// rather than misread it.
 	testkit.Must(t, upgraded.Remove(ctx, "old", fsm.Stamp{}))
 	if err := propose(); err == nil || !errors.Is(upgraded.Err(), fsm.ErrNewerFormat) {
@@ -65,7 +67,8 @@ func TestCommandWaitsUntilEveryMemberKnowsItsFormat(t *testing.T) {
 
 func TestOlderNodeIsRefusedByNewerCluster(t *testing.T) {
 	t.Parallel()
-	ctx, store := testkit.Context(t), connstate.NewMemory(connstate.Config{})
+	ctx := testkit.Context(t)
+	store := connstate.NewMemory(connstate.Config{})
 	founder := openWithFormat(t, "founder", fsm.NewestFormat(), store, nil)
 	testkit.Must(t, founder.Start(ctx))
 
@@ -120,7 +123,7 @@ func TestRequireFormatWaitsForEveryMemberAndRaisesOnce(t *testing.T) {
 		t.Errorf("an old node that joins afterwards: %v", err)
 	}
 
-	// From now on it needs neither a leader nor time.
+	// Once the format is raised, the call needs no leader, and does not wait.
 	ended, cancel := context.WithCancel(ctx)
 	cancel()
 	testkit.Must(t, leader.RequireFormat(ended, 2))

@@ -7,105 +7,74 @@ import (
 	"io"
 	"net"
 	"sync"
+
+	"github.com/shardwarden/shardwarden/cluster/internal/wait"
 )
 
-// A connection between nodes opens with a kind and two strings, each after a
-// length byte: the sender's id, and the addressee "<cluster id>/<node id>". The
-// other side answers with one byte if it is that node. So no node ever counts for
-// another that had its address, and a wiped node takes no part in Raft until it
-// has joined again. With a secret, all of that is inside TLS.
-const (
-	kindRaft = 'R'
-	kindPeer = 'P'
-	accepted = 1
-
-	// These let each side say why a node with a secret and one without cannot talk.
-	kindTLS       = 0x16
-	needsSecret   = 2
-	cleartextOnly = "no cluster secret here\n"
-)
-
-// anyone addresses whichever node listens there. It is not allowed for Raft.
-const anyone = ""
-
-func addressee(clusterID, nodeID string) string {
-	return clusterID + "/" + nodeID
-}
-
-// accept sorts incoming connections by kind until the listener closes.
-func (n *Node) accept() {
+// acceptConns serves the listener until it closes.
+func (n *Node) acceptConns() {
 	for {
 		conn, err := n.config.Listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
 		if err != nil { // such as too many open files
-			pause(n.life, retryPause)
+			wait.Sleep(n.ctx, retryDelay)
 			continue
 		}
-		n.tasks.Go(func() { n.welcome(conn) })
+		n.tasks.Go(func() { n.routeConn(conn) })
 	}
 }
 
-func (n *Node) welcome(raw net.Conn) {
-	ctx, cancel := context.WithTimeout(n.life, 2*peerTimeout)
+// routeConn completes the handshake, and passes the connection to Raft or the peer server.
+func (n *Node) routeConn(raw net.Conn) {
+	ctx, cancel := context.WithTimeout(n.ctx, handshakeTimeout)
 	defer cancel()
-	keep := context.AfterFunc(ctx, func() { _ = raw.Close() })
+	stopTimeout := context.AfterFunc(ctx, func() { _ = raw.Close() })
 	conn := raw
 	if n.config.Secret != nil {
-		var err error
-		if conn, err = n.config.Secret.Server(ctx, raw); err != nil {
-			if _, plain := errors.AsType[tls.RecordHeaderError](err); plain {
-				_, _ = raw.Write([]byte{needsSecret}) // a courtesy
+		secured, err := n.config.Secret.Server(ctx, raw)
+		if err != nil {
+			if _, notTLS := errors.AsType[tls.RecordHeaderError](err); notTLS {
+				_, _ = raw.Write([]byte{answerNeedsSecret}) // only improves the sender's error
 			}
 			_ = raw.Close()
 			return
 		}
+		conn = secured
 	}
-	if queue := n.greet(conn); queue == nil || !keep() || !queue.offer(ctx, conn) {
+	queue := n.answerGreeting(conn)
+	inTime := stopTimeout()
+	if queue == nil || !inTime {
 		_ = conn.Close()
+		return
 	}
+	queue.enqueue(ctx, conn)
 }
 
-// greet returns where a connection belongs, or nil if it is not for this node.
-func (n *Node) greet(conn net.Conn) (queue *connQueue) {
-	kind, from, to, err := readGreeting(conn)
-	if kind == kindTLS {
-		_, _ = io.WriteString(conn, cleartextOnly) // a courtesy
+// answerGreeting returns the queue for a connection, or nil if it is not for this node.
+func (n *Node) answerGreeting(conn net.Conn) (queue *connQueue) {
+	hello, err := readGreeting(conn)
+	if hello.kind == kindTLS {
+		_, _ = io.WriteString(conn, answerNoSecret) // only improves the sender's error
 	}
 	if err != nil {
 		return nil
 	}
-	forUs := n.ClusterID() != "" && to == addressee(n.ClusterID(), n.self.ID)
+	forUs := n.ClusterID() != "" && hello.to == addressee(n.ClusterID(), n.self.ID)
 	switch {
-	case kind == kindRaft && forUs && n.raft.Load() != nil:
+	case hello.kind == kindRaft && forUs && n.raft.Load() != nil:
 		queue = n.raftConns
-	case kind == kindPeer && (forUs || to == anyone):
+	case hello.kind == kindPeer && (forUs || hello.to == anyNode):
 		queue = n.peerConns
 	default:
-		n.log.Debug("turned a connection away", "from", from, "meant_for", to)
+		n.log.Debug("turned a connection away", "from", hello.from, "meant_for", hello.to)
 		return nil
 	}
-	if _, err := conn.Write([]byte{accepted}); err != nil {
+	if _, err := conn.Write([]byte{answerAccepted}); err != nil {
 		return nil
 	}
 	return queue
-}
-
-func readGreeting(conn io.Reader) (kind byte, from, to string, err error) {
-	read := func(size byte) []byte {
-		buffer := make([]byte, size)
-		if err == nil {
-			_, err = io.ReadFull(conn, buffer)
-		}
-		return buffer
-	}
-	if kind = read(1)[0]; kind != kindRaft && kind != kindPeer {
-		return kind, "", "", errors.New("not a greeting")
-	}
-	from = string(read(read(1)[0]))
-	to = string(read(read(1)[0]))
-	return kind, from, to, err
 }
 
 // A connQueue is the net.Listener for one kind of connection.
@@ -122,14 +91,15 @@ func newConnQueue(addr net.Addr) *connQueue {
 	return q
 }
 
-func (q *connQueue) offer(ctx context.Context, conn net.Conn) bool {
+// enqueue waits until Accept takes conn. If it never does, enqueue closes conn.
+func (q *connQueue) enqueue(ctx context.Context, conn net.Conn) {
 	select {
 	case q.conns <- conn:
-		return true
 	case <-q.closed:
+		_ = conn.Close()
 	case <-ctx.Done():
+		_ = conn.Close()
 	}
-	return false
 }
 
 func (q *connQueue) Accept() (net.Conn, error) {
@@ -141,5 +111,9 @@ func (q *connQueue) Accept() (net.Conn, error) {
 	}
 }
 
-func (q *connQueue) Close() error   { q.close(); return nil }
+func (q *connQueue) Close() error {
+	q.close()
+	return nil
+}
+
 func (q *connQueue) Addr() net.Addr { return q.addr }

@@ -17,40 +17,41 @@ import (
 // maxPeerBytes leaves room for the largest backup, in base64.
 const maxPeerBytes = 128 << 20
 
-// An operation is something that one node asks of another, as JSON over HTTP.
-// Readers ignore unknown fields, so versions can be mixed.
+// An operation is a request from one node to another, as JSON over HTTP. Its value is
+// the path. Both sides ignore unknown fields, so nodes of different versions can talk.
 type operation[Request, Reply any] string
 
 const (
-	opHello    operation[fsm.Member, report] = "hello"
-	opTerm     operation[none, uint64]       = "term"
-	opVet      operation[candidate, none]    = "vet"
-	opJoin     operation[candidate, string]  = "join"
-	opAdmit    operation[candidate, string]  = "admit"
-	opPropose  operation[[]byte, fsm.Result] = "propose"
-	opIndex    operation[none, uint64]       = "index"
-	opRemove   operation[removal, none]      = "remove"
-	opSuspect  operation[suspicion, opinion] = "suspect"
-	opStepDown operation[string, none]       = "step-down"
+	opReport      operation[fsm.Member, report] = "hello"
+	opTerm        operation[none, uint64]       = "term"
+	opValidate    operation[candidate, none]    = "vet"
+	opJoin        operation[candidate, string]  = "join"
+	opAddMember   operation[candidate, string]  = "admit"
+	opPropose     operation[[]byte, fsm.Result] = "propose"
+	opReadIndex   operation[none, uint64]       = "index"
+	opRemove      operation[removal, none]      = "remove"
+	opProbeLeader operation[suspicion, opinion] = "suspect"
+	opStepDown    operation[string, none]       = "step-down"
 )
 
+// none is an empty request or reply.
 type none struct{}
 
 func (n *Node) newPeerServer() *http.Server {
 	mux := http.NewServeMux()
-	opHello.serve(mux, n.hello)
-	opTerm.serve(mux, n.term)
-	opVet.serve(mux, n.vet)
-	opJoin.serve(mux, n.sponsor)
-	opAdmit.serve(mux, n.admit)
+	opReport.serve(mux, n.ownReport)
+	opTerm.serve(mux, n.currentTerm)
+	opValidate.serve(mux, n.validateCandidate)
+	opJoin.serve(mux, n.handleJoin)
+	opAddMember.serve(mux, n.addMember)
 	opPropose.serve(mux, n.propose)
-	opIndex.serve(mux, n.readIndex)
+	opReadIndex.serve(mux, n.readIndex)
 	opRemove.serve(mux, n.remove)
-	opSuspect.serve(mux, n.opinionOn)
+	opProbeLeader.serve(mux, n.probeLeader)
 	opStepDown.serve(mux, n.stepDown)
 	return &http.Server{
 		Handler:           http.MaxBytesHandler(mux, maxPeerBytes),
-		BaseContext:       func(net.Listener) context.Context { return n.life },
+		BaseContext:       func(net.Listener) context.Context { return n.ctx },
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
 		IdleTimeout:       2 * time.Minute,
@@ -76,18 +77,25 @@ func (op operation[Request, Reply]) serve(mux *http.ServeMux, handle func(contex
 		if err != nil {
 			answer.Error = &Error{Code: codeOf(err), Message: err.Error()}
 		}
-		_ = json.NewEncoder(w).Encode(answer) // the asker has gone
+		_ = json.NewEncoder(w).Encode(answer) // fails only if the caller has gone
 	})
 }
 
-// A peer is where to find a node, and whom to expect there.
+// A peer is an address, and the node that is expected there.
 type peer struct{ address, addressee string }
 
 func (n *Node) peerOf(member fsm.Member) peer {
 	return peer{member.RaftAddress, addressee(n.ClusterID(), member.ID)}
 }
 
-func (op operation[Request, Reply]) ask(ctx context.Context, pool *peerPool, to peer, request Request) (Reply, error) {
+// peerByID gives a member without a known address an empty one, so a call to it fails.
+func (n *Node) peerByID(id string) peer {
+	member, _ := n.addresses.find(id)
+	return n.peerOf(member)
+}
+
+// call runs the operation on another node.
+func (op operation[Request, Reply]) call(ctx context.Context, pool *peerPool, to peer, request Request) (Reply, error) {
 	var answer envelope[Reply]
 	body, err := json.Marshal(request)
 	if err != nil {
@@ -99,23 +107,22 @@ func (op operation[Request, Reply]) ask(ctx context.Context, pool *peerPool, to 
 	}
 	response, err := pool.transport(to).RoundTrip(outgoing)
 	if known, ok := errors.AsType[*Error](err); ok {
-		return answer.Reply, known
+		return answer.Reply, known // the dial failed, so nothing was sent
 	}
 	if err == nil {
 		defer response.Body.Close()
 		err = json.NewDecoder(http.MaxBytesReader(nil, response.Body, maxPeerBytes)).Decode(&answer)
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return answer.Reply, errorf(Unavailable, "no answer from the node at %s: %v", to.address, err)
-	case answer.Error != nil:
-		return answer.Reply, answer.Error
-	default:
-		return answer.Reply, nil
 	}
+	if answer.Error != nil {
+		return answer.Reply, answer.Error
+	}
+	return answer.Reply, nil
 }
 
-// A peerPool keeps connections open for the next question.
+// A peerPool keeps connections to each peer open between calls.
 type peerPool struct {
 	dialer
 
@@ -130,14 +137,14 @@ func (p *peerPool) transport(to peer) *http.Transport {
 		return known
 	}
 	if p.transports == nil || len(p.transports) >= 4*maxMembers {
-		p.transports = map[peer]*http.Transport{} // the old ones idle out
+		p.transports = map[peer]*http.Transport{} // the old connections close when their idle time is up
 	}
 	p.transports[to] = &http.Transport{
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 			return p.dial(ctx, kindPeer, to)
 		},
-		// Whoever listens at an address may change between two questions.
-		DisableKeepAlives:   to.addressee == anyone,
+		// Another node may take the address over between two calls.
+		DisableKeepAlives:   to.addressee == anyNode,
 		MaxIdleConnsPerHost: 64,
 		IdleConnTimeout:     time.Minute,
 	}

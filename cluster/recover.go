@@ -8,6 +8,9 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/shardwarden/shardwarden/cluster/internal/raftguard"
+	"github.com/shardwarden/shardwarden/cluster/internal/storage"
+	"github.com/shardwarden/shardwarden/cluster/internal/wait"
 	"github.com/shardwarden/shardwarden/fsm"
 )
 
@@ -19,54 +22,61 @@ type Recovery struct {
 	State   *fsm.State
 }
 
-// Recover makes the stopped node in dir the only member of its cluster, with all
-// that its log holds. The cluster gets a new id, so that a former member that
-// comes back cannot mix its history with the new one.
+// Recover is for a cluster that has lost its quorum for good. It makes the stopped node
+// in dir the only member, with everything that its log holds. It fails if any member
+// is still running.
+//
+// The cluster gets a new id, so that a former member that comes back cannot mix its log
+// with the new one.
 func Recover(ctx context.Context, dir string, logger *slog.Logger) (recovery Recovery, err error) {
-	if stored, err := readIdentity(dir); err == nil && stored.ClusterID == "" {
+	// storage.Open would create a folder that is not there.
+	if stored, err := storage.ReadIdentity(dir); err == nil && stored.ClusterID == "" {
 		return recovery, fmt.Errorf("%s is not the data folder of a member", dir)
 	}
 	var halted error
 	machine := fsm.New(func(cause error) { halted = cause })
-	f, err := openFolder(dir, machine, newRaftLogger(logger))
+	f, err := storage.Open(dir, machine, raftguard.NewLogger(logger))
 	if err != nil {
 		return recovery, err
 	}
-	defer func() { err = errors.Join(err, f.log.Close()) }()
+	defer func() { err = errors.Join(err, f.Close()) }()
 
-	id := f.identity.NodeID
-	recovery = Recovery{NodeID: id, ClusterID: randomID()}
-	var pool peerPool
-	defer pool.close()
-	former := (&addressBook{machine: machine, folder: f}).all()
-	for i, running := range each(former, func(member fsm.Member) bool {
-		asking, cancel := context.WithTimeout(ctx, peerTimeout)
-		defer cancel()
-		_, err := opHello.ask(asking, &pool, peer{member.RaftAddress, addressee(f.identity.ClusterID, member.ID)}, fsm.Member{})
-		// A node that asks for a secret is running too.
-		failure, _ := errors.AsType[*Error](err)
-		return err == nil || (failure != nil && failure.mismatch)
-	}) {
-		if running {
-			return recovery, fmt.Errorf("node %s is still running at %s; stop every node first", former[i].ID, former[i].HTTPAddress)
+	identity := f.Identity
+	recovery = Recovery{NodeID: identity.NodeID, ClusterID: randomID()}
+	members := (&addressBook{machine: machine, folder: f}).all()
+	running := wait.All(members, func(member fsm.Member) bool { return isRunning(ctx, identity.ClusterID, member) })
+	for i, member := range members {
+		if running[i] {
+			return recovery, fmt.Errorf("node %s is still running at %s; stop every node first", member.ID, member.HTTPAddress)
 		}
-		if former[i].ID != id {
-			recovery.Dropped = append(recovery.Dropped, former[i].ID)
+		if member.ID != identity.NodeID {
+			recovery.Dropped = append(recovery.Dropped, member.ID)
 		}
 	}
 
-	// The id changes first: a crash in between then leaves no second leader of
-	// the old cluster, and the command can simply run again.
-	f.identity.Formerly = append(f.identity.Formerly, f.identity.ClusterID)
-	f.identity.ClusterID = recovery.ClusterID
-	if err := f.identity.write(dir); err != nil {
+	// The id changes before the members do. A crash between the two then leaves no second
+	// leader of the old cluster, and Recover can simply run again.
+	identity.FormerClusterIDs = append(identity.FormerClusterIDs, identity.ClusterID)
+	identity.ClusterID = recovery.ClusterID
+	if err := f.SetIdentity(identity); err != nil {
 		return recovery, err
 	}
 	_, offline := raft.NewInmemTransport("")
-	config := Config{Logger: logger}.withDefaults().raftConfig(id)
-	err = unpanic(func() error {
-		return raft.RecoverCluster(config, machine, f.log, f.log, f.snapshots, offline, soleVoter(id))
+	config := Config{Logger: logger}.withDefaults().raftConfig(identity.NodeID)
+	err = storage.CatchPanic(func() error {
+		return raft.RecoverCluster(config, machine, f.Log, f.Log, f.Snapshots, offline, soleVoter(identity.NodeID))
 	})
 	recovery.State = machine.State()
 	return recovery, errors.Join(err, halted)
+}
+
+// isRunning reports whether member answers, if only to ask for the cluster secret.
+func isRunning(ctx context.Context, clusterID string, member fsm.Member) bool {
+	ctx, cancel := context.WithTimeout(ctx, peerTimeout)
+	defer cancel()
+	var pool peerPool
+	defer pool.close()
+	_, err := opReport.call(ctx, &pool, peer{member.RaftAddress, addressee(clusterID, member.ID)}, fsm.Member{})
+	failure, ok := errors.AsType[*Error](err)
+	return err == nil || (ok && failure.wrongSecret)
 }

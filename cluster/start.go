@@ -8,29 +8,35 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/shardwarden/shardwarden/cluster/internal/raftguard"
+	"github.com/shardwarden/shardwarden/cluster/internal/wait"
+	"github.com/shardwarden/shardwarden/fsm"
 )
 
 const (
-	joinPause = 100 * time.Millisecond
-	// voteWait bounds how long a node that is due a vote delays its readiness.
-	voteWait = 3 * time.Second
+	startRetryDelay = 100 * time.Millisecond
+	// voteTimeout is how long Start waits for a vote that the node is due.
+	voteTimeout = 3 * time.Second
 )
 
 var errLone = errorf(Refused, "a node that keeps player state in memory cannot be part of a larger cluster; give every node --redis")
 
-// Start founds, joins or rejoins a cluster, and returns once the node has caught
-// up. A member waits for a leader for as long as ctx allows.
+// Start founds, joins or rejoins a cluster, and returns once the node has caught up. A
+// new node looks for its cluster for [Config.JoinTimeout]. A member waits for a leader
+// for as long as ctx allows.
 func (n *Node) Start(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(n.life, cancel)()
+	stop := context.AfterFunc(n.ctx, cancel)
+	defer stop()
 	if err := n.start(ctx); err != nil {
 		if n.Err() != nil {
 			return n.Err()
 		}
 		return err
 	}
-	n.tasks.Go(n.watchStanding)
+	n.tasks.Go(n.watchMembership)
 	return nil
 }
 
@@ -38,11 +44,11 @@ func (n *Node) start(ctx context.Context) error {
 	if n.config.Lone && n.config.Seeds != nil {
 		return errLone
 	}
-	enter := n.resume
+	enterCluster := n.rejoin
 	if n.ClusterID() == "" {
-		enter = n.enter
+		enterCluster = n.joinOrFound
 	}
-	if err := enter(ctx); err != nil {
+	if err := enterCluster(ctx); err != nil {
 		return err
 	}
 	if err := n.bootstrapIfFounding(); err != nil {
@@ -51,124 +57,116 @@ func (n *Node) start(ctx context.Context) error {
 	if err := n.startRaft(); err != nil {
 		return err
 	}
-	if n.config.Lone && len(n.servers()) > 1 {
+	if n.config.Lone && len(n.raft.Load().Servers()) > 1 {
 		return errLone
 	}
-	if err := n.persist(ctx, "waiting for a leader", n.announce); err != nil {
+	if err := n.retry(ctx, "waiting for a leader", n.announce); err != nil {
 		return err
 	}
-	if err := n.persist(ctx, "catching up", n.catchUpOnce); err != nil {
+	if err := n.retry(ctx, "catching up", n.catchUpOnce); err != nil {
 		return err
 	}
 	n.caughtUp.Store(true)
-	// Whoever starts three nodes and then kills one expects the rest to go on.
-	due, cancel := context.WithTimeout(ctx, voteWait)
-	defer cancel()
-	for voters := n.voters(); len(voters) < maxVoters && !slices.Contains(voters, n.self.ID) && pause(due, retryPause); {
-		voters = n.voters()
-	}
+	n.awaitVote(ctx)
 	return ctx.Err()
-}
-
-// persist repeats try until it succeeds, is refused, or ctx ends. It says what
-// it is waiting for every few seconds.
-func (n *Node) persist(ctx context.Context, waitingFor string, try func(context.Context) error) error {
-	var last error
-	for nextWord := time.Now().Add(2 * time.Second); ; {
-		err := try(ctx)
-		if err == nil || codeOf(err) == Refused {
-			return err
-		}
-		if last == nil || ctx.Err() == nil {
-			last = err
-		}
-		if !pause(ctx, joinPause) {
-			return fmt.Errorf("gave up %s: %w", waitingFor, last)
-		}
-		if time.Now().After(nextWord) {
-			n.log.Warn(waitingFor, "because", err)
-			nextWord = time.Now().Add(10 * time.Second)
-		}
-	}
-}
-
-// resume checks a member that restarts, before it takes part in Raft or writes
-// its cluster's id to a store that may be the wrong one.
-func (n *Node) resume(ctx context.Context) error {
-	owner, err := n.config.Store.Owner(ctx)
-	if err != nil {
-		return err
-	}
-	ours := owner == n.ClusterID()
-	if !ours && owner != "" && !n.config.NewCluster && !slices.Contains(n.folder.identity.Formerly, owner) {
-		return errorf(Refused, "this Redis belongs to cluster %s, but data folder %s to cluster %s; check --redis and --redis-prefix, "+
-			"or empty the folder and --join, or take the Redis over with --new-cluster", owner, n.config.DataDir, n.ClusterID())
-	}
-	n.ownsStore.Store(ours)
-	if _, err := n.vetters(ctx); codeOf(err) == Refused {
-		return err
-	}
-	return n.claimStore(ctx, owner, n.ClusterID())
-}
-
-func (n *Node) claimStore(ctx context.Context, old, clusterID string) error {
-	owner, err := n.config.Store.SwapOwner(ctx, old, clusterID)
-	if err != nil {
-		return err
-	}
-	if owner != clusterID {
-		return errStoreTaken(owner)
-	}
-	n.ownsStore.Store(true)
-	return nil
-}
-
-func errStoreTaken(owner string) error {
-	return errorf(Refused, "this Redis already belongs to cluster %s; use --join to enter that cluster, or --new-cluster if it is gone for good", owner)
-}
-
-// settleIn records which cluster the node belongs to.
-func (n *Node) settleIn(clusterID string, founding bool) error {
-	n.folder.identity = identity{NodeID: n.self.ID, Instance: n.self.Instance, ClusterID: clusterID, Founding: founding}
-	if err := n.folder.identity.write(n.folder.dir); err != nil {
-		return errorf(Refused, "cannot write to data folder %s: %v", n.folder.dir, err)
-	}
-	n.clusterID.Store(&clusterID)
-	n.ownsStore.Store(true)
-	return nil
 }
 
 func (n *Node) bootstrapIfFounding() error {
 	f := n.folder
-	if !f.identity.Founding {
+	if !f.Identity.Founding {
 		return nil
 	}
 	_, offline := raft.NewInmemTransport("")
-	err := raft.BootstrapCluster(n.config.raftConfig(n.self.ID), f.log, f.log, f.snapshots, offline, soleVoter(n.self.ID))
-	if err != nil && !errors.Is(err, raft.ErrCantBootstrap) {
+	err := raft.BootstrapCluster(n.config.raftConfig(n.self.ID), f.Log, f.Log, f.Snapshots, offline, soleVoter(n.self.ID))
+	if err != nil && !errors.Is(err, raft.ErrCantBootstrap) { // an interrupted start has done it
 		return err
 	}
-	f.identity.Founding = false
-	return f.identity.write(f.dir)
+	founded := f.Identity
+	founded.Founding = false
+	return f.SetIdentity(founded)
 }
 
 func soleVoter(id string) raft.Configuration {
 	return raft.Configuration{Servers: []raft.Server{{Suffrage: raft.Voter, ID: raft.ServerID(id), Address: raft.ServerAddress(id)}}}
 }
 
-// watchStanding notices a Redis that was emptied or taken over, and a removal.
-func (n *Node) watchStanding() {
-	for known := n.ClusterID(); pause(n.life, time.Second); {
-		if owner, err := n.config.Store.SwapOwner(n.life, "", n.ClusterID()); err == nil && owner != known {
-			if known = owner; owner != n.ClusterID() {
+func (n *Node) startRaft() error {
+	r, err := raftguard.Start(n.ctx, raftguard.Config{
+		Raft:     n.config.raftConfig(n.self.ID),
+		FSM:      n.machine,
+		Folder:   n.folder,
+		Listener: n.raftConns,
+		Dial:     n.dialRaft,
+		Halt:     n.halt,
+		Logger:   n.log,
+	})
+	if err != nil {
+		return err
+	}
+	n.raft.Store(r)
+	n.tasks.Go(n.publishLeaderChanges)
+	n.tasks.Go(n.leadWhenElected)
+	n.tasks.Go(n.runCatchUps)
+	n.tasks.Go(n.runFailover)
+	return nil
+}
+
+// retry repeats try until it succeeds, is refused, or ctx ends. Every few seconds it
+// logs what it is waiting for.
+func (n *Node) retry(ctx context.Context, waitingFor string, try func(context.Context) error) error {
+	var cause error
+	nextWarning := time.Now().Add(2 * time.Second)
+	for {
+		err := try(ctx)
+		if err == nil || codeOf(err) == Refused {
+			return err
+		}
+		// An attempt that ctx cut short says less than the one before it.
+		if cause == nil || ctx.Err() == nil {
+			cause = err
+		}
+		if !wait.Sleep(ctx, startRetryDelay) {
+			return fmt.Errorf("gave up %s: %w", waitingFor, cause)
+		}
+		if time.Now().After(nextWarning) {
+			n.log.Warn(waitingFor, "because", err)
+			nextWarning = time.Now().Add(10 * time.Second)
+		}
+	}
+}
+
+// awaitVote waits until this node votes, or the cluster has enough voters. Whoever
+// starts three nodes and then kills one expects the other two to go on.
+func (n *Node) awaitVote(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, voteTimeout)
+	defer cancel()
+	for {
+		voters := n.raft.Load().Voters()
+		if len(voters) >= maxVoters || slices.Contains(voters, n.self.ID) || !wait.Sleep(ctx, retryDelay) {
+			return
+		}
+	}
+}
+
+// watchMembership checks once a second that the node still belongs. It claims a store
+// that was emptied, logs one that was taken over, and halts a node that was removed.
+func (n *Node) watchMembership() {
+	lastOwner := n.ClusterID()
+	for wait.Sleep(n.ctx, time.Second) {
+		owner, err := n.config.Store.SwapOwner(n.ctx, "", n.ClusterID())
+		if err == nil {
+			if owner != lastOwner && owner != n.ClusterID() {
 				n.log.Error("another cluster has taken this Redis over", "cluster", owner)
 			}
+			lastOwner = owner
 		}
+		// All that a removed node notices is that no leader contacts it.
 		if n.Leader() != "" {
 			continue
 		}
-		if slices.ContainsFunc(each(n.others(), n.greeter(n.life)), func(r report) bool { return r.Disowns }) {
-			n.end(ErrRemoved)
+		reports := wait.All(n.otherMembers(), func(member fsm.Member) report { return n.reportOf(n.ctx, member) })
+		if slices.ContainsFunc(reports, func(r report) bool { return r.NotMember }) {
+			n.halt(ErrRemoved)
 		}
 	}
 }

@@ -3,84 +3,65 @@ package cluster
 import (
 	"context"
 	"slices"
-	"time"
-
-	"github.com/hashicorp/raft"
 )
 
-const transferPause = time.Second
-
-// StepDown makes the leader hand over to another voter, and returns that one's id.
+// StepDown makes the leader pass leadership to another voter, and returns the new
+// leader's id. It works through any node.
 func (n *Node) StepDown(ctx context.Context) (string, error) {
 	old := n.Leader()
 	if old == "" {
 		return "", errorf(Unavailable, "%v", errNotLeader)
 	}
-	if _, err := opStepDown.onLeader(ctx, n, n.stepDown, old, repeatable); err != nil {
+	if _, err := opStepDown.onLeader(ctx, n, n.stepDown, old, idempotent); err != nil {
 		return "", err
 	}
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	for {
-		changed := n.leaderChanged.wait()
-		if leader := n.Leader(); leader != "" && leader != old {
-			return leader, nil
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return "", errorf(Unavailable, "%s stepped down, but no other node leads yet", old)
-		}
+	leader := n.awaitOtherLeader(ctx, old)
+	if leader == "" {
+		return "", errorf(Unavailable, "%s stepped down, but no other node leads yet", old)
 	}
+	return leader, nil
 }
 
-// stepDown names the leader that is meant, so that a repeat deposes no other.
+// stepDown runs on the leader. It is given the id of the leader that is meant, so that
+// a retry does not depose the next one too.
 func (n *Node) stepDown(ctx context.Context, id string) (none, error) {
 	if id != n.self.ID {
 		return none{}, nil
 	}
-	return none{}, n.changeMembers(ctx, func() error { return n.handOver(ctx) })
+	return none{}, n.withMembersLock(ctx, func() error { return n.transferLeadership(ctx) })
 }
 
-// handOver picks the first voter to answer that is ready and has caught up. Raft
-// would pick by log position alone, and so perhaps a node that has just died.
-// The caller holds the lock on the members.
-func (n *Node) handOver(ctx context.Context) error {
-	committed := n.raft.Load().CommitIndex()
-	voters := slices.DeleteFunc(n.voters(), func(id string) bool { return id == n.self.ID })
-	reports := make(chan report, len(voters))
-	for _, id := range voters {
-		member, _ := n.book.find(id)
-		go func() { reports <- n.greetAt(ctx, n.peerOf(member)) }()
+// transferLeadership chooses the first voter to answer that is ready and has caught up.
+// The caller holds the members lock.
+func (n *Node) transferLeadership(ctx context.Context) error {
+	r := n.raft.Load()
+	committed := r.CommitIndex()
+	others := slices.DeleteFunc(r.Voters(), func(id string) bool { return id == n.self.ID })
+	reports := make(chan report, len(others))
+	for _, id := range others {
+		go func() { reports <- n.reportAt(ctx, n.peerByID(id)) }()
 	}
 	failure := errorf(Refused, "no other voter is healthy, so %s stays the leader", n.self.ID)
-	for range voters {
-		heir := <-reports
-		if !heir.Ready {
+	for range others {
+		voter := <-reports
+		if !voter.Ready {
 			continue
 		}
-		// A second transfer while the first is stuck behind the heir's replication
-		// can leave this node refusing writes for good (hashicorp/raft#696).
-		if heir.LastIndex < committed || time.Since(n.transferFailedAt) < transferPause {
-			failure = errorf(undelivered, "no other voter has caught up")
-			continue
+		if voter.LastIndex >= committed {
+			return fromRaft(r.TransferLeadership(ctx, voter.ID))
 		}
-		_, err := await(ctx, n, func(r *raft.Raft) raft.Future {
-			return r.LeadershipTransferToServer(raft.ServerID(heir.ID), raft.ServerAddress(heir.ID))
-		})
-		if err != nil {
-			n.transferFailedAt = time.Now()
-		}
-		return err
+		failure = errorf(undelivered, "no other voter has caught up")
 	}
 	return failure
 }
 
-// Drain tells the cluster that this node is about to stop, and hands over the
-// lead if it has it and another voter can take it.
+// Drain tells the cluster that this node is about to stop. If the node leads, it passes
+// leadership to another voter, if there is one that can take it.
 func (n *Node) Drain(ctx context.Context) {
 	n.draining.Store(true)
-	if n.Leader() != n.self.ID || len(n.voters()) < 2 {
+	if n.Leader() != n.self.ID || len(n.raft.Load().Voters()) < 2 {
 		return
 	}
 	if _, err := n.StepDown(ctx); err != nil {

@@ -1,0 +1,89 @@
+package storage
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+
+	"go.etcd.io/bbolt"
+)
+
+const (
+	// maxKeyBytes is more than Raft's longest key.
+	maxKeyBytes = 64
+	// metaPages are at the start of the file. bbolt checks those itself.
+	metaPages = 2
+)
+
+// checkPages checks the structure of a log file that has been in use. bbolt would
+// notice damage only in a later write, and would replace a lost bucket with an
+// empty one. checkPages may panic.
+func checkPages(path string) error {
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	db, err := bbolt.Open(path, 0, &bbolt.Options{Timeout: lockTimeout, ReadOnly: true, PreLoadFreelist: true})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = db.Close() }() // nothing was written
+	return db.View(func(tx *bbolt.Tx) error {
+		if tx.Size() > info.Size() {
+			return errors.New("it is cut short")
+		}
+		// tx.Check trusts every length, and runs on a goroutine of its own, where a
+		// memory fault ends the process. So everything that it reads is read here first.
+		if err := checkLengths(tx, int(tx.Size())/db.Info().PageSize); err != nil {
+			return err
+		}
+		if err := cmp.Or(checkBucket(tx, "conf"), checkBucket(tx, "logs")); err != nil {
+			return err
+		}
+		var first error
+		for fault := range tx.Check(bbolt.WithKVStringer(hideKeys{})) {
+			first = cmp.Or(first, fault) // Check ends only when all have been received
+		}
+		return first
+	})
+}
+
+func checkLengths(tx *bbolt.Tx, pages int) error {
+	for id := metaPages; id < pages; id++ {
+		page, err := tx.Page(id)
+		if err != nil {
+			return err
+		}
+		if page.Type == "free" {
+			continue
+		}
+		id += page.OverflowCount
+		if id >= pages {
+			return fmt.Errorf("page %d runs past the end", page.ID)
+		}
+	}
+	return nil
+}
+
+func checkBucket(tx *bbolt.Tx, name string) error {
+	bucket := tx.Bucket([]byte(name))
+	if bucket == nil {
+		return fmt.Errorf("it has no bucket %q", name)
+	}
+	var previous []byte
+	return bucket.ForEach(func(key, value []byte) error {
+		if len(key) > maxKeyBytes || int64(len(value)) > tx.Size() || bytes.Compare(previous, key) >= 0 || bucket.Get(key) == nil {
+			return fmt.Errorf("bucket %q has a bad key", name)
+		}
+		previous = key
+		return nil
+	})
+}
+
+// hideKeys keeps keys out of tx.Check's messages: a damaged one may have any length.
+type hideKeys struct{}
+
+func (hideKeys) KeyToString([]byte) string   { return "?" }
+func (hideKeys) ValueToString([]byte) string { return "?" }

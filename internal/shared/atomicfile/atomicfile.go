@@ -1,0 +1,33 @@
+// Package atomicfile replaces a file in one step, so that a crash or a full disk
+// leaves either the old content or the new.
+package atomicfile
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+)
+
+// Write replaces the file at path, and waits until it is on disk. Only its owner
+// can read the new file. Of two concurrent writes, one wins whole.
+func Write(path string, content []byte) error {
+	dir := filepath.Dir(path)
+	temp, err := os.CreateTemp(dir, filepath.Base(path)+".*")
+	if err != nil {
+		return err
+	}
+	_, err = temp.Write(content)
+	err = errors.Join(err, temp.Sync(), temp.Close())
+	if err == nil {
+		err = os.Rename(temp.Name(), path)
+	}
+	if err != nil {
+		return errors.Join(err, os.Remove(temp.Name()))
+	}
+	// Syncing the folder makes the rename durable. Windows cannot do that, and need not.
+	if folder, err := os.Open(dir); err == nil { //nolint:gosec // the caller's own folder
+		_ = folder.Sync()
+		return folder.Close()
+	}
+	return nil
+}
