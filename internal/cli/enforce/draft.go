@@ -12,51 +12,54 @@ import (
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-// fields are what one call or annotation says: whom it is about, under these two
-// keys, and fields of a manifest.
+// fields is the content of one call or annotation: fields of a manifest, and under
+// moduleKey and rpcKey the module or RPC that they belong to.
 type fields = map[string]any
 
 const moduleKey, rpcKey = "module", "rpc"
 
 func parseFields(text []byte) (fields, error) {
-	var said fields
-	if err := json.Unmarshal(text, &said); err != nil {
+	var values fields
+	if err := json.Unmarshal(text, &values); err != nil {
 		return nil, err
 	}
-	if said == nil {
+	if values == nil {
 		return nil, errors.New("it is null")
 	}
-	return said, nil
+	return values, nil
 }
 
-// jsonOf is for values that came from JSON, a formula or a valid manifest.
+// jsonOf encodes a value that came from JSON, a formula or a valid manifest, which cannot
+// fail.
 func jsonOf(value any) string {
 	text, _ := json.Marshal(value, json.Deterministic(true))
 	return string(text)
 }
 
-// A draft gathers what is said of each module and RPC, in the order of their first
-// mention. The zero value is empty.
+// A draft collects the fields of each module and RPC, in the order in which they first
+// appear. The zero value is empty.
 type draft struct {
 	modules []*item
 	items   map[[2]string]*item
 }
 
+// An item is a module or an RPC. setAt has the place that set each field.
 type item struct {
 	at     place
 	fields fields
-	saidAt map[string]place
+	setAt  map[string]place
 	rpcs   []*item
-	// call is what its first RegisterRPC said, at callAt.
+	// call has the arguments of its first RegisterRPC, which is at callAt.
 	call   fields
 	callAt place
 }
 
-func (d *draft) add(said fields, by statement, faults *findings) {
-	at := by.at
-	module, _ := said[moduleKey].(string)
-	rpc, _ := said[rpcKey].(string)
-	if _, aboutRPC := said[rpcKey]; module == "" || aboutRPC && rpc == "" {
+func (d *draft) add(values fields, from statement, faults *diagnostics) {
+	at := from.at
+	module, _ := values[moduleKey].(string)
+	rpc, _ := values[rpcKey].(string)
+	_, aboutRPC := values[rpcKey]
+	if module == "" || aboutRPC && rpc == "" {
 		faults.add(at, "the name of the module or of the RPC is missing")
 		return
 	}
@@ -64,37 +67,38 @@ func (d *draft) add(said fields, by statement, faults *findings) {
 	if rpc != "" {
 		subject = d.item([2]string{module, rpc}, rpc, at, &subject.rpcs)
 	}
-	if by.method == "RegisterRPC" && !subject.isFirstCall(said, at, faults) {
-		return
+	if from.method == "RegisterRPC" {
+		if subject.call != nil {
+			subject.compareCalls(values, at, faults)
+			return
+		}
+		subject.call = values
+		subject.callAt = at
 	}
-	for _, field := range slices.Sorted(maps.Keys(said)) {
+	for _, field := range slices.Sorted(maps.Keys(values)) {
 		earlier, repeated := subject.fields[field]
 		switch {
 		case field == moduleKey || field == rpcKey:
 		case field == "name" || field == "rpcs":
 			faults.add(at, "%s has no place here; use %q and %q", field, moduleKey, rpcKey)
 		case !repeated:
-			subject.fields[field], subject.saidAt[field] = said[field], at
+			subject.fields[field] = values[field]
+			subject.setAt[field] = at
 		default:
-			subject.compare(field, said[field], at, earlier, subject.saidAt[field], faults)
+			subject.compare(field, values[field], at, earlier, subject.setAt[field], faults)
 		}
 	}
 }
 
-// isFirstCall holds a later call to the first, also in its default arguments. An
-// annotation may fill those in.
-func (it *item) isFirstCall(said fields, at place, faults *findings) bool {
-	if it.call == nil {
-		it.call, it.callAt = said, at
-		return true
-	}
+// compareCalls requires a later call to repeat the first, also in its default arguments.
+// Only an annotation may fill those in.
+func (it *item) compareCalls(values fields, at place, faults *diagnostics) {
 	for _, p := range signatures["RegisterRPC"] {
-		it.compare(p.field, cmp.Or(said[p.field], p.omitted), at, cmp.Or(it.call[p.field], p.omitted), it.callAt, faults)
+		it.compare(p.field, cmp.Or(values[p.field], p.omitted), at, cmp.Or(it.call[p.field], p.omitted), it.callAt, faults)
 	}
-	return false
 }
 
-func (it *item) compare(field string, value any, at place, earlier any, earlierAt place, faults *findings) {
+func (it *item) compare(field string, value any, at place, earlier any, earlierAt place, faults *diagnostics) {
 	if jsonOf(value) != jsonOf(earlier) {
 		faults.add(at, "%s of %s is %s here, and %s at %s", field, it.fields["name"], jsonOf(value), jsonOf(earlier), earlierAt)
 	}
@@ -105,16 +109,16 @@ func (d *draft) item(key [2]string, name string, at place, list *[]*item) *item 
 		d.items = map[[2]string]*item{}
 	}
 	if d.items[key] == nil {
-		d.items[key] = &item{at: at, fields: fields{"name": name}, saidAt: map[string]place{}}
+		d.items[key] = &item{at: at, fields: fields{"name": name}, setAt: map[string]place{}}
 		*list = append(*list, d.items[key])
 	}
 	return d.items[key]
 }
 
-func (d *draft) manifest(faults *findings) (manifest registry.Manifest) {
+func (d *draft) manifest(faults *diagnostics) (manifest registry.Manifest) {
 	for _, item := range d.modules {
 		module := item.read(item.fields, faults)
-		for _, name := range module.Retire { // as the reader of manifests would, seeing both
+		for _, name := range module.Retire { // as ParseManifest does when it sees both
 			if rpc := d.items[[2]string{module.Name, name}]; rpc != nil {
 				rpc.fields["retired"] = true
 			}
@@ -129,12 +133,17 @@ func (d *draft) manifest(faults *findings) (manifest registry.Manifest) {
 	return manifest
 }
 
+// parseModule returns a validated manifest of one module.
+func parseModule(module fields) (registry.Manifest, error) {
+	return registry.ParseManifest([]byte(jsonOf(fields{"modules": []fields{module}})))
+}
+
 var manifestPath = regexp.MustCompile(`^line \d+: modules\[0\]\.(?:rpcs\[0\]\.)?((\w*).*)`)
 
-// read leaves the checking to the reader of manifests, and moves its complaints to
-// the lines of the script.
-func (it *item) read(module fields, faults *findings) registry.Module {
-	manifest, err := registry.ParseManifest([]byte(jsonOf(fields{"modules": []fields{module}})))
+// read has [registry.ParseManifest] validate a module, and reports its errors at the lines
+// of the script.
+func (it *item) read(module fields, faults *diagnostics) registry.Module {
+	manifest, err := parseModule(module)
 	if err == nil {
 		return manifest.Modules[0]
 	}
@@ -144,10 +153,12 @@ func (it *item) read(module fields, faults *findings) registry.Module {
 		return registry.Module{}
 	}
 	for _, conflict := range refusal.Conflicts {
-		at, message := it.at, conflict.Message
+		at := it.at
+		message := conflict.Message
 		if match := manifestPath.FindStringSubmatch(message); match != nil {
-			if message = match[1]; it.saidAt[match[2]].file != nil {
-				at = it.saidAt[match[2]]
+			message = match[1]
+			if it.setAt[match[2]].file != nil {
+				at = it.setAt[match[2]]
 			}
 		}
 		faults.add(at, "%s: %s", it.fields["name"], message)

@@ -11,8 +11,8 @@ import (
 )
 
 // Enums returns a module that reserves the values of the enums whose names match a
-// pattern, as [path.Match] has them, in any letter case. Members that an enum
-// inherits are its parent's.
+// pattern, in the syntax of [path.Match] and in any letter case. Inherited members
+// count only if the parent enum matches too.
 func (s *Scripts) Enums(module string, patterns []string) (registry.Manifest, error) {
 	for _, pattern := range patterns {
 		if _, err := path.Match(pattern, ""); err != nil {
@@ -39,10 +39,10 @@ func (s *Scripts) Enums(module string, patterns []string) (registry.Manifest, er
 			return registry.Manifest{}, fmt.Errorf("%s has no enum named %s; name its RPC enums with --enum", s.root, pattern)
 		}
 	}
-	return registry.ParseManifest([]byte(jsonOf(fields{"modules": []fields{{"name": module, "reserved_ids": slices.Sorted(maps.Keys(owners))}}})))
+	return parseModule(fields{"name": module, "reserved_ids": slices.Sorted(maps.Keys(owners))})
 }
 
-// noteConstants tells of ids that the list may lack.
+// noteConstants warns of constants that look like RPC ids, since they are not reserved.
 func (s *Scripts) noteConstants(patterns []string) {
 	alike := slices.DeleteFunc(slices.Clone(s.intConstants), func(c *symbol) bool {
 		return !matches(c.name, patterns...) && !matches(c.scope.class, patterns...)
@@ -60,10 +60,12 @@ func matches(name string, patterns ...string) bool {
 }
 
 func (s *Scripts) reserve(e *enum, owners map[int32]*symbol) {
-	if s.noteSkippedMembers(e); e.err != nil {
+	s.noteSkippedMembers(e)
+	if e.err != nil {
 		s.faults.addError(e.err)
 	}
-	ids, sentinels := 0, ""
+	ids := 0
+	sentinels := ""
 	for i, member := range e.members {
 		if isSentinel(e, i) {
 			sentinels += ", not " + member.name
@@ -78,13 +80,14 @@ func (s *Scripts) reserve(e *enum, owners map[int32]*symbol) {
 		if other := owners[id]; other != nil {
 			s.notes.add(member.at, "%s.%s is %d, as is %s.%s at %s", e.name, member.name, id, other.enum.name, other.name, other.at)
 		}
-		owners[id], ids = member, ids+1
+		owners[id] = member
+		ids++
 	}
 	s.notes.add(e.at, "%s: reserved %d of %d members%s", e.name, ids, len(e.members), sentinels)
 }
 
-// isSentinel is true of a member that only marks an end of its enum. In doubt it is
-// not: TRADE_END may well be sent, and an id too many hides no collision.
+// isSentinel reports whether a member only marks an end of its enum. In doubt it says no:
+// TRADE_END may be a real RPC, and reserving one id too many hides no collision.
 func isSentinel(e *enum, i int) bool {
 	name := strings.ToUpper(e.members[i].name)
 	bare := strings.TrimPrefix(strings.TrimPrefix(name, strings.ToUpper(e.name)+"_"), "RPC_")

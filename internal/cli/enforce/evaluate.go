@@ -7,7 +7,7 @@ var precedence = map[string]int{"|": 1, "^": 2, "&": 3, "<<": 4, ">>": 4, "+": 5
 
 const unaryPrecedence = 7
 
-// An evaluation works out one formula. Values are int64 (within 32 bits), float64,
+// An evaluation computes one formula. Values are int64 (within 32 bits), float64,
 // string, bool or [registry.Direction].
 type evaluation struct {
 	*program
@@ -35,7 +35,9 @@ func (e *evaluation) peek() string {
 
 func (e *evaluation) take() (token Token) {
 	if len(e.rest) > 0 {
-		token, e.rest, e.at.line = e.rest[0], e.rest[1:], e.rest[0].Line
+		token = e.rest[0]
+		e.rest = e.rest[1:]
+		e.at.line = token.Line
 	}
 	return token
 }
@@ -47,7 +49,8 @@ func (e *evaluation) unexpected(token Token) error {
 	return e.at.errorf("%.64s has no place in a constant", token.Text)
 }
 
-// expression reads on while operators bind more tightly than floor.
+// expression parses by precedence climbing: it stops at the first operator whose
+// precedence is not above floor.
 func (e *evaluation) expression(floor int) (any, error) {
 	if e.depth >= maxDepth {
 		return nil, e.at.errorf("past the limit of nesting, %d", maxDepth)
@@ -58,15 +61,17 @@ func (e *evaluation) expression(floor int) (any, error) {
 	for err == nil && precedence[e.peek()] > floor {
 		operator := e.take().Text
 		var right any
-		if right, err = e.expression(precedence[operator]); err == nil {
-			left, err = operate(left, operator, right, e.at)
+		right, err = e.expression(precedence[operator])
+		if err == nil {
+			left, err = binary(left, operator, right, e.at)
 		}
 	}
 	return left, err
 }
 
 func (e *evaluation) operand() (any, error) {
-	switch token := e.take(); {
+	token := e.take()
+	switch {
 	case token.Kind == Number:
 		return number(token.Text, e.at)
 	case token.Kind == Quoted:
@@ -80,10 +85,11 @@ func (e *evaluation) operand() (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		return operateOn(token.Text, value, e.at)
+		return unary(token.Text, value, e.at)
 	case token.Text == "(":
 		value, err := e.expression(0)
-		if closer := e.take(); err == nil && closer.Text != ")" {
+		closer := e.take()
+		if err == nil && closer.Text != ")" {
 			return nil, e.unexpected(closer)
 		}
 		return value, err

@@ -39,28 +39,30 @@ func writeModule(script *bytes.Buffer, module registry.Module, enumName string) 
 	var members, body strings.Builder
 	head := module
 	head.RPCs = nil
-	said, err := fieldsFrom(head)
+	values, err := fieldsFrom(head)
 	if err != nil {
 		return err
 	}
 	call := ""
 	if module.Range != nil && fitsLiteral(module.Name) {
 		call = fmt.Sprintf(`RegisterRange("%s", %d, %d)`, module.Name, module.Range.Min, module.Range.Max)
-		delete(said, "range")
+		delete(values, "range")
 	}
-	writeStatement(&body, call, fmt.Sprintf("%q: %s", moduleKey, jsonOf(module.Name)), said)
+	writeStatement(&body, call, fmt.Sprintf("%q: %s", moduleKey, jsonOf(module.Name)), values)
 
 	memberNames := namer{}
 	for _, rpc := range module.RPCs {
 		member := memberNames.unique(memberName(rpc.Name))
 		fmt.Fprintf(&members, "\t%s = %d,\n", member, rpc.ID)
-		if said, err = fieldsFrom(rpc); err != nil {
+		values, err := fieldsFrom(rpc)
+		if err != nil {
 			return err
 		}
-		if call = ""; ragAccepts(module, rpc) {
-			call = registerRPC(module.Name, rpc, enumName+"."+member, said)
+		call := ""
+		if ragAccepts(module, rpc) {
+			call = registerRPC(module.Name, rpc, enumName+"."+member, values)
 		}
-		writeStatement(&body, call, fmt.Sprintf("%q: %s, %q: %s", moduleKey, jsonOf(module.Name), rpcKey, jsonOf(rpc.Name)), said)
+		writeStatement(&body, call, fmt.Sprintf("%q: %s, %q: %s", moduleKey, jsonOf(module.Name), rpcKey, jsonOf(rpc.Name)), values)
 	}
 	if members.Len() > 0 {
 		fmt.Fprintf(script, "\nenum %s\n{\n%s\n};\n", enumName, strings.TrimSuffix(members.String(), ",\n"))
@@ -69,24 +71,24 @@ func writeModule(script *bytes.Buffer, module registry.Module, enumName string) 
 	return nil
 }
 
-// fieldsFrom goes by the JSON form, so that a field added later is carried along.
+// fieldsFrom converts through JSON, so that it needs no change for a new field.
 func fieldsFrom(item any) (fields, error) {
 	text, err := json.Marshal(item)
 	if err != nil {
 		return nil, err
 	}
-	said, err := parseFields(text)
-	delete(said, "name")
-	return said, err
+	values, err := parseFields(text)
+	delete(values, "name")
+	return values, err
 }
 
-// writeStatement writes a call, and an annotation with what that leaves unsaid.
-func writeStatement(body *strings.Builder, call, subject string, unsaid fields) {
-	if call == "" || len(unsaid) > 0 {
-		for _, field := range slices.Sorted(maps.Keys(unsaid)) {
-			subject += fmt.Sprintf(", %q: %s", field, jsonOf(unsaid[field]))
+// writeStatement writes a call, and an annotation with the fields that the call lacks.
+func writeStatement(body *strings.Builder, call, subject string, remaining fields) {
+	if call == "" || len(remaining) > 0 {
+		for _, field := range slices.Sorted(maps.Keys(remaining)) {
+			subject += fmt.Sprintf(", %q: %s", field, jsonOf(remaining[field]))
 		}
-		// No name may seem to open a block comment.
+		// Escape *, so that no name can open a block comment.
 		fmt.Fprintf(body, "\t\t// %s {%s}\n", annotationPrefix, strings.ReplaceAll(subject, "*", `\u002a`))
 	}
 	if call != "" {
@@ -95,8 +97,8 @@ func writeStatement(body *strings.Builder, call, subject string, unsaid fields) 
 	body.WriteString("\n")
 }
 
-// ragAccepts is false of a retired RPC, whose calls RaG Core should refuse, and of
-// those for which RegisterRPC would fail.
+// ragAccepts reports whether to register rpc with RaG Core. It is false if RegisterRPC
+// would fail, and for a retired RPC, whose calls RaG Core should refuse.
 func ragAccepts(module registry.Module, rpc registry.Definition) bool {
 	inRange := !slices.Contains(module.ReservedIDs, rpc.ID) // of a range that was declared earlier
 	if module.Range != nil {
@@ -109,24 +111,24 @@ func directionName(direction registry.Direction) string {
 	return directionEnum + "." + strings.ToUpper(string(direction))
 }
 
-// registerRPC takes from unsaid what the call says. It withholds the rules by which
-// RaG Core would refuse what the cluster accepts: all in shadow, and an interval
-// that has a burst or a tolerance.
-func registerRPC(module string, rpc registry.Definition, id string, unsaid fields) string {
+// registerRPC returns the call, and deletes its arguments from remaining. It leaves out the
+// rules by which RaG Core would refuse what the cluster accepts: every rule in shadow, and
+// an interval that has a burst or a tolerance.
+func registerRPC(module string, rpc registry.Definition, id string, remaining fields) string {
 	arguments := []string{`"` + module + `"`, `"` + rpc.Name + `"`, id, directionName(rpc.Direction)}
-	delete(unsaid, "id")
-	delete(unsaid, "direction")
+	delete(remaining, "id")
+	delete(remaining, "direction")
 	needed := len(arguments)
 	mayComeEarly := rpc.Burst > 1 || rpc.ToleranceMS > 0
 	for _, parameter := range signatures["RegisterRPC"][needed:] {
-		value, set := unsaid[parameter.field]
+		value, set := remaining[parameter.field]
 		if !set || rpc.Shadow || mayComeEarly && parameter.field == "min_interval_ms" {
 			arguments = append(arguments, literal(parameter.omitted, parameter.typeName))
 			continue
 		}
 		arguments = append(arguments, literal(value, parameter.typeName))
 		needed = len(arguments)
-		delete(unsaid, parameter.field)
+		delete(remaining, parameter.field)
 	}
 	return "RegisterRPC(" + strings.Join(arguments[:needed], ", ") + ")"
 }
@@ -146,7 +148,7 @@ func literal(value any, typeName string) string {
 	}
 }
 
-// fitsLiteral is true of text that needs no escapes.
+// fitsLiteral reports whether text needs no escapes in a string literal.
 func fitsLiteral(text string) bool {
 	return !strings.ContainsFunc(text, func(r rune) bool { return r == '"' || r == '\\' || unicode.IsControl(r) })
 }
@@ -173,7 +175,7 @@ func memberName(name string) string {
 	return member
 }
 
-// A namer numbers the identifiers that would be alike.
+// A namer makes identifiers unique by numbering them.
 type namer map[string]int
 
 func (n namer) unique(wanted string) string {

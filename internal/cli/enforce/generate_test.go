@@ -52,7 +52,7 @@ func fill(t *rapid.T, v reflect.Value) {
 	}
 }
 
-// drawManifest mends what fill drew into a manifest that a file could hold.
+// drawManifest draws random values with fill, and then makes them valid.
 func drawManifest(t *rapid.T) (manifest registry.Manifest) {
 	fill(t, reflect.ValueOf(&manifest.Modules).Elem())
 	manifest.Modules = distinct(manifest.Modules, func(m registry.Module) string { return m.Name })
@@ -67,7 +67,7 @@ func drawManifest(t *rapid.T) (manifest registry.Manifest) {
 		module.ReservedIDs = append(module.ReservedIDs, rapid.SliceOfN(rapid.Int32(), 0, 2).Draw(t, "reserved")...)
 		module.RPCs = distinct(module.RPCs, func(d registry.Definition) string { return d.Name })
 		for j := range module.RPCs {
-			mend(t, &module.RPCs[j])
+			makeValid(t, &module.RPCs[j])
 			module.RPCs[j].Retired = module.RPCs[j].Retired || slices.Contains(module.Retire, module.RPCs[j].Name)
 			if module.Range != nil && rapid.Bool().Draw(t, "in range") {
 				module.RPCs[j].ID = rapid.Int32Range(module.Range.Min, module.Range.Max).Draw(t, "id")
@@ -77,8 +77,10 @@ func drawManifest(t *rapid.T) (manifest registry.Manifest) {
 	return manifest
 }
 
-func mend(t *rapid.T, rpc *registry.Definition) {
-	rpc.Module, rpc.ID, rpc.Direction = "", max(rpc.ID, 1), registry.ClientToServer
+func makeValid(t *rapid.T, rpc *registry.Definition) {
+	rpc.Module = ""
+	rpc.ID = max(rpc.ID, 1)
+	rpc.Direction = registry.ClientToServer
 	if rpc.Burst != 0 {
 		rpc.Burst = 2 + rpc.Burst%999
 	}
@@ -101,7 +103,8 @@ func mend(t *rapid.T, rpc *registry.Definition) {
 func distinct[T any](items []T, name func(T) string) []T {
 	seen := map[string]bool{}
 	return slices.DeleteFunc(items, func(item T) (repeated bool) {
-		repeated, seen[name(item)] = seen[name(item)], true
+		repeated = seen[name(item)]
+		seen[name(item)] = true
 		return repeated
 	})
 }

@@ -8,7 +8,7 @@ import (
 
 // Options say how scripts are read.
 type Options struct {
-	// Defines are names that #ifdef finds defined.
+	// Defines are the names that count as defined for #ifdef.
 	Defines []string
 	// Include are folders whose enums and constants the mod uses.
 	Include []string
@@ -30,7 +30,7 @@ func Read(root string, options Options) (*Scripts, error) {
 	return &Scripts{root, load(files, options.Defines)}, nil
 }
 
-// Notes returns what the user should know of the results so far, each with its
+// Notes returns the warnings about the results so far, each with its
 // file and line.
 func (s *Scripts) Notes() []string {
 	return s.notes.lines
@@ -41,11 +41,11 @@ func (s *Scripts) Notes() []string {
 func (s *Scripts) Registrations() (registry.Manifest, error) {
 	var draft draft
 	for _, statement := range s.statements {
-		if said := s.fieldsOf(statement); said != nil {
-			draft.add(said, statement, &s.faults)
+		if values := s.fieldsOf(statement); values != nil {
+			draft.add(values, statement, &s.faults)
 		}
 	}
-	for _, use := range s.strangers {
+	for _, use := range s.otherUses {
 		if use.owner == service {
 			s.faults.add(use.at, "%s is handed on, so only the running game knows its arguments", use.method)
 		} else {
@@ -68,7 +68,7 @@ type parameter struct {
 	omitted any
 }
 
-// signatures are RaG Core's, with the names that a manifest has for them.
+// signatures has the parameters of RaG Core's methods, under their names in a manifest.
 var signatures = map[string][]parameter{
 	"RegisterRange": {{moduleKey, "string", nil}, {"min", "int", nil}, {"max", "int", nil}},
 	"RegisterRPC": {
@@ -82,22 +82,24 @@ var signatures = map[string][]parameter{
 	},
 }
 
-// fieldsOf returns what a statement says, or nil after a fault.
+// fieldsOf returns the content of a statement, or nil after an error.
 func (s *Scripts) fieldsOf(statement statement) fields {
 	if statement.method == "" {
-		said, err := parseFields([]byte(statement.annotation))
+		values, err := parseFields([]byte(statement.annotation))
 		if err != nil {
 			s.faults.add(statement.at, "what follows %q must be one JSON object: %v", annotationPrefix, err)
 		}
-		return said
+		return values
 	}
 	s.noteSkippedLines(statement.at, statement.lastLine, "arguments of "+statement.method)
-	parameters, given := signatures[statement.method], len(statement.arguments)
+	parameters := signatures[statement.method]
+	given := len(statement.arguments)
 	if given > len(parameters) || given < len(parameters) && parameters[given].omitted == nil {
 		s.faults.add(statement.at, "%s does not take %d arguments", statement.method, given)
 		return nil
 	}
-	said, sound := fields{}, true
+	values := fields{}
+	valid := true
 	for i, argument := range statement.arguments {
 		value, err := s.evaluate(argument, statement.at, statement.scope, nil)
 		if err == nil {
@@ -105,16 +107,16 @@ func (s *Scripts) fieldsOf(statement statement) fields {
 		}
 		if err != nil {
 			s.faults.addError(fmt.Errorf("%w (for %s of %s at %s)", err, parameters[i].field, statement.method, statement.at))
-			sound = false
+			valid = false
 		} else if value != parameters[i].omitted {
-			said[parameters[i].field] = value
+			values[parameters[i].field] = value
 		}
 	}
-	if !sound {
+	if !valid {
 		return nil
 	}
 	if statement.method == "RegisterRange" {
-		return fields{moduleKey: said[moduleKey], "range": fields{"min": said["min"], "max": said["max"]}}
+		return fields{moduleKey: values[moduleKey], "range": fields{"min": values["min"], "max": values["max"]}}
 	}
-	return said
+	return values
 }

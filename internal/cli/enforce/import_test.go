@@ -103,7 +103,7 @@ func TestEnums(t *testing.T) {
 	}
 }
 
-func TestEnumsNoteWhatTheListHides(t *testing.T) {
+func TestEnumsNoteDuplicateAndOmittedIDs(t *testing.T) {
 	t.Parallel()
 	mod := scripts("enum ARPC { A = 2, B = 1, C }\nconst int RPC_A = 1, SIZE = 2; class BRPC { static const int B = 3; }\n#ifdef X\nenum CRPC { A }\n#endif")
 	_, err := mod.Enums("M", []string{"*RPC*"})

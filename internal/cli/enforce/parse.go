@@ -41,13 +41,14 @@ func (p *parser) pairBrackets() bool {
 		case ")", "]", "}":
 			last := len(open) - 1
 			if token.Text == ")" && (last < 0 || p.text(open[last]) != "(") {
-				continue // the engine forgives one too many, and released mods have them
+				continue // the engine accepts an extra one, and released mods have them
 			}
 			if last < 0 || closers[p.text(open[last])] != token.Text {
 				p.faults.add(p.at(i), "this %s closes nothing", token.Text)
 				return false
 			}
-			p.partner[open[last]], open = int32(i), open[:last] //nolint:gosec // files are far smaller
+			p.partner[open[last]] = int32(i) //nolint:gosec // files are far smaller
+			open = open[:last]
 		}
 	}
 	if len(open) > 0 {
@@ -64,6 +65,8 @@ func (p *parser) token(i int) Token {
 }
 
 func (p *parser) text(i int) string { return p.token(i).Text }
+
+func (p *parser) isOneOf(i int, texts ...string) bool { return slices.Contains(texts, p.text(i)) }
 
 func (p *parser) isWord(i int) bool { return p.token(i).Kind == Word }
 
@@ -113,12 +116,16 @@ func (p *parser) afterBody(i int) int {
 // header reads "NAME<...> : PARENT<...>", and returns the index of what follows.
 func (p *parser) header(i int) (name, parent string, next int) {
 	name = p.text(i)
-	for i++; p.isWord(i) && p.text(i) != "class" && p.text(i) != "enum" || slices.Contains([]string{"<", ">", ">>", ",", ":"}, p.text(i)); i++ {
-		if before := p.text(i - 1); before == ":" || before == "extends" {
-			parent = p.text(i)
+	for next = i + 1; p.continuesHeader(next); next++ {
+		if p.isOneOf(next-1, ":", "extends") {
+			parent = p.text(next)
 		}
 	}
-	return name, parent, i
+	return name, parent, next
+}
+
+func (p *parser) continuesHeader(i int) bool {
+	return p.isWord(i) && !p.isOneOf(i, "class", "enum") || p.isOneOf(i, "<", ">", ">>", ",", ":")
 }
 
 func (p *parser) class(i int) int {
@@ -126,10 +133,12 @@ func (p *parser) class(i int) int {
 	if p.text(body) != "{" {
 		return body
 	}
-	class, modded := p.classes[name], p.text(i-1) == "modded"
+	class := p.classes[name]
+	modded := p.text(i-1) == "modded"
 	if class == nil {
 		class = newScope(p.globals)
-		class.class, p.classes[name] = name, class
+		class.class = name
+		p.classes[name] = class
 	}
 	if !modded {
 		class.parent = parent
@@ -147,7 +156,7 @@ func (p *parser) formula(i int) (formula []Token, next int) {
 	operandBefore := false
 	for next = i + 1; next < len(p.tokens); next = p.after(next) {
 		token := p.tokens[next]
-		if slices.Contains([]string{",", ";", ")", "]", "}"}, token.Text) || operandBefore && token.Kind != Symbol {
+		if p.isOneOf(next, ",", ";", ")", "]", "}") || operandBefore && token.Kind != Symbol {
 			break
 		}
 		operandBefore = token.Kind != Symbol || closers[token.Text] != ""

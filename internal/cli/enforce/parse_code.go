@@ -10,16 +10,15 @@ var (
 	notTypes  = []string{"return", "new", "delete", "else", "case", "thread", "class", "typedef", "extends"}
 )
 
-// startsVariables is true of "TYPE NAME", unless that starts a function.
+// startsVariables reports whether "TYPE NAME" is at i, and does not start a function.
 func (p *parser) startsVariables(i int) bool {
-	return p.isWord(i) && p.isWord(i+1) && !slices.Contains(notTypes, p.text(i)) &&
-		slices.Contains([]string{"=", ";", ",", ")", ":"}, p.text(i+2))
+	return p.isWord(i) && p.isWord(i+1) && !p.isOneOf(i, notTypes...) && p.isOneOf(i+2, "=", ";", ",", ")", ":")
 }
 
 // variables reads "TYPE A = 1, B".
 func (p *parser) variables(i int, in *scope, modded bool) (next int) {
 	constant := false
-	for back := i - 1; slices.Contains(modifiers, p.text(back)); back-- {
+	for back := i - 1; p.isOneOf(back, modifiers...); back-- {
 		constant = constant || p.text(back) == "const"
 	}
 	for name := i + 1; ; name = next + 1 {
@@ -35,8 +34,8 @@ func (p *parser) variables(i int, in *scope, modded bool) (next int) {
 	}
 }
 
-// function reads parameters and a body, if there are registrations in it. Of any
-// other brackets, it takes all that they declare for parameters.
+// function reads a function's parameters and body, if it has registrations. It also reads
+// any other pair of brackets, and treats all that is declared in them as parameters.
 func (p *parser) function(start, end int, in *scope) {
 	locals := newScope(in)
 	mentions := p.calls(start, end, locals)
@@ -73,14 +72,17 @@ func (p *parser) calls(start, end int, in *scope) (mentions map[string]int) {
 	before := len(p.statements)
 	var others []string
 	for i := start; i < end; i++ {
-		word, owner := p.text(i), p.owner(i, in)
-		switch registers, called := signatures[word] != nil, p.text(i+1) == "("; {
+		word := p.text(i)
+		owner := p.owner(i, in)
+		registers := signatures[word] != nil
+		called := p.text(i+1) == "("
+		switch {
 		case registers && called && owner == service:
 			last := p.after(i+1) - 1
 			p.statements = append(p.statements, statement{at: p.at(i), lastLine: p.token(last).Line, method: word, arguments: p.arguments(i + 1), scope: in})
 			i = last
 		case registers && (called || owner == service):
-			p.strangers = append(p.strangers, stranger{p.at(i), owner, word})
+			p.otherUses = append(p.otherUses, otherUse{p.at(i), owner, word})
 		case p.isWord(i):
 			others = append(others, word)
 		}
@@ -95,7 +97,7 @@ func (p *parser) calls(start, end int, in *scope) (mentions map[string]int) {
 	return mentions
 }
 
-// owner is what stands before a name's dot, or else the class whose method it is in.
+// owner returns the word before a name's dot, or else the enclosing class.
 func (p *parser) owner(i int, in *scope) string {
 	switch {
 	case p.text(i-1) == ".":
@@ -111,7 +113,8 @@ func (p *parser) arguments(open int) (arguments [][]Token) {
 	start, end := open+1, p.after(open)-1
 	for i := start; i <= end && open+1 < end; i = p.after(i) {
 		if i == end || p.text(i) == "," {
-			arguments, start = append(arguments, slices.Clone(p.tokens[start:i])), i+1
+			arguments = append(arguments, slices.Clone(p.tokens[start:i]))
+			start = i + 1
 		}
 	}
 	return arguments

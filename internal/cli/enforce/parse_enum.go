@@ -13,14 +13,16 @@ func (p *parser) enum(i int, in *scope) int {
 	var steps int64
 	for i = body + 1; i < end && e.err == nil; {
 		switch {
-		case p.text(i) == "," || p.text(i) == ";":
+		case p.isOneOf(i, ",", ";"):
 			i++
 		case p.text(i) == "[": // an attribute
 			i = p.after(i)
 		case p.isWord(i):
 			member := &symbol{name: p.text(i), at: p.at(i), typeName: "int", scope: in, enum: e, anchor: anchor, steps: steps}
-			if member.formula, i = p.formula(i + 1); member.formula != nil {
-				anchor, steps = member, 0
+			member.formula, i = p.formula(i + 1)
+			if member.formula != nil {
+				anchor = member
+				steps = 0
 			}
 			steps++
 			e.members = append(e.members, member)
@@ -31,7 +33,10 @@ func (p *parser) enum(i int, in *scope) int {
 	}
 	if len(p.enums[name]) == maxEnumBlocks {
 		p.faults.add(e.at, "past the limit of %d blocks for enum %s", maxEnumBlocks, name)
-	} else if p.enums[name] = append(p.enums[name], e); !p.file.included {
+		return end + 1
+	}
+	p.enums[name] = append(p.enums[name], e)
+	if !p.file.included {
 		p.enumList = append(p.enumList, e)
 	}
 	return end + 1

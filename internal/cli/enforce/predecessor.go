@@ -1,15 +1,17 @@
 package enforce
 
-// lastBefore returns the member from which e counts on, or nil if it starts at 0.
+// lastBefore returns the member after which the values of e continue, or nil if they start
+// at 0.
 func (p *program) lastBefore(e *enum) (*symbol, error) {
 	for range maxAncestors {
 		before, err := p.predecessor(e)
-		switch {
-		case err != nil || before == nil:
+		if err != nil || before == nil {
 			return nil, err
-		case before.err != nil:
+		}
+		if before.err != nil {
 			return nil, before.err
-		case len(before.members) > 0:
+		}
+		if len(before.members) > 0 {
 			return before.members[len(before.members)-1], nil
 		}
 		e = before
@@ -61,7 +63,8 @@ func (p *program) predecessor(e *enum) (before *enum, err error) {
 	return before, nil
 }
 
-// orderIsKnown is false within a layer, and of a file that is in none.
+// orderIsKnown reports whether it is certain which block loads first: they are in one
+// file, or in two different layers.
 func orderIsKnown(a, b *enum) bool {
 	return a.at.file == b.at.file || a.at.layer != b.at.layer && a.at.layer != 0 && b.at.layer != 0
 }

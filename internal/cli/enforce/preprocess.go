@@ -12,28 +12,31 @@ const maxWordBytes = 1024
 type block struct {
 	name    string
 	line    int32
-	needs   bool // that name is defined
-	on      bool // it and all around it
+	needs   bool // whether the branch needs name to be defined, or undefined
+	on      bool // whether this block and all enclosing ones are compiled
 	outerOn bool
 	isElse  bool
-	// holds is true of a skipped block with more than directives in it.
-	holds bool
+	// hasCode is set for a skipped block with more than directives in it.
+	hasCode bool
 }
 
 // A preprocessor sees files in load order. The engine compiles each layer alone,
-// so a #define lasts to the end of its layer. Outside the layers it holds for all:
-// mods list such a folder in each.
+// so a #define lasts to the end of its layer. Outside the layers it holds for all,
+// because mods list such a folder in every layer.
 type preprocessor struct {
-	faults, notes *findings
+	faults, notes *diagnostics
 	// defined has the layer of each name's #define; 0 is all.
 	defined map[string]int
-	// definedAt and missedAt find the names that only the order of files decides.
+	// definedAt and missedAt find the names that are tested before another file defines them.
 	definedAt, missedAt map[string]place
 	skippedNames        map[string][]skippedName
 }
 
-func newPreprocessor(defines []string, faults, notes *findings) *preprocessor {
-	p := &preprocessor{faults, notes, map[string]int{}, map[string]place{}, map[string]place{}, map[string][]skippedName{}}
+func newPreprocessor(defines []string, faults, notes *diagnostics) *preprocessor {
+	p := &preprocessor{
+		faults: faults, notes: notes, defined: map[string]int{},
+		definedAt: map[string]place{}, missedAt: map[string]place{}, skippedNames: map[string][]skippedName{},
+	}
 	for _, name := range defines {
 		p.defined[name] = 0
 	}
@@ -57,7 +60,7 @@ func (p *preprocessor) run(f *file) (code, annotations []Token) {
 		case len(token.Text) > maxWordBytes && (token.Kind == Word || token.Kind == Number || token.Kind == directive):
 			p.faults.add(at, "past the limit of %d bytes for one word", maxWordBytes)
 		case token.Kind == directive:
-			open = p.obey(at, token.Text, open)
+			open = p.directive(at, token.Text, open)
 			if outermostOff >= len(open) || outermostOff >= 0 && open[outermostOff].on {
 				outermostOff = -1
 			}
@@ -82,9 +85,11 @@ func (p *preprocessor) run(f *file) (code, annotations []Token) {
 	return code, annotations
 }
 
-func (p *preprocessor) obey(at place, text string, open []block) []block {
+// directive executes a directive, and returns the blocks that are open after it.
+func (p *preprocessor) directive(at place, text string, open []block) []block {
 	words := append(strings.Fields(text), "", "")
-	verb, name, last := words[0], words[1], len(open)-1
+	verb, name := words[0], words[1]
+	last := len(open) - 1
 	on := last < 0 || open[last].on
 	switch {
 	case name == "" && (verb == "ifdef" || verb == "ifndef" || verb == "define"):
@@ -101,7 +106,8 @@ func (p *preprocessor) obey(at place, text string, open []block) []block {
 		p.faults.add(at, "this #%s belongs to no #ifdef", verb)
 	case verb == "define" && on:
 		if layer, known := p.defined[name]; !known || layer != 0 {
-			p.defined[name], p.definedAt[name] = at.layer, at
+			p.defined[name] = at.layer
+			p.definedAt[name] = at
 		}
 	case verb == "include" && on:
 		p.notes.add(at, "#include is not followed")

@@ -9,12 +9,12 @@ type program struct {
 	enumList     []*enum
 	intConstants []*symbol
 	statements   []statement
-	strangers    []stranger
+	otherUses    []otherUse
 
 	skippedNames map[string][]skippedName
 
-	faults, notes findings
-	depth         int // of the evaluation under way
+	faults, notes diagnostics
+	depth         int // nesting of the current evaluation
 }
 
 // A scope is the names of a function, of a class, or of no class.
@@ -65,8 +65,9 @@ type enum struct {
 	modded       bool
 	members      []*symbol
 	byName       map[string][]*symbol
-	// err says why no member can be trusted.
-	err   error
+	// err is a syntax error in the block, which makes every member's value unknown.
+	err error
+	// noted is set once skipped members have been reported.
 	noted bool
 }
 
@@ -80,8 +81,8 @@ type statement struct {
 	annotation string
 }
 
-// A stranger is a use of RegisterRPC or RegisterRange that is no plain call of RaG Core.
-type stranger struct {
+// An otherUse is a use of RegisterRPC or RegisterRange that is not a direct call of RaG Core.
+type otherUse struct {
 	at            place
 	owner, method string
 }

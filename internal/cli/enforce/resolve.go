@@ -31,7 +31,8 @@ func (p *program) lookUp(name string, at place, from *scope, within *enum) (any,
 	}
 	var found []*symbol
 	if owner, member, qualified := strings.Cut(name, "."); qualified {
-		if found = p.inEnum(owner, member); found == nil {
+		found = p.inEnum(owner, member)
+		if found == nil {
 			found = p.inScope(p.classes[owner], member)
 		}
 	} else {
@@ -56,10 +57,11 @@ func (p *program) lookUp(name string, at place, from *scope, within *enum) (any,
 }
 
 func (p *program) inScope(in *scope, name string) []*symbol {
-	for i := 0; in != nil && i < maxAncestors; i, in = i+1, p.classes[in.parent] {
+	for i := 0; in != nil && i < maxAncestors; i++ {
 		if found := in.names[name]; found != nil {
 			return found
 		}
+		in = p.classes[in.parent]
 	}
 	return nil
 }
@@ -69,7 +71,8 @@ func (p *program) inEnum(enumName, name string) (found []*symbol) {
 		blocks := p.enums[enumName]
 		enumName = ""
 		for _, e := range blocks {
-			if found = append(found, e.byName[name]...); !e.modded {
+			found = append(found, e.byName[name]...)
+			if !e.modded {
 				enumName = e.parent
 			}
 		}
@@ -77,6 +80,7 @@ func (p *program) inEnum(enumName, name string) (found []*symbol) {
 	return found
 }
 
+// resolve returns the value of s, which it computes only once.
 func (p *program) resolve(s *symbol) (any, error) {
 	switch {
 	case s.resolved:
@@ -85,16 +89,19 @@ func (p *program) resolve(s *symbol) (any, error) {
 	case p.depth >= maxDepth:
 		return nil, s.at.errorf("%s is past the limit of nesting, %d", s.name, maxDepth)
 	default:
-		s.resolving, p.depth = true, p.depth+1
+		s.resolving = true
+		p.depth++
 		s.value, s.err = p.compute(s)
-		s.resolved, p.depth = true, p.depth-1
+		p.depth--
+		s.resolved = true
 	}
 	return s.value, s.err
 }
 
 func (p *program) compute(s *symbol) (any, error) {
 	if s.enum != nil {
-		if p.noteSkippedMembers(s.enum); s.enum.err != nil {
+		p.noteSkippedMembers(s.enum)
+		if s.enum.err != nil {
 			return nil, s.enum.err
 		}
 	}
@@ -111,19 +118,19 @@ func (p *program) compute(s *symbol) (any, error) {
 		}
 		return convert(value, s.typeName, s.at)
 	case s.anchor != nil:
-		return p.countOn(s.anchor, s.steps, s.at)
+		return p.valueAfter(s.anchor, s.steps, s.at)
 	}
 	last, err := p.lastBefore(s.enum)
 	if err != nil || last == nil {
 		return s.steps, err
 	}
-	return p.countOn(last, s.steps+1, s.at)
+	return p.valueAfter(last, s.steps+1, s.at)
 }
 
-func (p *program) countOn(from *symbol, steps int64, at place) (any, error) {
+func (p *program) valueAfter(from *symbol, steps int64, at place) (any, error) {
 	value, err := p.resolve(from)
 	if err != nil {
 		return nil, err
 	}
-	return fitted(value.(int64)+steps, at)
+	return checkInt32(value.(int64)+steps, at)
 }

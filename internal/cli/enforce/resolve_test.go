@@ -121,7 +121,7 @@ a.c:2: members of E are left out: this block needs --define X`
 	}
 }
 
-func TestNothingIsLeftOutInSilence(t *testing.T) {
+func TestSkippedCodeGetsANote(t *testing.T) {
 	t.Parallel()
 	one := register("1" + toServer)
 	for _, c := range []struct{ name, text, want string }{

@@ -16,11 +16,11 @@ type Kind uint8
 // The kinds of token.
 const (
 	Word       Kind = iota + 1
-	Number          // as written, sound or not
+	Number          // as written, valid or not
 	Quoted          // with its quotes and escapes
 	Symbol          // an operator or a bracket
 	directive       // a line that starts with #, without that and its comment
-	annotation      // a comment for us, without its prefix
+	annotation      // a "shardwarden:" comment, without that prefix
 	unclosed        // a string that its line does not close, or a comment that its file does not
 )
 
@@ -35,7 +35,7 @@ const annotationPrefix = "shardwarden:"
 
 var pairs = strings.Fields("<< >> <= >= == != && || ++ -- += -= *= /= |= &= ^=")
 
-// Scan splits a script into tokens. Any bytes are a script.
+// Scan splits a script into tokens. It accepts any bytes.
 func Scan(data []byte) []Token { return scan(decode(data)) }
 
 func scan(rest string) []Token {
@@ -63,19 +63,21 @@ func scan(rest string) []Token {
 
 var annotationStart = regexp.MustCompile(`(?i)^/[/*][/*!]?\s*` + annotationPrefix)
 
-// annotationIn leaves a sentence that starts with "Shardwarden:" alone.
+// annotationIn returns the body of a comment that is an annotation. In any spelling but
+// lower case, the prefix counts only before a "{", since it may just start a sentence.
 func annotationIn(comment string) (body string, ours bool) {
 	start := annotationStart.FindString(comment)
-	if body = comment[len(start):]; comment[1] == '*' {
+	body = comment[len(start):]
+	if comment[1] == '*' {
 		body = strings.TrimSuffix(body, "*/")
 	}
 	return body, strings.HasSuffix(start, annotationPrefix) || start != "" && strings.HasPrefix(strings.TrimSpace(body), "{")
 }
 
-// lineEnds are those that an editor shows.
+// lineEnds normalizes line endings, so that line numbers match those in an editor.
 var lineEnds = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n")
 
-// decode takes what is neither UTF-8 nor marked as UTF-16 for Windows-1252.
+// decode reads UTF-8, or UTF-16 with a byte-order mark, or else Windows-1252.
 func decode(data []byte) string {
 	var unmarked transform.Transformer = transform.Nop
 	if !utf8.Valid(data) {
@@ -88,7 +90,8 @@ func decode(data []byte) string {
 // next measures the first token of text. Blanks have no kind, and any comment may
 // be an annotation.
 func next(text string) (kind Kind, size int) {
-	switch first := text[0]; {
+	first := text[0]
+	switch {
 	case first <= ' ':
 		return 0, 1
 	case strings.HasPrefix(text, "\u00a0"):
@@ -136,7 +139,7 @@ func quoted(text string) (Kind, int) {
 	return unclosed, i
 }
 
-// span counts the first byte, and those after it that belong.
+// span returns the length of a token: its first byte, and the following ones that belong.
 func span(text string, belongs func(i int) bool) int {
 	size := 1
 	for size < len(text) && belongs(size) {

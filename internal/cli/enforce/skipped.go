@@ -2,8 +2,8 @@ package enforce
 
 import "slices"
 
-// What the preprocessor leaves out is noted wherever a --define would change a
-// result, since the engine may well have names that the user did not give.
+// The engine may define names that the user did not give with --define. So wherever a
+// skipped block would change a result, the user gets a note.
 
 // A skippedName is the declaration of an enum or a constant in a block that is off.
 type skippedName struct {
@@ -22,14 +22,16 @@ func (b block) whyOff() string {
 // skip passes over the first token of rest.
 func (p *preprocessor) skip(f *file, rest []Token, off *block) {
 	token := rest[0]
-	switch at := (place{f, token.Line}); {
+	at := place{f, token.Line}
+	switch {
 	case token.Text == "enum" && len(rest) > 1:
 		p.skippedNames[rest[1].Text] = append(p.skippedNames[rest[1].Text], skippedName{at, true, *off})
 	case token.Text == "const" && len(rest) > 2:
 		p.skippedNames[rest[2].Text] = append(p.skippedNames[rest[2].Text], skippedName{at, false, *off})
 	}
-	if !off.holds {
-		off.holds, f.skipped = true, append(f.skipped, *off)
+	if !off.hasCode {
+		off.hasCode = true
+		f.skipped = append(f.skipped, *off)
 	}
 	registers := token.Text == service && len(rest) > 2 && signatures[rest[2].Text] != nil
 	if !f.included && (registers || token.Kind == annotation) {
@@ -37,7 +39,7 @@ func (p *preprocessor) skip(f *file, rest []Token, off *block) {
 	}
 }
 
-// noteSkippedName tells, once, of other declarations of a name that is in use.
+// noteSkippedName reports, once, the skipped declarations of a name that is in use.
 func (p *program) noteSkippedName(name string) {
 	for _, skipped := range p.skippedNames[name] {
 		p.notes.add(skipped.at, "this declaration of %s is left out: its block %s", name, skipped.in.whyOff())

@@ -23,7 +23,7 @@ type file struct {
 	data []byte
 	// layer is 1 for 1_Core to 5 for 5_Mission, and 0 outside such a folder.
 	layer int
-	// included files only lend their names.
+	// included is set for a file that only provides enums and constants.
 	included bool
 	// skipped are the blocks that the preprocessor left out.
 	skipped []block
@@ -59,59 +59,62 @@ func inLoadOrder(files []*file) {
 	slices.SortStableFunc(files, func(a, b *file) int { return cmp.Compare(rank(a), rank(b)) })
 }
 
-// A shelf collects the files of several folders, each once.
-type shelf struct {
+// A collector collects the files of several folders, each once.
+type collector struct {
 	files []*file
 	seen  map[string]bool
 	bytes int
 }
 
-// readFolders gives a file to the innermost of the folders that hold it. Any of
-// them may be one file.
+// readFolders reads the mod's scripts and the included ones. Where those folders are nested,
+// a file belongs to the innermost. Each may also be a single file.
 func readFolders(root string, include []string) ([]*file, error) {
-	s := &shelf{seen: map[string]bool{}}
+	c := &collector{seen: map[string]bool{}}
 	var folders []string
 	for _, folder := range slices.Concat([]string{root}, include) {
 		if _, err := os.Stat(folder); err != nil { // for a message with the path as it was typed
 			return nil, err
 		}
-		if fresh, err := s.meet(folder); err != nil {
+		fresh, err := c.visit(folder)
+		if err != nil {
 			return nil, err
-		} else if fresh {
+		}
+		if fresh {
 			folders = append(folders, folder)
 		}
 	}
 	for i, folder := range folders {
-		before := len(s.files)
-		if err := s.add(folder, i > 0); err != nil {
+		before := len(c.files)
+		if err := c.add(folder, i > 0); err != nil {
 			return nil, err
 		}
-		if !slices.ContainsFunc(s.files[before:], func(f *file) bool { return f.included || !isConfig(f.path) }) {
+		if !slices.ContainsFunc(c.files[before:], func(f *file) bool { return f.included || !isConfig(f.path) }) {
 			return nil, fmt.Errorf("%s has no scripts (.c files); a .pbo must be unpacked first", folder)
 		}
 	}
-	return s.files, nil
+	return c.files, nil
 }
 
-// meet reports whether a file or folder is new, by whatever link it is reached.
-func (s *shelf) meet(path string) (fresh bool, err error) {
+// visit marks a file or folder as seen, and reports whether it is new. It resolves links.
+func (c *collector) visit(path string) (fresh bool, err error) {
 	resolved, err := filepath.Abs(path)
 	if err == nil {
 		resolved, err = filepath.EvalSymlinks(resolved)
 	}
-	if err != nil || s.seen[resolved] {
+	if err != nil || c.seen[resolved] {
 		return false, err
 	}
-	if s.seen[resolved] = true; len(s.seen) > maxFiles {
+	c.seen[resolved] = true
+	if len(c.seen) > maxFiles {
 		return false, fmt.Errorf("%s: past the limit of %d scripts and folders", path, maxFiles)
 	}
 	return true, nil
 }
 
-// add reads a script, or those in a folder that it has not met. It follows links.
-func (s *shelf) add(path string, included bool) error {
+// add reads a script, or those in a folder that it has not seen. It follows links.
+func (c *collector) add(path string, included bool) error {
 	if !isFolder(path) {
-		return s.read(path, included)
+		return c.read(path, included)
 	}
 	entries, err := os.ReadDir(path)
 	if err != nil {
@@ -122,9 +125,9 @@ func (s *shelf) add(path string, included bool) error {
 		if strings.HasPrefix(entry.Name(), ".") || !hasWantedName(inner) && !isFolder(inner) {
 			continue
 		}
-		fresh, err := s.meet(inner)
+		fresh, err := c.visit(inner)
 		if fresh {
-			err = s.add(inner, included)
+			err = c.add(inner, included)
 		}
 		if err != nil {
 			return err
@@ -142,7 +145,7 @@ func hasWantedName(path string) bool {
 	return strings.EqualFold(filepath.Ext(path), ".c") || isConfig(path)
 }
 
-func (s *shelf) read(path string, included bool) error {
+func (c *collector) read(path string, included bool) error {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || !hasWantedName(path) {
 		return err
 	}
@@ -152,14 +155,16 @@ func (s *shelf) read(path string, included bool) error {
 	}
 	defer source.Close()
 	data, err := io.ReadAll(io.LimitReader(source, maxFileBytes+1))
-	switch s.bytes += len(data); {
-	case err != nil:
+	if err != nil {
 		return err
+	}
+	c.bytes += len(data)
+	switch {
 	case len(data) > maxFileBytes:
 		return fmt.Errorf("%s: over the limit of %d MiB for one script", path, maxFileBytes>>20)
-	case s.bytes > maxTotalBytes:
+	case c.bytes > maxTotalBytes:
 		return fmt.Errorf("%s: past the limit of %d MiB for all scripts", path, maxTotalBytes>>20)
 	}
-	s.files = append(s.files, newFile(path, data, included))
+	c.files = append(c.files, newFile(path, data, included))
 	return nil
 }

@@ -34,30 +34,31 @@ func unquote(literal string, at place) (any, error) {
 		c := literal[i]
 		if c == '\\' {
 			i++
-			if c = escapes[literal[i]]; c == 0 {
+			c = escapes[literal[i]]
+			if c == 0 {
 				return nil, at.errorf("Enforce Script has no escape %q", literal[i-1:i+1])
 			}
 		}
 		text = append(text, c)
 	}
-	return bounded(string(text), at)
+	return checkLength(string(text), at)
 }
 
-func bounded(text string, at place) (any, error) {
+func checkLength(text string, at place) (any, error) {
 	if len(text) > registry.MaxTextBytes {
 		return nil, at.errorf("this text is over the limit of %d bytes", registry.MaxTextBytes)
 	}
 	return text, nil
 }
 
-func fitted(value int64, at place) (any, error) {
+func checkInt32(value int64, at place) (any, error) {
 	if value < math.MinInt32 || value > math.MaxInt32 {
 		return nil, at.errorf("%d does not fit in 32 bits", value)
 	}
 	return value, nil
 }
 
-// convert returns value as the type of that name. Any other name is an enum's.
+// convert returns value as the type of that name. An unknown type is taken for an enum.
 func convert(value any, typeName string, at place) (any, error) {
 	whole, isInt := value.(int64)
 	fraction, isFloat := value.(float64)
@@ -91,21 +92,21 @@ func convert(value any, typeName string, at place) (any, error) {
 	return nil, at.errorf("%#v is not of type %s", value, typeName)
 }
 
-func operateOn(operator string, value any, at place) (any, error) {
+func unary(operator string, value any, at place) (any, error) {
 	truth, isBool := value.(bool)
 	switch {
 	case operator == "!" && isBool:
 		return !truth, nil
 	case operator == "~":
-		return operate(int64(-1), "^", value, at)
+		return binary(int64(-1), "^", value, at)
 	case operator == "!":
 		return nil, at.errorf("cannot work out !%#v", value)
 	default:
-		return operate(int64(0), operator, value, at)
+		return binary(int64(0), operator, value, at)
 	}
 }
 
-func operate(left any, operator string, right any, at place) (any, error) {
+func binary(left any, operator string, right any, at place) (any, error) {
 	a, leftIsInt := left.(int64)
 	b, rightIsInt := right.(int64)
 	x, leftIsFloat := left.(float64)
@@ -117,8 +118,8 @@ func operate(left any, operator string, right any, at place) (any, error) {
 	}
 	switch {
 	case leftIsInt && rightIsInt:
-		if value, ok := operateOnInts(a, operator, b); ok {
-			return fitted(value, at)
+		if value, ok := binaryOnInts(a, operator, b); ok {
+			return checkInt32(value, at)
 		}
 	case (leftIsInt || leftIsFloat) && (rightIsInt || rightIsFloat):
 		x, y = x+float64(a), y+float64(b)
@@ -126,15 +127,16 @@ func operate(left any, operator string, right any, at place) (any, error) {
 			return value, nil
 		}
 	case leftIsText && (rightIsText || rightIsInt) && operator == "+":
-		return bounded(head+tail, at)
+		return checkLength(head+tail, at)
 	}
 	return nil, at.errorf("cannot be sure of %#v %s %#v; write the result", left, operator, right)
 }
 
-// operateOnInts declines a division with a remainder, and shifts past the sign:
-// the language's description leaves both open.
-func operateOnInts(a int64, operator string, b int64) (value int64, ok bool) {
-	switch shifts := 0 <= b && b < 32; {
+// binaryOnInts is not ok for a division with a remainder, or a right shift of a negative
+// number: the language's documentation defines neither.
+func binaryOnInts(a int64, operator string, b int64) (value int64, ok bool) {
+	shifts := 0 <= b && b < 32
+	switch {
 	case operator == "/" && b != 0:
 		return a / b, a%b == 0
 	case operator == "%" && b != 0:

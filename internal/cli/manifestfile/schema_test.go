@@ -47,7 +47,8 @@ func TestSchemaAndParserAgree(t *testing.T) {
 		for _, field := range append(fields, "unheard_of") {
 			for _, sample := range samplesFor(place.schema.Properties[field]) {
 				object := maps.Clone(place.valid)
-				if object[field] = sample; sample == nil {
+				object[field] = sample
+				if sample == nil {
 					delete(object, field)
 				}
 				text, _ := json.Marshal(object)

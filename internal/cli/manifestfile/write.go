@@ -1,4 +1,4 @@
-// Package manifestfile writes manifests as files that people keep and edit, and holds
+// Package manifestfile writes manifests as files that people keep and edit, and builds
 // the JSON Schema for their editors. [registry.ParseManifest] reads them.
 package manifestfile
 
@@ -30,9 +30,9 @@ func JSON(manifest registry.Manifest) []byte {
 }
 
 // YAML returns the same fields as [JSON], one a line. Only a range and the lists of
-// ids and names are written in a row.
+// ids and names are written inline.
 func YAML(manifest registry.Manifest) []byte {
-	// Going by the JSON form, it cannot miss a field that a definition gains.
+	// It translates the JSON form, so it needs no change for a new field.
 	w := &yamlWriter{tokens: json.NewDecoder(bytes.NewReader(JSON(manifest)))}
 	w.tokens.UseNumber()
 	w.next()
@@ -46,31 +46,37 @@ type yamlWriter struct {
 }
 
 func (w *yamlWriter) next() json.Token {
-	token, _ := w.tokens.Token() // the text is our own
+	token, _ := w.tokens.Token() // JSON wrote the text, so it is valid
 	return token
 }
 
-// mapping writes an object whose opening has been read. lead goes before its first key.
+// mapping writes an object whose "{" has been read. lead goes before its first key.
 func (w *yamlWriter) mapping(lead, indent string) {
-	for ; w.tokens.More(); lead = indent {
-		key, value := w.next(), w.next()
+	for w.tokens.More() {
+		key := w.next()
+		value := w.next()
 		fmt.Fprintf(&w.out, "%s%s:", lead, key)
+		lead = indent
 		if (key != "modules" && key != "rpcs") || !w.tokens.More() {
 			fmt.Fprintf(&w.out, " %s\n", w.inline(value))
 			continue
 		}
-		for w.out.WriteByte('\n'); w.next() == json.Delim('{'); {
+		w.out.WriteByte('\n')
+		for w.tokens.More() {
+			w.next() // {
 			w.mapping(indent+"  - ", indent+"    ")
 		}
+		w.next() // ]
 	}
-	w.next()
+	w.next() // }
 }
 
 func (w *yamlWriter) inline(token json.Token) string {
-	opening, nested := token.(json.Delim)
 	if text, isText := token.(string); isText {
 		return quoted(text)
-	} else if !nested {
+	}
+	opening, nested := token.(json.Delim)
+	if !nested {
 		return fmt.Sprint(token)
 	}
 	var parts []string
@@ -86,7 +92,7 @@ func (w *yamlWriter) inline(token json.Token) string {
 
 var (
 	word = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.-]*$`)
-	// Some YAML readers take these for a boolean or for nothing.
+	// Some YAML readers take these for a boolean or for null.
 	keyword = regexp.MustCompile(`(?i)^(null|true|false|yes|no|on|off|y|n)$`)
 )
 

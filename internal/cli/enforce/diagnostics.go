@@ -22,42 +22,43 @@ func (p place) errorf(format string, args ...any) error {
 }
 
 const (
-	maxFindings     = 200
-	maxFindingBytes = 1000
+	maxDiagnostics     = 200
+	maxDiagnosticBytes = 1000
 )
 
-// findings are messages for the user: each once, and not without end.
-type findings struct {
+// diagnostics is a bounded list of errors or notes for the user, without duplicates.
+type diagnostics struct {
 	lines []string
 	seen  map[string]bool
 }
 
-func (f *findings) add(at place, format string, args ...any) {
+func (f *diagnostics) add(at place, format string, args ...any) {
 	f.addError(at.errorf(format, args...))
 }
 
-func (f *findings) addError(err error) {
-	if len(f.lines) > maxFindings {
+func (f *diagnostics) addError(err error) {
+	if len(f.lines) > maxDiagnostics {
 		return
 	}
 	line := err.Error()
-	if len(line) > maxFindingBytes {
-		line = strings.ToValidUTF8(line[:maxFindingBytes], "") + "..."
+	if len(line) > maxDiagnosticBytes {
+		line = strings.ToValidUTF8(line[:maxDiagnosticBytes], "") + "..."
 	}
 	if f.seen[line] {
 		return
 	}
-	if len(f.lines) == maxFindings {
-		line = fmt.Sprintf("only the first %d are listed", maxFindings)
+	if len(f.lines) == maxDiagnostics {
+		line = fmt.Sprintf("only the first %d are listed", maxDiagnostics)
 	}
 	if f.seen == nil {
 		f.seen = map[string]bool{}
 	}
-	f.lines, f.seen[line] = append(f.lines, line), true
+	f.lines = append(f.lines, line)
+	f.seen[line] = true
 }
 
-// refusal is nil if nothing was found.
-func (f *findings) refusal() error {
+// refusal returns the list as an error, or nil if it is empty.
+func (f *diagnostics) refusal() error {
 	if len(f.lines) == 0 {
 		return nil
 	}
