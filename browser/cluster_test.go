@@ -27,7 +27,7 @@ func TestClusterViewFollowsFailures(t *testing.T) {
 	p.see(".node.leader h2", next.ID)
 	p.see(".node.down h2", leader.ID)
 	p.see("main", "1 of 3 nodes is down", next.ID+" became the leader", "NATS Partly linked")
-	p.shoot("cluster-degraded")
+	p.checkLayout("cluster-degraded")
 
 	t.Log("Redis is killed, and comes back")
 	redis.Kill()
@@ -48,7 +48,7 @@ func TestClusterViewFollowsFailures(t *testing.T) {
 	rest[0].Kill()
 	p.see(".banner", rest[0].ID+" does not answer", "Open on "+leader.ID)
 	p.see(".outdated .nodes", "n1", "n2", "n3")
-	p.shoot("disconnected")
+	p.checkLayout("disconnected")
 	for _, stopped := range nodes {
 		testkit.Must(t, stopped.Start())
 	}
@@ -56,7 +56,7 @@ func TestClusterViewFollowsFailures(t *testing.T) {
 	p.seeNo(".banner, .outdated")
 }
 
-func TestHiddenPageAsksNothing(t *testing.T) {
+func TestHiddenPageMakesNoRequests(t *testing.T) {
 	t.Parallel()
 	address := testnode.Start(t, node.Config{}).Address()
 	p := open(t, address, "cluster")
@@ -74,7 +74,7 @@ func TestHiddenPageAsksNothing(t *testing.T) {
 	setWindow(browser.WindowStateMinimized)
 	p.await(`document.hidden`)
 	before := p.requested("/v1/")
-	// A second page is the clock: it looks four times meanwhile.
+	// Wait until a second page has polled four times.
 	open(t, address, "cluster").await(`document.querySelectorAll(".pulse .good").length >= 4`)
 	if asked := p.requested("/v1/") - before; asked > 0 {
 		t.Errorf("the hidden page made %d requests", asked)

@@ -14,7 +14,8 @@ import (
 func (p *page) tabTo(words string) {
 	p.tb.Helper()
 	for range 100 {
-		if p.press(kb.Tab); eval[bool](p, `document.activeElement !== document.body && document.activeElement.innerText.includes(%s)`, words) {
+		p.press(kb.Tab)
+		if eval[bool](p, `document.activeElement !== document.body && document.activeElement.innerText.includes(%s)`, words) {
 			return
 		}
 	}

@@ -20,26 +20,26 @@ import (
 
 var screenshots = flag.String("screenshots", "", "a folder for pictures of the views, to look at")
 
-// shoot checks that the view fits a desk and a phone, and takes its pictures if
+// checkLayout checks that the view fits a desktop and a phone, and takes its pictures if
 // they were asked for.
-func (p *page) shoot(name string) {
+func (p *page) checkLayout(name string) {
 	p.tb.Helper()
-	for _, look := range []struct {
+	for _, screen := range []struct {
 		name, scheme  string
 		width, height int64
 	}{{"phone", "light", 375, 740}, {"dark", "dark", 1280, 800}, {"light", "light", 1280, 800}} {
-		p.prefer(look.scheme)
-		p.resize(look.width, look.height)
+		p.prefer(screen.scheme)
+		p.resize(screen.width, screen.height)
 		overflowing := eval[string](p, `[document.documentElement, ...document.querySelectorAll(".panel, .scroller, .node, .stat")]
 			.filter((e) => e.scrollWidth > e.clientWidth + 1).map((e) => e.ariaLabel ?? e.nodeName + "." + e.className).join()`)
 		if overflowing != "" {
-			p.tb.Errorf("%s, %s: too wide: %s", name, look.name, overflowing)
+			p.tb.Errorf("%s, %s: too wide: %s", name, screen.name, overflowing)
 		}
 		if *screenshots != "" {
-			p.resize(look.width, eval[int64](p, `document.documentElement.scrollHeight`))
+			p.resize(screen.width, eval[int64](p, `document.documentElement.scrollHeight`))
 			testkit.Must(p.tb, os.MkdirAll(*screenshots, 0o750))
-			testkit.Must(p.tb, os.WriteFile(filepath.Join(*screenshots, name+"-"+look.name+".png"), run(p, chromedp.CaptureScreenshot()), 0o600))
-			p.resize(look.width, look.height)
+			testkit.Must(p.tb, os.WriteFile(filepath.Join(*screenshots, name+"-"+screen.name+".png"), run(p, chromedp.CaptureScreenshot()), 0o600))
+			p.resize(screen.width, screen.height)
 		}
 	}
 }
@@ -54,7 +54,8 @@ func TestEveryViewOfTheDemo(t *testing.T) {
 	defer command.Kill()
 	var printed []string
 	testkit.Eventually(t, func() error {
-		if printed = regexp.MustCompile(`http://(\S+)/`).FindStringSubmatch(command.Log()); printed == nil {
+		printed = regexp.MustCompile(`http://(\S+)/`).FindStringSubmatch(command.Log())
+		if printed == nil {
 			return fmt.Errorf("the demo gives no address: %s", command.Log())
 		}
 		return nil
@@ -74,7 +75,7 @@ func TestEveryViewOfTheDemo(t *testing.T) {
 	} {
 		p.visit(stop.view)
 		p.see("main", stop.words)
-		p.shoot(stop.name)
+		p.checkLayout(stop.name)
 	}
 
 	command.Signal(syscall.SIGINT)
@@ -92,7 +93,7 @@ func TestEveryViewOfANewNode(t *testing.T) {
 	} {
 		p.visit(view)
 		p.see("main", words)
-		p.shoot("empty-" + strings.ReplaceAll(view, "/", "-"))
+		p.checkLayout("empty-" + strings.ReplaceAll(view, "/", "-"))
 	}
 }
 
@@ -109,6 +110,6 @@ func TestLongestNamesFit(t *testing.T) {
 	for _, view := range []string{"player?id=" + long, "registry", "registry/module?name=" + long, "registry/rpc?id=1", "traffic", "shards"} {
 		p.visit(view)
 		name, _, _ := strings.Cut(view, "?")
-		p.shoot("long-" + filepath.Base(name))
+		p.checkLayout("long-" + filepath.Base(name))
 	}
 }

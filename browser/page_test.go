@@ -45,14 +45,14 @@ func open(tb testing.TB, address, view string) *page {
 			tb.Error(fault)
 		}
 	})
-	testkit.Must(tb, chromedp.Listen(ctx, p.hear))
+	testkit.Must(tb, chromedp.Listen(ctx, p.onEvent))
 	p.resize(1280, 800)
 	p.holdFocus(true)
 	p.do(chromedp.Navigate(p.origin + "#/" + view))
 	return p
 }
 
-func (p *page) hear(event any) {
+func (p *page) onEvent(event any) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch event := event.(type) {

@@ -38,7 +38,7 @@ func TestBehindAProxyThatIsSlowAndThenFails(t *testing.T) {
 	p := open(t, strings.TrimPrefix(proxy.URL, "http://")+"/warden", "registry")
 	p.see(".map", "Shop")
 	p.await(`document.querySelector(%s)`, panel("Definitions")+" [aria-label=Loading]")
-	p.shoot("loading")
+	p.checkLayout("loading")
 	release()
 	p.see(panel("Definitions"), "Buy")
 

@@ -60,10 +60,10 @@ func TestRegistry(t *testing.T) {
 	p.visit("registry")
 	fill(t, address, 300, 3)
 	p.see("main", "901 definitions in 310 modules", "1–50 of 901")
-	p.shoot("registry-groups")
+	p.checkLayout("registry-groups")
 	p.click(".group:nth-child(4) a", "21 modules")
 	p.see(".map", "Mod00020 104000–104099 3 of 100 100 free from 104100 Mod00021")
-	p.shoot("registry-group")
+	p.checkLayout("registry-group")
 	p.click(".pager a", "Next")
 	p.see(".pager", "51–100 of 901")
 
@@ -107,13 +107,13 @@ func TestManifestShowsItsDiffAndConflicts(t *testing.T) {
         direction: client_to_server
 `)
 	p.see(outcome, "make 1 change", "differs Shop.Buy", "max_distance 0 → 3", "created Shop.Sell")
-	p.shoot("diff")
+	p.checkLayout("diff")
 	p.click("label", "Replace")
 	p.see(outcome, "make 2 changes", "updated Shop.Buy")
 
 	p.paste("textarea", "modules:\n  - name: Rival\n    range: {min: 1050, max: 1149}\n")
 	p.see(outcome, "1 conflict", "range_overlap", "1000-1099 of Shop")
-	p.shoot("diff-conflict")
+	p.checkLayout("diff-conflict")
 	p.paste("textarea", "modules:\n  - name: Shop\n    rnage: {}\n")
 	p.see(outcome, "line 3", "rnage")
 	p.paste("textarea", "modules:\n  - name: Shop\n    range: {min: 1000, max: 1099}\n")

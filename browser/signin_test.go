@@ -35,13 +35,13 @@ func TestSignIn(t *testing.T) {
 
 	p := open(t, node.Address(), "player?id=p-17")
 	p.see("h1", "Sign in")
-	p.shoot("sign-in")
+	p.checkLayout("sign-in")
 	p.signIn("swt_" + "ABCDEFGHIJKLMNOPQRSTUVWXYZ")
 	p.see(".notice", "This cluster has no such token")
 	p.signIn("sécret →")
 	p.see(".notice", "That is not a token")
 
-	t.Log("a read token leads to the view of the link, without an admin's buttons, and outlasts a reload")
+	t.Log("a read token leads to the view of the link, without an admin's buttons, and survives a reload")
 	p.signIn(reader)
 	p.see(panel("Marks"), "Shop")
 	p.seeNo("td button")
@@ -55,13 +55,13 @@ func TestSignIn(t *testing.T) {
 	asAdmin("/v1/tokens/revoke", `{"id": "support"}`)
 	p.see("main", "Sign in", "was revoked")
 
-	t.Log("a shard token sees nothing that the last one read, and hears why")
+	t.Log("a shard token sees nothing that the last one read, and is told why")
 	p.signIn(shard)
 	p.see("main", "This token may not see that", "--role read")
 	p.seeNo(".subject")
 	p.visit("cluster")
 	p.see("main", "The node is healthy", "This token may not see that")
-	p.shoot("weak-token")
+	p.checkLayout("weak-token")
 
 	p.click("[aria-label='Sign out']", "")
 	p.see("h1", "Sign in")

@@ -2,17 +2,17 @@
 // Whatever changes either calls redraw.
 
 import { patch } from "./core/dom.js";
-import { withReadings } from "./core/live.js";
+import { withQueries } from "./core/live.js";
 import { onRedraw, redraw } from "./core/redraw.js";
 import { here } from "./core/route.js";
-import { gate } from "./shell/gate.js";
 import { listenForKeys } from "./shell/keys.js";
+import { page } from "./shell/page.js";
 
 const root = /** @type {HTMLElement} */ (document.getElementById("app"));
 let place = here().place;
 
 onRedraw(() => {
-  patch(root, withReadings(gate));
+  patch(root, withQueries(page));
   const heading = root.querySelector("h1");
   document.title = heading?.textContent ? `${heading.textContent} · Shardwarden` : "Shardwarden";
   if (place !== here().place) {

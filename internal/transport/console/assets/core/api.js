@@ -5,7 +5,7 @@ import { stored } from "./stored.js";
 /** The token lasts as long as the tab, and travels only in a header. */
 export const token = stored("sessionStorage", "token");
 
-const patienceMs = 10_000;
+const timeoutMs = 10_000;
 
 export class Failure extends Error {
   /**
@@ -33,7 +33,7 @@ export class Failure extends Error {
  * @returns {Promise<Reply<R>>}
  */
 export async function call(route, fields, { signal, bearer = token.get() } = {}) {
-  const timeout = AbortSignal.timeout(patienceMs);
+  const timeout = AbortSignal.timeout(timeoutMs);
   // The address is relative, so that a proxy may put the node under a path. With
   // always_200, any other status comes from something in between.
   const reply = await fetch(`.${route}?always_200=1`, {

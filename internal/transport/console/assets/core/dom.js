@@ -37,14 +37,14 @@ export function h(selector, first, ...rest) {
 function flatten(content) {
   return content.flat(3).flatMap((leaf) => {
     if (leaf instanceof Tag) return /** @type {(Tag | string)[]} */ ([leaf]);
-    return leaf || leaf === 0 ? [plain(String(leaf))] : [];
+    return leaf || leaf === 0 ? [escapeInvisible(String(leaf))] : [];
   });
 }
 
 const deceptive = /[\p{Cc}\u061c\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069]/gu;
 
-/** Spells out the characters with which a name could hide or reorder text. @param {string} text */
-function plain(text) {
+/** Escapes the characters with which a name could hide or reorder text. @param {string} text */
+function escapeInvisible(text) {
   return text.replace(deceptive, (found) => `\\u${found.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 
@@ -80,7 +80,7 @@ function patchChildren(parent, children) {
   }
 }
 
-/** A child is known by its selector, its key and its place among its like. @param {(Tag | string)[]} children */
+/** Identifies a child by its selector, key and position among equal ones. @param {(Tag | string)[]} children */
 function keyed(children) {
   /** @type {Map<string, number>} */
   const seen = new Map();
@@ -117,7 +117,7 @@ function patchElement(element, { selector, props, children }) {
   for (const type of Object.keys(on)) element.addEventListener(type, dispatch);
   // The content security policy forbids a style attribute, but not this.
   for (const [name, setting] of Object.entries(vars)) element.style.setProperty(`--${name}`, String(setting));
-  // What a user is typing stands until the view asks for something else.
+  // Keep what the user is typing, unless the view has changed the value.
   const field = /** @type {HTMLInputElement} */ (element);
   if (value !== undefined && value !== before.value && value !== field.value) field.value = value;
   patchChildren(element, children);

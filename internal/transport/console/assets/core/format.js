@@ -1,6 +1,6 @@
 const grouped = new Intl.NumberFormat("en", { maximumFractionDigits: 2 });
 const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
-const clockFace = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
+const timeOfDay = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
 const calendar = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short" });
 
 /** @param {number} n */
@@ -48,7 +48,7 @@ export function ago(ms) {
 }
 
 /** @param {number | string} time */
-export const clock = (time) => clockFace.format(new Date(time));
+export const clock = (time) => timeOfDay.format(new Date(time));
 
 /** @param {number | string} time */
 export const date = (time) => calendar.format(new Date(time));

@@ -1,5 +1,5 @@
-// A view asks for a reading each time it is drawn. A reading is kept fresh for as
-// long as some view asks for it and the page can be seen, and then dropped.
+// A query polls the node for one piece of data. A view asks for its queries each time it is
+// drawn. A query keeps polling while some view asks for it and the page is visible.
 
 import { call, Failure } from "./api.js";
 import { redraw } from "./redraw.js";
@@ -7,15 +7,15 @@ import { redraw } from "./redraw.js";
 const retryMs = 2000;
 
 /** @template T */
-export class Reading {
-  /** The last answer. It outlasts a failure. @type {T | undefined} */
+export class Query {
+  /** The last answer. It is kept after a failure. @type {T | undefined} */
   data;
   /** Set if the last attempt failed. @type {Failure | undefined} */
   failure;
   /** When data arrived. */
   at = 0;
-  /** The data answers an earlier question, and stands in until this one's arrives. */
-  borrowed = false;
+  /** Whether data comes from an earlier query, and is shown only until this one has an answer. */
+  placeholder = false;
 
   #step;
   #everyMs;
@@ -38,13 +38,13 @@ export class Reading {
     if (document.hidden) return;
     this.#attempt = new AbortController();
     const { signal } = this.#attempt;
-    const own = this.borrowed ? undefined : this.data;
+    const own = this.placeholder ? undefined : this.data;
     const outcome = await this.#step(own, signal).then(
       (data) => ({ data, failure: undefined, at: Date.now() }),
       (thrown) => ({ data: own, failure: Failure.from(thrown) }),
     );
     if (signal.aborted) return;
-    Object.assign(this, outcome, { borrowed: false });
+    Object.assign(this, outcome, { placeholder: false });
     redraw();
     const waitMs = this.#nextWait();
     if (Number.isFinite(waitMs)) this.#timer = setTimeout(() => this.refresh(), waitMs);
@@ -66,31 +66,31 @@ export class Reading {
 }
 
 /** @template T @typedef {(last: T | undefined, signal: AbortSignal) => Promise<T>} Step */
-/** @typedef {{everyMs: number, family?: string}} Options A new reading borrows the data of the last of its family. */
+/** @typedef {{everyMs: number, family?: string}} Options A new query starts with its family's last data. */
 
-/** @type {Map<string, {reading: Reading<unknown>, family?: string, used: boolean}>} */
+/** @type {Map<string, {query: Query<unknown>, family?: string, used: boolean}>} */
 const open = new Map();
 
 /**
- * A reading whose every answer builds on the last.
+ * A query with its own step function, which is given the previous answer.
  * @template T
  * @param {string} key
  * @param {Options} options
  * @param {Step<T>} step
- * @returns {Reading<T>}
+ * @returns {Query<T>}
  */
 export function follow(key, { everyMs, family }, step) {
   let entry = open.get(key);
   if (!entry) {
-    const reading = /** @type {Reading<unknown>} */ (new Reading(step, everyMs));
-    reading.data = [...open.values()].find((other) => family && other.family === family)?.reading.data;
-    reading.borrowed = reading.data !== undefined;
-    entry = { reading, family, used: true };
+    const query = /** @type {Query<unknown>} */ (new Query(step, everyMs));
+    query.data = [...open.values()].find((other) => family && other.family === family)?.query.data;
+    query.placeholder = query.data !== undefined;
+    entry = { query, family, used: true };
     open.set(key, entry);
-    reading.refresh();
+    query.refresh();
   }
   entry.used = true;
-  return /** @type {Reading<T>} */ (entry.reading);
+  return /** @type {Query<T>} */ (entry.query);
 }
 
 /**
@@ -98,36 +98,36 @@ export function follow(key, { everyMs, family }, step) {
  * @param {R} route
  * @param {Fields<R>} fields
  * @param {Options} options
- * @returns {Reading<Reply<R>>}
+ * @returns {Query<Reply<R>>}
  */
 export function live(route, fields, options) {
   return follow(route + JSON.stringify(fields), options, (_, signal) => call(route, fields, { signal }));
 }
 
-/** Draws, and then drops the readings that nothing asked for. @template T @param {() => T} draw */
-export function withReadings(draw) {
+/** Draws, and then drops the queries that nothing asked for. @template T @param {() => T} draw */
+export function withQueries(draw) {
   for (const entry of open.values()) entry.used = false;
   const content = draw();
-  for (const [key, { reading, used }] of open) {
+  for (const [key, { query, used }] of open) {
     if (used) continue;
-    reading.stop();
+    query.stop();
     open.delete(key);
   }
   return content;
 }
 
 export function refreshAll() {
-  for (const { reading } of open.values()) reading.refresh();
+  for (const { query } of open.values()) query.refresh();
 }
 
-/** Leaves nothing that one token read for the next to see. */
+/** Drops all data, so that the next token sees nothing that the last one read. */
 export function forgetAll() {
-  withReadings(redraw);
+  withQueries(redraw);
 }
 
-/** The failure of any open reading that has this code. @param {string} code */
+/** The failure of any open query that has this code. @param {string} code */
 export function anyFailure(code) {
-  return [...open.values()].find(({ reading }) => reading.failure?.code === code)?.reading.failure;
+  return [...open.values()].find(({ query }) => query.failure?.code === code)?.query.failure;
 }
 
 document.addEventListener("visibilitychange", refreshAll);

@@ -6,7 +6,7 @@ export function onRedraw(callback) {
   draw = callback;
 }
 
-/** Draws the page again, once for all that changes in one turn. */
+/** Draws the page again, once for all changes in the current task. */
 export function redraw() {
   if (due) return;
   due = true;

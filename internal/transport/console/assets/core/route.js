@@ -1,5 +1,5 @@
-// All that decides what is shown stands after the # of the address, so every view
-// can be shared, and no name reaches a server's log.
+// Everything that selects a view is in the URL's fragment, so every view can be shared as a
+// link, and no name reaches a server's log.
 
 import { redraw } from "./redraw.js";
 
@@ -35,7 +35,7 @@ export function linkWith(changes) {
 }
 
 /** Changes parameters without a step in the browser's history. @param {Params} changes */
-export function amend(changes) {
+export function replaceParams(changes) {
   history.replaceState(null, "", linkWith(changes));
   redraw();
 }

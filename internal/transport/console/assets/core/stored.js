@@ -1,5 +1,5 @@
 /**
- * A setting that outlasts a reload, where the browser allows storage.
+ * A setting that survives a reload, where the browser allows storage.
  * @param {"sessionStorage" | "localStorage"} storage
  * @param {string} name
  */

@@ -17,7 +17,7 @@ function pointAt(start = "") {
   redraw();
 }
 
-// A chart that is taken away gets no event for the pointer's leaving.
+// A chart that is removed gets no pointerleave event.
 addEventListener("hashchange", () => pointAt(""));
 
 /**

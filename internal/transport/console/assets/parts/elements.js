@@ -6,8 +6,8 @@ import { link, linkWith } from "../core/route.js";
 /** @typedef {"good" | "warning" | "bad" | "shadow" | "accent" | "quiet"} Tone */
 
 /**
- * Text that others chose. Its direction stays its own, and if it is long it may break
- * anywhere, so as not to push a table's other columns out of sight.
+ * Text that players or mods chose. Its writing direction is isolated, and if it is long it
+ * may break anywhere, so that it does not push a table's other columns out of sight.
  * @param {string} text
  */
 export const verbatim = (text) => h("bdi", { class: text.length > 32 ? "long" : "" }, text);

@@ -1,6 +1,6 @@
 /** @import { Content } from "../core/dom.js" */
 /** @import { Failure } from "../core/api.js" */
-/** @import { Reading } from "../core/live.js" */
+/** @import { Query } from "../core/live.js" */
 /** @import { Icon } from "./icons.js" */
 
 import { h } from "../core/dom.js";
@@ -40,19 +40,19 @@ export function notice(tone, title, ...detail) {
 }
 
 /**
- * Draws a reading in whichever state it is: loading, failed, fresh, or kept from
+ * Draws a query in whichever state it is: loading, failed, fresh, or kept from
  * before a failure.
  * @template T
- * @param {Reading<T>} reading
+ * @param {Query<T>} query
  * @param {(data: T) => Content} draw
  */
-export function show({ data, failure, at, borrowed }, draw) {
+export function show({ data, failure, at, placeholder }, draw) {
   if (data === undefined) return failure ? failed(failure) : skeleton();
   // The banner already says that the node is gone.
   const mark = failure && failure.code !== "unreachable";
   return h(
-    "div.reading",
-    { class: failure ? "outdated" : "", "aria-busy": borrowed && "true" },
+    "div.query",
+    { class: failure ? "outdated" : "", "aria-busy": placeholder && "true" },
     mark && notice("warning", `Last updated at ${clock(at)}.`, sentence(failure.message)),
     draw(data),
   );

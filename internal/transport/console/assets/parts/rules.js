@@ -2,12 +2,12 @@
 // needs no change here.
 
 /** @import { Content } from "../core/dom.js" */
-/** @import { Tone } from "./bits.js" */
+/** @import { Tone } from "./elements.js" */
 
 import { h } from "../core/dom.js";
 import { duration, number } from "../core/format.js";
 import { rules } from "../core/tables.js";
-import { badge, mono, quiet, verbatim } from "./bits.js";
+import { badge, mono, quiet, verbatim } from "./elements.js";
 import { table } from "./table.js";
 
 /** @typedef {Api<"Definition">} Definition */
@@ -37,7 +37,8 @@ const leadingBadges = new Map([
 /** @param {Definition} rpc */
 export function ruleBadges(rpc) {
   const labels = new Map(rules.map(({ name, label }) => [name, /** @type {Content} */ (fill(label, name, rpc))]));
-  labels.set("min_interval_ms", [labels.get("min_interval_ms"), rpc.burst > 1 && `, burst ${rpc.burst}`]);
+  // These badges differ from the labels that "shardwarden list" prints.
+  if (rpc.burst > 1) labels.set("min_interval_ms", `${labels.get("min_interval_ms")}, ${labels.get("burst")}`);
   labels.set("target_type", verbatim(rpc.target_type));
   labels.set("authority", "cluster decides");
   labels.delete("burst");

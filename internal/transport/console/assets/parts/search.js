@@ -1,24 +1,24 @@
 import { h } from "../core/dom.js";
-import { amend, here, param } from "../core/route.js";
+import { here, param, replaceParams } from "../core/route.js";
 import { icon } from "./icons.js";
 
 const pauseMs = 120;
 let timer = 0;
 
-/** A field that keeps the parameter "q" up with what is typed. @param {string} label */
+/** A field that copies what is typed to the parameter "q". @param {string} label */
 export function filterField(label) {
   /** @param {Event} event */
   const input = ({ target }) => {
     const { place } = here();
     clearTimeout(timer);
     timer = setTimeout(() => {
-      if (place === here().place) amend({ q: /** @type {HTMLInputElement} */ (target).value, skip: "" });
+      if (place === here().place) replaceParams({ q: /** @type {HTMLInputElement} */ (target).value, skip: "" });
     }, pauseMs);
   };
   return searchField(label, { value: param("q"), on: { input } });
 }
 
-/** The field that the key "/" leads to. @param {string} label @param {import("../core/dom.js").Props} props */
+/** The field that the key "/" focuses. @param {string} label @param {import("../core/dom.js").Props} props */
 export function searchField(label, props) {
   const plainText = { autocomplete: "off", autocapitalize: "off", spellcheck: "false", maxlength: 256 };
   return h(

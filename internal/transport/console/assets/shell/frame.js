@@ -1,10 +1,10 @@
-/** @import { Reading } from "../core/live.js" */
+/** @import { Query } from "../core/live.js" */
 
 import { h } from "../core/dom.js";
 import { clock } from "../core/format.js";
 import { live, refreshAll } from "../core/live.js";
 import { here, link } from "../core/route.js";
-import { state, verbatim } from "../parts/bits.js";
+import { state, verbatim } from "../parts/elements.js";
 import { icon } from "../parts/icons.js";
 import { consoleOf } from "../views/nodes.js";
 import { sections, viewAt } from "./sections.js";
@@ -15,7 +15,7 @@ export function brand() {
   return h("span.brand", h("img", { src: "console/icon.svg", alt: "", width: 26, height: 26 }), "Shardwarden");
 }
 
-/** What stands around every view. @param {Api<"WhoamiResponse">} caller */
+/** The menu and the banner around every view. @param {Api<"WhoamiResponse">} caller */
 export function frame(caller) {
   const { place } = here();
   const status = live("/v1/cluster/status", { quick: true }, { everyMs: 2000 });
@@ -46,7 +46,7 @@ function menu(current) {
   return h("nav.menu", { "aria-label": "Sections" }, entries);
 }
 
-/** @param {Reading<Api<"ClusterStatusResponse">>} status */
+/** @param {Query<Api<"ClusterStatusResponse">>} status */
 function connection({ data, failure }) {
   if (failure) return state("bad", failure.code === "unreachable" ? "Disconnected" : "Not ready");
   return data ? state("good", `Live from ${data.node}`) : state("quiet", "Connecting");
@@ -59,7 +59,7 @@ function account({ info, role }) {
   return [h("span.account", verbatim(info.name), ` · ${role}`), h("button.round", props, icon("leave"))];
 }
 
-/** @param {Reading<Api<"ClusterStatusResponse">>} status */
+/** @param {Query<Api<"ClusterStatusResponse">>} status */
 function banner({ data, at }) {
   const others = data?.members.filter((member) => member.id !== data.node) ?? [];
   return h(

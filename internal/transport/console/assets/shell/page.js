@@ -5,19 +5,19 @@ import { failed, notice, sentence } from "../parts/panel.js";
 import { brand, frame } from "./frame.js";
 import { signInForm, signOut, wantsToken } from "./signin.js";
 
-/** Shows the console to a caller whom the node knows, and the way in to others. */
-export function gate() {
+/** Shows the console to an authenticated caller, and the sign-in form to others. */
+export function page() {
   const refusal = anyFailure("unauthenticated");
   if (refusal) signOut(token.get() && sentence(refusal.message));
-  if (wantsToken()) return porch(signInForm());
+  if (wantsToken()) return standalone(signInForm());
 
   const { data, failure } = live("/v1/tokens/whoami", {}, { everyMs: 30_000 });
   if (data) return frame(data);
-  if (failure?.code === "permission_denied") return porch(notice("bad", sentence(failure.message)));
-  return failure ? porch(failed(failure)) : h("main.porch", { "aria-busy": "true" }, brand());
+  if (failure?.code === "permission_denied") return standalone(notice("bad", sentence(failure.message)));
+  return failure ? standalone(failed(failure)) : h("main.standalone", { "aria-busy": "true" }, brand());
 }
 
 /** @param {import("../core/dom.js").Content} content */
-function porch(content) {
-  return h("main.porch", brand(), h("div.panel", content));
+function standalone(content) {
+  return h("main.standalone", brand(), h("div.panel", content));
 }

@@ -37,9 +37,9 @@ const views = new Map(
 );
 
 /** @param {string} place */
-export const viewAt = (place) => views.get(place) ?? nowhere;
+export const viewAt = (place) => views.get(place) ?? notFound;
 
-function nowhere() {
+function notFound() {
   const home = h("a", { href: link("cluster") }, "Go to the cluster");
   return [heading("Not found"), h("div.panel", empty("search", "The console has no such view", home))];
 }

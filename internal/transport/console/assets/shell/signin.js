@@ -8,10 +8,10 @@ const form = { open: false, busy: false, problem: "" };
 
 export const wantsToken = () => form.open;
 
-/** @param {string} because why the token counts no longer, unless the user chose to leave */
-export function signOut(because) {
+/** @param {string} reason why the token was refused, or "" if the user signed out */
+export function signOut(reason) {
   token.set("");
-  Object.assign(form, { open: true, problem: because });
+  Object.assign(form, { open: true, problem: reason });
   forgetAll();
 }
 

@@ -1,13 +1,13 @@
-/** @import { Tone } from "../parts/bits.js" */
+/** @import { Tone } from "../parts/elements.js" */
 /** @import { Content } from "../core/dom.js" */
 
 import { h } from "../core/dom.js";
 import { clock, count, date } from "../core/format.js";
-import { playerLink, quiet, shardLink, state, verbatim } from "../parts/bits.js";
+import { playerLink, quiet, shardLink, state, verbatim } from "../parts/elements.js";
 import { table } from "../parts/table.js";
 
 /** @param {Api<"Activity">} entry @returns {[Tone, ...Content[]]} */
-function story({ kind, shard, from_shard, transfer, message, count: players }) {
+function describe({ kind, shard, from_shard, transfer, message, count: players }) {
   switch (kind) {
     case "connect":
       return ["good", "Connected to ", shardLink(shard)];
@@ -38,7 +38,7 @@ export function activityTable(entries, { withPlayers }) {
       title: "Event",
       kind: "main",
       cell: (entry) => {
-        const [tone, ...words] = story(entry);
+        const [tone, ...words] = describe(entry);
         return state(tone, h("span", ...words));
       },
     },

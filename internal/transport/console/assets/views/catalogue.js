@@ -1,18 +1,18 @@
-/** @import { Holding, Module } from "./idspace.js" */
+/** @import { Allocation, Module } from "./idspace.js" */
 
 import { call } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { follow, live } from "../core/live.js";
 import { numberParam } from "../core/route.js";
-import { moduleLink, mono, rpcLink } from "../parts/bits.js";
+import { moduleLink, mono, rpcLink } from "../parts/elements.js";
 import { notice } from "../parts/panel.js";
 import { directionOf, ruleBadges } from "../parts/rules.js";
 import { pager, pageSize, table } from "../parts/table.js";
-import { holdingsOf } from "./idspace.js";
+import { allocationsOf } from "./idspace.js";
 
-/** @typedef {{revision: number, fingerprint: string, stale: boolean, modules: Module[], holdings: Holding[]}} Catalogue */
+/** @typedef {{revision: number, fingerprint: string, stale: boolean, modules: Module[], allocations: Allocation[]}} Catalogue */
 
-/** All modules. They travel again only when the registry has changed. */
+/** All modules. They are fetched again only when the registry has changed. */
 export function catalogue() {
   return follow("modules", { everyMs: 3000 }, async (/** @type {Catalogue | undefined} */ last, signal) => {
     const { unchanged, modules, ...rest } = await call(
@@ -20,7 +20,7 @@ export function catalogue() {
       { fingerprint: last?.fingerprint },
       { signal },
     );
-    return last && unchanged ? { ...last, ...rest } : { ...rest, modules, holdings: holdingsOf(modules) };
+    return last && unchanged ? { ...last, ...rest } : { ...rest, modules, allocations: allocationsOf(modules) };
   });
 }
 

@@ -1,9 +1,9 @@
-/** @import { Tone } from "../parts/bits.js" */
+/** @import { Tone } from "../parts/elements.js" */
 
 import { h } from "../core/dom.js";
 import { count, date, number } from "../core/format.js";
 import { live } from "../core/live.js";
-import { badge, mono, quiet, verbatim } from "../parts/bits.js";
+import { badge, mono, quiet, verbatim } from "../parts/elements.js";
 import { empty, panel, show } from "../parts/panel.js";
 
 /** @type {Record<string, Tone>} */

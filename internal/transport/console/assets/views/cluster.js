@@ -1,59 +1,59 @@
-/** @import { Tone } from "../parts/bits.js" */
+/** @import { Tone } from "../parts/elements.js" */
 
 import { call } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { clock, count, date, number } from "../core/format.js";
 import { follow, live } from "../core/live.js";
 import { link } from "../core/route.js";
-import { mono, quiet, stat, state, stats, verbatim } from "../parts/bits.js";
+import { mono, quiet, stat, state, stats, verbatim } from "../parts/elements.js";
 import { empty, heading, notice, panel, sentence, show } from "../parts/panel.js";
 import { table } from "../parts/table.js";
-import { nodeCard, pulseLength } from "./nodes.js";
+import { healthSamples, nodeCard } from "./nodes.js";
 
 /**
  * @typedef {Api<"ClusterStatusResponse">} Status
- * @typedef {{at: number, tone: Tone, text: string}} Sighting
- * @typedef {{status: Status, pulses: Map<string, boolean[]>, sightings: Sighting[]}} Watch
+ * @typedef {{at: number, tone: Tone, text: string}} ClusterEvent
+ * @typedef {{status: Status, health: Map<string, boolean[]>, events: ClusterEvent[]}} Watch
  */
 
-const maxSightings = 8;
+const maxEvents = 8;
 
 /** @param {Api<"WhoamiResponse">} caller */
 export function clusterView(caller) {
-  const watch = follow("cluster", { everyMs: 1000 }, look);
+  const watch = follow("cluster", { everyMs: 1000 }, poll);
   const diagnosis = live("/v1/node/diagnose", {}, { everyMs: 2000 });
   const status = watch.data?.status;
   return [
     heading("Cluster", { lead: status?.cluster_id && [mono(status.cluster_id), `, as ${status.node} sees it`] }),
-    show(watch, ({ status, pulses }) => [
+    show(watch, ({ status, health }) => [
       quorum(status),
       h(
         "div.nodes",
-        status.members.map((member) => nodeCard(member, member.id === status.node, pulses.get(member.id) ?? [])),
+        status.members.map((member) => nodeCard(member, member.id === status.node, health.get(member.id) ?? [])),
       ),
     ]),
     show(diagnosis, (found) => backends(found, status?.members.length ?? 1)),
     h(
       "div.columns",
-      panel("Since you opened this view", {}, show(watch, sightings)),
+      panel("Since you opened this view", {}, show(watch, events)),
       caller.role === "admin" && panel("Audit trail", { note: "The last changes" }, auditTrail()),
     ),
   ];
 }
 
 /** @param {Watch | undefined} last @param {AbortSignal} signal @returns {Promise<Watch>} */
-async function look(last, signal) {
+async function poll(last, signal) {
   const status = await call("/v1/cluster/status", {}, { signal });
-  const pulses = new Map(
-    status.members.map(({ id, healthy }) => [id, [...(last?.pulses.get(id) ?? []), healthy].slice(-pulseLength)]),
+  const health = new Map(
+    status.members.map(({ id, healthy }) => [id, [...(last?.health.get(id) ?? []), healthy].slice(-healthSamples)]),
   );
-  const sightings = last ? [...changes(last.status, status).reverse(), ...last.sightings] : [];
-  return { status, pulses, sightings: sightings.slice(0, maxSightings) };
+  const events = last ? [...changes(last.status, status).reverse(), ...last.events] : [];
+  return { status, health, events: events.slice(0, maxEvents) };
 }
 
 /** @param {Status} before @param {Status} now */
 function changes(before, now) {
-  /** @type {Sighting[]} */
+  /** @type {ClusterEvent[]} */
   const found = [];
   /** @param {Tone} tone @param {string} text */
   const note = (tone, text) => found.push({ at: Date.now(), tone, text });
@@ -124,9 +124,9 @@ function busStat({ bus_connected, bus_embedded, bus_peers }, others) {
 }
 
 /** @param {Watch} watch */
-function sightings({ sightings }) {
-  if (sightings.length === 0) return empty("clock", "Nothing has changed", "Elections and failed nodes show up here.");
-  return table(sightings, ({ at, text }) => at + text, [
+function events({ events }) {
+  if (events.length === 0) return empty("clock", "Nothing has changed", "Elections and failed nodes show up here.");
+  return table(events, ({ at, text }) => at + text, [
     { title: "Change", kind: "main", cell: ({ tone, text }) => state(tone, text) },
     { title: "Seen", kind: "tight", cell: ({ at }) => quiet(clock(at)) },
   ]);

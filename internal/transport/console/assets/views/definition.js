@@ -1,7 +1,7 @@
 import { h } from "../core/dom.js";
 import { live } from "../core/live.js";
 import { link, numberParam } from "../core/route.js";
-import { moduleLink, mono, verbatim } from "../parts/bits.js";
+import { moduleLink, mono, verbatim } from "../parts/elements.js";
 import { empty, heading, notice, panel, show } from "../parts/panel.js";
 import { directionOf, ruleTable } from "../parts/rules.js";
 import { staleNotice } from "./catalogue.js";
@@ -10,14 +10,14 @@ import { showHistory, verdictChart } from "./verdicts.js";
 
 export function definitionView() {
   const id = numberParam("id", 0, -(2 ** 31));
-  const reading = live("/v1/rpcs/get", { id }, { everyMs: 5000 });
-  const rpc = reading.data?.rpc;
+  const query = live("/v1/rpcs/get", { id }, { everyMs: 5000 });
+  const rpc = query.data?.rpc;
   return [
     heading(rpc ? verbatim(rpc.name) : `Id ${id}`, {
       parent: [h("a", { href: link("registry") }, "Registry"), rpc && [" / ", moduleLink(rpc.module)]],
       lead: rpc && ["Id ", mono(id), ` · ${directionOf(rpc.direction)}`],
     }),
-    show(reading, (reply) => [staleNotice(reply), reply.rpc ? details(reply.rpc) : unregistered(id)]),
+    show(query, (reply) => [staleNotice(reply), reply.rpc ? details(reply.rpc) : unregistered(id)]),
   ];
 }
 

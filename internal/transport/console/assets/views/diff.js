@@ -4,7 +4,7 @@ import { count, number } from "../core/format.js";
 import { follow } from "../core/live.js";
 import { redraw } from "../core/redraw.js";
 import { link } from "../core/route.js";
-import { badge, verbatim } from "../parts/bits.js";
+import { badge, verbatim } from "../parts/elements.js";
 import { empty, heading, notice, panel, show } from "../parts/panel.js";
 import { staleNotice } from "./catalogue.js";
 import { changeList } from "./changes.js";
@@ -20,7 +20,7 @@ const example = `modules:
         direction: client_to_server
         min_interval_ms: 500`;
 
-/** It outlasts a look at another view. A manifest is too long for the address. */
+/** Kept while another view is open. A manifest is too long for the URL. */
 const draft = { manifest: "", replace: false, edition: 0 };
 let timer = 0;
 

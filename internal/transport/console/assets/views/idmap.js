@@ -1,9 +1,9 @@
-/** @import { Holding, Tile } from "./idspace.js" */
+/** @import { Allocation, Tile } from "./idspace.js" */
 
 import { h } from "../core/dom.js";
 import { compact, count, span } from "../core/format.js";
 import { link, linkWith, numberParam } from "../core/route.js";
-import { meter, verbatim } from "../parts/bits.js";
+import { meter, verbatim } from "../parts/elements.js";
 import { panel } from "../parts/panel.js";
 import { allIds, sizeOf, tilesOf } from "./idspace.js";
 
@@ -15,12 +15,12 @@ function hueOf(name) {
   return hues[hash % hues.length] ?? 0;
 }
 
-/** @param {Holding[]} holdings */
-export function idMap(holdings) {
+/** @param {Allocation[]} allocations */
+export function idMap(allocations) {
   const min = numberParam("from", allIds.min, allIds.min);
   const shown = { min, max: numberParam("to", allIds.max, min) };
   const zoomed = sizeOf(shown) < sizeOf(allIds);
-  const tiles = tilesOf(holdings, shown);
+  const tiles = tilesOf(allocations, shown);
   return panel(
     "Id space",
     {
@@ -34,11 +34,11 @@ export function idMap(holdings) {
 /** @param {Tile} tile */
 function item(tile) {
   const vars = { digits: Math.log10(sizeOf(tile)).toFixed(2), hue: "module" in tile ? hueOf(tile.module.name) : 240 };
-  return h("li", { key: `${tile.kind} ${tile.min}`, class: tile.kind, vars }, face(tile));
+  return h("li", { key: `${tile.kind} ${tile.min}`, class: tile.kind, vars }, tileContent(tile));
 }
 
 /** @param {Tile} tile */
-function face(tile) {
+function tileContent(tile) {
   const ids = h("span.ids", span(tile));
   const size = sizeOf(tile);
   switch (tile.kind) {

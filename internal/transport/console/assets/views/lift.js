@@ -47,7 +47,7 @@ async function lift(request) {
     (thrown) => ({ ok: false, text: sentence(Failure.from(thrown).message) }),
   );
   outcome = { identity: request.identity, at: Date.now(), ...result };
-  redraw(); // a node that hangs would outlast the notice
+  redraw(); // if the node hangs, the notice would expire before a refresh redraws
   refreshAll();
 }
 

@@ -3,7 +3,7 @@
 import { h } from "../core/dom.js";
 import { count, number, percent, span } from "../core/format.js";
 import { link, param } from "../core/route.js";
-import { mono, quiet, stat, stats, verbatim } from "../parts/bits.js";
+import { mono, quiet, stat, stats, verbatim } from "../parts/elements.js";
 import { empty, heading, panel, show } from "../parts/panel.js";
 import { filterField } from "../parts/search.js";
 import { catalogue, definitions, definitionTable, staleNotice } from "./catalogue.js";

@@ -1,10 +1,10 @@
 import { h } from "../core/dom.js";
 import { count } from "../core/format.js";
-import { badge, facts, mono, quiet, state, verbatim } from "../parts/bits.js";
+import { badge, facts, mono, quiet, state, verbatim } from "../parts/elements.js";
 import { icon } from "../parts/icons.js";
 
 /** How many of a node's last answers its card shows. */
-export const pulseLength = 48;
+export const healthSamples = 48;
 
 /** This view on another node. @param {Api<"Member">} member */
 export function consoleOf(member) {
@@ -18,7 +18,7 @@ export function consoleOf(member) {
  */
 export function nodeCard(member, own, pulse) {
   const { id, role, healthy, lag } = member;
-  const beats = Array.from({ length: pulseLength }, (_, i) => pulse[pulse.length - pulseLength + i]);
+  const beats = Array.from({ length: healthSamples }, (_, i) => pulse[pulse.length - healthSamples + i]);
   const summary = `Healthy in ${pulse.filter(Boolean).length} of the last ${count(pulse.length, "look")}`;
   return h(
     "article.node",

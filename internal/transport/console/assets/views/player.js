@@ -2,10 +2,10 @@ import { h } from "../core/dom.js";
 import { duration } from "../core/format.js";
 import { live } from "../core/live.js";
 import { link, param } from "../core/route.js";
-import { playerLink, verbatim } from "../parts/bits.js";
+import { playerLink, verbatim } from "../parts/elements.js";
 import { empty, heading, notice, panel, show } from "../parts/panel.js";
 import { searchField } from "../parts/search.js";
-import { dossier } from "./dossier.js";
+import { playerDetails } from "./playerdetails.js";
 import { offenders, showHistory } from "./verdicts.js";
 
 /** @param {Api<"WhoamiResponse">} caller */
@@ -54,6 +54,10 @@ function results({ players: [player, ...others], now, retention_seconds }, calle
   const links = others.flatMap(({ identity }, i) => [i > 0 && ", ", playerLink(identity)]);
   return [
     others.length > 0 && notice("warning", "Other players go by this name too:", links),
-    dossier(player, { now: Date.parse(now), retentionMs: retention_seconds * 1000, mayLift: caller.role === "admin" }),
+    playerDetails(player, {
+      now: Date.parse(now),
+      retentionMs: retention_seconds * 1000,
+      mayLift: caller.role === "admin",
+    }),
   ];
 }

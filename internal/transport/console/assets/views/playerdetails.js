@@ -1,8 +1,8 @@
-/** @import { Tone } from "../parts/bits.js" */
+/** @import { Tone } from "../parts/elements.js" */
 
 import { h } from "../core/dom.js";
 import { ago, date, duration, number } from "../core/format.js";
-import { badge, facts, mono, quiet, shardLink, state, verbatim } from "../parts/bits.js";
+import { badge, facts, mono, quiet, shardLink, state, verbatim } from "../parts/elements.js";
 import { empty, notice, panel } from "../parts/panel.js";
 import { reasonTag } from "../parts/reasons.js";
 import { table } from "../parts/table.js";
@@ -12,7 +12,7 @@ import { nameList, rpcOf } from "./verdicts.js";
 
 /**
  * @typedef {Api<"PlayerInfo">} Player
- * @typedef {{now: number, retentionMs: number, mayLift: boolean}} Setting now is by the store's clock
+ * @typedef {{now: number, retentionMs: number, mayLift: boolean}} Context now is by the store's clock
  */
 
 /** @type {Record<string, [Tone, string]>} */
@@ -24,10 +24,10 @@ const states = {
 };
 const maxIntervals = 50;
 
-/** All that is known of one player. @param {Player} player @param {Setting} setting */
-export function dossier(player, setting) {
+/** All that is known of one player. @param {Player} player @param {Context} context */
+export function playerDetails(player, context) {
   const { identity, abuse_at, moves } = player;
-  const { now, mayLift } = setting;
+  const { now, mayLift } = context;
   // A holder may have intervals that the list lacks.
   const mayHaveSeveral = player.local || player.intervals.length > 1;
   const liftAll = mayLift && mayHaveSeveral && liftButton("Lift all", { identity, all_intervals: true });
@@ -35,7 +35,7 @@ export function dossier(player, setting) {
     card(player, now),
     abuse_at && notice("bad", `Reported for abuse on ${date(abuse_at)}.`, "Whether to kick is the game's choice."),
     liftNotice(identity),
-    panel("Refusals", { note: "From every node and shard, the latest first" }, refusals(player, setting)),
+    panel("Refusals", { note: "From every node and shard, the latest first" }, refusals(player, context)),
     h(
       "div.columns",
       h(
@@ -71,7 +71,7 @@ function card({ identity, aliases, holder, connection, mission, since, ...player
   );
 }
 
-/** @param {Player} player @param {Setting} setting */
+/** @param {Player} player @param {Context} context */
 function refusals(player, { now, retentionMs }) {
   if (retentionMs === 0) return empty("clock", "This node keeps no history");
   if (player.refusals.length === 0) return empty("good", `Not refused in the last ${duration(retentionMs)}`);
@@ -102,7 +102,7 @@ function refusals(player, { now, retentionMs }) {
 const localNote = () =>
   h("p.footnote", quiet("The holder decides this player's intervals. Those of two seconds or less are not listed."));
 
-/** What tells an interval from others of its RPC. @param {Api<"OpenInterval">} open */
+/** What distinguishes an interval from others of its RPC. @param {Api<"OpenInterval">} open */
 const scopeOf = ({ method, target_id, shard }) => [method, target_id, shard].filter(Boolean);
 
 /** @param {Player} player @param {boolean} mayLift */

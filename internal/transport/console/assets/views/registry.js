@@ -3,7 +3,7 @@
 import { h } from "../core/dom.js";
 import { count, number, span, sum } from "../core/format.js";
 import { link, param } from "../core/route.js";
-import { moduleLink, mono, quiet } from "../parts/bits.js";
+import { moduleLink, mono, quiet } from "../parts/elements.js";
 import { icon } from "../parts/icons.js";
 import { empty, heading, panel, show } from "../parts/panel.js";
 import { filterField } from "../parts/search.js";
@@ -20,9 +20,9 @@ export function registryView() {
   const diff = h("a.button", { href: link("registry/diff") }, icon("diff"), "Try a manifest");
   return [
     heading("Registry", { lead: all.data ? summary(all.data) : " ", tools: [filterField("Name or id"), diff] }),
-    // The panel of definitions tells of a failure.
+    // The panel of definitions reports a failure.
     (all.data || !all.failure) &&
-      show(all, (data) => [staleNotice(data), query ? matchingModules(data, query) : idMap(data.holdings)]),
+      show(all, (data) => [staleNotice(data), query ? matchingModules(data, query) : idMap(data.allocations)]),
     panel(
       "Definitions",
       { note: query ? page.data && count(page.data.total, "match", "matches") : "Of all modules, by id" },

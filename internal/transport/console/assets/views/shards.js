@@ -1,10 +1,10 @@
-/** @import { Tone } from "../parts/bits.js" */
+/** @import { Tone } from "../parts/elements.js" */
 
 import { h } from "../core/dom.js";
 import { ago, count, number, sum } from "../core/format.js";
 import { live } from "../core/live.js";
 import { numberParam, param } from "../core/route.js";
-import { meter, mono, quiet, stat, state, stats, verbatim } from "../parts/bits.js";
+import { meter, mono, quiet, stat, state, stats, verbatim } from "../parts/elements.js";
 import { empty, heading, panel, show } from "../parts/panel.js";
 import { filterField } from "../parts/search.js";
 import { pager, pageSize, table } from "../parts/table.js";
@@ -37,7 +37,7 @@ export function shardsView() {
 
 /** @param {Api<"TailResponse">} tail */
 function events({ entries }) {
-  // The move that follows a hand-off says it all.
+  // Hide the disconnect of a hand-off: the move that follows it has the same information.
   const latest = entries
     .filter(({ transfer }) => !transfer)
     .slice(-maxEvents)

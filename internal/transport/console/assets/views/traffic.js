@@ -4,7 +4,7 @@ import { h } from "../core/dom.js";
 import { compact, count, number, percent } from "../core/format.js";
 import { live } from "../core/live.js";
 import { linkWith, numberParam, param } from "../core/route.js";
-import { meter, quiet, stat, stats, switcher, verbatim } from "../parts/bits.js";
+import { meter, quiet, stat, stats, switcher, verbatim } from "../parts/elements.js";
 import { empty, heading, panel } from "../parts/panel.js";
 import { reasonTag } from "../parts/reasons.js";
 import { table } from "../parts/table.js";

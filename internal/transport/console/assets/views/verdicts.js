@@ -1,22 +1,22 @@
 // What the traffic, player and definition views have in common.
 
-/** @import { Reading } from "../core/live.js" */
+/** @import { Query } from "../core/live.js" */
 /** @import { Content } from "../core/dom.js" */
 
 import { h } from "../core/dom.js";
 import { compact, number, sum } from "../core/format.js";
-import { playerLink, quiet, rpcLink, verbatim } from "../parts/bits.js";
 import { chart } from "../parts/chart.js";
+import { playerLink, quiet, rpcLink, verbatim } from "../parts/elements.js";
 import { empty, show } from "../parts/panel.js";
 import { colouredReasons, colourOf, reasonTag } from "../parts/reasons.js";
 import { table } from "../parts/table.js";
 
 /** @typedef {Api<"TrafficResponse">} Traffic */
 
-/** Like show, for what a node answers only if it keeps a history. @template T @param {Reading<T>} reading @param {(data: T) => Content} draw */
-export function showHistory(reading, draw) {
-  if (reading.failure?.code !== "not_found") return show(reading, draw);
-  return empty("clock", "Nothing to show", `The node says: ${reading.failure.message}.`);
+/** Like show, for what a node answers only if it keeps a history. @template T @param {Query<T>} query @param {(data: T) => Content} draw */
+export function showHistory(query, draw) {
+  if (query.failure?.code !== "not_found") return show(query, draw);
+  return empty("clock", "Nothing to show", `The node says: ${query.failure.message}.`);
 }
 
 /** @param {{rpc_id: number, rpc: string}} item */
