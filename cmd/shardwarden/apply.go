@@ -12,14 +12,15 @@ import (
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/shared/httpclient"
+	"github.com/shardwarden/shardwarden/internal/shared/routes"
 	"github.com/shardwarden/shardwarden/internal/transport/wirejson"
 	"github.com/shardwarden/shardwarden/registry"
 )
 
 type applyCommand struct {
 	File    string `arg:"" help:"A manifest in YAML or JSON, or - for standard input."`
-	Replace bool   `help:"Change the rules of RPCs that are registered with others. A module with a version needs a higher one instead."`
-	Shadow  bool   `help:"Set shadow on every RPC, for a trial of modules that have no version yet."`
+	Replace bool   `help:"Overwrite the rules of RPCs that are already registered with other rules. A module with a version needs a higher one instead."`
+	Shadow  bool   `help:"Put every RPC in shadow, to try out its rules without refusing calls. Only for modules without a version."`
 	DryRun  bool   `help:"Say what would happen, and change nothing."`
 	remote
 }
@@ -38,7 +39,7 @@ func (c *applyCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.conclude(reply.GetChanges(), reply.GetRevision(), c.DryRun)
+	c.printWrite(reply.GetChanges(), reply.GetRevision(), c.DryRun)
 	differing := 0
 	for _, change := range reply.GetChanges() {
 		if registry.Outcome(change.GetOutcome()) == registry.Differs {
@@ -53,8 +54,8 @@ func (c *applyCommand) Run(ctx context.Context) error {
 	return nil
 }
 
-// shadowAll leaves a version alone: a shard that applied the same one from its file
-// would be refused.
+// shadowAll sets shadow on every RPC. It refuses a module with a version, because a shard
+// that later applied the same version from its file would get a conflict.
 func shadowAll(manifest registry.Manifest) error {
 	for _, module := range manifest.Modules {
 		if module.Version > 0 {
@@ -67,13 +68,18 @@ func shadowAll(manifest registry.Manifest) error {
 	return nil
 }
 
-// send uses gRPC for a manifest that is within the limit as YAML, but past it
-// with JSON's quotes.
+// send uses HTTP, unless the request is too large as JSON. A manifest that is within the
+// limit as YAML can exceed it with JSON's quotes.
 func (c *applyCommand) send(ctx context.Context, request *api.ApplyRequest) (*api.ApplyResponse, error) {
-	if body := wirejson.Request(request); len(body) <= registry.MaxDocumentBytes {
-		reply := &api.ApplyResponse{}
-		return reply, c.post(ctx, "/v1/registry/apply", body, reply)
+	body := wirejson.Request(request)
+	if len(body) > registry.MaxDocumentBytes {
+		return c.sendOverGRPC(ctx, request)
 	}
+	reply := &api.ApplyResponse{}
+	return reply, c.post(ctx, routes.Path(request), body, reply)
+}
+
+func (c *applyCommand) sendOverGRPC(ctx context.Context, request *api.ApplyRequest) (*api.ApplyResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
 	credentials, err := c.credentials()
@@ -95,7 +101,7 @@ func (c *applyCommand) send(ctx context.Context, request *api.ApplyRequest) (*ap
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = conn.Close() }() // the reply is in
+	defer func() { _ = conn.Close() }() // the call has ended
 	reply, err := httpclient.ApplyOverGRPC(ctx, api.NewShardwardenClient(conn), "", request, grpc.MaxCallRecvMsgSize(math.MaxInt32))
 	if err != nil {
 		return nil, api.AsError(err)
@@ -120,15 +126,16 @@ func readManifest(path string) (registry.Manifest, error) {
 	return manifest, err
 }
 
-// readInput reads one byte past limit, for whoever checks it.
+// readInput reads a file, or standard input for "-". It stops one byte past limit, so that
+// the caller can tell that the input is too long.
 func readInput(path string, limit int64) ([]byte, error) {
-	source := os.Stdin
-	if path != "-" {
-		var err error
-		if source, err = os.Open(path); err != nil { //nolint:gosec // the user's own file
-			return nil, err
-		}
-		defer source.Close()
+	if path == "-" {
+		return io.ReadAll(io.LimitReader(os.Stdin, limit+1))
 	}
-	return io.ReadAll(io.LimitReader(source, limit+1))
+	file, err := os.Open(path) //nolint:gosec // the user's own file
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, limit+1))
 }

@@ -7,9 +7,11 @@ import (
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-// changes prints them, and counts in words those that take effect.
-func (o output) changes(changes []*api.Change) string {
-	rows, effects := [][]string{{"OUTCOME", "KIND", "NAME", "ID", "DETAIL"}}, 0
+// printChanges prints a table of changes. It returns how many take effect, such as
+// "2 changes".
+func (o output) printChanges(changes []*api.Change) string {
+	rows := [][]string{{"OUTCOME", "KIND", "NAME", "ID", "DETAIL"}}
+	effects := 0
 	for _, change := range changes {
 		if (registry.Change{Outcome: registry.Outcome(change.GetOutcome())}).TookEffect() {
 			effects++
@@ -22,9 +24,10 @@ func (o output) changes(changes []*api.Change) string {
 	return count(effects, "change", "changes")
 }
 
-// conclude prints what a write to the registry did, or would do.
-func (o output) conclude(changes []*api.Change, revision uint64, dryRun bool) {
-	if total := o.changes(changes); dryRun {
+// printWrite prints what a write to the registry did, or would do.
+func (o output) printWrite(changes []*api.Change, revision uint64, dryRun bool) {
+	total := o.printChanges(changes)
+	if dryRun {
 		o.say("Dry run: %s would be made to revision %d.", total, revision)
 	} else {
 		o.say("%s; the registry is at revision %d.", total, revision)

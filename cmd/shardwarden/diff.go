@@ -6,6 +6,7 @@ import (
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/cli/manifestfile"
+	"github.com/shardwarden/shardwarden/internal/shared/routes"
 	"github.com/shardwarden/shardwarden/internal/transport/wirejson"
 	"github.com/shardwarden/shardwarden/registry"
 )
@@ -17,7 +18,7 @@ type diffCommand struct {
 }
 
 func (c *diffCommand) Run(ctx context.Context) error {
-	// Read here, the file may be UTF-16, and its faults come with its name.
+	// Parse the file here, so that it may be UTF-16 and its errors name it.
 	manifest, err := readManifest(c.File)
 	if err != nil {
 		return err
@@ -32,14 +33,15 @@ func (c *diffCommand) Run(ctx context.Context) error {
 		}
 		return &api.Error{Conflicts: reply.GetConflicts()}
 	}
-	c.say("%s to revision %d.", c.changes(reply.GetChanges()), reply.GetRevision())
+	total := c.printChanges(reply.GetChanges())
+	c.say("%s to revision %d.", total, reply.GetRevision())
 	c.sayIfStale(reply.GetStale())
 	return nil
 }
 
 type handshakeCommand struct {
-	File         string `arg:"" help:"The build's manifest, or - for standard input."`
-	Fingerprints bool   `help:"The file is what export --format fingerprints printed."`
+	File         string `arg:"" help:"The manifest of the mod's build, or - for standard input."`
+	Fingerprints bool   `help:"The file is the output of export --format fingerprints, not a manifest."`
 	remote
 }
 
@@ -49,7 +51,7 @@ func (c *handshakeCommand) Run(ctx context.Context) error {
 		return err
 	}
 	reply := &api.HandshakeResponse{}
-	if err := c.post(ctx, "/v1/registry/handshake", body, reply); err != nil {
+	if err := c.post(ctx, routes.Path(&api.HandshakeRequest{}), body, reply); err != nil {
 		return err
 	}
 	defer c.sayIfStale(reply.GetStale())
@@ -70,16 +72,21 @@ func (c *handshakeCommand) request() ([]byte, error) {
 		return readInput(c.File, registry.MaxDocumentBytes)
 	}
 	manifest, err := readManifest(c.File)
-	request, byName := &api.HandshakeRequest{}, map[string]*api.PresentedModule{}
+	if err != nil {
+		return nil, err
+	}
+	request := &api.HandshakeRequest{}
+	byName := map[string]*api.PresentedModule{}
 	for _, module := range api.FromManifest(manifest) {
-		presented := byName[module.GetName()] // a module without a version may come in pieces
+		presented := byName[module.GetName()] // a module without a version may be listed several times
 		if presented == nil {
 			presented = &api.PresentedModule{Name: module.GetName()}
-			request.Modules, byName[module.GetName()] = append(request.Modules, presented), presented
+			request.Modules = append(request.Modules, presented)
+			byName[module.GetName()] = presented
 		}
 		presented.Rpcs = append(presented.Rpcs, module.GetRpcs()...)
 	}
-	return wirejson.Request(request), err
+	return wirejson.Request(request), nil
 }
 
 type schemaCommand struct{}

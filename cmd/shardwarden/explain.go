@@ -44,7 +44,7 @@ func reasonOf(reason string, shadow bool) string {
 	return reason
 }
 
-// quoteAll keeps a name that a player chose from passing for anything else.
+// quoteAll quotes names that players chose, so that none can look like other output.
 func quoteAll(names []string) string {
 	var quoted []string
 	for _, name := range names {
@@ -53,7 +53,7 @@ func quoteAll(names []string) string {
 	return strings.Join(quoted, ", ")
 }
 
-// brief gives a span in its two largest units.
+// brief formats a duration in its two largest units.
 func brief(span time.Duration) string {
 	switch {
 	case span >= time.Hour:

@@ -16,9 +16,9 @@ import (
 )
 
 type exportCommand struct {
-	Modules  []string `arg:"" optional:"" help:"By default, all that a new cluster does not have."`
-	Format   string   `default:"yaml" enum:"yaml,json,enforce,fingerprints" help:"yaml, json, enforce, or fingerprints: the body of a handshake."`
-	Manifest string   `help:"Take the modules from this file, and ask no node." placeholder:"FILE"`
+	Modules  []string `arg:"" optional:"" help:"The modules to print. By default, all but the unchanged built-in ones."`
+	Format   string   `default:"yaml" enum:"yaml,json,enforce,fingerprints" help:"yaml, json, enforce (Enforce Script for DayZ) or fingerprints (the body of a handshake request)."`
+	Manifest string   `help:"Take the modules from this file instead of a node." placeholder:"FILE"`
 	remote
 }
 
@@ -36,9 +36,10 @@ func (c *exportCommand) Run(ctx context.Context) error {
 		return printJSON(append(wirejson.Request(&api.HandshakeRequest{Modules: api.Fingerprints(view, manifest.Modules)}), '\n'))
 	case c.Format == "enforce":
 		script, err := enforce.Generate(manifest)
-		if err == nil {
-			_, err = os.Stdout.Write(script)
+		if err != nil {
+			return err
 		}
+		_, err = os.Stdout.Write(script)
 		return err
 	case c.Format == "json" || c.JSON:
 		return printManifest([]byte(plainJSON(string(manifestfile.JSON(manifest)))))
@@ -64,8 +65,10 @@ func (c *exportCommand) source(ctx context.Context) (*registry.Registry, error) 
 		view, _, err := registry.New().Apply(manifest, registry.ApplyOptions{})
 		return view, err
 	}
-	silent, request, reply := c.remote, &api.DumpRequest{Fingerprints: true}, &api.DumpResponse{}
-	if silent.JSON = false; len(c.Modules) == 1 {
+	silent := c.remote
+	silent.JSON = false // --json is about the manifest, not the node's reply
+	request, reply := &api.DumpRequest{Fingerprints: true}, &api.DumpResponse{}
+	if len(c.Modules) == 1 {
 		request.Module = c.Modules[0]
 	}
 	if err := silent.call(ctx, "/v1/registry/dump", request, reply); err != nil {
@@ -92,7 +95,8 @@ func (c *exportCommand) choose(view *registry.Registry) (registry.Manifest, erro
 			return registry.Manifest{}, api.Errorf(api.CodeNotFound, "there is no module %q", name)
 		}
 	}
-	manifest, fresh := view.Manifest(), registry.New()
+	manifest := view.Manifest()
+	fresh := registry.New()
 	manifest.Modules = slices.DeleteFunc(manifest.Modules, func(module registry.Module) bool {
 		if len(c.Modules) > 0 {
 			return !slices.Contains(c.Modules, module.Name)

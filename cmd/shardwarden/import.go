@@ -19,7 +19,7 @@ type dayzCommands struct {
 
 type importCommand struct {
 	Dir     string   `arg:"" help:"The folder of the mod's scripts, or one script."`
-	Define  []string `help:"Names that #ifdef finds defined." placeholder:"NAME"`
+	Define  []string `help:"Names that count as defined for #ifdef." placeholder:"NAME"`
 	Include []string `help:"A folder of scripts whose enums and constants the mod uses. May be repeated." placeholder:"DIR" sep:"none"`
 	Enums   bool     `help:"List the values of RPC enums as reserved ids, for a mod without RaG Core."`
 	Enum    []string `help:"With --enums: the enums to list; * matches any text. The default is *RPC*." placeholder:"NAME"`
@@ -70,11 +70,12 @@ func (c *importCommand) manifest(scripts *enforce.Scripts) (registry.Manifest, e
 	return scripts.Enums(c.As, c.Enum)
 }
 
-var folderOfEveryMod = regexp.MustCompile(`(?i)^(addons|scripts|[1-5]_(core|gamelib|game|world|mission))$`)
+var standardFolder = regexp.MustCompile(`(?i)^(addons|scripts|[1-5]_(core|gamelib|game|world|mission))$`)
 
-// modName passes over folders whose name would make two mods one module.
+// modName returns the name of the mod's folder. It skips folders that every mod has, since
+// two mods would then get the same name.
 func modName(path string) string {
-	for folderOfEveryMod.MatchString(filepath.Base(path)) {
+	for standardFolder.MatchString(filepath.Base(path)) {
 		path = filepath.Dir(path)
 	}
 	return strings.TrimSuffix(strings.TrimPrefix(filepath.Base(path), "@"), ".c")

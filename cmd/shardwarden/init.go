@@ -14,8 +14,8 @@ import (
 )
 
 type initCommand struct {
-	Dir       string `arg:"" default:"." help:"Where to write them."`
-	IfMissing bool   `help:"Do nothing if the secret and the config are there."`
+	Dir       string `arg:"" default:"." help:"The folder for the cluster secret, the admin token and the config."`
+	IfMissing bool   `help:"Do nothing if the secret and the config already exist."`
 	output
 }
 
@@ -24,11 +24,13 @@ func (c *initCommand) Run() error {
 	if err != nil {
 		return err
 	}
-	secretPath, tokenPath, configPath := filepath.Join(dir, "cluster.secret"), filepath.Join(dir, "admin.token"), filepath.Join(dir, "shardwarden.yaml")
+	secretPath := filepath.Join(dir, "cluster.secret")
+	tokenPath := filepath.Join(dir, "admin.token")
+	configPath := filepath.Join(dir, "shardwarden.yaml")
 	paths := map[string]any{"secret_file": secretPath, "token_file": tokenPath, "config": configPath}
 	found := existing(secretPath, tokenPath, configPath)
 	switch {
-	case c.IfMissing && len(existing(secretPath, configPath)) == 2: // the token may be in a safer place by now
+	case c.IfMissing && len(existing(secretPath, configPath)) == 2: // the token may have been moved to a safer place
 		c.say("%s is set up already.", dir)
 		return c.emit(paths)
 	case len(found) > 0:

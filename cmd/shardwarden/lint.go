@@ -9,24 +9,26 @@ import (
 )
 
 type lintCommand struct {
-	Files []string `arg:"" help:"Manifests, taken in this order: a mod pack's, or the last release's and then the next."`
+	Files []string `arg:"" help:"Manifests, applied in this order: all those of a mod pack, or a mod's last release and then its next."`
 	output
 }
 
-// differentRules is a fault only to lint: a cluster lets the first rules stand.
+// differentRules is an error only in lint: a cluster keeps the rules that came first.
 const differentRules = registry.Code(registry.Differs)
 
 func (c *lintCommand) Run() error {
-	view, found := registry.New(), &registry.Refusal{}
+	view := registry.New()
+	found := &registry.Refusal{}
 	for _, path := range c.Files {
 		manifest, err := readManifest(path)
 		if refusal, ok := errors.AsType[*registry.Refusal](err); ok {
 			found.Conflicts = append(found.Conflicts, refusal.Conflicts...)
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
-		c.noteIdleRules(path, manifest)
+		c.warnOfIneffectiveRules(path, manifest)
 		var conflicts []registry.Conflict
 		view, conflicts = c.lint(view, path, manifest)
 		for _, conflict := range conflicts {
@@ -40,7 +42,7 @@ func (c *lintCommand) Run() error {
 	return c.emit(map[string]any{"files": len(c.Files), "rpcs": view.Len(), "fingerprint": view.Fingerprint()})
 }
 
-func (c *lintCommand) noteIdleRules(path string, manifest registry.Manifest) {
+func (c *lintCommand) warnOfIneffectiveRules(path string, manifest registry.Manifest) {
 	for _, module := range manifest.Modules {
 		for _, def := range module.RPCs {
 			if def.MinIntervalMS == 0 && (def.Burst > 0 || def.RateScope != "" || def.ClusterDecides()) {
@@ -53,7 +55,7 @@ func (c *lintCommand) noteIdleRules(path string, manifest registry.Manifest) {
 func (c *lintCommand) lint(view *registry.Registry, path string, manifest registry.Manifest) (_ *registry.Registry, conflicts []registry.Conflict) {
 	next, changes, err := view.Apply(manifest, registry.ApplyOptions{})
 	if refusal, refused := errors.AsType[*registry.Refusal](err); refused {
-		// Its sound modules may still collide with those of a later file.
+		// Its valid modules may still collide with those of a later file.
 		for _, module := range manifest.Modules {
 			if next, _, err := view.Apply(registry.Manifest{Modules: []registry.Module{module}}, registry.ApplyOptions{}); err == nil {
 				view = next

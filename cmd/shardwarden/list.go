@@ -22,7 +22,8 @@ func (c *listCommand) Run(ctx context.Context) error {
 	if err := c.call(ctx, "/v1/registry/dump", &api.DumpRequest{}, reply); err != nil {
 		return err
 	}
-	modules, rpcs := [][]string{{"MODULE", "VERSION", "RANGE", "RPCS", "RESERVED IDS"}}, [][]string{{"ID", "RPC", "DIRECTION", "RULES"}}
+	modules := [][]string{{"MODULE", "VERSION", "RANGE", "RPCS", "RESERVED IDS"}}
+	rpcs := [][]string{{"ID", "RPC", "DIRECTION", "RULES"}}
 	for _, module := range api.ToManifest(reply.GetModules()).Modules {
 		span := "-"
 		if module.Range != nil {
@@ -34,15 +35,10 @@ func (c *listCommand) Run(ctx context.Context) error {
 		}
 	}
 	c.table(modules)
-	if len(rpcs) > 1 {
-		c.say("")
-		c.table(rpcs)
-	}
+	c.section(rpcs)
 	c.say("")
 	c.say("Revision %d, fingerprint %s.", reply.GetRevision(), reply.GetFingerprint())
-	if reply.GetStale() {
-		c.say("This node cannot reach the leader, so the latest changes may be missing.")
-	}
+	c.sayIfStale(reply.GetStale())
 	return nil
 }
 

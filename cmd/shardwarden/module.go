@@ -15,7 +15,7 @@ import (
 
 type moduleCommand struct {
 	History  moduleHistoryCommand  `cmd:"" help:"Show who changed a module, when and how."`
-	Rollback moduleRollbackCommand `cmd:"" help:"Give a module an earlier version's rules again. Its later versions stay superseded."`
+	Rollback moduleRollbackCommand `cmd:"" help:"Return a module to an earlier version. Manifests of the versions in between are then ignored."`
 	Purge    modulePurgeCommand    `cmd:"" help:"Remove a module that was registered by mistake, and free its ids."`
 }
 
@@ -31,7 +31,7 @@ func (c *moduleHistoryCommand) Run(ctx context.Context) error {
 		return err
 	}
 	rows := [][]string{{"REVISION", "VERSION", "WHEN", "WHO", "ACTION", "CHANGES"}}
-	for _, edit := range slices.Backward(reply.GetEdits()) { // the newest ends up beside the prompt
+	for _, edit := range slices.Backward(reply.GetEdits()) { // the newest comes last, next to the prompt
 		row := []string{
 			strconv.FormatUint(edit.GetRevision(), 10), cmp.Or(idText(edit.GetVersion()), "-"),
 			cmp.Or(edit.GetAt(), "-"), cmp.Or(edit.GetBy(), "-"), edit.GetAction(),
@@ -52,8 +52,8 @@ func (c *moduleHistoryCommand) Run(ctx context.Context) error {
 
 type moduleRollbackCommand struct {
 	Module   string `arg:"" help:"The module's name."`
-	To       int32  `help:"The version to have again. By default, the latest below the present one." placeholder:"VERSION" xor:"target"`
-	Revision uint64 `help:"Or a revision in the module's history." placeholder:"N" xor:"target"`
+	To       int32  `help:"The version to return to. By default, the latest below the current one." placeholder:"VERSION" xor:"target"`
+	Revision uint64 `help:"Instead of --to: a revision from module history." placeholder:"N" xor:"target"`
 	DryRun   bool   `help:"Say what would happen, and change nothing."`
 	remote
 }
@@ -65,11 +65,12 @@ func (c *moduleRollbackCommand) Run(ctx context.Context, command *kong.Context) 
 			return fmt.Errorf("--%s must be positive; module history lists what there is", flag.Name)
 		}
 	}
-	request, reply := &api.RollBackModuleRequest{Module: c.Module, Version: c.To, Revision: c.Revision, DryRun: c.DryRun}, &api.RollBackModuleResponse{}
+	request := &api.RollBackModuleRequest{Module: c.Module, Version: c.To, Revision: c.Revision, DryRun: c.DryRun}
+	reply := &api.RollBackModuleResponse{}
 	if err := c.call(ctx, "/v1/modules/roll-back", request, reply); err != nil {
 		return err
 	}
-	c.conclude(reply.GetChanges(), reply.GetRevision(), c.DryRun)
+	c.printWrite(reply.GetChanges(), reply.GetRevision(), c.DryRun)
 	if reply.GetRolledBackFrom() > 0 && !c.DryRun {
 		c.say("The next update of %s needs a version above %d.", c.Module, reply.GetRolledBackFrom())
 	}
@@ -87,6 +88,6 @@ func (c *modulePurgeCommand) Run(ctx context.Context) error {
 	if err := c.call(ctx, "/v1/modules/purge", &api.PurgeModuleRequest{Module: c.Module, DryRun: c.DryRun}, reply); err != nil {
 		return err
 	}
-	c.conclude(reply.GetChanges(), reply.GetRevision(), c.DryRun)
+	c.printWrite(reply.GetChanges(), reply.GetRevision(), c.DryRun)
 	return nil
 }

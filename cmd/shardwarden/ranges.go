@@ -7,13 +7,13 @@ import (
 )
 
 type rangeCommand struct {
-	Suggest  rangeSuggestCommand  `cmd:"" help:"Print a free range, and take nothing."`
-	Allocate rangeAllocateCommand `cmd:"" help:"Give a module a free range, in one step."`
+	Suggest  rangeSuggestCommand  `cmd:"" help:"Print a free range, without allocating it."`
+	Allocate rangeAllocateCommand `cmd:"" help:"Find a free range, and register it for a module."`
 }
 
-type rangeWish struct {
+type rangeFlags struct {
 	Size int32 `default:"100" help:"How many ids."`
-	From int32 `help:"The lowest id that will do. By default, the module's name decides where the search starts." placeholder:"ID"`
+	From int32 `help:"The lowest acceptable id. By default, the module's name decides where the search starts." placeholder:"ID"`
 	remote
 }
 
@@ -21,8 +21,8 @@ type rangeWish struct {
 const rangeLine = "range: {min: %d, max: %d}"
 
 type rangeSuggestCommand struct {
-	Module string `arg:"" optional:"" help:"The module that it is for."`
-	rangeWish
+	Module string `arg:"" optional:"" help:"The module that the range is for."`
+	rangeFlags
 }
 
 func (c *rangeSuggestCommand) Run(ctx context.Context) error {
@@ -36,8 +36,8 @@ func (c *rangeSuggestCommand) Run(ctx context.Context) error {
 }
 
 type rangeAllocateCommand struct {
-	Module string `arg:"" help:"The module. If its range is large enough, it keeps that."`
-	rangeWish
+	Module string `arg:"" help:"The module. If it already has a range that is large enough, it keeps that range."`
+	rangeFlags
 }
 
 func (c *rangeAllocateCommand) Run(ctx context.Context) error {
