@@ -15,11 +15,11 @@ format-console: browser/node_modules/.package-lock.json
 
 # CHROMIUM names another browser of that family.
 test-console screenshots bench-console: export CHROMIUM ?= chromium
-NEED_BROWSER = scripts/need $${REDIS_SERVER:-redis-server} && scripts/need "$$CHROMIUM"
+NEED_BROWSER = $(NEED_REDIS) && scripts/need "$$CHROMIUM"
 
 test-console:
 	@$(NEED_BROWSER)
-	cd browser && TEST_SKIPS_NOTHING=1 go test -race -count=1 ./...
+	cd browser && $(GO_TEST) -race ./...
 
 # Every view in light, in dark and at a phone's width, to look at.
 screenshots:
