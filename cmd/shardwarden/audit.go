@@ -16,7 +16,7 @@ type auditCommand struct {
 
 func (c *auditCommand) Run(ctx context.Context) error {
 	reply := &api.AuditResponse{}
-	if err := c.call(ctx, "/v1/audit", &api.AuditRequest{Limit: c.Limit, Action: c.Action}, reply); err != nil {
+	if err := c.invoke(ctx, &api.AuditRequest{Limit: c.Limit, Action: c.Action}, reply); err != nil {
 		return err
 	}
 	rows := [][]string{{"WHEN", "WHO", "FROM", "ACTION", "DETAIL"}}

@@ -34,7 +34,7 @@ func (c *checkCommand) Run(ctx context.Context) error {
 		Target: &api.Target{Id: c.Target, Kinds: c.Kinds, Owner: c.Owner, Position: c.TargetPosition},
 	}
 	reply := &api.CheckResponse{}
-	if err := c.call(ctx, "/v1/check", &api.CheckRequest{Shard: c.Shard, Calls: []*api.Call{call}}, reply); err != nil {
+	if err := c.invoke(ctx, &api.CheckRequest{Shard: c.Shard, Calls: []*api.Call{call}}, reply); err != nil {
 		return err
 	}
 	for _, verdict := range reply.GetVerdicts() {

@@ -23,7 +23,7 @@ type statusCommand struct {
 
 func (c *statusCommand) Run(ctx context.Context) error {
 	reply := &api.ClusterStatusResponse{}
-	if err := c.call(ctx, "/v1/cluster/status", &api.ClusterStatusRequest{}, reply); err != nil {
+	if err := c.invoke(ctx, &api.ClusterStatusRequest{}, reply); err != nil {
 		return err
 	}
 	rows := [][]string{{"NODE", "ADDRESS", "ROLE", "HEALTH", "LAG", "VERSION"}}
@@ -49,7 +49,7 @@ type removeCommand struct {
 }
 
 func (c *removeCommand) Run(ctx context.Context) error {
-	err := c.call(ctx, "/v1/cluster/remove", &api.RemoveMemberRequest{Id: c.Node}, &api.RemoveMemberResponse{})
+	err := c.invoke(ctx, &api.RemoveMemberRequest{Id: c.Node}, &api.RemoveMemberResponse{})
 	if err == nil {
 		c.say("Removed %s.", c.Node)
 	}
@@ -62,7 +62,7 @@ type stepDownCommand struct {
 
 func (c *stepDownCommand) Run(ctx context.Context) error {
 	reply := &api.StepDownResponse{}
-	err := c.call(ctx, "/v1/cluster/step-down", &api.StepDownRequest{}, reply)
+	err := c.invoke(ctx, &api.StepDownRequest{}, reply)
 	if err == nil {
 		c.say("%s leads now.", reply.GetLeader())
 	}

@@ -26,7 +26,7 @@ type showPlayerCommand struct {
 
 func (c *showPlayerCommand) Run(ctx context.Context) error {
 	reply := &api.GetPlayerResponse{}
-	if err := c.call(ctx, "/v1/players/get", &api.GetPlayerRequest{Player: c.Player}, reply); err != nil {
+	if err := c.invoke(ctx, &api.GetPlayerRequest{Player: c.Player}, reply); err != nil {
 		return err
 	}
 	view := playerView{c.output, reply.GetNow(), "there is no history: the node's --history-retention is 0"}
@@ -164,7 +164,7 @@ func (c *clearPlayerCommand) Validate() error {
 func (c *clearPlayerCommand) Run(ctx context.Context) error {
 	request := &api.ClearPlayerRequest{Identity: c.Identity, Rpc: c.RPC, TargetId: c.Target, AllIntervals: c.AllIntervals, Mark: c.Mark, AllMarks: c.AllMarks}
 	reply := &api.ClearPlayerResponse{}
-	if err := c.call(ctx, "/v1/players/clear", request, reply); err != nil {
+	if err := c.invoke(ctx, request, reply); err != nil {
 		return err
 	}
 	switch {

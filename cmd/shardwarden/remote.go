@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -14,23 +13,24 @@ import (
 	"github.com/shardwarden/shardwarden/internal/auth/certs"
 	"github.com/shardwarden/shardwarden/internal/auth/secret"
 	"github.com/shardwarden/shardwarden/internal/shared/httpclient"
+	"github.com/shardwarden/shardwarden/internal/shared/routes"
 	"github.com/shardwarden/shardwarden/internal/transport/wirejson"
 )
 
-// remote is the flags of every command that talks to a node.
+// remote holds the flags of every command that talks to a node.
 type remote struct {
 	Server  string        `default:"127.0.0.1:7400" help:"HTTP address of any node. Start it with https:// for TLS." placeholder:"HOST:PORT"`
-	Timeout time.Duration `default:"30s"            help:"How long to wait for it."`
+	Timeout time.Duration `default:"30s"            help:"How long to wait for the node."`
 	output
 
-	Token          string `group:"Access" help:"A token. Other users can see a command line, so prefer the variable, or a file." placeholder:"TOKEN"`
-	TokenFile      string `group:"Access" help:"File that holds a token, if --token gives none." placeholder:"FILE"`
-	CA             string `group:"Access" help:"Certificates to trust. Turns TLS on." name:"ca" placeholder:"FILE"`
-	ClientCert     string `group:"Access" help:"Certificate for a node that asks for one. Turns TLS on." placeholder:"FILE"`
-	ClientKey      string `group:"Access" help:"Its key." placeholder:"FILE"`
-	AllowCleartext bool   `group:"Access" help:"Send the token to another machine without TLS."`
-	SecretFile     string `group:"Access" help:"The cluster secret. Without a token, it is shown instead and counts as an admin's." placeholder:"FILE"`
-	UseSecret      bool   `group:"Access" help:"Show the secret even if a token is set."`
+	Token          string `group:"Access" help:"The token to authenticate with. Other users can see a command line, so prefer the variable or --token-file." placeholder:"TOKEN"`
+	TokenFile      string `group:"Access" help:"File that holds the token. It is used if --token is not set." placeholder:"FILE"`
+	CA             string `group:"Access" help:"CA certificates to verify the node's certificate with. Turns TLS on." name:"ca" placeholder:"FILE"`
+	ClientCert     string `group:"Access" help:"Client certificate, for a node that requires one. Turns TLS on." placeholder:"FILE"`
+	ClientKey      string `group:"Access" help:"Private key of --client-cert." placeholder:"FILE"`
+	AllowCleartext bool   `group:"Access" help:"Allow sending the token to another machine without TLS."`
+	SecretFile     string `group:"Access" help:"File that holds the cluster secret. If no token is set, the command authenticates with it, as an admin." placeholder:"FILE"`
+	UseSecret      bool   `group:"Access" help:"Authenticate with --secret-file even if a token is set."`
 }
 
 // Validate is called by kong.
@@ -46,43 +46,65 @@ func (r *remote) Validate() error {
 	}
 }
 
+// credentials returns a token and any certificates, or else the cluster secret.
 func (r *remote) credentials() (credentials httpclient.Credentials, err error) {
 	if r.UseSecret && r.SecretFile == "" {
 		return credentials, errors.New("--use-secret needs --secret-file")
 	}
-	if r.SecretFile != "" && (r.UseSecret || cmp.Or(r.Token, r.TokenFile) == "") {
+	hasToken := r.Token != "" || r.TokenFile != ""
+	if r.SecretFile != "" && (r.UseSecret || !hasToken) {
 		keyring, err := secret.Load(r.SecretFile)
-		if err == nil {
-			credentials.TLS = keyring.Config()
+		if err != nil {
+			return credentials, err
 		}
-		return credentials, err
+		return httpclient.Credentials{TLS: keyring.Config()}, nil
 	}
-	if credentials.Token = r.Token; r.Token == "" {
-		err = readSecret(r.TokenFile, &credentials.Token)
+	token := r.Token
+	if token == "" {
+		if err := readSecret(r.TokenFile, &token); err != nil {
+			return credentials, err
+		}
 	}
-	credentials.Token, credentials.AllowCleartext = strings.TrimSpace(credentials.Token), r.AllowCleartext
-	if files := (certs.Files{Cert: r.ClientCert, Key: r.ClientKey, CA: r.CA}); err == nil && files != (certs.Files{}) {
+	credentials = httpclient.Credentials{Token: strings.TrimSpace(token), AllowCleartext: r.AllowCleartext}
+	files := certs.Files{Cert: r.ClientCert, Key: r.ClientKey, CA: r.CA}
+	if files != (certs.Files{}) {
 		credentials.TLS, err = files.Client()
 	}
 	return credentials.For(r.Server), err
 }
 
-// call posts request, and with --json prints the reply as it came.
+// invoke sends request to the route of its type. With --json, it prints the reply as it came.
+func (r *remote) invoke(ctx context.Context, request, reply proto.Message) error {
+	return r.post(ctx, routes.Path(request), wirejson.Request(request), reply)
+}
+
+// invokeSilently is invoke for a command that prints its own JSON.
+func (r *remote) invokeSilently(ctx context.Context, request, reply proto.Message) error {
+	silent := *r
+	silent.JSON = false
+	return silent.invoke(ctx, request, reply)
+}
+
 func (r *remote) call(ctx context.Context, path string, request, reply proto.Message) error {
 	return r.post(ctx, path, wirejson.Request(request), reply)
 }
 
+// post is invoke for a body that is already encoded.
 func (r *remote) post(ctx context.Context, path string, body []byte, reply proto.Message) error {
 	answer, err := r.fetch(ctx, http.MethodPost, path, body)
-	if err == nil {
-		err = httpclient.DecodeReply(answer, reply)
+	if err != nil {
+		return err
 	}
-	if err == nil && r.JSON {
-		err = printJSON(answer)
+	if err := httpclient.DecodeReply(answer, reply); err != nil {
+		return err
 	}
-	return err
+	if r.JSON {
+		return printJSON(answer)
+	}
+	return nil
 }
 
+// fetch makes one HTTP request, and returns the body of the reply.
 func (r *remote) fetch(ctx context.Context, method, path string, body []byte) ([]byte, error) {
 	credentials, err := r.credentials()
 	if err != nil {

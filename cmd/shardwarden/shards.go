@@ -15,7 +15,7 @@ type shardsCommand struct {
 
 func (c *shardsCommand) Run(ctx context.Context) error {
 	reply := &api.ListShardsResponse{}
-	if err := c.call(ctx, "/v1/shards/list", &api.ListShardsRequest{}, reply); err != nil {
+	if err := c.invoke(ctx, &api.ListShardsRequest{}, reply); err != nil {
 		return err
 	}
 	if len(reply.GetShards()) == 0 {

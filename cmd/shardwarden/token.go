@@ -65,7 +65,7 @@ func (c *createTokenCommand) Run(ctx context.Context) error {
 	reply, quiet := &api.CreateTokenResponse{}, c.remote
 	quiet.JSON = false
 	for attempt := 1; ; attempt++ {
-		if err = quiet.call(ctx, "/v1/tokens/create", request, reply); err == nil {
+		if err = quiet.invoke(ctx, request, reply); err == nil {
 			break
 		}
 		if failure, _ := errors.AsType[*api.Error](err); !failure.Temporary() || attempt == createAttempts || ctx.Err() != nil {
@@ -111,7 +111,7 @@ type listTokensCommand struct {
 
 func (c *listTokensCommand) Run(ctx context.Context) error {
 	reply := &api.ListTokensResponse{}
-	if err := c.call(ctx, "/v1/tokens/list", &api.ListTokensRequest{}, reply); err != nil {
+	if err := c.invoke(ctx, &api.ListTokensRequest{}, reply); err != nil {
 		return err
 	}
 	c.showTokens(reply.GetTokens()...)
@@ -149,7 +149,7 @@ func (c *revokeTokenCommand) Run(ctx context.Context) error {
 	if access.WellFormed(c.Which) {
 		request.Id = access.ID(c.Which)
 	}
-	err := c.call(ctx, "/v1/tokens/revoke", request, reply)
+	err := c.invoke(ctx, request, reply)
 	if err == nil {
 		c.say("Revoked %s (%s).", reply.GetInfo().GetName(), reply.GetInfo().GetId())
 	}
@@ -162,7 +162,7 @@ type whoamiCommand struct {
 
 func (c *whoamiCommand) Run(ctx context.Context) error {
 	reply := &api.WhoamiResponse{}
-	if err := c.call(ctx, "/v1/tokens/whoami", &api.WhoamiRequest{}, reply); err != nil {
+	if err := c.invoke(ctx, &api.WhoamiRequest{}, reply); err != nil {
 		return err
 	}
 	if reply.GetInfo() == nil {

@@ -26,7 +26,7 @@ func (c *topCommand) Validate() error {
 
 func (c *topCommand) Run(ctx context.Context) error {
 	reply := &api.TopResponse{}
-	if err := c.call(ctx, "/v1/verdicts/top", &api.TopRequest{WindowSeconds: int32(c.Last.Seconds()), Limit: c.Limit}, reply); err != nil {
+	if err := c.invoke(ctx, &api.TopRequest{WindowSeconds: int32(c.Last.Seconds()), Limit: c.Limit}, reply); err != nil {
 		return err
 	}
 	if len(reply.GetRpcs()) == 0 {
