@@ -58,8 +58,8 @@ func (m *machine) builtIn(on any, name string, first any, arguments []*any) any 
 	return nil
 }
 
-// writeJSON does as JsonSerializer: every field, also inherited and unset ones, with
-// 0 and 1 for booleans, and the bytes of text as they are.
+// writeJSON imitates JsonSerializer. It writes every field, including inherited and unset
+// ones, with 0 and 1 for booleans, and with the bytes of strings unchanged.
 func writeJSON(value any) string {
 	var parts []string
 	switch value := value.(type) {
@@ -89,8 +89,8 @@ func writeJSON(value any) string {
 // fieldsRead has "Class.field" for each field that some JSON has filled.
 var fieldsRead sync.Map
 
-// readJSON passes over the keys that the class lacks. It panics at a value of
-// another type than its field's.
+// readJSON ignores keys that the class lacks. It panics if a value's type differs from
+// its field's.
 func (m *machine) readJSON(into *object, text string) bool {
 	var members map[string]any
 	if json.Unmarshal([]byte(text), &members) != nil {
@@ -120,7 +120,7 @@ func (m *machine) fromJSON(value any, typeName, elementType string) any {
 		if whole := int32(value.(float64)); float64(whole) == value {
 			return int(whole)
 		}
-		panic(fmt.Sprint(value, " is no int"))
+		panic(fmt.Sprint(value, " is not an int"))
 	case "array":
 		items := &array{}
 		for _, item := range value.([]any) {

@@ -23,16 +23,17 @@ func testSettings(t *testing.T, w *world) {
 		if strings.Contains(strings.Join(s.log, ""), w.shardToken) {
 			t.Errorf("the token is in %q", s.log)
 		}
-		if s.run(use).hears("unavailable lost:unavailable").logged(want); len(s.sent) > 0 {
+		s.run(use).wantResults("unavailable lost:unavailable").wantLog(want)
+		if len(s.sent) > 0 {
 			t.Errorf("%s, yet it sent %v", want, s.sent)
 		}
 	}
 	// A client does not even read the settings: it would log that these are not JSON.
-	boot(t, w.program, "", "Game.isClient = true;").run(use).hears("unavailable lost:unavailable").logged()
+	boot(t, w.program, "", "Game.isClient = true;").run(use).wantResults("unavailable lost:unavailable").wantLog()
 
-	w.boot(t, "eu-cleartext", "nodes", urls(w.address, "127.0.0.2:1"), "allow_cleartext", true).run(`Check(Join("clear"), null, 1);`).hears("accepted")
+	w.boot(t, "eu-cleartext", "nodes", urls(w.address, "127.0.0.2:1"), "allow_cleartext", true).run(`Check(Join("clear"), null, 1);`).wantResults("accepted")
 	w.boot(t, "eu-least", "nodes", []string{"http://" + w.address + "/"}, "script_kinds", nil, "logout_clears", nil).
-		run(`Check(Join("least"), Crate(1), 3);`).hears("accepted").logged()
+		run(`Check(Join("least"), Crate(1), 3);`).wantResults("accepted").wantLog()
 }
 
 func testFacts(t *testing.T, w *world) {
@@ -50,14 +51,14 @@ func testFacts(t *testing.T, w *world) {
 		{"p.player.dead = true; Check(p, Crate(1), 3); p.player = null; Check(p, Crate(1), 3);", "not_alive not_authenticated"},
 		{`Game.ancestors = 99; carried.type = "Deep"; Check(q, carried, 3);`, "accepted"},
 	} {
-		s.run(c[0]).hears(c[1])
+		s.run(c[0]).wantResults(c[1])
 	}
-	s.logged().bodies("check")[0].Want(t, http.StatusOK,
+	s.wantLog().bodies("check")[0].Want(t, http.StatusOK,
 		"calls.0.sender", `{"identity":"facts","player":{"identity":"facts","alive":1,"position":[10.0,0.0,10.0]}}`,
 		"calls.0.target.kinds", `["Crate","Base0","Base1","ItemBase","ItemBase"]`)
 }
 
-// Each sort of target has an id that stays, and that differs from its neighbour's.
+// Each kind of target has a stable id, which differs from that of another target of its kind.
 func testTargets(t *testing.T, w *world) {
 	s := w.boot(t, "eu-targets").run(`PlayerIdentity p = Join("targets"); Object a; Object b;`)
 	for _, pair := range []string{
@@ -66,22 +67,24 @@ func testTargets(t *testing.T, w *world) {
 		`a = Crate(0); b = Crate(0); a.networkId = 1; b.networkId = 2;`,
 		`a = new Object(); b = new Object(); b.position = Vector(1, 2, 3);`,
 	} {
-		s.run(pair + "Check(p, a, 2); Check(p, b, 2); Check(p, a, 2);").hears("accepted accepted rate_limited")
+		s.run(pair + "Check(p, a, 2); Check(p, b, 2); Check(p, a, 2);").wantResults("accepted accepted rate_limited")
 	}
 }
 
 func testBatches(t *testing.T, w *world) {
-	s := w.boot(t, "eu-batches").run(`PlayerIdentity p = Join("batches");`).settle()
-	if s.run("Check(p, null, 2); Check(p, null, 9); Check(p, null, 2);"); len(s.heard)+len(s.outbox) > 0 {
-		t.Fatalf("before the frame's end: %v %v", s.heard, s.outbox)
+	s := w.boot(t, "eu-batches").run(`PlayerIdentity p = Join("batches");`).runUntilIdle()
+	s.run("Check(p, null, 2); Check(p, null, 9); Check(p, null, 2);")
+	if len(s.results)+len(s.outbox) > 0 {
+		t.Fatalf("before the frame's end: %v %v", s.results, s.outbox)
 	}
 	var late func()
-	s.deliver = func(p post, reply testnode.Reply) { late = func() { s.deliverAsItIs(p, reply) } }
-	s.hears("").run("Check(p, null, 1);").hears("").run("Check(p, null, 9);").hears("")
-	s.deliver = s.deliverAsItIs
+	s.deliver = func(p post, reply testnode.Reply) { late = func() { s.deliverUnchanged(p, reply) } }
+	s.wantResults("").run("Check(p, null, 1);").wantResults("").run("Check(p, null, 9);").wantResults("")
+	s.deliver = s.deliverUnchanged
 	late()
 	late() // the engine may call twice
-	if s.hears("accepted unregistered rate_limited accepted unregistered").logged(); len(s.bodies("check")) != 2 {
+	s.wantResults("accepted unregistered rate_limited accepted unregistered").wantLog()
+	if len(s.bodies("check")) != 2 {
 		t.Errorf("want two requests: %v", s.bodies("check"))
 	}
 }
@@ -90,14 +93,15 @@ func testFloods(t *testing.T, w *world) {
 	s := w.boot(t, "eu-floods").run(`PlayerIdentity p = Join("floods"); PlayerIdentity q = Join("floods2");
 		for (int i = 0; i < 40; i++) { Check(p, null, 1); Shardwarden.ReportPayloadFailure(1, p); }
 		Check(q, null, 9);`)
-	s.hears(times(8, "limit_exceeded") + " " + times(32, "accepted") + " unregistered").logged("too many calls")
+	s.wantResults(times(8, "limit_exceeded") + " " + times(32, "accepted") + " unregistered").wantLog("too many calls")
 	if reports := s.bodies("payload-failures/report"); len(reports) != 16 || reports[0].Field("identity") != "floods" {
 		t.Errorf("reported %v", reports)
 	}
-	s.run(`for (int j = 0; j < 513; j++) { q.id = "floods" + j; Check(q, null, 1); }`).hears("limit_exceeded " + times(512, "accepted")).logged()
+	s.run(`for (int j = 0; j < 513; j++) { q.id = "floods" + j; Check(q, null, 1); }`).wantResults("limit_exceeded " + times(512, "accepted")).wantLog()
 
-	s.run(`for (int k = 0; k < 1025; k++) Claim(p);`).logged("marks/claim: too many requests", "marks/release: too many requests")
-	if s.run("mission.OnMissionFinish();"); len(s.heard) != 1025 {
-		t.Errorf("%d claims were answered", len(s.heard))
+	s.run(`for (int k = 0; k < 1025; k++) Claim(p);`).wantLog("marks/claim: too many requests", "marks/release: too many requests")
+	s.run("mission.OnMissionFinish();")
+	if len(s.results) != 1025 {
+		t.Errorf("%d claims were answered", len(s.results))
 	}
 }

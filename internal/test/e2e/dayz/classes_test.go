@@ -53,7 +53,7 @@ func (c *class) allFields() []*variable {
 	return slices.Concat(c.parent.allFields(), c.fields)
 }
 
-// A program is classes, and a note of which of their statements have run.
+// A program is the compiled classes, and a record of which statements have run.
 type program struct {
 	classes map[string]*class
 	ran     map[string]*atomic.Bool // by file and line
@@ -74,13 +74,19 @@ func (c *compiler) place() string { return fmt.Sprintf("%s:%d", c.path, c.tokens
 
 func (c *compiler) peek() string { return c.tokens[0].Text }
 
-func (c *compiler) take() (text string) {
-	text, c.tokens = c.peek(), c.tokens[1:]
+func (c *compiler) take() string {
+	text := c.peek()
+	c.tokens = c.tokens[1:]
 	return text
 }
 
+// accept takes the next token if it is text, and reports whether it was.
 func (c *compiler) accept(text string) bool {
-	return c.peek() == text && c.take() == text
+	if c.peek() != text {
+		return false
+	}
+	c.take()
+	return true
 }
 
 func (c *compiler) expect(text string) {
@@ -113,7 +119,8 @@ func (c *compiler) typeName() (name, element string) {
 	c.expect("<")
 	for depth := 1; depth > 0; {
 		text := c.take()
-		if depth += strings.Count(text, "<") - strings.Count(text, ">"); !strings.ContainsAny(text, "<>") {
+		depth += strings.Count(text, "<") - strings.Count(text, ">")
+		if !strings.ContainsAny(text, "<>") {
 			element = text
 		}
 	}
@@ -124,7 +131,8 @@ func (c *compiler) variable() *variable {
 	v := &variable{}
 	c.accept("notnull")
 	v.typeName, v.elementType = c.typeName()
-	if v.name = c.take(); c.accept("=") {
+	v.name = c.take()
+	if c.accept("=") {
 		v.initial = c.expression(0)
 	}
 	return v
@@ -141,7 +149,8 @@ func (c *compiler) file() {
 			class.parent = c.classes[c.take()]
 			c.require(class.parent != nil, "the parent is unknown")
 		}
-		for c.expect("{"); !c.accept("}"); {
+		c.expect("{")
+		for !c.accept("}") {
 			c.member(class)
 		}
 		c.expect(";")
@@ -158,7 +167,8 @@ func (c *compiler) member(owner *class) {
 	if !c.accept("(") {
 		// Without ref the engine would free the object, and Go would not.
 		c.require(is["ref"] == (zero(v.typeName) == nil), "%s: objects need ref, and nothing else may have it", v.name)
-		if c.expect(";"); is["static"] {
+		c.expect(";")
+		if is["static"] {
 			owner.statics = append(owner.statics, v)
 		} else {
 			owner.fields = append(owner.fields, v)
@@ -168,7 +178,8 @@ func (c *compiler) member(owner *class) {
 	c.require(is["override"] == (owner.parent.method(v.name) != nil), "%s: override does not fit the parent", v.name)
 	c.locals = nil
 	m := &method{owner: owner, parameters: list(c, ")", func() *variable { return c.declare(c.variable()) })}
-	if owner.methods[v.name] = m; is["proto"] {
+	owner.methods[v.name] = m
+	if is["proto"] {
 		c.expect(";")
 	} else {
 		m.body = c.statement()

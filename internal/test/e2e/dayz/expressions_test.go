@@ -50,7 +50,8 @@ func (c *compiler) operand() expression {
 		return func(f *frame) *any { return cell(f.create(name, element, arguments(f))) }
 	case c.accept("super"):
 		c.expect(".")
-		name, arguments := c.take(), c.arguments()
+		name := c.take()
+		arguments := c.arguments()
 		return func(f *frame) *any { return cell(f.invoke(f.class.parent, f.this, name, arguments(f))) }
 	}
 	name, _ := c.typeName()

@@ -17,18 +17,12 @@ import (
 // the node with an empty store that it talks to from now on.
 func bootAndLoseData(t *testing.T, w *world, name string) (*server, *world) {
 	empty := newWorld(t, w.program, connstate.Config{Timeout: time.Minute})
-	empty.ask(t, "tokens/create", fmt.Sprintf(`{"name": "same", "role": "shard", "shard": "eu-*", "hash": %q}`, access.Hash(w.shardToken)))
+	empty.post(t, "tokens/create", fmt.Sprintf(`{"name": "same", "role": "shard", "shard": "eu-*", "hash": %q}`, access.Hash(w.shardToken)))
 	proxy := testkit.Proxy(t, w.address)
 	s := w.boot(t, "eu-"+name, "nodes", urls(proxy.Address()))
-	s.run(fmt.Sprintf("PlayerIdentity p = Join(%q);", name)).settle().wait(5)
+	s.run(fmt.Sprintf("PlayerIdentity p = Join(%q);", name)).runUntilIdle().wait(5)
 	proxy.Retarget(empty.address)
 	return s, empty
-}
-
-func (w *world) wantConnected(t *testing.T, identity string) {
-	t.Helper()
-	body := fmt.Sprintf(`{"shard": "eu-other", "module": "X", "identity": %q}`, identity)
-	w.ask(t, "marks/should-send", body).Want(t, http.StatusOK, "stale", "true")
 }
 
 func testLostData(t *testing.T, w *world) {
@@ -51,7 +45,7 @@ func testOlderNode(t *testing.T, w *world) {
 		if strings.Contains(p.body, refused) {
 			reply.Body = fmt.Sprintf(`{"ok": false, "error": {"code": "invalid_argument", "message": "%s is not a known field"}}`, refused)
 		}
-		s.deliverAsItIs(p, reply)
+		s.deliverUnchanged(p, reply)
 	}
 	s.wait(5)
 	empty.wantConnected(t, "older")
@@ -60,7 +54,7 @@ func testOlderNode(t *testing.T, w *world) {
 
 	refused = "checkpoint"
 	s.log = nil
-	s.wait(10).logged()
+	s.wait(10).wantLog()
 	beats := s.bodies("shards/heartbeat")
 	if last := beats[len(beats)-1].Body; strings.Contains(last, refused) {
 		t.Errorf("the last heartbeat is %s", last)

@@ -46,7 +46,7 @@ type machine struct {
 	statics map[string]*any
 	// native runs a proto method.
 	native func(name string, arguments []*any) any
-	place  string // of the statement under way
+	place  string // of the statement that is running
 }
 
 type frame struct {
@@ -67,7 +67,7 @@ func newMachine(p *program, native func(string, []*any) any) *machine {
 	return m
 }
 
-// holds reports whether references lead from a static variable to wanted.
+// holds reports whether wanted is reachable from a static variable. The engine frees what is not.
 func (m *machine) holds(wanted any) bool {
 	seen := map[*object]bool{}
 	var leads func(from any) bool
@@ -100,7 +100,7 @@ func (f *frame) initial(v *variable) any {
 
 func (f *frame) define(v *variable, value any) {
 	if o, isObject := value.(*object); isObject && !o.class.is(v.typeName) {
-		panic(fmt.Sprintf("%s is no %s", o.class.name, v.typeName))
+		panic(fmt.Sprintf("%s is not a %s", o.class.name, v.typeName))
 	}
 	f.locals[v.name] = cell(zero(v.typeName))
 	assign(f.locals[v.name], value)

@@ -29,8 +29,8 @@ const manifest = `{"modules": [{"name": "Mod", "range": {"min": 1, "max": 9}, "r
 	{"name": "Emote", "id": 5, "direction": "client_to_server", "target_type": "PlayerBase", "require_target_ownership": true},
 	{"name": "Trial", "id": 6, "direction": "client_to_server", "min_interval_ms": 3600000, "shadow": true}]}]}`
 
-// A world is the mod's code and a node with tokens in force. Cases keep apart by
-// the names of their shards and players.
+// A world is the mod's code and a node that requires tokens. Test cases share one, and use
+// different names for their shards and players.
 type world struct {
 	*program
 	// config is that of the node, for others to join with.
@@ -43,14 +43,28 @@ func newWorld(t *testing.T, p *program, store connstate.Config) *world {
 	testkit.Must(t, err)
 	config := node.Config{SecretFile: security.SecretFile, FirstTokenHash: access.Hash(security.AdminToken), SharedStore: connstate.NewMemory(store)}
 	w := &world{p, config, testnode.Start(t, config).Address(), security.AdminToken, access.NewToken()}
-	w.ask(t, "registry/apply", manifest)
-	w.ask(t, "tokens/create", fmt.Sprintf(`{"name": "dayz", "role": "shard", "shard": "eu-*", "hash": %q}`, access.Hash(w.shardToken)))
+	w.post(t, "registry/apply", manifest)
+	w.post(t, "tokens/create", fmt.Sprintf(`{"name": "dayz", "role": "shard", "shard": "eu-*", "hash": %q}`, access.Hash(w.shardToken)))
 	return w
 }
 
-func (w *world) ask(t *testing.T, route, body string) testnode.Reply {
+func (w *world) post(t *testing.T, route, body string) testnode.Reply {
 	t.Helper()
 	return testnode.Send(t, http.MethodPost, w.address, "/v1/"+route, body, http.Header{"Authorization": {"Bearer " + w.adminToken}}).Want(t, http.StatusOK)
+}
+
+// heldByAnother reports whether the player is connected to a shard other than the given one.
+func (w *world) heldByAnother(t *testing.T, identity, shard string) bool {
+	t.Helper()
+	body := fmt.Sprintf(`{"shard": %q, "identity": %q, "module": "X"}`, shard, identity)
+	return w.post(t, "marks/should-send", body).Field("stale") == "true"
+}
+
+func (w *world) wantConnected(t *testing.T, identity string) {
+	t.Helper()
+	if !w.heldByAnother(t, identity, "eu-other") {
+		t.Errorf("%s is not connected", identity)
+	}
 }
 
 // boot starts a server on the sample settings, with changes in pairs of key and value.
@@ -66,8 +80,8 @@ func (w *world) boot(t *testing.T, shard string, changes ...any) *server {
 	testkit.Must(t, err)
 	s := boot(t, w.program, string(text))
 	t.Cleanup(func() {
-		if said := fmt.Sprint(s.log, s.heard); strings.Contains(said, w.shardToken) {
-			t.Errorf("the token is in %s", said)
+		if output := fmt.Sprint(s.log, s.results); strings.Contains(output, w.shardToken) {
+			t.Errorf("the token is in %s", output)
 		}
 	})
 	return s
@@ -99,7 +113,7 @@ func TestMod(t *testing.T) {
 	if t.Failed() || ran < len(cases) {
 		return
 	}
-	// Nothing compiles the mod, so a wrong name shows only where a statement runs.
+	// No compiler checks the mod, so a wrong name is found only if its statement runs.
 	for _, place := range slices.Sorted(maps.Keys(w.ran)) {
 		if !w.ran[place].Load() {
 			t.Errorf("%s never ran", place)
@@ -114,8 +128,8 @@ func TestMod(t *testing.T) {
 	}
 }
 
-// The interpreter would refuse a blocking call or an RPC to a client, since the
-// stand-in for the engine has neither. This keeps it so.
+// The mod must not block or send an RPC to a client. It cannot while the stand-in for the
+// engine has no function for either, because the interpreter refuses unknown calls.
 func TestEngineHasNoWayToBlockOrToReachAClient(t *testing.T) {
 	t.Parallel()
 	text, err := os.ReadFile("testdata/engine.c")

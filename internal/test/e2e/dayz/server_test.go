@@ -23,7 +23,7 @@ func compile(t *testing.T) *program {
 	scripts, err := filepath.Glob(modFolder + "Shardwarden/Scripts/*/*.c")
 	testkit.Must(t, err)
 	// The engine finds a parent class in any file, and the interpreter only in earlier ones.
-	parents := slices.Index(scripts, modFolder+"Shardwarden/Scripts/4_World/ShardwardenLane.c")
+	parents := slices.Index(scripts, modFolder+"Shardwarden/Scripts/4_World/ShardwardenRequestQueue.c")
 	scripts[0], scripts[parents] = scripts[parents], scripts[0]
 	p := &program{map[string]*class{}, map[string]*atomic.Bool{}}
 	for _, path := range slices.Concat([]string{"testdata/engine.c"}, scripts, []string{"testdata/user.c"}) {
@@ -48,18 +48,18 @@ type server struct {
 	sent     []post
 	// deliver gives a reply to the mod. Tests replace it to lose or garble replies.
 	deliver func(post, testnode.Reply)
-	heard   []string // by the other mod
-	log     []string // of ours
+	results []string // the results that the other mod's callbacks have printed
+	log     []string // the lines that our mod has logged
 }
 
 func boot(t *testing.T, p *program, settings string, before ...string) *server {
 	s := &server{t: t, settings: settings}
-	s.deliver = s.deliverAsItIs
+	s.deliver = s.deliverUnchanged
 	s.user = &frame{machine: newMachine(p, s.native), class: p.classes["User"], locals: map[string]*any{}}
 	return s.run(strings.Join(before, "") + "mission.OnInit();")
 }
 
-// run runs statements, whose variables last.
+// run executes statements. Their variables are kept for later calls.
 func (s *server) run(statements string) *server {
 	s.t.Helper()
 	defer func() {
@@ -76,31 +76,34 @@ func (s *server) frame(length time.Duration) bool {
 	s.t.Helper()
 	s.run(fmt.Sprintf("Game.time += %d; mission.OnUpdate(0);", length.Milliseconds()))
 	posts := s.outbox
-	s.outbox, s.sent = nil, append(s.sent, posts...)
+	s.outbox = nil
+	s.sent = append(s.sent, posts...)
 	for _, p := range posts {
 		s.deliver(p, testnode.Post(s.t, p.address, p.route, p.body))
 	}
 	return len(posts) > 0
 }
 
-func (s *server) deliverAsItIs(p post, reply testnode.Reply) {
-	switch {
-	case !s.user.holds(p.callback): // it has been freed
-	case reply.Status == http.StatusOK:
-		s.user.call(p.callback, "OnSuccess", []*any{cell(reply.Body), cell(len(reply.Body))})
-	default:
-		s.user.call(p.callback, "OnError", []*any{cell(7)})
+func (s *server) deliverUnchanged(p post, reply testnode.Reply) {
+	if !s.user.holds(p.callback) {
+		return // the engine would have freed it
 	}
+	if reply.Status != http.StatusOK {
+		s.user.call(p.callback, "OnError", []*any{cell(7)})
+		return
+	}
+	s.user.call(p.callback, "OnSuccess", []*any{cell(reply.Body), cell(len(reply.Body))})
 }
 
-// settle runs frames, in which no time passes, until one makes no request.
-func (s *server) settle() *server {
+// runUntilIdle runs frames, in which no time passes, until one makes no request.
+func (s *server) runUntilIdle() *server {
 	s.t.Helper()
-	for frames := 0; s.frame(0); frames++ {
-		if frames > 5000 {
-			s.t.Fatal("the mod does not come to rest")
+	for range 5000 {
+		if !s.frame(0) {
+			return s
 		}
 	}
+	s.t.Fatal("the mod never stops making requests")
 	return s
 }
 
@@ -109,23 +112,23 @@ func (s *server) wait(seconds int) *server {
 	s.t.Helper()
 	for range seconds {
 		s.frame(time.Second)
-		s.settle()
+		s.runUntilIdle()
 	}
 	return s
 }
 
-// hears settles, and compares what the other mod has heard since the last time.
-func (s *server) hears(want string) *server {
+// wantResults runs until idle, and checks the results that the other mod got since the last check.
+func (s *server) wantResults(want string) *server {
 	s.t.Helper()
-	if got := strings.Join(s.settle().heard, " "); got != want {
-		s.t.Fatalf("heard %q, want %q; the log is %q", got, want, s.log)
+	if got := strings.Join(s.runUntilIdle().results, " "); got != want {
+		s.t.Fatalf("the results are %q, want %q; the log is %q", got, want, s.log)
 	}
-	s.heard = nil
+	s.results = nil
 	return s
 }
 
-// logged wants one line with each text, and no others, since the last time.
-func (s *server) logged(want ...string) *server {
+// wantLog checks that the mod has logged exactly one line with each text since the last check.
+func (s *server) wantLog(want ...string) *server {
 	s.t.Helper()
 	if !slices.EqualFunc(s.log, want, strings.Contains) {
 		s.t.Fatalf("the log is %q, want %q", s.log, want)
@@ -172,7 +175,7 @@ func (s *server) native(name string, args []*any) any {
 		if strings.HasPrefix(text(1), "[Shardwarden] ") {
 			s.log = append(s.log, text(1))
 		} else {
-			s.heard = append(s.heard, text(1))
+			s.results = append(s.results, text(1))
 		}
 	case "LoadFile":
 		assign(args[3], "near "+s.settings)

@@ -15,7 +15,8 @@ type statement func(*frame) (returned bool)
 func nothing(*frame) bool { return false }
 
 func (c *compiler) statement() statement {
-	place, ran := c.place(), new(atomic.Bool)
+	place := c.place()
+	ran := new(atomic.Bool)
 	if c.peek() != "{" && strings.HasPrefix(c.path, modFolder) {
 		c.ran[place] = ran
 	}
@@ -36,7 +37,9 @@ func (c *compiler) bareStatement() statement {
 		}
 		return func(f *frame) bool { return slices.ContainsFunc(block, func(run statement) bool { return run(f) }) }
 	case c.accept("if"):
-		condition, then, otherwise := c.condition(), c.statement(), statement(nothing)
+		condition := c.condition()
+		then := c.statement()
+		otherwise := statement(nothing)
 		if c.accept("else") {
 			otherwise = c.statement()
 		}
@@ -50,7 +53,8 @@ func (c *compiler) bareStatement() statement {
 		return loop(nothing, c.condition(), nothing, c.statement())
 	case c.accept("for"):
 		c.expect("(")
-		start, condition := c.simple(";"), c.expression(0)
+		start := c.simple(";")
+		condition := c.expression(0)
 		c.expect(";")
 		return loop(start, condition, c.simple(")"), c.statement())
 	case c.accept("foreach"):
@@ -78,10 +82,12 @@ func (c *compiler) condition() expression {
 
 func loop(start statement, condition expression, step, body statement) statement {
 	return func(f *frame) bool {
-		for start(f); truth(*condition(f)); step(f) {
+		start(f)
+		for truth(*condition(f)) {
 			if body(f) {
 				return true
 			}
+			step(f)
 		}
 		return false
 	}
@@ -127,7 +133,8 @@ func (c *compiler) simple(closer string) statement {
 			return false
 		}
 	}
-	target, value := c.expression(0), expression(nil)
+	target := c.expression(0)
+	var value expression
 	switch {
 	case c.accept("="):
 		value = c.expression(0)
@@ -137,7 +144,8 @@ func (c *compiler) simple(closer string) statement {
 		value = binary(target, "+", constant(1))
 	}
 	return func(f *frame) bool {
-		if cell := target(f); value != nil {
+		cell := target(f)
+		if value != nil {
 			assign(cell, *value(f))
 		}
 		return false

@@ -1,6 +1,6 @@
-// Another mod, which uses ours and prints what it hears.
+// Another mod, which uses ours and prints the results that it gets.
 
-class Told : ShardwardenCheckCallback
+class VerdictPrinter : ShardwardenCheckCallback
 {
 	override void OnVerdict(ShardwardenVerdict verdict)
 	{
@@ -54,7 +54,7 @@ class User
 		return crate;
 	}
 
-	static void Check(PlayerIdentity sender, Object target, int id, string method = "") { Shardwarden.Check(sender, target, id, new Told(), method); }
+	static void Check(PlayerIdentity sender, Object target, int id, string method = "") { Shardwarden.Check(sender, target, id, new VerdictPrinter(), method); }
 
 	static void Claim(PlayerIdentity identity) { Shardwarden.Claim(identity, "Mod", new Sender()); }
 };

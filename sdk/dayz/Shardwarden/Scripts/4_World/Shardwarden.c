@@ -1,7 +1,7 @@
 // Receives the cluster's verdict on one call.
 class ShardwardenCheckCallback : Managed
 {
-	// Called once. The player and the target may be gone by then.
+	// Called exactly once. The player and the target may have been deleted by then.
 	void OnVerdict(ShardwardenVerdict verdict)
 	{
 	}
@@ -10,26 +10,26 @@ class ShardwardenCheckCallback : Managed
 // Receives the outcome of one claim. Exactly one of its methods is called.
 class ShardwardenClaimCallback : Managed
 {
-	// Send the data now. Return false if that failed, and the claim is released.
+	// Send the one-time data here. Return false if that failed, which releases the claim.
 	bool OnWon()
 	{
 		return false;
 	}
 
-	// The reason is "sent", "stale" or "unavailable".
+	// The reason is "sent" (it was sent before), "stale" (the player has left) or "unavailable".
 	void OnLost(string reason)
 	{
 	}
 };
 
-// All that other mods call. Nothing here waits for the network.
+// The API for other mods. No call waits for the network: results come by callback.
 class Shardwarden
 {
-	// Null on a client, and without sound settings.
+	// Null on a game client, and if the settings are missing or invalid.
 	protected static ref ShardwardenShard s_Shard;
 
-	// Asks for the verdict on an RPC that the server received. The method tells
-	// apart the calls that a framework sends over one id.
+	// Asks the cluster for the verdict on an RPC that the server received. Pass a method
+	// if a framework sends several kinds of call under one id: each has its own intervals.
 	static void Check(PlayerIdentity sender, Object target, int rpcId, notnull ShardwardenCheckCallback callback, string method = "")
 	{
 		if (s_Shard)
@@ -38,7 +38,7 @@ class Shardwarden
 			callback.OnVerdict(ShardwardenVerdict.Refusal("unavailable", "Shardwarden is not running"));
 	}
 
-	// Asks whether this server is the one to send a module's one-time data.
+	// Asks whether this server should send a module's one-time data to a player, and marks it as sent.
 	static void Claim(PlayerIdentity identity, string module, notnull ShardwardenClaimCallback callback)
 	{
 		if (!s_Shard)
@@ -49,20 +49,21 @@ class Shardwarden
 			s_Shard.m_Players.Claim(identity, module, callback);
 	}
 
-	// Says that this player is about to leave for another server of the cluster.
+	// Tells the mod that this player's next logout is a move to another server of the cluster.
 	static void Transfer(PlayerIdentity identity)
 	{
 		if (s_Shard && identity)
 			s_Shard.m_Players.ExpectTransfer(identity.GetId());
 	}
 
+	// Tells the cluster that the payload of an accepted call could not be read.
 	static void ReportPayloadFailure(int rpcId, PlayerIdentity sender)
 	{
 		if (s_Shard)
 			s_Shard.m_Checks.ReportPayloadFailure(rpcId, sender);
 	}
 
-	// The rest is for the hooks in MissionServer.
+	// The methods below are only for this mod's hooks in MissionServer.
 
 	static void Start()
 	{

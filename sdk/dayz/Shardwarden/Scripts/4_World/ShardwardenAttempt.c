@@ -1,4 +1,4 @@
-// One POST, and what has come of it so far.
+// One POST, and its result so far.
 class ShardwardenAttempt : Managed
 {
 	int m_Node;
@@ -7,7 +7,7 @@ class ShardwardenAttempt : Managed
 	string m_Data;
 	string m_Problem;
 
-	// Lets go of the reply, in case the engine never frees its callback.
+	// Returns the reply and drops it, in case the engine never frees the callback that refers to this.
 	string TakeData()
 	{
 		string data = m_Data;
@@ -16,10 +16,10 @@ class ShardwardenAttempt : Managed
 	}
 };
 
-// Only takes notes, so it may be called late, twice or never.
+// Only records the result, so the engine may call it late, twice or never.
 class ShardwardenRestCallback : RestCallback
 {
-	// The longest that the engine can be set to wait.
+	// The longest timeout that the engine can be configured with.
 	static const int MAX_WAIT_MS = 120000;
 
 	ref ShardwardenAttempt m_Attempt;

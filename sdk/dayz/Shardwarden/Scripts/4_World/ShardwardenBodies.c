@@ -1,6 +1,5 @@
-// The JSON of requests and replies. JsonSerializer writes every field under its own
-// name and a node refuses those that it does not know, so these classes hold nothing
-// else.
+// The JSON bodies of requests and replies. JsonSerializer writes every field under its
+// own name, and a node refuses fields that it does not know. So add no other fields.
 
 class ShardwardenBody : Managed
 {
@@ -60,7 +59,7 @@ class ShardwardenConnectBody : ShardwardenBody
 	string request_id;
 };
 
-// Older nodes do not know its field.
+// A separate class, because older nodes refuse age_ms.
 class ShardwardenResumeBody : ShardwardenConnectBody
 {
 	int age_ms;
@@ -89,7 +88,7 @@ class ShardwardenHeartbeatBody : ShardwardenBody
 	string request_id;
 };
 
-// Older nodes do not know its field.
+// A separate class, because older nodes refuse checkpoint.
 class ShardwardenCheckpointBody : ShardwardenHeartbeatBody
 {
 	string checkpoint;
@@ -100,7 +99,7 @@ class ShardwardenFinishBody : ShardwardenBody
 	string mission;
 };
 
-// One class reads the reply of every route. What a reply lacks stays zero.
+// The reply of any route. Fields that a reply lacks stay zero.
 class ShardwardenReply : Managed
 {
 	bool ok;
@@ -112,7 +111,7 @@ class ShardwardenReply : Managed
 	string checkpoint;
 };
 
-// A claim's reply needs its own: in that of a connect, "send" is a list.
+// A claim's reply needs its own class, because "send" is a list in a connect's reply.
 class ShardwardenClaimReply : Managed
 {
 	bool send;
@@ -133,7 +132,7 @@ class ShardwardenVerdict : Managed
 	bool degraded;
 	ref ShardwardenShadowRefusal shadow;
 
-	// Whether the call was accepted only because its rules are in shadow.
+	// Whether the call was accepted only because its definition has shadow: true.
 	bool WouldBeRefused()
 	{
 		return shadow && shadow.reason != "";

@@ -1,4 +1,4 @@
-// The calls of one request, and who waits for each.
+// The calls of one request, and the callback of each.
 class ShardwardenBatch : ShardwardenRequest
 {
 	ref ShardwardenCheckBody m_Check = new ShardwardenCheckBody();
@@ -22,8 +22,8 @@ class ShardwardenBatch : ShardwardenRequest
 	}
 };
 
-// Sends the calls of a frame in one request. Those that come during its round trip
-// share the next, so verdicts arrive in the order of the calls.
+// Sends the calls of a frame in one request. Calls made while it is in flight share
+// the next one, so verdicts arrive in the order of the calls.
 class ShardwardenChecks : Managed
 {
 	static const int MAX_WAITING = 512;
@@ -31,12 +31,12 @@ class ShardwardenChecks : Managed
 	static const int MAX_WAITING_PER_SENDER = 32;
 	static const int MAX_METHOD_LENGTH = 256;
 	static const int MAX_REPORTS = 16;
-	static const int PATIENCE_MS = 5000;
+	static const int REQUEST_TIMEOUT_MS = 5000;
 
 	protected ref ShardwardenCluster m_Cluster;
 	protected ref ShardwardenFacts m_Facts;
-	protected ref ShardwardenLane m_Lane;
-	protected ref ShardwardenLane m_ReportLane;
+	protected ref ShardwardenRequestQueue m_Requests;
+	protected ref ShardwardenRequestQueue m_Reports;
 	protected ref ShardwardenBatch m_Next = new ShardwardenBatch();
 	protected ref map<string, int> m_WaitingBySender = new map<string, int>();
 
@@ -44,13 +44,13 @@ class ShardwardenChecks : Managed
 	{
 		m_Cluster = cluster;
 		m_Facts = new ShardwardenFacts(cluster.m_Settings.script_kinds);
-		m_Lane = new ShardwardenLane(cluster, PATIENCE_MS);
-		m_ReportLane = new ShardwardenLane(cluster, PATIENCE_MS);
+		m_Requests = new ShardwardenRequestQueue(cluster, REQUEST_TIMEOUT_MS);
+		m_Reports = new ShardwardenRequestQueue(cluster, REQUEST_TIMEOUT_MS);
 	}
 
 	void Add(PlayerIdentity sender, Object target, int rpcId, string method, ShardwardenCheckCallback callback)
 	{
-		if (!IsPlain(method))
+		if (!IsPrintableAscii(method))
 		{
 			callback.OnVerdict(ShardwardenVerdict.Refusal("invalid_call", "method must be at most 256 characters of printable ASCII"));
 			return;
@@ -79,33 +79,33 @@ class ShardwardenChecks : Managed
 
 	void ReportPayloadFailure(int rpcId, PlayerIdentity sender)
 	{
-		if (m_ReportLane.Count() >= MAX_REPORTS)
+		if (m_Reports.Count() >= MAX_REPORTS)
 			return;
 
 		ShardwardenPayloadFailureBody body = new ShardwardenPayloadFailureBody();
-		m_Cluster.Sign(body);
+		m_Cluster.AddCredentials(body);
 		body.rpc_id = rpcId;
 		if (sender)
 			body.identity = sender.GetId();
 		string text;
 		m_Cluster.m_Json.WriteToString(body, false, text);
-		m_ReportLane.Push(new ShardwardenRequest(), "v1/payload-failures/report", text);
+		m_Reports.Push(new ShardwardenRequest(), "v1/payload-failures/report", text);
 	}
 
 	void Update()
 	{
-		m_Lane.Receive();
-		if (m_Lane.Count() == 0)
+		m_Requests.Receive();
+		if (m_Requests.Count() == 0)
 			Flush();
-		m_Lane.Send();
-		m_ReportLane.Receive();
-		m_ReportLane.Send();
+		m_Requests.Send();
+		m_Reports.Receive();
+		m_Reports.Send();
 	}
 
 	void Abandon(string problem)
 	{
 		Flush();
-		m_Lane.Abandon(problem);
+		m_Requests.Abandon(problem);
 	}
 
 	protected void Flush()
@@ -117,15 +117,15 @@ class ShardwardenChecks : Managed
 		m_Next = new ShardwardenBatch();
 		m_WaitingBySender.Clear();
 		ShardwardenCheckBody body = batch.m_Check;
-		m_Cluster.Sign(body);
+		m_Cluster.AddCredentials(body);
 		string text;
 		m_Cluster.m_Json.WriteToString(body, false, text);
-		m_Lane.Push(batch, "v1/check", text);
+		m_Requests.Push(batch, "v1/check", text);
 	}
 
-	// A method may come from a payload, and bytes that are not UTF-8 would have the
-	// whole batch refused.
-	protected bool IsPlain(string method)
+	// A method may come from a player's payload, and bytes that are not UTF-8 would make
+	// the node refuse the whole batch.
+	protected bool IsPrintableAscii(string method)
 	{
 		int length = method.Length();
 		if (length > MAX_METHOD_LENGTH)

@@ -1,4 +1,4 @@
-// The nodes, and who this server is to them.
+// Sends requests to the current node, and holds this server's ids and credentials.
 class ShardwardenCluster : Managed
 {
 	static const int WARNING_PAUSE_MS = 10000;
@@ -6,7 +6,7 @@ class ShardwardenCluster : Managed
 	ref ShardwardenSettings m_Settings;
 	ref JsonSerializer m_Json = new JsonSerializer();
 	string m_Mission;
-	// From the last heartbeat. Older nodes give none, and refuse the fields that came with it.
+	// From the last heartbeat. Empty with older nodes, which also refuse checkpoint and age_ms.
 	string m_Checkpoint;
 
 	protected string m_Run;
@@ -22,21 +22,21 @@ class ShardwardenCluster : Managed
 		GetHourMinuteSecondUTC(hour, minute, second);
 		int date = year * 10000 + month * 100 + day;
 		int clock = hour * 10000 + minute * 100 + second;
-		int chance = Math.RandomInt(0, 32767);
+		int randomPart = Math.RandomInt(0, 32767);
 
 		m_Settings = settings;
-		m_Run = string.Format("%1/%2-%3-%4/", settings.shard, date, clock, chance);
+		m_Run = string.Format("%1/%2-%3-%4/", settings.shard, date, clock, randomPart);
 		m_Mission = NewId();
 	}
 
-	// Returns an id that no other server, and no other run of this one, has.
+	// Returns an id that is unique across servers and across runs of this one.
 	string NewId()
 	{
 		m_LastId++;
 		return m_Run + m_LastId;
 	}
 
-	void Sign(ShardwardenBody body)
+	void AddCredentials(ShardwardenBody body)
 	{
 		body.token = m_Settings.token;
 		body.shard = m_Settings.shard;
@@ -49,7 +49,7 @@ class ShardwardenCluster : Managed
 		attempt.m_SentAt = GetGame().GetTime();
 		ShardwardenRestCallback callback = new ShardwardenRestCallback();
 		callback.m_Attempt = attempt;
-		Hold(callback);
+		KeepAlive(callback);
 
 		string url = m_Settings.nodes.Get(m_Node);
 		if (url.Get(url.Length() - 1) != "/")
@@ -65,8 +65,8 @@ class ShardwardenCluster : Managed
 		return attempt;
 	}
 
-	// An object lives while something holds it, and RestContext does not promise to.
-	protected void Hold(ShardwardenRestCallback callback)
+	// The engine frees an object that nothing refers to, and RestContext may not keep a reference.
+	protected void KeepAlive(ShardwardenRestCallback callback)
 	{
 		array<ref ShardwardenRestCallback> awaited = new array<ref ShardwardenRestCallback>();
 		foreach (ShardwardenRestCallback earlier : m_Callbacks)
@@ -78,15 +78,15 @@ class ShardwardenCluster : Managed
 		m_Callbacks = awaited;
 	}
 
-	// Moves on to the next node, unless another failure has done so already.
-	void LeaveNode(int node, string problem)
+	// Switches to the next node, unless an earlier failure has already done so.
+	void FailOver(int node, string problem)
 	{
 		Warn("node " + m_Settings.nodes.Get(node), problem);
 		if (node == m_Node)
 			m_Node = (node + 1) % m_Settings.nodes.Count();
 	}
 
-	// Each subject is logged once in a while. Subjects are few, and never a player's text.
+	// Logs each subject at most once per pause. Subjects must be few, and never a player's text.
 	void Warn(string subject, string problem)
 	{
 		int now = GetGame().GetTime();

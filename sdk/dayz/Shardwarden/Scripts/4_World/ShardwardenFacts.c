@@ -1,10 +1,10 @@
-// Describes senders and targets, from the engine and never from a payload.
+// Describes senders and targets. The facts come from the engine, never from a payload.
 class ShardwardenFacts : Managed
 {
 	static const int MAX_KINDS = 64;
 
 	protected ref array<string> m_ScriptKinds;
-	// By config class, of which there are only so many.
+	// Cached by config class. The game has a fixed number of those, which bounds the map.
 	protected ref map<string, ref array<string>> m_Kinds = new map<string, ref array<string>>();
 
 	void ShardwardenFacts(array<string> scriptKinds)
@@ -59,7 +59,7 @@ class ShardwardenFacts : Managed
 		return man.GetIdentity().GetId();
 	}
 
-	// Takes the most lasting name there is. Only a player's means the same on every server.
+	// Returns the most stable id that the object has. Only a player's is the same on every server.
 	protected string IdOf(Object thing)
 	{
 		string identity = IdentityOf(Man.Cast(thing));
@@ -81,8 +81,8 @@ class ShardwardenFacts : Managed
 		return "at:" + position.ToString();
 	}
 
-	// Scripts can list an entity's ancestors in the config, which is what IsKindOf
-	// goes by. Those among script classes can only be asked for by name.
+	// Scripts can list an entity's config ancestors, which is what IsKindOf uses. They cannot
+	// list its script ancestors, so each name in script_kinds is tested instead.
 	protected array<string> KindsOf(EntityAI entity)
 	{
 		string type = entity.GetType();

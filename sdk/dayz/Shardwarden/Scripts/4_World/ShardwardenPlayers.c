@@ -1,25 +1,25 @@
-// Tells the cluster who is here. All goes through one lane, so no claim overtakes
-// its connect.
+// Tells the cluster which players are on this server. All requests share one queue, so
+// a claim cannot overtake its player's connect.
 class ShardwardenPlayers : Managed
 {
 	protected ref ShardwardenCluster m_Cluster;
-	protected ref ShardwardenLane m_Lane;
+	protected ref ShardwardenRequestQueue m_Requests;
 	protected ref map<string, ref ShardwardenStay> m_Stays = new map<string, ref ShardwardenStay>();
 
-	void ShardwardenPlayers(ShardwardenCluster cluster, ShardwardenLane lane)
+	void ShardwardenPlayers(ShardwardenCluster cluster, ShardwardenRequestQueue requests)
 	{
 		m_Cluster = cluster;
-		m_Lane = lane;
+		m_Requests = requests;
 	}
 
-	// A player who is here already, as after a respawn, keeps the stay unless anew.
+	// A player who is already here, as after a respawn, keeps their stay unless anew is true.
 	ShardwardenStay Arrive(PlayerIdentity identity, bool anew)
 	{
 		ShardwardenStay stay = m_Stays.Get(identity.GetId());
 		if (stay && !anew)
 			return stay;
 		if (stay)
-			stay.m_Over = true;
+			stay.m_Ended = true;
 
 		stay = new ShardwardenStay();
 		stay.m_Identity = identity.GetId();
@@ -44,17 +44,17 @@ class ShardwardenPlayers : Managed
 		if (!stay)
 			return;
 
-		stay.m_Over = true;
+		stay.m_Ended = true;
 		m_Stays.Remove(identity);
 		ShardwardenDisconnectBody body = new ShardwardenDisconnectBody();
-		m_Cluster.Sign(body);
+		m_Cluster.AddCredentials(body);
 		body.identity = identity;
 		body.connection = stay.m_Connection;
 		body.transfer = stay.m_Transfers || !m_Cluster.m_Settings.logout_clears;
 		body.request_id = m_Cluster.NewId();
 		string text;
 		m_Cluster.m_Json.WriteToString(body, false, text);
-		m_Lane.Push(new ShardwardenRequest(), "v1/players/disconnect", text);
+		m_Requests.Push(new ShardwardenRequest(), "v1/players/disconnect", text);
 	}
 
 	void Claim(PlayerIdentity identity, string module, ShardwardenClaimCallback callback)
@@ -63,22 +63,22 @@ class ShardwardenPlayers : Managed
 		// Another mod's hook may run before ours.
 		request.m_Stay = Arrive(identity, false);
 		request.m_Callback = callback;
-		request.m_Lane = m_Lane;
+		request.m_Requests = m_Requests;
 		if (request.m_Stay.m_NeedsConnect)
 			Connect(request.m_Stay);
 
 		ShardwardenClaimBody body = new ShardwardenClaimBody();
-		m_Cluster.Sign(body);
+		m_Cluster.AddCredentials(body);
 		body.identity = request.m_Stay.m_Identity;
 		body.connection = request.m_Stay.m_Connection;
 		body.module = module;
 		body.claim_id = m_Cluster.NewId();
 		string text;
 		m_Cluster.m_Json.WriteToString(body, false, text);
-		m_Lane.Push(request, "v1/marks/claim", text);
+		m_Requests.Push(request, "v1/marks/claim", text);
 	}
 
-	// Connects again whom the cluster may not know: after "expired", everyone.
+	// Reconnects the players whom the cluster may not know. After "expired", that is all of them.
 	void Restore(bool expired)
 	{
 		foreach (ShardwardenStay stay : m_Stays)
@@ -100,6 +100,6 @@ class ShardwardenPlayers : Managed
 		request.m_Resumes = stay.m_Resumes;
 		request.m_WithAge = stay.m_Resumes && m_Cluster.m_Checkpoint != "";
 		stay.m_NeedsConnect = false;
-		m_Lane.Push(request, "v1/players/connect", "");
+		m_Requests.Push(request, "v1/players/connect", "");
 	}
 };

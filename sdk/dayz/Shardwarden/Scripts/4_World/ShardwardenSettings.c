@@ -14,21 +14,21 @@ class ShardwardenSettings : Managed
 		string path = "$profile:Shardwarden/settings.json";
 		ShardwardenSettings settings = new ShardwardenSettings();
 		string loadError;
-		string fault;
-		// The loader's own message may quote the file, and so the token.
+		string problem;
+		// The loader's error is not logged, because it may quote the file and so the token.
 		if (JsonFileLoader<ShardwardenSettings>.LoadFile(path, settings, loadError))
-			fault = settings.Fault();
+			problem = settings.Validate();
 		else
-			fault = "is missing, or is not valid JSON";
+			problem = "is missing, or is not valid JSON";
 
-		if (fault == "")
+		if (problem == "")
 			return settings;
 
-		Print("[Shardwarden] not running: " + path + " " + fault);
+		Print("[Shardwarden] not running: " + path + " " + problem);
 		return null;
 	}
 
-	protected string Fault()
+	protected string Validate()
 	{
 		if (shard == "")
 			return "needs a shard";

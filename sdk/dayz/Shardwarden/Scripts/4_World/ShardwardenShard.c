@@ -25,67 +25,67 @@ class ShardwardenHeartbeat : ShardwardenRequest
 	}
 };
 
-// This server's part in the cluster, for one mission.
+// This server's connection to the cluster, for one mission.
 class ShardwardenShard : Managed
 {
 	static const int HEARTBEAT_MS = 10000;
-	// Within the 30 seconds for which the cluster knows a request's id.
-	static const int PATIENCE_MS = 25000;
+	// Below the 30 seconds for which the cluster remembers a request's id, so no retry takes effect twice.
+	static const int REQUEST_TIMEOUT_MS = 25000;
 
 	ref ShardwardenChecks m_Checks;
 	ref ShardwardenPlayers m_Players;
 
 	protected ref ShardwardenCluster m_Cluster;
-	protected ref ShardwardenLane m_Lane;
-	protected ref ShardwardenHeartbeat m_Beat;
-	// Kept until it is answered, so that "expired" is heard again after a failure.
-	protected string m_BeatId;
+	protected ref ShardwardenRequestQueue m_Requests;
+	protected ref ShardwardenHeartbeat m_Heartbeat;
+	// Reused until a heartbeat is answered, so that a lost "expired" is repeated.
+	protected string m_HeartbeatId;
 
 	void ShardwardenShard(ShardwardenSettings settings)
 	{
 		m_Cluster = new ShardwardenCluster(settings);
-		m_Lane = new ShardwardenLane(m_Cluster, PATIENCE_MS);
+		m_Requests = new ShardwardenRequestQueue(m_Cluster, REQUEST_TIMEOUT_MS);
 		m_Checks = new ShardwardenChecks(m_Cluster);
-		m_Players = new ShardwardenPlayers(m_Cluster, m_Lane);
-		m_BeatId = m_Cluster.NewId();
+		m_Players = new ShardwardenPlayers(m_Cluster, m_Requests);
+		m_HeartbeatId = m_Cluster.NewId();
 		// The first heartbeat also finishes the mission of a run that crashed.
-		Beat();
+		QueueHeartbeat();
 	}
 
 	void Update()
 	{
 		m_Checks.Update();
-		m_Lane.Receive();
-		if (m_Beat.m_Reply)
-			Hear(m_Beat.m_Reply);
-		if (m_Beat.m_Ended && GetGame().GetTime() - m_Beat.m_MadeAt >= HEARTBEAT_MS)
-			Beat();
-		m_Lane.Send();
+		m_Requests.Receive();
+		if (m_Heartbeat.m_Reply)
+			OnHeartbeatReply(m_Heartbeat.m_Reply);
+		if (m_Heartbeat.m_Ended && GetGame().GetTime() - m_Heartbeat.m_MadeAt >= HEARTBEAT_MS)
+			QueueHeartbeat();
+		m_Requests.Send();
 	}
 
-	// No frame follows, so this is one attempt. If the process ends before it is
-	// sent, the next run's first heartbeat or the shard timeout does the same.
+	// No frame follows, so the finish gets only one attempt. If the process exits before it is
+	// sent, the next run's first heartbeat or the shard timeout finishes the mission.
 	void Finish()
 	{
 		m_Checks.Abandon("the mission has finished");
-		m_Lane.Abandon("the mission has finished");
+		m_Requests.Abandon("the mission has finished");
 
 		ShardwardenFinishBody body = new ShardwardenFinishBody();
-		m_Cluster.Sign(body);
+		m_Cluster.AddCredentials(body);
 		body.mission = m_Cluster.m_Mission;
 		string text;
 		m_Cluster.m_Json.WriteToString(body, false, text);
 		m_Cluster.Post("v1/missions/finish", text);
 	}
 
-	protected void Beat()
+	protected void QueueHeartbeat()
 	{
 		ShardwardenHeartbeatBody plain = new ShardwardenHeartbeatBody();
 		Fill(plain);
 		string text;
 		m_Cluster.m_Json.WriteToString(plain, false, text);
-		m_Beat = new ShardwardenHeartbeat();
-		m_Beat.m_PlainBody = text;
+		m_Heartbeat = new ShardwardenHeartbeat();
+		m_Heartbeat.m_PlainBody = text;
 
 		if (m_Cluster.m_Checkpoint != "")
 		{
@@ -94,17 +94,17 @@ class ShardwardenShard : Managed
 			body.checkpoint = m_Cluster.m_Checkpoint;
 			m_Cluster.m_Json.WriteToString(body, false, text);
 		}
-		m_Lane.Push(m_Beat, "v1/shards/heartbeat", text);
+		m_Requests.Push(m_Heartbeat, "v1/shards/heartbeat", text);
 	}
 
 	protected void Fill(ShardwardenHeartbeatBody body)
 	{
-		m_Cluster.Sign(body);
+		m_Cluster.AddCredentials(body);
 		body.mission = m_Cluster.m_Mission;
-		body.request_id = m_BeatId;
+		body.request_id = m_HeartbeatId;
 	}
 
-	protected void Hear(ShardwardenReply reply)
+	protected void OnHeartbeatReply(ShardwardenReply reply)
 	{
 		// Each stay remembers that it has to be resumed, so the old checkpoint is not needed again.
 		if (reply.checkpoint != "")
@@ -123,7 +123,7 @@ class ShardwardenShard : Managed
 				m_Cluster.Warn("heartbeat", "the cluster had timed this shard out, or has lost data; connecting its players again");
 			m_Players.Restore(reply.outcome == "expired");
 		}
-		m_BeatId = m_Cluster.NewId();
-		m_Beat.m_Reply = null;
+		m_HeartbeatId = m_Cluster.NewId();
+		m_Heartbeat.m_Reply = null;
 	}
 };

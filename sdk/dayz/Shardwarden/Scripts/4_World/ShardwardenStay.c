@@ -6,8 +6,8 @@ class ShardwardenStay : Managed
 	string m_SteamId;
 	string m_Name;
 	bool m_Transfers;
-	bool m_Over;
-	// The cluster may not know of this stay: its connect failed, or the cluster has forgotten the server.
+	bool m_Ended;
+	// The cluster may not know of this stay: its connect failed, or the server had expired.
 	bool m_NeedsConnect;
 	bool m_Resumes;
 	// Whether and when its connect was first sent.
@@ -32,7 +32,7 @@ class ShardwardenConnectRequest : ShardwardenRequest
 			m_Stay.m_SentAt = now;
 		m_Stay.m_Sent = true;
 
-		// JsonSerializer may go by the type of its argument, so each class is written as itself.
+		// JsonSerializer may use the declared type of its argument, so each branch declares its own.
 		string text;
 		if (m_WithAge)
 		{
@@ -65,7 +65,7 @@ class ShardwardenConnectRequest : ShardwardenRequest
 
 	protected void Fill(ShardwardenConnectBody body)
 	{
-		m_Cluster.Sign(body);
+		m_Cluster.AddCredentials(body);
 		body.identity = m_Stay.m_Identity;
 		body.connection = m_Stay.m_Connection;
 		body.mission = m_Mission;
@@ -88,8 +88,8 @@ class ShardwardenClaimRequest : ShardwardenRequest
 {
 	ref ShardwardenStay m_Stay;
 	ref ShardwardenClaimCallback m_Callback;
-	// This is a cycle of references while the request waits; the lane ends every wait.
-	ref ShardwardenLane m_Lane;
+	// A reference cycle while the request is queued. It is broken when the request leaves the queue.
+	ref ShardwardenRequestQueue m_Requests;
 
 	override void OnReply(ShardwardenReply reply, string data)
 	{
@@ -98,7 +98,7 @@ class ShardwardenClaimRequest : ShardwardenRequest
 		string readError;
 		json.ReadFromString(claim, data, readError);
 
-		if (reply.stale || m_Stay.m_Over)
+		if (reply.stale || m_Stay.m_Ended)
 			m_Callback.OnLost("stale");
 		else if (!claim.send)
 			m_Callback.OnLost("sent");
@@ -108,14 +108,14 @@ class ShardwardenClaimRequest : ShardwardenRequest
 
 	override void OnFailure(string problem)
 	{
-		// Only the reply may have been lost, and then the mark would stand for nothing.
+		// The claim may have succeeded and only its reply was lost. The mark would then block the send.
 		Release();
 		m_Callback.OnLost("unavailable");
 	}
 
-	// The body has the claim's id, so no other claim's mark is taken back.
+	// The body has the claim's id, so this cannot remove another claim's mark.
 	protected void Release()
 	{
-		m_Lane.Push(new ShardwardenRequest(), "v1/marks/release", m_Body);
+		m_Requests.Push(new ShardwardenRequest(), "v1/marks/release", m_Body);
 	}
 };

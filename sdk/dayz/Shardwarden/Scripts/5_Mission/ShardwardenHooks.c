@@ -19,7 +19,7 @@ modded class MissionServer
 		super.InvokeOnConnect(player, identity);
 	}
 
-	// A new client takes over a character that had not left yet.
+	// A new game client takes over a character that is still in the world.
 	override void OnClientReconnectEvent(PlayerIdentity identity, PlayerBase player)
 	{
 		Shardwarden.Arrive(identity, true);

@@ -1,16 +1,16 @@
-// A request that is safe to send more than once. OnReply or OnFailure is called, once.
+// A request that is safe to send more than once. Either OnReply or OnFailure is called, once.
 class ShardwardenRequest : Managed
 {
 	string m_Route;
 	string m_Body;
 	int m_MadeAt;
 
-	// Called before each attempt, for a body that is written anew.
+	// Called before each attempt, so that a subclass can rebuild its body.
 	void OnSend()
 	{
 	}
 
-	// Returns whether to try again with a plainer body, after a node has refused this one.
+	// Called when a node refuses the body. Returns whether to retry with a simpler one.
 	bool FallBack(string problem)
 	{
 		return false;
@@ -25,27 +25,27 @@ class ShardwardenRequest : Managed
 	}
 };
 
-// Sends requests one at a time and in order, to one node after another, until each
-// is answered or too old.
-class ShardwardenLane : Managed
+// Sends requests one at a time and in order. Each is retried on one node after another,
+// until it is answered or times out.
+class ShardwardenRequestQueue : Managed
 {
 	static const int MAX_REQUESTS = 1024;
 	// The engine's own timeouts are longer, and shared with every other mod.
-	static const int ATTEMPT_MS = 2000;
+	static const int ATTEMPT_TIMEOUT_MS = 2000;
 	static const int PAUSE_MS = 250;
 
 	protected ref ShardwardenCluster m_Cluster;
-	protected int m_PatienceMs;
+	protected int m_TimeoutMs;
 	protected ref array<ref ShardwardenRequest> m_Queue = new array<ref ShardwardenRequest>();
-	// These are about the first in the queue.
+	// The state of the first request in the queue.
 	protected ref ShardwardenAttempt m_Attempt;
 	protected int m_Failures;
 	protected int m_FailedAt;
 
-	void ShardwardenLane(ShardwardenCluster cluster, int patienceMs)
+	void ShardwardenRequestQueue(ShardwardenCluster cluster, int timeoutMs)
 	{
 		m_Cluster = cluster;
-		m_PatienceMs = patienceMs;
+		m_TimeoutMs = timeoutMs;
 	}
 
 	int Count()
@@ -64,7 +64,7 @@ class ShardwardenLane : Managed
 			Fail(request, "too many requests are waiting");
 	}
 
-	// Deals with the attempt under way, if it has ended.
+	// Handles the result of the current attempt, if there is one yet.
 	void Receive()
 	{
 		ShardwardenAttempt attempt = m_Attempt;
@@ -75,7 +75,7 @@ class ShardwardenLane : Managed
 			Read(attempt.TakeData());
 		else if (attempt.m_Problem != "")
 			Retry(attempt.m_Problem);
-		else if (GetGame().GetTime() - attempt.m_SentAt >= ATTEMPT_MS)
+		else if (GetGame().GetTime() - attempt.m_SentAt >= ATTEMPT_TIMEOUT_MS)
 			Retry("no answer in time");
 	}
 
@@ -85,7 +85,7 @@ class ShardwardenLane : Managed
 			return;
 
 		int now = GetGame().GetTime();
-		while (m_Queue.Count() > 0 && now - m_Queue.Get(0).m_MadeAt >= m_PatienceMs)
+		while (m_Queue.Count() > 0 && now - m_Queue.Get(0).m_MadeAt >= m_TimeoutMs)
 			Fail(Pop(), "no node answered in time");
 
 		bool allFailed = m_Failures > 0 && m_Failures % m_Cluster.m_Settings.nodes.Count() == 0;
@@ -132,7 +132,7 @@ class ShardwardenLane : Managed
 
 	protected void Retry(string problem)
 	{
-		m_Cluster.LeaveNode(m_Attempt.m_Node, problem);
+		m_Cluster.FailOver(m_Attempt.m_Node, problem);
 		m_Attempt = null;
 		m_Failures++;
 		m_FailedAt = GetGame().GetTime();
