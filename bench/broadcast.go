@@ -21,7 +21,7 @@ type broadcastCommand struct {
 func (c *broadcastCommand) Run(ctx context.Context, b *bench) error {
 	var contenders []contender
 	for _, size := range c.Sizes {
-		r, err := c.crowd(ctx, b, size)
+		r, err := c.prepare(ctx, b, size)
 		if err != nil {
 			return err
 		}
@@ -33,14 +33,16 @@ func (c *broadcastCommand) Run(ctx context.Context, b *bench) error {
 			return 1
 		}))
 	}
-	all, err := turns{c.Rounds, c.Length}.take(ctx, fmt.Sprintf("One broadcast at a time to %d shards: copies, from Schedule to the callback", c.Shards), contenders...)
-	if err == nil {
-		printRatio("cost of the last over the first", medianRatio(all[0].rates, all[len(all)-1].rates))
+	all, err := turns{c.Rounds, c.Length}.runInTurns(ctx, fmt.Sprintf("One broadcast at a time to %d shards: copies, from Schedule to the callback", c.Shards), contenders...)
+	if err != nil {
+		return err
 	}
-	return err
+	printRatio("cost of the last over the first", medianRatio(all[0].rates, all[len(all)-1].rates))
+	return nil
 }
 
-func (c *broadcastCommand) crowd(ctx context.Context, b *bench, size int) (*route, error) {
+// prepare connects size players, and returns a route from one more shard to all their shards.
+func (c *broadcastCommand) prepare(ctx context.Context, b *bench, size int) (*route, error) {
 	site, err := b.site(ctx, 1)
 	if err != nil {
 		return nil, err
@@ -51,19 +53,21 @@ func (c *broadcastCommand) crowd(ctx context.Context, b *bench, size int) (*rout
 	}
 	var connecting errgroup.Group
 	for first, shard := range shards {
-		connecting.Go(func() (err error) {
-			for i := first; i < size && err == nil; i += len(shards) {
-				_, err = shard.Connect(ctx, fmt.Sprint(76561198000000000+i), client.ConnectOptions{})
+		connecting.Go(func() error {
+			for i := first; i < size; i += len(shards) {
+				if _, err := shard.Connect(ctx, steamID(i), client.ConnectOptions{}); err != nil {
+					return err
+				}
 			}
-			return err
+			return nil
 		})
 	}
 	if err := connecting.Wait(); err != nil {
 		return nil, err
 	}
-	herald, err := site.shard(ctx, 0, "herald")
+	sender, err := site.shard(ctx, 0, "herald")
 	if err != nil {
 		return nil, err
 	}
-	return newRoute(ctx, broadcastRPC, herald, shards)
+	return newRoute(ctx, broadcastRPC, sender, shards)
 }

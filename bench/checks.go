@@ -15,7 +15,7 @@ import (
 
 const (
 	steadyRate = 20_000
-	// pacedCallers is enough that none of the systems waits for a free one.
+	// pacedCallers is high enough that no system ever waits for a free caller.
 	pacedCallers = 512
 )
 
@@ -30,14 +30,14 @@ type checksCommand struct {
 	GubernatorHTTP string `help:"Its HTTP address."            name:"gubernator-http" placeholder:"HOST:PORT"`
 }
 
-// A field is every system, by its way in. A peer without an address is left out.
-type field struct {
+// A systemSet has every system to compare, by transport. A peer without an address is left out.
+type systemSet struct {
 	client, grpc, http, redisRate, setNX system
 	grpcPeers, httpPeers                 []system
 }
 
 func (c *checksCommand) Run(ctx context.Context, b *bench) error {
-	f, err := c.enter(ctx, b)
+	f, err := c.startSystems(ctx, b)
 	if err != nil {
 		return err
 	}
@@ -70,33 +70,39 @@ func (c *checksCommand) Run(ctx context.Context, b *bench) error {
 	return nil
 }
 
-func (c *checksCommand) enter(ctx context.Context, b *bench) (*field, error) {
+func (c *checksCommand) startSystems(ctx context.Context, b *bench) (*systemSet, error) {
 	site, err := b.site(ctx, 1)
 	if err != nil {
 		return nil, err
 	}
-	f := &field{}
-	if f.client, f.grpc, f.http, err = site.doors(ctx); err != nil {
+	f := &systemSet{}
+	f.client, f.grpc, f.http, err = site.transports(ctx)
+	if err != nil {
 		return nil, err
 	}
-	// Their keys would be in the way of ours, and expire during our turns.
+	// The Redis-based limiters get their own Redis, or their keys would expire during our turns.
 	server, err := b.redis(ctx)
 	if err != nil {
 		return nil, err
 	}
 	direct := redis.NewClient(&redis.Options{Addr: server.Address(), PoolSize: callers})
-	b.undo = append(b.undo, func() { _ = direct.Close() })
-	f.redisRate, f.setNX = redisRate(direct), setNX(direct)
-	for _, peer := range []struct {
+	b.cleanups = append(b.cleanups, func() { _ = direct.Close() })
+	f.redisRate = redisRate(direct)
+	f.setNX = setNX(direct)
+	peers := []struct {
 		name, grpcAddress, httpAddress string
 		grpc                           func(*grpc.ClientConn) system
-		http                           func(*httpDoor) system
-	}{{envoy, c.EnvoyGRPC, c.EnvoyHTTP, envoyGRPC, envoyHTTP}, {gubernator, c.GubernatorGRPC, c.GubernatorHTTP, gubernatorGRPC, gubernatorHTTP}} {
+		http                           func(*httpClient) system
+	}{
+		{envoy, c.EnvoyGRPC, c.EnvoyHTTP, envoyGRPC, envoyHTTP},
+		{gubernator, c.GubernatorGRPC, c.GubernatorHTTP, gubernatorGRPC, gubernatorHTTP},
+	}
+	for _, peer := range peers {
 		if peer.grpcAddress == "" || peer.httpAddress == "" {
 			fmt.Printf("%s lacks an address, and is left out where it needs that; see --help\n", peer.name)
 		}
 		if peer.httpAddress != "" {
-			f.httpPeers = append(f.httpPeers, peer.http(b.door(peer.httpAddress)))
+			f.httpPeers = append(f.httpPeers, peer.http(b.httpClient(peer.httpAddress)))
 		}
 		if peer.grpcAddress != "" {
 			conn, err := b.dial(peer.grpcAddress)
@@ -109,13 +115,13 @@ func (c *checksCommand) enter(ctx context.Context, b *bench) (*field, error) {
 	return f, nil
 }
 
-// compare gives the first system's ratios to the others.
+// compare measures the systems, and prints the first one's ratio to each of the others.
 func (c *checksCommand) compare(ctx context.Context, title string, plan load.Plan, systems []system) error {
-	all, err := c.take(ctx, title, each(systems, func(s system) contender {
+	all, err := c.runInTurns(ctx, title, mapSlice(systems, func(s system) contender {
 		if plan.Batch > 0 {
 			return s.inBatches(ctx, players)
 		}
-		return s.under(plan)
+		return s.withLoad(plan)
 	})...)
 	if err != nil {
 		return err
@@ -132,32 +138,24 @@ func (c *checksCommand) compare(ctx context.Context, title string, plan load.Pla
 
 // local gives the same keys to TryCheck, and to each peer both singly and in batches.
 func (c *checksCommand) local(ctx context.Context, b *bench, peers []system) error {
-	// The other kinds of work must not meet players who have joined.
-	defer b.undoTo(len(b.undo))
-	site, err := b.localSite(ctx)
+	// Stop this site afterwards, so that its joined players do not affect the other kinds of work.
+	defer b.cleanUpTo(len(b.cleanups))
+	_, _, joined, err := b.joinedSite(ctx, 1, c.Joined)
 	if err != nil {
 		return err
 	}
-	shards, err := site.shards(ctx, 1)
-	if err != nil {
-		return err
-	}
-	joined, err := joinAll(ctx, shards, c.Joined)
-	if err != nil {
-		return err
-	}
-	inProcess := locally(joined)
+	inProcess := tryCheckSystem(joined)
 	if err := inProcess.verify(ctx); err != nil {
 		return err
 	}
 	// Timing each call would cost more than the call, so they are timed by the hundred.
-	contenders := []contender{inProcess.under(load.Plan{Callers: runtime.GOMAXPROCS(0), Batch: batchSize, Players: c.Joined})}
+	contenders := []contender{inProcess.withLoad(load.Plan{Callers: runtime.GOMAXPROCS(0), Batch: batchSize, Players: c.Joined})}
 	for _, peer := range peers {
 		single := system{peer.name + ", singly", peer.check}
 		batched := system{peer.name + ", batches", peer.check}
-		contenders = append(contenders, single.under(load.Plan{Callers: callers, Players: c.Joined}), batched.inBatches(ctx, c.Joined))
+		contenders = append(contenders, single.withLoad(load.Plan{Callers: callers, Players: c.Joined}), batched.inBatches(ctx, c.Joined))
 	}
-	all, err := c.take(ctx, "Local verdicts, beside single checks from 64 callers and batches of 100", contenders...)
+	all, err := c.runInTurns(ctx, "Local verdicts, beside single checks from 64 callers and batches of 100", contenders...)
 	if err != nil {
 		return err
 	}
@@ -168,26 +166,30 @@ func (c *checksCommand) local(ctx context.Context, b *bench, peers []system) err
 }
 
 // steady has each peer run at the highest rate that it holds, up to ours.
-func (c *checksCommand) steady(ctx context.Context, f *field) error {
+func (c *checksCommand) steady(ctx context.Context, f *systemSet) error {
 	at := func(s system, rate int) contender {
 		s.name = fmt.Sprintf("%s at %d", s.name, rate)
-		return s.under(load.Plan{Callers: pacedCallers, Rate: rate})
+		return s.withLoad(load.Plan{Callers: pacedCallers, Rate: rate})
 	}
 	contenders := []contender{at(f.client, steadyRate)}
 	for _, peer := range f.grpcPeers {
-		// It must hold twice, so that one lucky turn does not put it past its capacity.
+		// It must hold the rate twice in a row, so that one lucky turn does not count.
 		rate := steadyRate
 		for held := 0; rate > 0 && held < 2; {
-			if held++; !holds(at(peer, rate).run(ctx, c.Length), rate) {
-				held, rate = 0, rate-steadyRate/10
+			result := at(peer, rate).run(ctx, c.Length)
+			if holds(result, rate) {
+				held++
+				continue
 			}
+			held = 0
+			rate -= steadyRate / 10
 		}
 		if rate == 0 {
 			return fmt.Errorf("%s holds no rate", peer.name)
 		}
 		contenders = append(contenders, at(peer, rate))
 	}
-	all, err := c.take(ctx, "A fixed rate", contenders...)
+	all, err := c.runInTurns(ctx, "A fixed rate", contenders...)
 	if err != nil {
 		return err
 	}
@@ -197,8 +199,8 @@ func (c *checksCommand) steady(ctx context.Context, f *field) error {
 	return nil
 }
 
-// holds is strict about latency: a peer on the edge of its capacity would have a
-// long queue, and flatter us.
+// holds reports whether a system kept up with the rate. It is strict about latency: a peer
+// at the edge of its capacity would have a long queue, which would make us look better.
 func holds(result load.Result, rate int) bool {
 	return result.Failed+result.Skipped == 0 && result.PerSecond() >= 0.99*float64(rate) && result.P99 < 25*time.Millisecond
 }

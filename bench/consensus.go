@@ -52,18 +52,20 @@ func (b *bench) etcd(path string) (*etcdCluster, error) {
 		return nil, err
 	}
 	c := &etcdCluster{ports: ports}
-	b.undo = append(b.undo, func() { _ = ports.Close() })
+	b.cleanups = append(b.cleanups, func() { _ = ports.Close() })
 	var peers []string
 	for i := range 3 {
 		peers = append(peers, fmt.Sprintf("e%d=http://%s", i, ports.Address(2*i+1)))
 	}
 	for i := range 3 {
-		name, clients, peer := fmt.Sprint("e", i), "http://"+ports.Address(2*i), "http://"+ports.Address(2*i+1)
+		name := fmt.Sprint("e", i)
+		clients := "http://" + ports.Address(2*i)
+		peer := "http://" + ports.Address(2*i+1)
 		member := &rig.Process{Path: path, LogPath: filepath.Join(b.dir, name+".log"), Args: []string{
 			"--name", name, "--data-dir", filepath.Join(b.dir, name), "--initial-cluster", strings.Join(peers, ","),
 			"--listen-client-urls", clients, "--advertise-client-urls", clients, "--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer,
 		}}
-		b.undo = append(b.undo, member.Kill)
+		b.cleanups = append(b.cleanups, member.Kill)
 		if err := member.Start(); err != nil {
 			return nil, err
 		}

@@ -19,23 +19,26 @@ type definitionsCommand struct {
 }
 
 func (c *definitionsCommand) Run(ctx context.Context, b *bench) error {
-	shards, times := make([]*client.Client, len(c.Sizes)), make([][]time.Duration, len(c.Sizes))
+	shards := make([]*client.Client, len(c.Sizes))
+	times := make([][]time.Duration, len(c.Sizes))
 	for round := range c.Rounds {
 		for i, size := range c.Sizes {
-			before := len(b.undo)
+			before := len(b.cleanups)
 			site, err := b.site(ctx, 1)
 			if err != nil {
 				return err
 			}
-			if shards[i], err = site.shard(ctx, 0, "bench"); err != nil {
+			shards[i], err = site.shard(ctx, 0, "bench")
+			if err != nil {
 				return err
 			}
 			started := time.Now()
 			if err := register(ctx, shards[i], size); err != nil {
 				return err
 			}
-			if times[i] = append(times[i], time.Since(started)); round < c.Rounds-1 {
-				b.undoTo(before)
+			times[i] = append(times[i], time.Since(started))
+			if round < c.Rounds-1 {
+				b.cleanUpTo(before) // the last round's sites are kept for the checks
 			}
 		}
 	}
@@ -43,19 +46,22 @@ func (c *definitionsCommand) Run(ctx context.Context, b *bench) error {
 	var contenders []contender
 	for i, size := range c.Sizes {
 		fmt.Printf("  %d: %v\n", size, median(times[i]).Round(time.Millisecond))
-		contenders = append(contenders, system{fmt.Sprint(size, " definitions"), anyOf(shards[i], size)}.under(load.Plan{Callers: callers}))
+		contenders = append(contenders, system{fmt.Sprint(size, " definitions"), anyOf(shards[i], size)}.withLoad(load.Plan{Callers: callers}))
 	}
 	printRatio("the last over the first", float64(median(times[len(times)-1]))/float64(median(times[0])))
-	all, err := c.take(ctx, "64 callers, on any of the definitions", contenders...)
-	if err == nil {
-		printRatio("the last over the first", all[len(all)-1].perSecond/all[0].perSecond)
+	all, err := c.runInTurns(ctx, "64 callers, on any of the definitions", contenders...)
+	if err != nil {
+		return err
 	}
-	return err
+	printRatio("the last over the first", all[len(all)-1].perSecond/all[0].perSecond)
+	return nil
 }
 
 func definitionOf(number int) registry.Definition {
 	def := load.RPC
-	def.Module, def.Name, def.ID = fmt.Sprint("Mod", number/rpcsPerModule), fmt.Sprint("Rpc", number), int32(firstID+number) //nolint:gosec // a few hundred thousand
+	def.Module = fmt.Sprint("Mod", number/rpcsPerModule)
+	def.Name = fmt.Sprint("Rpc", number)
+	def.ID = int32(firstID + number) //nolint:gosec // a few hundred thousand
 	return def
 }
 
@@ -66,14 +72,14 @@ func register(ctx context.Context, shard *client.Client, size int) error {
 		for number := range rpcsPerModule {
 			module.RPCs = append(module.RPCs, definitionOf(first+number))
 		}
-		if _, err := shard.Apply(ctx, registry.Manifest{Modules: []registry.Module{module}}, registry.ApplyOptions{}); err != nil {
+		if err := applyModule(ctx, shard, module); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// anyOf draws a definition for every check.
+// anyOf picks a random definition for each check.
 func anyOf(shard *client.Client, size int) load.Checker {
 	fill := load.Calls(load.RPC)
 	return func(ctx context.Context, keys []load.Key) (int, error) {

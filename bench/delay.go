@@ -15,9 +15,9 @@ type chunk struct {
 	due  time.Time
 }
 
-// delayed returns an address that leads to target, with roundTrip added. As on a long
-// cable, no data waits for earlier data. A rig.Proxy sleeps for one read at a time,
-// which would add the very jitter that these benchmarks look for.
+// delayed returns the address of a proxy to target that adds roundTrip of latency. As on a
+// long cable, no data waits for earlier data. A rig.Proxy will not do: it sleeps after each
+// read, which would add the very jitter that these benchmarks measure.
 func (b *bench) delayed(ctx context.Context, target string, roundTrip time.Duration) (string, error) {
 	if roundTrip == 0 {
 		return target, nil
@@ -26,7 +26,7 @@ func (b *bench) delayed(ctx context.Context, target string, roundTrip time.Durat
 	if err != nil {
 		return "", err
 	}
-	b.undo = append(b.undo, func() { _ = listener.Close() })
+	b.cleanups = append(b.cleanups, func() { _ = listener.Close() })
 	go func() {
 		for {
 			near, err := listener.Accept()
@@ -45,7 +45,7 @@ func (b *bench) delayed(ctx context.Context, target string, roundTrip time.Durat
 	return listener.Addr().String(), nil
 }
 
-// copyLate closes to once from has ended, which also ends the opposite direction.
+// copyLate copies with a delay. When from ends it closes to, which ends the opposite direction too.
 func copyLate(to, from net.Conn, delay time.Duration) {
 	defer to.Close()
 	chunks := make(chan chunk, maxChunksInFlight)

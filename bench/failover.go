@@ -20,10 +20,10 @@ const (
 	roundLimit   = 30 * time.Second
 )
 
-// A consensus is a cluster of three.
+// A consensus is a cluster of three members, of Shardwarden or etcd.
 type consensus interface {
 	process(member int) *rig.Process
-	// leader waits until all members are well, and agree on one.
+	// leader waits until all members are healthy and agree on a leader.
 	leader(ctx context.Context) (member int, err error)
 	write(ctx context.Context, member int) error
 }
@@ -38,13 +38,15 @@ func (c *failoverCommand) Run(ctx context.Context, b *bench) error {
 	if err != nil {
 		return err
 	}
-	names, systems := []string{"shardwarden"}, []consensus{&shardwardenCluster{nodes: site.nodes}}
+	names := []string{"shardwarden"}
+	systems := []consensus{&shardwardenCluster{nodes: site.nodes}}
 	if c.Etcd != "" {
 		etcd, err := b.etcd(c.Etcd)
 		if err != nil {
 			return err
 		}
-		names, systems = append(names, "etcd"), append(systems, etcd)
+		names = append(names, "etcd")
+		systems = append(systems, etcd)
 	}
 	fmt.Printf("%-8s %-12s %9s %9s\n", "SIGNAL", "SYSTEM", "MEDIAN", "WORST")
 	for _, fault := range []struct {
@@ -77,7 +79,7 @@ func failOver(ctx context.Context, system consensus, signal syscall.Signal) (lon
 	if err != nil {
 		return 0, err
 	}
-	// The signal must not fall at one point of the heartbeat every time.
+	// Wait a random time, so that the signal falls at different points between heartbeats.
 	time.Sleep(300*time.Millisecond + rand.N(200*time.Millisecond)) //nolint:gosec // not a secret
 	victim := system.process(leader)
 	victim.Signal(signal)
@@ -87,11 +89,13 @@ func failOver(ctx context.Context, system consensus, signal syscall.Signal) (lon
 	acknowledged := make(chan bool) // whether the write began with the leader gone
 	ticker := time.NewTicker(attemptEvery)
 	defer ticker.Stop()
-	for count, over := 0, false; !over; {
+	count := 0
+	for over := false; !over; {
 		select {
 		case <-ticker.C:
 			count++
-			survivor, gone := (leader+1+count%2)%3, signal == syscall.SIGSTOP || !victim.Running()
+			survivor := (leader + 1 + count%2) % 3
+			gone := signal == syscall.SIGSTOP || !victim.Running()
 			attempts.Go(func() {
 				if system.write(ctx, survivor) == nil {
 					select {
@@ -101,9 +105,11 @@ func failOver(ctx context.Context, system consensus, signal syscall.Signal) (lon
 				}
 			})
 		case over = <-acknowledged:
-			longest, previous = max(longest, time.Since(previous)), time.Now()
+			longest = max(longest, time.Since(previous))
+			previous = time.Now()
 		case <-ctx.Done():
-			over, err = true, errors.New("writes did not resume")
+			err = errors.New("writes did not resume")
+			over = true
 		}
 	}
 	cancel()

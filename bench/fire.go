@@ -25,8 +25,8 @@ type fireCommand struct {
 	Cheats     int             `default:"10" trial:"4" help:"Players who fire every tick. As many again also hop between shards."`
 }
 
-// A shootout is one game: two shards, their players, and a loop that drives both.
-type shootout struct {
+// A fireGame is one game: two shards, their players, and a loop that drives both.
+type fireGame struct {
 	roundTrip time.Duration
 	clockName string
 	// now reads the same clock as the shards do.
@@ -50,10 +50,10 @@ func (c *fireCommand) Run(ctx context.Context, b *bench) error {
 	if err != nil {
 		return err
 	}
-	var games []*shootout
+	var games []*fireGame
 	for _, byTicks := range []bool{false, true} {
 		for _, roundTrip := range c.RoundTrips {
-			game := &shootout{roundTrip: roundTrip}
+			game := &fireGame{roundTrip: roundTrip}
 			if err := game.open(ctx, site, len(games), byTicks); err != nil {
 				return err
 			}
@@ -75,7 +75,7 @@ func (c *fireCommand) Run(ctx context.Context, b *bench) error {
 	return nil
 }
 
-func (g *shootout) open(ctx context.Context, site *site, number int, byTicks bool) (err error) {
+func (g *fireGame) open(ctx context.Context, site *site, number int, byTicks bool) (err error) {
 	var config client.Config
 	started := time.Now()
 	g.clockName = "default"
@@ -95,7 +95,7 @@ func (g *shootout) open(ctx context.Context, site *site, number int, byTicks boo
 	return nil
 }
 
-func (c *fireCommand) populate(ctx context.Context, g *shootout, number int) error {
+func (c *fireCommand) populate(ctx context.Context, g *fireGame, number int) error {
 	all := make([]*shooter, c.Honest+2*c.Cheats)
 	fill := load.Calls(fireRule())
 	for i := range all {
@@ -106,17 +106,17 @@ func (c *fireCommand) populate(ctx context.Context, g *shootout, number int) err
 	g.honest = all[:c.Honest]
 	g.cheats = all[c.Honest : c.Honest+c.Cheats]
 	g.hoppers = all[c.Honest+c.Cheats:]
-	return awaitArrivals(ctx, each(all, func(s *shooter) *client.Player { return s.stay })...)
+	return awaitArrivals(ctx, mapSlice(all, func(s *shooter) *client.Player { return s.stay })...)
 }
 
-func (g *shootout) play(ctx context.Context, length time.Duration) (err error) {
+func (g *fireGame) play(ctx context.Context, length time.Duration) (err error) {
 	started := time.Now()
 	g.loop, err = runLoop(ctx, length, g.update)
 	g.took = time.Since(started)
 	return err
 }
 
-func (g *shootout) update(number int) error {
+func (g *fireGame) update(number int) error {
 	g.tickTime.Add(int64(tick))
 	for _, shard := range g.shards {
 		shard.Pump()
@@ -131,13 +131,13 @@ func (g *shootout) update(number int) error {
 	}
 	for i, hopper := range g.hoppers {
 		hopper.fire(g.now)
-		// Half leave properly, and half log in twice. They stay for different times.
+		// Half transfer first, and half join without leaving. Each stays for a different time.
 		hopper.hop(g.shards, i%2 == 0, 1+i)
 	}
 	return nil
 }
 
-func printHonest(games []*shootout) {
+func printHonest(games []*fireGame) {
 	fmt.Printf("\nHonest fire, every third tick at %d Hz; the rule is %v with a tolerance of %v\n", tickRate, fireInterval, fireTolerance)
 	fmt.Printf("  %-8s %10s %8s %8s %8s %9s %9s %12s\n", "CLOCK", "ROUND TRIP", "SHOTS", "REFUSED", "SHARE", "DEGRADED", "LOOP", "LONGEST GAP")
 	for _, g := range games {
@@ -148,7 +148,7 @@ func printHonest(games []*shootout) {
 	}
 }
 
-func printCheats(games []*shootout) {
+func printCheats(games []*fireGame) {
 	fmt.Printf("\nCheats in the same games, who fire every tick: accepted calls of the best one. No two may be closer than %v\n", fireInterval-fireTolerance)
 	fmt.Printf("  %-8s %10s %8s %8s %8s %8s %8s %9s %9s\n", "CLOCK", "ROUND TRIP", "ALLOWED", "STAYING", "HOPPING", "HOPS", "MISSED", "DEGRADED", "CLOSEST")
 	for _, g := range games {

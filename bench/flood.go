@@ -24,24 +24,25 @@ func (c *floodCommand) Run(ctx context.Context, b *bench) error {
 		return err
 	}
 	check := load.Through(shard, load.RPC)
-	honest := system{"quiet", check}.under(load.Plan{Callers: pacedCallers, Rate: steadyRate})
+	honest := system{"quiet", check}.withLoad(load.Plan{Callers: pacedCallers, Rate: steadyRate})
 	contenders := []contender{honest}
-	flooded, reached := make([]float64, len(c.Floods)), make([]float64, len(c.Floods))
+	flooded := make([]float64, len(c.Floods))
+	reached := make([]float64, len(c.Floods))
 	for i, rate := range c.Floods {
 		spammer := system{"", func(ctx context.Context, _ []load.Key) (int, error) {
 			return check(ctx, []load.Key{{Player: "spammer", Target: "crate"}})
-		}}.under(load.Plan{Callers: pacedCallers, Rate: rate})
+		}}.withLoad(load.Plan{Callers: pacedCallers, Rate: rate})
 		contenders = append(contenders, contender{fmt.Sprint("beside a flood of ", rate), func(ctx context.Context, length time.Duration) load.Result {
 			const toStore = "shardwarden_store_batch_size_sum"
 			before, beforeErr := site.metric(ctx, 0, toStore)
-			results := together(ctx, length, honest, spammer)
+			results := runTogether(ctx, length, honest, spammer)
 			after, afterErr := site.metric(ctx, 0, toStore)
 			flooded[i] += float64(results[1].Judged)
 			reached[i] += after - before - float64(results[0].Judged)
-			return failing(results[0], errors.Join(beforeErr, afterErr, results[1].FirstFailure))
+			return withFailure(results[0], errors.Join(beforeErr, afterErr, results[1].FirstFailure))
 		}})
 	}
-	all, err := c.take(ctx, fmt.Sprintf("The other players of a shard, at %d checks a second", steadyRate), contenders...)
+	all, err := c.runInTurns(ctx, fmt.Sprintf("The other players of a shard, at %d checks a second", steadyRate), contenders...)
 	if err != nil {
 		return err
 	}

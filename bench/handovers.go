@@ -42,7 +42,7 @@ func (c *handoversCommand) clean(ctx context.Context, site *site, shards []*clie
 		travellers[i] = &traveller{number: i}
 		travellers[i].stay = travellers[i].join(shards)
 	}
-	if err := awaitArrivals(ctx, each(travellers, func(t *traveller) *client.Player { return t.stay })...); err != nil {
+	if err := awaitArrivals(ctx, mapSlice(travellers, func(t *traveller) *client.Player { return t.stay })...); err != nil {
 		return err
 	}
 	for _, travel := range c.Travel {
@@ -80,7 +80,7 @@ func (c *handoversCommand) measure(ctx context.Context, site *site, shards []*cl
 		return err
 	}
 	title := fmt.Sprintf("Clean moves among %d shards, with %d intervals and %v of travel, from Transfer to the arrival", c.Shards, carriedTargets, travel)
-	if _, err := c.take(ctx, title, contender{fmt.Sprint(c.Players, " players"), turn}); err != nil {
+	if _, err := c.runInTurns(ctx, title, contender{fmt.Sprint(c.Players, " players"), turn}); err != nil {
 		return err
 	}
 	after, err := site.cpuSeconds(ctx)

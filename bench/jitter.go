@@ -39,9 +39,9 @@ func (c *jitterCommand) Run(ctx context.Context, b *bench) error {
 		return err
 	}
 	title := fmt.Sprintf("Calls that the store decides, %v apart, with a rule of %v and a round trip of %v", c.Spacing, fireInterval, c.RoundTrip)
-	all, err := turns{c.Rounds, c.Length}.take(ctx, title,
+	all, err := turns{c.Rounds, c.Length}.runInTurns(ctx, title,
 		c.paced("Go client", load.Through(shard, rule)),
-		c.paced("Plain HTTP", shardwardenHTTP(b.door(address), "bench", rule.ID).check))
+		c.paced("Plain HTTP", shardwardenHTTP(b.httpClient(address), "bench", rule.ID).check))
 	if err != nil {
 		return err
 	}

@@ -64,9 +64,9 @@ func (c *joinedCommand) Run(ctx context.Context, b *bench) error {
 	return nil
 }
 
-// openThreeEach also shows that every stay is still in good standing.
+// openThreeEach opens three intervals for each player, which also shows that no stay has ended.
 func openThreeEach(ctx context.Context, joined []*client.Player) error {
-	check := locally(joined).check
+	check := tryCheckSystem(joined).check
 	for player := range joined {
 		keys := []load.Key{load.KeyOf(player, 0), load.KeyOf(player, 1), load.KeyOf(player, 2)}
 		accepted, err := check(ctx, keys)

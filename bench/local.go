@@ -16,7 +16,7 @@ const (
 	tickRate = 30
 	tick     = time.Second / tickRate
 
-	// joinsAtOnce is a wave of joins, which ends before the next begins.
+	// joinsAtOnce is the size of one wave of joins.
 	joinsAtOnce = 25
 )
 
@@ -40,9 +40,21 @@ func (b *bench) localSite(ctx context.Context, defs ...registry.Definition) (*si
 		return nil, err
 	}
 	defer registrar.Close()
-	module := registry.Module{Name: load.RPC.Module, RPCs: defs}
-	_, err = registrar.Apply(ctx, registry.Manifest{Modules: []registry.Module{module}}, registry.ApplyOptions{})
-	return site, err
+	return site, applyModule(ctx, registrar, registry.Module{Name: load.RPC.Module, RPCs: defs})
+}
+
+// joinedSite returns a localSite with its shards, and the players who have joined them.
+func (b *bench) joinedSite(ctx context.Context, shardCount, playerCount int, defs ...registry.Definition) (*site, []*client.Client, []*client.Player, error) {
+	site, err := b.localSite(ctx, defs...)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	shards, err := site.shards(ctx, shardCount)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	joined, err := joinAll(ctx, shards, playerCount)
+	return site, shards, joined, err
 }
 
 // distantShard returns a client that is roundTrip away from the first node.
@@ -99,7 +111,7 @@ func awaitArrivals(ctx context.Context, stays ...*client.Player) error {
 	return nil
 }
 
-// decide fails unless the shard gives a sound verdict by itself: accepted or rate_limited.
+// decide fails unless the shard gives the verdict by itself, and it is accepted or rate_limited.
 func decide(stay *client.Player, call *registry.Call) (accepted int, _ error) {
 	verdict, decided := stay.TryCheck(call)
 	if !decided {
@@ -111,8 +123,8 @@ func decide(stay *client.Player, call *registry.Call) (accepted int, _ error) {
 	return load.Count(verdict)
 }
 
-// locally is the system that gives each key to TryCheck. joined is in the order of the keys' numbers.
-func locally(joined []*client.Player) system {
+// tryCheckSystem passes each key to TryCheck. joined is indexed by the keys' numbers.
+func tryCheckSystem(joined []*client.Player) system {
 	fill := load.Calls(load.RPC)
 	return system{ours + ", TryCheck", func(_ context.Context, keys []load.Key) (int, error) {
 		var call registry.Call

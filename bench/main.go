@@ -24,7 +24,7 @@ type commands struct {
 	Overload    overloadCommand    `cmd:"" help:"What callers get past capacity."`
 	Players     playersCommand     `cmd:"" help:"Throughput, Redis memory and mission finishes as players grow."`
 	Definitions definitionsCommand `cmd:"" help:"Registering and checks as the registry grows."`
-	Tokens      tokensCommand      `cmd:"" help:"What tokens cost, by each door."`
+	Tokens      tokensCommand      `cmd:"" help:"What tokens cost, over each transport."`
 	History     historyCommand     `cmd:"" help:"What the history of refusals costs, also in a flood."`
 	Messages    messagesCommand    `cmd:"" help:"Messages from shard to shard: throughput and latency."`
 	Broadcast   broadcastCommand   `cmd:"" help:"What a broadcast costs as players grow."`
@@ -56,7 +56,7 @@ func (trialFlag) BeforeResolve(command *kong.Context) error { //nolint:unparam /
 type bench struct {
 	binary, dir string
 	nodeFlags   []string
-	undo        []func()
+	cleanups    []func()
 }
 
 func main() {
@@ -78,19 +78,14 @@ func run(command *kong.Context, cli *commands) error {
 	b := &bench{binary: cli.Binary, dir: dir, nodeFlags: cli.NodeFlag}
 	command.BindTo(ctx, (*context.Context)(nil))
 	err = command.Run(b)
-	b.undoTo(0)
+	b.cleanUpTo(0)
 	return errors.Join(err, os.RemoveAll(dir))
 }
 
-// undoTo closes all but the first count things that were opened.
-func (b *bench) undoTo(count int) {
-	for _, undo := range slices.Backward(b.undo[count:]) {
-		undo()
+// cleanUpTo closes everything that was opened after the first count things, newest first.
+func (b *bench) cleanUpTo(count int) {
+	for _, cleanUp := range slices.Backward(b.cleanups[count:]) {
+		cleanUp()
 	}
-	b.undo = b.undo[:count]
-}
-
-func median[T float64 | ~int64](values []T) T {
-	sorted := slices.Sorted(slices.Values(values))
-	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+	b.cleanups = b.cleanups[:count]
 }

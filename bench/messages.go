@@ -35,6 +35,9 @@ var (
 	}}}
 )
 
+// steamID is the identity of a player who receives messages.
+func steamID(player int) string { return fmt.Sprint(76561198000000000 + player) }
+
 // rawCodec keeps the cost of an encoding out of the figures.
 type rawCodec struct{}
 
@@ -51,13 +54,13 @@ type messagesCommand struct {
 	Full  bool  `default:"true" help:"Also measure at full speed." negatable:""`
 }
 
-// A route is shards that hear one RPC, and a queue to them.
+// A route is a sender's queue for one RPC, and the shards that receive it.
 type route struct {
 	sender *client.Messenger
 	queue  *client.Queue[[]byte]
 	tally  atomic.Pointer[load.Tally]
-	// unheard has an entry for each copy that has yet to reach its callback.
-	unheard chan struct{}
+	// pending has an entry for each copy that has not reached its callback yet.
+	pending chan struct{}
 	failure atomic.Pointer[error]
 }
 
@@ -76,10 +79,11 @@ func (c *messagesCommand) Run(ctx context.Context, b *bench) error {
 	}
 	var players []client.Targets
 	for i := range recipients {
-		arrival, err := shards[1].Connect(ctx, fmt.Sprint(76561198000000000+i), client.ConnectOptions{})
-		if players = append(players, client.To(arrival.Stay.Identity)); err != nil {
+		arrival, err := shards[1].Connect(ctx, steamID(i), client.ConnectOptions{})
+		if err != nil {
 			return err
 		}
+		players = append(players, client.To(arrival.Stay.Identity))
 	}
 	var contenders []contender
 	if c.Full {
@@ -88,12 +92,12 @@ func (c *messagesCommand) Run(ctx context.Context, b *bench) error {
 	for _, rate := range c.Rates {
 		contenders = append(contenders, r.atRate(rate, players))
 	}
-	_, err = c.take(ctx, fmt.Sprintf("Messages of %d bytes from shard to shard, through two nodes: from Schedule to the callback", payloadBytes), contenders...)
+	_, err = c.runInTurns(ctx, fmt.Sprintf("Messages of %d bytes from shard to shard, through two nodes: from Schedule to the callback", payloadBytes), contenders...)
 	return err
 }
 
 func newRoute(ctx context.Context, rpc client.RPC[[]byte], from *client.Client, to []*client.Client) (r *route, err error) {
-	r = &route{unheard: make(chan struct{}, inFlight)}
+	r = &route{pending: make(chan struct{}, inFlight)}
 	config := client.MessengerConfig{OnError: func(err error) { r.failure.Store(&err) }}
 	if _, err := from.Apply(ctx, postManifest, registry.ApplyOptions{}); err != nil {
 		return nil, err
@@ -103,10 +107,11 @@ func newRoute(ctx context.Context, rpc client.RPC[[]byte], from *client.Client, 
 		if err != nil {
 			return nil, err
 		}
-		client.Handle(receiver, rpc, r.hear)
+		client.Handle(receiver, rpc, r.receive)
 		receiver.Start()
 	}
-	if r.sender, err = from.NewMessenger(config); err != nil {
+	r.sender, err = from.NewMessenger(config)
+	if err != nil {
 		return nil, err
 	}
 	r.queue = client.NewQueue(r.sender, rpc)
@@ -114,21 +119,21 @@ func newRoute(ctx context.Context, rpc client.RPC[[]byte], from *client.Client, 
 	return r, nil
 }
 
-func (r *route) hear(request client.Request[[]byte]) {
+func (r *route) receive(request client.Request[[]byte]) {
 	tally := r.tally.Load()
 	tally.Add(1, 1, tally.Now()-time.Duration(binary.BigEndian.Uint64(request.Value)), nil) //nolint:gosec // as send wrote it
-	<-r.unheard
+	<-r.pending
 }
 
 // send stamps a message with when it was due, so that a late sender counts too.
 func (r *route) send(ctx context.Context, due time.Duration, to client.Targets, copies int) {
 	for range copies {
 		select {
-		case r.unheard <- struct{}{}:
+		case r.pending <- struct{}{}:
 		default:
 			r.sender.Flush()
 			select {
-			case r.unheard <- struct{}{}:
+			case r.pending <- struct{}{}:
 			case <-ctx.Done():
 				return
 			}
@@ -141,28 +146,31 @@ func (r *route) send(ctx context.Context, due time.Duration, to client.Targets, 
 	}
 }
 
-// turn repeats step, and then waits until every message has been heard.
+// turn repeats step, and then waits until every message has been received.
 func (r *route) turn(name string, step func(ctx context.Context, tally *load.Tally, sent int) (count int)) contender {
 	return contender{name, func(ctx context.Context, length time.Duration) load.Result {
 		ctx, cancel := context.WithTimeout(ctx, length+10*time.Second)
 		defer cancel()
 		tally := load.NewTally()
 		r.tally.Store(tally)
-		for sent := 0; tally.Now() < length && ctx.Err() == nil; r.sender.Flush() {
+		sent := 0
+		for tally.Now() < length && ctx.Err() == nil {
 			sent += step(ctx, tally, sent)
+			r.sender.Flush()
 		}
 		r.awaitAll(ctx)
 		if failure := r.failure.Load(); failure != nil {
-			return failing(tally.Result(), *failure)
-		} else if len(r.unheard) > 0 {
-			return failing(tally.Result(), errors.New("messages were lost"))
+			return withFailure(tally.Result(), *failure)
+		}
+		if len(r.pending) > 0 {
+			return withFailure(tally.Result(), errors.New("messages were lost"))
 		}
 		return tally.Result()
 	}}
 }
 
 func (r *route) awaitAll(ctx context.Context) {
-	for len(r.unheard) > 0 && ctx.Err() == nil {
+	for len(r.pending) > 0 && ctx.Err() == nil {
 		time.Sleep(50 * time.Microsecond)
 	}
 }
@@ -177,13 +185,13 @@ func (r *route) atFullSpeed(name string, targets []client.Targets) contender {
 }
 
 func (r *route) atRate(rate int, targets []client.Targets) contender {
-	each := rate / int(time.Second/flushEvery)
+	perFlush := rate / int(time.Second/flushEvery)
 	return r.turn(fmt.Sprint(rate, " a second"), func(ctx context.Context, tally *load.Tally, sent int) int {
-		due := time.Duration(sent/each) * flushEvery
+		due := time.Duration(sent/perFlush) * flushEvery
 		time.Sleep(due - tally.Now())
-		for i := range each {
+		for i := range perFlush {
 			r.send(ctx, due, targets[(sent+i)%len(targets)], 1)
 		}
-		return each
+		return perFlush
 	})
 }

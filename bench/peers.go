@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -25,7 +24,7 @@ func envoyGRPC(conn *grpc.ClientConn) system {
 		request := message(nil).text(1, "bench")
 		var entry, descriptor message
 		for _, key := range keys {
-			entry = entry[:0].text(1, "key").text(2, key.Player+":"+key.Target)
+			entry = entry[:0].text(1, "key").text(2, keyText(key))
 			descriptor = descriptor[:0].nested(1, entry)
 			request = request.nested(2, descriptor)
 		}
@@ -35,7 +34,8 @@ func envoyGRPC(conn *grpc.ClientConn) system {
 		}
 		answers := 0
 		for status := range reply.each(2) {
-			switch answers++; status.numberAt(1) {
+			answers++
+			switch status.numberAt(1) {
 			case under:
 				accepted++
 			case over:
@@ -47,13 +47,12 @@ func envoyGRPC(conn *grpc.ClientConn) system {
 	}}
 }
 
-func envoyHTTP(door *httpDoor) system {
+func envoyHTTP(endpoint *httpClient) system {
 	const body = `{"domain":"bench","descriptors":[{"entries":[{"key":"key","value":%q}]}]}`
 	return system{envoy, func(ctx context.Context, keys []load.Key) (int, error) {
-		answer, err := door.post(ctx, "/json", fmt.Appendf(nil, body, keys[0].Player+":"+keys[0].Target))
 		var reply struct{ OverallCode string }
-		if err != nil || json.Unmarshal(answer, &reply) != nil {
-			return 0, errors.Join(err, fmt.Errorf("the reply is %.200q", answer))
+		if err := endpoint.post(ctx, "/json", fmt.Appendf(nil, body, keyText(keys[0])), &reply); err != nil {
+			return 0, err
 		}
 		return acceptedIf(reply.OverallCode, "OK", "OVER_LIMIT")
 	}}
@@ -64,7 +63,7 @@ func gubernatorGRPC(conn *grpc.ClientConn) system {
 		var request, one message
 		for _, key := range keys {
 			// name, key, hits, limit, duration
-			one = one[:0].text(1, "bench").text(2, key.Player+":"+key.Target).number(3, 1).number(4, 1).number(5, interval.Milliseconds())
+			one = one[:0].text(1, "bench").text(2, keyText(key)).number(3, 1).number(4, 1).number(5, interval.Milliseconds())
 			request = request.nested(1, one)
 		}
 		reply, err := request.send(ctx, conn, "/pb.gubernator.V1/GetRateLimits")
@@ -77,7 +76,8 @@ func gubernatorGRPC(conn *grpc.ClientConn) system {
 			for failure := range answer.each(5) {
 				return 0, errors.New(string(failure))
 			}
-			if answers++; answer.numberAt(1) == 0 {
+			answers++
+			if answer.numberAt(1) == 0 {
 				accepted++
 			}
 		}
@@ -85,15 +85,17 @@ func gubernatorGRPC(conn *grpc.ClientConn) system {
 	}}
 }
 
-func gubernatorHTTP(door *httpDoor) system {
+func gubernatorHTTP(endpoint *httpClient) system {
 	const body = `{"requests":[{"name":"bench","uniqueKey":%q,"hits":1,"limit":1,"duration":%d}]}`
 	return system{gubernator, func(ctx context.Context, keys []load.Key) (int, error) {
-		answer, err := door.post(ctx, "/v1/GetRateLimits", fmt.Appendf(nil, body, keys[0].Player+":"+keys[0].Target, interval.Milliseconds()))
 		var reply struct {
 			Responses []struct{ Status, Error string }
 		}
-		if err != nil || json.Unmarshal(answer, &reply) != nil || len(reply.Responses) != 1 || reply.Responses[0].Error != "" {
-			return 0, errors.Join(err, fmt.Errorf("the reply is %.200q", answer))
+		if err := endpoint.post(ctx, "/v1/GetRateLimits", fmt.Appendf(nil, body, keyText(keys[0]), interval.Milliseconds()), &reply); err != nil {
+			return 0, err
+		}
+		if len(reply.Responses) != 1 || reply.Responses[0].Error != "" {
+			return 0, fmt.Errorf("the reply is %+v", reply)
 		}
 		return acceptedIf(reply.Responses[0].Status, "UNDER_LIMIT", "OVER_LIMIT")
 	}}

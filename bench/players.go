@@ -25,8 +25,8 @@ type playersCommand struct {
 	Wait   bool  `default:"true"         help:"Wait ten minutes at the end, until ended connections are forgotten." negatable:""`
 }
 
-// A world is a site full of connected players.
-type world struct {
+// A populatedSite is a site full of connected players.
+type populatedSite struct {
 	*site
 	size       int
 	shards     []*client.Client
@@ -34,54 +34,58 @@ type world struct {
 }
 
 func (c *playersCommand) Run(ctx context.Context, b *bench) error {
-	var worlds []*world
+	var sites []*populatedSite
 	for _, size := range c.Sizes {
 		w, err := c.fill(ctx, b, size)
 		if err != nil {
 			return err
 		}
-		worlds = append(worlds, w)
+		sites = append(sites, w)
 	}
-	all, err := c.take(ctx, fmt.Sprintf("%d shards, four callers each", c.Shards), each(worlds, func(w *world) contender {
-		return system{fmt.Sprint(w.size, " players"), byPlayer(w.shards)}.under(load.Plan{Callers: 4 * c.Shards, Players: w.size})
+	all, err := c.runInTurns(ctx, fmt.Sprintf("%d shards, four callers each", c.Shards), mapSlice(sites, func(w *populatedSite) contender {
+		return system{fmt.Sprint(w.size, " players"), byPlayer(w.shards)}.withLoad(load.Plan{Callers: 4 * c.Shards, Players: w.size})
 	})...)
 	if err != nil {
 		return err
 	}
 	printRatio("the last over the first", all[len(all)-1].perSecond/all[0].perSecond)
 
-	for _, w := range worlds {
-		if err := w.weigh(ctx, "after that load"); err != nil {
+	for _, w := range sites {
+		if err := w.printBytesPerPlayer(ctx, "after that load"); err != nil {
 			return err
 		}
 	}
 
 	fmt.Printf("\nFinishing a mission of %d players\n", missionPlayers)
-	times := make([][]time.Duration, len(worlds))
+	times := make([][]time.Duration, len(sites))
 	for range 3 * c.Rounds {
-		for i, w := range worlds {
+		for i, w := range sites {
 			took, err := w.timeFinish(ctx)
-			if times[i] = append(times[i], took); err != nil {
+			if err != nil {
 				return err
 			}
+			times[i] = append(times[i], took)
 		}
 	}
-	for i, w := range worlds {
+	for i, w := range sites {
 		fmt.Printf("  among %d: %v\n", w.size, median(times[i]).Round(10*time.Microsecond))
 	}
-	return c.empty(ctx, worlds)
+	return c.empty(ctx, sites)
 }
 
-// fill gives every player three marks and three intervals, and says what that takes.
-func (c *playersCommand) fill(ctx context.Context, b *bench, size int) (w *world, err error) {
-	w = &world{size: size}
-	if w.site, err = b.site(ctx, 1); err != nil {
+// fill gives every player three marks and three intervals, and prints the memory that they take.
+func (c *playersCommand) fill(ctx context.Context, b *bench, size int) (w *populatedSite, err error) {
+	w = &populatedSite{size: size}
+	w.site, err = b.site(ctx, 1)
+	if err != nil {
 		return nil, err
 	}
-	if w.emptyBytes, err = w.storeBytes(ctx); err != nil {
+	w.emptyBytes, err = w.storeBytes(ctx)
+	if err != nil {
 		return nil, err
 	}
-	if w.shards, err = w.site.shards(ctx, c.Shards); err != nil {
+	w.shards, err = w.site.shards(ctx, c.Shards)
+	if err != nil {
 		return nil, err
 	}
 	if err := populate(ctx, w.shards, size); err != nil {
@@ -90,10 +94,10 @@ func (c *playersCommand) fill(ctx context.Context, b *bench, size int) (w *world
 	if err := w.awaitNoReceipts(ctx); err != nil {
 		return nil, err
 	}
-	return w, w.weigh(ctx, "with three intervals")
+	return w, w.printBytesPerPlayer(ctx, "with three intervals")
 }
 
-func (w *world) weigh(ctx context.Context, when string) error {
+func (w *populatedSite) printBytesPerPlayer(ctx context.Context, when string) error {
 	full, err := w.storeBytes(ctx)
 	fmt.Printf("%d players take %d bytes of Redis each, %s\n", w.size, (full-w.emptyBytes)/w.size, when)
 	return err
@@ -102,7 +106,8 @@ func (w *world) weigh(ctx context.Context, when string) error {
 func populate(ctx context.Context, shards []*client.Client, size int) error {
 	fill := load.Calls(load.RPC)
 	return inParallel(size, func(player int) error {
-		shard, calls := shards[player%len(shards)], make([]registry.Call, 3)
+		shard := shards[player%len(shards)]
+		calls := make([]registry.Call, 3)
 		for target := range calls {
 			fill(load.KeyOf(player, target), &calls[target])
 		}
@@ -118,7 +123,7 @@ func populate(ctx context.Context, shards []*client.Client, size int) error {
 	})
 }
 
-func (w *world) timeFinish(ctx context.Context) (time.Duration, error) {
+func (w *populatedSite) timeFinish(ctx context.Context) (time.Duration, error) {
 	shard, err := w.shard(ctx, 0, "small")
 	if err != nil {
 		return 0, err
@@ -139,10 +144,10 @@ func (w *world) timeFinish(ctx context.Context) (time.Duration, error) {
 	return time.Since(started), err
 }
 
-func (c *playersCommand) empty(ctx context.Context, worlds []*world) error {
+func (c *playersCommand) empty(ctx context.Context, sites []*populatedSite) error {
 	fmt.Println("\nAfter every mission has finished")
 	report := func(when string) error {
-		for _, w := range worlds {
+		for _, w := range sites {
 			left, err := w.storeBytes(ctx)
 			if err != nil {
 				return err
@@ -151,7 +156,7 @@ func (c *playersCommand) empty(ctx context.Context, worlds []*world) error {
 		}
 		return nil
 	}
-	for _, w := range worlds {
+	for _, w := range sites {
 		for _, shard := range w.shards {
 			if _, err := shard.FinishMission(ctx); err != nil {
 				return err
@@ -162,7 +167,7 @@ func (c *playersCommand) empty(ctx context.Context, worlds []*world) error {
 	if err := report("at once"); err != nil || !c.Wait {
 		return err
 	}
-	for _, w := range worlds {
+	for _, w := range sites {
 		// A record of each shard stays for a day.
 		if err := w.awaitKeys(ctx, c.Shards+5, 15*time.Minute); err != nil {
 			return err
@@ -171,14 +176,15 @@ func (c *playersCommand) empty(ctx context.Context, worlds []*world) error {
 	return report("in the end")
 }
 
-// awaitNoReceipts waits out the half minute for which connects leave theirs. Looking
-// at them has Redis drop the expired, which it would be slow to find among so many.
+// awaitNoReceipts waits until the receipts of the connects have expired, which takes half a
+// minute. Scanning makes Redis drop the expired ones, which it would be slow to find by itself.
 func (s *site) awaitNoReceipts(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
 	return rig.Until(ctx, func() error {
 		time.Sleep(time.Second)
-		left, receipts := 0, s.store.Scan(ctx, 0, "*}:o:*", 10_000).Iterator()
+		receipts := s.store.Scan(ctx, 0, "*}:o:*", 10_000).Iterator()
+		left := 0
 		for range receipts.Vals(ctx) {
 			left++
 		}
@@ -189,8 +195,8 @@ func (s *site) awaitNoReceipts(ctx context.Context) error {
 	})
 }
 
-func (s *site) awaitKeys(ctx context.Context, most int, patience time.Duration) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func (s *site) awaitKeys(ctx context.Context, most int, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	return rig.Until(ctx, func() error {
 		keys, err := s.store.DBSize(ctx).Result()

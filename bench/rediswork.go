@@ -38,12 +38,14 @@ func (c *redisWorkCommand) Run(ctx context.Context, b *bench) error {
 		{name: "30 a second, on 1 target", everyTicks: 1, targets: 1},
 	}
 	for _, p := range paces {
-		if err := c.prepare(ctx, b, p); err != nil {
+		var err error
+		p.site, p.shards, p.joined, err = b.joinedSite(ctx, c.Shards, c.Players, fireRule())
+		if err != nil {
 			return err
 		}
 	}
-	const settle = 2 * time.Second
-	length := settle + time.Duration(c.Rounds)*c.Length
+	const startUp = 2 * time.Second
+	length := startUp + time.Duration(c.Rounds)*c.Length
 	uses := make([]redisUse, len(paces))
 	var running errgroup.Group
 	for i, p := range paces {
@@ -52,7 +54,7 @@ func (c *redisWorkCommand) Run(ctx context.Context, b *bench) error {
 			return err
 		})
 		running.Go(func() (err error) {
-			time.Sleep(settle)
+			time.Sleep(startUp)
 			uses[i], err = p.site.sampleRedis(ctx, c.Rounds, c.Length)
 			return err
 		})
@@ -69,19 +71,6 @@ func (c *redisWorkCommand) Run(ctx context.Context, b *bench) error {
 	printRatio("commands at 30 accepted calls over those at 1", uses[1].commands/uses[0].commands)
 	printRatio("CPU at 30 accepted calls over that at 1", uses[1].coreShare/uses[0].coreShare)
 	return nil
-}
-
-func (c *redisWorkCommand) prepare(ctx context.Context, b *bench, p *pace) (err error) {
-	p.site, err = b.localSite(ctx, fireRule())
-	if err != nil {
-		return err
-	}
-	p.shards, err = p.site.shards(ctx, c.Shards)
-	if err != nil {
-		return err
-	}
-	p.joined, err = joinAll(ctx, p.shards, c.Players)
-	return err
 }
 
 func (p *pace) update(number int) error {

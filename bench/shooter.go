@@ -8,7 +8,7 @@ import (
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-// A shooter is a player of a shootout.
+// A shooter is a player in one of the games of the fire benchmark.
 type shooter struct {
 	call registry.Call
 	stay *client.Player

@@ -28,7 +28,7 @@ type site struct {
 	nodes []*rig.Node
 	// token is a shard's, if the site is secure.
 	token string
-	// heartbeats is the interval of the clients to come.
+	// heartbeats is the heartbeat interval of the clients that are opened from here on.
 	heartbeats time.Duration
 }
 
@@ -41,12 +41,17 @@ func (b *bench) redis(ctx context.Context) (*rig.Redis, error) {
 	if err != nil {
 		return nil, err
 	}
-	b.undo = append(b.undo, server.Close)
+	b.cleanups = append(b.cleanups, server.Close)
 	return server, server.Up(ctx)
 }
 
-// site takes the security of its nodes, if they are to have any.
-func (b *bench) site(ctx context.Context, size int, security ...rig.Security) (*site, error) {
+// site starts a Redis and size nodes, without tokens.
+func (b *bench) site(ctx context.Context, size int) (*site, error) {
+	return b.customSite(ctx, size, b.nodeFlags, nil)
+}
+
+// customSite starts a Redis and size nodes with the given flags. security may be nil.
+func (b *bench) customSite(ctx context.Context, size int, flags []string, security *rig.Security) (*site, error) {
 	server, err := b.redis(ctx)
 	if err != nil {
 		return nil, err
@@ -56,38 +61,43 @@ func (b *bench) site(ctx context.Context, size int, security ...rig.Security) (*
 		return nil, err
 	}
 	s := &site{bench: b, store: redis.NewClient(&redis.Options{Addr: server.Address()})}
-	b.undo = append(b.undo, func() { _ = s.store.Close() })
-	for args := append([]string{"--redis", server.URL()}, b.nodeFlags...); len(s.nodes) < size; {
-		node, err := rig.NewNode(b.binary, dir, "n"+strconv.Itoa(len(s.nodes)+1), args...)
+	b.cleanups = append(b.cleanups, func() { _ = s.store.Close() })
+	args := append([]string{"--redis", server.URL()}, flags...)
+	for i := range size {
+		node, err := rig.NewNode(b.binary, dir, "n"+strconv.Itoa(i+1), args...)
 		if err != nil {
 			return nil, err
 		}
-		b.undo = append(b.undo, node.Close)
-		for _, one := range security {
-			node.Secure(one)
+		b.cleanups = append(b.cleanups, node.Close)
+		if security != nil {
+			node.Secure(*security)
 		}
 		if err := node.Up(ctx); err != nil {
 			return nil, err
 		}
-		s.nodes, args = append(s.nodes, node), append(args, "--join", node.Address())
+		s.nodes = append(s.nodes, node)
+		args = append(args, "--join", node.Address())
 	}
-	if len(security) > 0 {
+	if security != nil {
 		s.token, err = s.nodes[0].ShardToken(ctx, "bench*")
 	}
 	return s, err
 }
 
-// doors returns a shard's three ways to the first node.
-func (s *site) doors(ctx context.Context) (stream, unary, web system, _ error) {
+// transports returns the first node as three systems: through the Go client, unary gRPC and HTTP.
+func (s *site) transports(ctx context.Context) (stream, unary, web system, _ error) {
 	const name = "bench"
 	shard, err := s.shard(ctx, 0, name)
 	if err != nil {
 		return stream, unary, web, err
 	}
 	conn, err := s.dial(s.nodes[0].GRPCAddress())
-	door := s.door(s.nodes[0].Address())
-	door.token = s.token
-	return system{ours, load.Through(shard, load.RPC)}, shardwardenGRPC(api.NewShardwardenClient(conn), name, s.token), shardwardenHTTP(door, name, load.RPC.ID), err
+	endpoint := s.httpClient(s.nodes[0].Address())
+	endpoint.token = s.token
+	stream = system{ours, load.Through(shard, load.RPC)}
+	unary = shardwardenGRPC(api.NewShardwardenClient(conn), name, s.token)
+	web = shardwardenHTTP(endpoint, name, load.RPC.ID)
+	return stream, unary, web, err
 }
 
 // shard returns a client of one node, which has registered the RPC to check.
@@ -104,11 +114,16 @@ func (s *site) open(ctx context.Context, config client.Config) (*client.Client, 
 	if err != nil {
 		return nil, err
 	}
-	s.undo = append(s.undo, shard.Close)
+	s.cleanups = append(s.cleanups, shard.Close)
 	if _, registered := shard.Definition(load.RPC.ID); !registered {
 		_, err = shard.Apply(ctx, load.Manifest, registry.ApplyOptions{})
 	}
 	return shard, err
+}
+
+func applyModule(ctx context.Context, shard *client.Client, module registry.Module) error {
+	_, err := shard.Apply(ctx, registry.Manifest{Modules: []registry.Module{module}}, registry.ApplyOptions{})
+	return err
 }
 
 // shards returns clients that take the nodes in turn.
@@ -125,7 +140,7 @@ func (s *site) shards(ctx context.Context, count int) (shards []*client.Client, 
 
 // byPlayer sends a request through the shard of its first player.
 func byPlayer(shards []*client.Client) load.Checker {
-	checkers := each(shards, func(shard *client.Client) load.Checker { return load.Through(shard, load.RPC) })
+	checkers := mapSlice(shards, func(shard *client.Client) load.Checker { return load.Through(shard, load.RPC) })
 	return func(ctx context.Context, keys []load.Key) (int, error) {
 		return checkers[keys[0].Number%len(shards)](ctx, keys)
 	}

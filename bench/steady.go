@@ -27,45 +27,57 @@ func (c *steadyCommand) Run(ctx context.Context, b *bench) error {
 	if err != nil {
 		return err
 	}
-	first, memory, err := site.vitals(ctx)
+	first, memory, err := site.termAndMemory(ctx)
+	if err != nil {
+		return err
+	}
 	fmt.Printf("  idle  %.0f MB\n", memory)
-	last, writer := first, &shardwardenCluster{nodes: site.nodes}
-	for passed := time.Duration(0); passed < c.Length && err == nil; passed += reportEvery {
+	last := first
+	writer := &shardwardenCluster{nodes: site.nodes}
+	for passed := time.Duration(0); passed < c.Length; passed += reportEvery {
 		var found load.Result
 		var group errgroup.Group
-		length, writes := min(reportEvery, c.Length-passed), 0
+		length := min(reportEvery, c.Length-passed)
+		writes := 0
 		group.Go(func() error {
-			found = system{ours, byPlayer(shards)}.under(load.Plan{Callers: callers * c.Nodes}).run(ctx, length)
+			found = system{ours, byPlayer(shards)}.withLoad(load.Plan{Callers: callers * c.Nodes}).run(ctx, length)
 			return found.FirstFailure
 		})
-		group.Go(func() (err error) {
-			for started := time.Now(); time.Since(started) < length && err == nil; writes++ {
-				err = writer.write(ctx, writes%c.Nodes)
+		group.Go(func() error {
+			for started := time.Now(); time.Since(started) < length; writes++ {
+				if err := writer.write(ctx, writes%c.Nodes); err != nil {
+					return err
+				}
 				time.Sleep(50 * time.Millisecond)
 			}
-			return err
+			return nil
 		})
-		if err = group.Wait(); err == nil {
-			last, memory, err = site.vitals(ctx)
-			fmt.Printf("%6v  %.0f MB  %7.0f checks/s  %d registrations  %.0f elections\n", passed+length, memory, found.PerSecond(), writes, last-first)
+		if err := group.Wait(); err != nil {
+			return err
 		}
+		last, memory, err = site.termAndMemory(ctx)
+		if err != nil {
+			return err
+		}
+		fmt.Printf("%6v  %.0f MB  %7.0f checks/s  %d registrations  %.0f elections\n", passed+length, memory, found.PerSecond(), writes, last-first)
 	}
-	if err == nil && last != first {
-		err = errors.New("there was an election without a fault")
+	if last != first {
+		return errors.New("there was an election without a fault")
 	}
-	return err
+	return nil
 }
 
-// vitals returns the highest term that any node has seen, and the resident
+// termAndMemory returns the highest term that any node has seen, and the resident
 // megabytes of each.
-func (s *site) vitals(ctx context.Context) (highest float64, megabytes []float64, _ error) {
+func (s *site) termAndMemory(ctx context.Context) (highest float64, megabytes []float64, _ error) {
 	for node := range s.nodes {
 		term, termErr := s.metric(ctx, node, "shardwarden_raft_term")
 		resident, residentErr := s.metric(ctx, node, "process_resident_memory_bytes")
 		if err := errors.Join(termErr, residentErr); err != nil {
 			return 0, nil, err
 		}
-		highest, megabytes = max(highest, term), append(megabytes, resident/1e6)
+		highest = max(highest, term)
+		megabytes = append(megabytes, resident/1e6)
 	}
 	return highest, megabytes, nil
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -18,14 +17,14 @@ import (
 
 var interval = time.Duration(load.RPC.MinIntervalMS) * time.Millisecond
 
-// A system is one way to have keys judged.
+// A system is a rate limiter, reached over one transport.
 type system struct {
 	name  string
 	check load.Checker
 }
 
-// verify shows that the system really limits. It gets three tries, because a
-// window may end between two calls.
+// verify checks that the system really limits. It gets three tries, because a
+// limiter's window may end between the two calls.
 func (s system) verify(ctx context.Context) error {
 	for try := range 3 {
 		keys := []load.Key{{Player: identity(0), Target: fmt.Sprint("probe-", time.Now().UnixNano(), try)}}
@@ -41,10 +40,14 @@ func (s system) verify(ctx context.Context) error {
 	return fmt.Errorf("%s must accept a call and refuse its repeat", s.name)
 }
 
+// keyText is the key of a limiter that knows nothing of players and targets.
+func keyText(key load.Key) string { return key.Player + ":" + key.Target }
+
 func redisRate(direct *redis.Client) system {
-	limiter, limit := redis_rate.NewLimiter(direct), redis_rate.Limit{Rate: 1, Burst: 1, Period: interval}
+	limiter := redis_rate.NewLimiter(direct)
+	limit := redis_rate.Limit{Rate: 1, Burst: 1, Period: interval}
 	return system{"redis_rate", func(ctx context.Context, keys []load.Key) (int, error) {
-		answer, err := limiter.Allow(ctx, keys[0].Player+":"+keys[0].Target, limit)
+		answer, err := limiter.Allow(ctx, keyText(keys[0]), limit)
 		if err != nil {
 			return 0, err
 		}
@@ -55,9 +58,10 @@ func redisRate(direct *redis.Client) system {
 // setNX is the least that Redis can do for a check.
 func setNX(direct *redis.Client) system {
 	return system{"SET NX PX", func(ctx context.Context, keys []load.Key) (accepted int, _ error) {
-		pipeline, answers := direct.Pipeline(), make([]*redis.BoolCmd, len(keys))
+		pipeline := direct.Pipeline()
+		answers := make([]*redis.BoolCmd, len(keys))
 		for i, key := range keys {
-			answers[i] = pipeline.SetNX(ctx, key.Player+":"+key.Target, "1", interval)
+			answers[i] = pipeline.SetNX(ctx, keyText(key), "1", interval)
 		}
 		_, err := pipeline.Exec(ctx)
 		for _, answer := range answers {
@@ -91,16 +95,12 @@ func shardwardenGRPC(node api.ShardwardenClient, shard, token string) system {
 	}}
 }
 
-func shardwardenHTTP(door *httpDoor, shard string, rpcID int32) system {
+func shardwardenHTTP(endpoint *httpClient, shard string, rpcID int32) system {
 	const body = `{"shard":%q,"calls":[{"rpc_id":%d,"sender":{"identity":%[3]q,"player":{"identity":%[3]q,"alive":true,"position":[10,0,10]}},` +
 		`"target":{"id":%[4]q,"kinds":["Crate","ItemBase"],"owner":%[3]q,"position":[11,0,10]}}]}`
 	return system{ours, func(ctx context.Context, keys []load.Key) (int, error) {
-		answer, err := door.post(ctx, "/v1/check", fmt.Appendf(nil, body, shard, rpcID, keys[0].Player, keys[0].Target))
-		if err != nil {
-			return 0, err
-		}
 		var reply struct{ Verdicts []*api.Verdict }
-		if err := json.Unmarshal(answer, &reply); err != nil {
+		if err := endpoint.post(ctx, "/v1/check", fmt.Appendf(nil, body, shard, rpcID, keys[0].Player, keys[0].Target), &reply); err != nil {
 			return 0, err
 		}
 		return countVerdicts(reply.Verdicts, 1)

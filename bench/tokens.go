@@ -19,36 +19,31 @@ func (c *tokensCommand) Run(ctx context.Context, b *bench) error {
 	if err != nil {
 		return err
 	}
-	var doors [3][]contender
-	for i, name := range []string{"open", "with a shard's token"} {
-		site, err := b.site(ctx, 1, []rig.Security{security}[:i]...)
+	var byTransport [3][]contender
+	setups := []struct {
+		name     string
+		security *rig.Security
+	}{{"open", nil}, {"with a shard's token", &security}}
+	for _, setup := range setups {
+		site, err := b.customSite(ctx, 1, b.nodeFlags, setup.security)
 		if err != nil {
 			return err
 		}
-		stream, unary, web, err := site.doors(ctx)
+		stream, unary, web, err := site.transports(ctx)
 		if err != nil {
 			return err
 		}
-		for door, way := range []system{stream, unary, web} {
-			way.name = name
-			doors[door] = append(doors[door], way.under(load.Plan{Callers: callers}))
+		for i, one := range []system{stream, unary, web} {
+			one.name = setup.name
+			byTransport[i] = append(byTransport[i], one.withLoad(load.Plan{Callers: callers}))
 		}
 	}
-	for door, title := range []string{"Go client", "Unary gRPC", "HTTP/JSON"} {
-		all, err := turns(*c).take(ctx, title+", 64 callers", doors[door]...)
+	for i, title := range []string{"Go client", "Unary gRPC", "HTTP/JSON"} {
+		all, err := turns(*c).runInTurns(ctx, title+", 64 callers", byTransport[i]...)
 		if err != nil {
 			return err
 		}
 		printRatio("with over without", medianRatio(all[1].rates, all[0].rates))
 	}
 	return nil
-}
-
-// medianRatio compares each turn with its neighbour, which the machine treated alike.
-func medianRatio(over, under []float64) float64 {
-	ratios := make([]float64, len(over))
-	for i := range ratios {
-		ratios[i] = over[i] / under[i]
-	}
-	return median(ratios)
 }

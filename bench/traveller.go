@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// carriedInterval is the longest that is not written behind: only a hand-over can carry it.
+	// carriedInterval is the longest that is not written to the store, so only a hand-over can carry it.
 	carriedInterval = 2 * time.Second
 	carriedTargets  = 3
 	// probeEvery is how many moves a player makes for each call that must be refused.
@@ -82,7 +82,7 @@ func (t *traveller) keepIntervalsOpen() error {
 	return nil
 }
 
-// probe shows that an interval has really come along.
+// probe checks that an open interval has followed the player.
 func (t *traveller) probe() error {
 	if time.Since(t.opened) >= carriedInterval {
 		return nil

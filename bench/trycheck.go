@@ -42,28 +42,21 @@ func (c *tryCheckCommand) Run(ctx context.Context, b *bench) error {
 	fmt.Println("\nOne verdict, on one goroutine: TryCheck with every rule on, and a map of x/time/rate limiters")
 	fmt.Printf("  %-8s %-9s %10s %12s %7s   %s\n", "PLAYERS", "VERDICT", "TRYCHECK", "X/TIME/RATE", "RATIO", "ALLOCATIONS A CALL")
 	for _, size := range c.Sizes {
-		if err := c.among(ctx, b, size); err != nil {
+		if err := c.measure(ctx, b, size); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *tryCheckCommand) among(ctx context.Context, b *bench, size int) error {
-	defer b.undoTo(len(b.undo))
-	site, err := b.localSite(ctx, each(workloads, func(w workload) registry.Definition { return w.rule })...)
+func (c *tryCheckCommand) measure(ctx context.Context, b *bench, size int) error {
+	defer b.cleanUpTo(len(b.cleanups))
+	rules := mapSlice(workloads, func(w workload) registry.Definition { return w.rule })
+	_, _, joined, err := b.joinedSite(ctx, 1, size, rules...)
 	if err != nil {
 		return err
 	}
-	shards, err := site.shards(ctx, 1)
-	if err != nil {
-		return err
-	}
-	joined, err := joinAll(ctx, shards, size)
-	if err != nil {
-		return err
-	}
-	keys := each(rand.Perm(size), func(player int) load.Key { return load.KeyOf(player, 0) }) //nolint:gosec // the order need not be secret
+	keys := mapSlice(rand.Perm(size), func(player int) load.Key { return load.KeyOf(player, 0) }) //nolint:gosec // the order need not be secret
 	for _, w := range workloads {
 		if err := c.compare(ctx, w, keys, tryChecks(joined, w.rule), limiterMap(w.rule)); err != nil {
 			return err
@@ -73,7 +66,7 @@ func (c *tryCheckCommand) among(ctx context.Context, b *bench, size int) error {
 }
 
 func (c *tryCheckCommand) compare(ctx context.Context, w workload, keys []load.Key, sweeps ...sweep) error {
-	// The first sweep opens every key's interval. The second of rest lets the client write them behind.
+	// The first sweep opens every key's interval. The pause lets the client write them to the store.
 	for _, run := range sweeps {
 		run(keys)
 	}

@@ -30,24 +30,26 @@ type contender struct {
 	run  func(context.Context, time.Duration) load.Result
 }
 
-func (s system) under(plan load.Plan) contender {
+func (s system) withLoad(plan load.Plan) contender {
 	if plan.Players == 0 {
 		plan.Players = players
 	}
 	return contender{s.name, func(ctx context.Context, length time.Duration) load.Result {
-		plan.Targets, plan.Length = targets, length
+		plan.Targets = targets
+		plan.Length = length
 		return plan.Run(ctx, s.check)
 	}}
 }
 
 // inBatches tries a few numbers of callers, and takes the one that suits s best.
 func (s system) inBatches(ctx context.Context, players int) (best contender) {
-	s.under(load.Plan{Callers: 8, Batch: batchSize, Players: players}).run(ctx, warmUp)
+	s.withLoad(load.Plan{Callers: 8, Batch: batchSize, Players: players}).run(ctx, warmUp)
 	var most float64
 	for _, callers := range []int{4, 16, 64} {
-		one := system{fmt.Sprintf("%s, %d callers", s.name, callers), s.check}.under(load.Plan{Callers: callers, Batch: batchSize, Players: players})
+		one := system{fmt.Sprintf("%s, %d callers", s.name, callers), s.check}.withLoad(load.Plan{Callers: callers, Batch: batchSize, Players: players})
 		if rate := one.run(ctx, warmUp).PerSecond(); rate >= most {
-			best, most = one, rate
+			best = one
+			most = rate
 		}
 	}
 	return best
@@ -62,9 +64,9 @@ type figures struct {
 	judged, refused          int       // in all turns
 }
 
-// take has the contenders run in turns, so that a machine whose speed drifts
-// treats them alike, and prints their figures. One failed check ends it.
-func (t turns) take(ctx context.Context, title string, contenders ...contender) ([]figures, error) {
+// runInTurns runs the contenders in turns, so that a drift in the machine's speed affects
+// them alike, and prints their figures. It stops at the first failed check.
+func (t turns) runInTurns(ctx context.Context, title string, contenders ...contender) ([]figures, error) {
 	fmt.Printf("\n%s\n", title)
 	results := make([][]load.Result, len(contenders))
 	for round := range 1 + t.Rounds {
@@ -74,12 +76,13 @@ func (t turns) take(ctx context.Context, title string, contenders ...contender) 
 				length = warmUp
 			}
 			result := one.run(ctx, length)
-			switch {
-			case ctx.Err() != nil:
+			if ctx.Err() != nil {
 				return nil, ctx.Err()
-			case result.Failed > 0:
+			}
+			if result.Failed > 0 {
 				return nil, fmt.Errorf("%s: %w", one.name, result.FirstFailure)
-			case round > 0:
+			}
+			if round > 0 {
 				results[i] = append(results[i], result)
 			}
 		}
@@ -88,14 +91,14 @@ func (t turns) take(ctx context.Context, title string, contenders ...contender) 
 	all := make([]figures, len(contenders))
 	for i, one := range contenders {
 		own := results[i]
-		rates := each(own, load.Result.PerSecond)
+		rates := mapSlice(own, load.Result.PerSecond)
 		all[i] = figures{
 			name:          one.name,
 			perSecond:     median(rates),
-			acceptedShare: median(each(own, load.Result.AcceptedShare)),
-			p50:           median(each(own, func(r load.Result) time.Duration { return r.P50 })),
-			p99:           median(each(own, func(r load.Result) time.Duration { return r.P99 })),
-			p999:          median(each(own, func(r load.Result) time.Duration { return r.P999 })),
+			acceptedShare: median(mapSlice(own, load.Result.AcceptedShare)),
+			p50:           median(mapSlice(own, func(r load.Result) time.Duration { return r.P50 })),
+			p99:           median(mapSlice(own, func(r load.Result) time.Duration { return r.P99 })),
+			p999:          median(mapSlice(own, func(r load.Result) time.Duration { return r.P999 })),
 			rates:         rates,
 		}
 		for _, result := range own {
@@ -109,7 +112,7 @@ func (t turns) take(ctx context.Context, title string, contenders ...contender) 
 	return all, nil
 }
 
-func together(ctx context.Context, length time.Duration, contenders ...contender) []load.Result {
+func runTogether(ctx context.Context, length time.Duration, contenders ...contender) []load.Result {
 	results := make([]load.Result, len(contenders))
 	var running sync.WaitGroup
 	for i, one := range contenders {
@@ -119,20 +122,35 @@ func together(ctx context.Context, length time.Duration, contenders ...contender
 	return results
 }
 
-// failing makes err the failure of a turn.
-func failing(result load.Result, err error) load.Result {
+// withFailure counts err, unless it is nil, as a failure of the turn.
+func withFailure(result load.Result, err error) load.Result {
 	if err != nil {
-		result.Failed, result.FirstFailure = result.Failed+1, err
+		result.Failed++
+		result.FirstFailure = err
 	}
 	return result
 }
 
-func each[From, To any](list []From, read func(From) To) []To {
+func mapSlice[From, To any](list []From, read func(From) To) []To {
 	values := make([]To, len(list))
 	for i, one := range list {
 		values[i] = read(one)
 	}
 	return values
+}
+
+func median[T float64 | ~int64](values []T) T {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+// medianRatio compares each turn with the one next to it in time, when the machine was equally fast.
+func medianRatio(over, under []float64) float64 {
+	ratios := make([]float64, len(over))
+	for i := range ratios {
+		ratios[i] = over[i] / under[i]
+	}
+	return median(ratios)
 }
 
 func printRatio(what string, ratio float64) {

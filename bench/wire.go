@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"iter"
@@ -19,45 +20,53 @@ func (b *bench) dial(address string) (*grpc.ClientConn, error) {
 	conn, err := grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithNoProxy(), grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window))
 	if err == nil {
-		b.undo = append(b.undo, func() { _ = conn.Close() })
+		b.cleanups = append(b.cleanups, func() { _ = conn.Close() })
 	}
 	return conn, err
 }
 
-// An httpDoor keeps a connection open for each caller.
-type httpDoor struct {
+// An httpClient keeps a connection open for each caller.
+type httpClient struct {
 	address, token string
 	transport      http.Transport
 }
 
-func (b *bench) door(address string) *httpDoor {
-	door := &httpDoor{address: address, transport: http.Transport{MaxIdleConnsPerHost: 1024, DisableCompression: true}}
-	b.undo = append(b.undo, door.transport.CloseIdleConnections)
-	return door
+func (b *bench) httpClient(address string) *httpClient {
+	endpoint := &httpClient{address: address, transport: http.Transport{MaxIdleConnsPerHost: 1024, DisableCompression: true}}
+	b.cleanups = append(b.cleanups, endpoint.transport.CloseIdleConnections)
+	return endpoint
 }
 
-func (d *httpDoor) post(ctx context.Context, path string, body []byte) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+d.address+path, bytes.NewReader(body))
+// post sends body, and decodes the JSON of the response into reply.
+func (c *httpClient) post(ctx context.Context, path string, body []byte, reply any) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+c.address+path, bytes.NewReader(body))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if request.Header.Set("Content-Type", "application/json"); d.token != "" {
-		request.Header.Set("Authorization", "Bearer "+d.token)
+	request.Header.Set("Content-Type", "application/json")
+	if c.token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.token)
 	}
-	reply, err := d.transport.RoundTrip(request)
+	response, err := c.transport.RoundTrip(request)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	defer reply.Body.Close()
-	answer, err := io.ReadAll(reply.Body)
-	if reply.StatusCode != http.StatusOK && reply.StatusCode != http.StatusTooManyRequests {
-		return nil, fmt.Errorf("%s: %.200q", reply.Status, answer)
+	defer response.Body.Close()
+	answer, err := io.ReadAll(response.Body)
+	if err != nil {
+		return err
 	}
-	return answer, err
+	if response.StatusCode != http.StatusOK && response.StatusCode != http.StatusTooManyRequests {
+		return fmt.Errorf("%s: %.200q", response.Status, answer)
+	}
+	if err := json.Unmarshal(answer, reply); err != nil {
+		return fmt.Errorf("the reply is %.200q: %w", answer, err)
+	}
+	return nil
 }
 
-// A message is protobuf as it is on the wire. The peers' few fields are written
-// so, which spares us their modules and costs them less than generated code would.
+// A message is encoded protobuf. The peers' few fields are encoded by hand, which
+// avoids depending on their modules, and costs them less than generated code would.
 type message []byte
 
 func (m message) text(field protowire.Number, value string) message {
@@ -81,7 +90,8 @@ func (m message) each(wanted protowire.Number) iter.Seq[message] {
 				return
 			}
 			value := rest[protowire.SizeTag(field):size]
-			if rest = rest[size:]; kind == protowire.BytesType {
+			rest = rest[size:]
+			if kind == protowire.BytesType {
 				value, _ = protowire.ConsumeBytes(value)
 			}
 			if field == wanted && !yield(value) {
@@ -99,18 +109,18 @@ func (m message) numberAt(field protowire.Number) (number uint64) {
 }
 
 func (m message) send(ctx context.Context, conn *grpc.ClientConn, method string) (reply message, err error) {
-	err = conn.Invoke(ctx, method, m, &reply, grpc.ForceCodec(asIs{}))
+	err = conn.Invoke(ctx, method, m, &reply, grpc.ForceCodec(messageCodec{}))
 	return reply, err
 }
 
-// asIs is the codec of a message.
-type asIs struct{}
+// messageCodec passes a message to and from gRPC unchanged.
+type messageCodec struct{}
 
-func (asIs) Name() string { return "proto" }
+func (messageCodec) Name() string { return "proto" }
 
-func (asIs) Marshal(value any) ([]byte, error) { return value.(message), nil }
+func (messageCodec) Marshal(value any) ([]byte, error) { return value.(message), nil }
 
-func (asIs) Unmarshal(data []byte, value any) error {
+func (messageCodec) Unmarshal(data []byte, value any) error {
 	*value.(*message) = bytes.Clone(data)
 	return nil
 }
