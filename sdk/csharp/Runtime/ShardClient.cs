@@ -6,21 +6,22 @@ using System.Threading.Tasks;
 namespace Shardwarden
 {
     /// <summary>
-    /// A shard's connection to the cluster. It keeps a copy of the registry, heartbeats,
-    /// and moves to another node when one fails; no retry takes effect twice.
+    /// A game server's connection to the cluster. In the background it keeps a copy of the registry, sends heartbeats, and
+    /// fails over to another node when one stops answering. Requests carry ids, so a retry never takes effect twice.
     /// </summary>
     /// <remarks>
     /// Any thread may call any method, and none but <see cref="Close"/> waits for the network.
-    /// Callbacks, handlers and events run only inside <see cref="Pump"/>, on its thread. The one
-    /// exception is the callback of <see cref="JoinedPlayer.Submit"/>, which runs at once if it can.
+    /// Callbacks, handlers and events run only inside <see cref="Pump"/>, on the thread that calls it. The one
+    /// exception is the callback of <see cref="JoinedPlayer.Submit"/>, which runs at once if the verdict is known.
     /// </remarks>
     public sealed partial class ShardClient : IDisposable
     {
-        private static readonly TimeSpan ReportEvery = TimeSpan.FromSeconds(1), LookAgainAfter = TimeSpan.FromMilliseconds(5);
+        private static readonly TimeSpan ReportInterval = TimeSpan.FromSeconds(1);
+        private static readonly TimeSpan ClosePollInterval = TimeSpan.FromMilliseconds(5);
 
         private readonly Cluster cluster;
-        private readonly Mailbox mailbox;
-        private readonly Mirror mirror;
+        private readonly CallbackQueue callbacks;
+        private readonly RegistryCopy registry;
         private readonly Session session;
         private readonly Heartbeat heartbeat;
         private readonly LocalStays localStays;
@@ -31,68 +32,76 @@ namespace Shardwarden
         private readonly Outbox outbox;
         private readonly Inbox inbox;
         private readonly Dispatcher dispatcher;
-        private readonly Predicate<Delivery> hasRoom; // one delegate, not one for each message
+        private readonly Predicate<Delivery> hasRoom; // cached, so that Pump allocates no delegate for each message
         private volatile bool closing;
         private int pumping;
 
-        /// <summary>Starts in the background, and can be used at once.</summary>
-        /// <param name="config">It is copied.</param>
+        /// <summary>Creates the client and connects in the background. The client can be used at once.</summary>
+        /// <param name="config">The settings. They are copied, so later changes have no effect.</param>
         /// <param name="started">
-        /// Gets the registry's revision once the client has a copy, or why it has none, such
-        /// as a token that may not speak for the shard. The client goes on trying either way.
+        /// Receives the registry's revision once the client has loaded the registry, or the error that prevented it,
+        /// such as a token that is not valid for this shard. After an error the client keeps trying.
         /// </param>
         /// <exception cref="ShardwardenException">The config is not valid.</exception>
         public ShardClient(ShardConfig config, Action<Result<long>>? started = null)
         {
-            cluster = new Cluster(config.CheckedCopy());
-            mailbox = new Mailbox(() => Error, cluster.Life);
-            mirror = new Mirror(cluster);
-            session = new Session(cluster, mailbox);
+            cluster = new Cluster(config.ValidatedCopy());
+            callbacks = new CallbackQueue(() => Error, cluster.Stopping);
+            registry = new RegistryCopy(cluster);
+            session = new Session(cluster, callbacks);
             var tally = new Tally();
-            var batcher = new PlayerBatcher(cluster, mailbox);
-            reporter = new Reporter(cluster, mirror, mailbox, tally, () => Log);
-            takeBacks = new TakeBacks(cluster, batcher, mailbox);
-            checker = new Checker(cluster, mirror, mailbox, tally, takeBacks);
-            localStays = new LocalStays(cluster, session, mirror, checker, batcher, mailbox);
-            localStays.Recalled += player => mailbox.Notify(() => PlayerRecalled, player);
-            localStays.HandoverMissed += player => mailbox.Notify(() => HandoverMissed, player);
-            heartbeat = new Heartbeat(cluster, session, localStays, mirror, mailbox);
-            payloadFailures = new PayloadFailures(cluster, mailbox);
-            outbox = new Outbox(cluster, mirror, session.Roster, mailbox);
-            inbox = new Inbox(cluster, session, mailbox);
-            dispatcher = new Dispatcher(session.Roster, outbox, mailbox, payloadFailures, inbox.Handled);
+            var batcher = new PlayerBatcher(cluster, callbacks);
+            reporter = new Reporter(cluster, registry, callbacks, tally, () => Log);
+            takeBacks = new TakeBacks(cluster, batcher, callbacks);
+            checker = new Checker(cluster, registry, callbacks, tally, takeBacks);
+            localStays = new LocalStays(cluster, session, registry, checker, batcher, callbacks);
+            localStays.Recalled += player => callbacks.Notify(() => PlayerRecalled, player);
+            localStays.HandoverMissed += player => callbacks.Notify(() => HandoverMissed, player);
+            heartbeat = new Heartbeat(cluster, session, localStays, registry, callbacks);
+            payloadFailures = new PayloadFailures(cluster, callbacks);
+            outbox = new Outbox(cluster, registry, session.Roster, callbacks);
+            inbox = new Inbox(cluster, session, callbacks);
+            dispatcher = new Dispatcher(session.Roster, outbox, callbacks, payloadFailures, inbox.Handled);
             hasRoom = dispatcher.HasRoom;
             session.Lost += stay =>
             {
-                mailbox.Promise();
-                mailbox.Post(() => Raise(PlayerMoved, stay, ""));
+                callbacks.Reserve();
+                callbacks.Post(() => Raise(PlayerMoved, stay, ""));
             };
-            var start = session.Lanes.RunAlone(Start);
-            mailbox.Answer(started, () => start);
+            var start = session.Requests.RunExclusive(Start);
+            callbacks.StartRequest(started, () => start);
             start.ContinueWith(_ => KeepRunning(), TaskScheduler.Default);
         }
 
-        /// <summary>Hears of every failure that has no callback to go to. None of them stops other messages.</summary>
+        /// <summary>Raised for every failure that has no callback to receive it. Such a failure does not stop other messages.</summary>
         public event Action<ShardwardenException>? Error;
 
-        /// <summary>Counts what <see cref="Error"/> hears by code, and also what it misses in a flood.</summary>
-        public IReadOnlyDictionary<string, long> ErrorCounts() => mailbox.ErrorCounts.Snapshot();
+        /// <summary>
+        /// Returns the number of errors so far, by code. It includes those that <see cref="Error"/> skipped because too many
+        /// were waiting.
+        /// </summary>
+        public IReadOnlyDictionary<string, long> ErrorCounts() => callbacks.ErrorCounts();
 
-        /// <summary>Runs the callbacks and handlers that are due, and then flushes. Call it once a frame.</summary>
-        /// <param name="most">The most answers, local messages and remote messages to deliver, of each.</param>
+        /// <summary>Runs the callbacks, handlers and events that are waiting, and sends scheduled messages. Call it once a frame.</summary>
+        /// <param name="most">Limits one call's work. It applies separately to callbacks, local messages and remote messages.</param>
         /// <returns>How many were delivered.</returns>
         public int Pump(int most = int.MaxValue)
         {
-            if (Interlocked.Exchange(ref pumping, 1) == 1) throw new InvalidOperationException("Pump was called from a callback, or from two threads at once");
+            if (Interlocked.Exchange(ref pumping, 1) == 1)
+            {
+                throw new InvalidOperationException("Pump was called from a callback, or from two threads at once");
+            }
             try
             {
                 if (closing) return 0;
                 localStays.Clock.MeasureTick();
                 outbox.Flush();
-                var count = mailbox.Run(most) + PumpBacklog(outbox.Local, most) + PumpBacklog(inbox.Arrived, most);
+                var count = callbacks.Run(most);
+                count += DeliverFrom(outbox.Local, most);
+                count += DeliverFrom(inbox.Arrived, most);
                 inbox.Flush();
                 outbox.Flush();
-                mailbox.RunErrors();
+                callbacks.RunErrors();
                 return count;
             }
             finally
@@ -102,12 +111,13 @@ namespace Shardwarden
         }
 
         /// <summary>
-        /// Blocks until what was scheduled or said of players has reached the cluster and what was handled is
-        /// acknowledged, and then disposes. Local messages that no Pump has served go to the cluster too.
-        /// Players who are still joined are transferred, so that their intervals follow them.
+        /// Shuts down cleanly. It blocks until scheduled messages and requests about players have reached the cluster and
+        /// handled messages are acknowledged, and then disposes of the client. Local messages that <see cref="Pump"/> has not
+        /// delivered go to the cluster too. Players who are still joined are transferred, so that their intervals follow them.
         /// </summary>
+        /// <param name="patience">How long to wait at most.</param>
         /// <returns>
-        /// False if anything may be lost or come again: patience ran out, a message or the acknowledgement
+        /// False if anything may be lost or delivered again: the time ran out, a message or the acknowledgement
         /// failed, or a <see cref="RequestQueue{T}"/> still holds a call or a local message.
         /// </returns>
         public bool Close(TimeSpan patience)
@@ -117,13 +127,17 @@ namespace Shardwarden
             var failures = outbox.Failures;
             outbox.Flush();
             localStays.LeaveAll(transfer: true);
-            var rest = Task.Run(() => Task.WhenAll(SendTheRest(), HandOverTheRest(), payloadFailures.Worker.Wake(), reporter.Worker.Wake(), inbox.Acknowledge()));
-            Task.WhenAny(rest).Wait(patience);
+            var remaining = Task.Run(() => Task.WhenAll(
+                SendRemainingMessages(), WaitForHandovers(), payloadFailures.Worker.Wake(), reporter.Worker.Wake(), inbox.Acknowledge()));
+            Task.WhenAny(remaining).Wait(patience); // WhenAny keeps a failure from being thrown
             Dispose();
-            return rest.IsCompletedSuccessfully && outbox.IsEmpty && outbox.Failures == failures && !dispatcher.HoldsOnlyCopy;
+            return remaining.IsCompletedSuccessfully && outbox.IsEmpty && outbox.Failures == failures && !dispatcher.HoldsOnlyCopy;
         }
 
-        /// <summary>Ends all requests under way; no callback follows. It neither finishes the mission nor hands intervals over.</summary>
+        /// <summary>
+        /// Stops at once: cancels all requests in flight, and runs no more callbacks. It does not finish the mission or hand
+        /// intervals over. Use <see cref="Close"/> to shut down cleanly.
+        /// </summary>
         public void Dispose()
         {
             closing = true;
@@ -131,48 +145,41 @@ namespace Shardwarden
             localStays.Abandon();
         }
 
-        private async Task HandOverTheRest()
+        private async Task WaitForHandovers()
         {
-            while (!localStays.IsEmpty || !takeBacks.AreDelivered) await Task.Delay(LookAgainAfter, cluster.Life);
+            while (!localStays.IsEmpty || !takeBacks.AreDelivered) await Task.Delay(ClosePollInterval, cluster.Stopping);
         }
 
-        private async Task SendTheRest()
+        private async Task SendRemainingMessages()
         {
-            // The cluster must hear first who has left, or their messages would come to this inbox, which nobody reads now.
-            await session.Lanes.RunAlone(() => Task.FromResult(true));
+            // Wait for the disconnects first. Otherwise messages for those players would be routed to this inbox, which nobody reads.
+            await session.Requests.RunExclusive(() => Task.FromResult(true));
             outbox.RerouteLocal();
-            await outbox.Courier.Worker.Wake();
+            await outbox.Sender.Worker.Wake();
         }
 
-        /// <summary>Players' requests wait for this: the first heartbeat finishes the previous run's mission.</summary>
+        /// <summary>Requests about players wait for this, because the first heartbeat finishes the previous run's mission.</summary>
         private async Task<long> Start()
         {
-            await cluster.Post("/v1/tokens/whoami", cluster.Body()); // no wait mends a wrong token, so that is found out first
-            await Task.WhenAll(cluster.Discover(), mirror.Follow(null));
-            // If the store is down, a later heartbeat does it.
+            await cluster.Post("/v1/tokens/whoami", cluster.Body()); // first, so that a wrong token is reported without delay
+            await Task.WhenAll(cluster.Discover(), registry.Refresh(null));
+            // A failure is ignored: if the store is down, a later heartbeat does the job.
             await Task.WhenAny(heartbeat.Beat(Deadline.In(cluster.Config.NodeTimeout)));
-            return mirror.Revision;
+            return registry.Revision;
         }
 
         private Task KeepRunning() => Task.WhenAll(
             inbox.KeepReading(),
             heartbeat.KeepBeating(),
-            Every(cluster.Config.HeartbeatInterval, "looking for nodes", cluster.Discover),
-            Every(ReportEvery, "a report of verdicts", reporter.Worker.Wake));
+            RunPeriodically(cluster.Config.HeartbeatInterval, "looking for nodes", cluster.Discover),
+            RunPeriodically(ReportInterval, "a report of verdicts", reporter.Worker.Wake));
 
-        private async Task Every(TimeSpan interval, string job, Func<Task> step)
+        private async Task RunPeriodically(TimeSpan interval, string job, Func<Task> step)
         {
             while (true)
             {
-                await Task.Delay(interval, cluster.Life);
-                try
-                {
-                    await step();
-                }
-                catch (Exception error)
-                {
-                    mailbox.Report(job, error);
-                }
+                await Task.Delay(interval, cluster.Stopping);
+                await callbacks.RunReportingFailure(job, step);
             }
         }
     }

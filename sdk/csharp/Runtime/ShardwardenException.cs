@@ -3,19 +3,25 @@ using System.Collections.Generic;
 
 namespace Shardwarden
 {
-    /// <summary>A failure with a stable code. Most arrive in a <see cref="Result{T}"/> or at <see cref="ShardClient.Error"/>.</summary>
+    /// <summary>
+    /// An error with a stable <see cref="Code"/>. Most are not thrown, but delivered in a <see cref="Result{T}"/> or to
+    /// <see cref="ShardClient.Error"/>.
+    /// </summary>
     public sealed class ShardwardenException : Exception
     {
-        internal ShardwardenException(string code, string message, Exception? cause = null) : base(code + ": " + message, cause) =>
-            (Code, Detail) = (code, message);
+        internal ShardwardenException(string code, string message, Exception? cause = null) : base(code + ": " + message, cause)
+        {
+            Code = code;
+            Detail = message;
+        }
 
-        /// <summary>One of <see cref="ErrorCodes"/>, or another code of the API.</summary>
+        /// <summary>One of <see cref="ErrorCodes"/>, or another error code of the HTTP API.</summary>
         public string Code { get; }
 
-        /// <summary>The RPC that it is about, or 0.</summary>
+        /// <summary>The id of the RPC that the error concerns, or 0.</summary>
         public int RpcId { get; internal set; }
 
-        /// <summary>Everything that is wrong with a refused registration.</summary>
+        /// <summary>If <see cref="ShardClient.Apply"/> was refused, each of the conflicts that caused it.</summary>
         public IReadOnlyList<ShardwardenException> Conflicts { get; private set; } = Array.Empty<ShardwardenException>();
 
         internal string Detail { get; }
@@ -34,48 +40,52 @@ namespace Shardwarden
             new ShardwardenException(json["code"].Text, json["message"].Text) { Conflicts = json["conflicts"].List(FromJson) };
     }
 
-    /// <summary>The answer to a request, or why there is none.</summary>
+    /// <summary>The result of a request: a value or an error.</summary>
     public readonly struct Result<T>
     {
         private readonly T value;
 
-        internal Result(T value, ShardwardenException? error) => (this.value, Error) = (value, error);
+        internal Result(T value, ShardwardenException? error)
+        {
+            this.value = value;
+            Error = error;
+        }
 
-        /// <summary>Null on success.</summary>
+        /// <summary>Why the request failed, or null if it succeeded.</summary>
         public ShardwardenException? Error { get; }
 
-        /// <summary>The answer. Throws <see cref="Error"/> if there is one.</summary>
+        /// <summary>The value. Reading it throws <see cref="Error"/> if the request failed.</summary>
         public T Value => Error == null ? value : throw Error;
     }
 
-    /// <summary>The codes that the client itself gives. A node has more.</summary>
+    /// <summary>The error codes that the client itself produces. Nodes return others too.</summary>
     public static class ErrorCodes
     {
-        /// <summary>A missing or impossible field.</summary>
+        /// <summary>A field is missing, or has an invalid value.</summary>
         public const string InvalidArgument = "invalid_argument";
-        /// <summary>A token that the cluster does not take, or a failure of TLS.</summary>
+        /// <summary>The cluster does not accept the token, or TLS failed.</summary>
         public const string Unauthenticated = "unauthenticated";
-        /// <summary>Past a bound, which the message names.</summary>
+        /// <summary>A limit was exceeded. The message says which.</summary>
         public const string LimitExceeded = "limit_exceeded";
         /// <summary>No node answered in time. The request may have taken effect.</summary>
         public const string Unavailable = "unavailable";
-        /// <summary>A call or message came for an id without a handler.</summary>
+        /// <summary>A call or message arrived for an RPC id that has no handler.</summary>
         public const string UnknownHandler = "unknown_handler";
-        /// <summary>Its handler has no callback or queue for its type.</summary>
+        /// <summary>The handler has no callback or queue for the type of a call or message.</summary>
         public const string UnknownType = "unknown_type";
-        /// <summary>Its payload did not decode.</summary>
+        /// <summary>The payload of a call or message could not be decoded.</summary>
         public const string PayloadFailure = "payload_failure";
         /// <summary>One of the game's callbacks threw the inner exception.</summary>
         public const string CallbackThrew = "callback_threw";
-        /// <summary>A player's call found a <see cref="RequestQueue{T}"/> full, and was not put in.</summary>
+        /// <summary>A player's call was dropped because its <see cref="RequestQueue{T}"/> was full.</summary>
         public const string QueueFull = "queue_full";
-        /// <summary>A message was refused or found no room, and no callback was there to hear it.</summary>
+        /// <summary>A message without a callback was refused or found an inbox full, or a message could not follow its player.</summary>
         public const string Undelivered = "undelivered";
         /// <summary>The cluster had timed this shard out, or has lost data. The client connects its players again.</summary>
         public const string ShardExpired = "shard_expired";
-        /// <summary>The mission was finished from elsewhere. The client goes on in a new one.</summary>
+        /// <summary>Someone else finished this shard's mission. The client continues in a new one.</summary>
         public const string MissionFinished = "mission_finished";
-        /// <summary>Another run has this shard's name. This one no longer reads the inbox, and should stop.</summary>
+        /// <summary>Another process has started with this shard's name. This one has stopped reading the inbox, and should exit.</summary>
         public const string Superseded = "superseded";
     }
 }

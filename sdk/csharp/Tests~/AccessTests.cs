@@ -7,12 +7,12 @@ namespace Shardwarden.Tests
 {
     internal sealed class AccessTests : Test
     {
-        public void BadConfigIsNamed()
+        public void BadConfigThrowsWithItsCause()
         {
-            void Refused(string cause, Action<ShardConfig> spoil)
+            void Refused(string cause, Action<ShardConfig> change)
             {
                 var config = Config("a");
-                spoil(config);
+                change(config);
                 Assert.Contains(cause, Assert.Throws<ShardwardenException>(() => Open(config)).Message);
             }
             Refused("Shard is required", config => config.Shard = "");
@@ -26,10 +26,10 @@ namespace Shardwarden.Tests
         }
 
         // Nothing here opens a connection.
-        public void ATokenGoesInTheClearOnlyToThisMachine()
+        public void ATokenIsSentUnencryptedOnlyToLoopback()
         {
             static ShardConfig For(string server, bool allow = false) =>
-                new ShardConfig { Servers = new[] { server }, Shard = "a", Token = "swt_x", AllowCleartext = allow }.CheckedCopy();
+                new ShardConfig { Servers = new[] { server }, Shard = "a", Token = "swt_x", AllowCleartext = allow }.ValidatedCopy();
             static Uri Reach(ShardConfig config) => new Nodes(config).Current.Node;
             foreach (var server in new[] { "localhost", "LOCALHOST:7400", "http://127.0.0.1/", "::1", "[::1]:7400" }) Assert.Equal(7400, Reach(For(server)).Port, server);
             foreach (var server in new[] { "192.0.2.1", "warden.invalid", "localhost.invalid", "127.0.0.1.invalid" })
@@ -38,14 +38,16 @@ namespace Shardwarden.Tests
                 Assert.Equal(("http", "https"), (Reach(For(server, allow: true)).Scheme, Reach(For("https://" + server)).Scheme));
             }
             var nodes = new Nodes(For("127.0.0.1"));
-            nodes.Learn(new[] { "192.0.2.1:7400", "127.0.0.1:7410", "127.0.0.1:7400" });
+            nodes.SetMembers(new[] { "192.0.2.1:7400", "127.0.0.1:7410", "127.0.0.1:7400" });
             Assert.Equal(2, nodes.Count, "usable nodes");
         }
 
         public void AWrongTokenFailsTheStart()
         {
-            var (foreign, none) = (Config("a"), Config("b"));
-            (foreign.Shard, none.Token) = ("not-ours", null);
+            var foreign = Config("a");
+            var none = Config("b");
+            foreign.Shard = "not-ours";
+            none.Token = null;
             Assert.Equal("permission_denied", StartError(foreign)?.Code);
             Assert.Equal(ErrorCodes.Unauthenticated, StartError(none)?.Code);
         }
@@ -54,39 +56,40 @@ namespace Shardwarden.Tests
         {
             Assert.Equal(null, StartError(Trusting("tls", "authority")));
             Assert.Contains("TLS failed", StartError(Trusting("tls", "impostor"))?.Message); // which has the authority's name
-            Assert.Contains("TLS failed", StartError(Config("a", "https://" + Rig.Fact("tls")))?.Message);
+            Assert.Contains("TLS failed", StartError(Config("a", "https://" + Rig.Get("tls")))?.Message);
             foreach (var node in new[] { "misnamed-tls", "expired-tls" }) Assert.Equal(ErrorCodes.Unauthenticated, StartError(Trusting(node, "authority"))?.Code, node);
         }
 
         // Nothing here opens a connection.
-        public void ACertificateIsForItsNamesAlone()
+        public void ACertificateMatchesOnlyItsAlternativeNames()
         {
-            bool IsFor(string host) => Trust.IsFor(Certificate("client-certificate"), new Uri("https://" + host));
-            foreach (var host in new[] { "Shard.Invalid", "a.eu.invalid", "192.0.2.1", "[2001:db8::1]" }) Assert.True(IsFor(host), host);
-            foreach (var host in new[] { "shard", "a.shard.invalid", "eu.invalid", "a.b.eu.invalid", "192.0.2.2", "192.0.2.3" }) Assert.True(!IsFor(host), "not " + host);
-            Assert.True(!Trust.IsFor(Certificate("authority"), new Uri("https://authority")), "a common name is none");
+            bool MatchesHost(string host) => Certificates.MatchesHost(Certificate("client-certificate"), new Uri("https://" + host));
+            foreach (var host in new[] { "Shard.Invalid", "a.eu.invalid", "192.0.2.1", "[2001:db8::1]" }) Assert.True(MatchesHost(host), host);
+            foreach (var host in new[] { "shard", "a.shard.invalid", "eu.invalid", "a.b.eu.invalid", "192.0.2.2", "192.0.2.3" }) Assert.True(!MatchesHost(host), "not " + host);
+            Assert.True(!Certificates.MatchesHost(Certificate("authority"), new Uri("https://authority")), "a common name is none");
         }
 
-        public void TlsShowsAClientCertificate()
+        public void TlsSendsTheClientCertificate()
         {
-            var (with, without) = (Trusting("mutual-tls", "authority"), Trusting("mutual-tls", "authority"));
+            var with = Trusting("mutual-tls", "authority");
+            var without = Trusting("mutual-tls", "authority");
             without.Timeout = TimeSpan.FromSeconds(1);
             Assert.True(StartError(without) != null, "a failure without one");
-            var parts = Rig.Fact("client-key").Split(' ').Select(Convert.FromBase64String).ToArray();
+            var parts = Rig.Get("client-key").Split(' ').Select(Convert.FromBase64String).ToArray();
             var key = RSA.Create(new RSAParameters
             {
                 Modulus = parts[0], Exponent = parts[1], D = parts[2], P = parts[3], Q = parts[4], DP = parts[5], DQ = parts[6], InverseQ = parts[7],
             });
             with.ClientCertificate = Certificate("client-certificate").CopyWithPrivateKey(key);
-            var onMono = Type.GetType("Mono.Runtime") != null; // whose HttpClient does not show it, as the manual says
+            var onMono = Type.GetType("Mono.Runtime") != null; // Mono's HttpClient does not send client certificates
             Assert.Equal(onMono ? ErrorCodes.Unauthenticated : null, StartError(with)?.Code);
         }
 
-        private static X509Certificate2 Certificate(string fact) => new X509Certificate2(Convert.FromBase64String(Rig.Fact(fact)));
+        private static X509Certificate2 Certificate(string key) => new X509Certificate2(Convert.FromBase64String(Rig.Get(key)));
 
         private ShardConfig Trusting(string node, string authority)
         {
-            var config = Config("a", Rig.Fact(node));
+            var config = Config("a", Rig.Get(node));
             config.Authority = Certificate(authority);
             return config;
         }

@@ -21,34 +21,40 @@ namespace Shardwarden.Tests
             var config = Config("a");
             config.Clock = () => new TimeSpan(nowMs * TimeSpan.TicksPerMillisecond);
             var shard = Start(config);
-            var loot = RegisterHourly(rpc =>
+            var loot = RegisterHourly(new Definition
             {
-                rpc.TargetType = "crate";
-                rpc.RequireAuthenticatedSender = rpc.RequireAliveSender = rpc.RequireTargetOwnership = true;
-                rpc.MaxDistance = 3;
+                TargetType = "crate", RequireAuthenticatedSender = true, RequireAliveSender = true, RequireTargetOwnership = true, MaxDistance = 3,
             });
-            var trial = RegisterHourly(rpc => rpc.Shadow = true);
-            var burst = RegisterHourly(rpc => rpc.Burst = 3);
+            var trial = RegisterHourly(new Definition { Shadow = true });
+            var burst = RegisterHourly(new Definition { Burst = 3 });
             var player = Join(shard, "p");
             var call = FullCall(loot, Name("p"), 1);
             var targets = Enumerable.Range(0, 100).Select(i => "crate-" + i).ToArray();
 
-            Judge(player, "ok", (ref Call next, int i) => nowMs += 3600_000, call);
-            Judge(player, Reasons.RateLimited, null, call);
-            Judge(player, "ok", (ref Call next, int i) => (next.Target.Id, nowMs) = (targets[i % 100], nowMs + 100_000), call);
-            Judge(player, "ok", (ref Call next, int i) => (next.CallId, nowMs) = (targets[i % 100], nowMs + 3600_000), FullCall(burst, Name("p"), 1));
-            Judge(player, "shadow:rate_limited", null, FullCall(trial, Name("p"), 1));
-            Judge(player, Reasons.TooFar, null, FullCall(loot, Name("p"), 40));
-            Judge(player, Reasons.Unregistered, (ref Call next, int i) => next.RpcId = -i, call);
-            Judge(player, Reasons.InvalidCall, null, FullCall(loot, "another", 1));
-            Judge(player, Reasons.InvalidCall, (ref Call next, int i) => next.Method = "\ud800", call);
+            AssertNoAllocation(player, "ok", (ref Call next, int i) => nowMs += 3600_000, call);
+            AssertNoAllocation(player, Reasons.RateLimited, null, call);
+            AssertNoAllocation(player, "ok", (ref Call next, int i) =>
+            {
+                next.Target.Id = targets[i % 100];
+                nowMs += 100_000;
+            }, call);
+            AssertNoAllocation(player, "ok", (ref Call next, int i) =>
+            {
+                next.CallId = targets[i % 100];
+                nowMs += 3600_000;
+            }, FullCall(burst, Name("p"), 1));
+            AssertNoAllocation(player, "shadow:rate_limited", null, FullCall(trial, Name("p"), 1));
+            AssertNoAllocation(player, Reasons.TooFar, null, FullCall(loot, Name("p"), 40));
+            AssertNoAllocation(player, Reasons.Unregistered, (ref Call next, int i) => next.RpcId = -i, call);
+            AssertNoAllocation(player, Reasons.InvalidCall, null, FullCall(loot, "another", 1));
+            AssertNoAllocation(player, Reasons.InvalidCall, (ref Call next, int i) => next.Method = "\ud800", call);
             call.Target.Id = new string('é', 200);
-            Judge(player, Reasons.InvalidCall, null, call);
+            AssertNoAllocation(player, Reasons.InvalidCall, null, call);
             player.Leave();
-            Judge(player, Reasons.NotHolder, null, call);
+            AssertNoAllocation(player, Reasons.NotHolder, null, call);
         }
 
-        public void TheRealClockAndSubmitDoNotEither()
+        public void SubmitWithTheRealClockAllocatesNothing()
         {
             var shard = Start();
             var id = RegisterHourly();
@@ -73,8 +79,11 @@ namespace Shardwarden.Tests
 
         private delegate void Change(ref Call call, int number);
 
-        /// <summary>The first round compiles the code, and lets the table grow.</summary>
-        private static void Judge(JoinedPlayer player, string wanted, Change? change, Call call)
+        /// <summary>
+        /// Checks the last of many verdicts, and that none allocated. A first round, not measured, runs the JIT and grows the
+        /// table.
+        /// </summary>
+        private static void AssertNoAllocation(JoinedPlayer player, string wanted, Change? change, Call call)
         {
             Verdict verdict = default;
             long bytes = 0;
@@ -88,7 +97,7 @@ namespace Shardwarden.Tests
                 }
                 bytes = GC.GetAllocatedBytesForCurrentThread() - before;
             }
-            Assert.Equal((wanted, 0), (Word(verdict), bytes), "the verdict and its bytes");
+            Assert.Equal((wanted, 0), (Describe(verdict), bytes), "the verdict and its bytes");
         }
     }
 }

@@ -9,10 +9,12 @@ namespace Shardwarden.Tests
     /// <summary>Times TryCheck with every rule on, for joined players in random order. "make bench-csharp" runs it.</summary>
     internal sealed class Benchmark : IDisposable
     {
-        private const int Loot = 1, Hourly = 2;
-        
-        // Rounds are short, so that most escape the scheduler and the median does too.
-        private const int Rounds = 5001, CallsInRound = 200;
+        private const int Loot = 1;
+        private const int Hourly = 2;
+
+        // Rounds are short, so that most of them, and so the median, are not interrupted by the scheduler.
+        private const int Rounds = 5001;
+        private const int CallsInRound = 200;
 
         private readonly long start = Stopwatch.GetTimestamp();
         private readonly double ticksPerStamp = (double)TimeSpan.TicksPerSecond / Stopwatch.Frequency;
@@ -62,17 +64,19 @@ namespace Shardwarden.Tests
 
         private void PumpUntil(Func<bool> condition)
         {
-            for (var clock = Stopwatch.StartNew(); !condition(); Thread.Sleep(5))
+            var clock = Stopwatch.StartNew();
+            while (!condition())
             {
                 if (clock.Elapsed.TotalSeconds > 60) throw new TimeoutException("the node does not answer");
                 shard.Pump();
+                Thread.Sleep(5);
             }
         }
 
         private void OpenHourlyIntervals()
         {
             Round(Hourly, 1, null, players.Length);
-            // They are written behind, which must be over before anything is timed.
+            // The client writes them to the store in the background, which must finish before anything is timed.
             var process = Process.GetCurrentProcess();
             var used = TimeSpan.Zero;
             PumpUntil(() =>

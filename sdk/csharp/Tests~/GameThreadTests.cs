@@ -21,12 +21,14 @@ namespace Shardwarden.Tests
         /// <summary>Unity's context runs what is posted between frames, so a blocking Close would wait for itself.</summary>
         public void NothingIsPostedToTheSynchronizationContext()
         {
-            var (config, context) = (Config("a"), new CountingContext());
+            var config = Config("a");
+            var context = new CountingContext();
             SynchronizationContext.SetSynchronizationContext(context);
             try
             {
                 var shard = Start(config);
-                var (across, rated) = (Register(Directions.ServerToServer), Register(Directions.ClientToServer, rpc => rpc.MinIntervalMs = 1000));
+                var across = Register(Directions.ServerToServer);
+                var rated = Register(Directions.ClientToServer, new Definition { MinIntervalMs = 1000 });
                 Check(shard, CallOf(rated, Connect(shard, "p").Identity));
                 Send(shard.Queue(across, Line), To.Shards(Name("b")), "hi");
                 Assert.True(shard.Close(TimeSpan.FromSeconds(30)), "a clean close");

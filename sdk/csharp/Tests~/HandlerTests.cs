@@ -19,16 +19,17 @@ namespace Shardwarden.Tests
         {
             var shard = Start();
             var id = Register(Directions.ClientToServer);
-            var (stay, heard) = (Connect(shard, "p"), new List<string>());
-            var first = shard.Handler(id).On(number, request => heard.Add("first:" + request.Value));
-            shard.Handler(id).On(number, request => heard.Add("second:" + request.Value));
-            shard.Handler(id).On(Line, request => heard.Add($"{request.Value}:{request.IsCall && request.Source == stay}"));
+            var stay = Connect(shard, "p");
+            var received = new List<string>();
+            var first = shard.Handler(id).On(number, request => received.Add("first:" + request.Value));
+            shard.Handler(id).On(number, request => received.Add("second:" + request.Value));
+            shard.Handler(id).On(Line, request => received.Add($"{request.Value}:{request.IsCall && request.Source == stay}"));
             var buffer = Bytes("1");
             shard.Dispatch(CallOf(id, stay.Identity), "n", buffer);
             buffer[0] = (byte)'2';
             shard.Dispatch(CallOf(id, stay.Identity), "line", Bytes("hi"), _ => first.Dispose());
             Await<Verdict>(done => shard.Dispatch(CallOf(id, stay.Identity), "n", buffer, done));
-            Assert.Items("first:1 second:1 hi:True second:2", heard);
+            Assert.Items("first:1 second:1 hi:True second:2", received);
             Assert.Equal(2, decodings);
             Assert.Throws<ArgumentException>(() => shard.Handler(id).On(PayloadType.Text("n"), _ => { }));
         }
@@ -36,7 +37,7 @@ namespace Shardwarden.Tests
         public void ACallIsJudgedBeforeItIsDecoded()
         {
             var shard = Start();
-            var id = Register(Directions.ClientToServer, rpc => rpc.MinIntervalMs = 3600_000);
+            var id = RegisterHourly();
             var requests = shard.Handler(id).Collect(number);
             string? Refused(string sender, byte[] payload) => Await<Verdict>(done => shard.Dispatch(CallOf(id, sender), "n", payload, done)).Refusal?.Reason;
             Assert.Equal(Reasons.SenderMissing, Refused("", Bytes("1")));
@@ -46,34 +47,38 @@ namespace Shardwarden.Tests
             Assert.True(requests.TryDequeue(out var request) && request.Value == 2 && requests.Count == 0 && decodings == 1, "only the accepted one");
         }
 
-        public void FailuresAreNamedAndStopNothing()
+        public void FailuresAreReportedAndDoNotStopOtherMessages()
         {
             var (a, b) = (Start("a"), Start("b"));
-            var (id, unhandled, to) = (Register(Directions.ServerToServer), Register(Directions.ServerToServer), To.Shards(Name("b")));
+            var id = Register(Directions.ServerToServer);
+            var unhandled = Register(Directions.ServerToServer);
+            var to = To.Shards(Name("b"));
             b.Error += _ => throw new InvalidOperationException("even the hook");
             b.Handler(id).On(Line, _ => throw new TimeoutException());
             b.Handler(id).On(number, _ => { });
-            var heard = Listen(b, id);
+            var received = Listen(b, id);
             a.Queue(unhandled, Line).Schedule(to, "1");
             a.Queue(id, PayloadType.Text("other")).Schedule(to, "2");
             a.Queue(id, PayloadType.Text("n")).Schedule(to, "not a number");
             a.Queue(id, Line).Schedule(to, "4");
-            Until(() => heard.Count > 0);
+            PumpUntil(() => received.Count > 0);
             Assert.Items("unknown_handler unknown_type payload_failure callback_threw", Errors.Select(error => error.Code));
             Assert.True(Errors[0].RpcId == unhandled && Errors[3].InnerException is TimeoutException, "the id and the cause");
             Assert.Equal((1L, 5L), (b.ErrorCounts()[ErrorCodes.UnknownType], b.ErrorCounts()[ErrorCodes.CallbackThrew]));
-            Until(() => Rig.Nodes.Any(node => Rig.Metrics(node).Split('\n').Any(line => line.Contains("payload_failures_total") && line.EndsWith(" 1"))));
+            PumpUntil(() => Rig.Nodes.Any(node => Rig.Metrics(node).Split('\n').Any(line => line.Contains("payload_failures_total") && line.EndsWith(" 1"))));
         }
 
-        public void AFullQueueHoldsMessagesBackAndLeavesCallsOut()
+        public void AFullQueueDelaysMessagesAndDropsCalls()
         {
             var (a, b) = (Start("a"), Start("b"));
-            var (across, up) = (Register(Directions.ServerToServer), Register(Directions.ClientToServer));
-            var (messages, calls) = (b.Handler(across).Collect(number, capacity: 2), b.Handler(up).Collect(number, capacity: 2));
+            var across = Register(Directions.ServerToServer);
+            var up = Register(Directions.ClientToServer);
+            var messages = b.Handler(across).Collect(number, capacity: 2);
+            var calls = b.Handler(up).Collect(number, capacity: 2);
             for (var i = 0; i < 9; i++) a.Queue(across, number).Schedule(To.Shards(Name("b")), i);
             for (var i = 0; i < 3; i++) b.Dispatch(CallOf(up, "p"), "n", Bytes("1"));
             var drained = new List<int>();
-            Until(() =>
+            PumpUntil(() =>
             {
                 Assert.True(messages.Count <= 2, "within its capacity");
                 if (messages.TryDequeue(out var request) && request.Origin == Name("a")) drained.Add(request.Value);
@@ -87,12 +92,13 @@ namespace Shardwarden.Tests
         {
             var shard = Start();
             var id = Register(Directions.ClientToServer);
-            var (handler, requests) = (shard.Handler(id), shard.Handler(id).Collect(number));
+            var handler = shard.Handler(id);
+            var requests = shard.Handler(id).Collect(number);
             Assert.Throws<InvalidOperationException>(() => handler.On(number, _ => { }));
             Assert.Throws<InvalidOperationException>(() => handler.Collect(number));
             Await<Verdict>(done => shard.Dispatch(CallOf(id, "p"), "n", Bytes("1"), done));
             requests.Dispose();
-            Until(() => Errors.Count > 0);
+            PumpUntil(() => Errors.Count > 0);
             Assert.Equal((0, ErrorCodes.UnknownType), (requests.Count, Errors.Single().Code));
             handler.On(number, _ => { });
             Assert.Throws<InvalidOperationException>(() => handler.Collect(number));
@@ -101,10 +107,12 @@ namespace Shardwarden.Tests
         public void ARelayIsJudgedOnceAndNamesItsSender()
         {
             var (a, b) = (Start("a"), Start("b"));
-            var id = Register(Directions.ClientToServer, rpc => (rpc.Relay, rpc.MinIntervalMs) = (true, 3600_000));
-            var (sender, near, far) = (Connect(a, "sender"), Connect(a, "near"), Connect(b, "far"));
+            var id = RegisterHourly(new Definition { Relay = true });
+            var sender = Connect(a, "sender");
+            var near = Connect(a, "near");
+            var far = Connect(b, "far");
             var type = PayloadType.Json<string>("n", _ => throw new InvalidOperationException("encoded again"), json => json);
-            var heard = new List<string>();
+            var received = new List<string>();
             foreach (var shard in new[] { a, b })
             {
                 shard.Handler(id).On(type, request =>
@@ -112,23 +120,26 @@ namespace Shardwarden.Tests
                     if (request.IsCall) request.Relay(To.Players(near.Identity, far.Identity));
                     else Assert.Throws<InvalidOperationException>(() => request.Relay(To.Players(sender.Identity)));
                     Assert.Equal(sender, request.Source);
-                    heard.AddRange(request.Recipients.Select(stay => Short($"{request.Source.Identity}@{request.Origin}>{stay.Identity}:{request.Value}")));
+                    received.AddRange(request.Recipients.Select(stay => Short($"{request.Source.Identity}@{request.Origin}>{stay.Identity}:{request.Value}")));
                 });
             }
             a.Dispatch(CallOf(id, sender.Identity), "n", Bytes("[1]"));
-            Until(() => heard.Count == 2);
-            Assert.Items("sender@a>far:[1] sender@a>near:[1]", heard.OrderBy(line => line, StringComparer.Ordinal));
+            PumpUntil(() => received.Count == 2);
+            Assert.Items("sender@a>far:[1] sender@a>near:[1]", received.OrderBy(line => line, StringComparer.Ordinal));
             Assert.Items("", Errors);
         }
 
         public void DuplicatesAreDroppedButNotWhatWasHandedBack()
         {
-            using var cluster = new Cluster(Config("a").CheckedCopy());
-            var (roster, mailbox, heard) = (new Roster(), new Mailbox(() => null, cluster.Life), new List<string>());
+            using var cluster = new Cluster(Config("a").ValidatedCopy());
+            var roster = new Roster();
+            var callbacks = new CallbackQueue(() => null, cluster.Stopping);
+            var received = new List<string>();
             var absent = Array.Empty<string>();
-            var dispatcher = new Dispatcher(roster, new Outbox(cluster, new Mirror(cluster), roster, mailbox), mailbox, new PayloadFailures(cluster, mailbox),
+            var dispatcher = new Dispatcher(roster, new Outbox(cluster, new RegistryCopy(cluster), roster, callbacks), callbacks, new PayloadFailures(cluster, callbacks),
                 (_, players) => absent = players);
-            (dispatcher.Handlers[1] = new Handler()).On(Line, request => heard.AddRange(request.Recipients.Select(stay => stay.Identity)));
+            dispatcher.Handlers[1] = new Handler();
+            dispatcher.Handlers[1].On(Line, request => received.AddRange(request.Recipients.Select(stay => stay.Identity)));
             string[] Deliver(string id, params string[] players)
             {
                 dispatcher.Deliver(new Delivery { Id = id, Cursor = "1", RpcId = 1, Type = "line", Identities = players, AllPlayers = players.Length == 0 });
@@ -139,7 +150,7 @@ namespace Shardwarden.Tests
             roster.Clear();
             roster.Add(new Stay("q"));
             Assert.Items("", Deliver("m1", "p", "q").Concat(Deliver("m1", "q")).Concat(Deliver("m2")).Concat(Deliver("m2")));
-            Assert.Items("p q q", heard);
+            Assert.Items("p q q", received);
         }
     }
 }

@@ -7,8 +7,8 @@ using System.Threading.Tasks;
 namespace Shardwarden.Tests
 {
     /// <summary>
-    /// The client's side of the rules in docs/hand-over.md. Only a hand-over carries a short interval. So that it
-    /// outlasts a slow test, players use up a long burst, by a clock that stands still.
+    /// The client's side of the rules in docs/hand-over.md. A short interval is not written to the store, so only a hand-over
+    /// can carry it. To keep it open through a slow test, players use up a long burst while the clock stands still.
     /// </summary>
     internal sealed class HandoverTests : Test
     {
@@ -16,42 +16,46 @@ namespace Shardwarden.Tests
 
         public void Rule1AStayRefusesIntervalsUntilItsConnectIsAnswered()
         {
-            var shard = StartBehindFront();
+            var shard = StartBehindRouteProxy();
             var rated = RegisterHourly();
-            var trial = RegisterHourly(rpc => rpc.Shadow = true);
+            var trial = RegisterHourly(new Definition { Shadow = true });
             var free = Register(Directions.ClientToServer);
-            Fault("front-hold players/batch");
+            InjectFault("route-hold players/batch");
             var player = shard.Join(Name("p"));
             Assert.Items("arriving shadow:arriving ok", new[] { Try(player, rated), Try(player, trial), Try(player, free) });
             Assert.True(!player.IsReady && Decide(player, rated).RetryAfter > TimeSpan.Zero, "a time to try again");
-            Rig.Ask("mend");
-            WithoutPumping(() => player.Ready.IsCompleted);
+            Rig.ClearFaults();
+            WaitUntil(() => player.Ready.IsCompleted);
             Assert.True(Decide(player, rated).Accepted && Decide(player, trial).Shadow == null, "that arriving opened no interval");
         }
 
-        public void Rule2AReplyAfterTheEndRevivesNothing()
+        public void Rule2ALateReplyDoesNotReviveAnEndedStay()
         {
-            var shard = StartBehindFront();
-            var trial = RegisterHourly(rpc => rpc.Shadow = true);
-            Fault("front-hold players/batch");
+            var shard = StartBehindRouteProxy();
+            var trial = RegisterHourly(new Definition { Shadow = true });
+            InjectFault("route-hold players/batch");
             var player = shard.Join(Name("p"));
-            Until(() => Stored("p")["state"].Text == "connected");
+            PumpUntil(() => Stored("p")["state"].Text == "connected");
             var outcomes = new List<string>();
             player.Transfer(result => outcomes.Add(result.Value));
-            Rig.Ask("mend");
-            Until(() => outcomes.Count > 0);
+            Rig.ClearFaults();
+            PumpUntil(() => outcomes.Count > 0);
             Assert.Items("in_transit not_holder not_holder", outcomes.Append(Try(player, trial)).Append(Try(player, Range.Max)));
         }
 
         public void Rule2ARecalledStayAcceptsNothingThatItDoesNotHandOver()
         {
             var (a, b) = (Start(WithClock("a")), Start(WithClock("b")));
-            var id = RegisterHourly(rpc => rpc.Burst = 1000);
+            var id = RegisterHourly(new Definition { Burst = 1000 });
             var onA = Join(a, "p");
             var firing = Task.Run(() =>
             {
                 var accepted = 0;
-                for (; !onA.HasEnded; Thread.Sleep(1)) accepted += Decide(onA, id).Accepted ? 1 : 0;
+                while (!onA.HasEnded)
+                {
+                    if (Decide(onA, id).Accepted) accepted++;
+                    Thread.Sleep(1);
+                }
                 return accepted;
             });
             var onB = Join(b, "p");
@@ -60,41 +64,41 @@ namespace Shardwarden.Tests
 
         public void Rule4ALogoutThatIsStaleStillHandsOver()
         {
-            var a = StartBehindFront("a", config => config.Clock = () => now);
+            var a = StartBehindRouteProxy("a", config => config.Clock = () => now);
             var b = Start(WithClock("b"));
-            var id = RegisterUnwritten();
+            var id = RegisterShortBurst();
             var onA = Join(a, "p");
             UseUp(onA, id);
-            Fault("front-refuse shards/sync");
+            InjectFault("route-refuse shards/sync");
             var arrivals = new List<Arrival>();
             var onB = b.Join(Name("p"), result => arrivals.Add(result.Value));
-            WithoutPumping(() => Stored("p")["holder"].Text == Name("b"));
+            WaitUntil(() => Stored("p")["holder"].Text == Name("b"));
             Assert.Equal(Outcomes.Stale, Value<string>(onA.Leave));
-            Until(() => arrivals.Count > 0);
+            PumpUntil(() => arrivals.Count > 0);
             Assert.Equal((Handovers.Complete, "used"), (arrivals[0].Handover, UseUp(onB, id)));
         }
 
-        public void Rule7EachTryGivesTheTimeLeftAnew()
+        public void Rule7EachRetrySendsTheCurrentTimeLeft()
         {
-            var a = StartBehindFront("a", config => config.Clock = () => now);
-            var id = RegisterUnwritten();
+            var a = StartBehindRouteProxy("a", config => config.Clock = () => now);
+            var id = RegisterShortBurst();
             var player = Join(a, "p");
             UseUp(player, id);
-            Fault("front-refuse players/batch");
+            InjectFault("route-refuse players/batch");
             player.Transfer();
-            Until(() => Rig.Seen("players/batch", "\"left_ms\":2000000}") >= 2);
+            PumpUntil(() => Rig.CountRequests("players/batch", "\"left_ms\":2000000}") >= 2);
             now += TimeSpan.FromSeconds(1500);
-            Until(() => Rig.Seen("players/batch", "\"left_ms\":500000}") >= 1);
-            Rig.Ask("mend");
-            Until(() => Stored("p")["state"].Text == "in_transit");
+            PumpUntil(() => Rig.CountRequests("players/batch", "\"left_ms\":500000}") >= 1);
+            Rig.ClearFaults();
+            PumpUntil(() => Stored("p")["state"].Text == "in_transit");
             Assert.True(Stored("p")["intervals"].Items.Single()["left_ms"].Long <= 500_000, "the shorter time");
         }
 
         public void ACleanMoveCarriesIntervalsAndALogoutClearsThem()
         {
             var (a, b) = (Start(WithClock("a")), Start(WithClock("b")));
-            var id = RegisterUnwritten();
-            var perShard = RegisterHourly(rpc => rpc.RateScope = RateScopes.ShardTarget);
+            var id = RegisterShortBurst();
+            var perShard = RegisterHourly(new Definition { RateScope = RateScopes.ShardTarget });
             var player = Join(a, "p");
             Assert.Items("whole ok", new[] { UseUp(player, id), Try(player, perShard) });
             Assert.Equal(Outcomes.InTransit, Value<string>(player.Transfer));
@@ -109,29 +113,33 @@ namespace Shardwarden.Tests
             Assert.Items("", Errors);
         }
 
-        public void ARecallNeedsNoPumpAndWaitsBehindNothing()
+        public void ARecallWaitsForNeitherPumpNorOtherRequests()
         {
-            var a = StartBehindFront("a", config => (config.Clock, config.NodeTimeout) = (() => now, TimeSpan.FromSeconds(30)));
+            var a = StartBehindRouteProxy("a", config =>
+            {
+                config.Clock = () => now;
+                config.NodeTimeout = TimeSpan.FromSeconds(30);
+            });
             var b = Start(WithClock("b"));
-            var id = RegisterUnwritten();
-            var reward = RegisterHourly(rpc => rpc.Authority = Authorities.Cluster);
+            var id = RegisterShortBurst();
+            var reward = RegisterHourly(new Definition { Authority = Authorities.Cluster });
             var recalled = new List<JoinedPlayer>();
             a.PlayerRecalled += recalled.Add;
             var onA = Join(a, "p");
             UseUp(onA, id);
-            // Every connection that checks and marks may take is held, and the player's own lane too.
-            Fault("front-hold check");
-            Fault("front-hold marks/mark-sent");
+            // Occupy every request slot of checks and marks, and the player's own request queue.
+            InjectFault("route-hold check");
+            InjectFault("route-hold marks/mark-sent");
             for (var i = 0; i < 20; i++) a.MarkSent(i == 0 ? onA.Stay : new Stay(Name("q" + i)), "Loot");
             for (var sent = 1; sent <= 64; sent++)
             {
                 a.Check(CallOf(reward, Name("q" + sent)), _ => { });
-                WithoutPumping(() => Rig.Seen("check", "call_id") >= sent);
+                WaitUntil(() => Rig.CountRequests("check", "call_id") >= sent);
             }
 
             Arrival? arrival = null;
             var onB = b.Join(Name("p"), result => arrival = result.Value);
-            WithoutPumping(() => b.Pump() >= 0 && arrival != null);
+            WaitUntil(() => b.Pump() >= 0 && arrival != null);
             Assert.Items("complete used not_holder", new[] { arrival!.Handover, UseUp(onB, id), UseUp(onA, id) });
             Assert.Equal(0, recalled.Count, "notices before Pump");
             Assert.Equal(Reasons.NotHolder, Check(a, CallOf(id, Name("p"))).Reason);
@@ -141,7 +149,7 @@ namespace Shardwarden.Tests
         public void IntervalsFollowAPlayerToAndFromAGoShard()
         {
             var shard = Start(WithClock("a"));
-            var id = RegisterUnwritten();
+            var id = RegisterShortBurst();
             var player = Join(shard, "p");
             for (var i = 0; i < 500; i++) Decide(player, id);
             var onGo = Rig.Ask($"go-fire {Name("go")} {Name("p")} {id}").Split(' ');
@@ -153,12 +161,12 @@ namespace Shardwarden.Tests
         public void ManyPlayersMoveAtOnce()
         {
             var shards = new[] { Start(WithClock("a")), Start(WithClock("b")) };
-            var id = RegisterUnwritten();
+            var id = RegisterShortBurst();
             for (var move = 0; move < 3; move++)
             {
                 var arrivals = new List<Arrival>();
                 var players = Enumerable.Range(0, 300).Select(i => shards[move % 2].Join(Name("p" + i), result => arrivals.Add(result.Value))).ToArray();
-                Until(() => arrivals.Count == players.Length);
+                PumpUntil(() => arrivals.Count == players.Length);
                 Assert.Items(move == 0 ? "none" : "complete", arrivals.Select(arrival => arrival.Handover).Distinct());
                 Assert.Items(move == 0 ? "whole" : "used", players.Select(player => UseUp(player, id)).Distinct());
             }
@@ -168,7 +176,7 @@ namespace Shardwarden.Tests
         public void AReconnectKeepsTheIntervalsWithoutAWait()
         {
             var (a, b) = (Start(WithClock("a")), Start(WithClock("b")));
-            var id = RegisterUnwritten();
+            var id = RegisterShortBurst();
             var first = Join(a, "p");
             UseUp(first, id);
             var second = Join(a, "p", out var arrival);
@@ -181,28 +189,29 @@ namespace Shardwarden.Tests
 
         public void ACutOffShardMissesItsHandoverAndLearnsOfItLater()
         {
-            var (a, b) = (StartBehindFront(), Start("b"));
+            var a = StartBehindRouteProxy();
+            var b = Start("b");
             var written = RegisterHourly();
             var missed = new List<JoinedPlayer>();
             b.HandoverMissed += missed.Add;
             var onA = Join(a, "p");
             Decide(onA, written);
-            Until(() => Stored("p")["intervals"].Items.Count == 1);
-            Fault("front-refuse shards/sync");
-            Fault("front-refuse messages/receive"); // a notice of the move would do for a recall
+            PumpUntil(() => Stored("p")["intervals"].Items.Count == 1);
+            InjectFault("route-refuse shards/sync");
+            InjectFault("route-refuse messages/receive"); // the inbox's notice of the move would act as a recall
             var onB = Join(b, "p", out var arrival);
-            Until(() => missed.Count > 0);
+            PumpUntil(() => missed.Count > 0);
             Assert.Equal((Handovers.Missed, onB, Reasons.RateLimited), (arrival.Handover, missed.Single(), Try(onB, written)));
             var targets = 0;
-            Until(() => Try(onA, written, $"{targets++ % 4000}") == "degraded");
-            Rig.Ask("mend");
-            WithoutPumping(() => onA.HasEnded);
+            PumpUntil(() => Try(onA, written, $"{targets++ % 4000}") == "degraded");
+            Rig.ClearFaults();
+            WaitUntil(() => onA.HasEnded);
         }
 
         public void ClosingHandsOver()
         {
             var (a, b) = (Start(WithClock("a")), Start(WithClock("b")));
-            var id = RegisterUnwritten();
+            var id = RegisterShortBurst();
             var player = Join(a, "p");
             UseUp(player, id);
             Assert.True(a.Close(TimeSpan.FromSeconds(30)) && player.HasEnded, "a clean close");
@@ -215,7 +224,7 @@ namespace Shardwarden.Tests
             var config = Config("a");
             config.Clock = () => Thread.CurrentThread == game ? now : throw new InvalidOperationException("only on the main thread");
             var (a, b) = (Start(config), Start("b"));
-            var id = RegisterUnwritten();
+            var id = RegisterShortBurst();
             UseUp(Join(a, "p"), id);
             Assert.Equal("used", UseUp(Join(b, "p"), id));
             Assert.Contains("ShardConfig.Clock", Errors.Single().Message);
@@ -237,7 +246,10 @@ namespace Shardwarden.Tests
             return config;
         }
 
-        /// <summary>Registers a rule that is too short to be written behind. Its full burst takes 2,000 seconds to refill.</summary>
-        private int RegisterUnwritten() => Register(Directions.ClientToServer, rpc => (rpc.MinIntervalMs, rpc.Burst) = (2000, 1000));
+        /// <summary>
+        /// Registers a rule whose interval is too short to be written to the store. Its full burst takes 2,000 seconds to
+        /// refill.
+        /// </summary>
+        private int RegisterShortBurst() => Register(Directions.ClientToServer, new Definition { MinIntervalMs = 2000, Burst = 1000 });
     }
 }

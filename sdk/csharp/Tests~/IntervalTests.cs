@@ -10,9 +10,9 @@ namespace Shardwarden.Tests
         private const int Id = 1;
         private const long Ms = TimeSpan.TicksPerMillisecond;
 
-        public void GiveTheVerdictsOfTheVectors()
+        public void VerdictsMatchTheVectors()
         {
-            var cases = JsonReader.Parse(File.ReadAllText(Rig.Fact("intervals")))["cases"].Items;
+            var cases = JsonReader.Parse(File.ReadAllText(Rig.Get("intervals")))["cases"].Items;
             Assert.True(cases.Count > 0, "cases");
             foreach (var one in cases)
             {
@@ -47,7 +47,7 @@ namespace Shardwarden.Tests
             var config = Config("a");
             config.Clock = () => now;
             var shard = Start(config);
-            var fire = Register(Directions.ClientToServer, rpc => (rpc.MinIntervalMs, rpc.ToleranceMs) = (100, 30));
+            var fire = Register(Directions.ClientToServer, new Definition { MinIntervalMs = 100, ToleranceMs = 30 });
             Assert.Equal(30, shard.FindDefinition(fire)!.ToleranceMs);
             var honest = Join(shard, "honest");
             var cheat = Join(shard, "cheat");
@@ -62,7 +62,7 @@ namespace Shardwarden.Tests
             Assert.True(cheats <= 10_001, $"10 shots a second for the cheat, not {cheats} in 1000 seconds");
         }
 
-        public void ALocalRefusalHasANodesWordsAndIsReported()
+        public void ALocalRefusalHasANodesMessageAndIsReported()
         {
             var shard = Start();
             var log = new List<string>();
@@ -70,7 +70,7 @@ namespace Shardwarden.Tests
             var player = Join(shard, "p");
             foreach (var scope in new[] { RateScopes.Target, RateScopes.Identity, RateScopes.ShardTarget })
             {
-                var id = RegisterHourly(rpc => (rpc.RateScope, rpc.Burst) = (scope, scope == RateScopes.Identity ? 2 : 0));
+                var id = RegisterHourly(new Definition { RateScope = scope, Burst = scope == RateScopes.Identity ? 2 : 0 });
                 string Refusal(string sender)
                 {
                     var call = new Call { RpcId = id, Method = scope == RateScopes.Target ? "" : "m\"", Sender = { Identity = Name(sender) }, Target = { Id = "é" } };
@@ -79,7 +79,7 @@ namespace Shardwarden.Tests
                 }
                 Assert.Equal(Refusal("not joined"), Refusal("p"));
             }
-            Until(() => Stored("p")["refusals"].Items.Sum(line => line["count"].Long) == 5 && log.Count >= 3);
+            PumpUntil(() => Stored("p")["refusals"].Items.Sum(line => line["count"].Long) == 5 && log.Count >= 3);
             Assert.Contains("ms of min_interval_ms 3600000 are left", Stored("p")["refusals"].Items[0]["message"].Text);
             Assert.Contains($"from \"{Name("p")}\": rate_limited: {Module}.Rpc1: ", log[0]);
             Assert.Items("[rate_limited, 5]", shard.RefusalCounts());
@@ -95,11 +95,11 @@ namespace Shardwarden.Tests
 
         private static Rule ReadRule(Json json) => new Rule(Definition.FromJson("V", json), "here");
 
-        private static Ruling Judge(IntervalTable table, Rule rule, Call call, long atMs)
+        private static RuleResult Judge(IntervalTable table, Rule rule, Call call, long atMs)
         {
-            var ruling = new Ruling { Rule = rule };
-            table.Try(rule, call, atMs * Ms, ref ruling);
-            return ruling;
+            var result = new RuleResult { Rule = rule };
+            table.Try(rule, call, atMs * Ms, ref result);
+            return result;
         }
 
         private static void Play(IntervalTable table, Rule rule, Json step, string where)
@@ -108,8 +108,8 @@ namespace Shardwarden.Tests
             if (step.Fields.TryGetValue("call", out var json))
             {
                 var call = new Call { RpcId = Id, CallId = json["call_id"].Text, Method = json["method"].Text, Target = { Id = json["target_id"].Text } };
-                var ruling = Judge(table, rule, call, step["at_ms"].Long);
-                Assert.Equal((step["want"].Text, step["retry_after_ms"].Long), (ruling.Reason ?? "accepted", ruling.RetryAfter.Ticks / Ms), where);
+                var result = Judge(table, rule, call, step["at_ms"].Long);
+                Assert.Equal((step["want"].Text, step["retry_after_ms"].Long), (result.Reason ?? "accepted", result.RetryAfter.Ticks / Ms), where);
             }
             else if (step.Fields.TryGetValue("merge", out json))
             {

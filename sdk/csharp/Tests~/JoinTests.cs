@@ -4,7 +4,7 @@ using System.Linq;
 
 namespace Shardwarden.Tests
 {
-    /// <summary>Joined players beside the rest of the API, and what operators do to them.</summary>
+    /// <summary>How joined players work with the rest of the API, and with operators' lifts and mission finishes.</summary>
     internal sealed class JoinTests : Test
     {
         public void TheRestOfTheApiWorksForAJoinedPlayer()
@@ -12,15 +12,15 @@ namespace Shardwarden.Tests
             var (a, b) = (Start("a"), Start("b"));
             var rated = RegisterHourly();
             var down = Register(Directions.ServerToClient);
-            var heard = Listen(a, down);
+            var received = Listen(a, down);
             var sent = new List<string>();
             var player = a.Join(Name("p"), result => sent.AddRange(result.Value.Send), new ConnectOptions { Claim = new[] { "Loot" } });
             Assert.True(Value<Claim>(done => a.Claim(player.Stay, "Map", done)).Won, "a claim that follows the connect");
             Assert.Items("Loot", sent);
             Send(b.Queue(down, Line), To.Players(Name("p")), "hello");
-            Until(() => heard.Count > 0);
+            PumpUntil(() => received.Count > 0);
 
-            Assert.Items("ok rate_limited", new[] { Word(Check(a, CallOf(rated, Name("p")))), Try(player, rated) });
+            Assert.Items("ok rate_limited", new[] { Describe(Check(a, CallOf(rated, Name("p")))), Try(player, rated) });
             Assert.True(a.TryCheck(CallOf(Range.Max, Name("p")), out var verdict) && verdict.Reason == Reasons.Unregistered, "unregistered at once");
             Assert.True(player.TryCheck(CallOf(rated, Name("q")), out verdict) && verdict.Reason == Reasons.InvalidCall, "no call of another player");
             Assert.Equal(Outcomes.InTransit, Value<string>(done => a.Transfer(new Stay(Name("p")), done)));
@@ -47,7 +47,7 @@ namespace Shardwarden.Tests
             var player = shard.Join(Name("p"), result => outcomes.Add(result.Value.Outcome));
             shard.MarkSent(player.Stay, "Loot");
             player.Transfer(result => outcomes.Add(result.Value));
-            Until(() => outcomes.Count == 2);
+            PumpUntil(() => outcomes.Count == 2);
             Assert.Items("new in_transit Loot", outcomes.Concat(Stored("p")["marks"].Texts));
         }
 
@@ -78,12 +78,12 @@ namespace Shardwarden.Tests
             var player = Join(a, "p");
             Decide(player, id, "x");
             Rig.Post("players/clear", $"{{'identity': '{Name("p")}', 'rpc': '{id}', 'target_id': 'x'}}");
-            WithoutPumping(() => Decide(player, id, "x").Accepted);
+            WaitUntil(() => Decide(player, id, "x").Accepted);
             player = Join(a, "p");
             Decide(player, id, "y");
-            Until(() => Stored("p")["intervals"].Items.Count == 2);
+            PumpUntil(() => Stored("p")["intervals"].Items.Count == 2);
             Rig.Post("players/clear", $"{{'identity': '{Name("p")}', 'rpc': '{id}', 'target_id': 'y'}}");
-            WithoutPumping(() => Decide(player, id, "y").Accepted);
+            WaitUntil(() => Decide(player, id, "y").Accepted);
             Assert.Equal(Reasons.RateLimited, Try(player, id, "x"));
             Assert.Equal(Reasons.RateLimited, Try(Join(b, "p"), id, "x"));
         }
@@ -97,27 +97,28 @@ namespace Shardwarden.Tests
             Assert.Items("ok ok ok ok", new[] { Try(player, id, "x"), Try(player, id, "y"), Try(player, id, "z"), Try(player, probe) });
             Rig.Post("players/clear", $"{{'identity': '{Name("p")}', 'rpc': '{id}', 'target_id': 'x'}}");
             Rig.Post("players/clear", $"{{'identity': '{Name("p")}', 'rpc': '{id}', 'target_id': 'y'}}");
-            WithoutPumping(() => Decide(player, id, "y").Accepted);
+            WaitUntil(() => Decide(player, id, "y").Accepted);
             player = Join(b, "p");
             Assert.Items("ok rate_limited rate_limited rate_limited", new[] { Try(player, id, "x"), Try(player, id, "y"), Try(player, id, "z"), Try(player, probe) });
         }
 
         public void AReplyFromBeforeALiftDoesNotUndoIt()
         {
-            var (a, b) = (StartBehindFront("a"), Start("b"));
+            var a = StartBehindRouteProxy("a");
+            var b = Start("b");
             var id = RegisterHourly();
             var first = Join(b, "p");
             Decide(first, id);
             Value<string>(first.Transfer);
-            Fault("front-hold players/batch");
+            InjectFault("route-hold players/batch");
             var arrived = false;
             var player = a.Join(Name("p"), _ => arrived = true);
-            Until(() => Stored("p")["holder"].Text == Name("a"));
+            PumpUntil(() => Stored("p")["holder"].Text == Name("a"));
             Rig.Post("players/clear", $"{{'identity': '{Name("p")}', 'all_intervals': true}}");
-            var syncs = Rig.Seen("shards/sync", "cursor");
-            Until(() => Rig.Seen("shards/sync", "cursor") >= syncs + 2);
-            Rig.Ask("mend");
-            Until(() => arrived);
+            var syncs = Rig.CountRequests("shards/sync", "cursor");
+            PumpUntil(() => Rig.CountRequests("shards/sync", "cursor") >= syncs + 2);
+            Rig.ClearFaults();
+            PumpUntil(() => arrived);
             Assert.True(Decide(player, id).Accepted, "accepted");
         }
 
@@ -141,7 +142,7 @@ namespace Shardwarden.Tests
             var first = player.Stay;
             Decide(player, id);
             Rig.Post("missions/finish", $"{{'shard': '{Name("a")}'}}");
-            Until(() => player.Stay != first && Stored("p")["connection"].Text == player.Stay.Connection);
+            PumpUntil(() => player.Stay != first && Stored("p")["connection"].Text == player.Stay.Connection);
             Assert.True(Decide(player, id).Accepted, "an empty table");
             Assert.Equal(Outcomes.Cleared, Value<string>(done => shard.Disconnect(first, done)));
         }
@@ -152,14 +153,14 @@ namespace Shardwarden.Tests
             var across = Register(Directions.ServerToServer);
             var rated = RegisterHourly();
             var player = Join(old, "p");
-            var heardByOld = Listen(old, across);
-            var heard = Listen(Start("a"), across);
-            Until(() => Errors.Any(error => error.Code == ErrorCodes.Superseded));
+            var receivedByOld = Listen(old, across);
+            var received = Listen(Start("a"), across);
+            PumpUntil(() => Errors.Any(error => error.Code == ErrorCodes.Superseded));
             for (var i = 0; i < 20; i++) Send(sender.Queue(across, Line), To.Shards(Name("a")), $"{i}");
-            Until(() => heard.Count == 20);
-            Assert.Items("", heardByOld);
+            PumpUntil(() => received.Count == 20);
+            Assert.Items("", receivedByOld);
             var targets = 0;
-            Until(() => Try(player, rated, $"{targets++ % 4000}") == "degraded");
+            PumpUntil(() => Try(player, rated, $"{targets++ % 4000}") == "degraded");
         }
     }
 }

@@ -5,7 +5,7 @@ namespace Shardwarden.Tests
 {
     internal sealed class JsonTests : Test
     {
-        public void ReadsWhatIsValid()
+        public void ParsesValidJson()
         {
             var json = JsonReader.Parse(" {\"a\" : [1, -2.5e+1, true, null, {}, []], \"b\": \"\\u00e9\\ud83d\\ude00\\n\\/\\\\x\"}\r\n");
             Assert.Equal((1, -25.0, true, 6), (json["a"].Items[0].Int, json["a"].Items[1].Double, json["a"].Items[2].Bool, json["a"].Items.Count));
@@ -13,7 +13,7 @@ namespace Shardwarden.Tests
             Assert.True(json["absent"]["deeper"].IsZero, "absent is zero");
         }
 
-        public void RefusesWhatIsNot()
+        public void RejectsInvalidJson()
         {
             var bad = new[]
             {
@@ -23,7 +23,7 @@ namespace Shardwarden.Tests
             foreach (var text in bad) Assert.Throws<FormatException>(() => JsonReader.Parse(text));
         }
 
-        public void WritesEveryCharacterAndNumberBack()
+        public void CharactersAndNumbersRoundTrip()
         {
             var text = string.Concat(Enumerable.Range(0, 0xD800).Select(code => (char)code)) + "😀";
             Assert.True(text == JsonReader.Parse(JsonObject.Quote(text)).Text, "the same text");

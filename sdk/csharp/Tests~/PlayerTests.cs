@@ -55,7 +55,7 @@ namespace Shardwarden.Tests
             Assert.Items("", Errors);
         }
 
-        public void BadInputIsAnErrorThatNamesIt()
+        public void AnErrorNamesTheInvalidField()
         {
             var shard = Start();
             Assert.Contains("identity is required", Await<Result<Arrival>>(done => shard.Connect("", done)).Error?.Message);
@@ -67,22 +67,23 @@ namespace Shardwarden.Tests
         {
             var shard = Start();
             Value<Arrival>(done => shard.Connect(Name("p"), done, new ConnectOptions { Aliases = new[] { Name("Ann") } }));
-            Until(() => Rig.Post("players/get", $"{{'player': '{Name("Ann")}'}}")["players"].Items.Any(player => player["identity"].Text == Name("p")));
+            PumpUntil(() => Rig.Post("players/get", $"{{'player': '{Name("Ann")}'}}")["players"].Items.Any(player => player["identity"].Text == Name("p")));
         }
 
         public void AfterATimeoutPlayersAreResumedUnlessTheyMovedOn()
         {
-            var (a, b) = (Start(Config("a", Rig.Fact("hasty-proxy"))), Start(Config("b", Rig.Fact("hasty"))));
-            var (stayer, mover) = (Connect(a, "stayer"), Connect(a, "mover"));
+            var (a, b) = (Start(Config("a", Rig.Get("short-timeout-proxy"))), Start(Config("b", Rig.Get("short-timeout"))));
+            var stayer = Connect(a, "stayer");
+            var mover = Connect(a, "mover");
             var moved = new List<Stay>();
             a.PlayerMoved += (stay, _) => moved.Add(stay);
-            bool HeldByAnother() => Rig.Post("marks/should-send", $"{{'shard': 'x', 'identity': '{stayer.Identity}', 'module': 'M'}}", Rig.Fact("hasty"))["stale"].Bool;
+            bool HeldByAnother() => Rig.Post("marks/should-send", $"{{'shard': 'x', 'identity': '{stayer.Identity}', 'module': 'M'}}", Rig.Get("short-timeout"))["stale"].Bool;
             Assert.True(HeldByAnother(), "connected");
-            Fault("refuse");
-            Until(() => !HeldByAnother());
+            InjectFault("refuse");
+            PumpUntil(() => !HeldByAnother());
             var there = Connect(b, "mover");
-            Rig.Ask("mend");
-            Until(() => HeldByAnother() && moved.Count > 0);
+            Rig.ClearFaults();
+            PumpUntil(() => HeldByAnother() && moved.Count > 0);
             Assert.Equal(mover, moved.Single());
             Assert.True(a.ErrorCounts()[ErrorCodes.ShardExpired] > 0, "the game hears of it");
             Assert.Equal(Outcomes.Cleared, Value<string>(done => b.Disconnect(there, done)));
@@ -94,13 +95,13 @@ namespace Shardwarden.Tests
             config.Mission = "first";
             var shard = Start(config);
             Rig.Post("missions/finish", $"{{'shard': '{Name("a")}', 'mission': 'first'}}");
-            Until(() => Errors.Count > 0);
+            PumpUntil(() => Errors.Count > 0);
             Assert.Equal(Outcomes.New, Value<Arrival>(done => shard.Connect(Name("p"), done)).Outcome);
             Assert.Equal(ErrorCodes.MissionFinished, Errors.Single().Code);
 
             Start("b");
             Start("b");
-            Until(() => Errors.Any(error => error.Code == ErrorCodes.Superseded));
+            PumpUntil(() => Errors.Any(error => error.Code == ErrorCodes.Superseded));
         }
     }
 }

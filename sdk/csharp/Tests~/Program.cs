@@ -17,7 +17,9 @@ namespace Shardwarden.Tests
                 return 0;
             }
             // Nothing may depend on the culture, and this one has a decimal comma and a dotless i.
-            CultureInfo.DefaultThreadCurrentCulture = CultureInfo.CurrentCulture = new CultureInfo("tr-TR");
+            var turkish = new CultureInfo("tr-TR");
+            CultureInfo.DefaultThreadCurrentCulture = turkish;
+            CultureInfo.CurrentCulture = turkish;
             var wanted = (args.FirstOrDefault() ?? "").Split(',');
             var tests = typeof(Test).Assembly.GetTypes().Where(type => type.IsSubclassOf(typeof(Test)))
                 .SelectMany(type => type.GetMethods(BindingFlags.Public | BindingFlags.Instance | BindingFlags.DeclaredOnly))

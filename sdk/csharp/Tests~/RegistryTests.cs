@@ -16,14 +16,14 @@ namespace Shardwarden.Tests
             var error = Await<Result<IReadOnlyList<Change>>>(done => shard.Apply(new[] { taken }, done)).Error!;
             Assert.Items("id_out_of_range id_taken", error.Conflicts.Select(conflict => conflict.Code).OrderBy(code => code));
             shard.Apply(new[] { taken });
-            Until(() => Errors.Count > 0);
+            PumpUntil(() => Errors.Count > 0);
             Assert.Equal(error.Code, Errors.Single().Code);
         }
 
         public void TheCopyFollowsTheRegistry()
         {
             var admin = Config("admin");
-            admin.Token = Rig.Fact("admin-token");
+            admin.Token = Rig.Get("admin-token");
             var (author, shard) = (Start(admin), Start());
             var id = Register(Directions.ClientToServer);
             Assert.True(Check(shard, CallOf(id, "p")).Accepted, "accepted");
@@ -31,14 +31,14 @@ namespace Shardwarden.Tests
             stricter.RequireAliveSender = true;
             Assert.True(Check(shard, CallOf(id, "p")).Accepted, "a definition that is handed out is a copy");
             Value<IReadOnlyList<Change>>(done => author.Apply(new[] { new ModuleManifest { Name = Module, Rpcs = { stricter } } }, done, replace: true));
-            Until(() => shard.TryCheck(CallOf(id, "p"), out var verdict) && verdict.Refusal?.Reason == Reasons.NotAlive);
+            PumpUntil(() => shard.TryCheck(CallOf(id, "p"), out var verdict) && verdict.Refusal?.Reason == Reasons.NotAlive);
             Assert.Equal(author.Revision, shard.Revision);
         }
 
         public void VersionsAndTheHandshake()
         {
             var config = Config("a");
-            config.Token = Rig.Fact("admin-token");
+            config.Token = Rig.Get("admin-token");
             var shard = Start(config);
             var first = new ModuleManifest { Version = 1, Range = Range, Rpcs = { Rpc("Open", 1, 3), Rpc("Take", 2, 3), Rpc("Drop", 3, 3) } };
             var second = new ModuleManifest { Version = 2, Range = Range, Rpcs = { Rpc("Open", 1, 5), Rpc("Grab", 2, 3) }, Retire = { "Drop" } };

@@ -9,8 +9,8 @@ namespace Shardwarden.Tests
     {
         public void ASlowVerdictHoldsUpOnlyItsOwnRpc()
         {
-            var shard = StartBehindFront();
-            var reward = RegisterHourly(rpc => (rpc.Authority, rpc.RequireAliveSender) = (Authorities.Cluster, true));
+            var shard = StartBehindRouteProxy();
+            var reward = RegisterHourly(new Definition { Authority = Authorities.Cluster, RequireAliveSender = true });
             var rated = RegisterHourly();
             var player = Join(shard, "p");
             var dead = CallOf(reward, Name("p"));
@@ -19,46 +19,46 @@ namespace Shardwarden.Tests
             Assert.True(!player.TryCheck(alive, out var verdict) && !verdict.Accepted, "undecided");
 
             var order = new List<string>();
-            Fault("front-hold check");
-            foreach (var call in new[] { dead, alive, dead, CallOf(rated, Name("p")), alive }) player.Submit(call, answer => order.Add(Word(answer)));
+            InjectFault("route-hold check");
+            foreach (var call in new[] { dead, alive, dead, CallOf(rated, Name("p")), alive }) player.Submit(call, answer => order.Add(Describe(answer)));
             Assert.Items("not_alive ok", order);
-            Rig.Ask("mend");
-            Until(() => order.Count == 5);
+            Rig.ClearFaults();
+            PumpUntil(() => order.Count == 5);
             Assert.Items("not_alive ok ok not_alive rate_limited", order);
         }
 
         public void AFloodStaysOnTheShardInBoundedMemory()
         {
-            var shard = StartBehindFront();
-            var reward = RegisterHourly(rpc => rpc.SurvivesDisconnect = true);
+            var shard = StartBehindRouteProxy();
+            var reward = RegisterHourly(new Definition { SurvivesDisconnect = true });
             var player = Join(shard, "p");
             var call = CallOf(reward, Name("p"));
             var counts = new Dictionary<string, int>();
-            void Count(Verdict verdict) => counts[Word(verdict)] = counts.GetValueOrDefault(Word(verdict)) + 1;
+            void Count(Verdict verdict) => counts[Describe(verdict)] = counts.GetValueOrDefault(Describe(verdict)) + 1;
 
-            Fault("front-hold check");
+            InjectFault("route-hold check");
             var before = GC.GetTotalMemory(forceFullCollection: true);
             for (var i = 0; i < 200_000; i++) player.Submit(call, Count);
             Assert.True(GC.GetTotalMemory(forceFullCollection: true) - before < 8 << 20, "a few megabytes at most");
-            Rig.Ask("mend");
-            Until(() => counts.Values.Sum() == 200_000);
+            Rig.ClearFaults();
+            PumpUntil(() => counts.Values.Sum() == 200_000);
             Assert.Items("[ok, 1] [rate_limited, 1023] [unavailable, 198976]", counts.OrderBy(count => count.Key));
 
-            // However long this takes, a few calls in each second are all that leave.
+            // However long this takes, only a few calls a second reach the node.
             var began = Deadline.Now;
             for (var round = 1; round <= 100; round++)
             {
                 for (var i = 0; i < 1000; i++) player.Submit(call, Count);
-                Until(() => counts["rate_limited"] == 1023 + (1000 * round));
+                PumpUntil(() => counts["rate_limited"] == 1023 + (1000 * round));
             }
-            var sent = Rig.Seen("check", "call_id");
+            var sent = Rig.CountRequests("check", "call_id");
             Assert.True(sent <= 16 * (2 + (Deadline.Now - began).TotalSeconds), $"few calls at the node, not {sent}");
         }
 
-        public void ARememberedRefusalSparesARetryAndGoesWithALift()
+        public void ACachedRefusalSkipsRetriesAndIsClearedByALift()
         {
-            var shard = StartBehindFront();
-            var reward = RegisterHourly(rpc => rpc.Authority = Authorities.Cluster);
+            var shard = StartBehindRouteProxy();
+            var reward = RegisterHourly(new Definition { Authority = Authorities.Cluster });
             var probe = RegisterHourly();
             var player = Join(shard, "p");
             var call = CallOf(reward, Name("p"));
@@ -67,55 +67,55 @@ namespace Shardwarden.Tests
             Assert.Items("ok rate_limited ok", new[] { Submit(player, named), Submit(player, call), Submit(player, named) });
             Decide(player, probe);
             Rig.Post("players/clear", $"{{'identity': '{Name("p")}', 'all_intervals': true}}");
-            Until(() => Decide(player, probe).Accepted);
-            Until(() => Submit(player, call) == "ok");
+            PumpUntil(() => Decide(player, probe).Accepted);
+            PumpUntil(() => Submit(player, call) == "ok");
         }
 
-        public void ARewardOutlastsAPauseOfRedis()
+        public void ARewardIsGivenOnceAfterAPauseOfRedis()
         {
-            var shard = StartBehindFront();
-            var reward = RegisterHourly(rpc => rpc.SurvivesDisconnect = true);
+            var shard = StartBehindRouteProxy();
+            var reward = RegisterHourly(new Definition { SurvivesDisconnect = true });
             var player = Join(shard, "p");
             var verdicts = new List<string>();
-            Fault("pause-redis");
-            player.Submit(CallOf(reward, Name("p")), verdict => verdicts.Add(Word(verdict)));
-            Until(() => Rig.Seen("check", "call_id") >= 2);
-            Rig.Ask("mend");
-            Until(() => verdicts.Count > 0);
+            InjectFault("pause-redis");
+            player.Submit(CallOf(reward, Name("p")), verdict => verdicts.Add(Describe(verdict)));
+            PumpUntil(() => Rig.CountRequests("check", "call_id") >= 2);
+            Rig.ClearFaults();
+            PumpUntil(() => verdicts.Count > 0);
             Assert.Items("ok rate_limited", verdicts.Append(Submit(player, CallOf(reward, Name("p")))));
         }
 
         public void ARewardThatWasGivenUpIsTakenBack()
         {
-            var shard = StartBehindFront(change: config => config.Timeout = TimeSpan.FromSeconds(3));
-            var reward = RegisterHourly(rpc => rpc.SurvivesDisconnect = true);
-            var trial = RegisterHourly(rpc => rpc.Shadow = true);
+            var shard = StartBehindRouteProxy(change: config => config.Timeout = TimeSpan.FromSeconds(3));
+            var reward = RegisterHourly(new Definition { SurvivesDisconnect = true });
+            var trial = RegisterHourly(new Definition { Shadow = true });
             var named = CallOf(reward, Name("named"));
             named.CallId = "mine";
             var verdicts = new List<string>();
-            Fault("front-drop check");
-            Fault("front-refuse players/batch");
-            foreach (var call in new[] { CallOf(reward, Name("p")), named, CallOf(trial, Name("shadow")) }) shard.Check(call, verdict => verdicts.Add(Word(verdict)));
-            Until(() => verdicts.Count == 3);
-            Assert.Items("shadow:unavailable unavailable unavailable", verdicts.OrderBy(word => word));
+            InjectFault("route-drop check");
+            InjectFault("route-refuse players/batch");
+            foreach (var call in new[] { CallOf(reward, Name("p")), named, CallOf(trial, Name("shadow")) }) shard.Check(call, verdict => verdicts.Add(Describe(verdict)));
+            PumpUntil(() => verdicts.Count == 3);
+            Assert.Items("shadow:unavailable unavailable unavailable", verdicts.OrderBy(description => description));
             Assert.Equal(1, Stored("p")["intervals"].Items.Count, "open intervals");
 
-            Rig.Ask("mend");
-            Until(() => Stored("p")["intervals"].Items.Count == 0);
-            Assert.Equal("ok", Word(Check(shard, CallOf(reward, Name("p")))));
+            Rig.ClearFaults();
+            PumpUntil(() => Stored("p")["intervals"].Items.Count == 0);
+            Assert.Equal("ok", Describe(Check(shard, CallOf(reward, Name("p")))));
             // The repeats leave the interval of the later call alone.
-            var sent = Rig.Seen("players/batch", Name("p"));
-            Until(() => Rig.Seen("players/batch", Name("p")) > sent);
+            var sent = Rig.CountRequests("players/batch", Name("p"));
+            PumpUntil(() => Rig.CountRequests("players/batch", Name("p")) > sent);
             Assert.Equal(Reasons.RateLimited, Check(shard, CallOf(reward, Name("p"))).Reason);
-            Assert.Equal((0, 0), (Rig.Seen("players/batch", Name("named")), Rig.Seen("players/batch", Name("shadow"))));
+            Assert.Equal((0, 0), (Rig.CountRequests("players/batch", Name("named")), Rig.CountRequests("players/batch", Name("shadow"))));
         }
 
         private string Submit(JoinedPlayer player, Call call)
         {
-            string? word = null;
-            player.Submit(call, verdict => word = Word(verdict));
-            Until(() => word != null);
-            return word!;
+            string? description = null;
+            player.Submit(call, verdict => description = Describe(verdict));
+            PumpUntil(() => description != null);
+            return description!;
         }
     }
 }

@@ -27,13 +27,13 @@ namespace Shardwarden.Tests
         public void Dispose()
         {
             foreach (var client in clients) client.Dispose();
-            if (faulted) Rig.Ask("mend");
+            if (faulted) Rig.ClearFaults();
         }
 
         protected static Call CallOf(int rpcId, string identity) => new Call { RpcId = rpcId, Sender = { Identity = identity } };
 
         /// <summary>Gives a verdict as its reason, or as ok, degraded or shadow:reason.</summary>
-        protected static string Word(Verdict verdict) =>
+        protected static string Describe(Verdict verdict) =>
             verdict.Reason ?? (verdict.Shadow != null ? "shadow:" + verdict.Shadow.Reason : verdict.Degraded ? "degraded" : "ok");
 
         protected static Verdict Decide(JoinedPlayer player, int rpcId, string? target = null)
@@ -44,7 +44,7 @@ namespace Shardwarden.Tests
             return verdict;
         }
 
-        protected static string Try(JoinedPlayer player, int rpcId, string? target = null) => Word(Decide(player, rpcId, target));
+        protected static string Try(JoinedPlayer player, int rpcId, string? target = null) => Describe(Decide(player, rpcId, target));
 
         protected static byte[] Bytes(string text) => Encoding.UTF8.GetBytes(text);
 
@@ -53,7 +53,7 @@ namespace Shardwarden.Tests
 
         protected string Short(string name) => name.Replace(Name(""), "");
 
-        protected string Fault(string request)
+        protected string InjectFault(string request)
         {
             faulted = true;
             return Rig.Ask(request);
@@ -61,16 +61,18 @@ namespace Shardwarden.Tests
 
         protected ShardConfig Config(string shard, string? only = null) => new ShardConfig
         {
-            Servers = new[] { only ?? Rig.Nodes[clients.Count % 3] }, Discover = only == null, Token = Rig.Fact("token"), Shard = Name(shard),
+            Servers = new[] { only ?? Rig.Nodes[clients.Count % 3] }, Discover = only == null, Token = Rig.Get("token"), Shard = Name(shard),
             HeartbeatInterval = TimeSpan.FromMilliseconds(200), Timeout = TimeSpan.FromSeconds(30), NodeTimeout = TimeSpan.FromSeconds(5),
         };
 
-        /// <summary>Starts a shard that reaches the cluster only through the front, where a fault can hit one route.</summary>
-        protected ShardClient StartBehindFront(string shard = "a", Action<ShardConfig>? change = null)
+        /// <summary>
+        /// Starts a shard that reaches the cluster only through the route proxy, which can inject a fault into a single route.
+        /// </summary>
+        protected ShardClient StartBehindRouteProxy(string shard = "a", Action<ShardConfig>? change = null)
         {
-            var config = Config(shard, Rig.Fact("front"));
+            var config = Config(shard, Rig.Get("route-proxy"));
             change?.Invoke(config);
-            Fault("front-reset");
+            InjectFault("route-reset");
             return Start(config);
         }
 
@@ -84,18 +86,22 @@ namespace Shardwarden.Tests
 
         protected ShardClient Open(ShardConfig config, Action<Result<long>>? started = null)
         {
-            clients.Add(new ShardClient(config, started));
-            clients[^1].Error += Errors.Add;
-            return clients[^1];
+            var client = new ShardClient(config, started);
+            client.Error += Errors.Add;
+            clients.Add(client);
+            return client;
         }
 
         /// <summary>Registers an RPC through the first client, and waits until every client has it.</summary>
-        protected int Register(string direction, Action<Definition>? rules = null)
+        protected int Register(string direction, Definition? rules = null)
         {
-            var definition = new Definition { Id = Range.Min + ++rpcs, Name = "Rpc" + rpcs, Direction = direction };
-            rules?.Invoke(definition);
+            rpcs++;
+            var definition = rules ?? new Definition();
+            definition.Id = Range.Min + rpcs;
+            definition.Name = "Rpc" + rpcs;
+            definition.Direction = direction;
             Value<IReadOnlyList<Change>>(done => clients[0].Apply(new[] { new ModuleManifest { Name = Module, Range = Range, Rpcs = { definition } } }, done));
-            Until(() => clients.All(client => client.FindDefinition(definition.Id) != null));
+            PumpUntil(() => clients.All(client => client.FindDefinition(definition.Id) != null));
             return definition.Id;
         }
 
@@ -112,11 +118,12 @@ namespace Shardwarden.Tests
         }
 
         /// <summary>Registers an RPC that a player may call once an hour.</summary>
-        protected int RegisterHourly(Action<Definition>? rules = null) => Register(Directions.ClientToServer, rpc =>
+        protected int RegisterHourly(Definition? rules = null)
         {
-            rpc.MinIntervalMs = 3600_000;
-            rules?.Invoke(rpc);
-        });
+            rules ??= new Definition();
+            rules.MinIntervalMs = 3600_000;
+            return Register(Directions.ClientToServer, rules);
+        }
 
         /// <summary>What the store knows of a player, as an operator sees it.</summary>
         protected Json Stored(string player) =>
@@ -129,13 +136,13 @@ namespace Shardwarden.Tests
         /// <summary>Collects what a shard's players are sent, as "player:line".</summary>
         protected List<string> Listen(ShardClient shard, int rpcId)
         {
-            var heard = new List<string>();
+            var received = new List<string>();
             shard.Handler(rpcId).On(Line, request =>
             {
-                if (request.ForShard) heard.Add("shard:" + request.Value);
-                heard.AddRange(request.Recipients.Select(stay => Short(stay.Identity) + ":" + request.Value).OrderBy(line => line, StringComparer.Ordinal));
+                if (request.ForShard) received.Add("shard:" + request.Value);
+                received.AddRange(request.Recipients.Select(stay => Short(stay.Identity) + ":" + request.Value).OrderBy(line => line, StringComparer.Ordinal));
             });
-            return heard;
+            return received;
         }
 
         protected T Value<T>(Action<Action<Result<T>>> ask) => Await(ask).Value;
@@ -146,22 +153,27 @@ namespace Shardwarden.Tests
             var answers = new List<(T Value, Thread Thread)>();
             ask(value => answers.Add((value, Thread.CurrentThread)));
             Assert.Equal(0, answers.Count, "callbacks before Pump");
-            Until(() => answers.Count > 0);
+            PumpUntil(() => answers.Count > 0);
             Assert.Equal(Thread.CurrentThread, answers.Single().Thread);
             return answers[0].Value;
         }
 
-        protected void Until(Func<bool> condition) => WithoutPumping(() =>
+        protected void PumpUntil(Func<bool> condition) => WaitUntil(() =>
         {
             foreach (var client in clients.ToArray()) client.Pump();
             return condition();
         });
 
-        protected void WithoutPumping(Func<bool> condition)
+        protected void WaitUntil(Func<bool> condition)
         {
-            for (var clock = Stopwatch.StartNew(); !condition(); Thread.Sleep(2))
+            var clock = Stopwatch.StartNew();
+            while (!condition())
             {
-                if (clock.Elapsed.TotalSeconds > 45) throw new TimeoutException("the errors were: " + string.Join("; ", Errors.Select(error => error.Message).Distinct().Take(5)));
+                if (clock.Elapsed.TotalSeconds > 45)
+                {
+                    throw new TimeoutException("the errors were: " + string.Join("; ", Errors.Select(error => error.Message).Distinct().Take(5)));
+                }
+                Thread.Sleep(2);
             }
         }
     }

@@ -6,28 +6,28 @@ namespace Shardwarden.Tests
 {
     internal sealed class VectorTests : Test
     {
-        private readonly Json file = JsonReader.Parse(File.ReadAllText(Rig.Fact("vectors")));
+        private readonly Json file = JsonReader.Parse(File.ReadAllText(Rig.Get("vectors")));
 
-        public void GiveTheSameVerdictsAsInGo()
+        public void LocalVerdictsMatchTheVectors()
         {
             var rules = file["rpcs"].List(rpc => new Rule(Definition.FromJson("V", rpc), "here")).ToDictionary(rule => rule.Definition.Id);
             Assert.True(file["vectors"].Items.Count > 0, "vectors");
             foreach (var vector in file["vectors"].Items)
             {
                 var call = ReadCall(vector["call"]);
-                var ruling = new Ruling { Rule = rules.GetValueOrDefault(call.RpcId) };
-                Judge.Passes(ruling.Rule, call, ref ruling);
-                Compare(vector, new Verdict(ruling));
+                var result = new RuleResult { Rule = rules.GetValueOrDefault(call.RpcId) };
+                StatelessRules.Passes(result.Rule, call, ref result);
+                Compare(vector, new Verdict(result));
             }
         }
 
-        public void SurviveTheWayToANode()
+        public void VerdictsFromANodeMatchTheVectors()
         {
             var shard = Start();
             var module = new ModuleManifest { Name = "V", Range = (1, 99) };
             foreach (var rpc in file["rpcs"].Items) module.Rpcs.Add(Definition.FromJson("V", rpc));
             Value<IReadOnlyList<Change>>(done => shard.Apply(new[] { module }, done));
-            using var direct = new Cluster(Config("a").CheckedCopy());
+            using var direct = new Cluster(Config("a").ValidatedCopy());
             foreach (var vector in file["vectors"].Items)
             {
                 var call = ReadCall(vector["call"]);
@@ -40,14 +40,16 @@ namespace Shardwarden.Tests
 
         private static void Compare(Json vector, Verdict verdict)
         {
-            var (name, refusal) = (vector["name"].Text, verdict.Refusal ?? verdict.Shadow);
+            var name = vector["name"].Text;
+            var refusal = verdict.Refusal ?? verdict.Shadow;
             Assert.Equal((vector["reason"].Text, vector["message"].Text), (refusal?.Reason ?? "", refusal?.Message ?? ""), name);
             Assert.Equal(vector["reason"].IsZero || vector["shadow"].Bool, verdict.Accepted, name);
         }
 
         private static Call ReadCall(Json call)
         {
-            Json player = call["sender"]["player"], target = call["target"];
+            Json player = call["sender"]["player"];
+            Json target = call["target"];
             return new Call
             {
                 RpcId = call["rpc_id"].Int, Side = call["side"].Text == "client" ? Side.Client : Side.Server, Singleplayer = call["singleplayer"].Bool,

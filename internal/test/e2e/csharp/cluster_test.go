@@ -37,16 +37,18 @@ func TestCSharpClient(t *testing.T) {
 	}
 }
 
-// A world is what the C# tests run against. They ask for its facts and faults by
-// printing a line "rig VERB ARGUMENT", and read the answer.
+// A world is the cluster that the C# tests run against. They read its addresses and inject
+// faults by printing a line "rig VERB ARGUMENT", and get the answer on standard input.
 type world struct {
 	nodes []*rig.Node
-	// proxy stands before the first node, and hastyProxy before a lone one that times shards out.
-	proxy, hastyProxy *rig.Proxy
-	// front stands before the first node too.
-	front *front
-	redis *rig.Redis
-	facts map[string]string
+	// proxy and routeProxy both lead to the first node.
+	proxy      *rig.Proxy
+	routeProxy *routeProxy
+	// shortTimeoutProxy leads to a separate node, which times shards out quickly.
+	shortTimeoutProxy *rig.Proxy
+	redis             *rig.Redis
+	// values has the addresses, tokens and paths that the tests ask for.
+	values map[string]string
 }
 
 func newWorld(t *testing.T) *world {
@@ -61,20 +63,29 @@ func newWorld(t *testing.T) *world {
 		node := testkit.NewNode(t, "n"+strconv.Itoa(i), args...)
 		node.Secure(security)
 		testkit.Must(t, node.Up(testkit.Context(t)))
-		w.nodes, addresses, args = append(w.nodes, node), append(addresses, node.Address()), slices.Concat(shared, []string{"--join", node.Address()})
+		w.nodes = append(w.nodes, node)
+		addresses = append(addresses, node.Address())
+		args = slices.Concat(shared, []string{"--join", node.Address()})
 	}
 	testkit.AwaitVoters(t, w.nodes, 3)
 	token, err := w.nodes[0].ShardToken(testkit.Context(t), "cs-*")
 	testkit.Must(t, err)
-	hasty := testkit.Node(t, "hasty", "--shard-timeout", "2s")
-	w.proxy, w.hastyProxy = testkit.Proxy(t, addresses[0]), testkit.Proxy(t, hasty.Address())
-	w.front = newFront(t, addresses[0])
-	w.facts = map[string]string{
-		"nodes": strings.Join(addresses, " "), "proxy": w.proxy.Address(), "token": token, "admin-token": security.AdminToken,
-		"hasty": hasty.Address(), "hasty-proxy": w.hastyProxy.Address(), "vectors": vectorsFile,
-		"front": w.front.address, "intervals": filepath.Join(testkit.Root(), "sdk", "intervals.json"),
+	shortTimeout := testkit.Node(t, "short-timeout", "--shard-timeout", "2s")
+	w.proxy = testkit.Proxy(t, addresses[0])
+	w.shortTimeoutProxy = testkit.Proxy(t, shortTimeout.Address())
+	w.routeProxy = newRouteProxy(t, addresses[0])
+	w.values = map[string]string{
+		"nodes":               strings.Join(addresses, " "),
+		"proxy":               w.proxy.Address(),
+		"route-proxy":         w.routeProxy.address,
+		"short-timeout":       shortTimeout.Address(),
+		"short-timeout-proxy": w.shortTimeoutProxy.Address(),
+		"token":               token,
+		"admin-token":         security.AdminToken,
+		"vectors":             vectorsFile,
+		"intervals":           filepath.Join(testkit.Root(), "sdk", "intervals.json"),
 	}
-	maps.Copy(w.facts, startTLSNodes(t))
+	maps.Copy(w.values, startTLSNodes(t))
 	return w
 }
 
@@ -91,7 +102,7 @@ func (w *world) run(t *testing.T, runtime string) {
 	for lines := bufio.NewScanner(output); lines.Scan(); {
 		if request, ok := strings.CutPrefix(lines.Text(), "rig "); ok {
 			verb, argument, _ := strings.Cut(request, " ")
-			_, _ = fmt.Fprintln(answers, w.answer(t, verb, argument)) // Wait tells if it has died
+			_, _ = fmt.Fprintln(answers, w.answer(t, verb, argument)) // Wait reports it if the program has died
 		} else {
 			t.Log(lines.Text())
 		}
@@ -100,13 +111,13 @@ func (w *world) run(t *testing.T, runtime string) {
 }
 
 func (w *world) answer(t *testing.T, verb, argument string) string {
-	if order, ok := strings.CutPrefix(verb, "front-"); ok {
-		return w.front.obey(order, argument)
+	if routeVerb, ok := strings.CutPrefix(verb, "route-"); ok {
+		return w.routeProxy.command(routeVerb, argument)
 	}
 	number, _ := strconv.Atoi(argument)
 	switch verb {
-	case "fact":
-		return w.facts[argument]
+	case "get":
+		return w.values[argument]
 	case "kill":
 		w.nodes[number].Kill()
 	case "freeze":
@@ -115,7 +126,7 @@ func (w *world) answer(t *testing.T, verb, argument string) string {
 		return strconv.Itoa(w.proxy.DropReplies(number))
 	case "refuse":
 		w.proxy.Set(rig.Fault{Refuse: true})
-		w.hastyProxy.Set(rig.Fault{Refuse: true})
+		w.shortTimeoutProxy.Set(rig.Fault{Refuse: true})
 	case "pause-redis":
 		w.redis.Signal(syscall.SIGSTOP)
 	case "lose-data":
@@ -125,22 +136,23 @@ func (w *world) answer(t *testing.T, verb, argument string) string {
 		return startGoShard(t, w.nodes[1], int32(number))
 	case "go-fire":
 		return fireOnGoShard(t, w.nodes[1], argument)
-	case "mend":
-		w.mend(t)
+	case "clear-faults":
+		w.clearFaults(t)
 	default:
 		t.Fatalf("the rig cannot %s", verb)
 	}
 	return ""
 }
 
-func (w *world) mend(t *testing.T) {
+func (w *world) clearFaults(t *testing.T) {
 	w.redis.Signal(syscall.SIGCONT)
-	w.front.mend()
+	w.routeProxy.clearFaults()
 	w.proxy.DropReplies(0)
 	w.proxy.Set(rig.Fault{})
-	w.hastyProxy.Set(rig.Fault{})
+	w.shortTimeoutProxy.Set(rig.Fault{})
 	for _, node := range w.nodes {
-		if node.Signal(syscall.SIGCONT); !node.Running() {
+		node.Signal(syscall.SIGCONT)
+		if !node.Running() {
 			testkit.Must(t, node.Up(testkit.Context(t)))
 		}
 	}

@@ -30,7 +30,7 @@ namespace Shardwarden
 }
 `
 
-func TestCSharpFoldsCaseByGosTable(t *testing.T) {
+func TestCaseFoldingTableMatchesGo(t *testing.T) {
 	path := filepath.Join(packageRoot, "Runtime", "Rules", "CaseFolding.cs")
 	var table strings.Builder
 	for i, r := range foldingRuns() {
@@ -65,7 +65,8 @@ func foldingRuns() (runs []run) {
 		if len(runs) > 0 {
 			r := &runs[len(runs)-1]
 			if step := code - r.last; r.down == code-least && (step == r.step || r.first == r.last) {
-				r.last, r.step = code, step
+				r.last = code
+				r.step = step
 				continue
 			}
 		}

@@ -20,30 +20,38 @@ import (
 	"github.com/shardwarden/shardwarden/internal/test/testkit"
 )
 
-// startTLSNodes returns the facts about lone nodes with good and bad certificates.
+// startTLSNodes starts single nodes with good and bad certificates. It returns their
+// addresses and the certificates, under the keys that the C# tests ask for.
 func startTLSNodes(t *testing.T) map[string]string {
 	root := x509.Certificate{Subject: pkix.Name{CommonName: "authority"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}
 	authority, impostor := issue(t, root, nil), issue(t, root, nil)
 	good := x509.Certificate{Subject: pkix.Name{CommonName: "127.0.0.1"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
-	expired, misnamed := good, x509.Certificate{Subject: pkix.Name{CommonName: "other.invalid"}, DNSNames: []string{"other.invalid"}}
+	misnamed := x509.Certificate{Subject: pkix.Name{CommonName: "other.invalid"}, DNSNames: []string{"other.invalid"}}
+	expired := good
 	expired.NotAfter = time.Now().Add(-24 * time.Hour)
 	node := func(template x509.Certificate, args ...string) string {
 		own := issue(t, template, authority)
 		key := writePEM(t, "RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(own.key))
 		return testkit.Node(t, "tls", append(args, "--tls-cert", writePEM(t, "CERTIFICATE", own.Raw), "--tls-key", key)...).Address()
 	}
-	shard, text := issue(t, x509.Certificate{
+	shard := issue(t, x509.Certificate{
 		Subject: pkix.Name{CommonName: "shard"}, IPAddresses: []net.IP{net.ParseIP("192.0.2.1"), net.ParseIP("2001:db8::1")},
 		DNSNames: []string{strings.Repeat("long.", 30) + "invalid", strings.Repeat("longer.", 30) + "invalid", "shard.invalid", "*.eu.invalid", "192.0.2.3"},
-	}, authority), base64.StdEncoding.EncodeToString
+	}, authority)
+	encode := base64.StdEncoding.EncodeToString
 	return map[string]string{
-		"tls": node(good), "expired-tls": node(expired), "misnamed-tls": node(misnamed),
-		"mutual-tls": node(good, "--tls-client-ca", writePEM(t, "CERTIFICATE", authority.Raw)),
-		"authority":  text(authority.Raw), "impostor": text(impostor.Raw), "client-certificate": text(shard.Raw), "client-key": parameters(shard.key),
+		"tls":                node(good),
+		"expired-tls":        node(expired),
+		"misnamed-tls":       node(misnamed),
+		"mutual-tls":         node(good, "--tls-client-ca", writePEM(t, "CERTIFICATE", authority.Raw)),
+		"authority":          encode(authority.Raw),
+		"impostor":           encode(impostor.Raw),
+		"client-certificate": encode(shard.Raw),
+		"client-key":         rsaParameters(shard.key),
 	}
 }
 
-// The keys are RSA, since Mono builds no chain of others.
+// An issued certificate has an RSA key, since Mono cannot build a chain with other kinds.
 type issued struct {
 	*x509.Certificate
 	key *rsa.PrivateKey
@@ -52,7 +60,8 @@ type issued struct {
 func issue(t *testing.T, template x509.Certificate, by *issued) *issued {
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	testkit.Must(t, err)
-	if template.NotBefore = time.Now().Add(-48 * time.Hour); template.NotAfter.IsZero() {
+	template.NotBefore = time.Now().Add(-48 * time.Hour)
+	if template.NotAfter.IsZero() {
 		template.NotAfter = time.Now().Add(48 * time.Hour)
 	}
 	if by == nil {
@@ -71,12 +80,14 @@ func writePEM(t *testing.T, kind string, raw []byte) string {
 	return path
 }
 
-// parameters spells a key as .NET's RSAParameters, the one form that Mono reads too.
-func parameters(key *rsa.PrivateKey) string {
+// rsaParameters lists the fields of .NET's RSAParameters, the only form of key that Mono reads too.
+func rsaParameters(key *rsa.PrivateKey) string {
 	part := func(n *big.Int, size int) string {
 		return base64.StdEncoding.EncodeToString(n.FillBytes(make([]byte, size)))
 	}
-	whole, half, crt := key.Size(), key.Size()/2, key.Precomputed
+	whole := key.Size()
+	half := whole / 2
+	crt := key.Precomputed
 	return strings.Join([]string{
 		part(key.N, whole), part(big.NewInt(int64(key.E)), 3), part(key.D, whole),
 		part(key.Primes[0], half), part(key.Primes[1], half), part(crt.Dp, half), part(crt.Dq, half), part(crt.Qinv, half),

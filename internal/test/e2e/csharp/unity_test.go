@@ -16,15 +16,17 @@ import (
 
 // Unity ignores an asset of a fetched package that has no .meta file.
 func TestEveryAssetHasAMetaFile(t *testing.T) {
-	guid, owners := regexp.MustCompile(`(?m)^guid: [0-9a-f]{32}$`), map[string]string{}
+	guid := regexp.MustCompile(`(?m)^guid: [0-9a-f]{32}$`)
+	owners := map[string]string{}
 	testkit.Must(t, fs.WalkDir(os.DirFS(packageRoot), ".", func(name string, entry fs.DirEntry, err error) error {
-		path := filepath.Join(packageRoot, name)
-		switch asset, isMeta := strings.CutSuffix(path, ".meta"); {
-		case err != nil || strings.HasPrefix(entry.Name(), "."):
+		if err != nil || strings.HasPrefix(entry.Name(), ".") {
 			return err
-		case entry.IsDir() && strings.HasSuffix(name, "~"):
-			return fs.SkipDir
-		case isMeta:
+		}
+		if entry.IsDir() && strings.HasSuffix(name, "~") {
+			return fs.SkipDir // Unity ignores these folders
+		}
+		path := filepath.Join(packageRoot, name)
+		if asset, isMeta := strings.CutSuffix(path, ".meta"); isMeta {
 			_, err = os.Stat(asset)
 			return err
 		}

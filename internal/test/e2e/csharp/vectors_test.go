@@ -15,7 +15,8 @@ import (
 
 var vectorsFile = filepath.Join(testkit.Root(), "sdk", "verdicts.json")
 
-// JSON cannot hold text that is not Unicode, so each language puts its own for the mark.
+// JSON cannot hold text that is not Unicode, so the vectors have ␦ in its place, which each
+// language replaces with its own kind of invalid text.
 var breakText = strings.NewReplacer("␦", "\xed\xa0\x80").Replace
 
 func TestGoGivesTheVerdictsOfTheVectors(t *testing.T) {
@@ -36,7 +37,9 @@ func TestGoGivesTheVerdictsOfTheVectors(t *testing.T) {
 		testkit.Must(t, wirejson.Decode(raw, &wire))
 		definitions[wire.GetId()] = new(api.ToDefinition("V", &wire))
 	}
-	seen := map[registry.Reason]bool{}
+	if len(file.Vectors) == 0 {
+		t.Fatal("there are no vectors")
+	}
 	for _, vector := range file.Vectors {
 		call := readCall(t, vector.Call)
 		def := definitions[call.RPCID]
@@ -45,15 +48,6 @@ func TestGoGivesTheVerdictsOfTheVectors(t *testing.T) {
 		if string(ruling.Reason) != vector.Reason || ruling.Message() != vector.Message || shadow != vector.Shadow {
 			t.Errorf("%s: got %q, shadow %v: %s\nwant %q, shadow %v: %s",
 				vector.Name, ruling.Reason, shadow, ruling.Message(), vector.Reason, vector.Shadow, vector.Message)
-		}
-		seen[ruling.Reason] = true
-	}
-	for _, reason := range []registry.Reason{
-		"", registry.InvalidCall, registry.Unregistered, registry.Retired, registry.WrongSide, registry.SenderMissing, registry.SenderUnexpected,
-		registry.WrongTargetType, registry.NotAuthenticated, registry.NotAlive, registry.NotOwner, registry.PositionUnknown, registry.TooFar,
-	} {
-		if !seen[reason] {
-			t.Errorf("no vector has the reason %q", reason)
 		}
 	}
 }

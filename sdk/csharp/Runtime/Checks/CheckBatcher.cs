@@ -6,14 +6,15 @@ using System.Threading.Tasks;
 namespace Shardwarden
 {
     /// <summary>
-    /// Has a node judge calls. A lone call leaves at once, and calls that come together share a request.
-    /// Several requests are under way, so that a call reaches the store as evenly as it was made.
+    /// Sends calls to a node for their verdicts. A lone call is sent at once, and calls made at the same time share a request.
+    /// Several requests are in flight, so calls reach the store with the spacing that they were made with.
     /// </summary>
     internal sealed class CheckBatcher
     {
-        private const int MaxUnderWay = 64;
-        private const int MaxWaiting = 32768, MaxWaitingChars = 32 << 20;
-        private const int BatchCalls = 2048, BatchChars = 1 << 20; // a character is at most three bytes
+        private const int MaxInFlight = 64;
+        private const int MaxWaiting = 32768;
+        private const int MaxWaitingChars = 32 << 20;
+        private const int MaxBatchCalls = 2048, MaxBatchChars = 1 << 20; // a character is at most three bytes
 
         private readonly object gate = new object();
         private readonly Dictionary<(string Sender, IntervalKey Key), PendingCheck> lastSent = new();
@@ -26,12 +27,12 @@ namespace Shardwarden
         private long requests;
 
         /// <param name="cluster">The nodes.</param>
-        /// <param name="finished">Gets each check once, with a node's verdict, or with null if the batcher gave up.</param>
+        /// <param name="finished">Called once for each check, with the node's verdict, or with null if the batcher gave up.</param>
         public CheckBatcher(Cluster cluster, Action<PendingCheck, Verdict?> finished)
         {
             this.cluster = cluster;
             this.finished = finished;
-            pipeline = new Pipeline(MaxUnderWay, StartBatch, cluster.Life);
+            pipeline = new Pipeline(MaxInFlight, StartBatch, cluster.Stopping);
         }
 
         /// <summary>Returns false if too many calls are waiting.</summary>
@@ -59,10 +60,11 @@ namespace Shardwarden
                 requests++;
                 foreach (var check in unsent)
                 {
-                    if (batch.Count == BatchCalls || chars >= BatchChars) kept.Add(check);
+                    var isFull = batch.Count == MaxBatchCalls || chars >= MaxBatchChars;
+                    if (isFull) kept.Add(check);
                     else if (check.Deadline.Passed) overdue.Add(check);
                     else if (CouldOvertake(check)) kept.Add(check);
-                    else chars += Take(check, batch);
+                    else chars += AddToBatch(check, batch);
                 }
                 unsent = kept;
             }
@@ -71,7 +73,8 @@ namespace Shardwarden
             return batch.Count == 0 ? null : Send(batch);
         }
 
-        private int Take(PendingCheck check, List<PendingCheck> batch)
+        /// <summary>Adds the check to the batch, and returns its size in characters.</summary>
+        private int AddToBatch(PendingCheck check, List<PendingCheck> batch)
         {
             check.Request = requests;
             check.SentAt = Deadline.Now;
@@ -80,7 +83,10 @@ namespace Shardwarden
             return check.Json.Length;
         }
 
-        /// <summary>Of two calls that are far too close for both to pass, the first should. So the second waits for its verdict.</summary>
+        /// <summary>
+        /// If two calls are so close that only one can be accepted, it should be the first. So the second is not sent in a
+        /// separate request until the first has its verdict.
+        /// </summary>
         private bool CouldOvertake(PendingCheck check)
         {
             if (check.Rule == null || check.Request != 0) return false;
@@ -92,7 +98,7 @@ namespace Shardwarden
         {
             var body = cluster.Body().RawList("calls", batch.Select(check => check.Json));
             var deadline = batch.OrderBy(check => check.MadeAt).First().Deadline;
-            var again = new List<PendingCheck>();
+            var retries = new List<PendingCheck>();
             JsonObject CountTry()
             {
                 foreach (var check in batch) check.TriesInDoubt++;
@@ -100,43 +106,44 @@ namespace Shardwarden
             }
             try
             {
-                var verdicts = (await cluster.Post("/v1/check", CountTry, deadline))["verdicts"].Items;
+                var reply = await cluster.Post("/v1/check", CountTry, deadline);
+                var verdicts = reply["verdicts"].Items;
                 if (verdicts.Count != batch.Count) throw ShardwardenException.Unavailable($"{verdicts.Count} verdicts came for {batch.Count} calls");
-                for (var i = 0; i < batch.Count; i++) Hear(batch[i], verdicts[i], again);
+                for (var i = 0; i < batch.Count; i++) OnVerdict(batch[i], verdicts[i], retries);
             }
             catch (ShardwardenException error)
             {
-                foreach (var check in batch) Fail(check, error, again);
+                foreach (var check in batch) OnFailure(check, error, retries);
             }
-            if (again.Count == 0)
+            if (retries.Count == 0)
             {
                 backoff.Reset();
                 return;
             }
-            await Task.Delay(backoff.Next(), cluster.Life);
-            lock (gate) unsent.InsertRange(0, again);
+            await Task.Delay(backoff.Next(), cluster.Stopping);
+            lock (gate) unsent.InsertRange(0, retries);
         }
 
-        private void Hear(PendingCheck check, Json json, List<PendingCheck> again)
+        private void OnVerdict(PendingCheck check, Json json, List<PendingCheck> retries)
         {
             var verdict = Verdict.FromJson(json);
             if (verdict.Reason == Reasons.Unavailable && !json["overloaded"].Bool)
             {
-                // The store may have opened the interval. If so, it accepts the same call id again.
-                check.Failure = verdict.Ruling.Message;
-                again.Add(check);
+                // The store may have opened the interval. If it did, it accepts a retry with the same call id.
+                check.Failure = verdict.Result.Message;
+                retries.Add(check);
                 return;
             }
             check.TriesInDoubt--;
             Finish(check, verdict);
         }
 
-        private void Fail(PendingCheck check, ShardwardenException error, List<PendingCheck> again)
+        private void OnFailure(PendingCheck check, ShardwardenException error, List<PendingCheck> retries)
         {
             check.Failure = error.Detail;
             if (error.IsTemporary)
             {
-                again.Add(check); // when the oldest call's time is up, the younger ones get another try
+                retries.Add(check); // the request had the oldest call's deadline, so the others may have time left
                 return;
             }
             check.TriesInDoubt--;

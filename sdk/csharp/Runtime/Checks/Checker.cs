@@ -2,43 +2,43 @@ using System;
 
 namespace Shardwarden
 {
-    /// <summary>Judges calls in process where it can, and by a node where it must.</summary>
+    /// <summary>Gives verdicts: in process where it can, and otherwise by asking a node.</summary>
     internal sealed class Checker
     {
-        // A verdict given in process waits here for its sender's earlier ones, or "take" could overtake "open".
-        private readonly Turns<string> turns;
+        // A verdict given in process waits here for the sender's earlier ones. Otherwise "take item" could overtake "open crate".
+        private readonly OrderedCallbacks<string> ordered;
         private readonly Cluster cluster;
-        private readonly Mirror mirror;
+        private readonly RegistryCopy registry;
         private readonly TakeBacks takeBacks;
         private readonly CheckBatcher known, unknown;
 
-        public Checker(Cluster cluster, Mirror mirror, Mailbox mailbox, Tally tally, TakeBacks takeBacks)
+        public Checker(Cluster cluster, RegistryCopy registry, CallbackQueue callbacks, Tally tally, TakeBacks takeBacks)
         {
             this.cluster = cluster;
-            this.mirror = mirror;
+            this.registry = registry;
             this.takeBacks = takeBacks;
             Tally = tally;
-            turns = new Turns<string>(mailbox);
-            // An unknown id makes the node catch up first, which must delay no other sender.
+            ordered = new OrderedCallbacks<string>(callbacks);
+            // A node catches up with the leader before it answers for an unknown id. A separate batcher keeps that from delaying other calls.
             known = new CheckBatcher(cluster, Finish);
             unknown = new CheckBatcher(cluster, Finish);
         }
 
         public Tally Tally { get; }
 
-        public Rule? FindRule(int rpcId) => mirror.FindRule(rpcId);
+        public Rule? FindRule(int rpcId) => registry.FindRule(rpcId);
 
-        /// <summary>joined is the sender's local stay, if they have one.</summary>
+        /// <summary>Returns false if the call needs a node. joined belongs to the sender's local stay, if they have one.</summary>
         public bool TryCheck(in Call call, Decider? joined, out Verdict verdict)
         {
             if (joined != null) return joined.TryCheck(call, out verdict);
-            var rule = mirror.FindRule(call.RpcId);
-            var ruling = new Ruling { Rule = rule };
-            var passes = Judge.Passes(rule, call, ref ruling);
+            var rule = registry.FindRule(call.RpcId);
+            var result = new RuleResult { Rule = rule };
+            var passes = StatelessRules.Passes(rule, call, ref result);
             verdict = default;
             if (passes && (rule!.Interval > 0 || rule.NeedsNode)) return false;
-            if (ruling.Reason == Reasons.Unregistered) return false; // it may have been registered a moment ago
-            verdict = new Verdict(ruling);
+            if (result.Reason == Reasons.Unregistered) return false; // it may have been registered a moment ago
+            verdict = new Verdict(result);
             Tally.Add(call.RpcId, call.Sender.Identity, verdict);
             return true;
         }
@@ -46,29 +46,32 @@ namespace Shardwarden
         /// <summary>Calls done inside Pump.</summary>
         public void Check(in Call call, Decider? joined, Action<Verdict> done)
         {
-            // The turn comes first: if there is no room for it, the call must not have opened an interval.
-            var answer = turns.Take(call.Sender.Identity ?? "", done, call.RpcId);
+            // Reserve first: if that throws, the call must not have opened an interval.
+            var answer = ordered.Reserve(call.Sender.Identity ?? "", done, call.RpcId);
             try
             {
-                Ask(call, joined, answer);
+                Decide(call, joined, answer);
             }
-            catch (Exception error) // of the game's clock or list of kinds
+            catch (Exception error) // from the game's clock, or its list of target kinds
             {
                 answer(Unavailable(call.RpcId, call.Sender.Identity, "the call could not be read: " + error.Message));
             }
         }
 
-        /// <summary>Refuses a call for a cause of the caller's, in its sender's turn.</summary>
+        /// <summary>Refuses a call for the given reason. The verdict is delivered after the sender's earlier ones.</summary>
         public void Refuse(in Call call, Refusal refusal, Action<Verdict>? done)
         {
-            var verdict = new Verdict(Ruling.Worded(refusal.Reason, refusal.Message));
-            turns.Take(call.Sender.Identity ?? "", done, call.RpcId)(verdict);
+            var verdict = new Verdict(RuleResult.WithMessage(refusal.Reason, refusal.Message));
+            var answer = ordered.Reserve(call.Sender.Identity ?? "", done, call.RpcId);
+            answer(verdict);
             Tally.Add(call.RpcId, call.Sender.Identity, verdict);
         }
 
-        public PendingCheck Prepare(in Call call) => new PendingCheck(call, mirror.FindRule(call.RpcId), cluster);
+        public PendingCheck Prepare(in Call call) => new PendingCheck(call, registry.FindRule(call.RpcId), cluster);
 
-        /// <summary>Has check.Done called later, on another thread. If there is no room, it returns false and the refusal.</summary>
+        /// <summary>
+        /// Queues the check, whose Done is called later on another thread. If the queue is full, returns false and the refusal.
+        /// </summary>
         public bool TrySend(PendingCheck check, out Verdict refused)
         {
             var batcher = check.Rule == null ? unknown : known;
@@ -77,7 +80,7 @@ namespace Shardwarden
             return added;
         }
 
-        private void Ask(in Call call, Decider? joined, Action<Verdict> answer)
+        private void Decide(in Call call, Decider? joined, Action<Verdict> answer)
         {
             if (TryCheck(call, joined, out var verdict))
             {
@@ -86,23 +89,23 @@ namespace Shardwarden
             }
             var check = Prepare(call);
             check.Done = answer;
-            if (joined != null) joined.StoreCalls.Ask(check);
+            if (joined != null) joined.StoreCalls.Enqueue(check);
             else if (!TrySend(check, out var refused)) answer(refused);
         }
 
         private void Finish(PendingCheck check, Verdict? answer)
         {
             var verdict = answer ?? Unavailable(check.Key.RpcId, check.Sender, "no node judged the call: " + check.Failure);
-            // A caller who set the id can ask again, and must then find the interval that the call opened.
+            // No take-back if the caller set the call id: they may retry with it, and must then find the interval that the call opened.
             if (verdict.Reason == Reasons.Unavailable && check.TriesInDoubt > 0 && !check.HasCallersId) takeBacks.Add(check);
             check.Done(verdict);
         }
 
         private Verdict Unavailable(int rpcId, string? sender, string message)
         {
-            var ruling = Ruling.Worded(Reasons.Unavailable, message);
-            ruling.Rule = mirror.FindRule(rpcId);
-            var verdict = new Verdict(ruling);
+            var result = RuleResult.WithMessage(Reasons.Unavailable, message);
+            result.Rule = registry.FindRule(rpcId);
+            var verdict = new Verdict(result);
             Tally.Add(rpcId, sender, verdict);
             return verdict;
         }

@@ -4,16 +4,24 @@ using System.Threading.Tasks;
 
 namespace Shardwarden
 {
-    /// <summary>Tells the cluster of payloads that did not decode, one at a time, so that a flood of them starves nothing.</summary>
+    /// <summary>
+    /// Reports payloads that could not be decoded to the cluster. It sends one at a time, so that a flood of them delays no
+    /// other request.
+    /// </summary>
     internal sealed class PayloadFailures
     {
         private const int MaxWaiting = 1024;
 
         private readonly ConcurrentQueue<JsonObject> waiting = new ConcurrentQueue<JsonObject>();
         private readonly Cluster cluster;
-        private readonly Mailbox mailbox;
+        private readonly CallbackQueue callbacks;
 
-        public PayloadFailures(Cluster cluster, Mailbox mailbox) => (this.cluster, this.mailbox, Worker) = (cluster, mailbox, new Worker(SendOne));
+        public PayloadFailures(Cluster cluster, CallbackQueue callbacks)
+        {
+            this.cluster = cluster;
+            this.callbacks = callbacks;
+            Worker = new Worker(SendOne);
+        }
 
         public Worker Worker { get; }
 
@@ -26,14 +34,7 @@ namespace Shardwarden
         private async Task<bool> SendOne()
         {
             if (!waiting.TryDequeue(out var report)) return false;
-            try
-            {
-                await cluster.Post("/v1/payload-failures/report", report);
-            }
-            catch (Exception error)
-            {
-                mailbox.Report("a report of a payload failure", error);
-            }
+            await callbacks.RunReportingFailure("a report of a payload failure", () => cluster.Post("/v1/payload-failures/report", report));
             return true;
         }
     }

@@ -2,7 +2,10 @@ using System;
 
 namespace Shardwarden
 {
-    /// <summary>A call that waits for a node's verdict. Every try sends the same call id, so none refuses another.</summary>
+    /// <summary>
+    /// A call that waits for a node's verdict. Every attempt sends the same call id, so a retry is not rate-limited by the
+    /// first attempt.
+    /// </summary>
     internal sealed class PendingCheck
     {
         public PendingCheck(in Call call, Rule? rule, Cluster cluster)
@@ -39,12 +42,13 @@ namespace Shardwarden
         /// <summary>Gets the verdict, on any thread.</summary>
         public Action<Verdict> Done { get; set; } = null!;
 
-        /// <summary>When the last request that had it left, and that request's number.</summary>
+        /// <summary>When the call was last sent.</summary>
         public TimeSpan SentAt { get; set; }
 
+        /// <summary>The number of the request that last carried the call, or 0 if it has not been sent.</summary>
         public long Request { get; set; }
 
-        /// <summary>The tries that may have opened the interval without the client hearing of it.</summary>
+        /// <summary>How many attempts may have opened the interval without the client getting the verdict.</summary>
         public int TriesInDoubt { get; set; }
 
         /// <summary>Why there is no verdict yet.</summary>

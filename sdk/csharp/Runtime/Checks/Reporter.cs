@@ -6,22 +6,23 @@ using static System.FormattableString;
 
 namespace Shardwarden
 {
-    /// <summary>Puts the tally into words, off the game's thread, for the cluster and for the game's log.</summary>
+    /// <summary>Empties the tally in the background, and reports it to the cluster and to the Log event.</summary>
     internal sealed class Reporter
     {
-        private const int MaxLines = 4096, MaxLogLines = 100;
+        private const int MaxLines = 4096;
+        private const int MaxLogLines = 100;
 
         private readonly Cluster cluster;
-        private readonly Mirror mirror;
-        private readonly Mailbox mailbox;
+        private readonly RegistryCopy registry;
+        private readonly CallbackQueue callbacks;
         private readonly Tally tally;
         private readonly Func<Action<string>?> log;
 
-        public Reporter(Cluster cluster, Mirror mirror, Mailbox mailbox, Tally tally, Func<Action<string>?> log)
+        public Reporter(Cluster cluster, RegistryCopy registry, CallbackQueue callbacks, Tally tally, Func<Action<string>?> log)
         {
             this.cluster = cluster;
-            this.mirror = mirror;
-            this.mailbox = mailbox;
+            this.registry = registry;
+            this.callbacks = callbacks;
             this.tally = tally;
             this.log = log;
             Worker = new Worker(Report);
@@ -57,23 +58,16 @@ namespace Shardwarden
             var refusals = tally.Take(out var lostIdentities);
             Log(refusals);
             var lines = refusals.Select(ToJson).ToList();
-            // Counts that find no room stay where they are, for the next report.
-            foreach (var rule in mirror.Rules.TakeWhile(_ => lines.Count < MaxLines))
+            foreach (var rule in registry.Rules)
             {
+                if (lines.Count >= MaxLines) break; // the remaining counts wait for the next report
                 var accepted = rule.Accepted.Take();
                 if (accepted > 0) lines.Add(new JsonObject().Add("rpc_id", rule.Definition.Id).Add("count", Capped(accepted)));
             }
             if (lines.Count == 0) return false;
-            try
-            {
-                var body = cluster.Body().Add("dropped", Capped(lostIdentities)).Add("request_id", cluster.NewId()).Add("verdicts", lines);
-                await cluster.Post("/v1/verdicts/report", body);
-            }
-            catch (Exception error)
-            {
-                mailbox.Report("a report of verdicts", error);
-            }
-            return false; // what has come meanwhile waits for the next report
+            var body = cluster.Body().Add("dropped", Capped(lostIdentities)).Add("request_id", cluster.NewId()).Add("verdicts", lines);
+            await callbacks.RunReportingFailure("a report of verdicts", () => cluster.Post("/v1/verdicts/report", body));
+            return false; // verdicts given meanwhile wait for the next report
         }
 
         private void Log(TallyLine[] refusals)
@@ -82,7 +76,7 @@ namespace Shardwarden
             var texts = new List<string>(refusals.Take(MaxLogLines).Select(ToText));
             var further = refusals.Skip(MaxLogLines).Sum(line => line.Count);
             if (further > 0) texts.Add(Invariant($"and {further} more refusals"));
-            foreach (var text in texts) mailbox.Notify(log, text);
+            foreach (var text in texts) callbacks.Notify(log, text);
         }
     }
 }

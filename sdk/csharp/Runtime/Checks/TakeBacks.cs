@@ -5,15 +5,16 @@ using System.Threading.Tasks;
 namespace Shardwarden
 {
     /// <summary>
-    /// Undoes the intervals of calls that the client gave up on, or a reward would be lost for a day.
-    /// The check itself may reach the store later still, so each take-back is repeated for about a minute.
+    /// Undoes the interval that a call may have opened in the store before the client gave up on it. Otherwise a player could
+    /// lose a daily reward without having received it. The call itself may still reach the store later, so each take-back is
+    /// repeated for about a minute.
     /// </summary>
     internal sealed class TakeBacks
     {
-        // Short intervals get only half of the room, so that a flood of them crowds out no reward.
+        // Short intervals may use only half of this, so that a flood of them leaves room for the long ones.
         private const int MaxWaiting = 4096;
 
-        // A node that keeps refusing one, as when its RPC was purged, would hold its room for as long as the interval.
+        // Without this limit, a take-back that nodes keep refusing (say, its RPC was purged) would stay queued for the whole interval.
         private const int MaxRefusals = 3;
 
         private static readonly TimeSpan ShortInterval = TimeSpan.FromMinutes(1);
@@ -21,28 +22,28 @@ namespace Shardwarden
 
         private readonly Cluster cluster;
         private readonly PlayerBatcher batcher;
-        private readonly Mailbox mailbox;
+        private readonly CallbackQueue callbacks;
         private int waiting, neverSent;
 
-        public TakeBacks(Cluster cluster, PlayerBatcher batcher, Mailbox mailbox)
+        public TakeBacks(Cluster cluster, PlayerBatcher batcher, CallbackQueue callbacks)
         {
             this.cluster = cluster;
             this.batcher = batcher;
-            this.mailbox = mailbox;
+            this.callbacks = callbacks;
         }
 
-        /// <summary>Each has reached the store once, or is no longer needed.</summary>
+        /// <summary>Whether every take-back has reached the store at least once, or has been dropped.</summary>
         public bool AreDelivered => Volatile.Read(ref neverSent) == 0;
 
         public void Add(PendingCheck check)
         {
-            if (check.Rule is not { Interval: > 0 } rule || !cluster.KnowsLocalStays) return;
+            if (check.Rule is not { Interval: > 0 } rule || !cluster.SupportsLocalStays) return;
             var longest = TimeSpan.FromTicks(rule.Interval + rule.Slack);
             var room = longest < ShortInterval ? MaxWaiting / 2 : MaxWaiting;
             if (Interlocked.Increment(ref waiting) > room)
             {
                 Interlocked.Decrement(ref waiting);
-                mailbox.ReportOnce("a take-back", new ShardwardenException(ErrorCodes.LimitExceeded, $"{room} are waiting already"));
+                callbacks.ReportOnce("a take-back", new ShardwardenException(ErrorCodes.LimitExceeded, $"{room} are waiting already"));
                 return;
             }
             Interlocked.Increment(ref neverSent);
@@ -60,7 +61,7 @@ namespace Shardwarden
             {
                 var pause = Deadline.In(deliveredAt + TimeSpan.FromSeconds(seconds) - Deadline.Now).Left;
                 if (pause >= closes.Left) break;
-                await Task.Delay(pause, cluster.Life);
+                await Task.Delay(pause, cluster.Stopping);
                 await Deliver(body, closes);
             }
             Interlocked.Decrement(ref waiting);

@@ -4,7 +4,7 @@ using System.Threading;
 
 namespace Shardwarden
 {
-    /// <summary>The calls of one RPC that were plainly accepted in process since the last report.</summary>
+    /// <summary>How many calls of one RPC passed all rules in process since the last report.</summary>
     internal sealed class AcceptedCount
     {
         private long count;
@@ -24,20 +24,23 @@ namespace Shardwarden
         public bool IsExplained;
 
         public string Identity;
-        public Ruling First;
+        public RuleResult First;
         public long Count;
 
         public uint Hash;
 
-        /// <summary>The next line of the same bucket, counted from 1.</summary>
+        /// <summary>The index of the next line in the same bucket, plus 1. It is 0 for the last.</summary>
         public int Next;
     }
 
-    /// <summary>Sums up the verdicts given in process, which the cluster would otherwise never see. Adding one allocates nothing.</summary>
+    /// <summary>Counts the verdicts given in process, which the cluster would otherwise never see. Adding one allocates nothing.</summary>
     internal sealed class Tally
     {
-        // Past the first bound a line loses its identity, and past the second its id. What is left has a line for each reason.
-        private const int MaxLinesWithIdentity = 1024, MaxLinesWithId = 2000, MaxLines = 2048;
+        // With MaxLinesWithIdentity lines, further refusals are counted without their sender. With MaxLinesWithId, they are
+        // counted without their RPC id too, which leaves one line for each reason.
+        private const int MaxLinesWithIdentity = 1024;
+        private const int MaxLinesWithId = 2000;
+        private const int MaxLines = 2048;
         private const int BucketBits = 12;
 
         // A hash table of fixed size, whose lines are changed in place.
@@ -49,27 +52,30 @@ namespace Shardwarden
 
         public void Add(int rpcId, string? sender, in Verdict verdict)
         {
-            var isNamed = verdict.Ruling.Reason != null && sender != null && Texts.IsName(sender);
+            var isNamed = verdict.Result.Reason != null && sender != null && Texts.IsName(sender);
             Add(rpcId, isNamed ? sender! : "", isNamed ? sender!.GetHashCode() : 0, verdict);
         }
 
         /// <summary>For an identity that is known to be valid.</summary>
         public void Add(int rpcId, string identity, int identityHash, in Verdict verdict)
         {
-            if (verdict.Ruling.Reason == null)
+            if (verdict.Result.Reason == null)
             {
-                verdict.Ruling.Rule!.Accepted.Add();
+                verdict.Result.Rule!.Accepted.Add();
                 return;
             }
             lock (lines)
             {
                 if (TryCount(rpcId, identity, identityHash, verdict, MaxLinesWithIdentity)) return;
                 if (identity.Length > 0) dropped++;
-                if (!TryCount(rpcId, "", 0, verdict, MaxLinesWithId)) TryCount(0, "", 0, verdict, MaxLines);
+                if (TryCount(rpcId, "", 0, verdict, MaxLinesWithId)) return;
+                TryCount(0, "", 0, verdict, MaxLines);
             }
         }
 
-        /// <summary>Empties the tally. lostIdentities is the refusals whose sender found no room.</summary>
+        /// <summary>
+        /// Returns the lines and empties the tally. lostIdentities is how many refusals were counted without their sender.
+        /// </summary>
         public TallyLine[] Take(out long lostIdentities)
         {
             lock (lines)
@@ -78,7 +84,11 @@ namespace Shardwarden
                 if (count == 0) return Array.Empty<TallyLine>();
                 var taken = new TallyLine[count];
                 Array.Copy(lines, taken, count);
-                foreach (var line in taken) reported[(line.First.Reason!, line.Shadow)] = reported.GetValueOrDefault((line.First.Reason!, line.Shadow)) + line.Count;
+                foreach (var line in taken)
+                {
+                    var key = (line.First.Reason!, line.Shadow);
+                    reported[key] = reported.GetValueOrDefault(key) + line.Count;
+                }
                 Array.Clear(lines, 0, count);
                 Array.Clear(buckets, 0, buckets.Length);
                 count = 0;
@@ -106,8 +116,8 @@ namespace Shardwarden
             return totals;
         }
 
-        /// <summary>Counts the refusal in its line. It begins that line only while there are fewer than most.</summary>
-        private bool TryCount(int rpcId, string identity, int identityHash, in Verdict verdict, int most)
+        /// <summary>Adds the refusal to its line. Returns false if it needs a new line and there are max lines already.</summary>
+        private bool TryCount(int rpcId, string identity, int identityHash, in Verdict verdict, int max)
         {
             var hash = (uint)(identityHash + rpcId) * 2654435761; // Fibonacci hashing
             ref var bucket = ref buckets[hash >> (32 - BucketBits)];
@@ -115,18 +125,18 @@ namespace Shardwarden
             {
                 ref var line = ref lines[number - 1];
                 if (line.Hash != hash || line.RpcId != rpcId) continue;
-                if (line.Shadow != verdict.Accepted || line.Identity != identity || line.First.Reason != verdict.Ruling.Reason) continue;
+                if (line.Shadow != verdict.Accepted || line.Identity != identity || line.First.Reason != verdict.Result.Reason) continue;
                 line.Count++;
                 return true;
             }
-            if (count >= most) return false;
+            if (count >= max) return false;
             lines[count] = new TallyLine
             {
                 RpcId = rpcId,
                 Shadow = verdict.Accepted,
                 IsExplained = count < MaxLinesWithIdentity,
                 Identity = identity,
-                First = verdict.Ruling,
+                First = verdict.Result,
                 Count = 1,
                 Hash = hash,
                 Next = bucket,

@@ -4,18 +4,20 @@ using System.Text.RegularExpressions;
 
 namespace Shardwarden
 {
-    /// <summary>Reads the addresses of nodes, and says where a token may go.</summary>
+    /// <summary>Parses the addresses of nodes, and decides which of them the token may be sent to.</summary>
     internal static class Addresses
     {
         private const string DefaultPort = ":7400";
 
-        /// <summary>Takes what --server takes. Returns null for anything else.</summary>
+        /// <summary>Parses an address in any form that --server takes. Returns null if it is not one.</summary>
         public static Uri? Parse(string server, bool tls)
         {
             var address = Regex.Replace(server, "^https?://|/$", "", RegexOptions.IgnoreCase | RegexOptions.CultureInvariant);
             if (address.IndexOfAny(new[] { '/', '@', '?', '#', '\\' }) >= 0) return null;
-            if (!address.Contains('[') && address.IndexOf(':') != address.LastIndexOf(':')) address = "[" + address + "]";
-            if (address.LastIndexOf(':') <= address.LastIndexOf(']')) address += DefaultPort;
+            var isBareIPv6 = !address.Contains('[') && address.IndexOf(':') != address.LastIndexOf(':');
+            if (isBareIPv6) address = "[" + address + "]";
+            var hasPort = address.LastIndexOf(':') > address.LastIndexOf(']');
+            if (!hasPort) address += DefaultPort;
             return Uri.TryCreate((tls ? "https://" : "http://") + address, UriKind.Absolute, out var uri) ? uri : null;
         }
 
@@ -26,7 +28,8 @@ namespace Shardwarden
         public static Uri Configured(ShardConfig config, string server)
         {
             var node = Parse(server, config.UsesTls) ?? throw ShardwardenException.Invalid($"{Texts.Quote(server)} is not the address of a node");
-            return MaySendToken(config, node) ? node : throw ShardwardenException.Invalid(
+            if (MaySendToken(config, node)) return node;
+            throw ShardwardenException.Invalid(
                 $"the token would cross the network to {node.Authority} unencrypted; use TLS, or if that network is trusted, AllowCleartext");
         }
     }

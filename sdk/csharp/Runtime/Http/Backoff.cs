@@ -3,17 +3,18 @@ using System.Threading;
 
 namespace Shardwarden
 {
-    /// <summary>The pause before a request that is repeated without end is tried again.</summary>
+    /// <summary>The pause between retries, which doubles with each one up to a limit. Any thread may use it.</summary>
     internal sealed class Backoff
     {
-        private const int FirstMs = 10, LongestMs = 250;
+        private const int FirstMs = 10;
+        private const int LongestMs = 250;
 
-        // For an error that waiting is unlikely to mend, such as that of a node which is too old.
-        private static readonly TimeSpan AfterRefusal = TimeSpan.FromSeconds(5);
+        // For an error that a retry is unlikely to fix, such as a node that is too old to know the route.
+        private static readonly TimeSpan AfterPermanentError = TimeSpan.FromSeconds(5);
 
         private int nextMs = FirstMs;
 
-        public TimeSpan After(ShardwardenException error) => error.IsTemporary ? Next() : AfterRefusal;
+        public TimeSpan After(ShardwardenException error) => error.IsTemporary ? Next() : AfterPermanentError;
 
         public TimeSpan Next()
         {

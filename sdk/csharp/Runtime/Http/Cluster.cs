@@ -6,29 +6,35 @@ using System.Threading.Tasks;
 
 namespace Shardwarden
 {
-    /// <summary>Makes requests to whichever node answers. Each must be safe to repeat.</summary>
+    /// <summary>Sends requests to the cluster, and fails over from one node to the next. Every request must be safe to repeat.</summary>
     internal sealed class Cluster : IDisposable
     {
-        private static readonly TimeSpan FirstPause = TimeSpan.FromMilliseconds(10), MaxPause = TimeSpan.FromMilliseconds(250);
-
-        private readonly CancellationTokenSource life = new CancellationTokenSource();
+        private readonly CancellationTokenSource stopping = new CancellationTokenSource();
         private readonly string idPrefix = Guid.NewGuid().ToString("N");
         private readonly Nodes nodes;
         private readonly Transport transport;
         private long idCount;
-        private volatile bool knowsLocalStays;
+        private volatile bool supportsLocalStays;
 
-        public Cluster(ShardConfig config) => (Config, nodes, transport) = (config, new Nodes(config), new Transport(config));
+        public Cluster(ShardConfig config)
+        {
+            Config = config;
+            nodes = new Nodes(config);
+            transport = new Transport(config);
+        }
 
         public ShardConfig Config { get; }
 
-        public CancellationToken Life => life.Token;
+        public CancellationToken Stopping => stopping.Token;
 
-        /// <summary>The node in use was last seen to know the fields and routes that came with local stays. Older nodes refuse them.</summary>
-        public bool KnowsLocalStays
+        /// <summary>
+        /// Whether the current node, at its last reply, supported the fields and routes of local stays. Older nodes refuse
+        /// them.
+        /// </summary>
+        public bool SupportsLocalStays
         {
-            get => knowsLocalStays;
-            set => knowsLocalStays = value;
+            get => supportsLocalStays;
+            set => supportsLocalStays = value;
         }
 
         /// <summary>Returns an id that is unique among all clients.</summary>
@@ -41,94 +47,100 @@ namespace Shardwarden
 
         /// <summary>Sends a request to one node after another, until one gives an answer other than unavailable.</summary>
         /// <param name="route">The path.</param>
-        /// <param name="write">Writes the request for each try.</param>
+        /// <param name="write">Builds the body. It is called again for each attempt.</param>
         /// <param name="deadline">For all attempts together.</param>
-        /// <param name="slowBy">How much longer than NodeTimeout a healthy node may take.</param>
-        public async Task<Json> Post(string route, Func<JsonObject> write, Deadline deadline, TimeSpan slowBy = default)
+        /// <param name="extraTime">How much longer than NodeTimeout a healthy node may take, as in a long poll.</param>
+        public async Task<Json> Post(string route, Func<JsonObject> write, Deadline deadline, TimeSpan extraTime = default)
         {
             var failure = ShardwardenException.Unavailable("the request timed out behind others");
-            var (pause, tlsFailures) = (FirstPause, 0);
+            Backoff? backoff = null;
+            var tlsFailures = 0;
             for (var tries = 1; !deadline.Passed; tries++)
             {
-                Life.ThrowIfCancellationRequested();
-                var (link, borne) = (nodes.Current, Deadline.In(Config.Timeout / 2));
+                Stopping.ThrowIfCancellationRequested();
+                var active = nodes.Current;
+                var halfOfTimeout = Deadline.In(Config.Timeout / 2);
                 try
                 {
-                    return await Try(link, route, write(), Shorter(Config.NodeTimeout + slowBy, deadline.Left));
+                    return await Attempt(active, route, write(), TimeSpans.Min(Config.NodeTimeout + extraTime, deadline.Left));
                 }
-                catch (ShardwardenException error) when (error.Code == ErrorCodes.Unavailable)
+                catch (ShardwardenException error) when (error.IsTemporary)
                 {
-                    // A node is not to blame for a deadline that left it little time.
-                    if (!deadline.Passed || borne.Passed) nodes.Leave(link);
-                    if (deadline.Passed) throw tries == 1 ? error : failure; // the cause before the deadline says more
+                    // If the deadline cut the attempt short, the node may be healthy. Leave it only if it had a fair time to answer.
+                    if (!deadline.Passed || halfOfTimeout.Passed) nodes.FailOver(active);
+                    if (deadline.Passed) throw tries == 1 ? error : failure; // an earlier failure says more than the timeout
                     failure = error;
                     tlsFailures = Transport.IsTlsFailure(error) ? tlsFailures + 1 : 0;
                 }
-                // A node that dies in a handshake fails it too, but only once.
+                // A node that dies during a handshake also looks like a TLS failure, but only once.
                 if (tlsFailures > nodes.Count)
                 {
                     throw new ShardwardenException(ErrorCodes.Unauthenticated,
                         $"TLS failed; check Authority, ClientCertificate and the nodes' --tls-cert: {failure.Detail}", failure.InnerException);
                 }
-                if (tries % nodes.Count != 0) continue;
-                await Task.Delay(Shorter(pause, deadline.Left), Life); // every node has had its turn
-                pause = Shorter(pause + pause, MaxPause);
+                if (tries % nodes.Count != 0) continue; // pause only after every node has been tried
+                backoff ??= new Backoff();
+                await Task.Delay(TimeSpans.Min(backoff.Next(), deadline.Left), Stopping);
             }
             throw failure;
         }
 
-        public Task<Json> Post(string route, JsonObject body, Deadline deadline, TimeSpan slowBy = default) => Post(route, () => body, deadline, slowBy);
+        public Task<Json> Post(string route, JsonObject body, Deadline deadline, TimeSpan extraTime = default) => Post(route, () => body, deadline, extraTime);
 
         public Task<Json> Post(string route, JsonObject body) => Post(route, body, NewDeadline());
 
-        /// <summary>Sends a request that has fields which older nodes refuse. If one does, it sends the request without them.</summary>
-        public async Task<Json> PostToAnyVersion(string route, Func<bool, JsonObject> write, bool withNewFields, Deadline deadline, TimeSpan slowBy = default)
+        /// <summary>
+        /// Sends a request with fields that older nodes do not know. If the node refuses them, sends it again without them.
+        /// </summary>
+        public async Task<Json> PostToAnyVersion(string route, Func<bool, JsonObject> write, bool withNewFields, Deadline deadline, TimeSpan extraTime = default)
         {
             try
             {
-                return await Post(route, () => write(withNewFields), deadline, slowBy);
+                return await Post(route, () => write(withNewFields), deadline, extraTime);
             }
             catch (ShardwardenException error) when (withNewFields && IsAboutUnknownField(error))
             {
-                KnowsLocalStays = false;
-                return await Post(route, () => write(false), deadline, slowBy);
+                SupportsLocalStays = false;
+                return await Post(route, () => write(false), deadline, extraTime);
             }
         }
 
-        /// <summary>Makes one try, for a caller that repeats by itself. After a failure, the next try goes to another node.</summary>
-        public async Task<Json> PostOnce(string route, JsonObject body, TimeSpan slowBy = default)
+        /// <summary>
+        /// Makes a single attempt, for a caller that retries by itself. After a failure, the next attempt goes to another node.
+        /// </summary>
+        public async Task<Json> PostOnce(string route, JsonObject body, TimeSpan extraTime = default)
         {
-            var link = nodes.Current;
+            var active = nodes.Current;
             try
             {
-                return await Try(link, route, body, Config.NodeTimeout + slowBy);
+                return await Attempt(active, route, body, Config.NodeTimeout + extraTime);
             }
             catch (ShardwardenException error) when (error.IsTemporary)
             {
-                nodes.Leave(link);
+                nodes.FailOver(active);
                 throw;
             }
         }
 
-        /// <summary>Follows nodes that join and leave.</summary>
+        /// <summary>Updates the list of nodes from the cluster's membership.</summary>
         public async Task Discover()
         {
             if (!Config.Discover) return;
             var status = await Post("/v1/cluster/status", new JsonObject().Add("quick", true));
-            nodes.Learn(status["members"].List(member => member["address"].Text));
+            nodes.SetMembers(status["members"].List(member => member["address"].Text));
         }
 
         public void Dispose()
         {
-            life.Cancel();
+            stopping.Cancel();
             transport.Dispose();
         }
 
-        private async Task<Json> Try(Link link, string route, JsonObject body, TimeSpan timeout)
+        private async Task<Json> Attempt(ActiveNode active, string route, JsonObject body, TimeSpan timeout)
         {
-            using var attempt = CancellationTokenSource.CreateLinkedTokenSource(Life, link.Ended.Token);
+            using var attempt = CancellationTokenSource.CreateLinkedTokenSource(Stopping, active.Abandoned.Token);
             attempt.CancelAfter(timeout);
-            return await transport.Post(link.Node, route, Encode(body), attempt.Token);
+            return await transport.Post(active.Node, route, Encode(body), attempt.Token);
         }
 
         private static bool IsAboutUnknownField(ShardwardenException error) =>
@@ -145,7 +157,5 @@ namespace Shardwarden
                 throw ShardwardenException.Invalid("a string of the request holds half of a surrogate pair");
             }
         }
-
-        private static TimeSpan Shorter(TimeSpan a, TimeSpan b) => a < b ? a : b;
     }
 }

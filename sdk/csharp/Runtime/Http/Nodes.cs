@@ -5,15 +5,15 @@ using System.Threading;
 
 namespace Shardwarden
 {
-    /// <summary>One spell of using a node.</summary>
-    internal sealed class Link
+    /// <summary>The node that requests go to, from one failover to the next. Returning to a node makes a new instance.</summary>
+    internal sealed class ActiveNode
     {
-        public Link(Uri node) => Node = node;
+        public ActiveNode(Uri node) => Node = node;
 
         public Uri Node { get; }
 
-        /// <summary>Fires soon after the client has moved on, so that no long poll sits out a frozen node.</summary>
-        public CancellationTokenSource Ended { get; } = new CancellationTokenSource();
+        /// <summary>Cancelled soon after a failover, so that a long poll does not keep waiting for a frozen node.</summary>
+        public CancellationTokenSource Abandoned { get; } = new CancellationTokenSource();
     }
 
     /// <summary>Knows the cluster's addresses, and which one is in use.</summary>
@@ -25,21 +25,22 @@ namespace Shardwarden
         private readonly ShardConfig config;
         private readonly Uri[] configured;
         private volatile Uri[] known;
-        private volatile Link current;
+        private volatile ActiveNode current;
 
         public Nodes(ShardConfig config)
         {
             this.config = config;
-            known = configured = config.Servers.Select(server => Addresses.Configured(config, server)).Distinct().ToArray();
+            configured = config.Servers.Select(server => Addresses.Configured(config, server)).Distinct().ToArray();
+            known = configured;
             current = Use(configured[0]);
         }
 
-        public Link Current => current;
+        public ActiveNode Current => current;
 
         public int Count => known.Length;
 
-        /// <summary>Moves on from a node that failed, unless another request already has.</summary>
-        public void Leave(Link failed)
+        /// <summary>Switches to the next node, unless another request has already done so.</summary>
+        public void FailOver(ActiveNode failed)
         {
             lock (gate)
             {
@@ -47,22 +48,25 @@ namespace Shardwarden
                 var nodes = known;
                 current = Use(nodes[(Array.IndexOf(nodes, failed.Node) + 1) % nodes.Length]);
             }
-            failed.Ended.CancelAfter(config.NodeTimeout); // requests under way may yet be answered
+            failed.Abandoned.CancelAfter(config.NodeTimeout); // requests in flight may still be answered
         }
 
-        /// <summary>Keeps the configured addresses too: all members may be replaced behind them.</summary>
-        public void Learn(IEnumerable<string> members)
+        /// <summary>
+        /// Replaces the known members. The configured addresses stay, since they may lead to new members after all have been
+        /// replaced.
+        /// </summary>
+        public void SetMembers(IEnumerable<string> members)
         {
             var usable = members.Take(MaxMembers).Select(member => Addresses.Parse(member, config.UsesTls))
                 .OfType<Uri>().Where(node => Addresses.MaySendToken(config, node));
-            // In one order for all clients, each goes on to the node after its own, which spreads them.
+            // All clients sort alike, so the clients of different failed nodes move to different nodes.
             known = configured.Union(usable).OrderBy(node => node.Authority, StringComparer.Ordinal).ToArray();
         }
 
-        private static Link Use(Uri node)
+        private static ActiveNode Use(Uri node)
         {
             Transport.Prepare(node);
-            return new Link(node);
+            return new ActiveNode(node);
         }
     }
 }

@@ -12,21 +12,21 @@ namespace Shardwarden
     /// <summary>Makes one request to one node.</summary>
     internal sealed class Transport : IDisposable
     {
-        private const int MaxReplyBytes = 256 << 20; // takes the largest registry
-        
-        // Above all that several clients can have under way together, so that no request queues behind another.
-        private const int ConnectionsToANode = 1024;
+        private const int MaxReplyBytes = 256 << 20; // enough for the largest registry
+
+        // More than several clients together have in flight, so that no request waits for a connection.
+        private const int MaxConnectionsPerNode = 1024;
 
         private readonly HttpClient http;
 
         public Transport(ShardConfig config)
         {
-            // A proxy meant for the web would only be in the way, and a redirect could take the token elsewhere.
+            // The system's web proxy is not meant for this traffic, and a redirect could send the token elsewhere.
             var handler = new HttpClientHandler { UseProxy = false, AllowAutoRedirect = false, UseCookies = false };
             if (config.Authority is { } authority)
             {
                 handler.ServerCertificateCustomValidationCallback = (request, certificate, sent, _) =>
-                    certificate != null && Trust.IsFor(certificate, request.RequestUri) && Trust.IsIssuedBy(certificate, authority, sent);
+                    certificate != null && Certificates.MatchesHost(certificate, request.RequestUri) && Certificates.IsIssuedBy(certificate, authority, sent);
             }
             if (config.ClientCertificate != null) handler.ClientCertificates.Add(config.ClientCertificate);
             http = new HttpClient(handler) { Timeout = Timeout.InfiniteTimeSpan, MaxResponseContentBufferSize = MaxReplyBytes };
@@ -34,16 +34,20 @@ namespace Shardwarden
             if (!string.IsNullOrEmpty(config.Token)) http.DefaultRequestHeaders.Authorization = new AuthenticationHeaderValue("Bearer", config.Token);
         }
 
-        /// <summary>Some of Unity's runtimes allow two connections to a host, and the long poll takes one.</summary>
+        /// <summary>
+        /// Raises the connection limit. Some of Unity's runtimes allow only two connections to a host, and the long poll takes
+        /// one.
+        /// </summary>
         public static void Prepare(Uri node)
         {
             var point = ServicePointManager.FindServicePoint(node, null);
-            point.ConnectionLimit = Math.Max(point.ConnectionLimit, ConnectionsToANode);
+            point.ConnectionLimit = Math.Max(point.ConnectionLimit, MaxConnectionsPerNode);
             point.UseNagleAlgorithm = false;
         }
 
+        // Mono throws NotSupportedException for a type of key that it cannot handle.
         public static bool IsTlsFailure(Exception? error) =>
-            error != null && (error is AuthenticationException or NotSupportedException || IsTlsFailure(error.InnerException)); // Mono, of a key's type
+            error != null && (error is AuthenticationException or NotSupportedException || IsTlsFailure(error.InnerException));
 
         /// <exception cref="ShardwardenException">For every failure.</exception>
         public async Task<Json> Post(Uri node, string route, byte[] body, CancellationToken cancel)

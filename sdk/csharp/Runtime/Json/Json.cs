@@ -5,7 +5,7 @@ using System.Linq;
 
 namespace Shardwarden
 {
-    /// <summary>A parsed JSON value. What is absent reads as zero, as in the API.</summary>
+    /// <summary>A parsed JSON value. A missing field reads as zero, false or empty, as everywhere in the API.</summary>
     internal sealed class Json
     {
         private static readonly Dictionary<string, Json> NoFields = new Dictionary<string, Json>();
@@ -14,7 +14,11 @@ namespace Shardwarden
         private readonly string scalar = "";
         private readonly bool quoted;
 
-        public Json(string scalar, bool quoted = false) => (this.scalar, this.quoted) = (scalar, quoted);
+        public Json(string scalar, bool quoted = false)
+        {
+            this.scalar = scalar;
+            this.quoted = quoted;
+        }
 
         public Json(List<Json> items) => Items = items;
 

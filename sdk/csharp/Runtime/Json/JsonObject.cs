@@ -5,7 +5,7 @@ using System.Text;
 
 namespace Shardwarden
 {
-    /// <summary>Writes a JSON object. It leaves out zero values, which mean the same absent.</summary>
+    /// <summary>Builds a JSON object. Add leaves out zero values, since the API treats a missing field as zero.</summary>
     internal sealed class JsonObject
     {
         private readonly StringBuilder text = new StringBuilder("{");
@@ -40,7 +40,7 @@ namespace Shardwarden
 
         public override string ToString() => text + "}";
 
-        // Seventeen digits always give the same double back. "R" does not on every runtime.
+        // Seventeen digits always parse back to the same double. The format "R" does not on every runtime.
         public static string Number(double value) =>
             double.IsFinite(value) ? value.ToString("G17", CultureInfo.InvariantCulture) : Quote(Texts.Number(value));
 

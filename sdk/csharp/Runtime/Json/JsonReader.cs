@@ -6,8 +6,8 @@ using System.Text;
 namespace Shardwarden
 {
     /// <summary>
-    /// Parses JSON, which .NET Standard cannot. It is as strict as a node, so that one
-    /// payload that it has passed cannot spoil the request that carries many.
+    /// Parses JSON, for which .NET Standard has no class. It is as strict as a node's parser, so a payload that passes here
+    /// cannot make a node refuse the whole batch that carries it.
     /// </summary>
     internal sealed class JsonReader
     {
@@ -24,7 +24,7 @@ namespace Shardwarden
             var reader = new JsonReader(text);
             var value = reader.Value(maxDepth);
             reader.SkipSpace();
-            return reader.at == text.Length ? value : throw reader.Fault("there is more after the value");
+            return reader.at == text.Length ? value : throw reader.SyntaxError("there is more after the value");
         }
 
         private Json Value(int depthLeft)
@@ -32,7 +32,7 @@ namespace Shardwarden
             SkipSpace();
             return Next switch
             {
-                '{' or '[' when depthLeft == 0 => throw Fault("it is nested too deep"),
+                '{' or '[' when depthLeft == 0 => throw SyntaxError("it is nested too deep"),
                 '{' => Fields(depthLeft - 1),
                 '[' => Items(depthLeft - 1),
                 '"' => new Json(Quoted(), quoted: true),
@@ -46,12 +46,13 @@ namespace Shardwarden
         private Json Fields(int depthLeft)
         {
             var fields = new Dictionary<string, Json>();
-            for (Expect('{'); !TakeToken('}');)
+            Expect('{');
+            while (!TakeToken('}'))
             {
                 if (fields.Count > 0) Expect(',');
                 var name = Quoted();
                 Expect(':');
-                if (!fields.TryAdd(name, Value(depthLeft))) throw Fault($"{Texts.Quote(name)} is given twice");
+                if (!fields.TryAdd(name, Value(depthLeft))) throw SyntaxError($"{Texts.Quote(name)} is given twice");
             }
             return new Json(fields);
         }
@@ -59,7 +60,8 @@ namespace Shardwarden
         private Json Items(int depthLeft)
         {
             var items = new List<Json>();
-            for (Expect('['); !TakeToken(']');)
+            Expect('[');
+            while (!TakeToken(']'))
             {
                 if (items.Count > 0) Expect(',');
                 items.Add(Value(depthLeft));
@@ -74,25 +76,31 @@ namespace Shardwarden
             var start = at;
             while (Next != '"')
             {
-                if (Next < ' ') throw Fault("a string is not closed, or holds a control character");
-                if (text[at++] != '\\') continue;
-                (unescaped ??= new StringBuilder()).Append(text, start, at - 1 - start).Append(Escaped());
+                if (Next < ' ') throw SyntaxError("a string is not closed, or holds a control character");
+                var isEscape = Next == '\\';
+                at++;
+                if (!isEscape) continue;
+                unescaped ??= new StringBuilder();
+                unescaped.Append(text, start, at - 1 - start);
+                unescaped.Append(Escaped());
                 start = at;
             }
-            var length = at++ - start;
+            var length = at - start;
+            at++; // the closing quote
             var value = unescaped?.Append(text, start, length).ToString() ?? text.Substring(start, length);
-            return Texts.IsUnicode(value) ? value : throw Fault("a string holds half of a surrogate pair");
+            return Texts.IsUnicode(value) ? value : throw SyntaxError("a string holds half of a surrogate pair");
         }
 
         private char Escaped()
         {
             var index = "\"\\/bfnrt".IndexOf(Next);
             if (index >= 0 && Take(Next)) return "\"\\/\b\f\n\r\t"[index];
-            if (!Take('u')) throw Fault("an escape is unknown");
+            if (!Take('u')) throw SyntaxError("an escape is unknown");
             var code = 0;
             for (var end = at + 4; at < end; at++)
             {
-                code = Uri.IsHexDigit(Next) ? (code * 16) + Uri.FromHex(Next) : throw Fault("a hexadecimal digit is expected");
+                if (!Uri.IsHexDigit(Next)) throw SyntaxError("a hexadecimal digit is expected");
+                code = (code * 16) + Uri.FromHex(Next);
             }
             return (char)code;
         }
@@ -101,7 +109,7 @@ namespace Shardwarden
         {
             foreach (var letter in word)
             {
-                if (!Take(letter)) throw Fault("a value is expected");
+                if (!Take(letter)) throw SyntaxError("a value is expected");
             }
             return new Json(word);
         }
@@ -124,7 +132,7 @@ namespace Shardwarden
         {
             var start = at;
             while (Next is >= '0' and <= '9') at++;
-            if (at == start) throw Fault("a value is expected");
+            if (at == start) throw SyntaxError("a value is expected");
         }
 
         private void SkipSpace()
@@ -147,10 +155,10 @@ namespace Shardwarden
 
         private void Expect(char wanted)
         {
-            if (!TakeToken(wanted)) throw Fault($"{wanted} is expected");
+            if (!TakeToken(wanted)) throw SyntaxError($"{wanted} is expected");
         }
 
-        private FormatException Fault(string what) =>
+        private FormatException SyntaxError(string what) =>
             new FormatException($"not JSON at offset {at.ToString(CultureInfo.InvariantCulture)}: {what}");
     }
 }

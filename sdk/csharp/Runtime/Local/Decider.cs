@@ -6,8 +6,8 @@ using System.Threading.Tasks;
 namespace Shardwarden
 {
     /// <summary>
-    /// Gives the verdicts of one local stay. The lock on the table also guards each change of phase,
-    /// so no call is accepted after <see cref="End"/> has returned.
+    /// Gives the verdicts of one local stay, on any thread. The lock on the interval table also guards each change of phase, so
+    /// no call is accepted after <see cref="End"/> has returned.
     /// </summary>
     internal sealed class Decider
     {
@@ -27,14 +27,14 @@ namespace Shardwarden
             this.stays = stays;
             this.stay = stay;
             this.table = table;
-            // The identity of a stay that failed to join may be one that no report can hold.
+            // A stay that failed to join may have an invalid identity, which would make a node refuse the whole report.
             identity = Texts.IsName(stay.Id.Identity) ? stay.Id.Identity : "";
             identityHash = identity.GetHashCode();
         }
 
         private enum Phase
         {
-            Arriving,
+            Arriving, // waiting for the connect's reply
             Degraded, // deciding, but the store does not know of the stay
             Deciding,
             Ended,
@@ -44,31 +44,31 @@ namespace Shardwarden
 
         public bool HasEnded => phase == Phase.Ended;
 
-        /// <summary>Made at the first call that needs the store.</summary>
+        /// <summary>Created at the first call that needs the store.</summary>
         public StoreCalls StoreCalls
         {
             get
             {
-                if (storeCalls == null) Interlocked.CompareExchange(ref storeCalls, new StoreCalls(this, stays.Checker, stays.Mailbox), null);
+                if (storeCalls == null) Interlocked.CompareExchange(ref storeCalls, new StoreCalls(this, stays.Checker, stays.Callbacks), null);
                 return storeCalls;
             }
         }
 
         public bool TryCheck(in Call call, out Verdict verdict)
         {
-            var rule = stays.Mirror.FindRule(call.RpcId);
-            var ruling = new Ruling { Rule = rule };
+            var rule = stays.Registry.FindRule(call.RpcId);
+            var result = new RuleResult { Rule = rule };
             var seen = phase;
-            if (PassesStateless(rule, call, seen, ref ruling))
+            if (PassesStateless(rule, call, seen, ref result))
             {
                 if (rule!.NeedsNode)
                 {
                     verdict = default;
                     return false;
                 }
-                if (rule.Interval > 0) seen = RunRateRule(rule, call, ref ruling);
+                if (rule.Interval > 0) seen = RunRateRule(rule, call, ref result);
             }
-            verdict = new Verdict(ruling, degraded: seen == Phase.Degraded || stays.IsOutOfTouch);
+            verdict = new Verdict(result, degraded: seen == Phase.Degraded || stays.IsOutOfTouch);
             // Unknown ids share one line, since a player can make up any number of them.
             stays.Tally.Add(rule == null ? 0 : call.RpcId, identity, identityHash, verdict);
             return true;
@@ -77,26 +77,26 @@ namespace Shardwarden
         public void Submit(in Call call, Action<Verdict> done)
         {
             if (!TryCheck(call, out var verdict)) StoreCalls.Submit(call, done);
-            else if (storeCalls == null) stays.Mailbox.Guard(done, verdict, call.RpcId);
+            else if (storeCalls == null) stays.Callbacks.InvokeSafely(done, verdict, call.RpcId);
             else storeCalls.Answer(call.RpcId, verdict, done);
         }
 
-        /// <summary>Turns a refusal of this stay into its verdict, and counts it.</summary>
-        public Verdict Refuse(int rpcId, in Ruling ruling)
+        /// <summary>Counts a refusal of one of this stay's calls, and returns it as a verdict.</summary>
+        public Verdict Refuse(int rpcId, in RuleResult result)
         {
-            var verdict = new Verdict(ruling);
+            var verdict = new Verdict(result);
             stays.Tally.Add(rpcId, identity, identityHash, verdict);
             return verdict;
         }
 
         public Verdict RefuseAsEnded(int rpcId)
         {
-            var ruling = default(Ruling);
-            RefuseAsEnded(ref ruling);
-            return Refuse(rpcId, ruling);
+            var result = default(RuleResult);
+            RefuseAsEnded(ref result);
+            return Refuse(rpcId, result);
         }
 
-        /// <summary>Merges the intervals of a connect's reply, and decides from now on.</summary>
+        /// <summary>Merges the intervals from a connect's reply, and starts deciding.</summary>
         public void Arrive(List<OpenInterval> intervals, bool degraded)
         {
             var now = stays.Clock.ReadSafely();
@@ -109,7 +109,7 @@ namespace Shardwarden
             ready.TrySetResult(true);
         }
 
-        /// <summary>Stops waiting for the connect's reply, and decides with what the table has.</summary>
+        /// <summary>Stops waiting for the connect's reply, and starts deciding with the intervals that the table has.</summary>
         public void GiveUpArriving()
         {
             Change(Phase.Arriving, Phase.Degraded);
@@ -124,11 +124,11 @@ namespace Shardwarden
             ready.TrySetResult(true);
         }
 
-        /// <summary>0 stands for every RPC, and "" for every target.</summary>
+        /// <summary>Drops open intervals. An rpcId of 0 means every RPC, and an empty target means every target.</summary>
         public void Lift(int rpcId, string target)
         {
             lock (table) table.Lift(rpcId, target);
-            storeCalls?.ForgetRefusals();
+            storeCalls?.ClearCache();
         }
 
         public List<OpenInterval> ListOpen()
@@ -153,23 +153,23 @@ namespace Shardwarden
             lock (table) return table.Copy();
         }
 
-        private static bool RefuseAsArriving(ref Ruling ruling) => ruling.Refuse(Reasons.Arriving, measured: ArrivingRetryMs);
+        private static bool RefuseAsArriving(ref RuleResult result) => result.Refuse(Reasons.Arriving, measured: ArrivingRetryMs);
 
-        private bool PassesStateless(Rule? rule, in Call call, Phase seen, ref Ruling ruling)
+        private bool PassesStateless(Rule? rule, in Call call, Phase seen, ref RuleResult result)
         {
-            if (seen == Phase.Ended) return RefuseAsEnded(ref ruling);
+            if (seen == Phase.Ended) return RefuseAsEnded(ref result);
             var sender = call.Sender.Identity;
-            if (sender != identity && !string.IsNullOrEmpty(sender)) return ruling.RefuseOtherSender(identity, sender);
-            if (rule == null && stays.Mirror.Revision < 0)
+            if (sender != identity && !string.IsNullOrEmpty(sender)) return result.RefuseOtherSender(identity, sender);
+            if (rule == null && stays.Registry.Revision < 0)
             {
-                // Without a copy, no id can be called unregistered.
-                return seen == Phase.Arriving ? RefuseAsArriving(ref ruling) : ruling.Refuse(Reasons.Unavailable);
+                // Until the registry is loaded, an unknown id may well be registered.
+                return seen == Phase.Arriving ? RefuseAsArriving(ref result) : result.Refuse(Reasons.Unavailable);
             }
-            return Judge.Passes(rule, call, ref ruling, senderIsValid: true);
+            return StatelessRules.Passes(rule, call, ref result, senderIsValid: true);
         }
 
         /// <summary>Returns the phase in which the call was judged.</summary>
-        private Phase RunRateRule(Rule rule, in Call call, ref Ruling ruling)
+        private Phase RunRateRule(Rule rule, in Call call, ref RuleResult result)
         {
             var now = stays.Clock.Now;
             var accepted = false;
@@ -177,15 +177,15 @@ namespace Shardwarden
             lock (table)
             {
                 seen = phase;
-                if (seen == Phase.Ended) RefuseAsEnded(ref ruling);
-                else if (seen == Phase.Arriving) RefuseAsArriving(ref ruling);
-                else accepted = table.Try(rule, call, now, ref ruling);
+                if (seen == Phase.Ended) RefuseAsEnded(ref result);
+                else if (seen == Phase.Arriving) RefuseAsArriving(ref result);
+                else accepted = table.Try(rule, call, now, ref result);
             }
             if (accepted && rule.WrittenBehind) stays.Unwritten.Add(stay);
             return seen;
         }
 
-        private bool RefuseAsEnded(ref Ruling ruling) => ruling.Refuse(Reasons.NotHolder, identity, stays.Shard);
+        private bool RefuseAsEnded(ref RuleResult result) => result.Refuse(Reasons.NotHolder, identity, stays.Shard);
 
         private void Change(Phase from, Phase to)
         {

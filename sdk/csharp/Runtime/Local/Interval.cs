@@ -2,12 +2,12 @@ using System;
 
 namespace Shardwarden
 {
-    /// <summary>How far the store knows of an interval that is written behind.</summary>
+    /// <summary>Progress of writing a long interval to the store in the background.</summary>
     internal enum WriteState : byte
     {
         NotDue,
         Due,
-        UnderWay,
+        InFlight,
     }
 
     /// <summary>One entry of an <see cref="IntervalTable"/>: the rate rule for one key. Times are in ticks of a TimeSpan.</summary>
@@ -19,7 +19,7 @@ namespace Shardwarden
         public long Closes;
         public WriteState Write;
 
-        // That of the rule at the last accepted call, so that a new rule moves no time that was told.
+        // The rule's slack at the last accepted call. It is stored so that a changed rule does not move a retry time already given out.
         private long slack;
 
         // The ids of the last accepted call, and of those before it in a burst, oldest first.
@@ -35,14 +35,14 @@ namespace Shardwarden
         {
             var isOpen = now < Closes;
             if (id != null || callId != null || earlierCallIds != null) RememberCall(id, isOpen ? rule.SpareCalls : 0);
-            // Only a replaced rule can have left more than the slack.
+            // The time left exceeds the slack only if the rule has changed.
             var owed = isOpen ? Math.Min(Closes - now, rule.Slack) : 0;
             Closes = now + owed + rule.Interval;
             slack = rule.Slack;
             if (rule.WrittenBehind) Write = WriteState.Due;
         }
 
-        /// <summary>Merges an interval that was handed over, by maximum.</summary>
+        /// <summary>Merges an interval that was handed over: the later closing time wins.</summary>
         public void Extend(long closes, long now)
         {
             if (now >= Closes)
@@ -62,7 +62,7 @@ namespace Shardwarden
             return copy;
         }
 
-        /// <summary>Keeps the array where it can, so that the next burst allocates nothing.</summary>
+        /// <summary>Reuses the array where it can, so that the next burst allocates nothing.</summary>
         private void RememberCall(string? id, int earlierCalls)
         {
             if (earlierCalls > 0)

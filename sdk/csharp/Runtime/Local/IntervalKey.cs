@@ -2,7 +2,7 @@ using System;
 
 namespace Shardwarden
 {
-    /// <summary>Tells one player's intervals apart. It leaves out what the rule's scope leaves out.</summary>
+    /// <summary>Identifies one of a player's intervals. Parts that the rule's rate scope ignores are empty.</summary>
     internal readonly struct IntervalKey : IEquatable<IntervalKey>
     {
         public readonly string Target;
@@ -28,10 +28,10 @@ namespace Shardwarden
             PerShard = rule.PerShard;
         }
 
-        /// <summary>Whether a lift names it. 0 stands for every RPC, and "" for every target.</summary>
+        /// <summary>Whether a lift applies to this key. An rpcId of 0 means every RPC, and an empty target means every target.</summary>
         public bool IsNamedBy(int rpcId, string target) => (rpcId == 0 || rpcId == RpcId) && (target.Length == 0 || target == Target);
 
-        /// <summary>Equals, without the copy.</summary>
+        /// <summary>Like Equals, but without copying the argument.</summary>
         public bool Is(in IntervalKey other) => RpcId == other.RpcId && PerShard == other.PerShard && Target == other.Target && Method == other.Method;
 
         public bool Equals(IntervalKey other) => Is(other);

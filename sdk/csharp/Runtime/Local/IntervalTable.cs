@@ -4,10 +4,10 @@ using System.Collections.Generic;
 namespace Shardwarden
 {
     /// <summary>
-    /// One player's intervals. sdk/intervals.json holds it to the verdicts of the stores. The caller
-    /// provides the lock, and the time in ticks of a TimeSpan.
+    /// One player's intervals. The vectors in sdk/intervals.json check that it gives the same verdicts as the stores. It is not
+    /// thread-safe: the caller holds a lock, and passes the time in TimeSpan ticks.
     /// </summary>
-    /// <remarks>A closed interval's entry is used again, so the table allocates only when more are open than ever before.</remarks>
+    /// <remarks>Entries of closed intervals are reused, so the table allocates only when more are open than ever before.</remarks>
     internal sealed class IntervalTable
     {
         public const int MaxOpen = 4096;
@@ -16,18 +16,18 @@ namespace Shardwarden
         private Interval[] entries = new Interval[FirstSize];
         private int count;
 
-        // A table of the first size is faster to scan, and has no index.
+        // Null until the table grows, because a small table is faster to scan.
         private Dictionary<IntervalKey, int>? index;
 
-        // No entry closes before this, which saves a full table a sweep for each call.
+        // No entry closes before this time, so a full table need not be swept on every call.
         private long earliest = long.MaxValue;
 
-        /// <summary>Runs the rate rule. If the call is refused, ruling gets the reason.</summary>
-        public bool Try(Rule rule, in Call call, long now, ref Ruling ruling)
+        /// <summary>Runs the rate rule. If it refuses the call, result gets the reason.</summary>
+        public bool Try(Rule rule, in Call call, long now, ref RuleResult result)
         {
             var key = new IntervalKey(rule, call);
             var at = FindOrAdd(key, now);
-            if (at < 0) return ruling.Refuse(Reasons.TooManyIntervals);
+            if (at < 0) return result.Refuse(Reasons.TooManyIntervals);
             ref var interval = ref entries[at];
             var callId = string.IsNullOrEmpty(call.CallId) ? null : call.CallId;
             if (now < interval.Closes)
@@ -36,7 +36,7 @@ namespace Shardwarden
                 var wait = interval.NextCallAt(rule) - now;
                 if (wait > 0)
                 {
-                    ruling.RefuseForRate(key, wait);
+                    result.RefuseForRate(key, wait);
                     return false;
                 }
             }
@@ -56,7 +56,7 @@ namespace Shardwarden
             }
         }
 
-        /// <summary>Drops the intervals that a lift names. 0 stands for every RPC, and "" for every target.</summary>
+        /// <summary>Drops open intervals. An rpcId of 0 means every RPC, and an empty target means every target.</summary>
         public void Lift(int rpcId, string target)
         {
             for (var at = count - 1; at >= 0; at--)
@@ -72,14 +72,14 @@ namespace Shardwarden
             return open;
         }
 
-        /// <summary>Lists what is to be written behind, also what an earlier write failed to deliver.</summary>
+        /// <summary>Lists the intervals to write to the store, including those of an earlier write that failed.</summary>
         public List<OpenInterval> BeginWrite(long now)
         {
             var open = new List<OpenInterval>();
             for (var at = 0; at < count; at++)
             {
                 if (entries[at].Write == WriteState.NotDue) continue;
-                entries[at].Write = WriteState.UnderWay;
+                entries[at].Write = WriteState.InFlight;
                 AddIfOpen(open, entries[at], now);
             }
             return open;
@@ -90,7 +90,7 @@ namespace Shardwarden
         {
             for (var at = 0; at < count; at++)
             {
-                if (entries[at].Write == WriteState.UnderWay) entries[at].Write = WriteState.NotDue;
+                if (entries[at].Write == WriteState.InFlight) entries[at].Write = WriteState.NotDue;
             }
         }
 
@@ -107,13 +107,14 @@ namespace Shardwarden
             if (now < interval.Closes) open.Add(new OpenInterval(interval.Key, OpenInterval.RoundUpToMs(interval.Closes - now)));
         }
 
-        /// <summary>A new entry is closed. Returns -1 if there is no room for one.</summary>
+        /// <summary>Returns the index of the key's entry, or -1 if the table is full. A new entry starts out closed.</summary>
         private int FindOrAdd(in IntervalKey key, long now)
         {
             var at = Find(key);
             if (at >= 0) return at;
             if (!MakeRoom(now)) return -1;
-            at = count++;
+            at = count;
+            count++;
             entries[at].Key = key;
             entries[at].Closes = long.MinValue;
             entries[at].Write = WriteState.NotDue;
@@ -151,7 +152,7 @@ namespace Shardwarden
             }
         }
 
-        /// <summary>Swaps the entry with the last one, which keeps its memory for the next key.</summary>
+        /// <summary>Swaps the entry with the last one, so that its array of call ids can be reused for the next key.</summary>
         private void RemoveAt(int at)
         {
             count--;

@@ -4,8 +4,8 @@ using System.Threading.Tasks;
 namespace Shardwarden
 {
     /// <summary>
-    /// A player whose intervals this shard decides in its own memory, from <see cref="ShardClient.Join"/> until they
-    /// leave or are recalled. Any thread may use it, and nothing here waits for the network.
+    /// A player whose intervals this shard decides in its own memory, from <see cref="ShardClient.Join"/> until they leave or
+    /// are recalled. Any thread may use it, and no member waits for the network.
     /// </summary>
     public sealed class JoinedPlayer
     {
@@ -20,34 +20,45 @@ namespace Shardwarden
             this.decider = decider;
         }
 
-        /// <summary>For marks and messages. Its connection changes if the mission is finished from elsewhere.</summary>
+        /// <summary>
+        /// The player's stay, for marks and messages. Read it anew each time: its connection changes if someone else finishes
+        /// the mission.
+        /// </summary>
         public Stay Stay => stay.Id;
 
-        /// <summary>Whether calls are no longer refused as arriving: the intervals are here, three seconds have passed, or the stay has ended.</summary>
+        /// <summary>
+        /// False while calls with an interval are refused as <see cref="Reasons.Arriving"/>. It turns true when the player's
+        /// intervals have arrived, three seconds have passed, or the stay has ended.
+        /// </summary>
         public bool IsReady => decider.Ready.IsCompleted;
 
-        /// <summary>Completes when <see cref="IsReady"/> turns true. It needs no Pump.</summary>
+        /// <summary>Completes when <see cref="IsReady"/> turns true, even if <see cref="ShardClient.Pump"/> is not called.</summary>
         public Task Ready => decider.Ready;
 
-        /// <summary>Whether the player has left or was recalled. Every call is then refused as not_holder.</summary>
+        /// <summary>Whether the player has left or was recalled. Every call is then refused as <see cref="Reasons.NotHolder"/>.</summary>
         public bool HasEnded => decider.HasEnded;
 
-        /// <summary>
-        /// Judges a call at once, without allocating. Returns false if only the store can accept it, as with
-        /// <see cref="Authorities.Cluster"/>: give that call to <see cref="Submit"/>.
-        /// </summary>
+        /// <summary>Gives a call's verdict at once, without allocating.</summary>
+        /// <returns>False if only the store can accept the call, as with <see cref="Authorities.Cluster"/>. Pass it to <see cref="Submit"/> then.</returns>
         public bool TryCheck(in Call call, out Verdict verdict) => decider.TryCheck(call, out verdict);
 
         /// <summary>
-        /// Judges any call. The callback runs at once if it can, or else in Pump. The callbacks of one RPC
-        /// keep the order of their calls, and never wait for another RPC's.
+        /// Checks any call, including one that the store decides. The callback runs at once if the verdict is known, and
+        /// otherwise in <see cref="ShardClient.Pump"/>. The callbacks of one RPC run in the order of their calls, and never
+        /// wait for another RPC's.
         /// </summary>
         public void Submit(in Call call, Action<Verdict> done) => decider.Submit(call, done ?? throw new ArgumentNullException(nameof(done)));
 
-        /// <summary>Ends the stay, and hands its intervals to the player's next shard. The outcome is in_transit or stale.</summary>
+        /// <summary>
+        /// Ends the stay, and hands its intervals over to the player's next shard. The result is
+        /// <see cref="Outcomes.InTransit"/> or <see cref="Outcomes.Stale"/>.
+        /// </summary>
         public void Transfer(Action<Result<string>>? done = null) => stays.Leave(stay, transfer: true, done);
 
-        /// <summary>Ends the stay with a logout, which clears the player's state. The outcome is cleared or stale.</summary>
+        /// <summary>
+        /// Ends the stay as a logout, which clears the player's state. The result is <see cref="Outcomes.Cleared"/> or
+        /// <see cref="Outcomes.Stale"/>.
+        /// </summary>
         public void Leave(Action<Result<string>>? done = null) => stays.Leave(stay, transfer: false, done);
     }
 }

@@ -6,17 +6,18 @@ using System.Threading.Tasks;
 namespace Shardwarden
 {
     /// <summary>
-    /// What the cluster has been told of one local stay, and what it has yet to hear. It lives from the
+    /// The protocol state of one local stay: what has been sent to the cluster, and what is still to be sent. It lives from the
     /// join until the disconnect is answered. The session's lock guards it.
     /// </summary>
     internal sealed class LocalStay
     {
         // The nodes have the same limits.
-        private const int MaxAliases = 8, MaxClaims = 1024;
+        private const int MaxAliases = 8;
+        private const int MaxClaims = 1024;
 
         private volatile string connection;
 
-        /// <summary>A stay without a decider is one that the cluster has recalled, and this client does not know.</summary>
+        /// <summary>Leaves the decider unset. It stays unset if the cluster recalls a stay that this client does not know.</summary>
         public LocalStay(Stay id, ConnectOptions? options = null)
         {
             Identity = id.Identity;
@@ -29,7 +30,7 @@ namespace Shardwarden
 
         public string Identity { get; }
 
-        /// <summary>The game may still know the stay by this one.</summary>
+        /// <summary>The connection at the join. The game may still use it after the stay has been given a new one.</summary>
         public string FirstConnection { get; }
 
         public Stay Id => new Stay(Identity, connection);
@@ -44,30 +45,30 @@ namespace Shardwarden
 
         public JoinedPlayer? Player { get; set; }
 
-        /// <summary>The number of the last lift that was applied to the table, also by the stays that had it before.</summary>
+        /// <summary>The number of the last lift applied to the table, including by earlier stays that it was inherited from.</summary>
         public long LastLift { get; set; }
 
-        /// <summary>The connections of the earlier stays whose table this one has. A lift that names one still applies.</summary>
+        /// <summary>The connections of the earlier stays whose table this one inherited. A lift for one of them applies here too.</summary>
         public string[] InheritedFrom { get; set; } = Array.Empty<string>();
 
         // The connect.
 
         public TimeSpan JoinedAt { get; } = Deadline.Now;
 
-        /// <summary>From then on the stay decides without an answer, and its connect goes as a resume.</summary>
+        /// <summary>If the connect is not answered by then, the stay starts deciding anyway, and the connect is sent as a resume.</summary>
         public Deadline ArriveBy { get; set; }
 
         public string ConnectId { get; set; } = "";
 
-        /// <summary>The player's earlier requests are through, and the stay is not pausing before it asks again.</summary>
+        /// <summary>The player's earlier requests have finished, and the stay is not pausing before a retry.</summary>
         public bool MayConnect { get; set; }
 
         public bool WasSent { get; set; }
 
-        /// <summary>A connect that went as a resume has heard once that it is stale.</summary>
-        public bool HasYielded { get; set; }
+        /// <summary>A connect sent as a resume was answered "stale", and has had its one retry.</summary>
+        public bool HasRetriedStale { get; set; }
 
-        /// <summary>A connect or a resume is queued or under way.</summary>
+        /// <summary>A connect or a resume is queued or in flight.</summary>
         public bool IsConnecting { get; set; }
 
         /// <summary>The last reply said that the hand-over is pending.</summary>
@@ -75,14 +76,14 @@ namespace Shardwarden
 
         public bool IsConnected { get; set; }
 
-        /// <summary>Set while the stay has to be resumed.</summary>
+        /// <summary>The request id of the resume, or null if the stay needs none.</summary>
         public string? ResumeId { get; set; }
 
         public TaskCompletionSource<bool>? Resumed { get; set; }
 
         public TaskCompletionSource<Arrival> Arrived { get; } = new(TaskCreationOptions.RunContinuationsAsynchronously);
 
-        // The write-behind. UnwrittenStays guards the last two.
+        // Writing long intervals to the store. The lock of UnwrittenStays guards the last two properties.
 
         public bool MustWrite { get; set; }
 
@@ -99,14 +100,16 @@ namespace Shardwarden
 
         public void Reconnect(string newConnection) => connection = newConnection;
 
-        /// <summary>Throws if a node would refuse the connect for good, or if it could not be encoded and would fail its batch.</summary>
-        public void CheckInput()
+        /// <summary>
+        /// Throws if a node would always refuse the connect, or if it cannot be encoded, which would fail its whole batch.
+        /// </summary>
+        public void Validate()
         {
-            var fault = Texts.RequiredFault("identity", Identity)
-                ?? Texts.Fault("connection", FirstConnection)
-                ?? Texts.ListFault("claim", Claim)
-                ?? Aliases?.Select(alias => Texts.Fault("an entry of aliases", alias)).FirstOrDefault(found => found != null);
-            if (fault != null) throw ShardwardenException.Invalid(fault);
+            var problem = Texts.ValidateRequired("identity", Identity)
+                ?? Texts.Validate("connection", FirstConnection)
+                ?? Texts.ValidateList("claim", Claim)
+                ?? Aliases?.Select(alias => Texts.Validate("an entry of aliases", alias)).FirstOrDefault(found => found != null);
+            if (problem != null) throw ShardwardenException.Invalid(problem);
             CheckCount("aliases", Aliases?.Count, MaxAliases);
             CheckCount("claim", Claim?.Distinct().Count(), MaxClaims);
         }
@@ -117,7 +120,7 @@ namespace Shardwarden
         }
     }
 
-    /// <summary>The disconnect that an ended stay owes.</summary>
+    /// <summary>The state of an ended stay's disconnect.</summary>
     internal sealed class Departure
     {
         private static readonly TimeSpan RetryFor = TimeSpan.FromMinutes(10);
@@ -137,15 +140,15 @@ namespace Shardwarden
         /// <summary>The player has joined this shard again. The disconnect waits until that connect is answered.</summary>
         public bool IsReplaced { get; set; }
 
-        /// <summary>Another shard is waiting, so the disconnect waits for nothing.</summary>
+        /// <summary>Another shard is waiting for the intervals, so the disconnect is sent without waiting for other requests.</summary>
         public bool IsRecalled { get; set; }
 
-        /// <summary>The requests that must reach the cluster first are through.</summary>
+        /// <summary>The requests that must reach the cluster first have finished.</summary>
         public bool MaySend { get; set; }
 
-        public bool IsUnderWay { get; set; }
+        public bool IsInFlight { get; set; }
 
-        /// <summary>Gets the outcome, and the client then forgets the stay.</summary>
+        /// <summary>Completed with the outcome when the client forgets the stay.</summary>
         public TaskCompletionSource<string> Answered { get; } = new(TaskCreationOptions.RunContinuationsAsynchronously);
     }
 }

@@ -4,13 +4,13 @@ using System.Threading.Tasks;
 
 namespace Shardwarden
 {
-    // Each request is written when it leaves, so every try gives the time left anew.
+    // The connects, writes and disconnects of local stays. Each body is built just before it is sent, so a retry has current times.
     internal sealed partial class LocalStays
     {
-        // It lets the disconnects arrive that an outage held up.
-        private static readonly TimeSpan PauseAfterYielding = TimeSpan.FromSeconds(1);
+        // Long enough for disconnects that an outage delayed to reach the store.
+        private static readonly TimeSpan PauseAfterStale = TimeSpan.FromSeconds(1);
 
-        /// <summary>Takes the next step of each of the player's stays. It is called, under the lock, after every change.</summary>
+        /// <summary>Takes the next step for each of the player's stays. Call it, under the lock, after every change.</summary>
         private void Advance(LocalStay changed)
         {
             if (!staysOf.TryGetValue(changed.Identity, out var stays)) return;
@@ -36,8 +36,8 @@ namespace Shardwarden
 
         private void AdvanceEnded(LocalStay stay, Departure departure)
         {
-            if (departure.IsUnderWay || (stay.IsConnecting && !departure.IsRecalled)) return;
-            if (OwesFirstConnect(stay))
+            if (departure.IsInFlight || (stay.IsConnecting && !departure.IsRecalled)) return;
+            if (NeedsFirstConnect(stay))
             {
                 Connect(stay);
                 return;
@@ -45,40 +45,40 @@ namespace Shardwarden
             stay.Arrived.TrySetResult(new Arrival(stay.Id, Outcomes.Stale));
             if (!stay.WasSent && !departure.IsRecalled)
             {
-                Forget(stay, Outcomes.Stale); // the cluster has never heard of it
+                Forget(stay, Outcomes.Stale); // nothing was ever sent, so there is nothing to disconnect
             }
             else if (departure.MaySend || departure.IsRecalled)
             {
-                departure.IsUnderWay = true;
+                departure.IsInFlight = true;
                 disconnects.Add(() => WriteDisconnect(stay, departure));
             }
         }
 
         /// <summary>
-        /// A stay that ends at once still connects, so that its marks and its logout count. It gets one
-        /// prompt try: a later one could displace the player's stay on their next shard.
+        /// A stay that ends right after its join still connects, so that its marks and its logout take effect. It gets one
+        /// attempt, and only early on: a later one could displace the player's stay on their next shard.
         /// </summary>
-        private bool OwesFirstConnect(LocalStay stay) =>
+        private bool NeedsFirstConnect(LocalStay stay) =>
             !stay.WasSent && !stay.ArriveBy.Passed && stay.Departure is { IsReplaced: false, IsRecalled: false };
 
         private void Connect(LocalStay stay)
         {
             if (stay.IsConnecting || !stay.MayConnect) return;
-            if (!stay.IsConnected && Before(stay).Any(HoldsUpNextConnect)) return;
+            if (!stay.IsConnected && Before(stay).Any(BlocksNextConnect)) return;
             stay.IsConnecting = true;
             if (stay.AwaitsHandover) batcher.AddWaitingConnect(() => WriteConnect(stay));
             else batcher.Add(() => WriteConnect(stay));
             stay.AwaitsHandover = false;
         }
 
-        /// <summary>A batch has no order, so a connect waits until nothing earlier can overtake it.</summary>
-        private bool HoldsUpNextConnect(LocalStay earlier) => earlier.IsConnecting || earlier.Departure is { IsReplaced: false };
+        /// <summary>The items of a batch run in no order, so a connect waits until no earlier stay's request could run after it.</summary>
+        private bool BlocksNextConnect(LocalStay earlier) => earlier.IsConnecting || earlier.Departure is { IsReplaced: false };
 
         private BatchItem? WriteConnect(LocalStay stay)
         {
             lock (gate)
             {
-                if (stay.Departure != null && !OwesFirstConnect(stay))
+                if (stay.Departure != null && !NeedsFirstConnect(stay))
                 {
                     EndConnect(stay);
                     return null;
@@ -87,15 +87,19 @@ namespace Shardwarden
                 var id = stay.Id;
                 var lastLift = stay.LastLift;
                 var requestId = stay.IsConnected ? stay.ResumeId : stay.ConnectId;
-                var body = session.Body(id).Add("mission", session.Mission).Add("local", true).Add("aliases", stay.Aliases).Add("request_id", requestId);
-                // By the time that a late connect arrives, the player may have a newer stay. A resume yields to that.
+                var body = session.Body(id)
+                    .Add("mission", session.Mission)
+                    .Add("local", true)
+                    .Add("aliases", stay.Aliases)
+                    .Add("request_id", requestId);
+                // By the time a late connect arrives, the player may have a newer stay. Unlike a connect, a resume does not displace it.
                 var isResume = stay.IsConnected || (stay.Departure == null && stay.ArriveBy.Passed);
                 if (isResume) AddIntervals(body, stay).Add("resume", true).Add("age_ms", Deadline.MsSince(stay.JoinedAt));
                 if (!stay.IsConnected) body.Add("fresh_client", stay.FreshClient).Add("claim", stay.Claim);
                 return new BatchItem(BatchItem.Connects, body, gate, (reply, error) =>
                 {
-                    if (error == null && stay.Id == id) HearConnect(stay, reply, requestId, isResume, liftedMeanwhile: stay.LastLift != lastLift);
-                    // The stay goes on trying, but must not keep the shard in its resume for good.
+                    if (error == null && stay.Id == id) OnConnectReply(stay, reply, requestId, isResume, liftedMeanwhile: stay.LastLift != lastLift);
+                    // The stay keeps retrying, but the shard's resume must not wait for it forever.
                     if (error is { IsTemporary: false }) stay.Resumed?.TrySetResult(true);
                     EndConnect(stay);
                 });
@@ -108,7 +112,7 @@ namespace Shardwarden
             Advance(stay);
         }
 
-        private void HearConnect(LocalStay stay, Json reply, string? requestId, bool wasResume, bool liftedMeanwhile)
+        private void OnConnectReply(LocalStay stay, Json reply, string? requestId, bool wasResume, bool liftedMeanwhile)
         {
             if (IsForgotten(stay)) return;
             foreach (var earlier in Before(stay))
@@ -116,9 +120,9 @@ namespace Shardwarden
                 if (earlier.Departure is { IsReplaced: true } departure) departure.MaySend = true;
             }
             var arrival = new Arrival(stay.Id, reply);
-            if (arrival.Outcome == Outcomes.Stale && wasResume && stay is { IsConnected: false, HasYielded: false, Departure: null })
+            if (arrival.Outcome == Outcomes.Stale && wasResume && stay is { IsConnected: false, HasRetriedStale: false, Departure: null })
             {
-                _ = AskOnceMore(stay);
+                _ = RetryStaleConnect(stay);
                 return;
             }
             if (stay.Departure != null || arrival.Outcome == Outcomes.Stale)
@@ -128,26 +132,29 @@ namespace Shardwarden
                 return;
             }
             stay.AwaitsHandover = arrival.Handover == Handovers.Pending;
-            // After a lift, the reply may still list what was lifted. Either way the stay asks again.
+            // Ask again if the hand-over is pending, or if a lift came meanwhile: the reply may list what was lifted.
             if (stay.AwaitsHandover || liftedMeanwhile) return;
-            // A resume of a stay that the store has kept only repeats how its hand-over went.
-            var isNews = !stay.IsConnected || arrival.Outcome != Outcomes.Unchanged;
+            // If the store still had the resumed stay, the reply repeats the hand-over's old outcome.
+            var isNewOutcome = !stay.IsConnected || arrival.Outcome != Outcomes.Unchanged;
             stay.IsConnected = true;
             if (stay.ResumeId == requestId) stay.ResumeId = null;
             stay.Decider!.Arrive(OpenInterval.ReadAll(reply["intervals"], Shard), degraded: stay.ResumeId != null);
-            stay.MustWrite = true; // what it inherited, or opened while it was degraded
+            stay.MustWrite = true; // for intervals that it inherited, or opened while degraded
             stay.Arrived.TrySetResult(arrival);
             if (stay.ResumeId == null) stay.Resumed?.TrySetResult(true);
-            if (arrival.Handover == Handovers.Missed && isNews) HandoverMissed?.Invoke(stay.Player!);
+            if (arrival.Handover == Handovers.Missed && isNewOutcome) HandoverMissed?.Invoke(stay.Player!);
         }
 
-        /// <summary>An older stay's connect may have reached the store late, and seem newer until its disconnect follows.</summary>
-        private async Task AskOnceMore(LocalStay stay)
+        /// <summary>
+        /// Retries a stale connect once. An older stay's connect may have reached the store late, and looks newer until its
+        /// disconnect arrives.
+        /// </summary>
+        private async Task RetryStaleConnect(LocalStay stay)
         {
-            stay.HasYielded = true;
+            stay.HasRetriedStale = true;
             stay.ConnectId = cluster.NewId();
             stay.MayConnect = false;
-            await Task.Delay(PauseAfterYielding, cluster.Life);
+            await Task.Delay(PauseAfterStale, cluster.Stopping);
             lock (gate)
             {
                 stay.MayConnect = true;
@@ -185,7 +192,7 @@ namespace Shardwarden
                 var body = session.Body(stay.Id).Add("transfer", departure.Transfer).Add("request_id", departure.RequestId);
                 return new BatchItem(BatchItem.Disconnects, AddIntervals(body, stay), gate, (reply, error) =>
                 {
-                    departure.IsUnderWay = false;
+                    departure.IsInFlight = false;
                     if (error == null) Forget(stay, reply["outcome"].Text);
                     else if (departure.GiveUpAt.Passed) GiveUp(stay, error);
                     else Advance(stay);
@@ -202,7 +209,7 @@ namespace Shardwarden
 
         private void GiveUp(LocalStay stay, ShardwardenException error)
         {
-            Mailbox.Report($"the disconnect of {Texts.Quote(stay.Identity)}", error);
+            Callbacks.Report($"the disconnect of {Texts.Quote(stay.Identity)}", error);
             stay.Departure!.Answered.SetException(error);
             Forget(stay, Outcomes.Stale);
         }
@@ -212,10 +219,11 @@ namespace Shardwarden
         private void Forget(LocalStay stay, string outcome)
         {
             var departure = stay.Departure!;
-            // If this stay's connect never took effect, the one that it replaced is still current, and leaves in its place.
+            // If this stay's connect never took effect, the stay that it replaced is still current in the store, and must disconnect instead.
             foreach (var earlier in Before(stay))
             {
-                if (departure.IsReplaced || stay.Decider == null || earlier.Departure is not { IsReplaced: true, MaySend: false } replaced) continue;
+                if (departure.IsReplaced || stay.Decider == null) break;
+                if (earlier.Departure is not { IsReplaced: true, MaySend: false } replaced) continue;
                 replaced.IsReplaced = false;
                 replaced.MaySend = true;
                 replaced.Transfer = departure.Transfer;

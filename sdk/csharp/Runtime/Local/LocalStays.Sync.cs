@@ -6,12 +6,13 @@ using System.Threading.Tasks;
 
 namespace Shardwarden
 {
-    // Recalls, lifts and resumes, and the timer. All of it runs in the background, and needs no Pump.
+    // Recalls, lifts, resumes and the timer. All of it runs in the background, without Pump.
     internal sealed partial class LocalStays
     {
         private const int MaxRecentRecalls = 1 << 16;
 
-        private static readonly TimeSpan TickEvery = TimeSpan.FromMilliseconds(50), RefuseAfterRecallFor = TimeSpan.FromMinutes(1);
+        private static readonly TimeSpan TickEvery = TimeSpan.FromMilliseconds(50);
+        private static readonly TimeSpan RefuseAfterRecallFor = TimeSpan.FromMinutes(1);
 
         private readonly TaskCompletionSource<bool> firstJoin = new(TaskCreationOptions.RunContinuationsAsynchronously);
         private readonly Queue<LocalStay> arriving = new();
@@ -26,20 +27,20 @@ namespace Shardwarden
 
         public Task FirstJoin => firstJoin.Task;
 
-        /// <summary>No recall can reach this shard, so its verdicts are degraded.</summary>
+        /// <summary>Whether syncs have stopped. No recall can then reach this shard, so its verdicts are degraded.</summary>
         public bool IsOutOfTouch => isOutOfTouch;
 
-        /// <summary>Sets the time at which verdicts turn degraded, unless a sync is answered before.</summary>
+        /// <summary>Sets the time at which verdicts become degraded, unless a sync is answered first.</summary>
         public void ExpectSyncBy(Deadline deadline)
         {
             lock (gate)
             {
                 outOfTouchAt = deadline;
-                CheckTouch();
+                UpdateOutOfTouch();
             }
         }
 
-        /// <summary>The same, but it never puts that time off.</summary>
+        /// <summary>Like <see cref="ExpectSyncBy"/>, but never moves that time later.</summary>
         public void ExpectSyncWithin(TimeSpan time)
         {
             lock (gate)
@@ -58,8 +59,8 @@ namespace Shardwarden
             }
         }
 
-        /// <summary>A notice from the inbox may come before the recall does.</summary>
-        public void HearMoved(Stay id)
+        /// <summary>Handles the inbox's notice that a player has moved, which may arrive before the recall.</summary>
+        public void OnPlayerMoved(Stay id)
         {
             lock (gate)
             {
@@ -67,7 +68,9 @@ namespace Shardwarden
             }
         }
 
-        /// <summary>The mission was finished from elsewhere. The player is still here, and goes on under a new connection.</summary>
+        /// <summary>
+        /// Gives the stay a new connection after someone else has finished the mission. The player is still on this shard.
+        /// </summary>
         public void Renew(Stay id)
         {
             lock (gate)
@@ -133,9 +136,9 @@ namespace Shardwarden
             if (stay.Departure == null)
             {
                 var departure = End(stay, transfer: true);
-                InTurn(stay, () => departure.MaySend = true, departure.Answered.Task);
+                RunInOrder(stay, () => departure.MaySend = true, departure.Answered.Task);
                 session.Roster.Remove(stay.Id);
-                if (recentRecalls.Count == MaxRecentRecalls) Unjoin(recentRecalls.Dequeue().Stay);
+                if (recentRecalls.Count == MaxRecentRecalls) DropOldestRecall();
                 recentRecalls.Enqueue((stay, Deadline.In(RefuseAfterRecallFor)));
                 Recalled?.Invoke(stay.Player!);
             }
@@ -143,29 +146,35 @@ namespace Shardwarden
             Advance(stay);
         }
 
+        private void DropOldestRecall() => RemoveFromJoined(recentRecalls.Dequeue().Stay);
+
         private void DisconnectUnknown(Stay id)
         {
             if (count >= MaxStays) return; // the recall will come again
             var stay = new LocalStay(id);
-            End(stay, transfer: true).IsRecalled = true;
+            var departure = End(stay, transfer: true);
+            departure.IsRecalled = true;
             Add(stay);
             Advance(stay);
         }
 
-        private void Watch(LocalStay stay)
+        private void StartArriving(LocalStay stay)
         {
-            CheckTouch();
+            UpdateOutOfTouch();
             arriving.Enqueue(stay);
             timer ??= new Timer(_ => Tick(), null, TickEvery, TickEvery);
             firstJoin.TrySetResult(true);
         }
 
-        /// <summary>A verdict cannot wake anything without allocating, so this looks for long intervals to write.</summary>
+        /// <summary>
+        /// Handles timeouts, and polls for long intervals to write. Polling is needed because a verdict cannot wake a task
+        /// without allocating.
+        /// </summary>
         private void Tick()
         {
             lock (gate)
             {
-                CheckTouch();
+                UpdateOutOfTouch();
                 while (arriving.TryPeek(out var stay) && (stay.IsConnected || stay.ArriveBy.Passed))
                 {
                     arriving.Dequeue();
@@ -173,7 +182,7 @@ namespace Shardwarden
                     stay.Decider!.GiveUpArriving();
                     Advance(stay);
                 }
-                while (recentRecalls.TryPeek(out var recall) && recall.Until.Passed) Unjoin(recentRecalls.Dequeue().Stay);
+                while (recentRecalls.TryPeek(out var recall) && recall.Until.Passed) DropOldestRecall();
                 Unwritten.TakeAll(toWrite);
                 foreach (var stay in toWrite)
                 {
@@ -184,6 +193,6 @@ namespace Shardwarden
             }
         }
 
-        private void CheckTouch() => isOutOfTouch = session.IsSuperseded || outOfTouchAt?.Passed == true;
+        private void UpdateOutOfTouch() => isOutOfTouch = session.IsSuperseded || outOfTouchAt?.Passed == true;
     }
 }

@@ -8,20 +8,20 @@ using System.Threading.Tasks;
 namespace Shardwarden
 {
     /// <summary>
-    /// The shard's side of the hand-over protocol. This part begins and ends stays, the Requests part tells
-    /// the cluster, and the Sync part does what the cluster asks.
+    /// The shard's side of the hand-over protocol (docs/hand-over.md). This file begins and ends stays, LocalStays.Requests.cs
+    /// sends them to the cluster, and LocalStays.Sync.cs handles what the cluster sends back.
     /// </summary>
-    /// <remarks>One lock guards every <see cref="LocalStay"/>. A verdict never takes it.</remarks>
+    /// <remarks>The session's lock guards every <see cref="LocalStay"/>. Giving a verdict never takes it.</remarks>
     internal sealed partial class LocalStays
     {
         private const int MaxStays = 1 << 19;
 
         private static readonly TimeSpan ArriveWithin = TimeSpan.FromSeconds(3);
 
-        // Each player's stays that the cluster has not finished with, oldest first.
+        // By identity: the stays that are live or whose disconnect is unanswered, oldest first.
         private readonly Dictionary<string, List<LocalStay>> staysOf = new();
 
-        // The stay that answers a player's calls. After a recall it goes on refusing them for a while.
+        // By identity: the stay that checks the player's calls. A recalled stay remains for a while, and refuses them.
         private readonly ConcurrentDictionary<string, LocalStay> joined = new();
 
         private readonly object gate;
@@ -30,30 +30,30 @@ namespace Shardwarden
         private readonly PlayerBatcher batcher, disconnects;
         private int count;
 
-        public LocalStays(Cluster cluster, Session session, Mirror mirror, Checker checker, PlayerBatcher batcher, Mailbox mailbox)
+        public LocalStays(Cluster cluster, Session session, RegistryCopy registry, Checker checker, PlayerBatcher batcher, CallbackQueue callbacks)
         {
             this.cluster = cluster;
             this.session = session;
             this.batcher = batcher;
             gate = session.Gate;
-            Mirror = mirror;
+            Registry = registry;
             Checker = checker;
             Tally = checker.Tally;
-            Mailbox = mailbox;
-            Clock = new GameClock(cluster.Config.Clock, mailbox);
-            // Other shards wait for these, so they queue behind nothing else.
-            disconnects = new PlayerBatcher(cluster, mailbox);
+            Callbacks = callbacks;
+            Clock = new GameClock(cluster.Config.Clock, callbacks);
+            // Other shards wait for disconnects, so these have a batcher of their own.
+            disconnects = new PlayerBatcher(cluster, callbacks);
         }
 
         public string Shard => cluster.Config.Shard;
 
-        public Mirror Mirror { get; }
+        public RegistryCopy Registry { get; }
 
         public Checker Checker { get; }
 
         public Tally Tally { get; }
 
-        public Mailbox Mailbox { get; }
+        public CallbackQueue Callbacks { get; }
 
         public GameClock Clock { get; }
 
@@ -64,12 +64,14 @@ namespace Shardwarden
 
         public Decider? FindDecider(string? identity) => identity != null && joined.TryGetValue(identity, out var stay) ? stay.Decider : null;
 
-        /// <summary>A player who cannot join gets a stay that has ended, and done or the error hook hears why.</summary>
+        /// <summary>
+        /// If the player cannot join, returns a stay that has ended, and passes the reason to done or to the Error event.
+        /// </summary>
         public JoinedPlayer Join(Stay id, ConnectOptions? options, Action<Result<Arrival>>? done)
         {
-            Mailbox.ThrowIfClosed();
+            Callbacks.ThrowIfClosed();
             var stay = new LocalStay(id, options);
-            if (done != null) Mailbox.Answer(done, () => stay.Arrived.Task);
+            if (done != null) Callbacks.StartRequest(done, () => stay.Arrived.Task);
             lock (gate)
             {
                 try
@@ -80,7 +82,7 @@ namespace Shardwarden
                 {
                     Reject(stay);
                     if (done != null) stay.Arrived.SetException(error);
-                    else Mailbox.Report(error);
+                    else Callbacks.Report(error);
                 }
             }
             return stay.Player!;
@@ -89,7 +91,7 @@ namespace Shardwarden
         public void Leave(LocalStay stay, bool transfer, Action<Result<string>>? done)
         {
             var answered = Leave(stay, transfer);
-            if (done != null) Mailbox.Answer(done, () => answered);
+            if (done != null) Callbacks.StartRequest(done, () => answered);
         }
 
         /// <summary>Ends the stay that the game knows by this id, or returns null if it is not a local one.</summary>
@@ -104,8 +106,11 @@ namespace Shardwarden
             }
         }
 
-        /// <summary>Hands a joined player's intervals to the store, before a connect that is not local. Returns true if id is the joined stay itself.</summary>
-        public bool MakeWayFor(Stay id)
+        /// <summary>
+        /// Before a connect that is not local, ends the player's joined stay and hands its intervals to the store. If id is
+        /// that very stay, it goes on instead, and the result is true.
+        /// </summary>
+        public bool PrepareForConnect(Stay id)
         {
             lock (gate)
             {
@@ -124,7 +129,7 @@ namespace Shardwarden
             }
         }
 
-        /// <summary>Stops every stay without a word to the cluster.</summary>
+        /// <summary>Ends every stay without telling the cluster.</summary>
         public void Abandon()
         {
             lock (gate)
@@ -136,20 +141,23 @@ namespace Shardwarden
 
         private void Begin(LocalStay stay)
         {
-            stay.CheckInput();
-            if (Find(stay.Id) != null) throw ShardwardenException.Invalid($"connection {Texts.Quote(stay.FirstConnection)} is that of an earlier stay of this player");
+            stay.Validate();
+            if (Find(stay.Id) != null)
+            {
+                throw ShardwardenException.Invalid($"connection {Texts.Quote(stay.FirstConnection)} is that of an earlier stay of this player");
+            }
             if (count >= MaxStays) throw new ShardwardenException(ErrorCodes.LimitExceeded, $"{MaxStays} stays are joined, or wait for their disconnect");
             session.Roster.Add(stay.Id, local: true); // messages that were held for the player arrive before the reply
             joined.TryGetValue(stay.Identity, out var replaced);
             replaced?.Decider!.End();
-            Equip(stay, Inherit(stay));
+            CreatePlayer(stay, Inherit(stay));
             stay.ConnectId = cluster.NewId();
             stay.ArriveBy = Deadline.In(ArriveWithin);
             joined[stay.Identity] = stay;
             Add(stay);
             if (replaced is { Departure: null }) Replace(replaced, stay);
-            Watch(stay);
-            InTurn(stay, () => stay.MayConnect = true, stay.Arrived.Task);
+            StartArriving(stay);
+            RunInOrder(stay, () => stay.MayConnect = true, stay.Arrived.Task);
         }
 
         private void Replace(LocalStay replaced, LocalStay next)
@@ -161,7 +169,7 @@ namespace Shardwarden
             }
             else
             {
-                // Its connect has no answer, and must not land after the next one. Its disconnect goes first and prevents that.
+                // Its connect is unanswered, and must not reach the store after the next one. Sending its disconnect first prevents that.
                 departure.MaySend = true;
                 next.FreshClient = true; // which clears the marks, as a reconnect would have
             }
@@ -170,19 +178,22 @@ namespace Shardwarden
 
         private void Reject(LocalStay stay)
         {
-            Equip(stay, new IntervalTable());
+            CreatePlayer(stay, new IntervalTable());
             stay.Decider!.End();
             stay.Departure = new Departure("", transfer: false);
             stay.Departure.Answered.SetResult(Outcomes.Stale);
         }
 
-        private void Equip(LocalStay stay, IntervalTable table)
+        private void CreatePlayer(LocalStay stay, IntervalTable table)
         {
             stay.Decider = new Decider(this, stay, table);
             stay.Player = new JoinedPlayer(this, stay, stay.Decider);
         }
 
-        /// <summary>A player who comes back keeps the intervals that the store has not taken yet, unless they logged out.</summary>
+        /// <summary>
+        /// Returns the table for a new stay. A player who rejoins keeps the intervals that have not reached the store, unless
+        /// they logged out.
+        /// </summary>
         private IntervalTable Inherit(LocalStay heir)
         {
             var earlier = staysOf.GetValueOrDefault(heir.Identity);
@@ -197,11 +208,11 @@ namespace Shardwarden
         {
             lock (gate)
             {
-                Unjoin(stay);
+                RemoveFromJoined(stay);
                 if (stay.Departure != null) return stay.Departure.Answered.Task;
                 var departure = End(stay, transfer);
-                InTurn(stay, () => departure.MaySend = true, departure.Answered.Task);
-                session.Roster.Remove(stay.Id); // only now, so that a hand-back finds the request to wait for
+                RunInOrder(stay, () => departure.MaySend = true, departure.Answered.Task);
+                session.Roster.Remove(stay.Id); // after the request is queued, so that a hand-back waits for it
                 Advance(stay);
                 return departure.Answered.Task;
             }
@@ -216,18 +227,21 @@ namespace Shardwarden
             return stay.Departure;
         }
 
-        /// <summary>Allows a request after the player's earlier ones, and has the later ones wait for its answer, within the timeout.</summary>
-        private void InTurn(LocalStay stay, Action allow, Task answered)
+        /// <summary>
+        /// Calls allow after the player's earlier requests have finished. Their later requests wait for answered, or for the
+        /// timeout.
+        /// </summary>
+        private void RunInOrder(LocalStay stay, Action allow, Task answered)
         {
             var deadline = cluster.NewDeadline();
-            session.Lanes.Run(stay.Identity, () =>
+            session.Requests.Run(stay.Identity, () =>
             {
                 lock (gate)
                 {
                     allow();
                     Advance(stay);
                 }
-                return deadline.WaitFor(answered, cluster.Life);
+                return deadline.WaitFor(answered, cluster.Stopping);
             });
         }
 
@@ -237,12 +251,16 @@ namespace Shardwarden
 
         private void Add(LocalStay stay)
         {
-            if (!staysOf.TryGetValue(stay.Identity, out var stays)) staysOf[stay.Identity] = stays = new List<LocalStay>(1);
+            if (!staysOf.TryGetValue(stay.Identity, out var stays))
+            {
+                stays = new List<LocalStay>(1);
+                staysOf[stay.Identity] = stays;
+            }
             stays.Add(stay);
             count++;
         }
 
-        private void Unjoin(LocalStay stay)
+        private void RemoveFromJoined(LocalStay stay)
         {
             if (joined.TryGetValue(stay.Identity, out var current) && current == stay) joined.TryRemove(stay.Identity, out _);
         }

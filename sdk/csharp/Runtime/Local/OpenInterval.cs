@@ -5,10 +5,10 @@ using System.Text;
 
 namespace Shardwarden
 {
-    /// <summary>An interval as it travels: a key, and the time until it closes.</summary>
+    /// <summary>An interval as it is sent to and from the cluster: a key, and the time until it closes.</summary>
     internal readonly struct OpenInterval
     {
-        // With the rest of a batch, this stays below the 4 MiB that a node takes.
+        // Leaves room for the rest of a batch within a node's limit of 4 MiB for a request.
         private const int MaxListBytes = 3 << 20;
 
         public OpenInterval(in IntervalKey key, long leftMs)
@@ -23,7 +23,7 @@ namespace Shardwarden
 
         public static long RoundUpToMs(long ticks) => (ticks + TimeSpan.TicksPerMillisecond - 1) / TimeSpan.TicksPerMillisecond;
 
-        /// <summary>Leaves out those that name another shard. The store keeps them.</summary>
+        /// <summary>Skips intervals that apply only on another shard. The store keeps those.</summary>
         public static List<OpenInterval> ReadAll(Json list, string shard)
         {
             var intervals = new List<OpenInterval>();

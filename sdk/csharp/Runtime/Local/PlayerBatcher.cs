@@ -8,10 +8,13 @@ using System.Threading.Tasks;
 
 namespace Shardwarden
 {
-    /// <summary>One try of one item of /v1/players/batch.</summary>
+    /// <summary>One attempt of one item of /v1/players/batch.</summary>
     internal sealed class BatchItem
     {
-        public const string Connects = "connects", Disconnects = "disconnects", Opened = "opened", TakeBacks = "take_backs";
+        public const string Connects = "connects";
+        public const string Disconnects = "disconnects";
+        public const string Opened = "opened";
+        public const string TakeBacks = "take_backs";
 
         private readonly object gate;
         private readonly Action<Json, ShardwardenException?> done;
@@ -29,7 +32,7 @@ namespace Shardwarden
 
         public JsonObject Body { get; }
 
-        /// <summary>The node named this item in its failure. One of the whole request says nothing about the item.</summary>
+        /// <summary>The node refused this item in particular, as opposed to the whole request.</summary>
         public bool FailedAlone { get; set; }
 
         public void Finish(Json reply, ShardwardenException? error)
@@ -39,41 +42,48 @@ namespace Shardwarden
     }
 
     /// <summary>
-    /// Sends connects, disconnects, written intervals and take-backs in batches, several at once. An item is
-    /// written when its batch leaves, and is tried once. It hears of a failure after a pause, and may then be added again.
+    /// Sends connects, disconnects, written intervals and take-backs in batches, with several batches in flight. An item is
+    /// built just before its batch is sent, and gets one attempt. A failure is passed to the item after a backoff pause, and
+    /// its owner may then add it again.
     /// </summary>
     internal sealed class PlayerBatcher
     {
-        private const int MaxUnderWay = 16, MaxWaitingConnects = 32;
+        private const int MaxInFlight = 16;
+        private const int MaxWaitingConnects = 32;
 
-        // A busy node must get through all that is under way within NodeTimeout, or the retries would only add to it.
-        private const int BatchItems = 256, BatchBytes = 512 << 10;
+        // Small enough for a busy node to answer all batches in flight within NodeTimeout. Otherwise retries would add to its load.
+        private const int MaxBatchItems = 256;
+        private const int MaxBatchBytes = 512 << 10;
 
-        private static readonly TimeSpan AskAgainAfter = TimeSpan.FromMilliseconds(50), LongestHandover = TimeSpan.FromSeconds(5);
+        private static readonly TimeSpan AskAgainAfter = TimeSpan.FromMilliseconds(50);
+        private static readonly TimeSpan LongestHandover = TimeSpan.FromSeconds(5);
 
-        // Its callers bound it: each stay and each take-back has few entries.
+        // Bounded by the callers: each stay and each take-back has only a few entries at a time.
         private readonly ConcurrentQueue<Func<BatchItem?>> waiting = new();
         private readonly SemaphoreSlim waitingConnects = new SemaphoreSlim(MaxWaitingConnects);
         private readonly Backoff backoff = new Backoff();
         private readonly Cluster cluster;
-        private readonly Mailbox mailbox;
+        private readonly CallbackQueue callbacks;
         private readonly Pipeline pipeline;
 
-        public PlayerBatcher(Cluster cluster, Mailbox mailbox)
+        public PlayerBatcher(Cluster cluster, CallbackQueue callbacks)
         {
             this.cluster = cluster;
-            this.mailbox = mailbox;
-            pipeline = new Pipeline(MaxUnderWay, StartBatch, cluster.Life);
+            this.callbacks = callbacks;
+            pipeline = new Pipeline(MaxInFlight, StartBatch, cluster.Stopping);
         }
 
-        /// <summary>write returns null if there is nothing to send any more.</summary>
+        /// <summary>Queues an item. write builds it, or returns null if there is nothing to send any more.</summary>
         public void Add(Func<BatchItem?> write)
         {
             waiting.Enqueue(write);
             pipeline.Wake();
         }
 
-        /// <summary>Sends a connect alone, which waits for its hand-over. If too many do, it asks in a later batch.</summary>
+        /// <summary>
+        /// Sends a connect in a request of its own, which waits at the node for the hand-over. If too many are waiting, it
+        /// polls in a later batch instead.
+        /// </summary>
         public void AddWaitingConnect(Func<BatchItem?> write)
         {
             if (waitingConnects.Wait(0)) Task.Run(() => SendAlone(write));
@@ -101,7 +111,7 @@ namespace Shardwarden
         {
             var items = new List<BatchItem>();
             var bytes = 0;
-            while (items.Count < BatchItems && bytes < BatchBytes && waiting.TryDequeue(out var write))
+            while (items.Count < MaxBatchItems && bytes < MaxBatchBytes && waiting.TryDequeue(out var write))
             {
                 var item = write();
                 if (item == null) continue;
@@ -119,7 +129,8 @@ namespace Shardwarden
             List<(BatchItem Item, ShardwardenException Error)> failed;
             try
             {
-                failed = Deliver(lists, await cluster.PostOnce("/v1/players/batch", body));
+                var reply = await cluster.PostOnce("/v1/players/batch", body);
+                failed = Deliver(lists, reply);
             }
             catch (ShardwardenException error)
             {
@@ -127,7 +138,7 @@ namespace Shardwarden
                 return;
             }
             if (failed.Count == 0) backoff.Reset();
-            // An item that is refused for good must not hold one of the few places for a request.
+            // Not awaited: the long pause after a permanent error must not take up one of the pipeline's few slots.
             _ = Fail(failed.Where(failure => !failure.Error.IsTemporary).ToArray());
             await Fail(failed.Where(failure => failure.Error.IsTemporary).ToArray());
         }
@@ -155,13 +166,13 @@ namespace Shardwarden
             return failed;
         }
 
-        /// <summary>The failures are all temporary, or none is.</summary>
+        /// <summary>Pauses, and then passes each item its error. The errors must be all temporary or all permanent.</summary>
         private async Task Fail((BatchItem Item, ShardwardenException Error)[] failures)
         {
             if (failures.Length == 0) return;
             var first = failures[0];
-            if (!first.Error.IsTemporary) mailbox.ReportOnce($"a request for {first.Item.List}", first.Error);
-            await Task.Delay(backoff.After(first.Error), cluster.Life);
+            if (!first.Error.IsTemporary) callbacks.ReportOnce($"a request for {first.Item.List}", first.Error);
+            await Task.Delay(backoff.After(first.Error), cluster.Stopping);
             foreach (var (item, error) in failures) item.Finish(Json.Null, error);
         }
     }

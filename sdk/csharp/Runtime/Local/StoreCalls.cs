@@ -5,73 +5,87 @@ using System.Linq;
 namespace Shardwarden
 {
     /// <summary>
-    /// One joined player's calls that the store decides. It keeps a flood on the shard: only a few calls
-    /// of a key are under way, and a rate_limited is remembered for a moment and given to the others.
+    /// One joined player's calls that the store decides. It keeps a flood from reaching the cluster: only a few calls for one
+    /// key are in flight, and a rate_limited verdict is cached briefly and reused for the others.
     /// </summary>
     internal sealed class StoreCalls
     {
-        private const int MaxUnderWayForKey = 8, MaxWaiting = 1024, MaxRemembered = 256;
+        private const int MaxInFlightPerKey = 8;
+        private const int MaxWaiting = 1024;
+        private const int MaxCached = 256;
 
-        private static readonly TimeSpan RememberFor = TimeSpan.FromSeconds(1);
+        private static readonly TimeSpan CacheFor = TimeSpan.FromSeconds(1);
 
         private readonly object gate = new object();
         private readonly Dictionary<IntervalKey, KeyQueue> queues = new();
         private readonly Dictionary<IntervalKey, (TimeSpan Until, TimeSpan RetryAt)> refusals = new();
-        private readonly Turns<int> turns;
+        private readonly OrderedCallbacks<int> ordered;
         private readonly Decider decider;
         private readonly Checker checker;
-        private readonly Mailbox mailbox;
+        private readonly CallbackQueue callbacks;
         private int lifts;
 
-        public StoreCalls(Decider decider, Checker checker, Mailbox mailbox)
+        public StoreCalls(Decider decider, Checker checker, CallbackQueue callbacks)
         {
             this.decider = decider;
             this.checker = checker;
-            this.mailbox = mailbox;
-            turns = new Turns<int>(mailbox);
+            this.callbacks = callbacks;
+            ordered = new OrderedCallbacks<int>(callbacks);
         }
 
-        /// <summary>Calls done in its RPC's turn.</summary>
+        /// <summary>Passes the verdict to done, after the earlier verdicts of the same RPC.</summary>
         public void Submit(in Call call, Action<Verdict> done)
         {
             var rpcId = call.RpcId;
-            if (TryRemembered(call, out var verdict))
+            if (TryCached(call, out var verdict))
             {
                 Answer(rpcId, verdict, done);
                 return;
             }
-            if (turns.Count >= MaxWaiting)
+            if (ordered.Count >= MaxWaiting)
             {
-                var ruling = Ruling.Worded(Reasons.Unavailable, $"{MaxWaiting} calls of this player wait for their verdicts");
-                ruling.Rule = checker.FindRule(rpcId);
-                Answer(rpcId, decider.Refuse(rpcId, ruling), done);
+                var result = RuleResult.WithMessage(Reasons.Unavailable, $"{MaxWaiting} calls of this player wait for their verdicts");
+                result.Rule = checker.FindRule(rpcId);
+                Answer(rpcId, decider.Refuse(rpcId, result), done);
                 return;
             }
             var check = checker.Prepare(call);
-            check.Done = turns.Take(rpcId, done, rpcId);
-            Ask(check);
+            check.Done = ordered.Reserve(rpcId, done, rpcId);
+            Enqueue(check);
         }
 
-        /// <summary>Delivers a verdict that is known already. Past the bound it cannot wait for its turn, and comes at once.</summary>
+        /// <summary>
+        /// Delivers a verdict that is already known, after the earlier ones of the same RPC. If too many are waiting, it comes
+        /// at once, out of order.
+        /// </summary>
         public void Answer(int rpcId, in Verdict verdict, Action<Verdict> done)
         {
-            if (turns.IsWaiting(rpcId) && turns.Count < MaxWaiting) turns.Take(rpcId, done, rpcId)(verdict);
-            else mailbox.Guard(done, verdict, rpcId);
+            if (!ordered.IsWaiting(rpcId) || ordered.Count >= MaxWaiting)
+            {
+                callbacks.InvokeSafely(done, verdict, rpcId);
+                return;
+            }
+            var answer = ordered.Reserve(rpcId, done, rpcId);
+            answer(verdict);
         }
 
         /// <summary>Calls check.Done once, on any thread.</summary>
-        public void Ask(PendingCheck check)
+        public void Enqueue(PendingCheck check)
         {
             lock (gate)
             {
-                if (!queues.TryGetValue(check.Key, out var queue)) queues[check.Key] = queue = new KeyQueue();
+                if (!queues.TryGetValue(check.Key, out var queue))
+                {
+                    queue = new KeyQueue();
+                    queues[check.Key] = queue;
+                }
                 queue.Waiting.Enqueue(check);
-                Serve(check.Key, queue);
+                SendWaiting(check.Key, queue);
             }
         }
 
-        /// <summary>Also keeps the refusals that are on their way from being remembered.</summary>
-        public void ForgetRefusals()
+        /// <summary>Clears the cache after a lift. Refusals of calls that are still in flight will not be cached either.</summary>
+        public void ClearCache()
         {
             lock (gate)
             {
@@ -80,35 +94,35 @@ namespace Shardwarden
             }
         }
 
-        private bool TryRemembered(in Call call, out Verdict verdict)
+        private bool TryCached(in Call call, out Verdict verdict)
         {
             verdict = default;
             var rule = checker.FindRule(call.RpcId);
             // A call with the caller's id may be a retry, which the store accepts again.
             if (rule == null || !string.IsNullOrEmpty(call.CallId)) return false;
-            lock (gate) return TryRemembered(rule, new IntervalKey(rule, call), out verdict);
+            lock (gate) return TryCached(rule, new IntervalKey(rule, call), out verdict);
         }
 
-        private bool TryRemembered(Rule rule, in IntervalKey key, out Verdict verdict)
+        private bool TryCached(Rule rule, in IntervalKey key, out Verdict verdict)
         {
             verdict = default;
             var now = Deadline.Now;
             if (!refusals.TryGetValue(key, out var refusal) || now >= refusal.Until) return false;
-            var ruling = new Ruling { Rule = rule };
-            ruling.RefuseForRate(key, (refusal.RetryAt - now).Ticks);
-            verdict = decider.Refuse(key.RpcId, ruling);
+            var result = new RuleResult { Rule = rule };
+            result.RefuseForRate(key, (refusal.RetryAt - now).Ticks);
+            verdict = decider.Refuse(key.RpcId, result);
             return true;
         }
 
-        private void Serve(IntervalKey key, KeyQueue queue)
+        private void SendWaiting(IntervalKey key, KeyQueue queue)
         {
-            while (queue.UnderWay < MaxUnderWayForKey && queue.Waiting.TryDequeue(out var check))
+            while (queue.InFlight < MaxInFlightPerKey && queue.Waiting.TryDequeue(out var check))
             {
                 if (decider.HasEnded) check.Done(decider.RefuseAsEnded(key.RpcId));
-                else if (check.Rule != null && !check.HasCallersId && TryRemembered(check.Rule, key, out var verdict)) check.Done(verdict);
+                else if (check.Rule != null && !check.HasCallersId && TryCached(check.Rule, key, out var verdict)) check.Done(verdict);
                 else Send(check, queue);
             }
-            if (queue.UnderWay == 0) queues.Remove(key);
+            if (queue.InFlight == 0) queues.Remove(key);
         }
 
         private void Send(PendingCheck check, KeyQueue queue)
@@ -119,37 +133,37 @@ namespace Shardwarden
             {
                 lock (gate)
                 {
-                    if (lifts == liftsBefore) Remember(check, verdict);
+                    if (lifts == liftsBefore) Cache(check, verdict);
                     done(verdict);
-                    queue.UnderWay--;
-                    Serve(check.Key, queue);
+                    queue.InFlight--;
+                    SendWaiting(check.Key, queue);
                 }
             };
-            if (checker.TrySend(check, out var refused)) queue.UnderWay++;
+            if (checker.TrySend(check, out var refused)) queue.InFlight++;
             else done(refused);
         }
 
-        private void Remember(PendingCheck check, in Verdict verdict)
+        private void Cache(PendingCheck check, in Verdict verdict)
         {
-            if (verdict.Ruling.Reason != Reasons.RateLimited || check.Rule is not { Understood: true }) return;
+            if (verdict.Result.Reason != Reasons.RateLimited || check.Rule is not { Understood: true }) return;
             var now = Deadline.Now;
-            if (refusals.Count >= MaxRemembered)
+            if (refusals.Count >= MaxCached)
             {
                 var expired = refusals.Where(refusal => now >= refusal.Value.Until).ToArray();
                 foreach (var refusal in expired) refusals.Remove(refusal.Key);
-                if (refusals.Count >= MaxRemembered) return;
+                if (refusals.Count >= MaxCached) return;
             }
             // The store measured the wait after the call was sent, so counting from then never refuses too long.
-            var retryAt = check.SentAt + verdict.Ruling.RetryAfter - TimeSpan.FromMilliseconds(1);
-            var until = retryAt < now + RememberFor ? retryAt : now + RememberFor;
-            refusals[check.Key] = (until, now + verdict.Ruling.RetryAfter);
+            var retryAt = check.SentAt + verdict.Result.RetryAfter - TimeSpan.FromMilliseconds(1);
+            var until = TimeSpans.Min(retryAt, now + CacheFor);
+            refusals[check.Key] = (until, now + verdict.Result.RetryAfter);
         }
 
         private sealed class KeyQueue
         {
             public Queue<PendingCheck> Waiting { get; } = new Queue<PendingCheck>();
 
-            public int UnderWay { get; set; }
+            public int InFlight { get; set; }
         }
     }
 }

@@ -2,7 +2,10 @@ using System.Collections.Generic;
 
 namespace Shardwarden
 {
-    /// <summary>The stays that have opened a long interval. They are linked through themselves, so that adding one allocates nothing.</summary>
+    /// <summary>
+    /// The stays that have opened a long interval which the store does not have yet. It is an intrusive linked list, so adding
+    /// a stay allocates nothing.
+    /// </summary>
     internal sealed class UnwrittenStays
     {
         private readonly object gate = new object();
@@ -19,7 +22,7 @@ namespace Shardwarden
             }
         }
 
-        /// <summary>Moves them all to taken.</summary>
+        /// <summary>Moves all stays from this list to taken.</summary>
         public void TakeAll(List<LocalStay> taken)
         {
             lock (gate)

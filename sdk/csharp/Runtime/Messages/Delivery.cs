@@ -1,27 +1,36 @@
 using System;
-using System.Collections.Generic;
 using System.Text;
 
 namespace Shardwarden
 {
-    /// <summary>Something for the game: a player's call, a message, or a notice from the cluster.</summary>
+    /// <summary>Something to deliver to the game: a player's call, a message, or a notice from the cluster.</summary>
     internal sealed class Delivery
     {
-        public const string CallKind = "call", MessageKind = "message", MovedKind = "moved", AbuseKind = "abuse";
+        public const string CallKind = "call";
+        public const string MessageKind = "message";
+        public const string MovedKind = "moved";
+        public const string AbuseKind = "abuse";
 
-        public string Kind = MessageKind, Id = "", Cursor = "", Type = "", Origin = "", Sender = "", Connection = "";
+        public string Kind = MessageKind;
+        public string Id = "";
+        public string Cursor = "";
+        public string Type = "";
+        public string Origin = "";
+        public string Sender = "";
+        public string Connection = "";
         public int RpcId, Hops;
         public byte[] Payload = Array.Empty<byte>();
-        public string[] Identities = Array.Empty<string>(), Excluded = Array.Empty<string>();
+        public string[] Identities = Array.Empty<string>();
+        public string[] Excluded = Array.Empty<string>();
         public bool AllPlayers, ForShard;
 
-        /// <summary>Set for a message that is served in process, so that it can follow a player who leaves before Pump.</summary>
+        /// <summary>Set for a message that is delivered in process, so that it can be sent on if its player leaves before Pump.</summary>
         public (Message Message, To To)? Local;
 
-        /// <summary>It came from the inbox, has been handled, and its absent players are handed back.</summary>
-        public bool Settled;
+        /// <summary>For a delivery from the inbox: it has been handled, and handed back for the players who have left.</summary>
+        public bool CanAcknowledge;
 
-        /// <summary>Only this process has it: it is a call, or is served in process.</summary>
+        /// <summary>No inbox has a copy, because it is a call or is delivered in process.</summary>
         public bool IsOnlyHere => Cursor.Length == 0;
 
         /// <summary>Roughly the memory that it takes.</summary>
@@ -44,49 +53,5 @@ namespace Shardwarden
             AllPlayers = json["all_players"].Bool,
             ForShard = json["for_shard"].Bool,
         };
-    }
-
-    /// <summary>Deliveries that wait for Pump.</summary>
-    internal sealed class Backlog
-    {
-        private const int MaxBytes = 32 << 20;
-
-        private readonly Queue<Delivery> deliveries = new Queue<Delivery>();
-        private int bytes;
-
-        public int Count
-        {
-            get { lock (deliveries) return deliveries.Count; }
-        }
-
-        public void Add(Delivery delivery)
-        {
-            lock (deliveries)
-            {
-                deliveries.Enqueue(delivery);
-                bytes += delivery.Size;
-            }
-        }
-
-        public bool TryAdd(Delivery delivery)
-        {
-            lock (deliveries)
-            {
-                if (bytes + delivery.Size > MaxBytes) return false;
-                Add(delivery);
-                return true;
-            }
-        }
-
-        /// <summary>Takes the oldest, unless it has to wait.</summary>
-        public Delivery? Take(Predicate<Delivery> ready)
-        {
-            lock (deliveries)
-            {
-                if (!deliveries.TryPeek(out var delivery) || !ready(delivery)) return null;
-                bytes -= delivery.Size;
-                return deliveries.Dequeue();
-            }
-        }
     }
 }

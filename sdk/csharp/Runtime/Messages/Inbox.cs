@@ -8,39 +8,48 @@ using System.Threading.Tasks;
 namespace Shardwarden
 {
     /// <summary>
-    /// Reads the shard's inbox by long poll. It reads ahead of the game, but acknowledges
-    /// a delivery only once the game has had it and all before it, and its absent players are handed back.
-    /// While another run has the shard's name, it leaves the inbox to that run.
+    /// Reads the shard's inbox by long poll. It reads ahead of the game, but acknowledges a delivery only when the game has
+    /// received it and all before it, and it has been handed back for the players who have left. It stops reading if another
+    /// run takes over the shard's name.
     /// </summary>
     internal sealed class Inbox
     {
-        private const int PageSize = 4096, MaxUnacknowledgedBytes = 8 << 20, HandBackBytes = 2 << 20;
+        private const int PageSize = 4096;
+        private const int MaxUnacknowledgedBytes = 8 << 20;
+        private const int HandBackBytes = 2 << 20;
 
-        // An acknowledgement travels with the next poll, so polls are short while one is to come.
-        private const int IdleWaitMs = 8000, BusyWaitMs = 200;
+        // An acknowledgement is sent with the next poll, so polls are short while one is outstanding.
+        private const int IdleWaitMs = 8000;
+        private const int BusyWaitMs = 200;
 
-        private static readonly TimeSpan PauseWhenFull = TimeSpan.FromMilliseconds(10), PauseAfterFailure = TimeSpan.FromSeconds(1);
+        private static readonly TimeSpan PauseWhenFull = TimeSpan.FromMilliseconds(10);
+        private static readonly TimeSpan PauseAfterFailure = TimeSpan.FromSeconds(1);
 
         private readonly List<(Delivery Delivery, string[] Absent)> handled = new();
         private readonly ConcurrentQueue<Delivery> unacknowledged = new ConcurrentQueue<Delivery>();
-        private readonly Worker settler;
+        private readonly Worker finisher;
         private readonly Cluster cluster;
         private readonly Session session;
-        private readonly Mailbox mailbox;
+        private readonly CallbackQueue callbacks;
         private volatile string acknowledged = "";
         private string read = "";
         private int unacknowledgedBytes;
 
-        public Inbox(Cluster cluster, Session session, Mailbox mailbox) =>
-            (this.cluster, this.session, this.mailbox, settler) = (cluster, session, mailbox, new Worker(Settle));
+        public Inbox(Cluster cluster, Session session, CallbackQueue callbacks)
+        {
+            this.cluster = cluster;
+            this.session = session;
+            this.callbacks = callbacks;
+            finisher = new Worker(FinishHandled);
+        }
 
-        public Backlog Arrived { get; } = new Backlog();
+        public DeliveryQueue Arrived { get; } = new DeliveryQueue();
 
         public async Task KeepReading()
         {
             while (true)
             {
-                while (Volatile.Read(ref unacknowledgedBytes) >= MaxUnacknowledgedBytes) await Task.Delay(PauseWhenFull, cluster.Life);
+                while (Volatile.Read(ref unacknowledgedBytes) >= MaxUnacknowledgedBytes) await Task.Delay(PauseWhenFull, cluster.Stopping);
                 await WaitWhileSuperseded();
                 try
                 {
@@ -48,28 +57,31 @@ namespace Shardwarden
                 }
                 catch (ShardwardenException error) when (error.Code == ErrorCodes.Superseded)
                 {
-                    await Task.Delay(PauseWhenFull, cluster.Life); // the session has told the game, if it is news
+                    await Task.Delay(PauseWhenFull, cluster.Stopping); // the session reports this to the game
                 }
                 catch (Exception error)
                 {
-                    mailbox.Report("reading the inbox", error);
-                    await Task.Delay(PauseAfterFailure, cluster.Life);
+                    callbacks.Report("reading the inbox", error);
+                    await Task.Delay(PauseAfterFailure, cluster.Stopping);
                 }
             }
         }
 
-        /// <summary>In any order: a collected message is handled when it is taken, and those behind it may be sooner.</summary>
+        /// <summary>
+        /// Records that the game has received a delivery. The order is arbitrary, since a message in a request queue counts
+        /// only once it is taken.
+        /// </summary>
         public void Handled(Delivery delivery, string[] absent)
         {
             lock (handled) handled.Add((delivery, absent));
         }
 
-        /// <summary>Begins to hand back and acknowledge what has been handled, in one batch.</summary>
+        /// <summary>Starts handing back and acknowledging what has been handled, in one batch.</summary>
         public void Flush()
         {
             lock (handled)
             {
-                if (handled.Count > 0) settler.Wake();
+                if (handled.Count > 0) finisher.Wake();
             }
         }
 
@@ -80,13 +92,13 @@ namespace Shardwarden
             {
                 throw new ShardwardenException(ErrorCodes.Superseded, "the inbox belongs to another run");
             }
-            await settler.Wake();
+            await finisher.Wake();
             if (acknowledged.Length > 0) await Receive(() => cluster.Body().Add("cursor", acknowledged).Add("limit", 1), TimeSpan.Zero);
         }
 
         private async Task WaitWhileSuperseded()
         {
-            while (session.IsSuperseded) await Task.Delay(PauseAfterFailure, cluster.Life);
+            while (session.IsSuperseded) await Task.Delay(PauseAfterFailure, cluster.Stopping);
         }
 
         private async Task<Json> Receive(Func<JsonObject> write, TimeSpan wait)
@@ -96,11 +108,11 @@ namespace Shardwarden
             try
             {
                 var deadline = Deadline.In(cluster.Config.Timeout + wait);
-                return await cluster.PostToAnyVersion("/v1/messages/receive", Write, cluster.KnowsLocalStays, deadline, slowBy: wait);
+                return await cluster.PostToAnyVersion("/v1/messages/receive", Write, cluster.SupportsLocalStays, deadline, extraTime: wait);
             }
             catch (ShardwardenException error) when (error.Code == ErrorCodes.Superseded)
             {
-                session.HearOfMission(mission, isStale: true, isSuperseded: true);
+                session.UpdateMission(mission, isStale: true, isSuperseded: true);
                 throw;
             }
         }
@@ -109,15 +121,20 @@ namespace Shardwarden
         {
             var cursor = acknowledged;
             var wait = TimeSpan.FromMilliseconds(cursor == read ? IdleWaitMs : BusyWaitMs);
-            JsonObject Write() =>
-                cluster.Body().Add("cursor", cursor).Add("after", read).Add("wait_ms", (long)wait.TotalMilliseconds).Add("limit", PageSize).Add("as_text", true);
+            JsonObject Write() => cluster.Body()
+                .Add("cursor", cursor)
+                .Add("after", read)
+                .Add("wait_ms", (long)wait.TotalMilliseconds)
+                .Add("limit", PageSize)
+                .Add("as_text", true);
             var reply = await Receive(Write, wait);
-            foreach (var delivery in reply["deliveries"].List(Delivery.FromJson)) Accept(delivery);
-            // The cursor also moves past expired messages. A delivery of no kind has them acknowledged in their turn.
-            if (reply["cursor"].Text is { Length: > 0 } last && last != read) Accept(new Delivery { Kind = "", Cursor = last });
+            foreach (var delivery in reply["deliveries"].List(Delivery.FromJson)) Enqueue(delivery);
+            // The cursor also moves past expired messages. An empty delivery stands in for them, so that they are acknowledged in order.
+            var last = reply["cursor"].Text;
+            if (last.Length > 0 && last != read) Enqueue(new Delivery { Kind = "", Cursor = last });
         }
 
-        private void Accept(Delivery delivery)
+        private void Enqueue(Delivery delivery)
         {
             read = delivery.Cursor;
             Interlocked.Add(ref unacknowledgedBytes, delivery.Size);
@@ -125,7 +142,7 @@ namespace Shardwarden
             Arrived.Add(delivery);
         }
 
-        private async Task<bool> Settle()
+        private async Task<bool> FinishHandled()
         {
             (Delivery Delivery, string[] Absent)[] batch;
             lock (handled)
@@ -141,15 +158,17 @@ namespace Shardwarden
                 foreach (var identity in absent)
                 {
                     returns.Add((delivery.Cursor, identity));
-                    if ((bytes += delivery.Payload.Length + 1024) < HandBackBytes) continue; // the node makes a copy for each
+                    bytes += delivery.Payload.Length + 1024; // the node makes a copy for each player
+                    if (bytes < HandBackBytes) continue;
                     await HandBack(returns);
                     bytes = 0;
                 }
             }
             await HandBack(returns);
-            foreach (var (delivery, _) in batch) delivery.Settled = true;
-            while (unacknowledged.TryPeek(out var oldest) && oldest.Settled && unacknowledged.TryDequeue(out _))
+            foreach (var (delivery, _) in batch) delivery.CanAcknowledge = true;
+            while (unacknowledged.TryPeek(out var oldest) && oldest.CanAcknowledge)
             {
+                unacknowledged.TryDequeue(out _);
                 acknowledged = oldest.Cursor;
                 Interlocked.Add(ref unacknowledgedBytes, -oldest.Size);
             }
@@ -159,29 +178,29 @@ namespace Shardwarden
         private async Task HandBack(List<(string Cursor, string Identity)> returns)
         {
             if (returns.Count == 0) return;
-            await session.Lanes.Settled(returns.Select(one => one.Identity)); // the cluster should hear first that they have left
-            var body = cluster.Body().Add("returns", returns.GroupBy(one => one.Cursor, one => one.Identity)
-                .Select(group => new JsonObject().Add("cursor", group.Key).Add("identities", group)));
+            await session.Requests.WhenFinished(returns.Select(one => one.Identity)); // their disconnects should reach the cluster first
+            var byMessage = returns.GroupBy(one => one.Cursor, one => one.Identity);
+            var body = cluster.Body().Add("returns", byMessage.Select(group => new JsonObject().Add("cursor", group.Key).Add("identities", group)));
             returns.Clear();
-            while (!cluster.Life.IsCancellationRequested)
+            while (!cluster.Stopping.IsCancellationRequested)
             {
                 try
                 {
                     await WaitWhileSuperseded();
-                    var outcomes = (await cluster.Post("/v1/messages/hand-back", body))["outcomes"].Texts;
-                    foreach (var outcome in outcomes.Where(outcome => outcome is Outcomes.Full or "too_many_hops"))
+                    var reply = await cluster.Post("/v1/messages/hand-back", body);
+                    foreach (var outcome in reply["outcomes"].Texts.Where(outcome => outcome is Outcomes.Full or "too_many_hops"))
                     {
-                        mailbox.Report(ErrorCodes.Undelivered, "a message could not follow its player: " + outcome);
+                        callbacks.Report(ErrorCodes.Undelivered, "a message could not follow its player: " + outcome);
                     }
                     return;
                 }
                 catch (Exception error)
                 {
-                    mailbox.Report("handing messages back", error);
-                    // Until it succeeds, the inbox has the only copy. So only what no node will ever take is given up.
+                    callbacks.Report("handing messages back", error);
+                    // The inbox has the only copy until this succeeds, so give up only on a request that no node will ever accept.
                     if (ShardwardenException.From(error).Code is ErrorCodes.InvalidArgument or ErrorCodes.LimitExceeded) return;
                 }
-                await Task.WhenAny(Task.Delay(PauseAfterFailure, cluster.Life));
+                await Task.WhenAny(Task.Delay(PauseAfterFailure, cluster.Stopping)); // WhenAny, because a worker's step must not throw
             }
         }
     }

@@ -3,14 +3,23 @@ using System.Text;
 
 namespace Shardwarden
 {
-    /// <summary>An encoded RPC on its way out, and the rules for sending it. They are a node's, so that a local target gets only what a remote one could.</summary>
+    /// <summary>
+    /// An encoded outgoing RPC, and the rules for sending it. They are the same as a node's, so a local target receives only
+    /// what a remote one could.
+    /// </summary>
     internal sealed class Message
     {
         public const int MaxPayload = 64 << 10;
         private const int MaxJsonDepth = 32;
 
-        public Message(int rpcId, string type, PayloadForm form, byte[] payload, Stay source = default) =>
-            (RpcId, Type, Form, Payload, Source) = (rpcId, type, form, payload, source);
+        public Message(int rpcId, string type, PayloadForm form, byte[] payload, Stay source = default)
+        {
+            RpcId = rpcId;
+            Type = type;
+            Form = form;
+            Payload = payload;
+            Source = source;
+        }
 
         public int RpcId { get; }
 
@@ -20,17 +29,19 @@ namespace Shardwarden
 
         public byte[] Payload { get; }
 
-        /// <summary>The player whose accepted call this passes on, if it does.</summary>
+        /// <summary>For a relayed call, the player who made it.</summary>
         public Stay Source { get; }
 
-        /// <summary>It was to be served in process and could not be, so later messages may have overtaken it.</summary>
+        /// <summary>
+        /// It was meant to be delivered in process but went through the cluster, so later messages may have overtaken it.
+        /// </summary>
         public bool IsRerouted { get; private set; }
 
         private bool IsRelay => Source.Identity.Length > 0;
 
         public Message Rerouted() => new Message(RpcId, Type, Form, Payload, Source) { IsRerouted = true };
 
-        public string? Fault()
+        public string? Validate()
         {
             if (Payload.Length > MaxPayload) return $"the payload has {Payload.Length} bytes; the limit is {MaxPayload}";
             try
@@ -65,13 +76,14 @@ namespace Shardwarden
             var json = to.ToJson().Required("rpc_id", RpcId).Add("type", Type).Add("hops", IsRerouted ? 1 : 0);
             if (IsRelay)
             {
-                json.Add("call", new Call { RpcId = RpcId, Sender = { Identity = Source.Identity } }.ToJson(null))
-                    .Add("checked", true).Add("connection", Source.Connection);
+                var call = new Call { RpcId = RpcId, Sender = { Identity = Source.Identity } };
+                json.Add("call", call.ToJson(null)).Add("checked", true).Add("connection", Source.Connection);
             }
             if (Form == PayloadForm.Binary) return json.Add("payload", Convert.ToBase64String(Payload)).ToString();
-            // As json, null and "" would mean absent.
             var text = Encoding.UTF8.GetString(Payload);
-            return (Form == PayloadForm.Text || text.Trim() is "" or "null" or "\"\"" ? json.Add("text", text) : json.Raw("json", text)).ToString();
+            // In the field "json", a node would take null and "" as no payload.
+            var asText = Form == PayloadForm.Text || text.Trim() is "" or "null" or "\"\"";
+            return (asText ? json.Add("text", text) : json.Raw("json", text)).ToString();
         }
     }
 }

@@ -5,53 +5,69 @@ using System.Threading;
 
 namespace Shardwarden
 {
-    /// <summary>Holds scheduled messages until a flush, which serves local targets in process and sends the rest.</summary>
+    /// <summary>
+    /// Holds scheduled messages until a flush, which delivers to local targets in process and sends the rest to the cluster.
+    /// </summary>
     internal sealed class Outbox
     {
-        private const int MaxBytes = 32 << 20, BytesAMessage = 1024, BytesAName = 64;
+        private const int MaxBytes = 32 << 20;
+        private const int BytesPerMessage = 1024;
+        private const int BytesPerName = 64;
 
         private readonly List<(Message Message, To To, Action<SendResult> Finish)> scheduled = new();
         private readonly string shard;
-        private readonly Mirror mirror;
+        private readonly RegistryCopy registry;
         private readonly Roster roster;
-        private readonly Mailbox mailbox;
+        private readonly CallbackQueue callbacks;
         private int bytes, failures;
 
-        public Outbox(Cluster cluster, Mirror mirror, Roster roster, Mailbox mailbox) =>
-            (shard, this.mirror, this.roster, this.mailbox, Courier) = (cluster.Config.Shard, mirror, roster, mailbox, new Courier(cluster));
+        public Outbox(Cluster cluster, RegistryCopy registry, Roster roster, CallbackQueue callbacks)
+        {
+            shard = cluster.Config.Shard;
+            this.registry = registry;
+            this.roster = roster;
+            this.callbacks = callbacks;
+            Sender = new MessageSender(cluster);
+        }
 
-        public Courier Courier { get; }
+        public MessageSender Sender { get; }
 
-        public Trail Trail { get; } = new Trail();
+        public DeliveryTracker Tracker { get; } = new DeliveryTracker();
 
-        /// <summary>What this shard has sent to itself or its players, until Pump.</summary>
-        public Backlog Local { get; } = new Backlog();
+        /// <summary>Messages from this shard to itself or its own players, waiting for Pump.</summary>
+        public DeliveryQueue Local { get; } = new DeliveryQueue();
 
-        /// <summary>Counts the messages that were refused, found no room or got no answer.</summary>
+        /// <summary>How many messages were refused, found a queue full or got no answer.</summary>
         public int Failures => Volatile.Read(ref failures);
 
         public bool IsEmpty => Volatile.Read(ref bytes) == 0 && Local.Count == 0;
 
         public void Schedule(Message message, To to, Action<SendResult>? done)
         {
-            var fault = (to ?? throw new ArgumentNullException(nameof(to))).Fault() ?? message.Fault();
-            if (done != null) mailbox.Promise();
-            else mailbox.ThrowIfClosed();
-            if (fault == null) Add(message, to, done);
-            else Answer(message, new SendResult(new Refusal(Reasons.InvalidMessage, fault)), done);
+            if (to == null) throw new ArgumentNullException(nameof(to));
+            var problem = to.Validate() ?? message.Validate();
+            if (done != null) callbacks.Reserve();
+            else callbacks.ThrowIfClosed();
+            if (problem == null) Add(message, to, done);
+            else ReportResult(message, new SendResult(new Refusal(Reasons.InvalidMessage, problem)), done);
         }
 
-        /// <summary>Has the cluster take a local message after all: to these players or, with none, to this shard's inbox.</summary>
+        /// <summary>
+        /// Sends a local message through the cluster instead: to these players or, if there are none, to this shard's inbox.
+        /// </summary>
         public void Reroute(Delivery delivery, string[] identities)
         {
             var (message, to) = delivery.Local!.Value;
             Add(message.Rerouted(), identities.Length > 0 ? to.WithIdentities(identities) : to.OnlyShard(shard), null);
         }
 
-        /// <summary>For the end: what no Pump will serve follows its players, or waits for the shard's next run.</summary>
+        /// <summary>
+        /// For Close: sends undelivered local messages to the cluster, where they follow their players or wait for the shard's
+        /// next run.
+        /// </summary>
         public void RerouteLocal()
         {
-            while (Local.Take(_ => true) is { } delivery) Reroute(delivery, delivery.Identities);
+            while (Local.TryTake(_ => true, out var delivery)) Reroute(delivery, delivery.Identities);
             Flush();
         }
 
@@ -63,16 +79,24 @@ namespace Shardwarden
                 foreach (var (message, to, finish) in scheduled) Route(message, to, finish);
                 scheduled.Clear();
             }
-            Courier.Worker.Wake();
+            Sender.Worker.Wake();
         }
 
-        private static string? Trouble(SendResult result) => result.Refusal?.ToString()
-            ?? result.Targets.Where(target => target.Outcome == Outcomes.Full)
-                .Select(target => "there is no room for " + Texts.Quote(target.Identity.Length > 0 ? target.Identity : target.Shard)).FirstOrDefault();
+        /// <summary>Says why a message did not reach all its targets, or returns null.</summary>
+        private static string? DescribeFailure(SendResult result)
+        {
+            if (result.Refusal != null) return result.Refusal.ToString();
+            foreach (var target in result.Targets)
+            {
+                if (target.Outcome != Outcomes.Full) continue;
+                return "there is no room for " + Texts.Quote(target.Identity.Length > 0 ? target.Identity : target.Shard);
+            }
+            return null;
+        }
 
         private void Add(Message message, To to, Action<SendResult>? done)
         {
-            var size = message.Payload.Length + BytesAMessage + (to.Count * BytesAName);
+            var size = message.Payload.Length + BytesPerMessage + (to.Count * BytesPerName);
             if (Interlocked.Add(ref bytes, size) > MaxBytes)
             {
                 Finish(new SendResult(new Refusal(Reasons.Full, $"{MaxBytes >> 20} MiB of messages wait to be sent")));
@@ -82,54 +106,64 @@ namespace Shardwarden
 
             void Finish(SendResult result)
             {
-                Answer(message, result, done);
+                ReportResult(message, result, done);
                 Interlocked.Add(ref bytes, -size);
             }
         }
 
-        private void Answer(Message message, SendResult result, Action<SendResult>? done)
+        private void ReportResult(Message message, SendResult result, Action<SendResult>? done)
         {
-            var trouble = Trouble(result);
-            if (trouble != null) Interlocked.Increment(ref failures);
-            if (done != null) mailbox.Post(() => mailbox.Guard(done, result, message.RpcId));
-            else if (trouble != null) mailbox.Report(ErrorCodes.Undelivered, trouble, message.RpcId);
+            var failure = DescribeFailure(result);
+            if (failure != null) Interlocked.Increment(ref failures);
+            if (done != null) callbacks.Post(() => callbacks.InvokeSafely(done, result, message.RpcId));
+            else if (failure != null) callbacks.Report(ErrorCodes.Undelivered, failure, message.RpcId);
         }
 
         private void Route(Message message, To to, Action<SendResult> finish)
         {
-            var definition = mirror.Find(message.RpcId);
+            var definition = registry.Find(message.RpcId);
             if (definition != null && message.BrokenRule(definition, to) is { } refusal)
             {
                 finish(new SendResult(refusal));
                 return;
             }
-            // Only a node knows an id that the copy lacks. Local targets then get theirs through the inbox.
-            var served = definition == null || message.IsRerouted ? Array.Empty<TargetOutcome>() : ServeHere(message, definition, ref to);
+            // If the copy of the registry lacks the id, only a node can check the message. Local targets then get it through the inbox.
+            var local = definition == null || message.IsRerouted ? Array.Empty<TargetOutcome>() : DeliverLocally(message, definition, ref to);
             if (to.IsEmpty)
             {
-                finish(new SendResult(null, served));
+                finish(new SendResult(null, local));
                 return;
             }
-            Trail.Depart(to.Identities);
-            Courier.Add(message.ToJson(to), to.Count, result =>
+            Tracker.BeginSend(to.Identities);
+            Sender.Add(message.ToJson(to), to.Count, result =>
             {
-                Trail.Settle(to.Identities, result, shard);
-                finish(new SendResult(result.Refusal, served.Concat(result.Targets).ToArray()));
+                Tracker.EndSend(to.Identities, result, shard);
+                finish(new SendResult(result.Refusal, local.Concat(result.Targets).ToArray()));
             });
         }
 
-        /// <summary>Takes the local targets out of to.</summary>
-        private TargetOutcome[] ServeHere(Message message, Definition definition, ref To to)
+        /// <summary>Queues the message for the targets on this shard, and removes them from to.</summary>
+        private TargetOutcome[] DeliverLocally(Message message, Definition definition, ref To to)
         {
-            var players = to.Identities.Where(identity => roster.Find(identity) != null && !Trail.IsTravelling(identity)).Except(to.ExcludedIdentities).ToArray();
+            var players = to.Identities
+                .Where(identity => roster.Find(identity) != null && !Tracker.HasMessageInFlight(identity))
+                .Except(to.ExcludedIdentities)
+                .ToArray();
             var wholeShard = (to.IsEveryone || to.ShardNames.Contains(shard)) && !to.ExcludedShards.Contains(shard);
             if (players.Length == 0 && !wholeShard) return Array.Empty<TargetOutcome>();
             var toPlayers = definition.Direction == Directions.ServerToAllClients;
             var delivery = new Delivery
             {
-                RpcId = message.RpcId, Type = message.Type, Payload = message.Payload, Origin = shard,
-                Sender = message.Source.Identity, Connection = message.Source.Connection,
-                Identities = players, Excluded = to.ExcludedIdentities, AllPlayers = wholeShard && toPlayers, ForShard = wholeShard && !toPlayers,
+                RpcId = message.RpcId,
+                Type = message.Type,
+                Payload = message.Payload,
+                Origin = shard,
+                Sender = message.Source.Identity,
+                Connection = message.Source.Connection,
+                Identities = players,
+                Excluded = to.ExcludedIdentities,
+                AllPlayers = wholeShard && toPlayers,
+                ForShard = wholeShard && !toPlayers,
                 Local = (message, to),
             };
             var outcome = Local.TryAdd(delivery) ? Outcomes.Queued : Outcomes.Full;

@@ -4,10 +4,12 @@ namespace Shardwarden
 {
     internal enum PayloadForm { Binary, Text, Json }
 
-    /// <summary>Names a type of payload, and has its codec. Nothing is found by reflection, so IL2CPP strips nothing.</summary>
+    /// <summary>
+    /// Creates payload types: a name with an encoder and a decoder. No reflection is used, so IL2CPP's code stripping is safe.
+    /// </summary>
     public static class PayloadType
     {
-        /// <summary>A payload that travels as JSON, through JsonUtility or any other library.</summary>
+        /// <summary>A payload that is sent as JSON. Encode and decode it with JsonUtility or any other library.</summary>
         public static PayloadType<T> Json<T>(string name, Func<T, string> encode, Func<string, T> decode) => OfText(name, PayloadForm.Json, encode, decode);
 
         /// <summary>A payload of bytes. For protobuf: <c>PayloadType.Binary&lt;Chat&gt;("chat", chat => chat.ToByteArray(), Chat.Parser.ParseFrom)</c>.</summary>
@@ -25,18 +27,20 @@ namespace Shardwarden
         }
     }
 
-    /// <summary>A named type of payload with its codec. <see cref="PayloadType"/> makes one.</summary>
+    /// <summary>A payload type: a name with an encoder and a decoder. Create one with <see cref="PayloadType"/>.</summary>
     public sealed class PayloadType<T>
     {
         internal PayloadType(string name, PayloadForm form, Func<T, byte[]> encode, Func<byte[], T> decode)
         {
-            if (Texts.Fault("a type's name", name) is { } fault) throw ShardwardenException.Invalid(fault);
-            (Name, Form) = (name ?? "", form);
+            var problem = Texts.Validate("a type's name", name);
+            if (problem != null) throw ShardwardenException.Invalid(problem);
+            Name = name ?? "";
+            Form = form;
             Encode = encode ?? throw new ArgumentNullException(nameof(encode));
             Decode = decode ?? throw new ArgumentNullException(nameof(decode));
         }
 
-        /// <summary>What senders and receivers call it, in any language.</summary>
+        /// <summary>The name by which senders and receivers, in any language, identify the type.</summary>
         public string Name { get; }
 
         internal PayloadForm Form { get; }

@@ -12,53 +12,73 @@ namespace Shardwarden
         private readonly Dispatcher dispatcher;
         private IReadOnlyList<Stay>? recipients;
 
-        internal Request(T value, Delivery delivery, PayloadForm form, IReadOnlyList<Stay> recipients, Dispatcher dispatcher) =>
-            (Value, this.delivery, this.form, this.recipients, this.dispatcher) = (value, delivery, form, delivery.AllPlayers ? null : recipients, dispatcher);
+        internal Request(T value, Delivery delivery, PayloadForm form, IReadOnlyList<Stay> recipients, Dispatcher dispatcher)
+        {
+            Value = value;
+            this.delivery = delivery;
+            this.form = form;
+            this.recipients = delivery.AllPlayers ? null : recipients;
+            this.dispatcher = dispatcher;
+        }
 
         /// <summary>The decoded payload. All callbacks share it.</summary>
         public T Value { get; }
 
-        /// <summary>The payload as it came, for passing on to game clients without encoding it again.</summary>
+        /// <summary>The encoded payload, which can be forwarded to game clients without encoding it again.</summary>
         public ReadOnlyMemory<byte> Payload => delivery.Payload;
 
-        /// <summary>The same if the shard's next run gets the message again. Empty for a call, and for a message that was served in process.</summary>
+        /// <summary>
+        /// The message's id, which is the same if the shard's next run receives it again. Empty for a call, and for a message
+        /// that was delivered in process.
+        /// </summary>
         public string Id => delivery.Id;
 
-        /// <summary>How often it has had to follow a player who left. With any, later messages may have overtaken it.</summary>
+        /// <summary>
+        /// How many times the message was forwarded because its player had left. If this is above 0, later messages may have
+        /// overtaken it.
+        /// </summary>
         public int Hops => delivery.Hops;
 
-        /// <summary>The handler's id.</summary>
+        /// <summary>The id of the RPC.</summary>
         public int RpcId => delivery.RpcId;
 
-        /// <summary>It came through <see cref="ShardClient.Dispatch"/>. Otherwise it is a message, which may be a relayed call.</summary>
+        /// <summary>
+        /// True for a player's call from <see cref="ShardClient.Dispatch"/>. False for a message, including a relayed call.
+        /// </summary>
         public bool IsCall => delivery.Kind == Delivery.CallKind;
 
         /// <summary>The player who made the call, with their connection at <see cref="Origin"/>. Empty if a shard sent it.</summary>
         public Stay Source => new Stay(delivery.Sender, delivery.Connection);
 
-        /// <summary>The shard where it began.</summary>
+        /// <summary>The shard that sent the message, or that received the call.</summary>
         public string Origin => delivery.Origin;
 
-        /// <summary>It is for the shard itself.</summary>
+        /// <summary>Whether the message is addressed to the shard itself.</summary>
         public bool ForShard => delivery.ForShard;
 
-        /// <summary>It is for all players on this shard but <see cref="Excluded"/>.</summary>
+        /// <summary>Whether the message is addressed to all players on this shard, except those in <see cref="Excluded"/>.</summary>
         public bool AllPlayers => delivery.AllPlayers;
 
         /// <summary>The identities that <see cref="AllPlayers"/> leaves out.</summary>
         public IReadOnlyList<string> Excluded => delivery.Excluded;
 
-        /// <summary>The players here that it is for. With <see cref="AllPlayers"/> the list is made when first read.</summary>
-        public IReadOnlyList<Stay> Recipients => recipients ??= Everybody();
+        /// <summary>
+        /// The players on this shard whom the message is for. With <see cref="AllPlayers"/>, the list is built when it is first
+        /// read.
+        /// </summary>
+        public IReadOnlyList<Stay> Recipients => recipients ??= AllRecipients();
 
-        /// <summary>Passes a call on to other players, wherever they are. It is neither judged nor encoded again. Its definition needs relay.</summary>
+        /// <summary>
+        /// Forwards a call to other players, on any shard, without checking or encoding it again. Its definition must have
+        /// <see cref="Definition.Relay"/>.
+        /// </summary>
         public void Relay(To to, Action<SendResult>? done = null)
         {
             if (!IsCall) throw new InvalidOperationException("only a call can be relayed, and this is a message; look at IsCall");
             dispatcher.Outbox.Schedule(new Message(RpcId, delivery.Type, form, delivery.Payload, Source), to, done);
         }
 
-        private Stay[] Everybody()
+        private Stay[] AllRecipients()
         {
             var excluded = new HashSet<string>(Excluded);
             return dispatcher.Roster.All().Where(stay => !excluded.Contains(stay.Identity)).ToArray();

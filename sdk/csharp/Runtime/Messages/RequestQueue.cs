@@ -6,8 +6,8 @@ using System.Threading;
 namespace Shardwarden
 {
     /// <summary>
-    /// Requests that Pump has put aside, for the game to take when it likes, on any thread. Take them
-    /// regularly: what waits here is not acknowledged, and in the end the shard's whole inbox waits too.
+    /// Requests that <see cref="ShardClient.Pump"/> has collected, for the game to take later on any thread. Take them
+    /// regularly: messages that wait here are not acknowledged, and eventually hold up the shard's whole inbox.
     /// </summary>
     public sealed class RequestQueue<T> : IDisposable
     {
@@ -16,29 +16,42 @@ namespace Shardwarden
         private readonly int capacity;
         private int disposed;
 
-        internal RequestQueue(PayloadForm form, int capacity) => (this.form, this.capacity) = (form, capacity);
+        internal RequestQueue(PayloadForm form, int capacity)
+        {
+            this.form = form;
+            this.capacity = capacity;
+        }
 
-        /// <summary>How many wait. Fewer may be taken, if their players have left or they are repeats.</summary>
+        /// <summary>
+        /// How many requests are waiting. <see cref="TryDequeue"/> may return fewer, since it skips duplicates and messages
+        /// whose players have left.
+        /// </summary>
         public int Count => waiting.Count;
 
         internal bool HasRoom => Count < capacity;
 
         internal bool IsDisposed => Volatile.Read(ref disposed) == 1;
 
-        /// <summary>Takes the oldest. It is for the players who are here now, and follows those who have left.</summary>
+        /// <summary>
+        /// Takes the oldest request. Its recipients are the players who are on this shard now. It is forwarded to those who
+        /// have left.
+        /// </summary>
         public bool TryDequeue([NotNullWhen(true)] out Request<T>? request)
         {
             request = null;
             while (request == null && waiting.TryDequeue(out var next))
             {
                 var (value, delivery, dispatcher) = next;
-                if (dispatcher.Claim(delivery, out var absent) is { } recipients) request = new Request<T>(value, delivery, form, recipients, dispatcher);
+                var recipients = dispatcher.ResolveRecipients(delivery, out var absent);
+                if (recipients != null) request = new Request<T>(value, delivery, form, recipients, dispatcher);
                 dispatcher.Finish(delivery, absent);
             }
             return request != null;
         }
 
-        /// <summary>Stops collecting. Each request that still waits becomes an unknown_type error.</summary>
+        /// <summary>
+        /// Stops collecting. Each request that is still waiting is dropped with an <see cref="ErrorCodes.UnknownType"/> error.
+        /// </summary>
         public void Dispose()
         {
             Interlocked.Exchange(ref disposed, 1);
@@ -49,7 +62,7 @@ namespace Shardwarden
         {
             if (HasRoom) waiting.Enqueue((value, delivery, dispatcher));
             else dispatcher.Drop(delivery, ErrorCodes.QueueFull, $"the queue for type {Texts.Quote(delivery.Type)} is full");
-            if (IsDisposed) Dispose(); // by another thread just now; left here, it would never be acknowledged
+            if (IsDisposed) Dispose(); // another thread has just disposed of the queue, and the request would never be acknowledged
         }
     }
 }

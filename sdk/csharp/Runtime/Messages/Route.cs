@@ -14,14 +14,14 @@ namespace Shardwarden
     }
 
     /// <summary>
-    /// The callbacks or the queue of one type of one handler. With both, a player who left
-    /// between the callback and the taking would have the callback run again on the next shard.
+    /// The callbacks or the queue for one payload type of one handler. It cannot have both: if a player left after the
+    /// callbacks ran but before the request was dequeued, the callbacks would run again on the next shard.
     /// </summary>
     internal sealed class Route<T> : Route
     {
         private readonly object gate = new object();
         private readonly PayloadType<T> type;
-        private volatile Subscriber[] subscribers = Array.Empty<Subscriber>(); // replaced whole, so a callback may subscribe
+        private volatile Subscriber[] subscribers = Array.Empty<Subscriber>(); // copied on write, so a callback may subscribe
         private volatile RequestQueue<T>? lastQueue;
 
         public Route(PayloadType<T> type) => this.type = type;
@@ -35,13 +35,22 @@ namespace Shardwarden
         public IDisposable Subscribe(Action<Request<T>> callback)
         {
             var subscriber = new Subscriber(this, callback);
-            lock (gate) subscribers = Queue == null ? subscribers.Append(subscriber).ToArray() : throw Taken();
+            lock (gate)
+            {
+                if (Queue != null) throw AlreadyInUse();
+                subscribers = subscribers.Append(subscriber).ToArray();
+            }
             return subscriber;
         }
 
         public RequestQueue<T> Collect(int capacity)
         {
-            lock (gate) return lastQueue = InUse ? throw Taken() : new RequestQueue<T>(type.Form, capacity);
+            lock (gate)
+            {
+                if (InUse) throw AlreadyInUse();
+                lastQueue = new RequestQueue<T>(type.Form, capacity);
+                return lastQueue;
+            }
         }
 
         public override void Deliver(Delivery delivery, Dispatcher dispatcher)
@@ -56,29 +65,37 @@ namespace Shardwarden
                 dispatcher.Drop(delivery, ErrorCodes.PayloadFailure, $"a payload of type {Texts.Quote(type.Name)} does not decode: {error.Message}", error);
                 return;
             }
-            var callbacks = subscribers;
-            if (callbacks.Length == 0)
+            var current = subscribers;
+            if (current.Length == 0)
             {
                 if (Queue is { } queue) queue.Add(value, delivery, dispatcher);
                 else dispatcher.DropForType(delivery);
                 return;
             }
-            if (dispatcher.Claim(delivery, out var absent) is { } recipients)
+            var recipients = dispatcher.ResolveRecipients(delivery, out var absent);
+            if (recipients != null)
             {
                 var request = new Request<T>(value, delivery, type.Form, recipients, dispatcher);
-                foreach (var subscriber in callbacks) dispatcher.Mailbox.Guard(subscriber.Callback, request, delivery.RpcId);
+                foreach (var subscriber in current) dispatcher.Callbacks.InvokeSafely(subscriber.Callback, request, delivery.RpcId);
             }
             dispatcher.Finish(delivery, absent);
         }
 
-        private InvalidOperationException Taken() =>
-            new InvalidOperationException($"type {Texts.Quote(type.Name)} of this handler may have callbacks or one queue, and has {(Queue == null ? "callbacks" : "a queue")}");
+        private InvalidOperationException AlreadyInUse()
+        {
+            var user = Queue == null ? "callbacks" : "a queue";
+            return new InvalidOperationException($"type {Texts.Quote(type.Name)} of this handler may have callbacks or one queue, and has {user}");
+        }
 
         private sealed class Subscriber : IDisposable
         {
             private readonly Route<T> route;
 
-            public Subscriber(Route<T> route, Action<Request<T>> callback) => (this.route, Callback) = (route, callback);
+            public Subscriber(Route<T> route, Action<Request<T>> callback)
+            {
+                this.route = route;
+                Callback = callback;
+            }
 
             public Action<Request<T>>? Callback { get; private set; }
 

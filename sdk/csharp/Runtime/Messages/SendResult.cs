@@ -3,33 +3,45 @@ using System.Collections.Generic;
 
 namespace Shardwarden
 {
-    /// <summary>What became of one message.</summary>
+    /// <summary>The result of sending one message.</summary>
     public sealed class SendResult
     {
-        internal SendResult(Refusal? refusal, IReadOnlyList<TargetOutcome>? targets = null, string id = "") =>
-            (Refusal, Targets, Id) = (refusal, targets ?? Array.Empty<TargetOutcome>(), id);
+        internal SendResult(Refusal? refusal, IReadOnlyList<TargetOutcome>? targets = null, string id = "")
+        {
+            Refusal = refusal;
+            Targets = targets ?? Array.Empty<TargetOutcome>();
+            Id = id;
+        }
 
-        /// <summary>It was sent. <see cref="Targets"/> says how far it got.</summary>
+        /// <summary>Whether the message was sent. <see cref="Targets"/> has the outcome for each target.</summary>
         public bool Accepted => Refusal == null;
 
-        /// <summary>Why it was not. With the reason unavailable, no node answered, and it may yet have been sent.</summary>
+        /// <summary>
+        /// Why the message was not sent, or null. With <see cref="Reasons.Unavailable"/>, no node answered, so it may have been
+        /// sent after all.
+        /// </summary>
         public Refusal? Refusal { get; }
 
-        /// <summary>The targets on this shard, which were served in process, and then the others.</summary>
+        /// <summary>The outcome for each target. Those on this shard, which were delivered to in process, come first.</summary>
         public IReadOnlyList<TargetOutcome> Targets { get; }
 
         internal string Id { get; }
     }
 
-    /// <summary>What became of a message for one player or shard.</summary>
+    /// <summary>The outcome of a message for one player or shard.</summary>
     public readonly struct TargetOutcome
     {
-        internal TargetOutcome(string identity, string shard, string outcome) => (Identity, Shard, Outcome) = (identity, shard, outcome);
+        internal TargetOutcome(string identity, string shard, string outcome)
+        {
+            Identity = identity;
+            Shard = shard;
+            Outcome = outcome;
+        }
 
-        /// <summary>Empty if the target is a shard.</summary>
+        /// <summary>The player, or empty if the target is a shard.</summary>
         public string Identity { get; }
 
-        /// <summary>The target, or the shard that was asked to take the message for it.</summary>
+        /// <summary>The target shard or, for a player, the shard that the message was routed to.</summary>
         public string Shard { get; }
 
         /// <summary>queued, held, offline or full; see <see cref="Outcomes"/>.</summary>

@@ -4,11 +4,11 @@ using System.Linq;
 
 namespace Shardwarden
 {
-    /// <summary>The targets of a message. It never changes, so one can be kept and used again.</summary>
+    /// <summary>The targets of a message. It is immutable, so it can be kept and reused.</summary>
     public sealed class To
     {
         private const int MaxList = 4096;
-        private static readonly TimeSpan MaxLife = TimeSpan.FromDays(1);
+        private static readonly TimeSpan MaxTimeToLive = TimeSpan.FromDays(1);
 
         private To() { }
 
@@ -25,50 +25,56 @@ namespace Shardwarden
 
         internal string[] ExcludedShards { get; private set; } = Array.Empty<string>();
 
-        internal TimeSpan? Life { get; private set; }
+        internal TimeSpan? TimeToLive { get; private set; }
 
         internal bool IsEmpty => Identities.Length + ShardNames.Length == 0 && !IsEveryone;
 
         internal int Count => Identities.Length + ShardNames.Length + ExcludedIdentities.Length + ExcludedShards.Length;
 
-        /// <summary>Players, on whichever shards hold them.</summary>
+        /// <summary>The given players, on whichever shards they are.</summary>
         public static To Players(params string[] identities) => Players(identities.AsEnumerable());
 
         /// <inheritdoc cref="Players(string[])"/>
         public static To Players(IEnumerable<string> identities) => new To { Identities = identities.Distinct().ToArray() };
 
-        /// <summary>The shards themselves or, for server_to_all_clients, all their players.</summary>
+        /// <summary>The given shards or, for a server_to_all_clients RPC, all their players.</summary>
         public static To Shards(params string[] shards) => new To { ShardNames = shards.Distinct().ToArray() };
 
         /// <summary>The same targets without these players.</summary>
         public To Except(params string[] identities) => With(to => to.ExcludedIdentities = ExcludedIdentities.Union(identities).ToArray());
 
-        /// <summary>The same targets without these shards. A player who is named stays a target on any shard.</summary>
+        /// <summary>The same targets without these shards. A player who is listed by identity stays a target on any shard.</summary>
         public To ExceptShards(params string[] shards) => With(to => to.ExcludedShards = ExcludedShards.Union(shards).ToArray());
 
-        /// <summary>How long the message may wait for its receiver. The default is five minutes.</summary>
-        public To Within(TimeSpan timeToLive) => With(to => to.Life = timeToLive);
+        /// <summary>
+        /// The same targets with a time to live: how long the message may wait for its receiver. The default is five minutes.
+        /// </summary>
+        public To Within(TimeSpan timeToLive) => With(to => to.TimeToLive = timeToLive);
 
         internal To WithIdentities(string[] identities) => With(to => to.Identities = identities);
 
         internal To WithShards(string[] shards) => With(to => to.ShardNames = shards);
 
-        internal To OnlyShard(string shard) => With(to => (to.IsEveryone, to.ShardNames) = (false, new[] { shard }));
+        internal To OnlyShard(string shard) => WithShards(new[] { shard }).With(to => to.IsEveryone = false);
 
-        internal string? Fault()
+        internal string? Validate()
         {
             if (IsEmpty) return "it has no target: give identities, shards or everyone";
-            if (Life < TimeSpan.FromMilliseconds(1) || Life > MaxLife) return "its time to live must be from a millisecond to a day";
-            return ListFault("identities", Identities) ?? ListFault("exclude_identities", ExcludedIdentities)
-                ?? ListFault("shards", ShardNames) ?? ListFault("exclude_shards", ExcludedShards);
+            if (TimeToLive < TimeSpan.FromMilliseconds(1) || TimeToLive > MaxTimeToLive) return "its time to live must be from a millisecond to a day";
+            return ValidateList("identities", Identities) ?? ValidateList("exclude_identities", ExcludedIdentities)
+                ?? ValidateList("shards", ShardNames) ?? ValidateList("exclude_shards", ExcludedShards);
         }
 
         internal JsonObject ToJson() => new JsonObject()
-            .Add("identities", Identities).Add("shards", ShardNames).Add("everyone", IsEveryone).Add("exclude_identities", ExcludedIdentities)
-            .Add("exclude_shards", ExcludedShards).Add("ttl_ms", (long)(Life?.TotalMilliseconds ?? 0));
+            .Add("identities", Identities)
+            .Add("shards", ShardNames)
+            .Add("everyone", IsEveryone)
+            .Add("exclude_identities", ExcludedIdentities)
+            .Add("exclude_shards", ExcludedShards)
+            .Add("ttl_ms", (long)(TimeToLive?.TotalMilliseconds ?? 0));
 
-        private static string? ListFault(string field, string[] names) =>
-            names.Length > MaxList ? $"{field} has {names.Length} entries; the limit is {MaxList}" : Texts.ListFault(field, names);
+        private static string? ValidateList(string field, string[] names) =>
+            names.Length > MaxList ? $"{field} has {names.Length} entries; the limit is {MaxList}" : Texts.ValidateList(field, names);
 
         private To With(Action<To> change)
         {

@@ -5,58 +5,68 @@ using System.Threading.Tasks;
 namespace Shardwarden
 {
     /// <summary>
-    /// Tells the cluster that the shard is alive, and acts on the answer. From the first join on it does
-    /// so by sync: a long poll, which also brings recalls and lifts. Nothing in that loop waits for other work.
+    /// Tells the cluster that the shard is alive, and acts on the reply. After the first join it switches from heartbeats to
+    /// syncs: long polls that also bring recalls and lifts. The sync loop never waits for other work.
     /// </summary>
     internal sealed class Heartbeat
     {
-        private const string Lane = ""; // which is no identity
+        private const string QueueKey = ""; // no player has this identity
 
-        private static readonly TimeSpan LongestPoll = TimeSpan.FromSeconds(8), DegradedAfter = TimeSpan.FromSeconds(3);
+        private static readonly TimeSpan LongestPoll = TimeSpan.FromSeconds(8);
+        private static readonly TimeSpan DegradedAfter = TimeSpan.FromSeconds(3);
 
-        // A sync that is not answered "alive" returns at once.
+        // A node answers at once unless the outcome is "alive", so without a pause the loop would spin.
         private static readonly TimeSpan PauseUnlessAlive = TimeSpan.FromMilliseconds(200);
 
         private readonly Backoff backoff = new Backoff();
         private readonly Cluster cluster;
         private readonly Session session;
         private readonly LocalStays stays;
-        private readonly Mirror mirror;
-        private readonly Mailbox mailbox;
+        private readonly RegistryCopy registry;
+        private readonly CallbackQueue callbacks;
 
-        // Both are kept until the reply is acted on, so that "expired" is never missed.
+        // These two advance only after the reply has been acted on, so that a lost "expired" is repeated.
         private string? requestId;
         private string checkpoint = "";
 
         private (Task Done, string Checkpoint)? resume;
         private Task refresh = Task.CompletedTask;
         private string cursor = "0";
-        private Stay[] finished = Array.Empty<Stay>();
+        private Stay[] finished = Array.Empty<Stay>(); // recalled by the last sync because their mission was finished
         private bool isFailing;
 
-        public Heartbeat(Cluster cluster, Session session, LocalStays stays, Mirror mirror, Mailbox mailbox)
+        public Heartbeat(Cluster cluster, Session session, LocalStays stays, RegistryCopy registry, CallbackQueue callbacks)
         {
             this.cluster = cluster;
             this.session = session;
             this.stays = stays;
-            this.mirror = mirror;
-            this.mailbox = mailbox;
+            this.registry = registry;
+            this.callbacks = callbacks;
         }
 
-        /// <summary>Sends one heartbeat, unless the run is superseded. It does not wait for a lane.</summary>
+        /// <summary>Sends one heartbeat at once, without queueing behind other requests. Returns false if the run is superseded.</summary>
         public async Task<bool> Beat(Deadline deadline)
         {
             if (session.IsSuperseded) return false;
             var mission = BeginRequest();
             JsonObject Write(bool withNewFields) => Body(mission).Add("checkpoint", withNewFields ? checkpoint : null);
-            Hear(await cluster.PostToAnyVersion("/v1/shards/heartbeat", Write, checkpoint.Length > 0, deadline), mission);
+            var reply = await cluster.PostToAnyVersion("/v1/shards/heartbeat", Write, checkpoint.Length > 0, deadline);
+            OnHeartbeatReply(reply, mission);
             return true;
         }
 
-        /// <summary>A superseded run falls silent: a store that has lost its data would take it for the newer one.</summary>
+        /// <summary>
+        /// Runs until the client stops or is superseded. A superseded run must go silent, or a store that lost its data would
+        /// take it for the newer run.
+        /// </summary>
         public async Task KeepBeating()
         {
-            while (!await Deadline.In(cluster.Config.HeartbeatInterval).WaitFor(stays.FirstJoin, cluster.Life)) await BeatInTurn();
+            while (true)
+            {
+                var hasJoined = await Deadline.In(cluster.Config.HeartbeatInterval).WaitFor(stays.FirstJoin, cluster.Stopping);
+                if (hasJoined) break;
+                await QueueBeat();
+            }
             while (!session.IsSuperseded)
             {
                 try
@@ -65,75 +75,65 @@ namespace Shardwarden
                 }
                 catch (Exception error)
                 {
-                    await Recover(ShardwardenException.From(error));
+                    await OnSyncFailure(ShardwardenException.From(error));
                 }
             }
         }
 
         private static Stay ReadStay(Json json) => new Stay(json["identity"].Text, json["connection"].Text);
 
-        private async Task BeatInTurn()
-        {
-            try
-            {
-                await session.Lanes.Run(Lane, () => Beat(cluster.NewDeadline()));
-            }
-            catch (Exception error)
-            {
-                mailbox.Report("a heartbeat", error);
-            }
-        }
+        private Task QueueBeat() => callbacks.RunReportingFailure("a heartbeat", () => session.Requests.Run(QueueKey, () => Beat(cluster.NewDeadline())));
 
         private async Task Sync()
         {
-            var wait = cluster.Config.HeartbeatInterval < LongestPoll ? cluster.Config.HeartbeatInterval : LongestPoll;
+            var wait = TimeSpans.Min(cluster.Config.HeartbeatInterval, LongestPoll);
             if (isFailing || finished.Length > 0) wait = TimeSpan.Zero;
             if (!isFailing) stays.ExpectSyncBy(Deadline.In(wait + DegradedAfter));
             var mission = BeginRequest();
             var body = Body(mission).Add("checkpoint", checkpoint).Add("cursor", cursor).Add("wait_ms", (long)wait.TotalMilliseconds);
-            var reply = await cluster.PostOnce("/v1/shards/sync", body, slowBy: wait);
-            Obey(reply, mission);
+            var reply = await cluster.PostOnce("/v1/shards/sync", body, extraTime: wait);
+            OnSyncReply(reply, mission);
             isFailing = false;
             backoff.Reset();
             stays.ExpectSyncBy(Deadline.In(DegradedAfter));
-            if (reply["outcome"].Text != "alive") await Task.Delay(PauseUnlessAlive, cluster.Life);
+            if (reply["outcome"].Text != "alive") await Task.Delay(PauseUnlessAlive, cluster.Stopping);
         }
 
-        private void Obey(Json reply, string mission)
+        private void OnSyncReply(Json reply, string mission)
         {
             // Lifts come first, so that neither a resume nor a hand-over brings back what was lifted.
             foreach (var lift in reply["lifts"].Items) stays.Lift(ReadStay(lift), lift["number"].Long, lift["rpc_id"].Int, lift["target_id"].Text);
-            Hear(reply, mission);
+            OnHeartbeatReply(reply, mission);
             var recalls = reply["recalls"].Items.ToLookup(recall => recall["finished"].Bool, ReadStay);
             foreach (var stay in recalls[false]) stays.Recall(stay);
-            // These waited for one more sync, which has told whether the mission that they resume in is over.
+            // These were kept for one more sync, whose reply says whether the current mission is over and they need a new one.
             foreach (var stay in finished.Where(_ => !session.IsSuperseded)) stays.Renew(stay);
             finished = recalls[true].Except(finished).ToArray();
             if (!reply["cursor"].IsZero) cursor = reply["cursor"].Text;
         }
 
-        private async Task Recover(ShardwardenException error)
+        private async Task OnSyncFailure(ShardwardenException error)
         {
             if (!isFailing) stays.ExpectSyncWithin(DegradedAfter);
-            // One failure is no news: the next try goes to another node.
-            if (stays.IsOutOfTouch || !error.IsTemporary) mailbox.ReportOnce("a sync", error);
+            // A single failure is not worth reporting: the next attempt goes to another node.
+            if (stays.IsOutOfTouch || !error.IsTemporary) callbacks.ReportOnce("a sync", error);
             isFailing = true;
             var pause = backoff.After(error);
             if (error.IsTemporary)
             {
-                await Task.Delay(pause, cluster.Life);
+                await Task.Delay(pause, cluster.Stopping);
                 return;
             }
-            // A node that is too old to sync must still hear that the shard is alive.
+            // The node may be too old to sync. Send heartbeats meanwhile, so that the shard does not time out.
             var retryAt = Deadline.In(pause);
             while (!retryAt.Passed)
             {
-                await BeatInTurn();
-                await Task.Delay(cluster.Config.HeartbeatInterval < pause ? cluster.Config.HeartbeatInterval : pause, cluster.Life);
+                await QueueBeat();
+                await Task.Delay(TimeSpans.Min(cluster.Config.HeartbeatInterval, pause), cluster.Stopping);
             }
         }
 
-        /// <summary>Returns the mission that the request speaks for.</summary>
+        /// <summary>Sets the id and checkpoint of the next request, and returns the mission to send with it.</summary>
         private string BeginRequest()
         {
             if (resume is { Done: { IsCompleted: true } } done)
@@ -148,18 +148,18 @@ namespace Shardwarden
 
         private JsonObject Body(string mission) => cluster.Body().Add("mission", mission).Add("request_id", requestId);
 
-        private void Hear(Json reply, string mission)
+        private void OnHeartbeatReply(Json reply, string mission)
         {
             var next = reply["checkpoint"].Text;
             var outcome = reply["outcome"].Text;
-            cluster.KnowsLocalStays = next.Length > 0;
-            Follow(reply["revision"].Long);
+            cluster.SupportsLocalStays = next.Length > 0;
+            RefreshRegistry(reply["revision"].Long);
             if (outcome == "expired")
             {
                 resume ??= (Resume(), next);
                 return;
             }
-            session.HearOfMission(mission, outcome == Outcomes.Stale, reply["superseded"].Bool);
+            session.UpdateMission(mission, outcome == Outcomes.Stale, reply["superseded"].Bool);
             if (resume != null) return;
             requestId = null;
             if (next.Length > 0) checkpoint = next;
@@ -167,25 +167,14 @@ namespace Shardwarden
 
         private Task Resume()
         {
-            mailbox.Report(ErrorCodes.ShardExpired, "the cluster had timed this shard out, or has lost data; connecting its players again");
+            callbacks.Report(ErrorCodes.ShardExpired, "the cluster had timed this shard out, or has lost data; connecting its players again");
             return Task.WhenAll(stays.ResumeAll(), session.ResumeAll());
         }
 
-        private void Follow(long revision)
+        private void RefreshRegistry(long revision)
         {
-            if (revision != mirror.Revision && refresh.IsCompleted) refresh = Refresh(revision);
-        }
-
-        private async Task Refresh(long revision)
-        {
-            try
-            {
-                await mirror.Follow(revision);
-            }
-            catch (Exception error)
-            {
-                mailbox.Report("reading the registry", error);
-            }
+            if (revision == registry.Revision || !refresh.IsCompleted) return;
+            refresh = callbacks.RunReportingFailure("reading the registry", () => registry.Refresh(revision));
         }
     }
 }

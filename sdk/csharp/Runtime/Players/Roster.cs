@@ -4,7 +4,7 @@ using System.Linq;
 
 namespace Shardwarden
 {
-    /// <summary>The players who are here: from the call of Join or Connect until they leave or turn up elsewhere.</summary>
+    /// <summary>The players on this shard: from the call of Join or Connect until they leave or connect elsewhere.</summary>
     internal sealed class Roster
     {
         private const int MaxPlayers = 1 << 18;
@@ -27,7 +27,7 @@ namespace Shardwarden
             }
         }
 
-        /// <summary>Notes that the connect of a stay that is not local leaves now, unless an earlier one has.</summary>
+        /// <summary>Records when the connect of a stay that is not local was first sent.</summary>
         public void NoteSent(Stay stay)
         {
             lock (stays)
@@ -36,13 +36,13 @@ namespace Shardwarden
             }
         }
 
-        /// <summary>The stays that are not local, and that the cluster may have heard of.</summary>
+        /// <summary>The stays that are not local and whose connect has been sent.</summary>
         public (Stay Stay, TimeSpan ConnectedAt)[] Connected()
         {
             lock (stays) return connectedAt.Select(entry => (stays[entry.Key], entry.Value)).ToArray();
         }
 
-        /// <summary>Leaves a later stay of the same player alone.</summary>
+        /// <summary>Removes exactly this stay, not a later one of the same player.</summary>
         public bool Remove(Stay stay)
         {
             lock (stays)

@@ -6,43 +6,49 @@ namespace Shardwarden
     public sealed partial class ShardClient
     {
         /// <summary>
-        /// Calls send unless the module's one-time data has gone to this player already, from any
-        /// shard, or the stay is over. Answers whether it did. If send throws, the mark is taken back.
+        /// Calls send unless a shard has already sent the module's one-time data to this player, or the stay has ended. The
+        /// result says whether send was called. If send throws, the mark is removed again.
         /// </summary>
         public void SendOnce(Stay stay, string module, Action send, Action<Result<bool>>? done = null)
         {
             if (send == null) throw new ArgumentNullException(nameof(send));
             var claim = new Claim(stay, module, cluster.NewId());
-            mailbox.Answer<Claim>(result =>
+            callbacks.StartRequest<Claim>(result =>
             {
-                var error = result.Error ?? (claim.Won ? Attempt(send) : null);
-                // A claim that went unanswered may have been won as well.
+                var error = result.Error ?? (claim.Won ? TrySend(send) : null);
+                // An unanswered claim may have set the mark, so it is released too.
                 if (error?.Code is ErrorCodes.CallbackThrew or ErrorCodes.Unavailable) Release(claim);
                 if (done != null) done(new Result<bool>(claim.Won, error));
-                else if (error != null) mailbox.Report(error);
-            }, () => AskFor(claim));
+                else if (error != null) callbacks.Report(error);
+            }, () => SendClaim(claim));
         }
 
-        /// <summary>Asks whether to send a module's one-time data and marks it sent, in one step.</summary>
+        /// <summary>In one atomic step, asks whether a module's one-time data is still to be sent, and marks it as sent.</summary>
         public void Claim(Stay stay, string module, Action<Result<Claim>> done) =>
-            mailbox.Answer(done, () => AskFor(new Claim(stay, module, cluster.NewId())));
+            callbacks.StartRequest(done, () => SendClaim(new Claim(stay, module, cluster.NewId())));
 
-        /// <summary>Takes back the mark that a claim won, after a failed send. Answers false if the stay is over.</summary>
+        /// <summary>Removes the mark that a claim set, after the send has failed. The result is false if the stay has ended.</summary>
         public void Release(Claim claim, Action<Result<bool>>? done = null) =>
-            mailbox.Answer(done, () => Mark("/v1/marks/release", claim, reply => !reply["stale"].Bool));
+            callbacks.StartRequest(done, () => Mark("/v1/marks/release", claim, reply => !reply["stale"].Bool));
 
-        /// <summary>Takes back a mark however it was set, as after a failed send of a module that a connect claimed.</summary>
+        /// <summary>
+        /// Removes a mark however it was set, for example after a failed send of a module from
+        /// <see cref="ConnectOptions.Claim"/>.
+        /// </summary>
         public void Unmark(Stay stay, string module, Action<Result<bool>>? done = null) => Release(new Claim(stay, module, null), done);
 
-        /// <summary>Answers whether a module's one-time data has yet to be sent. Two callers may both hear true; a claim has one winner.</summary>
-        public void ShouldSend(Stay stay, string module, Action<Result<bool>> done) => mailbox.Answer(done, () =>
-            session.Ask(stay, "/v1/marks/should-send", session.Body(stay).Add("module", module), reply => reply["send"].Bool));
+        /// <summary>
+        /// Asks whether a module's one-time data is still to be sent. Two callers may both get true. Use <see cref="Claim"/> if
+        /// only one may send.
+        /// </summary>
+        public void ShouldSend(Stay stay, string module, Action<Result<bool>> done) => callbacks.StartRequest(done, () =>
+            session.Send(stay, "/v1/marks/should-send", session.Body(stay).Add("module", module), reply => reply["send"].Bool));
 
-        /// <summary>Records that a module's one-time data was sent. Answers false if the stay is over.</summary>
+        /// <summary>Records that a module's one-time data was sent. The result is false if the stay has ended.</summary>
         public void MarkSent(Stay stay, string module, Action<Result<bool>>? done = null) =>
-            mailbox.Answer(done, () => Mark("/v1/marks/mark-sent", new Claim(stay, module, null), reply => !reply["stale"].Bool));
+            callbacks.StartRequest(done, () => Mark("/v1/marks/mark-sent", new Claim(stay, module, null), reply => !reply["stale"].Bool));
 
-        private static ShardwardenException? Attempt(Action send)
+        private static ShardwardenException? TrySend(Action send)
         {
             try
             {
@@ -55,13 +61,14 @@ namespace Shardwarden
             }
         }
 
-        private Task<Claim> AskFor(Claim claim) => Mark("/v1/marks/claim", claim, reply =>
+        private Task<Claim> SendClaim(Claim claim) => Mark("/v1/marks/claim", claim, reply =>
         {
-            (claim.Won, claim.Stale) = (reply["send"].Bool, reply["stale"].Bool);
+            claim.Won = reply["send"].Bool;
+            claim.Stale = reply["stale"].Bool;
             return claim;
         });
 
-        private Task<T> Mark<T>(string route, Claim claim, Func<Json, T> read) => session.Ask(claim.Stay, route,
+        private Task<T> Mark<T>(string route, Claim claim, Func<Json, T> read) => session.Send(claim.Stay, route,
             session.Body(claim.Stay).Add("module", claim.Module).Add("claim_id", claim.Id).Add("request_id", cluster.NewId()), read);
     }
 }

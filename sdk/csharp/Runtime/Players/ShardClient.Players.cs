@@ -6,42 +6,52 @@ namespace Shardwarden
     public sealed partial class ShardClient
     {
         /// <summary>
-        /// A player of this shard has connected elsewhere: the stay that has ended here, and the
-        /// shard that holds them now. That is empty if they moved while this shard was timed out.
+        /// Raised when a player of this shard has connected elsewhere. The arguments are the stay that has ended here and the
+        /// player's new shard. The shard is empty if they moved while this shard was timed out.
         /// </summary>
         public event Action<Stay, string>? PlayerMoved;
 
         /// <summary>
-        /// Says that a player is on this shard now, and leaves their intervals to the store. The stay can
-        /// be used at once: requests about one player reach the cluster in the order in which they were made.
+        /// Tells the cluster that a player is on this shard. The store decides their intervals; use <see cref="Join"/> to
+        /// decide them in process. The stay can be used at once, since requests about one player reach the cluster in the order
+        /// in which they were made.
         /// </summary>
         public Stay Connect(string identity, Action<Result<Arrival>>? done = null, ConnectOptions? options = null)
         {
             var stay = NewStay(identity, options);
-            mailbox.Answer(done, () =>
+            callbacks.StartRequest(done, () =>
             {
                 lock (session.Gate)
                 {
-                    var joined = localStays.MakeWayFor(stay);
+                    var joined = localStays.PrepareForConnect(stay);
                     return session.Connect(stay, options ?? new ConnectOptions(), joined);
                 }
             });
             return stay;
         }
 
-        /// <summary>Says that a player has left the game, which clears their state. The outcome is cleared or stale.</summary>
-        public void Disconnect(Stay stay, Action<Result<string>>? done = null) => mailbox.Answer(done, () => Leave(stay, transfer: false));
+        /// <summary>
+        /// Tells the cluster that a player has left the game, which clears their state. The result is
+        /// <see cref="Outcomes.Cleared"/> or <see cref="Outcomes.Stale"/>.
+        /// </summary>
+        public void Disconnect(Stay stay, Action<Result<string>>? done = null) => callbacks.StartRequest(done, () => Leave(stay, transfer: false));
 
-        /// <summary>Says that a player has left for another shard, where their state and messages follow. The outcome is in_transit or stale.</summary>
-        public void Transfer(Stay stay, Action<Result<string>>? done = null) => mailbox.Answer(done, () => Leave(stay, transfer: true));
+        /// <summary>
+        /// Tells the cluster that a player is moving to another shard. Their state and messages follow them. The result is
+        /// <see cref="Outcomes.InTransit"/> or <see cref="Outcomes.Stale"/>.
+        /// </summary>
+        public void Transfer(Stay stay, Action<Result<string>>? done = null) => callbacks.StartRequest(done, () => Leave(stay, transfer: true));
 
-        /// <summary>Ends every stay on this shard, and answers how many players were cleared. The client goes on in a new mission.</summary>
-        public void FinishMission(Action<Result<int>>? done = null) => mailbox.Answer(done, () =>
+        /// <summary>
+        /// Ends every stay on this shard. The result is the number of players who were cleared. The client continues in a new
+        /// mission.
+        /// </summary>
+        public void FinishMission(Action<Result<int>>? done = null) => callbacks.StartRequest(done, () =>
         {
             lock (session.Gate)
             {
                 var finished = session.FinishMission();
-                // Their disconnects follow the finish. One that another shard recalls meanwhile still hands its intervals over.
+                // These disconnects are sent after the finish. A stay that is recalled meanwhile still hands its intervals over.
                 localStays.LeaveAll(transfer: false);
                 return finished;
             }

@@ -8,13 +8,17 @@ namespace Shardwarden
     {
         private readonly string? identity, connection;
 
-        /// <summary>A shard that does not connect its players gives only the identity.</summary>
-        public Stay(string identity, string? connection = null) => (this.identity, this.connection) = (identity, connection);
+        /// <summary>Creates a stay. A shard that does not connect its players passes only the identity.</summary>
+        public Stay(string identity, string? connection = null)
+        {
+            this.identity = identity;
+            this.connection = connection;
+        }
 
         /// <summary>The player.</summary>
         public string Identity => identity ?? "";
 
-        /// <summary>Lets the cluster tell a late message from a current one.</summary>
+        /// <summary>The id of this stay, by which the cluster tells a late request from a current one.</summary>
         public string Connection => connection ?? "";
 
         /// <summary>Compares identity and connection.</summary>
@@ -36,16 +40,18 @@ namespace Shardwarden
         public override string ToString() => Identity + "/" + Connection;
     }
 
-    /// <summary>Modifies <see cref="ShardClient.Join"/> and <see cref="ShardClient.Connect"/>.</summary>
+    /// <summary>Options for <see cref="ShardClient.Join"/> and <see cref="ShardClient.Connect"/>.</summary>
     public sealed class ConnectOptions
     {
-        /// <summary>Must be unique per stay. The default is random.</summary>
+        /// <summary>The id of the stay, which must be unique. The default is random.</summary>
         public string? Connection { get; set; }
 
-        /// <summary>The game client lost its memory on the way here, so a move clears its marks.</summary>
+        /// <summary>
+        /// Set this if the game client has lost its one-time data on the way here. The move then clears the player's marks.
+        /// </summary>
         public bool FreshClient { get; set; }
 
-        /// <summary>Modules to claim in the same step.</summary>
+        /// <summary>Modules whose marks to claim with the connect. <see cref="Arrival.Send"/> lists the claims that were won.</summary>
         public IReadOnlyList<string>? Claim { get; set; }
 
         /// <summary>Up to eight other names by which operators find this player, such as a display name.</summary>
@@ -70,7 +76,7 @@ namespace Shardwarden
         /// <summary>The stay that was begun.</summary>
         public Stay Stay { get; }
 
-        /// <summary>new, unchanged, reconnected, moved or stale.</summary>
+        /// <summary>One of these <see cref="Outcomes"/>: new, unchanged, reconnected, moved or stale.</summary>
         public string Outcome { get; }
 
         /// <summary>The claimed modules whose one-time data this shard must send.</summary>
@@ -83,12 +89,17 @@ namespace Shardwarden
     /// <summary>The answer to <see cref="ShardClient.Claim"/>.</summary>
     public sealed class Claim
     {
-        internal Claim(Stay stay, string module, string? id) => (Stay, Module, Id) = (stay, module, id);
+        internal Claim(Stay stay, string module, string? id)
+        {
+            Stay = stay;
+            Module = module;
+            Id = id;
+        }
 
         /// <summary>True for exactly one of all who claim a mark. The winner must send.</summary>
         public bool Won { get; internal set; }
 
-        /// <summary>The stay is over.</summary>
+        /// <summary>Whether the claim failed because the stay has ended.</summary>
         public bool Stale { get; internal set; }
 
         internal Stay Stay { get; }
@@ -98,18 +109,21 @@ namespace Shardwarden
         internal string? Id { get; }
     }
 
-#pragma warning disable CS1591 // each is its own explanation
-
-    /// <summary>What became of the intervals that a player's earlier shards had.</summary>
+    /// <summary>What became of the intervals that a player had on their earlier shards.</summary>
     public static class Handovers
     {
+        /// <summary>There was no hand-over to wait for.</summary>
         public const string None = "none";
+        /// <summary>The earlier shards have handed the intervals over.</summary>
         public const string Complete = "complete";
+        /// <summary>An earlier shard did not answer in time, so some intervals may be lost.</summary>
         public const string Missed = "missed";
         internal const string Pending = "pending";
     }
 
-    /// <summary>What a connect, a disconnect or a message found. Later nodes may add more.</summary>
+#pragma warning disable CS1591 // the constants need no comments of their own
+
+    /// <summary>The outcomes of connects, disconnects and messages. Later versions of the cluster may add more.</summary>
     public static class Outcomes
     {
         public const string New = "new";

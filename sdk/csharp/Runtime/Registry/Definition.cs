@@ -13,49 +13,55 @@ namespace Shardwarden
             "authority", "tolerance_ms",
         };
 
-        /// <summary>Its name within its module.</summary>
+        /// <summary>The RPC's name, unique within its module.</summary>
         public string Name { get; set; } = "";
-        /// <summary>In the module's range, or among its reserved ids.</summary>
+        /// <summary>The RPC's id, which must be in the module's range or among its reserved ids.</summary>
         public int Id { get; set; }
         /// <summary>One of <see cref="Directions"/>.</summary>
         public string Direction { get; set; } = "";
-        /// <summary>Must be among the target's kinds, in any letter case.</summary>
+        /// <summary>If set, it must be one of the call's <see cref="CallTarget.Kinds"/>, ignoring case.</summary>
         public string? TargetType { get; set; }
-        /// <summary>The sender's character has the sender's identity.</summary>
+        /// <summary>Requires the sender's character to have the sender's identity.</summary>
         public bool RequireAuthenticatedSender { get; set; }
-        /// <summary>That character is alive.</summary>
+        /// <summary>Requires the sender's character to be alive.</summary>
         public bool RequireAliveSender { get; set; }
-        /// <summary>The sender owns the target.</summary>
+        /// <summary>Requires the sender to own the target.</summary>
         public bool RequireTargetOwnership { get; set; }
-        /// <summary>The least time between accepted calls.</summary>
+        /// <summary>The minimum time between accepted calls, in milliseconds.</summary>
         public long MinIntervalMs { get; set; }
-        /// <summary>The greatest distance between character and target.</summary>
+        /// <summary>The maximum distance between the sender's character and the target.</summary>
         public double MaxDistance { get; set; }
-        /// <summary>Intervals outlast disconnects and mission finishes.</summary>
+        /// <summary>Keeps intervals open through disconnects and mission finishes.</summary>
         public bool SurvivesDisconnect { get; set; }
-        /// <summary>An accepted call may be passed on to other players.</summary>
+        /// <summary>Allows forwarding an accepted call to other players with <see cref="Request{T}.Relay"/>.</summary>
         public bool Relay { get; set; }
-        /// <summary>The rules are judged and counted, but refuse nothing.</summary>
+        /// <summary>A trial mode: calls that break the rules are counted, but accepted.</summary>
         public bool Shadow { get; set; }
-        /// <summary>How many calls may come at once; the interval is then their average spacing.</summary>
+        /// <summary>How many calls may arrive at once. <see cref="MinIntervalMs"/> is then their average spacing.</summary>
         public int Burst { get; set; }
         /// <summary>One of <see cref="RateScopes"/>: which calls of one identity share an interval.</summary>
         public string? RateScope { get; set; }
         /// <summary>One of <see cref="Authorities"/>: who decides the intervals of a joined player.</summary>
         public string? Authority { get; set; }
-        /// <summary>A call may come this much early, and the time is added to the next interval. It must be below <see cref="MinIntervalMs"/>.</summary>
+        /// <summary>
+        /// How many milliseconds early a call may arrive. That time is added to the next interval. It must be below
+        /// <see cref="MinIntervalMs"/>.
+        /// </summary>
         public long ToleranceMs { get; set; }
-        /// <summary>The id stays taken, and its calls are refused.</summary>
+        /// <summary>Refuses all calls of the RPC. Its id stays taken.</summary>
         public bool Retired { get; set; }
         /// <summary>The name under which an earlier version of the module registered this id.</summary>
         public string? RenamedFrom { get; set; }
 
-        /// <summary>Filled in by the registry.</summary>
+        /// <summary>The module's name. It is set in definitions that come from the registry.</summary>
         public string Module { get; private set; } = "";
 
         internal string FullName => Module + "." + Name;
 
-        /// <summary>A definition with a rule from a later version is for a node to judge.</summary>
+        /// <summary>
+        /// False if the definition has a field or value that this version of the client does not know. Only a node can check
+        /// its calls.
+        /// </summary>
         internal static bool IsUnderstood(Json json) =>
             json["direction"].Text is Directions.ClientToServer or Directions.ServerToClient or Directions.ServerToAllClients or Directions.ServerToServer
             && json["rate_scope"].Text is "" or RateScopes.Target or RateScopes.Identity or RateScopes.ShardTarget
@@ -85,17 +91,29 @@ namespace Shardwarden
         };
 
         internal JsonObject ToJson() => new JsonObject()
-            .Add("name", Name).Required("id", Id).Add("direction", Direction).Add("target_type", TargetType)
-            .Add("require_authenticated_sender", RequireAuthenticatedSender).Add("require_alive_sender", RequireAliveSender)
-            .Add("require_target_ownership", RequireTargetOwnership).Add("min_interval_ms", MinIntervalMs).Add("max_distance", MaxDistance)
-            .Add("survives_disconnect", SurvivesDisconnect).Add("relay", Relay).Add("shadow", Shadow).Add("burst", Burst)
-            .Add("rate_scope", RateScope).Add("authority", Authority).Add("tolerance_ms", ToleranceMs)
-            .Add("retired", Retired).Add("renamed_from", RenamedFrom);
+            .Add("name", Name)
+            .Required("id", Id)
+            .Add("direction", Direction)
+            .Add("target_type", TargetType)
+            .Add("require_authenticated_sender", RequireAuthenticatedSender)
+            .Add("require_alive_sender", RequireAliveSender)
+            .Add("require_target_ownership", RequireTargetOwnership)
+            .Add("min_interval_ms", MinIntervalMs)
+            .Add("max_distance", MaxDistance)
+            .Add("survives_disconnect", SurvivesDisconnect)
+            .Add("relay", Relay)
+            .Add("shadow", Shadow)
+            .Add("burst", Burst)
+            .Add("rate_scope", RateScope)
+            .Add("authority", Authority)
+            .Add("tolerance_ms", ToleranceMs)
+            .Add("retired", Retired)
+            .Add("renamed_from", RenamedFrom);
 
         internal Definition Copy() => (Definition)MemberwiseClone();
     }
 
-#pragma warning disable CS1591 // each is its own explanation
+#pragma warning disable CS1591 // the constants need no comments of their own
 
     /// <summary>Who sends an RPC, and who receives it.</summary>
     public static class Directions

@@ -3,16 +3,19 @@ using System.Linq;
 
 namespace Shardwarden
 {
-    /// <summary>What a shard or a game client knows of a module. Of the properties after the name, the last that is set counts.</summary>
+    /// <summary>
+    /// A module as a shard or game client knows it, for <see cref="ShardClient.Handshake"/>. Set one of Version, Fingerprint,
+    /// RpcFingerprints and Rpcs. If several are set, the last in that order is used.
+    /// </summary>
     public sealed class PresentedModule
     {
-        /// <summary>Required.</summary>
+        /// <summary>The module's name. It is required.</summary>
         public string Name { get; set; } = "";
 
-        /// <summary>The version that it was built with.</summary>
+        /// <summary>The version of the module that the shard or game client was built with.</summary>
         public int Version { get; set; }
 
-        /// <summary>Covers the module's RPCs that are not retired.</summary>
+        /// <summary>The fingerprint of all the module's RPCs that are not retired.</summary>
         public string? Fingerprint { get; set; }
 
         /// <summary>The fingerprint of each RPC, by id.</summary>
@@ -28,19 +31,22 @@ namespace Shardwarden
             return module;
         }
 
-        internal JsonObject ToJson() => new JsonObject().Add("name", Name).Add("version", Version).Add("fingerprint", Fingerprint)
+        internal JsonObject ToJson() => new JsonObject()
+            .Add("name", Name)
+            .Add("version", Version)
+            .Add("fingerprint", Fingerprint)
             .Add("rpc_fingerprints", RpcFingerprints.Select(rpc => new JsonObject().Required("id", rpc.Key).Add("fingerprint", rpc.Value)))
             .Add("rpcs", Rpcs.Select(rpc => rpc.ToJson()));
     }
 
-    /// <summary>One way in which a presented module departs from the registry.</summary>
+    /// <summary>One difference between a presented module and the registry.</summary>
     public sealed class Mismatch
     {
         private readonly Json json;
 
         internal Mismatch(Json json) => this.json = json;
 
-        /// <summary>Of an RPC: differs, retired, unregistered or missing. Of a module: unknown_module or unknown_release.</summary>
+        /// <summary>For an RPC: differs, retired, unregistered or missing. For a module: unknown_module or unknown_release.</summary>
         public string Reason => json["reason"].Text;
         /// <summary>The module that was presented.</summary>
         public string Module => json["module"].Text;
@@ -50,7 +56,7 @@ namespace Shardwarden
         public int Id => json["id"].Int;
         /// <summary>The rules that differ, unless only the RPC's fingerprint was presented.</summary>
         public IReadOnlyList<string> Fields => json["fields"].Texts;
-        /// <summary>For people. Values read "presented -> registered".</summary>
+        /// <summary>A description for people to read. Values are shown as "presented -> registered".</summary>
         public string Detail => json["detail"].Text;
     }
 }

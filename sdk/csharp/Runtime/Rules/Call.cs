@@ -18,37 +18,47 @@ namespace Shardwarden
     /// </summary>
     public struct Call
     {
-        /// <summary>The id received.</summary>
+        /// <summary>The RPC id that was received.</summary>
         public int RpcId;
-        /// <summary>Where it was received.</summary>
+        /// <summary>Where the call was received.</summary>
         public Side Side;
-        /// <summary>There is no transport to name a sender.</summary>
+        /// <summary>Set this in singleplayer, where no network transport identifies the sender.</summary>
         public bool Singleplayer;
-        /// <summary>Makes a retry safe. The client makes one up where there is none.</summary>
+        /// <summary>An id that makes a retry of this call safe. If it is absent, the client generates one.</summary>
         public string? CallId;
-        /// <summary>Tells apart the calls that a framework sends over one id. Each has intervals of its own.</summary>
+        /// <summary>Distinguishes the calls that a framework sends under one RPC id. Each method has its own intervals.</summary>
         public string? Method;
-        /// <summary>Who it came from.</summary>
+        /// <summary>Who sent the call.</summary>
         public CallSender Sender;
-        /// <summary>The entity that it is addressed to.</summary>
+        /// <summary>The entity that the call is addressed to.</summary>
         public CallTarget Target;
 
         internal readonly JsonObject ToJson(string? callId)
         {
-            var player = new JsonObject().Add("identity", Sender.Player.Identity).Add("alive", Sender.Player.Alive)
+            var player = new JsonObject()
+                .Add("identity", Sender.Player.Identity)
+                .Add("alive", Sender.Player.Alive)
                 .RawList("position", Sender.Player.Position.ToJson());
-            var target = new JsonObject().Add("id", Target.Id).Add("kinds", Target.Kinds).Add("owner", Target.Owner)
+            var target = new JsonObject()
+                .Add("id", Target.Id)
+                .Add("kinds", Target.Kinds)
+                .Add("owner", Target.Owner)
                 .RawList("position", Target.Position.ToJson());
-            return new JsonObject().Required("rpc_id", RpcId).Add("side", Side == Side.Client ? "client" : null)
-                .Add("singleplayer", Singleplayer).Add("call_id", callId).Add("method", Method)
-                .Add("sender", new JsonObject().Add("identity", Sender.Identity).Add("player", player)).Add("target", target);
+            return new JsonObject()
+                .Required("rpc_id", RpcId)
+                .Add("side", Side == Side.Client ? "client" : null)
+                .Add("singleplayer", Singleplayer)
+                .Add("call_id", callId)
+                .Add("method", Method)
+                .Add("sender", new JsonObject().Add("identity", Sender.Identity).Add("player", player))
+                .Add("target", target);
         }
     }
 
     /// <summary>Who a call came from.</summary>
     public struct CallSender
     {
-        /// <summary>Who the transport says sent the call.</summary>
+        /// <summary>The sender's identity, as the network transport reports it.</summary>
         public string? Identity;
         /// <summary>The connected character that the shard found for that identity.</summary>
         public CallPlayer Player;
@@ -57,41 +67,51 @@ namespace Shardwarden
     /// <summary>A character in the game.</summary>
     public struct CallPlayer
     {
-        /// <summary>Whose character it is.</summary>
+        /// <summary>The identity of the player whose character this is.</summary>
         public string? Identity;
-        /// <summary>Whether it is alive.</summary>
+        /// <summary>Whether the character is alive.</summary>
         public bool Alive;
-        /// <summary>Where it is.</summary>
+        /// <summary>The character's position.</summary>
         public Position Position;
     }
 
     /// <summary>The entity that a call is addressed to.</summary>
     public struct CallTarget
     {
-        /// <summary>Keys the interval. A limit follows a player as far as this means the same on each shard.</summary>
+        /// <summary>
+        /// The entity's id. Each target has its own interval, which follows a player only if the id is the same on every shard.
+        /// </summary>
         public string? Id;
         /// <summary>The entity's class and all its ancestors.</summary>
         public IReadOnlyList<string>? Kinds;
-        /// <summary>The player that the target is, or that carries it.</summary>
+        /// <summary>The identity of the player who is the target, or who carries it.</summary>
         public string? Owner;
-        /// <summary>Where it is.</summary>
+        /// <summary>The entity's position.</summary>
         public Position Position;
     }
 
-    /// <summary>A point in the world. The default is absent, not the origin.</summary>
+    /// <summary>A point in the world. The default value means "unknown", not the origin.</summary>
     public readonly struct Position
     {
         private readonly double x, y, z;
         private readonly bool present;
 
-        /// <summary>The position with these coordinates.</summary>
-        public Position(double x, double y, double z) => (this.x, this.y, this.z, present) = (x, y, z, true);
+        /// <summary>Creates a position from its coordinates.</summary>
+        public Position(double x, double y, double z)
+        {
+            this.x = x;
+            this.y = y;
+            this.z = z;
+            present = true;
+        }
 
         internal bool Usable => present && double.IsFinite(x) && double.IsFinite(y) && double.IsFinite(z);
 
         internal double DistanceTo(in Position other)
         {
-            double dx = x - other.x, dy = y - other.y, dz = z - other.z;
+            double dx = x - other.x;
+            double dy = y - other.y;
+            double dz = z - other.z;
             // The casts round each product, as a node does.
             var squared = (double)(dx * dx) + (double)(dy * dy) + (double)(dz * dz);
             return double.IsInfinity(squared) ? Hypot(Hypot(dx, dy), dz) : Math.Sqrt(squared);
@@ -102,7 +122,8 @@ namespace Shardwarden
 
         private static double Hypot(double a, double b)
         {
-            double large = Math.Max(Math.Abs(a), Math.Abs(b)), ratio = Math.Min(Math.Abs(a), Math.Abs(b)) / large;
+            double large = Math.Max(Math.Abs(a), Math.Abs(b));
+            double ratio = Math.Min(Math.Abs(a), Math.Abs(b)) / large;
             return large == 0 || double.IsInfinity(large) ? large : large * Math.Sqrt(1 + (ratio * ratio));
         }
     }

@@ -2,7 +2,7 @@ using System;
 
 namespace Shardwarden
 {
-    /// <summary>A definition with all that a check needs of it worked out once. Times are in ticks of a TimeSpan.</summary>
+    /// <summary>A definition with the values that a check needs, computed once. Times are in TimeSpan ticks.</summary>
     internal sealed class Rule
     {
         private const long WriteBehindAboveMs = 2000;
@@ -26,13 +26,13 @@ namespace Shardwarden
 
         public Definition Definition { get; }
 
-        /// <summary>This client's shard, which messages name.</summary>
+        /// <summary>This client's shard, for refusal messages.</summary>
         public string Shard { get; }
 
         /// <summary>False if the definition has a rule from a later version, which only a node can judge.</summary>
         public bool Understood { get; }
 
-        /// <summary>Not even the holder of a local stay can accept a call.</summary>
+        /// <summary>Whether only a node can accept a call, even for a joined player.</summary>
         public bool NeedsNode { get; }
 
         public bool FromClient { get; }
@@ -48,7 +48,7 @@ namespace Shardwarden
         /// <summary>How many calls of a burst may follow the first.</summary>
         public int SpareCalls { get; }
 
-        /// <summary>How long before an interval closes the next call may pass.</summary>
+        /// <summary>How long before an interval closes the next call may be accepted. It comes from the burst and the tolerance.</summary>
         public long Slack { get; }
 
         /// <summary>The holder writes these intervals to the store while the stay goes on.</summary>
@@ -58,8 +58,8 @@ namespace Shardwarden
         public AcceptedCount Accepted { get; set; } = new AcceptedCount();
 
         /// <summary>
-        /// Shadow waives all but what no tuning would let through: a malformed call, a retired
-        /// id, a player who has left, or a player posing as a server.
+        /// Whether shadow mode accepts a call that failed for this reason. It never accepts what no tuning of the rules would:
+        /// a malformed call, a retired id, a player who has left, or a player posing as a server.
         /// </summary>
         public bool Waives(string reason)
         {

@@ -6,24 +6,26 @@ using static System.FormattableString;
 
 namespace Shardwarden
 {
-    /// <summary>Measures, compares and prints text and numbers as a node does, in any culture.</summary>
+    /// <summary>Validates, compares and formats text and numbers exactly as a node does, in any culture.</summary>
     internal static class Texts
     {
         public const int MaxBytes = 256;
 
-        /// <summary>Throws on what it cannot convert, where the default would substitute.</summary>
+        /// <summary>Throws on invalid text, where Encoding.UTF8 would substitute a replacement character.</summary>
         public static readonly Encoding Utf8 = new UTF8Encoding(false, throwOnInvalidBytes: true);
 
         public static bool IsUnicode(string text)
         {
             for (var at = 0; at < text.Length; at++)
             {
-                if (char.IsSurrogate(text[at]) && !char.IsSurrogatePair(text, at++)) return false;
+                if (!char.IsSurrogate(text[at])) continue;
+                if (!char.IsSurrogatePair(text, at)) return false;
+                at++; // the pair's second half
             }
             return true;
         }
 
-        /// <summary>Whether <see cref="Fault"/> finds nothing wrong. This allocates nothing.</summary>
+        /// <summary>Whether <see cref="Validate"/> finds nothing wrong. This allocates nothing.</summary>
         public static bool IsName(string text)
         {
             if (text.Length > MaxBytes) return false;
@@ -34,35 +36,39 @@ namespace Shardwarden
         }
 
         /// <summary>Says what is wrong with a name or id, or returns null.</summary>
-        public static string? Fault(string field, string? value)
+        public static string? Validate(string field, string? value)
         {
             if (value == null) return null;
-            if (value.Length > MaxBytes / 3 && Encoding.UTF8.GetByteCount(value) is var bytes and > MaxBytes)
-            {
-                return Invariant($"{field} is {bytes} bytes; the limit is {MaxBytes}");
-            }
+            var bytes = Encoding.UTF8.GetByteCount(value);
+            if (bytes > MaxBytes) return Invariant($"{field} is {bytes} bytes; the limit is {MaxBytes}");
             return IsUnicode(value) ? null : field + " is not valid UTF-8";
         }
 
-        public static string? RequiredFault(string field, string? value) =>
-            string.IsNullOrEmpty(value) ? field + " is required" : Fault(field, value);
+        public static string? ValidateRequired(string field, string? value) =>
+            string.IsNullOrEmpty(value) ? field + " is required" : Validate(field, value);
 
-        public static string? ListFault(string field, IReadOnlyList<string>? values)
+        public static string? ValidateList(string field, IReadOnlyList<string>? values)
         {
             for (var i = 0; i < values?.Count; i++)
             {
-                if (RequiredFault(field, values[i]) != null) return RequiredFault("an entry of " + field, values[i]);
+                if (ValidateRequired(field, values[i]) != null) return ValidateRequired("an entry of " + field, values[i]);
             }
             return null;
         }
 
-        /// <summary>Unicode's simple case folding. OrdinalIgnoreCase differs from it, and among runtimes.</summary>
+        /// <summary>
+        /// Compares under Unicode's simple case folding, like Go's strings.EqualFold. OrdinalIgnoreCase differs from that, and
+        /// between runtimes.
+        /// </summary>
         public static bool EqualFold(string a, string b)
         {
             if (a.Length != b.Length) return false;
-            for (int i = 0, j = 0; i < a.Length;)
+            var atA = 0;
+            var atB = 0;
+            while (atA < a.Length)
             {
-                int left = NextCodePoint(a, ref i), right = NextCodePoint(b, ref j);
+                var left = NextCodePoint(a, ref atA);
+                var right = NextCodePoint(b, ref atB);
                 if (left != right && Fold(left) != Fold(right)) return false;
             }
             return true;
@@ -79,13 +85,15 @@ namespace Shardwarden
             return code;
         }
 
-        /// <summary>Go's %q, for at most the length of a name.</summary>
+        /// <summary>Quotes text like Go's %q, and cuts it to the maximum length of a name.</summary>
         public static string Quote(string? text)
         {
             var quoted = new StringBuilder("\"");
-            for (var at = 0; at < text?.Length && at < MaxBytes;)
+            var at = 0;
+            while (at < text?.Length && at < MaxBytes)
             {
-                var (start, code) = (at, NextCodePoint(text, ref at));
+                var start = at;
+                var code = NextCodePoint(text, ref at);
                 var escape = code < 0x80 ? "\a\b\f\n\r\t\v\"\\".IndexOf((char)code) : -1;
                 if (escape >= 0) quoted.Append('\\').Append("abfnrtv\"\\"[escape]);
                 else if (code == ' ' || IsVisible(CharUnicodeInfo.GetUnicodeCategory(text, start))) quoted.Append(text, start, at - start);
@@ -96,7 +104,7 @@ namespace Shardwarden
             return quoted.Append('"').ToString();
         }
 
-        /// <summary>Go's %v: the fewest digits that read back as the same number.</summary>
+        /// <summary>Formats a number like Go's %v: with the fewest digits that parse back to the same value.</summary>
         public static string Number(double value)
         {
             if (!double.IsFinite(value)) return double.IsNaN(value) ? "NaN" : value > 0 ? "+Inf" : "-Inf";
@@ -113,7 +121,8 @@ namespace Shardwarden
             for (var decimals = 0; ; decimals++)
             {
                 var text = value.ToString(Invariant($"E{decimals}"), culture);
-                if (decimals < 16 && !(double.TryParse(text, NumberStyles.Float, culture, out var back) && back == value)) continue;
+                var roundTrips = double.TryParse(text, NumberStyles.Float, culture, out var parsed) && parsed == value;
+                if (!roundTrips && decimals < 16) continue;
                 var parts = text.Split('E');
                 return (parts[0].Replace(".", "", StringComparison.Ordinal), int.Parse(parts[1], culture));
             }
@@ -122,7 +131,14 @@ namespace Shardwarden
         private static bool IsVisible(UnicodeCategory category) =>
             category is not ((>= UnicodeCategory.SpaceSeparator and <= UnicodeCategory.PrivateUse) or UnicodeCategory.OtherNotAssigned);
 
-        private static int NextCodePoint(string text, ref int at) =>
-            at >= text.Length ? -1 : char.IsSurrogatePair(text, at) ? char.ConvertToUtf32(text[at++], text[at++]) : text[at++];
+        /// <summary>Reads one code point and moves past it. Returns -1 at the end of the text.</summary>
+        private static int NextCodePoint(string text, ref int at)
+        {
+            if (at >= text.Length) return -1;
+            var isPair = char.IsSurrogatePair(text, at);
+            var code = isPair ? char.ConvertToUtf32(text, at) : text[at];
+            at += isPair ? 2 : 1;
+            return code;
+        }
     }
 }

@@ -2,16 +2,16 @@ using System;
 
 namespace Shardwarden
 {
-    /// <summary>The answer to one call. The default accepts nothing.</summary>
+    /// <summary>Whether a call is accepted, and if not, why. The default value is not accepted.</summary>
     public readonly struct Verdict
     {
-        internal readonly Ruling Ruling;
+        internal readonly RuleResult Result;
 
-        /// <summary>Accepts the call if the ruling has no refusal, or one that shadow waives.</summary>
-        internal Verdict(in Ruling ruling, bool degraded = false)
+        /// <summary>Accepts the call if the result has no refusal, or one that shadow mode waives.</summary>
+        internal Verdict(in RuleResult result, bool degraded = false)
         {
-            Ruling = ruling;
-            Accepted = ruling.Reason == null || (ruling.Rule != null && ruling.Rule.Waives(ruling.Reason));
+            Result = result;
+            Accepted = result.Reason == null || (result.Rule != null && result.Rule.Waives(result.Reason));
             Degraded = degraded && Accepted;
         }
 
@@ -21,27 +21,30 @@ namespace Shardwarden
             Degraded = json["degraded"].Bool;
             var refusal = Accepted ? json["shadow"] : json;
             var isPlain = Accepted && refusal["reason"].IsZero;
-            Ruling = isPlain ? default : Ruling.Worded(refusal["reason"].Text, refusal["message"].Text, refusal["retry_after_ms"].Int);
+            Result = isPlain ? default : RuleResult.WithMessage(refusal["reason"].Text, refusal["message"].Text, refusal["retry_after_ms"].Int);
         }
 
-        /// <summary>The call may go on.</summary>
+        /// <summary>Whether the game may act on the call.</summary>
         public bool Accepted { get; }
 
         /// <summary>One of <see cref="Reasons"/>; null if the call is accepted. Reading it allocates nothing.</summary>
-        public string? Reason => Accepted ? null : Ruling.Reason;
+        public string? Reason => Accepted ? null : Result.Reason;
 
-        /// <summary>With rate_limited or arriving, when to try again. Reading it allocates nothing.</summary>
-        public TimeSpan RetryAfter => Accepted ? TimeSpan.Zero : Ruling.RetryAfter;
+        /// <summary>For rate_limited and arriving, how long to wait before trying again. Reading it allocates nothing.</summary>
+        public TimeSpan RetryAfter => Accepted ? TimeSpan.Zero : Result.RetryAfter;
 
-        /// <summary>Why the call may not go on; null if it is accepted. Each read builds the message.</summary>
-        public Refusal? Refusal => Accepted ? null : Ruling.ToRefusal();
-
-        /// <summary>Set if the call was accepted only because its definition has shadow. Each read builds the message.</summary>
-        public Refusal? Shadow => Accepted ? Ruling.ToRefusal() : null;
+        /// <summary>Why the call was refused, or null if it is accepted. Each read allocates, because it builds the message.</summary>
+        public Refusal? Refusal => Accepted ? null : Result.ToRefusal();
 
         /// <summary>
-        /// Accepted without the full rate rule: this shard is out of touch with the cluster, another shard decides
-        /// the player's intervals, or the store failed under a node with --on-store-failure=allow.
+        /// The refusal that <see cref="Definition.Shadow"/> waived, or null. Each read allocates, because it builds the
+        /// message.
+        /// </summary>
+        public Refusal? Shadow => Accepted ? Result.ToRefusal() : null;
+
+        /// <summary>
+        /// The call was accepted, but the rate rule could not be fully enforced: this shard cannot reach the cluster, another
+        /// shard decides the player's intervals, or the store failed and the node runs with --on-store-failure=allow.
         /// </summary>
         public bool Degraded { get; }
 
@@ -55,13 +58,17 @@ namespace Shardwarden
     /// <summary>The first rule that a call or a message failed.</summary>
     public sealed class Refusal
     {
-        internal Refusal(string reason, string message, TimeSpan retryAfter = default) =>
-            (Reason, Message, RetryAfter) = (reason, message, retryAfter);
+        internal Refusal(string reason, string message, TimeSpan retryAfter = default)
+        {
+            Reason = reason;
+            Message = message;
+            RetryAfter = retryAfter;
+        }
 
-        /// <summary>One of <see cref="Reasons"/>, or one that a later node gives.</summary>
+        /// <summary>One of <see cref="Reasons"/>, or a reason from a later version of the cluster.</summary>
         public string Reason { get; }
 
-        /// <summary>For people: the measured value beside the limit.</summary>
+        /// <summary>An explanation for people to read, with the measured value and the limit.</summary>
         public string Message { get; }
 
         /// <summary>With <see cref="Reasons.RateLimited"/>, the time until a call would be accepted.</summary>
@@ -74,7 +81,7 @@ namespace Shardwarden
             new Refusal(json["reason"].Text, json["message"].Text, TimeSpan.FromMilliseconds(json["retry_after_ms"].Int));
     }
 
-#pragma warning disable CS1591 // each is its own explanation
+#pragma warning disable CS1591 // the constants need no comments of their own
 
     /// <summary>Why a call or a message is refused, in the order in which the rules run.</summary>
     public static class Reasons

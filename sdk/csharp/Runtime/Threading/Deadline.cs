@@ -5,7 +5,7 @@ using System.Threading.Tasks;
 
 namespace Shardwarden
 {
-    /// <summary>A moment on a clock that never jumps.</summary>
+    /// <summary>A point in time on the process's monotonic clock.</summary>
     internal readonly struct Deadline
     {
         private static readonly Stopwatch Clock = Stopwatch.StartNew();
@@ -17,7 +17,7 @@ namespace Shardwarden
 
         private Deadline(TimeSpan at) => this.at = at;
 
-        /// <summary>The time on that clock.</summary>
+        /// <summary>The current time on that clock.</summary>
         public static TimeSpan Now => Clock.Elapsed;
 
         public TimeSpan Left => TimeSpan.FromTicks(Math.Max(0, (at - Clock.Elapsed).Ticks));
@@ -26,17 +26,22 @@ namespace Shardwarden
 
         public static Deadline In(TimeSpan time) => new Deadline(Clock.Elapsed + time);
 
-        /// <summary>At least 1, since 0 would be left out of a request.</summary>
+        /// <summary>The milliseconds since a moment. At least 1, because 0 would be left out of a request.</summary>
         public static long MsSince(TimeSpan moment) => Math.Max(1, (long)(Now - moment).TotalMilliseconds);
 
-        /// <summary>Returns whether the task ended in time. It throws only if life ends.</summary>
-        public async Task<bool> WaitFor(Task task, CancellationToken life)
+        /// <summary>Waits for the task, and returns whether it ended before the deadline. It throws only when the client stops.</summary>
+        public async Task<bool> WaitFor(Task task, CancellationToken stopping)
         {
-            using var timer = CancellationTokenSource.CreateLinkedTokenSource(life);
+            using var timer = CancellationTokenSource.CreateLinkedTokenSource(stopping);
             await Task.WhenAny(task, Task.Delay(Left, timer.Token));
             timer.Cancel();
-            life.ThrowIfCancellationRequested();
+            stopping.ThrowIfCancellationRequested();
             return task.IsCompleted;
         }
+    }
+
+    internal static class TimeSpans
+    {
+        public static TimeSpan Min(TimeSpan a, TimeSpan b) => a < b ? a : b;
     }
 }

@@ -5,28 +5,28 @@ using System.Threading.Tasks;
 namespace Shardwarden
 {
     /// <summary>
-    /// Keeps several requests under way, so that nothing waits for another request's round trip. A lone
-    /// request leaves at once. The more are under way, the further apart they leave: otherwise a rush would
-    /// take every place at once, and all that follows it would wait a round trip after all.
+    /// Keeps several requests in flight, so that none waits for another's round trip. A lone request starts at once. The more
+    /// are in flight, the longer the gap before the next one starts. Without the gap, a burst would fill every slot at once,
+    /// and whatever came next would wait a whole round trip.
     /// </summary>
     internal sealed class Pipeline
     {
         private const int RequestsPerMsOfGap = 4;
 
-        private readonly int most;
+        private readonly int maxInFlight;
         private readonly Func<Task?> start;
-        private readonly CancellationToken life;
+        private readonly CancellationToken stopping;
         private readonly Worker worker;
-        private int underWay;
+        private int inFlight;
 
-        /// <param name="most">The most requests under way.</param>
-        /// <param name="start">Starts a request with all that waits, or returns null if nothing does.</param>
-        /// <param name="life">Stops the pipeline.</param>
-        public Pipeline(int most, Func<Task?> start, CancellationToken life)
+        /// <param name="maxInFlight">The limit on requests in flight.</param>
+        /// <param name="start">Starts one request with everything that is waiting, or returns null if nothing is.</param>
+        /// <param name="stopping">Stops the pipeline.</param>
+        public Pipeline(int maxInFlight, Func<Task?> start, CancellationToken stopping)
         {
-            this.most = most;
+            this.maxInFlight = maxInFlight;
             this.start = start;
-            this.life = life;
+            this.stopping = stopping;
             worker = new Worker(StartOne);
         }
 
@@ -34,10 +34,10 @@ namespace Shardwarden
 
         private async Task<bool> StartOne()
         {
-            if (life.IsCancellationRequested || Volatile.Read(ref underWay) >= most) return false;
+            if (stopping.IsCancellationRequested || Volatile.Read(ref inFlight) >= maxInFlight) return false;
             var request = start();
             if (request == null) return false;
-            var gapMs = Interlocked.Increment(ref underWay) / RequestsPerMsOfGap;
+            var gapMs = Interlocked.Increment(ref inFlight) / RequestsPerMsOfGap;
             _ = request.ContinueWith(_ => Finished(), TaskScheduler.Default);
             await Task.Delay(gapMs);
             return true;
@@ -45,7 +45,7 @@ namespace Shardwarden
 
         private void Finished()
         {
-            Interlocked.Decrement(ref underWay);
+            Interlocked.Decrement(ref inFlight);
             Wake();
         }
     }

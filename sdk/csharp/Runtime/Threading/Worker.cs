@@ -3,7 +3,7 @@ using System.Threading.Tasks;
 
 namespace Shardwarden
 {
-    /// <summary>Repeats a step in the background, never two at once, until the step finds nothing to do.</summary>
+    /// <summary>Repeats a step in the background until it finds nothing to do. Two steps never run at once.</summary>
     internal sealed class Worker
     {
         private readonly object gate = new object();
@@ -14,7 +14,7 @@ namespace Shardwarden
         /// <param name="step">Returns whether it did something. It must not throw.</param>
         public Worker(Func<Task<bool>> step) => this.step = step;
 
-        /// <summary>The task ends when there is nothing left to do.</summary>
+        /// <summary>Starts the worker if it is idle. The task completes when there is nothing left to do.</summary>
         public Task Wake()
         {
             lock (gate)
@@ -28,7 +28,8 @@ namespace Shardwarden
         {
             while (TakeWake())
             {
-                while (await step()) { }
+                var hasWork = true;
+                while (hasWork) hasWork = await step();
             }
         }
 

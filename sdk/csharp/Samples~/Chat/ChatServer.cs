@@ -15,11 +15,12 @@ namespace Shardwarden.Samples
 
         public ChatShard Chat { get; private set; } = null!;
 
-        // Not Awake and OnDestroy, which Unity leaves out when it reloads scripts in Play mode.
+        // OnEnable and OnDisable, because Unity skips Awake and OnDestroy when it reloads scripts in Play mode.
         private void OnEnable()
         {
-            // A token in a field would be saved with the scene, and shipped to players.
-            Shard = new ShardClient(new ShardConfig { Servers = new[] { server }, Shard = shardName, Token = Environment.GetEnvironmentVariable("SHARDWARDEN_TOKEN") });
+            // Do not put the token in a field: it would be saved with the scene, and shipped to players.
+            var token = Environment.GetEnvironmentVariable("SHARDWARDEN_TOKEN");
+            Shard = new ShardClient(new ShardConfig { Servers = new[] { server }, Shard = shardName, Token = token });
             Shard.Error += Debug.LogException;
             Shard.Log += Debug.Log;
             Chat = new ChatShard(Shard, (player, line) => Debug.Log($"to {player.Identity}: {line}"));

@@ -7,7 +7,8 @@ namespace Shardwarden.Samples
     /// <summary>Whispers and announcements that reach players on any shard. The limit on whispers follows a player who moves.</summary>
     public sealed class ChatShard
     {
-        public const int Whisper = 7100001, Announce = 7100002;
+        public const int Whisper = 7100001;
+        public const int Announce = 7100002;
         public static readonly PayloadType<string> Line = PayloadType.Text("line");
 
         private readonly Dictionary<string, JoinedPlayer> players = new Dictionary<string, JoinedPlayer>();
@@ -15,7 +16,7 @@ namespace Shardwarden.Samples
         private readonly RpcQueue<string> announcements;
 
         /// <param name="shard">The client, which the game pumps.</param>
-        /// <param name="show">The last hop, which is the engine's: sends a line to a player's game client.</param>
+        /// <param name="show">Sends a line to a player's game client, through the engine's netcode.</param>
         public ChatShard(ShardClient shard, Action<Stay, string> show)
         {
             this.shard = shard;
@@ -24,7 +25,7 @@ namespace Shardwarden.Samples
 
             shard.PlayerRecalled += player =>
             {
-                // They have joined another shard. A game also closes their connection here.
+                // The player has joined another shard. A real game also closes their connection here.
                 if (players.GetValueOrDefault(player.Stay.Identity) == player) OnLeave(player.Stay.Identity, moves: true);
             };
             shard.Handler(Announce).On(Line, request =>

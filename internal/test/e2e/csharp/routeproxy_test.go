@@ -21,109 +21,110 @@ import (
 	"github.com/shardwarden/shardwarden/api"
 )
 
-// A front passes HTTP requests on to a node. Unlike a [rig.Proxy], it can fail one
-// route and spare the others.
-type front struct {
+// A routeProxy forwards HTTP requests to a node. Unlike a [rig.Proxy], it can inject a
+// fault into one route and leave the others working.
+type routeProxy struct {
 	address string
 	node    http.Handler
 
 	mu sync.Mutex
-	// faults has refuse, drop (the reply) or hold (the reply) for a route.
+	// faults has a route's fault: "refuse" the request, "drop" the reply or "hold" the reply.
 	faults map[string]string
-	mended chan struct{}
+	// cleared is closed when the faults are cleared, which releases the held replies.
+	cleared chan struct{}
 	// held counts the replies that were held since the last reset.
 	held int
-	// old has the node seem to be one from before local stays.
+	// old makes the node look like a version from before local stays.
 	old    bool
 	bodies map[string][]string
 }
 
-// What a node from before local stays does not know.
+// The fields that a node from before local stays does not know.
 var (
 	newFields       = map[string]string{"shards/heartbeat": "checkpoint", "messages/receive": "mission", "players/connect": "age_ms"}
 	checkpointField = regexp.MustCompile(`"checkpoint": ?"[^"]*"`)
 )
 
-func newFront(t *testing.T, node string) *front {
+func newRouteProxy(t *testing.T, node string) *routeProxy {
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: node})
 	proxy.ErrorLog = log.New(io.Discard, "", 0) // clients hang up on their long polls
-	f := &front{node: proxy, faults: map[string]string{}, mended: make(chan struct{}), bodies: map[string][]string{}}
-	server := httptest.NewServer(f)
+	p := &routeProxy{node: proxy, faults: map[string]string{}, cleared: make(chan struct{}), bodies: map[string][]string{}}
+	server := httptest.NewServer(p)
 	t.Cleanup(server.Close)
-	f.address = server.Listener.Addr().String()
-	return f
+	p.address = server.Listener.Addr().String()
+	return p
 }
 
-func (f *front) obey(order, argument string) string {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	switch order {
+func (p *routeProxy) command(verb, argument string) string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch verb {
 	case "reset":
-		clear(f.bodies)
-		f.held = 0
+		clear(p.bodies)
+		p.held = 0
 	case "held":
-		return strconv.Itoa(f.held)
+		return strconv.Itoa(p.held)
 	case "old":
-		f.old = true
+		p.old = true
 	case "count":
 		route, text, _ := strings.Cut(argument, " ")
-		return strconv.Itoa(strings.Count(strings.Join(f.bodies[route], "\n"), text))
+		return strconv.Itoa(strings.Count(strings.Join(p.bodies[route], "\n"), text))
 	default:
-		f.faults[argument] = order
+		p.faults[argument] = verb
 	}
 	return ""
 }
 
-func (f *front) mend() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	clear(f.faults)
-	f.old = false
-	close(f.mended)
-	f.mended = make(chan struct{})
+func (p *routeProxy) clearFaults() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	clear(p.faults)
+	p.old = false
+	close(p.cleared)
+	p.cleared = make(chan struct{})
 }
 
-func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (p *routeProxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	route := strings.TrimPrefix(r.URL.Path, "/v1/")
 	body, _ := io.ReadAll(r.Body) // the node refuses what is cut short
 	r.Body = io.NopCloser(bytes.NewReader(body))
-	f.mu.Lock()
-	f.bodies[route] = append(f.bodies[route], string(body))
-	fault := f.faults[route]
-	old := f.old
-	f.mu.Unlock()
+	p.mu.Lock()
+	p.bodies[route] = append(p.bodies[route], string(body))
+	fault := p.faults[route]
+	old := p.old
+	p.mu.Unlock()
 
 	if fault == "refuse" {
-		fail(w, api.CodeUnavailable, "the front refuses this route")
+		fail(w, api.CodeUnavailable, "the route proxy refuses this route")
 		return
 	}
 	if old && refuseAsOldNode(w, route, body) {
 		return
 	}
 	reply := httptest.NewRecorder()
-	f.node.ServeHTTP(reply, r)
+	p.node.ServeHTTP(reply, r)
 	if old {
 		reply.Body = bytes.NewBuffer(checkpointField.ReplaceAll(reply.Body.Bytes(), []byte(`"other": ""`)))
 	}
-	f.answer(w, r, route, reply)
+	p.answer(w, r, route, reply)
 }
 
-// answer looks at the faults again, since a long poll may have begun before one.
-func (f *front) answer(w http.ResponseWriter, r *http.Request, route string, reply *httptest.ResponseRecorder) {
-	f.mu.Lock()
-	fault := f.faults[route]
-	mended := f.mended
+// answer checks the faults again, since one may have been injected during a long poll.
+func (p *routeProxy) answer(w http.ResponseWriter, r *http.Request, route string, reply *httptest.ResponseRecorder) {
+	p.mu.Lock()
+	fault := p.faults[route]
+	cleared := p.cleared
 	if fault == "hold" {
-		f.held++
+		p.held++
 	}
-	f.mu.Unlock()
+	p.mu.Unlock()
 	switch fault {
 	case "refuse", "drop":
-		fail(w, api.CodeUnavailable, "the front has lost the reply")
+		fail(w, api.CodeUnavailable, "the route proxy has lost the reply")
 		return
 	case "hold":
 		select {
-		case <-mended:
+		case <-cleared:
 		case <-r.Context().Done():
 		}
 	}

@@ -5,13 +5,14 @@ using static System.FormattableString;
 namespace Shardwarden
 {
     /// <summary>
-    /// The facts behind a refusal. They are put into a node's words only on request, so that
-    /// refusing allocates nothing. The default is no refusal.
+    /// The result of running the rules on one call: the reason for a refusal, and the facts behind it. The message, worded as a
+    /// node's, is built only when it is read, so refusing allocates nothing. The default value means no refusal.
     /// </summary>
-    internal struct Ruling
+    internal struct RuleResult
     {
-        /// <summary>The subjects of an invalid call that are not a malformed string.</summary>
-        public const string BadSide = "side", TooManyKinds = "target.kinds";
+        /// <summary>The subjects of invalid_call whose problem is not a malformed string.</summary>
+        public const string BadSide = "side";
+        public const string TooManyKinds = "target.kinds";
 
         public string? Reason;
 
@@ -26,7 +27,7 @@ namespace Shardwarden
         private enum Form : byte
         {
             Facts,
-            Worded, // seen is the whole message
+            WithMessage, // seen is the whole message
             OtherSender,
         }
 
@@ -34,23 +35,23 @@ namespace Shardwarden
         {
             get
             {
-                var waits = form == Form.Worded || Reason is Reasons.RateLimited or Reasons.Arriving;
+                var waits = form == Form.WithMessage || Reason is Reasons.RateLimited or Reasons.Arriving;
                 return waits ? TimeSpan.FromTicks((long)measured * TimeSpan.TicksPerMillisecond) : TimeSpan.Zero;
             }
         }
 
         public readonly string Message => form switch
         {
-            Form.Worded => seen ?? "",
+            Form.WithMessage => seen ?? "",
             Form.OtherSender => $"sender.identity is {Texts.Quote(seen)}, but the call was given to the player {Texts.Quote(subject)}",
             _ => Explain(),
         };
 
-        /// <summary>A refusal whose message exists already.</summary>
-        public static Ruling Worded(string reason, string message, int retryAfterMs = 0) =>
-            new Ruling { Reason = reason, seen = message, measured = retryAfterMs, form = Form.Worded };
+        /// <summary>Creates a refusal with a ready-made message.</summary>
+        public static RuleResult WithMessage(string reason, string message, int retryAfterMs = 0) =>
+            new RuleResult { Reason = reason, seen = message, measured = retryAfterMs, form = Form.WithMessage };
 
-        /// <summary>Records a refusal. It returns false, so that a rule can end with it.</summary>
+        /// <summary>Records a refusal. It always returns false, so that a rule can return its result.</summary>
         public bool Refuse(string reason, string? subject = null, string? seen = null, double measured = 0)
         {
             Reason = reason;
@@ -107,8 +108,8 @@ namespace Shardwarden
         private readonly string ExplainInvalid() => subject switch
         {
             BadSide => Invariant($"side must be server or client, not \"{(int)measured}\""),
-            TooManyKinds => Invariant($"target.kinds has {(int)measured} entries; the limit is {Judge.MaxKinds}"),
-            _ => Texts.Fault(subject!, seen) ?? "",
+            TooManyKinds => Invariant($"target.kinds has {(int)measured} entries; the limit is {StatelessRules.MaxKinds}"),
+            _ => Texts.Validate(subject!, seen) ?? "",
         };
 
         /// <summary>Names every part of the key but the identity.</summary>

@@ -3,18 +3,19 @@ using System.Collections.Generic;
 namespace Shardwarden
 {
     /// <summary>
-    /// Remembers which messages have reached whom, so that a repeat is dropped, and which of this
-    /// shard's own are still on their way to a player, so that one served in process overtakes none.
+    /// Remembers which messages each player has received, so that duplicates are dropped. It also tracks this shard's own
+    /// messages that are on their way to a player through the cluster, so that one delivered in process cannot overtake them.
     /// </summary>
-    internal sealed class Trail
+    internal sealed class DeliveryTracker
     {
-        private const int MaxSeen = 1 << 17, MaxAwaited = 1 << 16;
+        private const int MaxSeen = 1 << 17;
+        private const int MaxAwaited = 1 << 16;
 
         private readonly object gate = new object();
         private readonly HashSet<(string Id, string Identity)> seen = new();
         private readonly Queue<(string Id, string Identity)> seenInOrder = new();
 
-        // By identity: how many sends have no answer yet, and the id of the last that may come through the inbox.
+        // By identity: how many sends are unanswered, and the id of the last message that may arrive through this shard's inbox.
         private readonly Dictionary<string, int> unanswered = new Dictionary<string, int>();
         private readonly Dictionary<string, string> awaited = new Dictionary<string, string>();
 
@@ -23,8 +24,8 @@ namespace Shardwarden
             lock (gate) return seen.Contains((id, identity));
         }
 
-        /// <summary>Notes a delivery to a player, or else to the whole shard. Returns whether it is the first.</summary>
-        public bool See(string id, string identity = "")
+        /// <summary>Records a delivery to a player or, without an identity, to the whole shard. Returns false for a duplicate.</summary>
+        public bool MarkSeen(string id, string identity = "")
         {
             if (id.Length == 0) return true; // it never left the process
             lock (gate)
@@ -37,12 +38,12 @@ namespace Shardwarden
             }
         }
 
-        public bool IsTravelling(string identity)
+        public bool HasMessageInFlight(string identity)
         {
             lock (gate) return unanswered.ContainsKey(identity) || awaited.ContainsKey(identity);
         }
 
-        public void Depart(string[] identities)
+        public void BeginSend(string[] identities)
         {
             lock (gate)
             {
@@ -50,16 +51,20 @@ namespace Shardwarden
             }
         }
 
-        /// <summary>An awaited message that never comes costs only that the next goes through the cluster too.</summary>
-        public void Settle(string[] identities, SendResult result, string ownShard)
+        /// <summary>
+        /// Records the answer to a send. If an awaited message never arrives, the only cost is that the next one also goes
+        /// through the cluster.
+        /// </summary>
+        public void EndSend(string[] identities, SendResult result, string ownShard)
         {
             lock (gate)
             {
                 foreach (var identity in identities)
                 {
-                    if (--unanswered[identity] == 0) unanswered.Remove(identity);
+                    unanswered[identity]--;
+                    if (unanswered[identity] == 0) unanswered.Remove(identity);
                 }
-                if (awaited.Count >= MaxAwaited) awaited.Clear(); // nearly all are of players who landed elsewhere
+                if (awaited.Count >= MaxAwaited) awaited.Clear(); // nearly all are for players who connected elsewhere
                 foreach (var target in result.Targets)
                 {
                     if (target.Identity.Length == 0 || target.Outcome == Outcomes.Full) continue;

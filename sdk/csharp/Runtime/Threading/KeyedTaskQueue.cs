@@ -5,8 +5,10 @@ using System.Threading.Tasks;
 
 namespace Shardwarden
 {
-    /// <summary>Runs work in the background: in order for one key, and side by side for several.</summary>
-    internal sealed class Lanes
+    /// <summary>
+    /// Runs work in the background. Work with the same key runs in order, and work with different keys runs concurrently.
+    /// </summary>
+    internal sealed class KeyedTaskQueue
     {
         private readonly Dictionary<string, Task> lastOf = new Dictionary<string, Task>();
         private Task barrier = Task.CompletedTask;
@@ -22,8 +24,8 @@ namespace Shardwarden
             }
         }
 
-        /// <summary>Runs work after all that came before it, and before all that comes later.</summary>
-        public Task<T> RunAlone<T>(Func<Task<T>> work)
+        /// <summary>Runs work after all earlier work of any key, and before all later work.</summary>
+        public Task<T> RunExclusive<T>(Func<Task<T>> work)
         {
             lock (lastOf)
             {
@@ -34,17 +36,18 @@ namespace Shardwarden
             }
         }
 
-        /// <summary>Ends when the work that is there now for these keys has, in success or failure.</summary>
-        public Task Settled(IEnumerable<string> keys)
+        /// <summary>Completes when all work queued so far for these keys has succeeded or failed.</summary>
+        public Task WhenFinished(IEnumerable<string> keys)
         {
             lock (lastOf) return Task.WhenAll(keys.Select(Last));
         }
 
-        // The lane goes on only after the result's synchronous continuations, so that callbacks are posted in order too.
+        // The next work starts only after the result's synchronous continuations have run, so that callbacks are posted in order too.
         private static (Task<T> Result, Task End) After<T>(Task earlier, Func<Task<T>> work)
         {
             var finished = new TaskCompletionSource<Task<T>>();
-            var end = earlier.ContinueWith(_ => work(), TaskScheduler.Default).Unwrap().ContinueWith(finished.SetResult, TaskScheduler.Default);
+            var running = earlier.ContinueWith(_ => work(), TaskScheduler.Default).Unwrap();
+            var end = running.ContinueWith(finished.SetResult, TaskScheduler.Default);
             return (finished.Task.Unwrap(), end);
         }
 

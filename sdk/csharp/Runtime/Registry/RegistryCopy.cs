@@ -4,13 +4,13 @@ using System.Threading.Tasks;
 namespace Shardwarden
 {
     /// <summary>The client's copy of the definitions. It is replaced whole, so reading takes no lock.</summary>
-    internal sealed class Mirror
+    internal sealed class RegistryCopy
     {
-        private readonly Lanes refreshes = new Lanes();
+        private readonly KeyedTaskQueue refreshes = new KeyedTaskQueue();
         private readonly Cluster cluster;
         private volatile View view = new View(-1, new Dictionary<int, Rule>());
 
-        public Mirror(Cluster cluster) => this.cluster = cluster;
+        public RegistryCopy(Cluster cluster) => this.cluster = cluster;
 
         /// <summary>-1 until there is a copy.</summary>
         public long Revision => view.Revision;
@@ -19,11 +19,11 @@ namespace Shardwarden
 
         public Rule? FindRule(int id) => view.Rules.TryGetValue(id, out var rule) ? rule : null;
 
-        /// <summary>Leaves out a definition that is not understood.</summary>
+        /// <summary>Returns null also for a definition that this client does not understand.</summary>
         public Definition? Find(int id) => FindRule(id) is { Understood: true } rule ? rule.Definition : null;
 
-        /// <summary>Fetches the registry, unless the copy has that revision. Null fetches it in any case.</summary>
-        public Task Follow(long? revision) => refreshes.RunAlone(async () =>
+        /// <summary>Fetches the registry unless the copy is at that revision. With null, it always fetches.</summary>
+        public Task Refresh(long? revision) => refreshes.RunExclusive(async () =>
         {
             if (revision == Revision) return false;
             var dump = await cluster.Post("/v1/registry/dump", new JsonObject(), cluster.NewDeadline(), cluster.Config.NodeTimeout);
@@ -50,7 +50,11 @@ namespace Shardwarden
 
         private sealed class View
         {
-            public View(long revision, Dictionary<int, Rule> rules) => (Revision, Rules) = (revision, rules);
+            public View(long revision, Dictionary<int, Rule> rules)
+            {
+                Revision = revision;
+                Rules = rules;
+            }
 
             public long Revision { get; }
 
