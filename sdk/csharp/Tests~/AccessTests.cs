@@ -31,7 +31,10 @@ namespace Shardwarden.Tests
             static ShardConfig For(string server, bool allow = false) =>
                 new ShardConfig { Servers = new[] { server }, Shard = "a", Token = "swt_x", AllowCleartext = allow }.ValidatedCopy();
             static Uri Reach(ShardConfig config) => new Nodes(config).Current.Node;
-            foreach (var server in new[] { "localhost", "LOCALHOST:7400", "http://127.0.0.1/", "::1", "[::1]:7400" }) Assert.Equal(7400, Reach(For(server)).Port, server);
+            foreach (var server in new[] { "localhost", "LOCALHOST:7400", "http://127.0.0.1/", "::1", "[::1]:7400" })
+            {
+                Assert.Equal(7400, Reach(For(server)).Port, server);
+            }
             foreach (var server in new[] { "192.0.2.1", "warden.invalid", "localhost.invalid", "127.0.0.1.invalid" })
             {
                 Assert.Contains("unencrypted", Assert.Throws<ShardwardenException>(() => Reach(For(server))).Message);
@@ -57,7 +60,10 @@ namespace Shardwarden.Tests
             Assert.Equal(null, StartError(Trusting("tls", "authority")));
             Assert.Contains("TLS failed", StartError(Trusting("tls", "impostor"))?.Message); // which has the authority's name
             Assert.Contains("TLS failed", StartError(Config("a", "https://" + Rig.Get("tls")))?.Message);
-            foreach (var node in new[] { "misnamed-tls", "expired-tls" }) Assert.Equal(ErrorCodes.Unauthenticated, StartError(Trusting(node, "authority"))?.Code, node);
+            foreach (var node in new[] { "misnamed-tls", "expired-tls" })
+            {
+                Assert.Equal(ErrorCodes.Unauthenticated, StartError(Trusting(node, "authority"))?.Code, node);
+            }
         }
 
         // Nothing here opens a connection.
@@ -65,7 +71,10 @@ namespace Shardwarden.Tests
         {
             bool MatchesHost(string host) => Certificates.MatchesHost(Certificate("client-certificate"), new Uri("https://" + host));
             foreach (var host in new[] { "Shard.Invalid", "a.eu.invalid", "192.0.2.1", "[2001:db8::1]" }) Assert.True(MatchesHost(host), host);
-            foreach (var host in new[] { "shard", "a.shard.invalid", "eu.invalid", "a.b.eu.invalid", "192.0.2.2", "192.0.2.3" }) Assert.True(!MatchesHost(host), "not " + host);
+            foreach (var host in new[] { "shard", "a.shard.invalid", "eu.invalid", "a.b.eu.invalid", "192.0.2.2", "192.0.2.3" })
+            {
+                Assert.True(!MatchesHost(host), "not " + host);
+            }
             Assert.True(!Certificates.MatchesHost(Certificate("authority"), new Uri("https://authority")), "a common name is none");
         }
 

@@ -85,8 +85,10 @@ namespace Shardwarden.Tests
             }
             PumpUntil(() => results.Count == Rounds * Each && verdicts.Count == Rounds * Each);
             Assert.True(results.All(result => result.Accepted), "every message is accepted");
-            Assert.Items(string.Join(" ", Enumerable.Range(0, Rounds * Each)), received.SelectMany(lines => lines).Select(line => int.Parse(line[2..])).OrderBy(i => i));
-            Assert.Equal((Rounds * Each / 2, Rounds * Each / 2), (verdicts.Count(verdict => verdict.Accepted), verdicts.Count(verdict => verdict.Refusal?.Reason == Reasons.RateLimited)));
+            var numbers = received.SelectMany(lines => lines).Select(line => int.Parse(line[2..]));
+            Assert.Items(string.Join(" ", Enumerable.Range(0, Rounds * Each)), numbers.OrderBy(i => i));
+            Assert.Equal(Rounds * Each / 2, verdicts.Count(verdict => verdict.Accepted), "accepted calls");
+            Assert.Equal(Rounds * Each / 2, verdicts.Count(verdict => verdict.Reason == Reasons.RateLimited), "rate-limited calls");
         }
     }
 }

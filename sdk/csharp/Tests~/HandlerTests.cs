@@ -136,8 +136,8 @@ namespace Shardwarden.Tests
             var callbacks = new CallbackQueue(() => null, cluster.Stopping);
             var received = new List<string>();
             var absent = Array.Empty<string>();
-            var dispatcher = new Dispatcher(roster, new Outbox(cluster, new RegistryCopy(cluster), roster, callbacks), callbacks, new PayloadFailures(cluster, callbacks),
-                (_, players) => absent = players);
+            var outbox = new Outbox(cluster, new RegistryCopy(cluster), roster, callbacks);
+            var dispatcher = new Dispatcher(roster, outbox, callbacks, new PayloadFailures(cluster, callbacks), (_, players) => absent = players);
             dispatcher.Handlers[1] = new Handler();
             dispatcher.Handlers[1].On(Line, request => received.AddRange(request.Recipients.Select(stay => stay.Identity)));
             string[] Deliver(string id, params string[] players)

@@ -61,7 +61,8 @@ namespace Shardwarden.Tests
         public void TheClientRefusesMessagesExactlyAsANodeDoes()
         {
             var shard = Start();
-            var ids = new[] { Directions.ServerToClient, Directions.ServerToAllClients, Directions.ServerToServer, Directions.ClientToServer }.Select(direction => Register(direction))
+            var directions = new[] { Directions.ServerToClient, Directions.ServerToAllClients, Directions.ServerToServer, Directions.ClientToServer };
+            var ids = directions.Select(direction => Register(direction))
                 .Append(Register(Directions.ClientToServer, new Definition { Relay = true })).Append(Range.Max).ToArray();
             var targets = new[] { To.Players(Connect(shard, "p").Identity), To.Shards(Name("a")), To.Everyone, To.Players(), To.Players(""), To.Shards(new string('s', 257)) };
             foreach (var (id, to) in ids.SelectMany(id => targets.Select(to => (id, to))))
@@ -101,7 +102,10 @@ namespace Shardwarden.Tests
             })).ToArray();
             PumpUntil(() => received.Count >= 8000);
             Task.WaitAll(threads);
-            foreach (var lines in received.Select(line => line.Split(':')).GroupBy(line => line[1], line => line[2])) Assert.Items(string.Join(" ", Enumerable.Range(0, 2000)), lines);
+            foreach (var lines in received.Select(line => line.Split(':')).GroupBy(line => line[1], line => line[2]))
+            {
+                Assert.Items(string.Join(" ", Enumerable.Range(0, 2000)), lines);
+            }
         }
 
         public void LargeMessagesAreSplitIntoRequestsAndTheOutboxIsBounded()

@@ -20,7 +20,10 @@ namespace Shardwarden.Tests
 
             var order = new List<string>();
             InjectFault("route-hold check");
-            foreach (var call in new[] { dead, alive, dead, CallOf(rated, Name("p")), alive }) player.Submit(call, answer => order.Add(Describe(answer)));
+            foreach (var call in new[] { dead, alive, dead, CallOf(rated, Name("p")), alive })
+            {
+                player.Submit(call, answer => order.Add(Describe(answer)));
+            }
             Assert.Items("not_alive ok", order);
             Rig.ClearFaults();
             PumpUntil(() => order.Count == 5);
@@ -95,7 +98,10 @@ namespace Shardwarden.Tests
             var verdicts = new List<string>();
             InjectFault("route-drop check");
             InjectFault("route-refuse players/batch");
-            foreach (var call in new[] { CallOf(reward, Name("p")), named, CallOf(trial, Name("shadow")) }) shard.Check(call, verdict => verdicts.Add(Describe(verdict)));
+            foreach (var call in new[] { CallOf(reward, Name("p")), named, CallOf(trial, Name("shadow")) })
+            {
+                shard.Check(call, verdict => verdicts.Add(Describe(verdict)));
+            }
             PumpUntil(() => verdicts.Count == 3);
             Assert.Items("shadow:unavailable unavailable unavailable", verdicts.OrderBy(description => description));
             Assert.Equal(1, Stored("p")["intervals"].Items.Count, "open intervals");

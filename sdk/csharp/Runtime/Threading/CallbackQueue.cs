@@ -38,7 +38,7 @@ namespace Shardwarden
         }
 
         /// <summary>
-        /// Reserves room for one <see cref="Post"/>. With no room left it throws, since there is no way to queue the error.
+        /// Reserves room for one <see cref="Post"/>. With no room left it throws, since no callback could be queued to say so.
         /// </summary>
         public void Reserve()
         {
