@@ -16,7 +16,7 @@ import (
 	"github.com/shardwarden/shardwarden/internal/shared/httpclient"
 )
 
-// A port is one of a node's five, by its distance from the HTTP port.
+// A port is one of a node's five ports. Its value is its default offset from the HTTP port.
 type port int
 
 const (
@@ -29,15 +29,15 @@ const (
 
 var portFlags = [...]string{"--listen", "--grpc-listen", "--raft-listen", "--nats-listen", "--nats-route-listen"}
 
-// listenAddress resolves where to listen, and refuses what is unsafe.
+// listenAddress resolves where to listen, and refuses a public address without a secret.
 func (c *Config) listenAddress(which port) (*net.TCPAddr, error) {
 	address := [...]string{c.Listen, c.GRPCListen, c.RaftListen, c.NATSListen, c.RouteListen}[which]
-	follows := address == ""
+	isDefault := address == ""
 	resolved, err := net.ResolveTCPAddr("tcp", cmp.Or(address, c.Listen))
 	if err != nil {
 		return nil, fmt.Errorf("%s must be host:port: %w", portFlags[which], err)
 	}
-	if follows && resolved.Port != 0 {
+	if isDefault && resolved.Port != 0 {
 		resolved.Port += int(which)
 	}
 	if !resolved.IP.IsLoopback() && !c.Insecure && c.SecretFile == "" {
@@ -64,10 +64,11 @@ func (c *Config) listen(ctx context.Context, which port) (net.Listener, error) {
 }
 
 // advertised returns how others reach a listener. If --advertise names another
-// HTTP port, all ports move by as much.
+// HTTP port, all ports are shifted by the same amount.
 func (c *Config) advertised(bound, http net.Addr) (string, error) {
 	address, _ := bound.(*net.TCPAddr)
-	host, number := address.IP.String(), address.Port
+	host := address.IP.String()
+	number := address.Port
 	if address.IP.IsUnspecified() {
 		host = ownAddress()
 	}
@@ -78,12 +79,13 @@ func (c *Config) advertised(bound, http net.Addr) (string, error) {
 	if err != nil {
 		host = strings.Trim(c.Advertise, "[]")
 	} else {
-		shift, err := strconv.ParseUint(outside, 10, 16)
+		outsidePort, err := strconv.ParseUint(outside, 10, 16)
 		if err != nil {
 			return "", fmt.Errorf("--advertise %s must be a host, or host:port", c.Advertise)
 		}
 		inside, _ := http.(*net.TCPAddr)
-		if number += int(shift) - inside.Port; number < 1 || number > math.MaxUint16 {
+		number += int(outsidePort) - inside.Port
+		if number < 1 || number > math.MaxUint16 {
 			return "", fmt.Errorf("--advertise %s moves port %d to %d, which is no port", c.Advertise, address.Port, number)
 		}
 	}
@@ -106,7 +108,7 @@ func ownAddress() string {
 
 var notInID = regexp.MustCompile(`[^A-Za-z0-9._-]`)
 
-// defaultID differs between hosts, and between nodes on one host.
+// defaultID returns a node id that differs between hosts, and between nodes on one host.
 func defaultID(http net.Addr) string {
 	host, _ := os.Hostname()
 	host, _, _ = strings.Cut(notInID.ReplaceAllString(host, ""), ".")

@@ -11,7 +11,7 @@ import (
 	"github.com/shardwarden/shardwarden/internal/store/redisconn"
 )
 
-// Config is everything that "shardwarden serve" can say. Zero means the default.
+// Config holds the settings of "shardwarden serve". A zero field means its default.
 type Config struct {
 	ID      string
 	DataDir string
@@ -22,9 +22,9 @@ type Config struct {
 	// Advertise is the host, and perhaps the HTTP port, by which others know this node.
 	Advertise string
 
-	// SecretFile secures the links between nodes, and puts tokens in force.
+	// SecretFile secures the links between nodes, and makes other callers need a token.
 	SecretFile string
-	// FirstTokenHash makes an admin token, once in the cluster's life.
+	// FirstTokenHash creates an admin token, once in the cluster's life.
 	FirstTokenHash string
 	// TLS is for HTTP, gRPC and the embedded NATS. Its CA verifies clients.
 	TLS certs.Files
@@ -62,7 +62,8 @@ type Config struct {
 	// NATSURL is empty for the embedded server.
 	NATSURL, NATSPrefix, NATSCredentialsFile, NATSCAFile string
 
-	// DrainDelay keeps an unready node answering, for load balancers to notice.
+	// DrainDelay is how long a stopping node still answers after it has turned unready,
+	// so that load balancers can notice.
 	DrainDelay time.Duration
 
 	Logger *slog.Logger

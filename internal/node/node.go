@@ -1,4 +1,9 @@
-// Package node builds, starts and stops one node from a config.
+// Package node builds, starts and stops one node. It is the one package that opens ports,
+// stores, Raft and NATS, and connects them to the services and the endpoints.
+//
+// [Start] runs a list of steps. Each step registers how to close what it has opened, and
+// a stop or a failed start closes all that in reverse order. The fields of a Node are set
+// during Start and then only read, unless they are atomic.
 package node
 
 import (
@@ -19,65 +24,75 @@ import (
 	"github.com/shardwarden/shardwarden/connstate"
 	"github.com/shardwarden/shardwarden/fsm"
 	"github.com/shardwarden/shardwarden/internal/auth/secret"
-	"github.com/shardwarden/shardwarden/internal/service"
 	"github.com/shardwarden/shardwarden/internal/service/metrics"
+	"github.com/shardwarden/shardwarden/internal/service/services"
 	"github.com/shardwarden/shardwarden/internal/shared/version"
 	"github.com/shardwarden/shardwarden/internal/store/history"
 	"github.com/shardwarden/shardwarden/internal/store/inbox"
+	"github.com/shardwarden/shardwarden/internal/transport"
 	"github.com/shardwarden/shardwarden/internal/transport/grpcapi"
 	"github.com/shardwarden/shardwarden/internal/transport/natsapi"
 )
 
-const (
-	// meshWait bounds how long a node delays its readiness for the others' NATS.
-	meshWait = time.Second
-	// drainWait bounds each step of a graceful stop.
-	drainWait = 3 * time.Second
-)
+// stopStepTimeout bounds each step of a graceful stop.
+const stopStepTimeout = 3 * time.Second
 
 // Node is a running node.
 type Node struct {
-	config Config
-	log    *slog.Logger
-	self   fsm.Member
+	config        Config
+	log           *slog.Logger
+	self          fsm.Member
+	metrics       *metrics.Metrics
+	countEviction func()
 
 	keyring *secret.Keyring            // nil without a secret
 	tls     atomic.Pointer[tls.Config] // nil without a certificate
-	watched []watched
-	// opened is set once service may be asked about tokens.
-	opened  atomic.Bool
-	meshing sync.Mutex
-	metrics *metrics.Metrics
-	dropped func()
+	watched []watchedFiles
 
-	listeners [raftPort + 1]net.Listener
-	store     *connstate.Store
-	boxes     *inbox.Store
-	history   *history.Store
-	nats      *bus.Server // nil with an outside NATS
-	bus       *bus.Bus
-	cluster   *cluster.Node
-	service   *service.Service
-	http      *http.Server
-	grpc      *grpcapi.Server
-	stopNATS  func()
-
+	listeners      [raftPort + 1]net.Listener
+	store          *connstate.Store
+	boxes          *inbox.Store
+	history        *history.Store
 	evictionPolicy func(context.Context) (string, error) // nil without Redis
+	nats           *bus.Server                           // nil with an outside NATS
+	// meshMu serializes the changes to the embedded NATS server's routes.
+	meshMu  sync.Mutex
+	bus     *bus.Bus
+	cluster *cluster.Node
 
-	// undo lists how to close what has been opened, in order of opening.
-	undo  []func()
-	tasks sync.WaitGroup
-	stop  sync.Once
+	services *services.Set
+	api      *transport.API
+	// ready tells the embedded NATS, which starts earlier, that it may use api.
+	ready            atomic.Bool
+	http             *http.Server
+	grpc             *grpcapi.Server
+	stopNATSRequests func()
+
+	// closers close what has been opened. They are in the order of opening.
+	closers  []func()
+	servers  sync.WaitGroup
+	stopOnce sync.Once
 }
 
 // Start returns a node that is ready. ctx bounds only the start.
 func Start(ctx context.Context, config Config) (*Node, error) {
 	n := &Node{config: config, log: cmp.Or(config.Logger, slog.Default()), metrics: metrics.New(version.String())}
-	n.dropped = n.metrics.Counter("connections_dropped_total", "Connections that were closed because a port was full.")
-	// All that can fail on this machine comes before the first lasting change.
-	for _, step := range []func(context.Context) error{
-		n.loadKeys, n.listen, n.openStore, n.startNATS, n.watchFiles, n.openCluster, n.connectBus, n.serve, n.enter,
-	} {
+	n.countEviction = n.metrics.Counter("connections_dropped_total", "Connections that were closed because a port was full.")
+	// All that can fail on this machine comes before the first lasting change, which is the join.
+	steps := []func(context.Context) error{
+		n.loadKeys,
+		n.listen,
+		n.openStores,
+		n.startNATS,
+		n.watchFiles,
+		n.openCluster,
+		n.connectBus,
+		n.buildServices,
+		n.serve,
+		n.join,
+		n.becomeReady,
+	}
+	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			n.Kill()
 			return nil, err
@@ -86,70 +101,36 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	return n, nil
 }
 
-// enter makes the node a member, and then opens it for work.
-func (n *Node) enter(ctx context.Context) (err error) {
+// join makes the node a member of its cluster, and waits until it has caught up.
+func (n *Node) join(ctx context.Context) error {
 	if err := n.cluster.Start(ctx); err != nil {
 		return err
 	}
 	if err := n.seedFirstToken(ctx); err != nil {
 		return err
 	}
-	life, end := context.WithCancel(context.WithoutCancel(ctx))
-	var background sync.WaitGroup
-	n.undo = append(n.undo, func() {
-		end()
-		background.Wait()
-	})
 	if n.nats != nil {
-		background.Go(func() { n.keepMesh(life) })
+		n.runUntilClosed(ctx, n.maintainMesh)
 		n.awaitMesh(ctx)
 	}
-	if n.stopNATS, err = natsapi.Serve(life, n.service); err != nil {
-		return err
-	}
-	n.warnOfExposure()
-	n.service.Open()
-	n.opened.Store(true)
-	n.grpc.SetServing(true)
-	background.Go(func() { n.service.Tend(life) })
-	background.Go(func() { n.service.Record(life) })
-	n.log.Info("ready", "node", n.cluster.ID(), "cluster", n.cluster.ClusterID(), "http", n.self.HTTPAddress, "grpc", n.self.GRPCAddress)
 	return nil
 }
 
-// keepMesh connects the embedded NATS to that of every member.
-func (n *Node) keepMesh(ctx context.Context) {
-	for {
-		state := n.cluster.State()
-		var routes []string
-		for _, member := range state.Members {
-			if member.ID != n.cluster.ID() && member.RouteAddress != "" {
-				routes = append(routes, member.RouteAddress)
-			}
-		}
-		n.meshing.Lock()
-		err := n.nats.Mesh(n.cluster.ClusterID(), routes)
-		if n.meshing.Unlock(); err != nil {
-			n.log.Error("cannot connect the embedded NATS to the other nodes", "because", err)
-		}
-		select {
-		case <-state.Superseded():
-		case <-ctx.Done():
-			return
-		}
+func (n *Node) becomeReady(ctx context.Context) (err error) {
+	requests, cancelRequests := context.WithCancel(context.WithoutCancel(ctx))
+	n.onClose(cancelRequests)
+	n.stopNATSRequests, err = natsapi.Serve(requests, n.api, n.bus)
+	if err != nil {
+		return err
 	}
-}
-
-// awaitMesh keeps a node's first events from being heard by itself alone.
-func (n *Node) awaitMesh(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, meshWait)
-	defer cancel()
-	others := slices.DeleteFunc(n.cluster.Status(ctx), func(member cluster.Status) bool {
-		return !member.Healthy || member.RouteAddress == "" || member.ID == n.cluster.ID()
-	})
-	for n.nats.Peers() < len(others) && ctx.Err() == nil {
-		time.Sleep(5 * time.Millisecond)
-	}
+	n.warnOfExposure()
+	n.services.Catalog.LogRegistry()
+	n.services.Lifecycle.Open()
+	n.ready.Store(true)
+	n.grpc.SetServing(true)
+	n.runUntilClosed(ctx, n.services.Run)
+	n.log.Info("ready", "node", n.cluster.ID(), "cluster", n.cluster.ClusterID(), "http", n.self.HTTPAddress, "grpc", n.self.GRPCAddress)
+	return nil
 }
 
 // ID returns the node's id.
@@ -161,56 +142,85 @@ func (n *Node) Address() string { return n.self.HTTPAddress }
 // NATSAddress returns where clients reach the embedded NATS server.
 func (n *Node) NATSAddress() string { return n.nats.Addr().String() }
 
-// Run serves until ctx ends or the node cannot go on, and then stops it. To be
-// removed from the cluster is no error.
-func (n *Node) Run(ctx context.Context) (err error) {
+// Run serves until ctx ends or the node cannot go on, and then stops it. Being removed
+// from the cluster is not an error.
+func (n *Node) Run(ctx context.Context) error {
+	defer n.Stop(context.WithoutCancel(ctx))
 	select {
 	case <-ctx.Done():
+		return nil
 	case <-n.cluster.Done():
-		if err = n.cluster.Err(); errors.Is(err, cluster.ErrRemoved) {
-			n.log.Warn(err.Error())
-			err = nil
-		}
 	}
-	n.Stop(context.WithoutCancel(ctx))
+	err := n.cluster.Err()
+	if errors.Is(err, cluster.ErrRemoved) {
+		n.log.Warn(err.Error())
+		return nil
+	}
 	return err
 }
 
-// Stop turns the node unready, hands over the lead, answers what it has been
-// asked, and closes everything.
+// Stop turns the node unready, transfers its leadership, finishes the requests in flight,
+// and closes everything.
 func (n *Node) Stop(ctx context.Context) {
-	n.stop.Do(func() {
+	withTimeout := func(step func(context.Context)) {
+		ctx, cancel := context.WithTimeout(ctx, stopStepTimeout)
+		defer cancel()
+		step(ctx)
+	}
+	n.stopOnce.Do(func() {
 		n.log.Info("stopping")
-		within := func(step func(context.Context)) {
-			ctx, cancel := context.WithTimeout(ctx, drainWait)
-			defer cancel()
-			step(ctx)
-		}
-		n.service.Drain()
+		n.services.Lifecycle.Drain()
 		n.grpc.SetServing(false)
-		within(n.cluster.Drain)
-		n.stopNATS()
+		withTimeout(n.cluster.Drain)
+		n.stopNATSRequests()
 		time.Sleep(n.config.DrainDelay)
-		within(func(ctx context.Context) {
-			defer context.AfterFunc(ctx, n.grpc.Stop)()
-			var doors sync.WaitGroup
-			doors.Go(n.grpc.GracefulStop)
-			_ = n.http.Shutdown(ctx) // close cuts off what is left
-			doors.Wait()
-		})
-		within(n.service.FlushHistory)
+		withTimeout(n.finishRequests)
+		withTimeout(n.services.FlushHistory)
 		n.close()
 	})
 }
 
-// Kill closes everything at once, as near to a crash as one process can come.
+// finishRequests waits for the HTTP and gRPC requests in flight, until ctx ends.
+func (n *Node) finishRequests(ctx context.Context) {
+	cancelHardStop := context.AfterFunc(ctx, n.grpc.Stop)
+	defer cancelHardStop()
+	var stopping sync.WaitGroup
+	stopping.Go(n.grpc.GracefulStop)
+	_ = n.http.Shutdown(ctx) // close cuts off what is left
+	stopping.Wait()
+}
+
+// Kill closes everything at once, which is as close to a crash as a test can get in one process.
 func (n *Node) Kill() {
-	n.stop.Do(n.close)
+	n.stopOnce.Do(n.close)
 }
 
 func (n *Node) close() {
-	for _, undo := range slices.Backward(n.undo) {
-		undo()
+	for _, closer := range slices.Backward(n.closers) {
+		closer()
 	}
-	n.tasks.Wait()
+	n.servers.Wait()
+}
+
+func (n *Node) onClose(closer func()) { n.closers = append(n.closers, closer) }
+
+// closeLater is onClose for a closer that can fail.
+func (n *Node) closeLater(what string, closer func() error) {
+	n.onClose(func() {
+		if err := closer(); err != nil && !errors.Is(err, net.ErrClosed) {
+			n.log.Warn("could not close "+what, "because", err)
+		}
+	})
+}
+
+// runUntilClosed runs a task in the background. Closing the node cancels the task and
+// waits for it. The end of ctx does not.
+func (n *Node) runUntilClosed(ctx context.Context, task func(context.Context)) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var running sync.WaitGroup
+	running.Go(func() { task(ctx) })
+	n.onClose(func() {
+		cancel()
+		running.Wait()
+	})
 }

@@ -3,67 +3,71 @@ package node
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"log/slog"
-	"net"
-	"net/http"
 
 	"github.com/shardwarden/shardwarden/bus"
 	"github.com/shardwarden/shardwarden/cluster"
 	"github.com/shardwarden/shardwarden/connstate"
-	"github.com/shardwarden/shardwarden/internal/service"
+	"github.com/shardwarden/shardwarden/internal/service/services"
 	"github.com/shardwarden/shardwarden/internal/shared/version"
 	"github.com/shardwarden/shardwarden/internal/store/history"
 	"github.com/shardwarden/shardwarden/internal/store/inbox"
 	"github.com/shardwarden/shardwarden/internal/store/redisconn"
+	"github.com/shardwarden/shardwarden/internal/transport"
 	"github.com/shardwarden/shardwarden/internal/transport/grpcapi"
 	"github.com/shardwarden/shardwarden/internal/transport/httpapi"
+	"github.com/shardwarden/shardwarden/internal/transport/limits"
 )
 
-func (n *Node) closeLater(what string, closer func() error) {
-	n.undo = append(n.undo, func() {
-		if err := closer(); err != nil && !errors.Is(err, net.ErrClosed) {
-			n.log.Warn("could not close "+what, "because", err)
-		}
-	})
-}
-
-func (n *Node) listen(ctx context.Context) (err error) {
+// listen binds the HTTP, gRPC and Raft ports, and finds the addresses to advertise for them.
+func (n *Node) listen(ctx context.Context) error {
 	n.self.Version = version.String()
-	for which, advertised := range []*string{&n.self.HTTPAddress, &n.self.GRPCAddress, &n.self.RaftAddress} {
-		if n.listeners[which], err = n.config.listen(ctx, port(which)); err != nil {
+	for which, advertised := range []*string{httpPort: &n.self.HTTPAddress, grpcPort: &n.self.GRPCAddress, raftPort: &n.self.RaftAddress} {
+		listener, err := n.config.listen(ctx, port(which))
+		if err != nil {
 			return err
 		}
-		n.closeLater("a port", n.listeners[which].Close)
-		if *advertised, err = n.config.advertised(n.listeners[which].Addr(), n.listeners[httpPort].Addr()); err != nil {
+		n.listeners[which] = listener
+		n.closeLater("a port", listener.Close)
+		*advertised, err = n.config.advertised(listener.Addr(), n.listeners[httpPort].Addr())
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (n *Node) openStore(ctx context.Context) error {
-	n.config.History.Prefix, n.config.History.Timeout = n.config.Store.Prefix, n.config.Store.Timeout
-	if n.config.Redis.URL == "" {
-		if n.history = n.config.SharedHistory; n.history == nil {
-			n.history = history.NewMemory(n.config.History)
-		}
-		if n.store = n.config.SharedStore; n.store == nil {
-			n.store = connstate.NewMemory(n.config.Store)
-		}
-		if n.boxes = n.config.SharedBoxes; n.boxes == nil {
-			n.boxes = inbox.NewMemory(n.config.inboxes())
-		}
-		return nil
+func (n *Node) openStores(ctx context.Context) error {
+	c := &n.config
+	c.History.Prefix = c.Store.Prefix
+	c.History.Timeout = c.Store.Timeout
+	if c.Redis.URL != "" {
+		return n.openRedis(ctx)
 	}
+	n.history = c.SharedHistory
+	if n.history == nil {
+		n.history = history.NewMemory(c.History)
+	}
+	n.store = c.SharedStore
+	if n.store == nil {
+		n.store = connstate.NewMemory(c.Store)
+	}
+	n.boxes = c.SharedBoxes
+	if n.boxes == nil {
+		n.boxes = inbox.NewMemory(c.inboxes())
+	}
+	return nil
+}
+
+func (n *Node) openRedis(ctx context.Context) error {
 	n.config.Redis.Timeout = n.config.Store.Timeout
 	client, err := redisconn.Open(ctx, n.config.Redis)
 	if err != nil {
 		return err
 	}
 	n.closeLater("Redis", client.Close)
-	n.store, n.boxes = connstate.NewRedis(client, n.config.Store), inbox.NewRedis(client, n.config.inboxes())
+	n.store = connstate.NewRedis(client, n.config.Store)
+	n.boxes = inbox.NewRedis(client, n.config.inboxes())
 	n.history = history.NewRedis(client, n.config.History)
 	n.evictionPolicy = func(ctx context.Context) (string, error) { return redisconn.EvictionPolicy(ctx, client) }
 	if policy, err := n.evictionPolicy(ctx); err == nil && policy != "noeviction" {
@@ -82,7 +86,7 @@ func (n *Node) startNATS(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		// The server binds by itself. A trial here gives the better message.
+		// The server binds the port itself. Trying it first gives a clearer error.
 		trial, err := n.config.listen(ctx, which)
 		if err != nil {
 			return err
@@ -94,10 +98,11 @@ func (n *Node) startNATS(ctx context.Context) (err error) {
 	}
 	config := bus.ServerConfig{Listen: addresses[0], RouteListen: addresses[1], Logger: n.log}
 	n.secureNATS(&config)
-	if n.nats, err = bus.StartServer(config); err != nil {
+	n.nats, err = bus.StartServer(config)
+	if err != nil {
 		return fmt.Errorf("the embedded NATS: %w", err)
 	}
-	n.undo = append(n.undo, n.nats.Close)
+	n.onClose(n.nats.Close)
 	n.self.RouteAddress, err = n.config.advertised(n.nats.RouteAddr(), n.listeners[httpPort].Addr())
 	return err
 }
@@ -112,10 +117,12 @@ func (n *Node) openCluster(context.Context) (err error) {
 		ElectionTimeout: c.ElectionTimeout, ReplaceAfter: c.ReplaceAfter, SnapshotAfter: c.SnapshotAfter, Logger: n.log,
 	}
 	n.secureRaft(&config)
-	if n.cluster, err = cluster.Open(config); err == nil {
-		n.closeLater("Raft", n.cluster.Close)
+	n.cluster, err = cluster.Open(config)
+	if err != nil {
+		return err
 	}
-	return err
+	n.closeLater("Raft", n.cluster.Close)
+	return nil
 }
 
 func (n *Node) connectBus(context.Context) (err error) {
@@ -126,36 +133,42 @@ func (n *Node) connectBus(context.Context) (err error) {
 	if err != nil {
 		return fmt.Errorf("cannot use NATS: %w", err)
 	}
-	n.undo = append(n.undo, n.bus.Close)
+	n.onClose(n.bus.Close)
 	return nil
 }
 
-// serve opens the doors before the node is ready, so that it can say so.
-func (n *Node) serve(context.Context) (err error) {
-	n.service, err = service.New(service.Config{
-		Cluster: n.cluster, Store: n.store, Boxes: n.boxes, History: n.history, Bus: n.bus, Metrics: n.metrics, Logger: n.log, NeedsTokens: n.keyring != nil,
-		NATS: n.nats, EvictionPolicy: n.evictionPolicy,
-		RaftAddress: n.self.RaftAddress, StoreTimeout: n.config.Store.Timeout, AllowOnStoreFailure: n.config.AllowOnStoreFailure,
+// buildServices puts the use cases on top of the cluster, the stores and the bus.
+func (n *Node) buildServices(context.Context) error {
+	memory := limits.NewMemory()
+	set, err := services.New(services.Config{
+		Cluster: n.cluster, Store: n.store, Boxes: n.boxes, History: n.history, Bus: n.bus, Metrics: n.metrics, Logger: n.log,
+		NATS: n.nats, EvictionPolicy: n.evictionPolicy, ReserveForSend: memory.ReserveForSend,
+		RaftAddress: n.self.RaftAddress, StoreTimeout: n.config.Store.Timeout,
+		NeedsTokens: n.keyring != nil, AllowOnStoreFailure: n.config.AllowOnStoreFailure,
 	})
 	if err != nil {
 		return err
 	}
-	patience := cmp.Or(n.config.ClientTimeout, defaultClientTimeout)
-	n.grpc = grpcapi.New(n.service, cmp.Or(n.config.MaxStreams, defaultMaxStreams), patience)
-	n.http = &http.Server{
-		Handler:           httpapi.New(n.service, httpapi.Names{Own: []string{n.config.Listen, n.self.HTTPAddress}, Allowed: n.config.AllowedHosts}),
-		ConnContext:       httpapi.WithPeer,
-		ReadHeaderTimeout: patience,
-		ReadTimeout:       6 * patience,
-		WriteTimeout:      12 * patience,
-		IdleTimeout:       12 * patience,
-		MaxHeaderBytes:    16 << 10,
-		ErrorLog:          slog.NewLogLogger(n.log.Handler(), slog.LevelWarn),
+	n.services = set
+	n.api = transport.New(transport.Config{Services: set, Guard: n.newGuard(), Memory: memory, Metrics: n.metrics})
+	n.exportGauges()
+	return nil
+}
+
+// serve starts HTTP and gRPC before the node is ready, so that they can say that it is not.
+func (n *Node) serve(context.Context) (err error) {
+	timeouts := transport.TimeoutsFor(cmp.Or(n.config.ClientTimeout, defaultClientTimeout))
+	n.grpc, err = grpcapi.New(n.api, cmp.Or(n.config.MaxStreams, defaultMaxStreams), timeouts)
+	if err != nil {
+		return err
 	}
-	n.undo = append(n.undo, n.service.Drain, n.grpc.Stop)
+	names := httpapi.Names{Own: []string{n.config.Listen, n.self.HTTPAddress}, Allowed: n.config.AllowedHosts}
+	n.http = httpapi.New(n.api, names, timeouts, n.log)
+	n.onClose(n.services.Lifecycle.Drain)
+	n.onClose(n.grpc.Stop)
 	n.closeLater("HTTP", n.http.Close)
-	// Both ride out passing errors, and so end only when they are closed.
-	n.tasks.Go(func() { _ = n.http.Serve(n.gated(httpPort, "http/1.1")) })
-	n.tasks.Go(func() { _ = n.grpc.Serve(n.gated(grpcPort, "h2")) })
+	// Both servers retry after temporary errors, so they return only once they are closed.
+	n.servers.Go(func() { _ = n.http.Serve(n.gated(httpPort, "http/1.1")) })
+	n.servers.Go(func() { _ = n.grpc.Serve(n.gated(grpcPort, "h2")) })
 	return nil
 }

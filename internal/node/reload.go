@@ -2,18 +2,17 @@ package node
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/shardwarden/shardwarden/internal/auth/secret"
 )
 
-// Reading by content also sees a file that is swapped through a symbolic link, as
-// Kubernetes and certbot do it.
-const reloadEvery = 250 * time.Millisecond
+// Files are polled and compared by content. That also detects a file that is swapped
+// through a symbolic link, as Kubernetes and certbot do it.
+const reloadInterval = 250 * time.Millisecond
 
-// watched is files that are loaded together whenever one changes.
-type watched struct {
+// watchedFiles are loaded together whenever one of them changes.
+type watchedFiles struct {
 	what  string
 	paths []string
 	// loaded is their text when load was last called.
@@ -21,8 +20,9 @@ type watched struct {
 	load   func(text string) error
 }
 
-// read leaves out a file that cannot be read, which load then finds wanting.
-func (w *watched) read() (text string) {
+// read returns the text of all the files. It skips one that cannot be read, for which
+// load then reports an error.
+func (w *watchedFiles) read() (text string) {
 	for _, path := range w.paths {
 		if path != "" {
 			part, _ := secret.ReadFile(path)
@@ -32,12 +32,21 @@ func (w *watched) read() (text string) {
 	return text
 }
 
-// keepLoaded waits until the files have come to rest: one that is half written
-// could withdraw a secret.
-func (n *Node) keepLoaded(ctx context.Context, files watched) {
-	ticker := time.NewTicker(reloadEvery)
+// watchFiles runs before the node joins, since the join may be waiting for a corrected secret.
+func (n *Node) watchFiles(ctx context.Context) error {
+	for _, files := range n.watched {
+		n.runUntilClosed(ctx, func(ctx context.Context) { n.reloadOnChange(ctx, files) })
+	}
+	return nil
+}
+
+// reloadOnChange loads changed files once they read the same twice in a row. A file that
+// is only half written could withdraw a secret.
+func (n *Node) reloadOnChange(ctx context.Context, files watchedFiles) {
+	ticker := time.NewTicker(reloadInterval)
 	defer ticker.Stop()
-	for previous := files.loaded; ; {
+	previous := files.loaded
+	for {
 		select {
 		case <-ticker.C:
 		case <-ctx.Done():
@@ -54,15 +63,4 @@ func (n *Node) keepLoaded(ctx context.Context, files watched) {
 		}
 		previous = text
 	}
-}
-
-// watchFiles starts before the node joins: a corrected secret may be what it waits for.
-func (n *Node) watchFiles(ctx context.Context) error {
-	life, end := context.WithCancel(context.WithoutCancel(ctx))
-	var watching sync.WaitGroup
-	for _, files := range n.watched {
-		watching.Go(func() { n.keepLoaded(life, files) })
-	}
-	n.undo = append(n.undo, watching.Wait, end)
-	return nil
 }

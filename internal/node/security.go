@@ -13,8 +13,10 @@ import (
 	"github.com/shardwarden/shardwarden/bus"
 	"github.com/shardwarden/shardwarden/cluster"
 	"github.com/shardwarden/shardwarden/fsm"
+	"github.com/shardwarden/shardwarden/internal/auth/access"
 	"github.com/shardwarden/shardwarden/internal/auth/certs"
 	"github.com/shardwarden/shardwarden/internal/auth/secret"
+	"github.com/shardwarden/shardwarden/internal/shared/recording"
 	"github.com/shardwarden/shardwarden/internal/transport/gate"
 	"github.com/shardwarden/shardwarden/internal/transport/natsapi"
 )
@@ -25,7 +27,7 @@ const (
 	defaultClientTimeout  = 10 * time.Second
 	// maxNodeConnections is room for 64 members at their busiest.
 	maxNodeConnections = 8192
-	seedPause          = 100 * time.Millisecond
+	seedRetryPause     = 100 * time.Millisecond
 )
 
 func (c *Config) firstToken() *fsm.Token {
@@ -42,10 +44,11 @@ func (n *Node) loadKeys(context.Context) error {
 		if err != nil {
 			return fmt.Errorf("--secret-file: %w", err)
 		}
-		if n.keyring, err = secret.Parse(text); err != nil {
+		n.keyring, err = secret.Parse(text)
+		if err != nil {
 			return fmt.Errorf("%s: %w", c.SecretFile, err)
 		}
-		n.watched = append(n.watched, watched{"the cluster secret", []string{c.SecretFile}, text, n.reloadSecret})
+		n.watched = append(n.watched, watchedFiles{"the cluster secret", []string{c.SecretFile}, text, n.reloadSecret})
 	}
 	if c.TLS == (certs.Files{}) {
 		return nil
@@ -53,7 +56,7 @@ func (n *Node) loadKeys(context.Context) error {
 	if n.keyring == nil && len(c.Join) > 0 {
 		return errors.New(`--tls-cert with --join needs --secret-file: nodes trust each other by the cluster secret, not by certificates; make one with "shardwarden init"`)
 	}
-	files := watched{what: "the TLS files", paths: []string{c.TLS.Cert, c.TLS.Key, c.TLS.CA}, load: n.loadTLS}
+	files := watchedFiles{what: "the TLS files", paths: []string{c.TLS.Cert, c.TLS.Key, c.TLS.CA}, load: n.loadTLS}
 	files.loaded = files.read()
 	n.watched = append(n.watched, files)
 	if err := n.loadTLS(""); err != nil {
@@ -75,16 +78,28 @@ func (n *Node) reloadSecret(text string) error {
 	if err != nil || n.nats == nil {
 		return err
 	}
-	n.meshing.Lock()
-	defer n.meshing.Unlock()
+	n.meshMu.Lock()
+	defer n.meshMu.Unlock()
 	return n.nats.Rekey(n.keyring.Config(), withdrawn > 0)
 }
 
-// gated puts a port for clients behind its gate.
+// newGuard returns a guard that counts and logs failed logins.
+func (n *Node) newGuard() *access.Guard {
+	countFailure := n.metrics.Counter("logins_failed_total", "Requests and NATS connections without a live token.")
+	logLimiter := recording.NewLogLimiter()
+	return &access.Guard{Cluster: n.cluster, NeedsTokens: n.keyring != nil, OnFailure: func(from string, err error) {
+		countFailure()
+		if logLimiter.AllowFrom("login failed", from) {
+			n.log.Warn("login failed", "from", from, "because", api.AsError(err).GetMessage())
+		}
+	}}
+}
+
+// gated returns the listener of a port for clients, behind its gate.
 func (n *Node) gated(which port, protocol string) net.Listener {
 	config := gate.Config{
-		MaxConnections: cmp.Or(n.config.MaxConnections, defaultMaxConnections), Dropped: n.dropped, Secret: n.keyring, Protocol: protocol,
-		Ended: func(tokenID string) bool { return n.service.Guard.Ended(tokenID) != nil },
+		MaxConnections: cmp.Or(n.config.MaxConnections, defaultMaxConnections), OnEvict: n.countEviction, Secret: n.keyring, Protocol: protocol,
+		TokenEnded: func(tokenID string) bool { return n.api.Guard.CheckToken(tokenID) != nil },
 	}
 	if n.tls.Load() != nil {
 		config.TLS = n.tls.Load
@@ -94,18 +109,18 @@ func (n *Node) gated(which port, protocol string) net.Listener {
 
 func (n *Node) secureRaft(config *cluster.Config) {
 	if n.keyring != nil {
-		config.Listener = gate.New(config.Listener, gate.Config{MaxConnections: maxNodeConnections, Dropped: n.dropped})
-		config.Secret = vouchingKeyring{n.keyring}
+		config.Listener = gate.New(config.Listener, gate.Config{MaxConnections: maxNodeConnections, OnEvict: n.countEviction})
+		config.Secret = protectingKeyring{n.keyring}
 	}
 }
 
-// A vouchingKeyring keeps other nodes' connections open when the port is full.
-type vouchingKeyring struct{ *secret.Keyring }
+// A protectingKeyring protects the connections of other nodes from eviction when the port is full.
+type protectingKeyring struct{ *secret.Keyring }
 
-func (k vouchingKeyring) Server(ctx context.Context, raw net.Conn) (net.Conn, error) {
+func (k protectingKeyring) Server(ctx context.Context, raw net.Conn) (net.Conn, error) {
 	conn, err := k.Keyring.Server(ctx, raw)
 	if peer, ok := raw.RemoteAddr().(*gate.Peer); ok && err == nil {
-		peer.Vouch("")
+		peer.MarkAuthenticated("")
 	}
 	return conn, err
 }
@@ -121,16 +136,18 @@ func (n *Node) secureNATS(config *bus.ServerConfig) {
 	if n.keyring == nil {
 		return
 	}
-	config.RouteTLS, config.Prefix = n.keyring.Config(), n.config.NATSPrefix
+	config.RouteTLS = n.keyring.Config()
+	config.Prefix = n.config.NATSPrefix
 	config.Admit = func(token string, from net.Addr) (bus.Pass, error) {
-		if !n.opened.Load() {
+		if !n.ready.Load() {
 			return bus.Pass{}, bus.ErrTryLater
 		}
-		return natsapi.Admit(context.Background(), n.service, token, from) // which bounds its own wait
+		return natsapi.Login(context.Background(), n.api, token, from) // it bounds its own wait
 	}
 }
 
-// seedFirstToken runs on a node that has caught up.
+// seedFirstToken stores the first admin token, unless the cluster has had one. The node
+// must have caught up.
 func (n *Node) seedFirstToken(ctx context.Context) error {
 	for n.config.FirstTokenHash != "" && !n.cluster.State().Seeded {
 		result, err := n.cluster.Propose(ctx, fsm.Command{Stamp: n.cluster.Stamp(), SeedToken: n.config.firstToken()})
@@ -141,7 +158,7 @@ func (n *Node) seedFirstToken(ctx context.Context) error {
 			break
 		}
 		select {
-		case <-time.After(seedPause):
+		case <-time.After(seedRetryPause):
 		case <-ctx.Done():
 			return fmt.Errorf("could not store the first admin token: %w", err)
 		}
@@ -149,7 +166,7 @@ func (n *Node) seedFirstToken(ctx context.Context) error {
 	return nil
 }
 
-// warnOfExposure names what is weaker than the operator may think.
+// warnOfExposure logs where the node is less secure than its operator may think.
 func (n *Node) warnOfExposure() {
 	http, _ := n.listeners[httpPort].Addr().(*net.TCPAddr)
 	switch {

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	seedWait = 2 * time.Second
-	maxSeeds = 64
+	seedTimeout = 2 * time.Second
+	maxSeeds    = 64
 )
 
 // seeds turns the HTTP addresses of --join into Raft addresses. Names are looked
@@ -26,12 +26,13 @@ func (n *Node) seeds() func(context.Context) ([]string, error) {
 		return nil
 	}
 	return func(ctx context.Context) (found []string, failure error) {
-		ctx, cancel := context.WithTimeout(ctx, seedWait)
+		ctx, cancel := context.WithTimeout(ctx, seedTimeout)
 		defer cancel()
 		var mu sync.Mutex
-		note := func(address string, err error) {
+		record := func(address string, err error) {
 			mu.Lock()
 			defer mu.Unlock()
+			// A refusal explains more than a node that cannot be reached.
 			if _, refused := errors.AsType[*cluster.Error](err); refused || failure == nil {
 				failure = err
 			}
@@ -44,9 +45,9 @@ func (n *Node) seeds() func(context.Context) ([]string, error) {
 			asking.Go(func() {
 				host, port, _ := net.SplitHostPort(httpclient.HostPort(seed))
 				hosts, err := net.DefaultResolver.LookupHost(ctx, host)
-				note("", err)
+				record("", err)
 				for _, host := range hosts[:min(len(hosts), maxSeeds)] {
-					asking.Go(func() { note(n.raftAddressAt(ctx, net.JoinHostPort(host, port))) })
+					asking.Go(func() { record(n.raftAddressAt(ctx, net.JoinHostPort(host, port))) })
 				}
 			})
 		}
@@ -56,8 +57,8 @@ func (n *Node) seeds() func(context.Context) ([]string, error) {
 	}
 }
 
-// raftAddressAt shows the secret, which needs neither a token nor the operator's
-// certificates. So no route has to be open for joining.
+// raftAddressAt asks a node for its Raft address. It authenticates with the cluster secret,
+// so joining needs no token, none of the operator's certificates, and no open route.
 func (n *Node) raftAddressAt(ctx context.Context, server string) (string, error) {
 	var credentials httpclient.Credentials
 	if n.keyring != nil {
@@ -68,7 +69,8 @@ func (n *Node) raftAddressAt(ctx context.Context, server string) (string, error)
 		return status.GetRaftAddress(), nil
 	}
 	failure := api.AsError(err) // its code is that of one request, not of the join
-	switch code := failure.GetCode(); {
+	code := failure.GetCode()
+	switch {
 	case code != api.CodeUnauthenticated && code != api.CodePermissionDenied:
 		return "", errors.New(failure.GetMessage())
 	case n.keyring == nil && code == api.CodePermissionDenied:

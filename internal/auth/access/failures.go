@@ -6,47 +6,44 @@ import (
 	"net/netip"
 	"sync"
 	"time"
+
+	"golang.org/x/time/rate"
 )
 
 const (
-	failureBurst = 20
-	failureEvery = 200 * time.Millisecond
-	failurePause = 250 * time.Millisecond
-	// Addresses that share a slot share its allowance. That costs a live token nothing.
+	failureBurst    = 20
+	failureInterval = 200 * time.Millisecond
+	failurePause    = 250 * time.Millisecond
+	// Addresses that hash to the same slot share its allowance. A valid token is never
+	// affected by that.
 	failureSlots = 4096
-	// One IPv6 host commonly has this whole prefix.
-	hostBits = 64
+	// One IPv6 host commonly owns a whole prefix of this length.
+	hostPrefixBits = 64
 )
 
 var slotSeed = maphash.MakeSeed()
 
-// failures is a leaky bucket for each address, in fixed memory.
-type failures struct {
-	mu sync.Mutex
-	// spentUntil runs ahead of the clock by failureEvery for each recent failure.
-	spentUntil [failureSlots]time.Time
+// A failureLimiter limits the rate of failed logins from each address, in bounded memory.
+type failureLimiter struct {
+	mu    sync.Mutex
+	slots [failureSlots]*rate.Limiter
 }
 
-// Origin stands for a caller who has shown no token.
+func (f *failureLimiter) allow(from net.Addr) bool {
+	slot := maphash.String(slotSeed, Origin(from)) % failureSlots
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.slots[slot] == nil {
+		f.slots[slot] = rate.NewLimiter(rate.Every(failureInterval), failureBurst)
+	}
+	return f.slots[slot].Allow()
+}
+
+// Origin identifies a caller who has shown no token: by the IPv4 address, or the IPv6 prefix.
 func Origin(from net.Addr) string {
 	host := hostOf(from)
 	if address, err := netip.ParseAddr(host); err == nil && address.Unmap().Is6() {
-		return netip.PrefixFrom(address, hostBits).Masked().String()
+		return netip.PrefixFrom(address, hostPrefixBits).Masked().String()
 	}
 	return host
-}
-
-func (f *failures) allow(from net.Addr) bool {
-	host := Origin(from)
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	slot, now := &f.spentUntil[maphash.String(slotSeed, host)%failureSlots], time.Now()
-	if slot.Before(now) {
-		*slot = now
-	}
-	if slot.Sub(now) > (failureBurst-1)*failureEvery {
-		return false
-	}
-	*slot = slot.Add(failureEvery)
-	return true
 }

@@ -1,8 +1,10 @@
-// Package access decides who may do what. Each door finds the [Caller] through the
-// [Guard], and then asks one table of operations.
+// Package access decides who may do what. The [Guard] turns a token into a [Caller],
+// and checks each request of that caller against a [Policy]. Package transport says
+// which operation has which policy.
 //
-// A live token costs a hash and a look into an immutable map: no lock, no
-// allocation, and nothing that a failed login could use up.
+// Tokens are part of the replicated state, which is immutable. So a valid token costs a
+// hash and a map look-up: no lock, no allocation, and nothing that failed logins could
+// use up. Only an unknown token makes the node ask the leader, at a limited rate.
 package access
 
 import (
@@ -14,7 +16,7 @@ import (
 	"github.com/shardwarden/shardwarden/fsm"
 )
 
-// Cluster is where the tokens are.
+// Cluster is this node's replica of the state that holds the tokens.
 type Cluster interface {
 	State() *fsm.State
 	CatchUp(context.Context) (current bool)
@@ -22,29 +24,31 @@ type Cluster interface {
 	InTouch() bool
 }
 
-// Guard is safe for concurrent use.
+// Guard authenticates callers and authorizes requests. It is safe for concurrent use.
 type Guard struct {
 	Cluster Cluster
-	// InForce is false on a node without a secret, where everyone is an admin.
-	InForce bool
-	// Failed hears of each failed login. The error holds no token.
-	Failed func(from string, err error)
+	// NeedsTokens is false on a node without a secret, where everyone is an admin.
+	NeedsTokens bool
+	// OnFailure is called for each failed login. The error contains no token.
+	OnFailure func(from string, err error)
 
-	failures failures
+	failures failureLimiter
 }
 
-func (g *Guard) recognize(text string, from net.Addr) (_ Caller, ok bool) {
-	if !g.InForce {
+// Recognize is the part of [Guard.Authenticate] that never waits. If it is not ok,
+// Authenticate may still succeed.
+func (g *Guard) Recognize(text string, from net.Addr) (_ Caller, ok bool) {
+	if !g.NeedsTokens {
 		return Caller{Role: fsm.RoleAdmin, From: from}, true
 	}
-	if token := g.find(text); token != nil && ended(token) == nil {
+	if token := g.find(text); token != nil && checkLive(token) == nil {
 		return Caller{Role: token.Role, Token: token, From: from}, true
 	}
 	return Caller{}, false
 }
 
-// find knows no token on a node that is starting: its state may be from before a
-// revocation that it had already applied.
+// find returns nil on a node that is starting: its state may be older than a
+// revocation that it had applied before the restart.
 func (g *Guard) find(text string) *fsm.Token {
 	if !WellFormed(text) || !g.Cluster.CaughtUp() {
 		return nil
@@ -52,13 +56,14 @@ func (g *Guard) find(text string) *fsm.Token {
 	return g.Cluster.State().Tokens.Find(sumOf(text))
 }
 
-// Authenticate finds out who shows a token. One that this node does not know may
-// have been created through another just now, so the node first catches up.
+// Authenticate returns the caller who has this token. A token that this node does not
+// know may have just been created through another node, so it first catches up with the
+// leader.
 //
-// An address that keeps failing gets a pause instead. That spares the leader and
-// slows the guesser, and is still long enough for a new token to arrive by itself.
+// An address that keeps failing is paused instead. That protects the leader and slows
+// guessing, and the pause is long enough for a new token to be replicated anyway.
 func (g *Guard) Authenticate(ctx context.Context, text string, from net.Addr) (Caller, error) {
-	if caller, ok := g.recognize(text, from); ok {
+	if caller, ok := g.Recognize(text, from); ok {
 		return caller, nil
 	}
 	current := true
@@ -71,48 +76,56 @@ func (g *Guard) Authenticate(ctx context.Context, text string, from net.Addr) (C
 	} else if WellFormed(text) && g.find(text) == nil {
 		current = g.Cluster.CatchUp(ctx)
 	}
-	return g.conclude(text, from, current)
+	return g.retry(text, from, current)
 }
 
-// AuthenticateWithoutPause is for a door whose callers share an address and a few
-// workers, where a pause would hold up everyone. Once the look-ups at the leader are
-// used up, a token that the node does not know is unavailable.
+// AuthenticateWithoutPause is for an endpoint whose callers share one address and a few
+// workers, so that a pause would block them all. Once that address has used up its
+// failed logins, an unknown token gets "unavailable".
 func (g *Guard) AuthenticateWithoutPause(ctx context.Context, text string, from net.Addr) (Caller, error) {
-	if caller, ok := g.recognize(text, from); ok {
+	if caller, ok := g.Recognize(text, from); ok {
 		return caller, nil
 	}
 	unknown := WellFormed(text) && g.find(text) == nil
-	return g.conclude(text, from, !unknown || (g.failures.allow(from) && g.Cluster.CatchUp(ctx)))
+	current := true
+	if unknown {
+		current = g.failures.allow(from) && g.Cluster.CatchUp(ctx)
+	}
+	return g.retry(text, from, current)
 }
 
-func (g *Guard) conclude(text string, from net.Addr, current bool) (Caller, error) {
-	if caller, ok := g.recognize(text, from); ok {
+// retry looks the token up a second time. current says whether this node is known to
+// have all tokens.
+func (g *Guard) retry(text string, from net.Addr, current bool) (Caller, error) {
+	if caller, ok := g.Recognize(text, from); ok {
 		return caller, nil
 	}
 	err := g.explain(text, current)
-	g.Failed(hostOf(from), err)
+	g.OnFailure(hostOf(from), err)
 	return Caller{}, err
 }
 
 func (g *Guard) explain(text string, current bool) error {
-	switch token := g.find(text); {
+	token := g.find(text)
+	switch {
 	case text == "":
 		return errNoToken()
 	case !WellFormed(text):
 		return unauthenticated("that is not a token: they start with %s, and have at least %d characters", TokenPrefix, minTokenLength)
-	case token != nil && ended(token) != nil:
-		return ended(token)
+	case token != nil && checkLive(token) != nil:
+		return checkLive(token)
 	case !g.Cluster.CaughtUp():
 		return api.Errorf(api.CodeUnavailable, "this node takes no token until it has caught up with the cluster; a command can ask it with --use-secret")
 	case token != nil, !current:
-		// Another node may know it, so the caller should go on to that.
+		// Another node may know it, so the caller should try one.
 		return api.Errorf(api.CodeUnavailable, "this node does not know the token, and cannot ask the leader now")
 	default:
 		return unauthenticated("this cluster has no such token")
 	}
 }
 
-func ended(token *fsm.Token) error {
+// checkLive fails for a token that was revoked or has expired.
+func checkLive(token *fsm.Token) error {
 	switch {
 	case !token.Revoked.IsZero():
 		return unauthenticated("%s was revoked", token)
@@ -123,33 +136,33 @@ func ended(token *fsm.Token) error {
 	}
 }
 
-// Permit judges a request that has arrived. It looks at the token again, or whoever
-// held a request back could send it after a revocation.
-func (g *Guard) Permit(caller Caller, operation string, request any) error {
+// Authorize checks a request that has fully arrived. It checks the token again, or a
+// caller could start a request and finish it after a revocation.
+func (g *Guard) Authorize(caller Caller, policy Policy, operation string, request any) error {
 	if caller.Token != nil {
-		if err := g.Ended(caller.ID()); err != nil {
+		if err := g.CheckToken(caller.ID()); err != nil {
 			return err
 		}
 	}
-	return caller.may(operation, request)
+	return policy.check(caller, operation, request)
 }
 
-// Ended says why a token that was let in counts no longer, or returns nil.
-func (g *Guard) Ended(tokenID string) error {
-	_, err := latest(g.Cluster.State(), tokenID)
+// CheckToken fails once a token that was accepted is revoked, expired or gone.
+func (g *Guard) CheckToken(tokenID string) error {
+	_, err := liveToken(g.Cluster.State(), tokenID)
 	return err
 }
 
-func latest(state *fsm.State, tokenID string) (*fsm.Token, error) {
+func liveToken(state *fsm.State, tokenID string) (*fsm.Token, error) {
 	token := state.Tokens.Get(tokenID)
 	if token == nil {
 		return nil, unauthenticated("token %s is gone", tokenID)
 	}
-	return token, ended(token)
+	return token, checkLive(token)
 }
 
-// Watch returns why the caller's token has ended, as soon as it has, or nil when
-// ctx ends first.
+// Watch blocks until the caller's token is no longer live, and returns why. It returns
+// nil if ctx ends first.
 func (g *Guard) Watch(ctx context.Context, caller Caller) error {
 	if caller.Token == nil {
 		<-ctx.Done()
@@ -157,13 +170,13 @@ func (g *Guard) Watch(ctx context.Context, caller Caller) error {
 	}
 	for {
 		state := g.Cluster.State()
-		token, err := latest(state, caller.ID())
+		token, err := liveToken(state, caller.ID())
 		if err != nil {
 			return err
 		}
 		var expiry <-chan time.Time
 		if !token.Expires.IsZero() {
-			expiry = time.After(min(time.Until(token.Expires), time.Minute)) // the clock may be set meanwhile
+			expiry = time.After(min(time.Until(token.Expires), time.Minute)) // the clock may be adjusted meanwhile
 		}
 		select {
 		case <-state.Superseded():

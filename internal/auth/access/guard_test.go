@@ -14,7 +14,7 @@ import (
 	"github.com/shardwarden/shardwarden/fsm"
 )
 
-// A replica is a real state machine that counts its visits to the leader.
+// A replica is a real state machine that counts how often it asks the leader.
 type replica struct {
 	*fsm.FSM
 	cutOff, starting bool
@@ -45,7 +45,7 @@ func (r *replica) create(t *testing.T, text string, expires time.Time) {
 
 func newGuard(t *testing.T) (*Guard, *replica) {
 	r := &replica{FSM: fsm.New(func(err error) { t.Fatal(err) })}
-	return &Guard{Cluster: r, InForce: true, Failed: func(string, error) {}}, r
+	return &Guard{Cluster: r, NeedsTokens: true, OnFailure: func(string, error) {}}, r
 }
 
 func from(host string) net.Addr {
@@ -97,7 +97,7 @@ func TestASharedAddressIsNeverPaused(t *testing.T) {
 	})
 }
 
-func TestANodeThatIsStartingTakesNoToken(t *testing.T) {
+func TestAStartingNodeAcceptsNoToken(t *testing.T) {
 	guard, r := newGuard(t)
 	old := NewToken()
 	r.create(t, old, time.Time{})
@@ -126,7 +126,7 @@ func TestWatchEndsTheMomentATokenDoes(t *testing.T) {
 		r.create(t, revoked, time.Time{})
 		time.AfterFunc(time.Hour, func() { r.apply(t, fsm.Command{RevokeToken: ID(revoked)}) })
 		for i, token := range []string{revoked, expiring} {
-			caller, _ := guard.recognize(token, nil)
+			caller, _ := guard.Recognize(token, nil)
 			if err := guard.Watch(t.Context(), caller); err == nil || time.Since(start) != time.Duration(i+1)*time.Hour {
 				t.Errorf("got %v after %v", err, time.Since(start))
 			}
@@ -134,14 +134,14 @@ func TestWatchEndsTheMomentATokenDoes(t *testing.T) {
 	})
 }
 
-func TestWhatIsNotListedIsDeniedToAll(t *testing.T) {
-	if err := (Caller{Role: fsm.RoleAdmin}).May("Unlisted"); err == nil {
+func TestPoliciesDenyByDefault(t *testing.T) {
+	if err := (Policy{}).CheckRole(Caller{Role: fsm.RoleAdmin}, "Unlisted"); err == nil {
 		t.Error("an admin got in")
 	}
 	shard := Caller{Role: fsm.RoleShard, Token: &fsm.Token{Shard: "*"}}
-	for _, operation := range []string{"Check", "Apply"} {
-		if shard.may(operation, &api.DumpRequest{}) == nil {
-			t.Errorf("%s passed a request that its rule cannot read", operation)
+	for name, policy := range map[string]Policy{"OwnShard": OwnShard, "OwnModules": OwnModules} {
+		if policy.check(shard, "Dump", &api.DumpRequest{}) == nil {
+			t.Errorf("%s allowed a request that it cannot read", name)
 		}
 	}
 }
@@ -152,7 +152,7 @@ func TestALiveTokenAllocatesNothing(t *testing.T) {
 	r.create(t, token, time.Now().Add(time.Hour))
 	if allocations := testing.AllocsPerRun(100, func() {
 		caller, err := guard.Authenticate(t.Context(), token, nil)
-		if err != nil || guard.Permit(caller, "Check", request) != nil {
+		if err != nil || guard.Authorize(caller, OwnShard, "Check", request) != nil {
 			t.Fatal("refused")
 		}
 	}); allocations != 0 {

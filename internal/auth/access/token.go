@@ -9,7 +9,7 @@ import (
 	"github.com/shardwarden/shardwarden/fsm"
 )
 
-// TokenPrefix lets people, scanners and our own log know a token when they see one.
+// TokenPrefix lets people, scanners and our own log recognize a token.
 const TokenPrefix = "swt_"
 
 const minTokenLength, maxTokenLength = len(TokenPrefix) + 26, 128
@@ -33,12 +33,12 @@ func Hash(text string) string {
 func ID(text string) string { return (&fsm.Token{Hash: Hash(text)}).ID() }
 
 func sumOf(text string) [sha256.Size]byte {
-	var scratch [maxTokenLength]byte // spares an allocation
+	var scratch [maxTokenLength]byte // avoids an allocation
 	return sha256.Sum256(append(scratch[:0], text...))
 }
 
-// Bearer returns the token in an Authorization header. Any other header comes back
-// whole, and so fails as a malformed token instead of passing for none.
+// Bearer returns the token in an Authorization header. A header of another scheme is
+// returned whole, so that it fails as a malformed token and not as a missing one.
 func Bearer(header string) string {
 	if scheme, token, _ := strings.Cut(header, " "); strings.EqualFold(scheme, "Bearer") {
 		return strings.TrimSpace(token)

@@ -17,19 +17,20 @@ type Files struct {
 	Cert, Key, CA string
 }
 
-// Server asks clients for a certificate only if there is a CA.
+// Server returns the settings of a server. It asks clients for a certificate only if there is a CA.
 func (f Files) Server() (*tls.Config, error) {
 	if f.Cert == "" {
 		return nil, errors.New("a server needs a certificate")
 	}
 	config, err := f.Client()
 	if err == nil && f.CA != "" {
-		config.ClientCAs, config.ClientAuth = config.RootCAs, tls.RequireAndVerifyClientCert
+		config.ClientCAs = config.RootCAs
+		config.ClientAuth = tls.RequireAndVerifyClientCert
 	}
 	return config, err
 }
 
-// Client trusts the system's certificates if there is no CA.
+// Client returns the settings of a client. It trusts the system's certificates if there is no CA.
 func (f Files) Client() (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if (f.Cert == "") != (f.Key == "") {
@@ -47,7 +48,8 @@ func (f Files) Client() (*tls.Config, error) {
 		if err != nil {
 			return nil, err
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM([]byte(text)) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM([]byte(text)) {
 			return nil, fmt.Errorf("%s holds no PEM certificate", f.CA)
 		}
 	}

@@ -7,13 +7,13 @@ import (
 	"net"
 )
 
-// Client shakes hands as the side that dialled, and returns what [Keyring.Hold] does.
+// Client runs the TLS handshake as the side that dialled, and then calls [Keyring.Track].
 func (k *Keyring) Client(ctx context.Context, raw net.Conn) (net.Conn, error) {
 	secured := tls.Client(raw, k.Config())
 	if err := secured.HandshakeContext(ctx); err != nil {
 		return nil, Explain(err)
 	}
-	return k.Hold(secured)
+	return k.Track(secured)
 }
 
 // Server is [Keyring.Client] for the side that accepted.
@@ -22,35 +22,35 @@ func (k *Keyring) Server(ctx context.Context, raw net.Conn) (net.Conn, error) {
 	if err := secured.HandshakeContext(ctx); err != nil {
 		return nil, err
 	}
-	return k.Hold(secured)
+	return k.Track(secured)
 }
 
-// Hold takes a connection after its handshake, and closes it when the secret that
-// the other side showed is withdrawn.
-func (k *Keyring) Hold(secured *tls.Conn) (net.Conn, error) {
-	tenure := k.tenureOf(new(secured.ConnectionState()))
-	if tenure == nil {
+// Track wraps a connection after its handshake, and closes it if the secret that the
+// other side used is later withdrawn.
+func (k *Keyring) Track(secured *tls.Conn) (net.Conn, error) {
+	lifetime := k.lifetimeOf(new(secured.ConnectionState()))
+	if lifetime == nil {
 		return nil, errors.New("the other side showed no secret that is accepted now")
 	}
 	raw := secured.NetConn()
-	return conn{secured, context.AfterFunc(tenure.ctx, func() { _ = raw.Close() })}, nil
+	return conn{secured, context.AfterFunc(lifetime.ctx, func() { _ = raw.Close() })}, nil
 }
 
 type conn struct {
 	*tls.Conn
-	release func() bool
+	untrack func() bool
 }
 
-// Read is where the side that dialled hears that its certificate was refused.
+// Read is where the side that dialled learns that its certificate was refused.
 func (c conn) Read(data []byte) (int, error) {
 	size, err := c.Conn.Read(data)
 	return size, Explain(err)
 }
 
-// Close sends no TLS goodbye, which could wait for a frozen peer. All that nodes
-// say to each other is framed, so a cut shows without it.
+// Close sends no TLS closing alert, which could block on a frozen peer. All traffic
+// between nodes is framed, so truncation is detected without the alert.
 func (c conn) Close() error {
-	c.release()
+	c.untrack()
 	return c.NetConn().Close()
 }
 
@@ -65,7 +65,7 @@ func (*Keyring) Mismatch(err error) bool {
 	return is
 }
 
-// Explain turns the ways in which TLS reports another secret into a
+// Explain turns the TLS errors that mean a different secret into a
 // [MismatchError], and returns other errors as they are.
 func Explain(err error) error {
 	if err == nil {

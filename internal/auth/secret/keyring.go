@@ -8,19 +8,20 @@ import (
 )
 
 // Keyring presents the first of its secrets and accepts them all, so that nodes
-// can move to a new one one by one. It is safe for concurrent use.
+// can switch to a new secret one node at a time. It is safe for concurrent use.
 type Keyring struct {
 	current atomic.Pointer[generation]
 }
 
+// A generation is one version of the secret file. It is immutable.
 type generation struct {
 	config *tls.Config
-	// accepted is by the authority's public key.
-	accepted map[string]*tenure
+	// accepted is keyed by the public key of each secret's authority.
+	accepted map[string]*lifetime
 }
 
-// A tenure lasts for as long as a secret is accepted.
-type tenure struct {
+// A lifetime ends when its secret is no longer accepted.
+type lifetime struct {
 	ctx context.Context //nolint:containedctx // the secret's lifetime
 	end context.CancelFunc
 }
@@ -36,48 +37,53 @@ func Parse(text string) (*Keyring, error) {
 }
 
 // Update replaces the secrets, or on an error keeps them. It closes connections
-// whose other side showed one that is now withdrawn. It must not run beside itself.
+// whose other side used a secret that is withdrawn. Calls of Update must not overlap.
 func (k *Keyring) Update(text string) (withdrawn int, _ error) {
 	secrets, err := parse(text)
 	if err != nil {
 		return 0, err
 	}
-	old, roots := k.current.Load(), x509.NewCertPool()
-	next := &generation{accepted: map[string]*tenure{}, config: &tls.Config{
+	old := k.current.Load()
+	roots := x509.NewCertPool()
+	next := &generation{accepted: map[string]*lifetime{}, config: &tls.Config{
 		MinVersion: tls.VersionTLS13, ServerName: ServerName,
 		RootCAs: roots, ClientCAs: roots, ClientAuth: tls.RequireAndVerifyClientCert, SessionTicketsDisabled: true,
 	}}
 	for i, secret := range secrets {
 		authority, err := derive(secret)
-		if err == nil && i == 0 {
-			next.config.Certificates = make([]tls.Certificate, 1)
-			next.config.Certificates[0], err = authority.issue()
-		}
 		if err != nil {
 			return 0, err
 		}
+		if i == 0 {
+			own, err := authority.issue()
+			if err != nil {
+				return 0, err
+			}
+			next.config.Certificates = []tls.Certificate{own}
+		}
 		roots.AddCert(authority.certificate)
 		key := string(authority.certificate.RawSubjectPublicKeyInfo)
-		if next.accepted[key] = old.accepted[key]; next.accepted[key] == nil {
+		next.accepted[key] = old.accepted[key]
+		if next.accepted[key] == nil {
 			ctx, end := context.WithCancel(context.Background()) //nolint:gosec // ended by a later Update
-			next.accepted[key] = &tenure{ctx, end}
+			next.accepted[key] = &lifetime{ctx, end}
 		}
 	}
 	k.current.Store(next)
-	for key, tenure := range old.accepted {
+	for key, lifetime := range old.accepted {
 		if next.accepted[key] == nil {
-			tenure.end()
+			lifetime.end()
 			withdrawn++
 		}
 	}
 	return withdrawn, nil
 }
 
-// Config is for either end of a connection, under the secrets as they are now.
+// Config returns the TLS settings of the current secrets, for either end of a connection.
 // It must not be modified.
 func (k *Keyring) Config() *tls.Config { return k.current.Load().config }
 
-func (k *Keyring) tenureOf(state *tls.ConnectionState) *tenure {
+func (k *Keyring) lifetimeOf(state *tls.ConnectionState) *lifetime {
 	if len(state.VerifiedChains) == 0 {
 		return nil
 	}

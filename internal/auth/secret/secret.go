@@ -20,25 +20,29 @@ import (
 	"time"
 )
 
-// ServerName is in every holder's certificate. To ask for it in a handshake is to
-// ask for the secret's TLS. No real host can have it.
+// ServerName is in every holder's certificate. A client that asks for this name in
+// its handshake gets the cluster secret's TLS. No real host can have the name.
 const ServerName = "cluster.shardwarden.invalid"
 
 const (
 	maxSecrets = 4
 	// Whoever has seen a handshake can test guesses offline, so a secret must be
-	// beyond guessing. These only catch what is plainly not random.
-	minLength, minDistinct, repeatedRun = 32, 8, 8
+	// random. These limits only catch one that obviously is not.
+	minLength        = 32
+	minDistinctBytes = 8
+	// A secret whose first prefixLength bytes occur again is a repeated pattern.
+	prefixLength = 8
 )
 
 // New returns a random secret.
 func New() string { return "sws_" + rand.Text() + rand.Text() }
 
-// parse takes a secret from each line that is neither empty nor a # comment. It
-// puts none in an error.
+// parse takes a secret from each line that is neither empty nor a # comment. Its
+// errors never contain a secret.
 func parse(text string) (secrets []string, _ error) {
 	for number, line := range strings.Split(text, "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		if weak(line) {
@@ -59,8 +63,8 @@ func parse(text string) (secrets []string, _ error) {
 
 func weak(secret string) bool {
 	distinct := len(slices.Compact(slices.Sorted(slices.Values([]byte(secret)))))
-	return len(secret) < minLength || distinct < minDistinct || strings.ContainsAny(secret, " \t") ||
-		strings.Contains(secret[1:], secret[:repeatedRun])
+	return len(secret) < minLength || distinct < minDistinctBytes || strings.ContainsAny(secret, " \t") ||
+		strings.Contains(secret[1:], secret[:prefixLength])
 }
 
 type authority struct {
@@ -99,7 +103,8 @@ func (a authority) issue() (tls.Certificate, error) {
 
 func (a authority) sign(template *x509.Certificate, holder ed25519.PrivateKey) (*x509.Certificate, error) {
 	// Valid by any clock, however wrong. Trust ends with the secret, not with a date.
-	template.NotBefore, template.NotAfter = time.Date(1950, 1, 1, 0, 0, 0, 0, time.UTC), time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC)
+	template.NotBefore = time.Date(1950, 1, 1, 0, 0, 0, 0, time.UTC)
+	template.NotAfter = time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC)
 	der, err := x509.CreateCertificate(rand.Reader, template, a.certificate, holder.Public(), a.key)
 	if err != nil {
 		return nil, err

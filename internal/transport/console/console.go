@@ -1,5 +1,5 @@
-// Package console holds the web console: a page that knows the cluster only
-// through the public API. Its files are served as they are written, with no build
+// Package console holds the web console: a page that uses only the public
+// HTTP API. Its files are served as they are written, with no build
 // step, and hold no data, so they need no token.
 package console
 
@@ -19,9 +19,9 @@ import (
 //go:embed assets
 var assets embed.FS
 
-// Names in the page come from players and mods. Should one ever be taken for
-// markup, it can neither run nor send anything anywhere.
-const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+// Names in the page come from players and mods. If one is ever parsed as markup,
+// this policy keeps it from running scripts or sending data anywhere.
+const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
 // Package mime would let the system's settings override these.
@@ -33,12 +33,12 @@ var contentTypes = map[string]string{
 }
 
 type file struct {
-	contentType, tag string
-	content          []byte
+	contentType, etag string
+	content           []byte
 }
 
-// File returns the handler of a URL's path, or nil: "/" is the page, and the rest
-// lies under "/console/".
+// File returns the handler of a URL's path, or nil: "/" is the page, and the other
+// files are under "/console/".
 func File(urlPath string) http.Handler { return files()[urlPath] }
 
 var files = sync.OnceValue(func() map[string]http.Handler {
@@ -65,12 +65,12 @@ var files = sync.OnceValue(func() map[string]http.Handler {
 func (f file) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	header := w.Header()
 	header.Set("Content-Type", f.contentType)
-	header.Set("Content-Security-Policy", policy)
+	header.Set("Content-Security-Policy", contentSecurityPolicy)
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Referrer-Policy", "same-origin")
 	header.Set("Cross-Origin-Resource-Policy", "same-origin")
-	// A browser asks each time, so it never mixes the files of two versions.
+	// A browser revalidates each time, so it never mixes the files of two versions.
 	header.Set("Cache-Control", "no-cache")
-	header.Set("ETag", f.tag)
+	header.Set("ETag", f.etag)
 	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(f.content))
 }

@@ -15,29 +15,29 @@ import (
 // handshakeRecord is the first byte of TLS. Neither HTTP nor gRPC starts with it.
 const handshakeRecord = 0x16
 
-// Peer is the other side of a connection. Both servers hand a connection's address
-// to their handlers, which is how a door finds it.
+// Peer is the other side of a connection. It is the connection's remote address,
+// because that is what the HTTP and gRPC servers pass on to their handlers.
 type Peer struct {
 	net.Addr
-	// HoldsSecret and Cleartext are set before the first byte reaches a door.
+	// HoldsSecret and Cleartext are set before the first byte reaches an endpoint.
 	HoldsSecret bool
 	// Cleartext marks a connection without TLS to a port that has a certificate.
 	Cleartext bool
 
-	conn    *conn
-	vouched atomic.Bool
+	conn          *conn
+	authenticated atomic.Bool
 }
 
-// Vouch keeps the connection open when the port is full. Only the first call
-// counts, until its token ends. tokenID is empty for a caller who needed none.
-func (p *Peer) Vouch(tokenID string) {
-	if !p.vouched.Load() && !p.vouched.Swap(true) {
-		p.conn.listener.vouch(p.conn, tokenID)
+// MarkAuthenticated protects the connection from eviction. Only the first call counts,
+// until its token ends. tokenID is empty for a caller who needed none.
+func (p *Peer) MarkAuthenticated(tokenID string) {
+	if !p.authenticated.Load() && !p.authenticated.Swap(true) {
+		p.conn.listener.protect(p.conn, tokenID)
 	}
 }
 
-// A conn finds out at its first use whether it carries TLS. That leaves the wait to
-// the server's goroutine for it, and to the server's deadlines.
+// A conn finds out at its first use whether it carries TLS. So the handshake runs on
+// the server's goroutine for that connection, and under the server's deadlines.
 type conn struct {
 	net.Conn
 	peer     Peer
@@ -47,14 +47,17 @@ type conn struct {
 	counted bool
 	tokenID string
 
+	// opened runs open once, and returns the connection to read and write.
 	opened func() (net.Conn, error)
-	// inner is what opened returned, for those who cannot wait for it.
+	// inner is what opened returned, or the raw connection until then. Close uses it,
+	// since it cannot wait for a handshake.
 	inner atomic.Pointer[net.Conn]
 }
 
 func newConn(raw net.Conn, l *listener) *conn {
 	c := &conn{Conn: raw, listener: l}
-	c.peer.Addr, c.peer.conn = raw.RemoteAddr(), c
+	c.peer.Addr = raw.RemoteAddr()
+	c.peer.conn = c
 	c.inner.Store(&raw)
 	c.opened = sync.OnceValues(func() (net.Conn, error) {
 		inner, err := c.open()
@@ -81,8 +84,9 @@ func (c *conn) open() (net.Conn, error) {
 	}
 	var bySecret bool
 	secured := tls.Server(peeked, &tls.Config{MinVersion: tls.VersionTLS12, GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		bySecret = hello.ServerName == secret.ServerName && l.Secret != nil
 		var config *tls.Config
-		switch bySecret = hello.ServerName == secret.ServerName && l.Secret != nil; {
+		switch {
 		case bySecret:
 			config = l.Secret.Config().Clone()
 		case l.TLS != nil:
@@ -90,19 +94,19 @@ func (c *conn) open() (net.Conn, error) {
 		default:
 			return nil, errors.New("this node has no certificate")
 		}
-		// A resumed session would skip the files as they are now.
-		config.NextProtos, config.SessionTicketsDisabled = []string{l.Protocol}, true
+		config.NextProtos = []string{l.Protocol}
+		config.SessionTicketsDisabled = true // a resumed session would skip reloaded certificates
 		return config, nil
 	}})
 	if err := secured.Handshake(); err != nil { //nolint:noctx // the server has set a deadline
-		return nil, &net.OpError{Op: "read", Err: err} // which the servers take for a client that has gone
+		return nil, &net.OpError{Op: "read", Err: err} // the servers then treat it as a client that has left
 	}
 	if !bySecret {
 		return secured, nil
 	}
-	held, err := l.Secret.Hold(secured)
+	tracked, err := l.Secret.Track(secured)
 	c.peer.HoldsSecret = err == nil
-	return held, err
+	return tracked, err
 }
 
 func (c *conn) Read(data []byte) (int, error) {
@@ -136,7 +140,7 @@ func (c *conn) Close() error {
 	return (*c.inner.Load()).Close()
 }
 
-// peeked gives back the byte that was looked at.
+// peeked is a connection whose first byte has been read, and is returned again.
 type peeked struct {
 	net.Conn
 	first []byte

@@ -1,9 +1,12 @@
-// Package gate is what a connection passes before it reaches a door: a bound on
-// their number, and TLS.
+// Package gate wraps the listener of a port. It bounds the number of connections, and
+// adds TLS.
 //
-// A connection is a stranger until a door vouches for it. When a port is full, the
-// oldest stranger makes room, so those without a token cannot crowd out the rest.
-// Nor can one token: only a quarter of the port is kept for it, and only while it lives.
+// A connection can be evicted until its endpoint marks it as authenticated. When the
+// port is full, the oldest evictable connection is closed, so callers without a token
+// cannot keep the others out. Neither can one token: it protects at most a quarter of
+// the port's connections, and only until it is revoked or expires.
+//
+// One mutex for each port guards this accounting. Reads and writes do not take it.
 package gate
 
 import (
@@ -18,16 +21,17 @@ import (
 // Config describes one port.
 type Config struct {
 	MaxConnections int
-	// Dropped is called for each connection that is closed for want of room.
-	Dropped func()
-	// Ended reports whether a token counts no longer. It is asked when the port is full.
-	Ended func(tokenID string) bool
+	// OnEvict is called for each connection that is closed because the port is full.
+	OnEvict func()
+	// TokenEnded reports whether a token was revoked or has expired. It is called when
+	// the port is full.
+	TokenEnded func(tokenID string) bool
 
-	// Secret, if set, lets its holders in by its own TLS.
+	// Secret, if set, offers its holders the mutual TLS of the cluster secret.
 	Secret *secret.Keyring
 	// TLS, if set, returns the operator's current settings, for everyone else.
 	TLS func() *tls.Config
-	// Protocol is the name that TLS agrees on.
+	// Protocol is the application protocol that TLS negotiates (ALPN).
 	Protocol string
 }
 
@@ -37,11 +41,11 @@ type listener struct {
 
 	mu        sync.Mutex
 	open      int
-	strangers list.List // of *conn, oldest first
+	evictable list.List // of *conn, oldest first
 	byToken   map[string]map[*conn]struct{}
 }
 
-// New guards a listener. The remote address of each connection is a [*Peer].
+// New wraps a listener. The remote address of each connection is a [*Peer].
 func New(inner net.Listener, config Config) net.Listener {
 	return &listener{Listener: inner, Config: config, byToken: map[string]map[*conn]struct{}{}}
 }
@@ -52,57 +56,64 @@ func (l *listener) Accept() (net.Conn, error) {
 		if err != nil {
 			return nil, err
 		}
-		newcomer := newConn(raw, l)
-		excess := l.add(newcomer)
-		if excess != nil {
-			_ = excess.Conn.Close() // under any TLS, whose goodbye could wait
-			l.remove(excess)
-			l.Dropped()
+		accepted := newConn(raw, l)
+		evicted := l.add(accepted)
+		if evicted != nil {
+			_ = evicted.Conn.Close() // beneath TLS, whose closing alert could block
+			l.remove(evicted)
+			l.OnEvict()
 		}
-		if excess != newcomer {
-			return newcomer, nil
+		if evicted != accepted {
+			return accepted, nil
 		}
 	}
 }
 
-// add returns the connection that must go, if any. That may be the newcomer.
-func (l *listener) add(c *conn) (excess *conn) {
+// add counts a connection, and returns the one to evict, if any. That may be c itself.
+func (l *listener) add(c *conn) (evicted *conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	c.place, c.counted = l.strangers.PushBack(c), true
-	if l.open++; l.open > l.MaxConnections {
-		l.disownEnded()
-		excess, _ = l.strangers.Front().Value.(*conn)
+	c.place = l.evictable.PushBack(c)
+	c.counted = true
+	l.open++
+	if l.open > l.MaxConnections {
+		l.unprotectEndedTokens()
+		evicted, _ = l.evictable.Front().Value.(*conn)
 	}
-	return excess
+	return evicted
 }
 
-// disownEnded makes the connections of ended tokens the first to go.
-func (l *listener) disownEnded() {
+// unprotectEndedTokens makes the connections of ended tokens the first to be evicted.
+func (l *listener) unprotectEndedTokens() {
 	for tokenID, conns := range l.byToken {
-		if !l.Ended(tokenID) {
+		if !l.TokenEnded(tokenID) {
 			continue
 		}
 		delete(l.byToken, tokenID)
 		for c := range conns {
-			c.place, c.tokenID = l.strangers.PushFront(c), ""
-			c.peer.vouched.Store(false) // it may show another token
+			c.place = l.evictable.PushFront(c)
+			c.tokenID = ""
+			c.peer.authenticated.Store(false) // it may show another token
 		}
 	}
 }
 
-func (l *listener) vouch(c *conn, tokenID string) {
+// protect makes a connection safe from eviction, unless its token has its quarter already.
+func (l *listener) protect(c *conn, tokenID string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !c.counted || 4*len(l.byToken[tokenID]) >= l.MaxConnections {
 		return
 	}
-	if l.strangers.Remove(c.place); tokenID != "" {
-		if c.tokenID = tokenID; l.byToken[tokenID] == nil {
-			l.byToken[tokenID] = map[*conn]struct{}{}
-		}
-		l.byToken[tokenID][c] = struct{}{}
+	l.evictable.Remove(c.place)
+	if tokenID == "" {
+		return
 	}
+	c.tokenID = tokenID
+	if l.byToken[tokenID] == nil {
+		l.byToken[tokenID] = map[*conn]struct{}{}
+	}
+	l.byToken[tokenID][c] = struct{}{}
 }
 
 func (l *listener) remove(c *conn) {
@@ -111,10 +122,11 @@ func (l *listener) remove(c *conn) {
 	if !c.counted {
 		return
 	}
-	l.strangers.Remove(c.place) // does nothing if it was vouched for
+	l.evictable.Remove(c.place) // does nothing if it is protected
 	c.counted = false
 	l.open--
-	if delete(l.byToken[c.tokenID], c); len(l.byToken[c.tokenID]) == 0 {
+	delete(l.byToken[c.tokenID], c)
+	if len(l.byToken[c.tokenID]) == 0 {
 		delete(l.byToken, c.tokenID)
 	}
 }

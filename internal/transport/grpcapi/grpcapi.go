@@ -1,9 +1,13 @@
-// Package grpcapi is the gRPC door onto the service, with health and reflection.
+// Package grpcapi is the gRPC endpoint. It builds its service from the table of
+// operations in package transport, and adds health checks and reflection.
+//
+// grpc-go runs each call on a goroutine of its own. Package grpcmeter bounds what those
+// calls hold before their requests are decoded.
 package grpcapi
 
 import (
+	"context"
 	"net"
-	"slices"
 	"time"
 
 	"google.golang.org/grpc"
@@ -13,77 +17,70 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
+	"google.golang.org/grpc/tap"
 
 	"github.com/shardwarden/shardwarden/api"
-	"github.com/shardwarden/shardwarden/internal/service"
+	"github.com/shardwarden/shardwarden/internal/auth/access"
+	"github.com/shardwarden/shardwarden/internal/transport"
+	"github.com/shardwarden/shardwarden/internal/transport/grpcmeter"
+	"github.com/shardwarden/shardwarden/internal/transport/limits"
 	"github.com/shardwarden/shardwarden/registry"
 )
 
 const (
-	streamsPerConnection = 1024
-	// These keep their stacks between calls. Past them, a call gets a new goroutine.
-	workers        = 128
-	maxHeaderBytes = 16 << 10
-	idlePatiences  = 12
-	// A fixed window spares the pings with which gRPC would measure the link.
+	callsPerConnection = 1024
+	// callsBesideStreams is added to the limit of streams to get the limit of all calls.
+	callsBesideStreams = 8192
+	// Workers keep their stacks between calls. When all are busy, a call gets a new goroutine.
+	workers = 128
+	// A fixed window avoids the pings with which gRPC would measure the link. It is large
+	// so that a distant client does not wait for window updates.
 	windowBytes = 4 << 20
 )
 
 // Server is a gRPC server whose health follows [Server.SetServing].
 type Server struct {
 	*grpc.Server
-	health *health.Server
-	guard  *guard
+	api     *transport.API
+	meter   *grpcmeter.Meter
+	streams *limits.Quota
+	health  *health.Server
 }
 
-// door takes its unary methods from the service as they are.
-type door struct {
-	*service.Service
-	api.UnsafeShardwardenServer
-}
-
-// New returns a server that reports itself as not serving. It must listen through
-// a gate. patience is how long a new connection may take to say anything.
-func New(s *service.Service, maxStreams int, patience time.Duration) *Server {
-	guard := newGuard(s, maxStreams, patience)
-	server := &Server{guard: guard, health: health.NewServer(), Server: grpc.NewServer(
+// New returns a server that reports itself as not serving.
+func New(a *transport.API, maxStreams int, timeouts transport.Timeouts) (*Server, error) {
+	meter, err := grpcmeter.New(grpcmeter.Config{
+		Memory:         a.Memory,
+		MaxCalls:       maxStreams + callsBesideStreams,
+		MessageTimeout: timeouts.Request,
+		ReplyTimeout:   timeouts.Idle,
+		CheckToken:     a.Guard.CheckToken,
+	})
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{api: a, meter: meter, streams: limits.NewQuota("streams", maxStreams), health: health.NewServer()}
+	s.Server = grpc.NewServer(append(grpcmeter.ServerOptions(s.onHeaders),
+		grpc.ForceServerCodecV2(deferringCodec{encoding.GetCodecV2(proto.Name)}),
 		grpc.MaxRecvMsgSize(registry.MaxDocumentBytes),
-		grpc.MaxConcurrentStreams(streamsPerConnection), grpc.NumStreamWorkers(workers),
-		grpc.StaticStreamWindowSize(windowBytes), grpc.StaticConnWindowSize(windowBytes),
-		grpc.ConnectionTimeout(patience), grpc.MaxHeaderListSize(maxHeaderBytes),
-		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: idlePatiences * patience, Time: 30 * time.Second, Timeout: 10 * time.Second}),
+		grpc.MaxHeaderListSize(transport.MaxHeaderBytes),
+		grpc.MaxConcurrentStreams(callsPerConnection),
+		grpc.NumStreamWorkers(workers),
+		grpc.StaticStreamWindowSize(windowBytes),
+		grpc.StaticConnWindowSize(windowBytes),
+		grpc.ConnectionTimeout(timeouts.Handshake),
+		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: timeouts.Idle, Time: 30 * time.Second, Timeout: 10 * time.Second}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
-		grpc.ReadBufferSize(0), // the meter has one
-		grpc.InTapHandle(guard.tap), grpc.ForceServerCodecV2(parcelCodec{encoding.GetCodecV2(proto.Name)}),
-	)}
-	api.RegisterShardwardenServer(server, door{Service: s})
-	grpc_health_v1.RegisterHealthServer(server, server.health)
-	reflection.Register(server)
-	server.SetServing(false)
-	return server
+	)...)
+	s.Server.RegisterService(s.describeService(), nil)
+	grpc_health_v1.RegisterHealthServer(s, s.health)
+	reflection.Register(s)
+	s.SetServing(false)
+	return s, nil
 }
 
-// Serve returns when the server has stopped.
-func (s *Server) Serve(listener net.Listener) error {
-	stop := make(chan struct{})
-	defer close(stop)
-	go s.guard.keepSweeping(stop)
-	return s.Server.Serve(meteringListener{listener, s.guard})
-}
-
-// RegisterService puts the guard before each method. An interceptor would come too
-// late: gRPC decodes a request before it calls one.
-func (s *Server) RegisterService(description *grpc.ServiceDesc, implementation any) {
-	guarded, prefix := *description, "/"+description.ServiceName+"/"
-	guarded.Methods, guarded.Streams = slices.Clone(guarded.Methods), slices.Clone(guarded.Streams)
-	for i, method := range guarded.Methods {
-		guarded.Methods[i].Handler = s.guard.unary(prefix+method.MethodName, method.Handler)
-	}
-	for i, stream := range guarded.Streams {
-		guarded.Streams[i].Handler = s.guard.stream(prefix+stream.StreamName, stream)
-	}
-	s.Server.RegisterService(&guarded, implementation)
-}
+// Serve returns when the server has stopped. The listener must be a gate.
+func (s *Server) Serve(listener net.Listener) error { return s.meter.Serve(s.Server, listener) }
 
 // SetServing sets the answer of the health service.
 func (s *Server) SetServing(serving bool) {
@@ -95,17 +92,15 @@ func (s *Server) SetServing(serving bool) {
 	s.health.SetServingStatus(api.Shardwarden_ServiceDesc.ServiceName, status)
 }
 
-func asStatus(err error) error {
-	if err == nil {
-		return nil
+// onHeaders decides which limits apply to a call, before any of its data is read. It
+// runs on the goroutine that reads the connection, so it must not wait.
+func (s *Server) onHeaders(ctx context.Context, info *tap.Info) (context.Context, error) {
+	if caller, ok := s.api.RecognizePeer(tokenIn(info.Header[authorizationKey]), peerOf(ctx)); ok {
+		return grpcmeter.Open(ctx, grpcmeter.Authenticated, caller)
 	}
-	return api.AsError(err)
-}
-
-func (d door) WatchRegistry(request *api.WatchRegistryRequest, stream api.Shardwarden_WatchRegistryServer) error {
-	return asStatus(d.Service.WatchRegistry(stream.Context(), request, stream.Send))
-}
-
-func (d door) WatchEvents(_ *api.WatchEventsRequest, stream api.Shardwarden_WatchEventsServer) error {
-	return asStatus(d.Service.WatchEvents(stream.Context(), func() error { return stream.SendHeader(nil) }, stream.Send))
+	// Only methods of other services are in the table under their full name.
+	if s.api.Operation(info.FullMethodName).Policy.NeedsToken() {
+		return grpcmeter.Open(ctx, grpcmeter.Login, access.Caller{})
+	}
+	return grpcmeter.Open(ctx, grpcmeter.HealthCheck, access.Caller{})
 }

@@ -25,7 +25,7 @@ const ping, loot = 1, 2
 type door struct {
 	api.ShardwardenClient
 	conn *grpc.ClientConn
-	node *node.Node
+	node testnode.Node
 }
 
 // open starts a node that knows ping and loot.

@@ -6,81 +6,68 @@ import (
 	"io"
 
 	"github.com/shardwarden/shardwarden/api"
-	"github.com/shardwarden/shardwarden/internal/auth/access"
 	"github.com/shardwarden/shardwarden/internal/transport/limits"
-	"github.com/shardwarden/shardwarden/internal/transport/wirejson"
-	"github.com/shardwarden/shardwarden/registry"
 )
 
-// admitByBody returns the body of a caller that it has admitted. A token early in
-// the body counts before the rest is read, as one in a header does.
-func (e *exchange) admitByBody() ([]byte, error) {
-	head, err := e.readHead()
-	if err != nil {
-		return nil, err
+// readStart reads as much of the body as needs no reservation: all of a small body, or
+// one byte more than [limits.SmallBytes] of a large one.
+func (e *exchange) readStart() error {
+	expected := int(min(max(e.r.ContentLength, 0), limits.SmallBytes))
+	buffer := bytes.NewBuffer(make([]byte, 0, expected+bytes.MinRead))
+	if _, err := buffer.ReadFrom(io.LimitReader(e.r.Body, limits.SmallBytes+1)); err != nil {
+		return errUnreadable(err)
 	}
-	whole, token := len(head) <= limits.SmallBytes, e.headerToken()
-	if token == "" && e.NeedsTokens && !e.peer().HoldsSecret {
-		token, err = wirejson.Token(head)
-		if token == "" && !whole {
-			if head, err = e.readRest(head, e.Memory.Strangers.Share(access.Origin(e.peer())), registry.MaxDocumentBytes, wirejson.ErrTooLarge); err == nil {
-				token, err = wirejson.Token(head)
-			}
-			whole = true
-		}
-	}
-	if err == nil {
-		err = e.admit(token)
-	}
-	if err != nil || whole {
-		return head, err
-	}
-	return e.readRest(head, e.Memory.Bodies.Share(e.caller.ID()), registry.MaxDocumentBytes, wirejson.ErrTooLarge)
+	e.body = buffer.Bytes()
+	e.bodyComplete = len(e.body) <= limits.SmallBytes
+	return nil
 }
 
-// readRest takes memory from a share as the body arrives, so a length that is only
-// declared holds none.
-func (e *exchange) readRest(body []byte, share limits.Share, limit int, tooLarge func() error) ([]byte, error) {
-	most := limit + 1 // room to find the end
+// readRest reads the body to its end, and grows share as the bytes arrive. So a client
+// that only declares a large body holds no memory.
+func (e *exchange) readRest(share limits.Share, limit int, errTooLarge func() error) error {
 	if e.r.ContentLength > int64(limit) {
-		return nil, tooLarge()
-	} else if e.r.ContentLength >= 0 {
-		most = int(e.r.ContentLength) + 1
+		return errTooLarge()
 	}
-	for e.body = share; len(body) < most; {
-		if len(body) == cap(body) {
-			size := max(2*len(body), limits.SmallBytes)
-			if size >= most-1 {
-				size = most
+	maxSize := limit + 1 // one byte more, to find the end
+	if e.r.ContentLength >= 0 {
+		maxSize = int(e.r.ContentLength) + 1
+	}
+	e.bodyShare = share
+	for len(e.body) < maxSize {
+		if len(e.body) == cap(e.body) {
+			if err := e.growBody(maxSize); err != nil {
+				return err
 			}
-			if err := e.body.Grow(e.r.Context(), size); err != nil {
-				return nil, err
-			}
-			body = append(make([]byte, 0, size), body...)
 		}
-		size, err := e.r.Body.Read(body[len(body):cap(body)])
-		if body = body[:len(body)+size]; errors.Is(err, io.EOF) {
+		size, err := e.r.Body.Read(e.body[len(e.body):cap(e.body)])
+		e.body = e.body[:len(e.body)+size]
+		if errors.Is(err, io.EOF) {
 			break
-		} else if err != nil {
-			return nil, errUnreadable(err)
+		}
+		if err != nil {
+			return errUnreadable(err)
 		}
 	}
-	if len(body) > limit {
-		return nil, tooLarge()
+	if len(e.body) > limit {
+		return errTooLarge()
 	}
-	return body, nil
+	e.bodyComplete = true
+	return nil
+}
+
+// growBody doubles the capacity of the body, up to maxSize.
+func (e *exchange) growBody(maxSize int) error {
+	size := max(2*len(e.body), limits.SmallBytes)
+	if size >= maxSize-1 { // do not copy it all again for the last byte
+		size = maxSize
+	}
+	if err := e.bodyShare.Grow(e.r.Context(), size); err != nil {
+		return err
+	}
+	e.body = append(make([]byte, 0, size), e.body...)
+	return nil
 }
 
 func errUnreadable(cause error) error {
 	return api.Errorf(api.CodeInvalidArgument, "the body cannot be read: %v", cause)
-}
-
-// readHead returns a small body whole, or else one byte more than that.
-func (e *exchange) readHead() ([]byte, error) {
-	expected := int(min(max(e.r.ContentLength, 0), limits.SmallBytes))
-	buffer := bytes.NewBuffer(make([]byte, 0, expected+bytes.MinRead))
-	if _, err := buffer.ReadFrom(io.LimitReader(e.r.Body, limits.SmallBytes+1)); err != nil {
-		return nil, errUnreadable(err)
-	}
-	return buffer.Bytes(), nil
 }

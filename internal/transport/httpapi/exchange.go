@@ -1,140 +1,121 @@
 package httpapi
 
 import (
-	"context"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"strconv"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/shardwarden/shardwarden/api"
-	"github.com/shardwarden/shardwarden/internal/auth/access"
-	"github.com/shardwarden/shardwarden/internal/service"
+	"github.com/shardwarden/shardwarden/internal/transport"
 	"github.com/shardwarden/shardwarden/internal/transport/gate"
 	"github.com/shardwarden/shardwarden/internal/transport/limits"
 	"github.com/shardwarden/shardwarden/internal/transport/wirejson"
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-// An exchange is one request, and what it holds until it is answered.
+const (
+	// always200 is the query parameter that sends an error with status 200.
+	always200            = "always_200"
+	codeMethodNotAllowed = "method_not_allowed"
+	// maxDiscardBytes bounds how much of a refused body is read.
+	maxDiscardBytes = 5 * registry.MaxDocumentBytes
+)
+
+// An exchange is one request, and the memory that it holds until it is answered.
 type exchange struct {
-	*service.Service
-	w         http.ResponseWriter
-	r         *http.Request
-	operation string
+	api  *transport.API
+	op   *transport.Operation // nil if the path leads to none
+	w    http.ResponseWriter
+	r    *http.Request
+	peer *gate.Peer
 
-	caller        access.Caller
-	body, decoded limits.Share
-	reply         []byte
+	query url.Values
+	// body is what has been read of the body so far.
+	body                    []byte
+	bodyComplete            bool
+	bodyShare, decodedShare limits.Share
 }
 
-type peerKey struct{}
-
-// WithPeer is the server's ConnContext.
-func WithPeer(ctx context.Context, conn net.Conn) context.Context {
-	return context.WithValue(ctx, peerKey{}, conn.RemoteAddr())
-}
-
-func (e *exchange) peer() *gate.Peer {
-	peer, _ := e.r.Context().Value(peerKey{}).(*gate.Peer)
-	return peer
-}
-
-func (e *exchange) headerToken() string { return access.Bearer(e.r.Header.Get("Authorization")) }
-
-// admit finds the caller, and checks its role.
-func (e *exchange) admit(token string) (err error) {
-	if access.IsOpen(e.operation) {
+func (e *exchange) serveOperation() error {
+	source, err := e.source()
+	if err != nil {
+		e.api.Count(e.op, err)
+		return err
+	}
+	reply, share, err := e.api.Serve(e.r.Context(), e.op, source)
+	e.decodedShare = share
+	if err != nil {
+		return err
+	}
+	if backup, ok := reply.(*api.BackupResponse); ok {
+		// A backup travels as the file itself, so that curl can save it.
+		e.w.Header().Set("Content-Type", "application/octet-stream")
+		_, _ = e.w.Write(backup.GetData()) //nolint:gosec // not HTML; the file's checksum shows if it was cut short
 		return nil
 	}
-	e.caller, err = e.Guard.Enter(e.r.Context(), token, e.peer())
-	if err != nil {
-		return err
-	}
-	return e.caller.May(e.operation)
+	e.sendJSON(http.StatusOK, wirejson.Reply(reply, nil))
+	return nil
 }
 
-// receive fills request, and returns a context that names a caller who may make
-// it. Nothing is decoded for a caller without a token.
-func (e *exchange) receive(request proto.Message, read bool) (context.Context, error) {
-	query, err := e.query()
+// source checks the HTTP method and the query, and returns where the request's fields are.
+func (e *exchange) source() (transport.Source, error) {
+	if err := e.parseQuery(); err != nil {
+		return nil, err
+	}
 	switch {
-	case err != nil:
-	case read && isGet(e.r):
-		if err = e.admit(e.headerToken()); err == nil {
-			err = wirejson.DecodeQuery(query, request)
-		}
-	case e.r.Method != http.MethodPost && read:
-		err = e.wrongVerb("GET, POST")
+	case e.op.Route.Read && isGet(e.r):
+		return querySource{e}, nil
+	case e.op.Route.Read && e.r.Method != http.MethodPost:
+		return nil, e.methodNotAllowed("GET, POST")
 	case e.r.Method != http.MethodPost:
-		err = e.wrongVerb("POST")
-	default:
-		err = e.receivePost(query, request)
+		return nil, e.methodNotAllowed("POST")
+	case e.op.Method.IsStreamingClient():
+		return fileSource{querySource{e}}, nil
 	}
-	if err == nil {
-		err = e.Guard.Permit(e.caller, e.operation, request)
+	for name := range e.query {
+		// Ignoring ?dry_run=1 would do exactly what the caller meant to avoid.
+		return nil, api.Errorf(api.CodeInvalidArgument, "%.64q is in the query; a POST takes its fields in the body", name)
 	}
-	return access.With(e.r.Context(), e.caller), err
+	return jsonSource{e}, nil
 }
 
-func (e *exchange) receivePost(query url.Values, request proto.Message) error {
-	for name := range query {
-		// To ignore ?dry_run=1 would do what the caller meant to avoid.
-		return api.Errorf(api.CodeInvalidArgument, "%.64q is in the query; a POST takes its fields in the body", name)
-	}
-	body, err := e.admitByBody()
-	if err == nil {
-		e.decoded, err = e.Memory.Decoded.Take(e.r.Context(), e.caller.ID(), wirejson.Weight(body))
-	}
-	if err != nil {
-		return err
-	}
-	return wirejson.Decode(body, request)
-}
-
-// query returns the query without always_200.
-func (e *exchange) query() (url.Values, error) {
+// parseQuery sets e.query, without always_200.
+func (e *exchange) parseQuery() error {
 	if e.r.URL.RawQuery == "" {
-		return url.Values{}, nil
+		return nil
 	}
 	query, err := url.ParseQuery(e.r.URL.RawQuery)
 	if err != nil {
-		return nil, api.Errorf(api.CodeInvalidArgument, "the query cannot be read: %v", err)
+		return api.Errorf(api.CodeInvalidArgument, "the query cannot be read: %v", err)
 	}
 	if query.Has("token") {
-		return nil, api.Errorf(api.CodeInvalidArgument, "a token is not taken from a URL, which proxies log; send it as a header, or in the body of a POST")
+		return api.Errorf(api.CodeInvalidArgument, "a token is not taken from a URL, which proxies log; send it as a header, or in the body of a POST")
 	}
 	query.Del(always200)
-	return query, nil
+	e.query = query
+	return nil
 }
 
 func isGet(r *http.Request) bool {
 	return r.Method == http.MethodGet || r.Method == http.MethodHead
 }
 
-func (e *exchange) wrongVerb(allowed string) error {
+func (e *exchange) methodNotAllowed(allowed string) error {
 	e.w.Header().Set("Allow", allowed)
-	return api.Errorf(codeWrongVerb, "%s takes %s, not %.16s", e.r.URL.Path, allowed, e.r.Method)
+	return api.Errorf(codeMethodNotAllowed, "%s takes %s, not %.16s", e.r.URL.Path, allowed, e.r.Method)
 }
 
 func (e *exchange) returnMemory() {
-	e.body.Return()
-	e.decoded.Return()
+	e.body = nil
+	e.bodyShare.Return()
+	e.decodedShare.Return()
 }
 
-func (e *exchange) succeed() {
-	if e.reply != nil {
-		e.send(http.StatusOK, e.reply)
-	}
-}
-
-func (e *exchange) fail(err error) {
+func (e *exchange) sendError(err error) {
 	e.returnMemory()
 	// A client that is still sending would see a broken connection, not the reply.
-	_, _ = io.CopyN(io.Discard, e.r.Body, 5*registry.MaxDocumentBytes)
+	_, _ = io.CopyN(io.Discard, e.r.Body, maxDiscardBytes)
 	status := statusOf(api.AsError(err).GetCode())
 	if status == http.StatusUnauthorized {
 		e.w.Header().Set("WWW-Authenticate", "Bearer")
@@ -142,12 +123,33 @@ func (e *exchange) fail(err error) {
 	if hide, _ := strconv.ParseBool(e.r.URL.Query().Get(always200)); hide {
 		status = http.StatusOK
 	}
-	e.send(status, wirejson.Reply(nil, err))
+	e.sendJSON(status, wirejson.Reply(nil, err))
 }
 
-func (e *exchange) send(status int, body []byte) {
+func (e *exchange) sendJSON(status int, body []byte) {
 	e.w.Header().Set("Content-Type", "application/json")
 	e.w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	e.w.WriteHeader(status)
-	_, _ = e.w.Write(body) //nolint:gosec // JSON, and labelled so; an error means that the caller has gone
+	_, _ = e.w.Write(body) //nolint:gosec // labelled as JSON; an error means that the caller has gone
+}
+
+func statusOf(code string) int {
+	switch code {
+	case api.CodeInvalidArgument:
+		return http.StatusBadRequest
+	case api.CodeUnauthenticated:
+		return http.StatusUnauthorized
+	case api.CodePermissionDenied:
+		return http.StatusForbidden
+	case api.CodeNotFound:
+		return http.StatusNotFound
+	case codeMethodNotAllowed:
+		return http.StatusMethodNotAllowed
+	case api.CodeLimitExceeded:
+		return http.StatusRequestEntityTooLarge
+	case api.CodeUnavailable:
+		return http.StatusServiceUnavailable
+	default:
+		return http.StatusConflict
+	}
 }

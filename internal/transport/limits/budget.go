@@ -1,8 +1,3 @@
-// Package limits bounds the memory that requests take, each and all together.
-//
-// A few megabytes of tiny list entries would decode to hundreds. So entries are
-// counted before or while they are decoded, and a large request must first get its
-// estimated size from a [Budget].
 package limits
 
 import (
@@ -14,143 +9,130 @@ import (
 	"github.com/shardwarden/shardwarden/api"
 )
 
-const (
-	// SmallBytes is the most that a request may take on the wire without asking.
-	SmallBytes = 16 << 10
-	budgetWait = 5 * time.Second
-)
+// maxWait is how long a request waits for room.
+const maxWait = 5 * time.Second
 
-// Memory is a node's budgets. They are apart so that one door cannot use up the
-// other's, and strangers only their own.
-type Memory struct {
-	// Bodies is for HTTP requests as they came, and Strangers for those whose token
-	// has not been seen yet. Messages and Logins are the same for gRPC.
-	Bodies, Strangers, Messages, Logins *Budget
-	// Decoded is for what they turn into; see [Weight]. Batches is that for a stream
-	// of checks, which holds each until its client takes the answer.
-	Decoded, Batches *Budget
-}
-
-// NewMemory returns the budgets of one node.
-func NewMemory() *Memory {
-	return &Memory{
-		Bodies: newBudget(128<<20, SmallBytes), Strangers: newBudget(16<<20, SmallBytes),
-		Messages: newBudget(128<<20, SmallBytes), Logins: newBudget(16<<20, SmallBytes),
-		Decoded: newBudget(192<<20, 256<<10), Batches: newBudget(128<<20, 0),
-	}
-}
-
-// Weight estimates the memory that a request and its reply take once decoded.
-func Weight(bytes, entries int) int { return 4*bytes + 256*entries }
-
-// Budget is an amount of memory to share. No request takes more than half, and no
-// holder, so another can always run beside it. It is safe for concurrent use.
+// Budget is an amount of memory that requests share. No request and no owner gets more
+// than half, so that another can always run too. It is safe for concurrent use.
+//
+// It differs from a weighted semaphore in three ways: it caps each owner, a waiter that
+// does not fit blocks no other, and a share can grow as its request arrives.
 type Budget struct {
-	size, free, half int
+	size int
+	// exempt is the largest share that costs nothing.
+	exempt int
 
-	mu       sync.Mutex
-	left     int
-	byHolder map[string]int
-	waiting  []*wish // at most one for each connection or call
+	mu      sync.Mutex
+	left    int
+	byOwner map[string]int
+	waiters []*waiter // at most one for each connection or call
 }
 
-// A wish is a share's wait for more. granted is closed once it has it.
-type wish struct {
-	holder      string
-	held, bytes int
-	granted     chan struct{}
+// A waiter is a share that waits to grow.
+type waiter struct {
+	owner        string
+	held, wanted int
+	// granted is closed once the wanted bytes are reserved.
+	granted chan struct{}
 }
 
-func newBudget(bytes, free int) *Budget {
-	return &Budget{size: bytes, free: free, half: bytes / 2, left: bytes, byHolder: map[string]int{}}
+func newBudget(size, exempt int) *Budget {
+	return &Budget{size: size, exempt: exempt, left: size, byOwner: map[string]int{}}
 }
 
-// Share returns an empty share. holder is a token or an address, or empty for a
-// caller who needs no token and may have the whole budget.
-func (b *Budget) Share(holder string) Share { return Share{from: b, holder: holder} }
+// Share returns an empty share. owner is a token's id or an address. It is empty for a
+// caller who needs no token, and who may use the whole budget.
+func (b *Budget) Share(owner string) Share { return Share{budget: b, owner: owner} }
 
 // Take is [Share.Grow] for a new share.
-func (b *Budget) Take(ctx context.Context, holder string, bytes int) (Share, error) {
-	share := b.Share(holder)
+func (b *Budget) Take(ctx context.Context, owner string, bytes int) (Share, error) {
+	share := b.Share(owner)
 	err := share.Grow(ctx, bytes)
 	return share, err
 }
 
 func (b *Budget) cost(bytes int) int {
-	if bytes <= b.free {
+	if bytes <= b.exempt {
 		return 0
 	}
-	return min(bytes, b.half)
+	return min(bytes, b.size/2)
 }
 
-func (b *Budget) take(holder string, bytes int) bool {
-	if bytes > b.left || (holder != "" && b.byHolder[holder]+bytes > b.half) {
+// tryReserve, release and breakDeadlock need the lock.
+func (b *Budget) tryReserve(owner string, bytes int) bool {
+	if bytes > b.left || (owner != "" && b.byOwner[owner]+bytes > b.size/2) {
 		return false
 	}
 	b.left -= bytes
-	b.byHolder[holder] += bytes
+	b.byOwner[owner] += bytes
 	return true
 }
 
-// give serves every wish that fits, so one that does not holds up no other.
-func (b *Budget) give(holder string, bytes int) {
+// release wakes every waiter that then fits.
+func (b *Budget) release(owner string, bytes int) {
 	b.left += bytes
-	if b.byHolder[holder] -= bytes; b.byHolder[holder] == 0 {
-		delete(b.byHolder, holder)
+	b.byOwner[owner] -= bytes
+	if b.byOwner[owner] == 0 {
+		delete(b.byOwner, owner)
 	}
-	b.waiting = slices.DeleteFunc(b.waiting, func(w *wish) bool {
-		fits := b.take(w.holder, w.bytes)
+	b.waiters = slices.DeleteFunc(b.waiters, func(w *waiter) bool {
+		fits := b.tryReserve(w.owner, w.wanted)
 		if fits {
 			close(w.granted)
 		}
 		return fits
 	})
-	b.unjam()
+	b.breakDeadlock()
 }
 
-// unjam lets the largest share go over the limit when all that could make room are
-// waiting for it themselves. That one stays the largest, so no second follows it.
-func (b *Budget) unjam() {
-	if !slices.ContainsFunc(b.waiting, func(w *wish) bool { return w.held > 0 }) {
+// breakDeadlock lets the largest waiting share exceed the limit when every share that
+// could make room is itself waiting to grow. That share stays the largest, so no second
+// one exceeds the limit after it.
+func (b *Budget) breakDeadlock() {
+	if !slices.ContainsFunc(b.waiters, func(w *waiter) bool { return w.held > 0 }) {
 		return
 	}
-	stuck, all := map[string]int{}, 0
-	for _, w := range b.waiting {
-		stuck[w.holder] += w.held
-		all += w.held
+	blocked := 0 // bytes that waiters hold
+	blockedByOwner := map[string]int{}
+	for _, w := range b.waiters {
+		blocked += w.held
+		blockedByOwner[w.owner] += w.held
 	}
-	var largest *wish
-	for _, w := range b.waiting {
-		jammed := stuck[w.holder] == b.byHolder[w.holder] && (w.bytes <= b.left || all == b.size-b.left)
-		if jammed && w.held > 0 && (largest == nil || w.held > largest.held) {
+	allBlocked := blocked == b.size-b.left
+	var largest *waiter
+	for _, w := range b.waiters {
+		ownerBlocked := blockedByOwner[w.owner] == b.byOwner[w.owner]
+		deadlocked := ownerBlocked && (w.wanted <= b.left || allBlocked)
+		if deadlocked && w.held > 0 && (largest == nil || w.held > largest.held) {
 			largest = w
 		}
 	}
 	if largest != nil {
-		b.left -= largest.bytes
-		b.byHolder[largest.holder] += largest.bytes
-		b.waiting = slices.DeleteFunc(b.waiting, func(w *wish) bool { return w == largest })
+		b.left -= largest.wanted
+		b.byOwner[largest.owner] += largest.wanted
+		b.waiters = slices.DeleteFunc(b.waiters, func(w *waiter) bool { return w == largest })
 		close(largest.granted)
 	}
 }
 
-// Share is what one request holds. It is not safe for concurrent use.
+// Share is the part of a budget that one request holds. It is not safe for concurrent use.
 type Share struct {
-	from   *Budget
-	holder string
+	budget *Budget
+	owner  string
 	bytes  int
 }
 
-// Return gives the share back. The zero Share has nothing to give.
+// Return gives the share back. It does nothing to an empty or zero Share.
 func (s *Share) Return() {
 	if s.bytes > 0 {
 		s.Resize(0)
 	}
 }
 
-// Resize reports whether the share now covers that many bytes. It does not wait.
+// Resize makes the share cover that many bytes, and reports whether there was room. It
+// does not wait.
 func (s *Share) Resize(bytes int) bool {
-	b := s.from
+	b := s.budget
 	cost := b.cost(bytes)
 	if cost == s.bytes {
 		return true
@@ -158,39 +140,39 @@ func (s *Share) Resize(bytes int) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if cost < s.bytes {
-		b.give(s.holder, s.bytes-cost)
-	} else if !b.take(s.holder, cost-s.bytes) {
+		b.release(s.owner, s.bytes-cost)
+	} else if !b.tryReserve(s.owner, cost-s.bytes) {
 		return false
 	}
 	s.bytes = cost
 	return true
 }
 
-// Grow is Resize that waits a few seconds for room.
+// Grow is like Resize, but waits a few seconds for room.
 func (s *Share) Grow(ctx context.Context, bytes int) error {
 	if s.Resize(bytes) {
 		return nil
 	}
-	b := s.from
-	w := &wish{s.holder, s.bytes, b.cost(bytes) - s.bytes, make(chan struct{})}
+	b := s.budget
+	w := &waiter{owner: s.owner, held: s.bytes, wanted: b.cost(bytes) - s.bytes, granted: make(chan struct{})}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if !b.take(w.holder, w.bytes) {
-		b.waiting = append(b.waiting, w)
-		b.unjam()
+	if !b.tryReserve(w.owner, w.wanted) {
+		b.waiters = append(b.waiters, w)
+		b.breakDeadlock()
 		b.mu.Unlock()
 		select {
 		case <-w.granted:
-		case <-time.After(budgetWait):
+		case <-time.After(maxWait):
 		case <-ctx.Done():
 		}
 		b.mu.Lock()
-		if i := slices.Index(b.waiting, w); i >= 0 {
-			b.waiting = slices.Delete(b.waiting, i, i+1)
+		if i := slices.Index(b.waiters, w); i >= 0 {
+			b.waiters = slices.Delete(b.waiters, i, i+1)
 			return ErrBusy()
 		}
 	}
-	s.bytes += w.bytes
+	s.bytes += w.wanted
 	return nil
 }
 

@@ -3,49 +3,64 @@ package limits
 import (
 	"cmp"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-// listLimits bounds the entries of a field, summed over one request.
-var listLimits = map[protoreflect.Name]int{
-	"calls": registry.MaxCalls, "modules": 20_000, "rpcs": 200_000, "reserved_ids": 200_000, "claim": 1024,
-	"messages": 4096, "returns": 4096, "verdicts": 4096,
-	"connects": 4096, "disconnects": 4096, "opened": 4096, "take_backs": 4096,
+const (
+	// defaultMaxEntries allows 64 target kinds for each call of the largest check.
+	defaultMaxEntries = 64 * registry.MaxCalls
+	// uncheckedEntries is how many entries a request may have before any count against
+	// the limit of their list. So few are cheap to decode, and the service can then
+	// give a better error.
+	uncheckedEntries = registry.MaxCalls
+)
+
+// EntryCounter counts the list entries of one request, and enforces the option
+// max_entries of options.proto.
+type EntryCounter struct {
+	// Request is the type of the whole request.
+	Request protoreflect.MessageDescriptor
+
+	total int
+	// Only a request with more than uncheckedEntries allocates these.
+	byName map[protoreflect.Name]int
+	limits map[protoreflect.FieldDescriptor]int
 }
 
-// otherLimit is 64 kinds for each call of the largest check.
-const otherLimit = 64 * registry.MaxCalls
-
-// Tally counts the list entries of one request. The zero Tally is ready.
-type Tally struct {
-	Entries int
-	// lists starts only when a request is large enough to pass a limit.
-	lists map[protoreflect.Name]int
-	// inBatch is set once there are connects. Each of those may have the most claims.
-	inBatch bool
-}
-
-// Add fails once a list is well past its limit. One that is only just past it is
-// cheap to decode, and left to the service, which can say more.
-func (t *Tally) Add(list protoreflect.Name, entries int) error {
-	t.inBatch = t.inBatch || list == "connects"
-	t.Entries += entries
-	if t.Entries <= registry.MaxCalls {
+// Add counts entries of a list, and fails once the list is well past its limit.
+func (c *EntryCounter) Add(list protoreflect.FieldDescriptor, entries int) error {
+	c.total += entries
+	if c.total <= uncheckedEntries {
 		return nil
 	}
-	if t.lists == nil {
-		t.lists = map[protoreflect.Name]int{}
+	if c.byName == nil {
+		c.byName = map[protoreflect.Name]int{}
+		c.limits = map[protoreflect.FieldDescriptor]int{}
 	}
-	t.lists[list] += entries
-	limit := cmp.Or(listLimits[list], otherLimit)
-	if list == "claim" && t.inBatch {
-		limit = otherLimit
+	limit, cached := c.limits[list]
+	if !cached {
+		limit = c.limitOf(list)
+		c.limits[list] = limit
 	}
-	if t.lists[list] > limit {
-		return api.Errorf(api.CodeLimitExceeded, "%s has more than %d entries in one request, which is the limit", list, limit)
+	c.byName[list.Name()] += entries
+	if c.byName[list.Name()] > limit {
+		return api.Errorf(api.CodeLimitExceeded, "%s has more than %d entries in one request, which is the limit", list.Name(), limit)
 	}
 	return nil
+}
+
+func (c *EntryCounter) limitOf(list protoreflect.FieldDescriptor) int {
+	fields := c.Request.Fields()
+	for i := range fields.Len() {
+		isBatch, _ := proto.GetExtension(fields.Get(i).Options(), api.E_Batch).(bool)
+		if isBatch && fields.Get(i).Message() == list.ContainingMessage() {
+			return defaultMaxEntries
+		}
+	}
+	limit, _ := proto.GetExtension(list.Options(), api.E_MaxEntries).(int32)
+	return cmp.Or(int(limit), defaultMaxEntries)
 }

@@ -10,79 +10,92 @@ import (
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-// A shape holds, by field number, the fields of a message that are or may hold lists.
-type shape []*list
+// A layout holds the fields of a message that are lists or may contain lists, indexed
+// by field number. It spares the scan a descriptor look-up for each field.
+type layout []*layoutField
 
-type list struct {
-	name     protoreflect.Name
-	repeated bool
-	// packed is the size of an entry in a run of numbers: at least, for varints.
-	packed int
-	inner  shape
+type layoutField struct {
+	descriptor protoreflect.FieldDescriptor
+	repeated   bool
+	packing    packing
+	inner      layout // nil unless the field is a message with lists
 }
 
-var shapes sync.Map // by protoreflect.FullName
+// packing says how a list of numbers is encoded when its entries share one tag.
+type packing int
 
-func shapeOf(message protoreflect.MessageDescriptor, depth int) (out shape) {
+const (
+	notPackable packing = iota
+	packedVarints
+	packedDoubles
+)
+
+var layouts sync.Map // from protoreflect.FullName to layout
+
+func layoutOf(message protoreflect.MessageDescriptor, depth int) (out layout) {
 	for i := range message.Fields().Len() {
-		field := message.Fields().Get(i)
-		found := &list{name: field.Name(), repeated: field.Cardinality() == protoreflect.Repeated}
-		switch field.Kind() {
+		descriptor := message.Fields().Get(i)
+		field := &layoutField{descriptor: descriptor, repeated: descriptor.Cardinality() == protoreflect.Repeated}
+		switch descriptor.Kind() {
 		case protoreflect.MessageKind:
 			if depth < registry.MaxNesting {
-				found.inner = shapeOf(field.Message(), depth+1)
+				field.inner = layoutOf(descriptor.Message(), depth+1)
 			}
 		case protoreflect.StringKind, protoreflect.BytesKind:
+			field.packing = notPackable
 		case protoreflect.DoubleKind:
-			found.packed = 8
+			field.packing = packedDoubles
 		default:
-			found.packed = 1
+			field.packing = packedVarints
 		}
-		if found.repeated || found.inner != nil {
-			out = append(out, make(shape, max(0, int(field.Number())+1-len(out)))...)
-			out[field.Number()] = found
+		if field.repeated || field.inner != nil {
+			for len(out) <= int(descriptor.Number()) {
+				out = append(out, nil)
+			}
+			out[descriptor.Number()] = field
 		}
 	}
 	return out
 }
 
-// WeighProtobuf returns the [Weight] of an encoded message without decoding it, or
-// the limit that it passes.
+// WeighProtobuf returns the [Weight] of an encoded message without decoding it. It
+// fails if a list has too many entries.
 func WeighProtobuf(data []byte, message protoreflect.MessageDescriptor) (int, error) {
-	known, ok := shapes.Load(message.FullName())
+	cached, ok := layouts.Load(message.FullName())
 	if !ok {
-		known, _ = shapes.LoadOrStore(message.FullName(), shapeOf(message, 1))
+		cached, _ = layouts.LoadOrStore(message.FullName(), layoutOf(message, 1))
 	}
-	var tally Tally
-	err := known.(shape).count(data, &tally) //nolint:errcheck // nothing else is stored
-	return Weight(len(data), tally.Entries), err
+	counter := EntryCounter{Request: message}
+	err := cached.(layout).count(data, &counter) //nolint:errcheck // nothing else is stored
+	return Weight(len(data), counter.total), err
 }
 
-func (s shape) count(data []byte, tally *Tally) error {
+func (l layout) count(data []byte, counter *EntryCounter) error {
 	for len(data) > 0 {
-		number, kind, tagSize := protowire.ConsumeTag(data)
-		size := protowire.ConsumeFieldValue(number, kind, data[max(tagSize, 0):])
+		number, wireType, tagSize := protowire.ConsumeTag(data)
+		size := protowire.ConsumeFieldValue(number, wireType, data[max(tagSize, 0):])
 		if tagSize < 0 || size < 0 {
 			return api.Errorf(api.CodeInvalidArgument, "the request is not valid protobuf")
 		}
 		value := data[tagSize : tagSize+size]
-		if data = data[tagSize+size:]; int(number) >= len(s) || s[number] == nil {
+		data = data[tagSize+size:]
+		if int(number) >= len(l) || l[number] == nil {
 			continue
 		}
-		field, entries := s[number], 1
+		field := l[number]
+		entries := 1
 		var content []byte
-		if kind == protowire.BytesType {
-			if content, _ = protowire.ConsumeBytes(value); field.packed > 0 {
-				entries = field.entriesIn(content)
-			}
+		if wireType == protowire.BytesType {
+			content, _ = protowire.ConsumeBytes(value)
+			entries = field.packing.entriesIn(content)
 		}
 		if field.repeated {
-			if err := tally.Add(field.name, entries); err != nil {
+			if err := counter.Add(field.descriptor, entries); err != nil {
 				return err
 			}
 		}
 		if field.inner != nil {
-			if err := field.inner.count(content, tally); err != nil {
+			if err := field.inner.count(content, counter); err != nil {
 				return err
 			}
 		}
@@ -90,14 +103,20 @@ func (s shape) count(data []byte, tally *Tally) error {
 	return nil
 }
 
-func (l *list) entriesIn(run []byte) (entries int) {
-	if l.packed > 1 {
-		return len(run) / l.packed
-	}
-	for _, b := range run {
-		if b < 0x80 { // the last byte of a varint
-			entries++
+// entriesIn returns how many list entries a length-delimited value holds.
+func (p packing) entriesIn(content []byte) int {
+	switch p {
+	case packedDoubles:
+		return len(content) / protowire.SizeFixed64()
+	case packedVarints:
+		entries := 0
+		for _, b := range content {
+			if b < 0x80 { // the last byte of a varint
+				entries++
+			}
 		}
+		return entries
+	default:
+		return 1
 	}
-	return entries
 }

@@ -1,5 +1,6 @@
-// Package natsapi is the NATS door onto the service: a disconnect or a mission
-// finish, with the body and the reply of its HTTP route.
+// Package natsapi is the NATS endpoint. It serves two operations, a disconnect and a
+// mission finish, with the JSON of their HTTP routes. Package bus runs the requests
+// concurrently, on a few workers.
 //
 // NATS does not say who published a message, so each body carries its token.
 package natsapi
@@ -9,107 +10,96 @@ import (
 	"maps"
 	"net"
 	"slices"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/bus"
 	"github.com/shardwarden/shardwarden/internal/auth/access"
-	"github.com/shardwarden/shardwarden/internal/service"
+	"github.com/shardwarden/shardwarden/internal/transport"
 	"github.com/shardwarden/shardwarden/internal/transport/wirejson"
 )
 
-type route struct {
-	// operation is its name in package access.
-	operation string
-	answer    func(ctx context.Context, guard *access.Guard, body []byte) (proto.Message, error)
+// operations names the operation behind each kind of request.
+var operations = map[bus.Kind]string{
+	bus.Disconnect:    "Disconnect",
+	bus.MissionFinish: "FinishMission",
 }
 
-func routes(s *service.Service) map[bus.Kind]route {
-	return map[bus.Kind]route{
-		bus.Disconnect:    operation(s.Disconnect),
-		bus.MissionFinish: operation(s.FinishMission),
-	}
-}
+// Kinds lists the kinds of request that are served.
+func Kinds() []bus.Kind { return slices.Sorted(maps.Keys(operations)) }
 
-// Kinds lists every request, for the test that asks each who may make it.
-func Kinds() []bus.Kind { return slices.Sorted(maps.Keys(routes(nil))) }
-
-// Serve takes this node's share of the requests, until stop is called.
-func Serve(ctx context.Context, s *service.Service) (stop func(), err error) {
+// Serve answers this node's share of the requests, until stop is called. It logs failed
+// requests, since a publisher need not wait for its reply.
+func Serve(ctx context.Context, a *transport.API, nats *bus.Bus) (stop func(), err error) {
 	var stops []func()
-	stop = func() {
+	stopAll := func() {
 		for _, stop := range stops {
 			stop()
 		}
 	}
-	for kind, route := range routes(s) {
-		stopOne, err := s.Bus.Serve(kind, func(body []byte) []byte { return route.serve(ctx, s, body) })
+	for kind, name := range operations {
+		op := a.Operation(name)
+		stop, err := nats.Serve(kind, func(body []byte) []byte {
+			reply, share, err := a.Serve(ctx, op, source{a.Guard, body})
+			defer share.Return()
+			if err != nil {
+				a.Services.Failures.Warn("a request on NATS failed", err)
+			}
+			return wirejson.Reply(reply, err)
+		})
 		if err != nil {
-			stop()
+			stopAll()
 			return nil, err
 		}
-		stops = append(stops, stopOne)
+		stops = append(stops, stop)
 	}
-	return stop, nil
+	return stopAll, nil
 }
 
-func (r route) serve(ctx context.Context, s *service.Service, body []byte) []byte {
-	var caller access.Caller
-	var reply proto.Message
-	token, err := wirejson.Token(body)
-	if err == nil {
-		caller, err = s.Guard.AuthenticateWithoutPause(ctx, token, overNATS{})
-	}
-	if err == nil {
-		reply, err = r.answer(access.With(ctx, caller), s.Guard, body)
-	}
-	if s.CountOperation(r.operation, err); err != nil {
-		// Whoever publishes without waiting for a reply learns of it only here.
-		s.Warn("a request on NATS failed", err)
-	}
-	return wirejson.Reply(reply, err)
+// A source is the [transport.Source] of one request.
+type source struct {
+	guard *access.Guard
+	body  []byte
 }
 
-func operation[Request any, In interface {
-	*Request
-	proto.Message
-}, Out proto.Message](method func(context.Context, In) (Out, error)) route {
-	name := strings.TrimSuffix(string(In(nil).ProtoReflect().Descriptor().Name()), "Request")
-	return route{name, func(ctx context.Context, guard *access.Guard, body []byte) (proto.Message, error) {
-		request := In(new(Request))
-		if err := wirejson.Decode(body, request); err != nil {
-			return nil, err
-		}
-		if err := guard.Permit(access.CallerOf(ctx), name, request); err != nil {
-			return nil, err
-		}
-		return method(ctx, request)
-	}}
-}
-
-// Admit lets a client into the embedded server, to publish what its role may ask for.
-func Admit(ctx context.Context, s *service.Service, token string, from net.Addr) (pass bus.Pass, _ error) {
-	caller, err := s.Guard.Authenticate(ctx, token, from)
+func (s source) Authenticate(ctx context.Context) (access.Caller, error) {
+	token, err := wirejson.Token(s.body)
 	if err != nil {
-		if api.AsError(err).Temporary() {
-			err = bus.ErrTryLater
-		}
-		return pass, err
+		return access.Caller{}, err
 	}
-	pass.ID = caller.ID()
-	pass.Watch = func(ctx context.Context) { _ = s.Guard.Watch(ctx, caller) } // NATS cannot tell a client why
-	for kind, route := range routes(s) {
-		if caller.May(route.operation) == nil {
+	return s.guard.AuthenticateWithoutPause(ctx, token, unknownSender{})
+}
+
+// Read asks for no memory. The workers are few, and waiting for room would block them all.
+func (source) Read(context.Context, proto.Message) (weight int, err error) { return 0, nil }
+
+func (s source) Decode(request proto.Message) error { return wirejson.Decode(s.body, request) }
+
+// unknownSender stands in for the address of a request's sender.
+type unknownSender struct{}
+
+func (unknownSender) Network() string { return "nats" }
+func (unknownSender) String() string  { return "NATS" }
+
+// Login authenticates a client of the embedded server. The client may then publish the
+// requests that its role allows.
+func Login(ctx context.Context, a *transport.API, token string, from net.Addr) (bus.Pass, error) {
+	caller, err := a.Guard.Authenticate(ctx, token, from)
+	if err != nil && api.AsError(err).Temporary() {
+		return bus.Pass{}, bus.ErrTryLater
+	}
+	if err != nil {
+		return bus.Pass{}, err
+	}
+	pass := bus.Pass{
+		ID:    caller.ID(),
+		Watch: func(ctx context.Context) { _ = a.Guard.Watch(ctx, caller) }, // NATS cannot tell a client the reason
+	}
+	for kind, name := range operations {
+		if a.Operation(name).Policy.CheckRole(caller, name) == nil {
 			pass.Requests = append(pass.Requests, kind)
 		}
 	}
 	return pass, nil
 }
-
-// overNATS stands for the address of a request's sender, which is not known.
-type overNATS struct{}
-
-func (overNATS) Network() string { return "nats" }
-func (overNATS) String() string  { return "NATS" }

@@ -1,14 +1,15 @@
-// Package wirejson is the JSON of the HTTP and NATS doors, for any message of
-// package api.
+// Package wirejson is the JSON codec of the HTTP and NATS endpoints, for any message of
+// package api. All its functions are safe for concurrent use.
 //
-// It reads what game scripts write (0 and 1 for booleans, "" for nothing) but
-// refuses an unknown or repeated field by name. It writes every field, also the
-// false and the zero, and 64-bit integers as numbers. protojson does neither.
+// It exists because protojson does not suit game scripts. The decoder accepts what they
+// write (0 and 1 for booleans, "" for an absent field), but refuses an unknown or
+// repeated field by name. The encoder writes every field, even if it is false or zero,
+// and writes 64-bit integers as numbers. A field that needs special treatment says so
+// with an option of options.proto.
 package wirejson
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -27,16 +28,6 @@ import (
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-// required names the field of a message for which 0 and absent differ.
-var required = map[protoreflect.FullName]protoreflect.Name{
-	"shardwarden.v1.Call":                        "rpc_id",
-	"shardwarden.v1.GetRPCRequest":               "id",
-	"shardwarden.v1.ReportPayloadFailureRequest": "rpc_id",
-}
-
-// isRaw is true of a text field that stands in JSON as the value that it spells.
-func isRaw(field protoreflect.FieldDescriptor) bool { return field.Name() == "json" }
-
 // Decode reads a request body into message. An empty body has no fields. The
 // error is an [*api.Error] that names the field.
 func Decode(body []byte, message proto.Message) error {
@@ -45,32 +36,36 @@ func Decode(body []byte, message proto.Message) error {
 	}
 	body = normalize(body)
 	if check, ok := message.(*api.CheckRequest); ok {
-		if readPlainCheck(body, check) {
+		if decodeCheckFast(body, check) {
 			return nil
 		}
 		check.Reset()
 	}
-	return decodeAny(body, message)
+	return decodeByReflection(body, message)
 }
 
-func decodeAny(body []byte, message proto.Message) error {
-	// Names are checked for repeats here, so that the error can name the field.
-	d := decoder{jsontext.NewDecoder(bytes.NewBuffer(body), jsontext.AllowDuplicateNames(true)), new(limits.Tally)}
-	err := d.document(message.ProtoReflect())
-	if err == nil {
-		return nil
+func decodeByReflection(body []byte, message proto.Message) error {
+	d := decoder{newTokenizer(body), &limits.EntryCounter{Request: message.ProtoReflect().Descriptor()}}
+	if err := d.document(message.ProtoReflect()); err != nil {
+		return explain(body, err)
 	}
-	return explain(body, err)
+	return nil
 }
 
-// Weight is the [limits.Weight] of a body. A comma stands for a list entry.
+// newTokenizer allows repeated names, which the decoder refuses with a better message.
+func newTokenizer(body []byte) *jsontext.Decoder {
+	return jsontext.NewDecoder(bytes.NewBuffer(body), jsontext.AllowDuplicateNames(true))
+}
+
+// Weight is the [limits.Weight] of a body. It counts each comma as a list entry.
 func Weight(body []byte) int {
 	return limits.Weight(len(body), bytes.Count(body, []byte{','}))
 }
 
+// normalize converts a body with a byte-order mark to UTF-8, and an empty one to {}.
 func normalize(body []byte) []byte {
 	if len(body) > 0 && body[0] >= 0xEF { // a byte-order mark
-		body, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), body) // what is left fails as JSON
+		body, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), body) // after an error, the result fails to parse
 	}
 	if len(bytes.TrimSpace(body)) == 0 {
 		return []byte("{}")
@@ -78,6 +73,7 @@ func normalize(body []byte) []byte {
 	return body
 }
 
+// explain turns a decoding error into the most helpful error for the caller.
 func explain(body []byte, err error) error {
 	if known, ok := errors.AsType[*api.Error](err); ok && known.GetCode() == api.CodeLimitExceeded {
 		return err
@@ -97,9 +93,9 @@ func ErrTooLarge() error {
 	return api.Errorf(api.CodeLimitExceeded, "the request body is over the limit of 4 MiB")
 }
 
-// checkNesting need only run on a body that was refused: no message is as deep.
+// checkNesting need only run on a body that was refused: no message nests that deep.
 func checkNesting(body []byte) error {
-	tokens := jsontext.NewDecoder(bytes.NewBuffer(body), jsontext.AllowDuplicateNames(true))
+	tokens := newTokenizer(body)
 	for tokens.StackDepth() <= registry.MaxNesting {
 		if _, err := tokens.ReadToken(); err != nil {
 			return nil //nolint:nilerr // a syntax error is not ours to report
@@ -126,10 +122,10 @@ func fieldPath(pointer jsontext.Pointer) string {
 
 type decoder struct {
 	*jsontext.Decoder
-	tally *limits.Tally
+	entries *limits.EntryCounter
 }
 
-// fail blames the token just read.
+// fail returns an error about the JSON token that was just read.
 func (d decoder) fail(format string, args ...any) error {
 	return api.Errorf(api.CodeInvalidArgument, "%s %s", fieldPath(d.StackPointer()), fmt.Sprintf(format, args...))
 }
@@ -151,46 +147,53 @@ func (d decoder) document(message protoreflect.Message) error {
 	return nil
 }
 
-// object reads the rest of an object whose brace has been read.
+// object reads the rest of an object whose opening brace has been read.
 func (d decoder) object(message protoreflect.Message) error {
-	descriptor := message.Descriptor()
-	fields, missing := descriptor.Fields(), required[descriptor.FullName()]
-	var seen uint64 // by index; no message has 64 fields
+	fields := message.Descriptor().Fields()
+	options := optionsOf(message.Descriptor())
+	missing := options.alwaysPresent
+	var seen fieldSet
 	for {
 		name, err := d.ReadToken()
-		switch {
-		case err != nil:
-			return err
-		case name.Kind() == '}' && missing != "":
-			return d.fail("needs %s", missing)
-		case name.Kind() == '}':
-			return nil
-		}
-		field := fields.ByName(protoreflect.Name(name.String()))
-		switch {
-		case field == nil && d.StackDepth() == 1 && name.String() == tokenField:
-			err = d.skipToken()
-		case field == nil:
-			return d.fail("is not a known field; the fields are: %s", fieldNames(fields))
-		case seen&(1<<field.Index()) != 0:
-			return d.fail("is given twice")
-		default:
-			seen |= 1 << field.Index()
-			var present bool
-			if present, err = d.field(message, field); present && field.Name() == missing {
-				missing = ""
-			}
-		}
 		if err != nil {
 			return err
 		}
+		if name.Kind() == '}' {
+			break
+		}
+		field := fields.ByName(protoreflect.Name(name.String()))
+		if field == nil && d.StackDepth() == 1 && name.String() == tokenField {
+			if err := d.skipToken(); err != nil {
+				return err
+			}
+			continue
+		}
+		if field == nil {
+			return d.fail("is not a known field; the fields are: %s", fieldNames(fields))
+		}
+		if seen.has(field) {
+			return d.fail("is given twice")
+		}
+		seen.add(field)
+		present, err := d.field(message, field, options)
+		if err != nil {
+			return err
+		}
+		if present && field == missing {
+			missing = nil
+		}
 	}
+	if missing != nil {
+		return d.fail("needs %s", missing.Name())
+	}
+	return nil
 }
 
-// skipToken reads the token as any text field, so that it cannot hide nesting.
+// skipToken skips the access token. It reads it as a string field, so that deep
+// nesting cannot hide there.
 func (d decoder) skipToken() error {
 	var ignored wrapperspb.StringValue
-	_, err := d.field(ignored.ProtoReflect(), ignored.ProtoReflect().Descriptor().Fields().Get(0))
+	_, err := d.field(ignored.ProtoReflect(), ignored.ProtoReflect().Descriptor().Fields().Get(0), &messageOptions{})
 	return err
 }
 
@@ -202,8 +205,9 @@ func fieldNames(fields protoreflect.FieldDescriptors) string {
 	return strings.Join(names, ", ")
 }
 
-func (d decoder) field(message protoreflect.Message, field protoreflect.FieldDescriptor) (present bool, err error) {
-	if isRaw(field) {
+// field reads the value of a field. null, "" and [] stand for an absent field of any type.
+func (d decoder) field(message protoreflect.Message, field protoreflect.FieldDescriptor, options *messageOptions) (present bool, err error) {
+	if options.rawJSON.has(field) {
 		return d.raw(message, field)
 	}
 	token, err := d.ReadToken()
@@ -215,8 +219,8 @@ func (d decoder) field(message protoreflect.Message, field protoreflect.FieldDes
 		return false, nil
 	case kind == '[' && field.IsList():
 		return true, d.list(message.Mutable(field).List(), field)
-	case kind == '[' && field.Name() == "renamed_from":
-		return true, d.names(message, field)
+	case kind == '[' && options.commaSeparated.has(field):
+		return true, d.commaSeparated(message, field)
 	case kind == '[':
 		if end, err := d.ReadToken(); err != nil || end.Kind() == ']' {
 			return false, err
@@ -237,29 +241,38 @@ func (d decoder) field(message protoreflect.Message, field protoreflect.FieldDes
 	}
 }
 
-// raw takes null and "" for absent, as scripts write an unset field. [] is a value.
+// raw stores the text of any JSON value. null and "" mean absent, because scripts
+// write an unset field that way, but [] is a value.
 func (d decoder) raw(message protoreflect.Message, field protoreflect.FieldDescriptor) (present bool, err error) {
 	value, err := d.ReadValue()
-	if present = err == nil && value.Kind() != 'n' && string(value) != `""`; present {
-		message.Set(field, protoreflect.ValueOfString(string(value)))
+	if err != nil || value.Kind() == 'n' || string(value) == `""` {
+		return false, err
 	}
-	return present, err
+	message.Set(field, protoreflect.ValueOfString(string(value)))
+	return true, nil
 }
 
-// names joins a list into a text field, so that a manifest file is also a request.
-func (d decoder) names(message protoreflect.Message, field protoreflect.FieldDescriptor) error {
-	var names []string
+// commaSeparated joins a list into a string field. Manifests write such a field as a
+// list, and a manifest file must also be a valid request.
+func (d decoder) commaSeparated(message protoreflect.Message, field protoreflect.FieldDescriptor) error {
+	var parts []string
 	for {
 		token, err := d.ReadToken()
-		if err != nil || token.Kind() == ']' {
-			message.Set(field, protoreflect.ValueOfString(strings.Join(names, ",")))
+		if err != nil {
 			return err
 		}
-		name, err := d.scalar(token, field)
-		if err := cmp.Or(err, d.tally.Add(field.Name(), 1)); err != nil {
+		if token.Kind() == ']' {
+			message.Set(field, protoreflect.ValueOfString(strings.Join(parts, ",")))
+			return nil
+		}
+		part, err := d.scalar(token, field)
+		if err != nil {
 			return err
 		}
-		names = append(names, name.String())
+		if err := d.entries.Add(field, 1); err != nil {
+			return err
+		}
+		parts = append(parts, part.String())
 	}
 }
 
@@ -269,21 +282,25 @@ func (d decoder) list(list protoreflect.List, field protoreflect.FieldDescriptor
 		if err != nil || token.Kind() == ']' {
 			return err
 		}
-		if err := d.tally.Add(field.Name(), 1); err != nil {
+		if err := d.entries.Add(field, 1); err != nil {
 			return err
 		}
-		if field.Message() != nil {
-			err = d.message(token, list.AppendMutable().Message())
-		} else {
-			var value protoreflect.Value
-			if value, err = d.scalar(token, field); err == nil {
-				list.Append(value)
-			}
-		}
-		if err != nil {
+		if err := d.listEntry(token, list, field); err != nil {
 			return err
 		}
 	}
+}
+
+func (d decoder) listEntry(first jsontext.Token, list protoreflect.List, field protoreflect.FieldDescriptor) error {
+	if field.Message() != nil {
+		return d.message(first, list.AppendMutable().Message())
+	}
+	value, err := d.scalar(first, field)
+	if err != nil {
+		return err
+	}
+	list.Append(value)
+	return nil
 }
 
 func (d decoder) message(first jsontext.Token, message protoreflect.Message) error {
@@ -296,8 +313,8 @@ func (d decoder) message(first jsontext.Token, message protoreflect.Message) err
 func (d decoder) scalar(token jsontext.Token, field protoreflect.FieldDescriptor) (protoreflect.Value, error) {
 	kind := token.Kind()
 	if kind == 'n' && field.Kind() == protoreflect.DoubleKind {
-		// Many JSON writers spell a coordinate that is not finite so. That concerns
-		// one call, and must not fail its batch.
+		// Many JSON writers write null for a coordinate that is not finite. That
+		// concerns one call, and must not fail its whole batch.
 		return protoreflect.ValueOfFloat64(math.NaN()), nil
 	}
 	if kind == '{' || kind == '[' || kind == 'n' || (field.Kind() == protoreflect.StringKind && kind != '"' && kind != '0') {

@@ -25,52 +25,56 @@ func Reply(reply proto.Message, err error) []byte {
 	return append(out, "}\n"...)
 }
 
-// Request returns message without its zero fields, which mean the same absent.
+// Request returns the body of a request. It omits zero fields, since absent means zero.
 func Request(message proto.Message) []byte {
 	return appendObject(nil, message.ProtoReflect(), true)
 }
 
-func appendObject(out []byte, message protoreflect.Message, sparse bool) []byte {
-	return append(appendFields(append(out, '{'), message, sparse), '}')
+func appendObject(out []byte, message protoreflect.Message, omitZero bool) []byte {
+	return append(appendFields(append(out, '{'), message, omitZero), '}')
 }
 
-func appendFields(out []byte, message protoreflect.Message, sparse bool) []byte {
+func appendFields(out []byte, message protoreflect.Message, omitZero bool) []byte {
 	fields := message.Descriptor().Fields()
+	options := optionsOf(message.Descriptor())
 	for i := range fields.Len() {
 		field := fields.Get(i)
-		if (sparse || field.HasPresence()) && !message.Has(field) && required[message.Descriptor().FullName()] != field.Name() {
+		if (omitZero || field.HasPresence()) && !message.Has(field) && field != options.alwaysPresent {
 			continue
 		}
-		out = append(append(append(separate(out), '"'), field.Name()...), `":`...)
-		if isRaw(field) {
+		out = append(appendComma(out), '"')
+		out = append(out, field.Name()...)
+		out = append(out, `":`...)
+		if options.rawJSON.has(field) {
 			out = append(out, cmp.Or(message.Get(field).String(), "null")...) // the service has validated it
 			continue
 		}
 		if !field.IsList() {
-			out = appendValue(out, message.Get(field), field, sparse)
+			out = appendValue(out, message.Get(field), field, omitZero)
 			continue
 		}
 		out = append(out, '[')
 		list := message.Get(field).List()
 		for n := range list.Len() {
-			out = appendValue(separate(out), list.Get(n), field, sparse)
+			out = appendValue(appendComma(out), list.Get(n), field, omitZero)
 		}
 		out = append(out, ']')
 	}
 	return out
 }
 
-func separate(out []byte) []byte {
+// appendComma adds none before the first member of an object or list.
+func appendComma(out []byte) []byte {
 	if last := out[len(out)-1]; last == '{' || last == '[' {
 		return out
 	}
 	return append(out, ',')
 }
 
-func appendValue(out []byte, value protoreflect.Value, field protoreflect.FieldDescriptor, sparse bool) []byte {
+func appendValue(out []byte, value protoreflect.Value, field protoreflect.FieldDescriptor, omitZero bool) []byte {
 	switch field.Kind() {
 	case protoreflect.MessageKind:
-		return appendObject(out, value.Message(), sparse)
+		return appendObject(out, value.Message(), omitZero)
 	case protoreflect.BoolKind:
 		return strconv.AppendBool(out, value.Bool())
 	case protoreflect.Int32Kind, protoreflect.Int64Kind:
@@ -86,7 +90,7 @@ func appendValue(out []byte, value protoreflect.Value, field protoreflect.FieldD
 		}
 		return strconv.AppendFloat(out, number, 'f', -1, 64)
 	default:
-		out, _ = jsontext.AppendQuote(out, value.String()) // invalid UTF-8 is replaced, which will do
+		out, _ = jsontext.AppendQuote(out, value.String()) // invalid UTF-8 is replaced, so the error can be ignored
 		return out
 	}
 }

@@ -34,7 +34,7 @@ func expected(field protoreflect.FieldDescriptor) string {
 	}
 }
 
-// parseScalar does not care whether text stood in quotes.
+// parseScalar parses a value from its text, whether or not that was quoted.
 func parseScalar(text string, field protoreflect.FieldDescriptor) (protoreflect.Value, error) {
 	switch kind := field.Kind(); kind {
 	case protoreflect.StringKind:
@@ -50,9 +50,11 @@ func parseScalar(text string, field protoreflect.FieldDescriptor) (protoreflect.
 	default:
 		// Every integer in the API that is within its limit fits a float64 exactly.
 		number, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+		if err != nil && !errors.Is(err, strconv.ErrRange) {
+			break
+		}
 		whole := number == math.Trunc(number)
 		switch {
-		case err != nil && !errors.Is(err, strconv.ErrRange):
 		case kind == protoreflect.DoubleKind:
 			return protoreflect.ValueOfFloat64(number), nil
 		case kind == protoreflect.Int32Kind && whole && number >= math.MinInt32 && number <= math.MaxInt32:
@@ -86,8 +88,8 @@ func DecodeQuery(query url.Values, message proto.Message) error {
 		}
 		reflected.Set(field, value)
 	}
-	if name := required[reflected.Descriptor().FullName()]; name != "" && query.Get(string(name)) == "" {
-		return api.Errorf(api.CodeInvalidArgument, "the query needs %s", name)
+	if field := optionsOf(reflected.Descriptor()).alwaysPresent; field != nil && query.Get(string(field.Name())) == "" {
+		return api.Errorf(api.CodeInvalidArgument, "the query needs %s", field.Name())
 	}
 	return nil
 }

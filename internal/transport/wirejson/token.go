@@ -1,33 +1,38 @@
 package wirejson
 
-import (
-	"bytes"
+import "github.com/go-json-experiment/json/jsontext"
 
-	"github.com/go-json-experiment/json/jsontext"
-)
-
-// tokenField may stand in any request, for callers that can set no header.
+// tokenField may appear in any request, for callers that cannot set a header.
 const tokenField = "token"
 
-// Token returns the token in a body, or "". It decodes nothing else and stops once
-// it has it, so the start of a body may be enough. The error is an [*api.Error] for
-// JSON that breaks before that.
+// Token returns the access token in a body, or "". It decodes nothing else and stops
+// as soon as it has the token, so the start of a body may be enough. If the JSON is
+// invalid before that point, the error is an [*api.Error].
 func Token(body []byte) (string, error) {
 	body = normalize(body)
-	d := jsontext.NewDecoder(bytes.NewBuffer(body), jsontext.AllowDuplicateNames(true))
-	next, err := d.ReadToken()
-	for isObject := next.Kind() == '{'; isObject && err == nil; {
-		if next, err = d.ReadToken(); err != nil || next.Kind() == '}' {
-			break
-		}
-		if next.String() != tokenField || d.PeekKind() != '"' {
-			err = d.SkipValue()
-		} else if next, err = d.ReadToken(); err == nil {
-			return next.String(), nil
-		}
-	}
+	token, err := findToken(newTokenizer(body))
 	if err != nil {
 		return "", explain(body, err)
 	}
-	return "", nil
+	return token, nil
+}
+
+func findToken(d *jsontext.Decoder) (string, error) {
+	first, err := d.ReadToken()
+	if err != nil || first.Kind() != '{' {
+		return "", err
+	}
+	for {
+		name, err := d.ReadToken()
+		if err != nil || name.Kind() == '}' {
+			return "", err
+		}
+		if name.String() == tokenField && d.PeekKind() == '"' {
+			value, err := d.ReadToken()
+			return value.String(), err
+		}
+		if err := d.SkipValue(); err != nil {
+			return "", err
+		}
+	}
 }

@@ -25,7 +25,7 @@ var must = testkit.Must
 
 // A member is a node with a secret, in this process.
 type member struct {
-	*node.Node
+	testnode.Node
 	rig.Security
 	t *testing.T
 }
