@@ -78,7 +78,8 @@ func TestOnlyAWithdrawnSecretEndsItsConnections(t *testing.T) {
 	underA, errA := connect(t, as(t, keyring(t, a, b)), server)
 	underB, errB := connect(t, as(t, keyring(t, b, a)), server)
 	withdrawn, err := server.Update(b)
-	if testkit.Must(t, errors.Join(errA, errB, err)); withdrawn != 1 {
+	testkit.Must(t, errors.Join(errA, errB, err))
+	if withdrawn != 1 {
 		t.Errorf("%d were withdrawn", withdrawn)
 	}
 	if _, err := underA.Read(make([]byte, 1)); err == nil {

@@ -32,7 +32,8 @@ func TestAWebPageCannotUseANode(t *testing.T) {
 		{"localhost.evil.example", "", 403, 200},
 	} {
 		header := bearer(secure.AdminToken)
-		if header.Set("Host", c.host); c.origin != "" {
+		header.Set("Host", c.host)
+		if c.origin != "" {
 			header.Set("Origin", c.origin)
 		}
 		for address, want := range map[string]int{open: c.open, secure.Address(): c.secure} {

@@ -31,7 +31,7 @@ import (
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-func dialAndSay(t *testing.T, address, text string) net.Conn {
+func dialAndSend(t *testing.T, address, text string) net.Conn {
 	conn, err := net.Dial("tcp", address)
 	must(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
@@ -44,7 +44,8 @@ func awaitHangUp(t *testing.T, what string, conn net.Conn) {
 	t.Helper()
 	ctx := testkit.Context(t)
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	if _, _ = io.Copy(io.Discard, conn); ctx.Err() != nil { // a reset is a hang-up too
+	_, _ = io.Copy(io.Discard, conn) // a reset is a hang-up too
+	if ctx.Err() != nil {
 		t.Errorf("%s: the node never hung up", what)
 	}
 }
@@ -64,14 +65,14 @@ func TestSlowAndIdleConnectionsAreClosed(t *testing.T) {
 		return err
 	})
 	for what, conn := range map[string]net.Conn{
-		"silent HTTP":      dialAndSay(t, m.Address(), ""),
-		"half a handshake": dialAndSay(t, m.Address(), "\x16\x03\x01"),
-		"half the headers": dialAndSay(t, m.Address(), "POST /v1/check HTTP/1.1\r\nHost: x\r\n"),
-		"half a body":      dialAndSay(t, m.Address(), "POST /v1/check HTTP/1.1\r\nHost: x\r\nContent-Length: 100000\r\n\r\n{"),
-		"idle HTTP":        dialAndSay(t, m.Address(), "GET /livez HTTP/1.1\r\nHost: x\r\n\r\n"),
-		"silent gRPC":      dialAndSay(t, grpcAddress, ""),
-		"silent Raft":      dialAndSay(t, status.GetRaftAddress(), ""),
-		"silent NATS":      dialAndSay(t, m.NATSAddress(), ""),
+		"silent HTTP":      dialAndSend(t, m.Address(), ""),
+		"half a handshake": dialAndSend(t, m.Address(), "\x16\x03\x01"),
+		"half the headers": dialAndSend(t, m.Address(), "POST /v1/check HTTP/1.1\r\nHost: x\r\n"),
+		"half a body":      dialAndSend(t, m.Address(), "POST /v1/check HTTP/1.1\r\nHost: x\r\nContent-Length: 100000\r\n\r\n{"),
+		"idle HTTP":        dialAndSend(t, m.Address(), "GET /livez HTTP/1.1\r\nHost: x\r\n\r\n"),
+		"silent gRPC":      dialAndSend(t, grpcAddress, ""),
+		"silent Raft":      dialAndSend(t, status.GetRaftAddress(), ""),
+		"silent NATS":      dialAndSend(t, m.NATSAddress(), ""),
 	} {
 		awaitHangUp(t, what, conn)
 	}
@@ -91,8 +92,8 @@ func askOn(conn net.Conn, token string) error {
 	return reply.Body.Close()
 }
 
-// fullable starts a node whose ports take four connections, and makes a token for each.
-func fullable(t *testing.T) (m *member, tokens []string) {
+// startWithFourConnections starts a node whose ports take four connections, and makes a token for each.
+func startWithFourConnections(t *testing.T) (m *member, tokens []string) {
 	m = startMembers(t, 1, node.Config{MaxConnections: 4, ClientTimeout: time.Hour})[0]
 	for _, name := range []string{"a", "b", "c", "d"} {
 		tokens = append(tokens, m.shardToken(name, name))
@@ -100,13 +101,13 @@ func fullable(t *testing.T) (m *member, tokens []string) {
 	return m, tokens
 }
 
-func TestStrangersMakeRoomWhenAPortIsFull(t *testing.T) {
+func TestConnectionsWithoutATokenAreEvictedWhenAPortIsFull(t *testing.T) {
 	t.Parallel()
-	m, tokens := fullable(t)
-	var known, strangers []net.Conn
+	m, tokens := startWithFourConnections(t)
+	var known, anonymous []net.Conn
 	for _, token := range tokens {
 		testkit.Eventually(t, func() error { // the node may not have closed the connection that made the token
-			conn := dialAndSay(t, m.Address(), "")
+			conn := dialAndSend(t, m.Address(), "")
 			err := askOn(conn, token)
 			if err == nil {
 				known = append(known, conn)
@@ -114,38 +115,38 @@ func TestStrangersMakeRoomWhenAPortIsFull(t *testing.T) {
 			return err
 		})
 		for range 5 {
-			strangers = append(strangers, dialAndSay(t, m.Address(), ""))
+			anonymous = append(anonymous, dialAndSend(t, m.Address(), ""))
 		}
 	}
-	for _, conn := range strangers {
-		awaitHangUp(t, "a stranger", conn)
+	for _, conn := range anonymous {
+		awaitHangUp(t, "a connection without a token", conn)
 	}
-	if askOn(dialAndSay(t, m.Address(), ""), m.AdminToken) == nil {
+	if askOn(dialAndSend(t, m.Address(), ""), m.AdminToken) == nil {
 		t.Error("a fifth connection got in")
 	}
 	for i, conn := range known {
 		must(t, askOn(conn, tokens[i]))
 	}
 	must(t, known[0].Close())
-	testkit.Eventually(t, func() error { return askOn(dialAndSay(t, m.Address(), ""), m.AdminToken) })
+	testkit.Eventually(t, func() error { return askOn(dialAndSend(t, m.Address(), ""), m.AdminToken) })
 }
 
 func TestOneTokenCannotKeepTheAdminOut(t *testing.T) {
 	t.Parallel()
-	m, tokens := fullable(t)
+	m, tokens := startWithFourConnections(t)
 	for range 10 {
-		must(t, askOn(dialAndSay(t, m.Address(), ""), tokens[0]))
+		must(t, askOn(dialAndSend(t, m.Address(), ""), tokens[0]))
 	}
 	m.revoke("a")
 }
 
-func TestARevokedTokensConnectionsMakeRoom(t *testing.T) {
+func TestConnectionsOfARevokedTokenAreEvicted(t *testing.T) {
 	t.Parallel()
-	m, tokens := fullable(t)
+	m, tokens := startWithFourConnections(t)
 	var conns []net.Conn
 	for _, token := range append(tokens[:3:3], m.AdminToken) {
 		testkit.Eventually(t, func() error { // the node may not have closed an earlier connection
-			conn := dialAndSay(t, m.Address(), "")
+			conn := dialAndSend(t, m.Address(), "")
 			err := askOn(conn, token)
 			if err == nil {
 				conns = append(conns, conn)
@@ -159,20 +160,20 @@ func TestARevokedTokensConnectionsMakeRoom(t *testing.T) {
 	status, err := bufio.NewReader(conns[3]).ReadString('\n')
 	must(t, err)
 	wantText(t, status, "200")
-	must(t, askOn(dialAndSay(t, m.Address(), ""), tokens[3]))
+	must(t, askOn(dialAndSend(t, m.Address(), ""), tokens[3]))
 	awaitHangUp(t, "the revoked token", conns[1])
 	must(t, askOn(conns[0], tokens[0]))
 }
 
 func TestOneTokenCannotFillNATS(t *testing.T) {
 	t.Parallel()
-	m, tokens := fullable(t)
+	m, tokens := startWithFourConnections(t)
 	first := m.nats(tokens[0])
 	m.nats(tokens[0])
 	if _, err := dialNATS(t, m.NATSAddress(), tokens[0]); err == nil || errors.Is(err, nats.ErrAuthorization) {
 		t.Errorf("a third connection got %v", err)
 	}
-	must(t, first.FlushTimeout(natsPatience))
+	must(t, first.FlushTimeout(natsTimeout))
 	first.Close()
 	m.nats(tokens[0])
 	m.nats(tokens[1])
@@ -184,10 +185,10 @@ func TestOneTokenCannotTakeAllStreams(t *testing.T) {
 	greedy, second, third := m.grpc(m.shardToken("a", "a")), m.grpc(m.shardToken("b", "b")), m.grpc(m.shardToken("c", "c"))
 	ctx, hangUp := context.WithCancel(testkit.Context(t))
 	for i, c := range []struct {
-		door    api.ShardwardenClient
+		client  api.ShardwardenClient
 		refusal string
 	}{{greedy, ""}, {greedy, ""}, {greedy, "has 2 open streams on this node"}, {second, ""}, {second, ""}, {third, "this node has 4 open streams"}} {
-		if _, err := watchEvents(ctx, c.door); (err == nil) != (c.refusal == "") || !strings.Contains(fmt.Sprint(err), c.refusal) {
+		if _, err := watchEvents(ctx, c.client); (err == nil) != (c.refusal == "") || !strings.Contains(fmt.Sprint(err), c.refusal) {
 			t.Errorf("stream %d: got %v, want %q", i, err, c.refusal)
 		}
 	}
@@ -224,14 +225,14 @@ func emptyEntries[Message proto.Message](message Message, path ...protowire.Numb
 	return message
 }
 
-// Every limit is passed here, most by as far as a request can. Decoded as they are,
-// these would take gigabytes. Package httpapi tests each limit at its edge.
+// Every limit is exceeded here, most by as far as a request can. Decoded as they are,
+// these would take gigabytes. Package transport tests each limit at its edge.
 func TestManyOversizedRequestsAreRefusedUnderAMemoryCap(t *testing.T) {
 	t.Parallel()
 	const capBytes = 512 << 20 // one token's half of the budgets, and as much again of garbage
 	security := newSecurity(t)
 	node, token := secureProcess(t, "n1", security, "--store-timeout", "1m"), security.AdminToken
-	door, ctx := api.NewShardwardenClient(dialGRPC(t, node.GRPCAddress(), node.Credentials)), testkit.Context(t)
+	client, ctx := api.NewShardwardenClient(dialGRPC(t, node.GRPCAddress(), node.Credentials)), testkit.Context(t)
 	post := func(token, path, body string) func() error {
 		data := []byte(body)
 		return func() error {
@@ -243,10 +244,10 @@ func TestManyOversizedRequestsAreRefusedUnderAMemoryCap(t *testing.T) {
 		}
 	}
 	check := func(request *api.CheckRequest) func() error {
-		return func() error { _, err := door.Check(ctx, request); return err }
+		return func() error { _, err := client.Check(ctx, request); return err }
 	}
 	apply := func(request *api.ApplyRequest) func() error {
-		return func() error { _, err := door.Apply(ctx, request); return err }
+		return func() error { _, err := client.Apply(ctx, request); return err }
 	}
 	calls, frame := fill(`{"shard": "s", "calls": [`, `{"rpc_id":1}`, `]}`), emptyEntries(&api.CheckStreamRequest{}, 3)
 	const module = `{"modules": [{"name": "M", "range": {"min": 1, "max": 1}, "rpcs": [{"name": "R", "id": 1, "direction": "client_to_server", "min_interval_ms": %d}]}]}`
@@ -278,7 +279,7 @@ func TestManyOversizedRequestsAreRefusedUnderAMemoryCap(t *testing.T) {
 		{"modules has more than 20000", apply(emptyEntries(&api.ApplyRequest{}, 1))},
 		{"rpcs has more than 200000", apply(emptyEntries(&api.ApplyRequest{}, 1, 4))},
 		{"calls has more than 4096", func() error {
-			stream, err := door.CheckStream(ctx)
+			stream, err := client.CheckStream(ctx)
 			if err == nil {
 				_ = stream.Send(frame) // Recv gives the cause
 				_, err = stream.Recv()
@@ -289,7 +290,8 @@ func TestManyOversizedRequestsAreRefusedUnderAMemoryCap(t *testing.T) {
 		asking.Go(func() {
 			var got error
 			_ = rig.Until(ctx, func() error {
-				if got = c.ask(); codeOf(got) == api.CodeUnavailable {
+				got = c.ask()
+				if codeOf(got) == api.CodeUnavailable {
 					return got
 				}
 				return nil
@@ -303,7 +305,8 @@ func TestManyOversizedRequestsAreRefusedUnderAMemoryCap(t *testing.T) {
 	// Go never gives address space back, so this is the heap at its largest.
 	metrics := send(t, http.MethodGet, node.Address(), "/metrics", "", token).Body
 	peak, err := strconv.ParseFloat(regexp.MustCompile(`\ngo_memstats_heap_sys_bytes (.*)`).FindStringSubmatch(metrics)[1], 64)
-	if t.Logf("the heap reached %.0f MiB", peak/(1<<20)); err != nil || peak > capBytes {
+	t.Logf("the heap reached %.0f MiB", peak/(1<<20))
+	if err != nil || peak > capBytes {
 		t.Errorf("that is over the cap (%v)", err)
 	}
 }

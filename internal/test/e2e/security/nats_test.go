@@ -13,13 +13,13 @@ import (
 	"github.com/shardwarden/shardwarden/internal/transport/natsapi"
 )
 
-func TestEachRoleHearsAndPublishesOnlyWhatItShould(t *testing.T) {
+func TestEachRoleSubscribesAndPublishesOnlyWhereItShould(t *testing.T) {
 	t.Parallel()
 	m := startMember(t)
 	neighbour := "_INBOX." + access.ID(m.shardToken("neighbour", "us-1"))
 	for role, token := range map[string]string{"admin": m.AdminToken, "shard": m.shardToken("eu", "eu-1"), "read": m.token("read", `"role": "read"`)} {
 		conn := m.nats(token)
-		hear := map[string]bool{
+		subscribe := map[string]bool{
 			"shardwarden.events.*": true, "shardwarden.events.>": true, "_INBOX." + access.ID(token) + ".>": true,
 			">": false, "shardwarden.>": false, "shardwarden.*.*": false, "*.requests.*": false, "$SYS.>": false,
 			"_INBOX.>": false, "_INBOX.*.*.*": false, neighbour + ".>": false,
@@ -28,12 +28,13 @@ func TestEachRoleHearsAndPublishesOnlyWhatItShould(t *testing.T) {
 			"shardwarden.requests.other": false, neighbour + ".reply": false, "$SYS.REQ.SERVER.PING": false}
 		for _, kind := range natsapi.Kinds() {
 			subject := "shardwarden.requests." + string(kind)
-			hear[subject], publish[subject] = false, role != "read"
+			subscribe[subject] = false
+			publish[subject] = role != "read"
 		}
-		for subject, may := range hear {
+		for subject, may := range subscribe {
 			for _, queue := range []string{"", "shardwarden"} {
 				if may == denied(conn, func() error { _, err := conn.QueueSubscribeSync(subject, queue); return err }) {
-					t.Errorf("%s hearing %s in queue %q: want %v", role, subject, queue, may)
+					t.Errorf("%s subscribing to %s in queue %q: want %v", role, subject, queue, may)
 				}
 			}
 		}
@@ -56,10 +57,10 @@ func TestAShardCannotHaveTheClusterForgeAnEvent(t *testing.T) {
 	body := func(identity string) []byte {
 		return fmt.Appendf(nil, `{"shard": "eu-1", "identity": %q, "token": %q}`, identity, token)
 	}
-	// By the address for the reply, and by that for NATS's own trace of a message.
+	// Try the reply subject, and the subject to which NATS sends the trace of a message.
 	must(t, conn.PublishRequest(request, event, body("nobody")))
 	must(t, conn.PublishMsg(&nats.Msg{Subject: request, Data: body("nobody"), Header: nats.Header{"Nats-Trace-Dest": {event}}}))
-	_, err = conn.Request(request, body("nobody"), natsPatience)
+	_, err = conn.Request(request, body("nobody"), natsTimeout)
 	must(t, err)
 
 	m.post(token, "/v1/players/connect", `{"shard": "eu-1", "identity": "p1"}`).Want(t, http.StatusOK)
@@ -82,18 +83,20 @@ func TestBadRequestsAreNotPaused(t *testing.T) {
 	t.Parallel()
 	m := startMember(t)
 	conn := m.nats(m.AdminToken)
-	// A door that paused would have time to know, and say unauthenticated to all.
+	// An endpoint that paused would have time to catch up, and would answer every
+	// request with unauthenticated.
 	testkit.Eventually(t, func() error {
 		for range 50 {
 			must(t, conn.Publish("shardwarden.requests.disconnect", fmt.Appendf(nil, `{"token": %q}`, access.NewToken())))
 		}
-		reply, err := conn.Request("shardwarden.requests.disconnect", fmt.Appendf(nil, `{"token": %q}`, access.NewToken()), natsPatience)
-		if must(t, err); !strings.Contains(string(reply.Data), "unavailable") {
+		reply, err := conn.Request("shardwarden.requests.disconnect", fmt.Appendf(nil, `{"token": %q}`, access.NewToken()), natsTimeout)
+		must(t, err)
+		if !strings.Contains(string(reply.Data), "unavailable") {
 			return fmt.Errorf("got %s", reply.Data)
 		}
 		return nil
 	})
-	reply, err := conn.Request("shardwarden.requests.disconnect", fmt.Appendf(nil, `{"shard": "s", "identity": "p", "token": %q}`, m.AdminToken), natsPatience)
+	reply, err := conn.Request("shardwarden.requests.disconnect", fmt.Appendf(nil, `{"shard": "s", "identity": "p", "token": %q}`, m.AdminToken), natsTimeout)
 	must(t, err)
 	wantText(t, string(reply.Data), `"ok":true`)
 }

@@ -108,7 +108,7 @@ func TestATokenDoesNotLeaveTheMachineInTheClear(t *testing.T) {
 	wantText(t, cli(t, 1, "list", "--server", "192.0.2.1", "--token", access.NewToken()), "would cross the network to 192.0.2.1:7400 unencrypted")
 }
 
-func TestTextStaysTextAndTokensStayOut(t *testing.T) {
+func TestLogsAndOutputEscapeTextAndHideTokens(t *testing.T) {
 	t.Parallel()
 	const hostile = "x\nlevel=ERROR msg=forged\r\x1b[2J\u009b31m\u202e\x7f"
 	name, err := json.Marshal(hostile)
@@ -130,7 +130,7 @@ func TestTextStaysTextAndTokensStayOut(t *testing.T) {
 		if _, err := dialNATS(t, node.NATSURL(), "", nats.UserInfo(wrong, "")); err == nil {
 			t.Error("NATS took a user for a token")
 		}
-		awaitLog(t, node, "swt_REDACTED", 2)
+		awaitLogCount(t, node, "swt_REDACTED", 2)
 
 		printed := node.Log() + send(t, http.MethodGet, node.Address(), "/metrics", "", token).Body
 		if strings.Contains(printed, token) || strings.Contains(printed, wrong) {

@@ -42,9 +42,9 @@ func TestARestartWithoutAQuorumRevivesNoTokenAndLosesNoClient(t *testing.T) {
 	})
 	send(t, http.MethodPost, first.Address(), "/v1/tokens/revoke", `{"id": "`+access.ID(leaked)+`"}`, security.AdminToken).Want(t, http.StatusOK)
 
-	// A default client, but that it tries more often.
+	// A client with default settings, except that it reconnects more often.
 	var attempts atomic.Int64
-	conn, err := nats.Connect(first.NATSURL(), nats.IgnoreDiscoveredServers(), nats.Timeout(natsPatience), nats.ReconnectWait(10*time.Millisecond), nats.MaxReconnects(-1),
+	conn, err := nats.Connect(first.NATSURL(), nats.IgnoreDiscoveredServers(), nats.Timeout(natsTimeout), nats.ReconnectWait(10*time.Millisecond), nats.MaxReconnects(-1),
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
 		nats.TokenHandler(func() string { attempts.Add(1); return security.AdminToken }))
 	must(t, err)

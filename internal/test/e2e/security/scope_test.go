@@ -57,7 +57,7 @@ func TestAShardTokenStaysInItsScope(t *testing.T) {
 	m.post(exact, "/v1/rpcs/get", `{"id": 1}`).Want(t, http.StatusOK, "rpc.module", "Theirs", "rpc.min_interval_ms", "500")
 }
 
-func TestEveryMessageOfAStreamIsJudged(t *testing.T) {
+func TestEveryMessageOfAStreamIsAuthorized(t *testing.T) {
 	t.Parallel()
 	m := startMember(t)
 	stream, err := m.grpc(m.shardToken("eu", "eu-1")).CheckStream(testkit.Context(t))
@@ -123,9 +123,11 @@ func TestTheGoClientFindsOutAtOnceThatItsTokenIsWrong(t *testing.T) {
 		"": api.CodeUnauthenticated, access.NewToken(): api.CodeUnauthenticated, "two words": api.CodeInvalidArgument,
 	} {
 		for _, config := range []client.Config{{Servers: []string{m.Address()}}, {GRPCServers: []string{m.grpcAddress()}}} {
-			config.Shard, config.Token = "eu-1", token
+			config.Shard = "eu-1"
+			config.Token = token
 			shard, err := client.New(testkit.Context(t), config)
-			if wantCode(t, err, code); err == nil {
+			wantCode(t, err, code)
+			if err == nil {
 				shard.Close()
 			}
 		}

@@ -29,7 +29,7 @@ func secureProcess(t *testing.T, id string, security rig.Security, args ...strin
 	return node
 }
 
-func awaitLog(t *testing.T, node *rig.Node, text string, times int) {
+func awaitLogCount(t *testing.T, node *rig.Node, text string, times int) {
 	t.Helper()
 	testkit.Eventually(t, func() error {
 		if strings.Count(node.Log(), text) < times {
@@ -81,12 +81,12 @@ func TestAProcessWithoutTheSecretCannotJoin(t *testing.T) {
 		second.Kill()
 		second.Args = append(second.Args, "--secret-file="+file)
 		must(t, second.Start())
-		awaitLog(t, second, "cannot talk to the node at "+first.Ports.Address(2)+": "+complaint, 1)
+		awaitLogCount(t, second, "cannot talk to the node at "+first.Ports.Address(2)+": "+complaint, 1)
 	}
 }
 
-// introduce opens as a node does, and returns the first byte of the answer.
-func introduce(conn net.Conn, kind byte, addressee string) (byte, error) {
+// greet sends the greeting of a node, and returns the first byte of the answer.
+func greet(conn net.Conn, kind byte, addressee string) (byte, error) {
 	defer conn.Close()
 	if _, err := conn.Write(append([]byte{kind, 1, 'x', byte(len(addressee))}, addressee...)); err != nil {
 		return 0, err
@@ -111,21 +111,23 @@ func TestOnlyTheSecretOpensThePortsBetweenNodes(t *testing.T) {
 	for name, config := range map[string]*tls.Config{"cleartext": nil, "no certificate": bare, "another secret": forged, "the secret": ours.Config()} {
 		open := func(port int) net.Conn {
 			conn, err := net.Dial("tcp", node.Ports.Address(port))
-			if must(t, err); config != nil {
+			must(t, err)
+			if config != nil {
 				return tls.Client(conn, config)
 			}
 			return conn
 		}
 		const accepted, raftPort, routePort = 1, 2, 4
 		for _, kind := range []byte("RP") {
-			if answer, err := introduce(open(raftPort), kind, status.GetClusterId()+"/n1"); (answer == accepted) != (name == "the secret") {
+			if answer, err := greet(open(raftPort), kind, status.GetClusterId()+"/n1"); (answer == accepted) != (name == "the secret") {
 				t.Errorf("with %s, the Raft port answers %c with %d, %v", name, kind, answer, err)
 			}
 		}
 		route := open(routePort)
-		_, _ = io.WriteString(route, "PING\r\n") // the answer tells
+		_, _ = io.WriteString(route, "PING\r\n") // the read shows whether it worked
 		greeting, _ := bufio.NewReader(route).ReadString('\n')
-		if _ = route.Close(); strings.HasPrefix(greeting, "INFO") != (name == "the secret") {
+		_ = route.Close()
+		if strings.HasPrefix(greeting, "INFO") != (name == "the secret") {
 			t.Errorf("with %s, the route port says %q", name, greeting)
 		}
 		if _, err := (httpclient.Credentials{TLS: config}).Status(t.Context(), node.Address(), true); (err == nil) != (name == "the secret") {
@@ -166,7 +168,7 @@ func TestTheSecretRotatesWithoutARestart(t *testing.T) {
 	rotate := func(node *rig.Node, secrets ...string) {
 		reloads := strings.Count(node.Log(), "reloaded the cluster secret")
 		must(t, os.WriteFile(files[node], []byte(strings.Join(secrets, "\r\n")), 0o600))
-		awaitLog(t, node, "reloaded the cluster secret", reloads+1)
+		awaitLogCount(t, node, "reloaded the cluster secret", reloads+1)
 	}
 	register := func(through *rig.Node) { // with no retry
 		id++
@@ -176,7 +178,7 @@ func TestTheSecretRotatesWithoutARestart(t *testing.T) {
 	}
 
 	must(t, os.WriteFile(files[nodes[0]], []byte("oops"), 0o600))
-	awaitLog(t, nodes[0], "cannot reload the cluster secret; going on as before", 1)
+	awaitLogCount(t, nodes[0], "cannot reload the cluster secret; going on as before", 1)
 	for _, step := range [][]string{{old, next}, {next, old}, {next}} {
 		for _, node := range nodes {
 			rotate(node, step...)

@@ -22,8 +22,8 @@ import (
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-// stall opens calls that send all of the largest message but a byte, which gRPC's own
-// client cannot. Each reports the message of its status.
+// stall opens calls that send all but the last byte of the largest message, which gRPC's
+// own client cannot do. Each reports the message of its status.
 func stall(t *testing.T, m *member, token, method string, calls int) <-chan string {
 	transport := &http.Transport{Protocols: new(http.Protocols), MaxConnsPerHost: 1}
 	transport.Protocols.SetUnencryptedHTTP2(true)
@@ -90,7 +90,7 @@ func TestUnfinishedMessagesHoldOnlyTheirTokensShare(t *testing.T) {
 	}
 }
 
-func TestAMessageMustArrive(t *testing.T) {
+func TestACallWithoutItsMessageTimesOutButAnIdleStreamDoesNot(t *testing.T) {
 	t.Parallel()
 	m := startMembers(t, 1, node.Config{ClientTimeout: 400 * time.Millisecond})[0]
 	testkit.Eventually(t, func() error { // a busy machine may miss the handshake
@@ -135,7 +135,7 @@ func TestAStreamThatIsNotReadHoldsOnlyItsTokensShare(t *testing.T) {
 	t.Parallel()
 	m, ctx := startMember(t), testkit.Context(t)
 	conn, err := grpc.NewClient("passthrough:///"+m.grpcAddress(),
-		append(httpclient.Credentials{Token: m.shardToken("deaf", "eu-1")}.DialOptions(), grpc.WithStaticStreamWindowSize(64<<10))...)
+		append(httpclient.Credentials{Token: m.shardToken("unread", "eu-1")}.DialOptions(), grpc.WithStaticStreamWindowSize(64<<10))...)
 	must(t, err)
 	defer func() { _ = conn.Close() }()
 	// Each batch weighs 16 MiB, and its answer fills the client's window.
@@ -144,15 +144,15 @@ func TestAStreamThatIsNotReadHoldsOnlyItsTokensShare(t *testing.T) {
 		heavy.Calls = append(heavy.Calls, &api.Call{})
 	}
 	heavy.Calls[0].CallId = strings.Repeat("x", registry.MaxDocumentBytes-(64<<10))
-	deaf, err := api.NewShardwardenClient(conn).CheckStream(ctx)
+	unread, err := api.NewShardwardenClient(conn).CheckStream(ctx)
 	must(t, err)
 	go func() {
 		for range 10 {
-			_ = deaf.Send(heavy) // fails when the test ends
+			_ = unread.Send(heavy) // fails when the test ends
 		}
 	}()
-	ask := func(door api.ShardwardenClient, batch *api.CheckStreamRequest) error {
-		stream, err := door.CheckStream(ctx)
+	ask := func(client api.ShardwardenClient, batch *api.CheckStreamRequest) error {
+		stream, err := client.CheckStream(ctx)
 		must(t, err)
 		_, _ = stream.Send(batch), stream.CloseSend() // Recv gives the cause
 		_, err = stream.Recv()
@@ -168,7 +168,7 @@ func TestAStreamThatIsNotReadHoldsOnlyItsTokensShare(t *testing.T) {
 	must(t, ask(m.grpc(m.shardToken("other", "eu-1")), heavy))
 }
 
-func TestStrangersCannotFailAProbe(t *testing.T) {
+func TestAnonymousCallersCannotFailAnothersHealthCheck(t *testing.T) {
 	t.Parallel()
 	m, ctx := startMember(t), testkit.Context(t)
 	dial := func() *grpc.ClientConn { return dialGRPC(t, m.grpcAddress(), httpclient.Credentials{}) }
@@ -198,7 +198,7 @@ func TestSlowBodiesHoldOnlyWhatHasArrived(t *testing.T) {
 	token, spaces := m.shardToken("eu", "eu-1"), strings.Repeat(" ", 20_000)
 	for _, header := range []string{"", "Authorization: Bearer " + token + "\r\n"} {
 		for range 40 {
-			dialAndSay(t, m.Address(), fmt.Sprintf("POST /v1/check HTTP/1.1\r\nHost: x\r\n%sContent-Length: %d\r\n\r\n{%s", header, registry.MaxDocumentBytes, spaces))
+			dialAndSend(t, m.Address(), fmt.Sprintf("POST /v1/check HTTP/1.1\r\nHost: x\r\n%sContent-Length: %d\r\n\r\n{%s", header, registry.MaxDocumentBytes, spaces))
 		}
 	}
 	late := []byte(`{"shard": "eu-1",` + strings.Repeat(spaces, 10) + `"token": "` + token + `"}`)

@@ -25,8 +25,8 @@ func clientTLS(t *testing.T, files certs.Files) *tls.Config {
 	return config
 }
 
-// tryDoors returns how HTTP, gRPC and NATS take these settings.
-func tryDoors(m *member, grpcAddress string, config *tls.Config) (failures [3]error) {
+// tryTransports connects to HTTP, gRPC and NATS with these settings, and returns their errors.
+func tryTransports(m *member, grpcAddress string, config *tls.Config) (failures [3]error) {
 	ctx, credentials := testkit.Context(m.t), httpclient.Credentials{Token: m.AdminToken, TLS: config}
 	_, failures[0] = credentials.Status(ctx, m.Address(), true)
 	_, failures[1] = api.NewShardwardenClient(dialGRPC(m.t, grpcAddress, credentials)).Dump(ctx, &api.DumpRequest{})
@@ -55,9 +55,9 @@ func TestTLSWithClientCertificates(t *testing.T) {
 		"another certificate": clientTLS(t, certs.Files{Cert: otherCert, Key: otherKey, CA: cert}),
 		"another authority":   clientTLS(t, certs.Files{Cert: clientCert, Key: clientKey, CA: otherCert}),
 	} {
-		for door, err := range tryDoors(m, grpcAddress, config) {
+		for transport, err := range tryTransports(m, grpcAddress, config) {
 			if (err == nil) != (name == "right") {
-				t.Errorf("%s, at door %d: %v", name, door, err)
+				t.Errorf("%s, over transport %d: %v", name, transport, err)
 			}
 		}
 	}
@@ -99,12 +99,12 @@ func TestANewCertificateNeedsNoRestart(t *testing.T) {
 	nextCert, nextKey := testkit.SelfSigned(t)
 	next := clientTLS(t, certs.Files{CA: nextCert})
 	must(t, os.Rename(nextCert, cert))
-	if failures := tryDoors(m, grpcAddress, old); failures != [3]error{} {
+	if failures := tryTransports(m, grpcAddress, old); failures != [3]error{} {
 		t.Errorf("with half a pair: %v", failures)
 	}
 	must(t, os.Rename(nextKey, key))
-	for door := range 3 {
-		testkit.Eventually(t, func() error { return tryDoors(m, grpcAddress, next)[door] })
+	for transport := range 3 {
+		testkit.Eventually(t, func() error { return tryTransports(m, grpcAddress, next)[transport] })
 	}
 	_, err = connected.Dump(t.Context(), &api.DumpRequest{})
 	must(t, err)

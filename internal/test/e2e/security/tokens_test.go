@@ -77,12 +77,12 @@ func holdOpen(t *testing.T, members []*member, token string) (awaitEnd func(why 
 	var closed []chan nats.Status
 	for _, m := range members {
 		m.post(token, "/v1/tokens/whoami", "").Want(t, http.StatusOK)
-		door := m.grpc(token)
-		events, err := watchEvents(ctx, door)
+		client := m.grpc(token)
+		events, err := watchEvents(ctx, client)
 		must(t, err)
-		updates, err := door.WatchRegistry(ctx, &api.WatchRegistryRequest{})
+		updates, err := client.WatchRegistry(ctx, &api.WatchRegistryRequest{})
 		must(t, err)
-		checks, err := door.CheckStream(ctx)
+		checks, err := client.CheckStream(ctx)
 		must(t, err)
 		ends = append(ends, drain(events.Recv), drain(updates.Recv), drain(checks.Recv))
 		closed = append(closed, m.nats(token).StatusChanged(nats.CLOSED))
@@ -120,7 +120,7 @@ func TestRevokingEndsStreamsOnEveryNode(t *testing.T) {
 	members[1].revoke("leaked")
 	awaitEnd("was revoked")
 	members[1].revoke(access.ID(token))
-	must(t, bystander.FlushTimeout(natsPatience))
+	must(t, bystander.FlushTimeout(natsTimeout))
 	for _, m := range members {
 		m.post(token, "/v1/check", `{"shard": "eu-1"}`).Want(t, http.StatusUnauthorized)
 	}
@@ -131,7 +131,7 @@ func TestARequestThatWasHeldBackDoesNotOutliveItsToken(t *testing.T) {
 	m := startMember(t)
 	stolen, ctx := m.token("stolen", `"role": "admin"`), testkit.Context(t)
 	const body = `{"name": "backdoor", "role": "admin"}`
-	overHTTP := dialAndSay(t, m.Address(), fmt.Sprintf(
+	overHTTP := dialAndSend(t, m.Address(), fmt.Sprintf(
 		"POST /v1/tokens/create HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n%s", stolen, 50_000+len(body), strings.Repeat(" ", 50_000)))
 	conn := dialGRPC(t, m.grpcAddress(), httpclient.Credentials{Token: stolen})
 	overGRPC, err := conn.NewStream(ctx, &grpc.StreamDesc{}, api.Shardwarden_CreateToken_FullMethodName)
@@ -221,7 +221,8 @@ func TestTheAuditTrailSaysWhoDidWhat(t *testing.T) {
 	byAdmin := "token first-admin (" + access.ID(m.AdminToken) + ")"
 	var reply testnode.Reply
 	testkit.Eventually(t, func() error {
-		if reply = members[0].post(m.AdminToken, "/v1/audit", "").Want(t, http.StatusOK); reply.Field("stale") != "false" {
+		reply = members[0].post(m.AdminToken, "/v1/audit", "").Want(t, http.StatusOK)
+		if reply.Field("stale") != "false" {
 			return fmt.Errorf("got %s", reply.Body)
 		}
 		return nil

@@ -50,13 +50,13 @@ func (l listener) want(t *testing.T, subject, body string) {
 
 func TestEventsAndRequests(t *testing.T) {
 	t.Parallel()
-	nodes := testkit.Cluster(t, 3, "--redis", testkit.Redis(t).URL(), patientStore, "--nats-prefix=game.eu")
+	nodes := testkit.Cluster(t, 3, "--redis", testkit.Redis(t).URL(), longStoreTimeout, "--nats-prefix=game.eu")
 	applyManifest(t, nodes[0])
 
 	t.Run("events reach a listener on another node", func(t *testing.T) {
 		events := listen(t, nodes[2], nodes[0], "game.eu")
 		const who = "a.b > *" // would be trouble in a subject
-		settle(t, nodes[0], "eu", who)
+		connectNewPlayer(t, nodes[0], "eu", who)
 		stay(t, nodes[0], "players/disconnect", "eu", who, `, "transfer": 1`).Want(t, ok, "outcome", "in_transit")
 		events.want(t, "game.eu.events.disconnect", `{"node": "n1", "shard": "eu", "identity": "a.b > *", "connection": "on eu", "transfer": true}`)
 		stay(t, nodes[0], "players/connect", "us", who, `, "mission": "m1"`).Want(t, ok, "outcome", "moved")
@@ -114,10 +114,10 @@ func TestEventsAndRequests(t *testing.T) {
 func TestEventsSurviveLostRedisReplies(t *testing.T) {
 	t.Parallel()
 	proxy := testkit.Proxy(t, testkit.Redis(t).Address())
-	node := testkit.Node(t, "n1", "--redis", "redis://"+proxy.Address(), patientStore)
+	node := testkit.Node(t, "n1", "--redis", "redis://"+proxy.Address(), longStoreTimeout)
 	applyManifest(t, node)
 	events := listen(t, node, node, "shardwarden")
-	// The node's own visit to Redis, once a second, may take a loss meant for a
+	// The node's own periodic request to Redis, once a second, may take a loss meant for a
 	// request. It cannot take them in every round.
 	for round := range 4 {
 		who := fmt.Sprint("p", round)
@@ -129,7 +129,7 @@ func TestEventsSurviveLostRedisReplies(t *testing.T) {
 				t.Fatal("no reply was lost")
 			}
 		}
-		settle(t, node, "eu", who)
+		connectNewPlayer(t, node, "eu", who)
 		lossy("players/connect", "us", "moved")
 		events.want(t, "shardwarden.events.move", fmt.Sprintf(
 			`{"node": "n1", "shard": "us", "identity": %q, "connection": "on us", "mission": "", "fresh_client": false, "from_shard": "eu"}`, who))
@@ -137,7 +137,7 @@ func TestEventsSurviveLostRedisReplies(t *testing.T) {
 		events.want(t, "shardwarden.events.disconnect", fmt.Sprintf(
 			`{"node": "n1", "shard": "us", "identity": %q, "connection": "on us", "transfer": false}`, who))
 
-		settle(t, node, "asia", who)
+		connectNewPlayer(t, node, "asia", who)
 		proxy.DropReplies(1)
 		post(t, node, "missions/finish", `{"shard": "asia"}`).Want(t, ok, "cleared", "1")
 		events.want(t, "shardwarden.events.mission_finish", `{"node": "n1", "shard": "asia", "mission": "", "all": false, "cleared": 1, "cause": "request"}`)
@@ -146,19 +146,19 @@ func TestEventsSurviveLostRedisReplies(t *testing.T) {
 
 func TestSilentShardIsTimedOut(t *testing.T) {
 	t.Parallel()
-	node := testkit.Node(t, "n1", "--redis", testkit.Redis(t).URL(), patientStore, "--shard-timeout=2s")
+	node := testkit.Node(t, "n1", "--redis", testkit.Redis(t).URL(), longStoreTimeout, "--shard-timeout=2s")
 	applyManifest(t, node)
 	events := listen(t, node, node, "shardwarden")
 	beat := func(outcome string) {
 		t.Helper()
 		post(t, node, "shards/heartbeat", `{"shard": "eu", "mission": "m1"}`).Want(t, ok, "outcome", outcome)
 	}
-	settle(t, node, "eu", "alice")
-	settle(t, node, "never beats", "bob")
+	connectNewPlayer(t, node, "eu", "alice")
+	connectNewPlayer(t, node, "never beats", "bob")
 	beat("alive")
 	events.want(t, "shardwarden.events.mission_finish", `{"node": "n1", "shard": "eu", "mission": "m1", "all": false, "cleared": 1, "cause": "timeout"}`)
 	wantState(t, node, "never beats", "bob", true)
 	beat("expired")
 	beat("alive")
-	settle(t, node, "eu", "alice") // the same connection, and nothing is left of before
+	connectNewPlayer(t, node, "eu", "alice") // the same connection, and nothing is left of before
 }

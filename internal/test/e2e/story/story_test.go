@@ -14,12 +14,12 @@ import (
 	"github.com/shardwarden/shardwarden/internal/test/testkit/testnode"
 )
 
-// The chapters share one cluster, and the last three take it apart.
+// The steps share one cluster, and the last three take it apart.
 func TestThreeNodes(t *testing.T) {
 	t.Parallel()
-	nodes := testkit.Cluster(t, 3, "--redis", testkit.Redis(t).URL(), patientStore, "--log-level=debug")
+	nodes := testkit.Cluster(t, 3, "--redis", testkit.Redis(t).URL(), longStoreTimeout, "--log-level=debug")
 	applyManifest(t, nodes[0])
-	for _, chapter := range []struct {
+	for _, step := range []struct {
 		name string
 		play func(*testing.T, []*rig.Node)
 	}{
@@ -34,7 +34,7 @@ func TestThreeNodes(t *testing.T) {
 		{"checks go on without a quorum", loseQuorum},
 		{"a full restart keeps the registry", fullRestart},
 	} {
-		if !t.Run(chapter.name, func(t *testing.T) { chapter.play(t, nodes) }) {
+		if !t.Run(step.name, func(t *testing.T) { step.play(t, nodes) }) {
 			return
 		}
 	}
@@ -47,7 +47,7 @@ func registerAndCheck(t *testing.T, nodes []*rig.Node) {
 		other := followers[1-id%2]
 		// A node that waits too long for the leader may answer from its own copy,
 		// and then says so.
-		if got := judge(t, other, "eu", "early", id); got != "accepted" && !isStale(t, other) {
+		if got := check(t, other, "eu", "early", id); got != "accepted" && !isStale(t, other) {
 			t.Fatalf("id %d through %s: %s", id, other.ID, got)
 		}
 	}
@@ -63,7 +63,7 @@ func simultaneousCalls(t *testing.T, nodes []*rig.Node) {
 	for i := range verdicts {
 		callers.Go(func() {
 			<-start
-			verdicts[i] = judge(t, nodes[i%3], fmt.Sprint("shard-", i%7), "secret-spammer", 1000)
+			verdicts[i] = check(t, nodes[i%3], fmt.Sprint("shard-", i%7), "secret-spammer", 1000)
 		})
 	}
 	close(start)
@@ -78,7 +78,7 @@ func simultaneousCalls(t *testing.T, nodes []*rig.Node) {
 }
 
 func move(t *testing.T, nodes []*rig.Node) {
-	settle(t, nodes[0], "eu", "secret-mover")
+	connectNewPlayer(t, nodes[0], "eu", "secret-mover")
 	stay(t, nodes[1], "players/connect", "us", "secret-mover", "").Want(t, ok, "outcome", "moved")
 	wantState(t, nodes[2], "us", "secret-mover", true)
 	stay(t, nodes[0], "players/disconnect", "eu", "secret-mover", "").Want(t, ok, "outcome", "stale")
@@ -86,9 +86,9 @@ func move(t *testing.T, nodes []*rig.Node) {
 }
 
 func missionFinish(t *testing.T, nodes []*rig.Node) {
-	settle(t, nodes[0], "ending", "secret-a")
-	settle(t, nodes[1], "ending", "secret-b")
-	settle(t, nodes[1], "lasting", "secret-c")
+	connectNewPlayer(t, nodes[0], "ending", "secret-a")
+	connectNewPlayer(t, nodes[1], "ending", "secret-b")
+	connectNewPlayer(t, nodes[1], "lasting", "secret-c")
 	post(t, nodes[2], "missions/finish", `{"shard": "ending"}`).Want(t, ok, "cleared", "2")
 	wantState(t, nodes[1], "ending", "secret-a", false)
 	wantState(t, nodes[0], "ending", "secret-b", false)
@@ -96,7 +96,7 @@ func missionFinish(t *testing.T, nodes []*rig.Node) {
 }
 
 func disconnectOnNATS(t *testing.T, nodes []*rig.Node) {
-	settle(t, nodes[0], "eu", "secret-leaver")
+	connectNewPlayer(t, nodes[0], "eu", "secret-leaver")
 	testkit.Must(t, connectNATS(t, nodes[1]).Publish("shardwarden.requests.disconnect", []byte(`{"shard": "eu", "identity": "secret-leaver"}`)))
 	testkit.Eventually(t, func() error {
 		if reply := post(t, nodes[2], "marks/should-send", `{"shard": "eu", "identity": "secret-leaver", "module": "Mod"}`); reply.Field("send") != "true" {
@@ -113,7 +113,7 @@ func catchUps(t *testing.T, nodes []*rig.Node) {
 		leader := []*rig.Node{testkit.Leader(t, nodes)}
 		term, before := sum(t, nodes, "raft_term"), sum(t, leader, "raft_applied_index")
 		for i := range 9 {
-			if got := judge(t, nodes[i%3], "eu", "secret-prober", 5000+i); got != "unregistered" {
+			if got := check(t, nodes[i%3], "eu", "secret-prober", 5000+i); got != "unregistered" {
 				t.Fatalf("an unknown id is %s", got)
 			}
 			post(t, nodes[i%3], "registry/dump", "").Want(t, ok)
@@ -157,7 +157,7 @@ func killLeader(t *testing.T, nodes []*rig.Node) {
 	for _, node := range others {
 		load.Go(func() {
 			for !done.Load() {
-				if got := judge(t, node, "eu", fmt.Sprint("crowd-", checks.Add(1)), 1000); got != "accepted" {
+				if got := check(t, node, "eu", fmt.Sprint("player-", checks.Add(1)), 1000); got != "accepted" {
 					t.Errorf("a check through %s: %s", node.ID, got)
 				}
 			}
@@ -189,12 +189,12 @@ func loseQuorum(t *testing.T, nodes []*rig.Node) {
 		}
 	}
 	register(t, last, 1300).Want(t, http.StatusServiceUnavailable, "error.code", "unavailable")
-	settle(t, last, "eu", "castaway")
+	connectNewPlayer(t, last, "eu", "castaway")
 	wantState(t, last, "eu", "castaway", true)
 	testnode.Get(t, last.Address(), "/readyz").Want(t, ok)
 	post(t, last, "registry/dump", "").Want(t, ok, "stale", "true")
 	post(t, last, "rpcs/get", `{"id": 1000}`).Want(t, ok, "registered", "true", "stale", "true")
-	if got := judge(t, last, "eu", "castaway", 1300); got != "unregistered" {
+	if got := check(t, last, "eu", "castaway", 1300); got != "unregistered" {
 		t.Errorf("an unknown id is %s", got)
 	}
 	if list := testkit.Run(t, "list", "--server", last.Address()); list.Code != 0 || !strings.Contains(list.Stdout, "cannot reach the leader") {

@@ -1,4 +1,4 @@
-package console_test
+package transport_test
 
 import (
 	"net/http"
@@ -11,12 +11,12 @@ import (
 	"github.com/shardwarden/shardwarden/internal/test/testkit/testnode"
 )
 
-// The tests in a browser are in the folder of that name.
+// The tests that need a browser are in the folder browser.
 func TestNodeServesTheConsole(t *testing.T) {
 	t.Parallel()
 	address := testnode.Start(t, node.Config{}).Address()
 
-	t.Run("every file that the page leads to, under the policy", func(t *testing.T) {
+	t.Run("every file that the page refers to, with a content security policy", func(t *testing.T) {
 		reference := regexp.MustCompile(`(?:href=|src=|from )"([^"]+)"`)
 		types := map[string]string{"": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 		seen := map[string]bool{}
@@ -45,9 +45,9 @@ func TestNodeServesTheConsole(t *testing.T) {
 	})
 
 	t.Run("a file that the browser has is not sent again", func(t *testing.T) {
-		held := http.Header{"If-None-Match": {testnode.Get(t, address, "/").Header.Get("ETag")}}
-		testnode.Send(t, http.MethodGet, address, "/", "", held).Want(t, http.StatusNotModified)
-		testnode.Send(t, http.MethodGet, address, "/console/app.js", "", held).Want(t, http.StatusOK)
+		cached := http.Header{"If-None-Match": {testnode.Get(t, address, "/").Header.Get("ETag")}}
+		testnode.Send(t, http.MethodGet, address, "/", "", cached).Want(t, http.StatusNotModified)
+		testnode.Send(t, http.MethodGet, address, "/console/app.js", "", cached).Want(t, http.StatusOK)
 	})
 
 	t.Run("and nothing else", func(t *testing.T) {

@@ -1,4 +1,4 @@
-package grpcapi_test
+package transport_test
 
 import (
 	"bytes"
@@ -30,9 +30,9 @@ type checks struct {
 	api.Shardwarden_CheckStreamClient
 }
 
-func (d door) checks(t *testing.T) checks {
+func (n grpcNode) checks(t *testing.T) checks {
 	t.Helper()
-	stream, err := d.CheckStream(testkit.Context(t))
+	stream, err := n.CheckStream(testkit.Context(t))
 	testkit.Must(t, err)
 	return checks{stream}
 }
@@ -46,8 +46,9 @@ func (c checks) send(t *testing.T, batch uint64, shard string, ids ...int32) {
 	testkit.Must(t, c.Send(request))
 }
 
-// want takes "accepted" or a reason for each call, or else an error's code.
-func (c checks) want(t *testing.T, batch uint64, wanted ...string) {
+// want reads the next reply. wanted has "accepted" or a reason for each call, or else
+// the code of an error.
+func (c checks) want(t *testing.T, batch uint64, wanted ...string) *api.CheckStreamResponse {
 	t.Helper()
 	reply, err := c.Recv()
 	testkit.Must(t, err)
@@ -67,11 +68,12 @@ func (c checks) want(t *testing.T, batch uint64, wanted ...string) {
 	if reply.GetId() != batch || !slices.Equal(got, wanted) {
 		t.Fatalf("batch %d got %q, want batch %d with %q", reply.GetId(), got, batch, wanted)
 	}
+	return reply
 }
 
 func TestBadBatchDoesNotEndTheStream(t *testing.T) {
 	t.Parallel()
-	stream := open(t, node.Config{}).checks(t)
+	stream := startGRPCNode(t, node.Config{}).checks(t)
 	stream.send(t, 1, "", ping)
 	stream.want(t, 1, "invalid_argument")
 	stream.send(t, 2, "eu", slices.Repeat([]int32{loot}, 4097)...)
@@ -83,7 +85,7 @@ func TestBadBatchDoesNotEndTheStream(t *testing.T) {
 func TestEveryBatchIsAnsweredBeforeTheStreamEnds(t *testing.T) {
 	t.Parallel()
 	const batches = 500 // more than are judged at once
-	stream := open(t, node.Config{}).checks(t)
+	stream := startGRPCNode(t, node.Config{}).checks(t)
 	for batch := range uint64(batches) {
 		stream.send(t, batch, "eu", loot)
 	}
@@ -95,7 +97,8 @@ func TestEveryBatchIsAnsweredBeforeTheStreamEnds(t *testing.T) {
 			break
 		}
 		testkit.Must(t, err)
-		if answered[reply.GetId()] = true; reply.GetVerdicts()[0].GetAccepted() {
+		answered[reply.GetId()] = true
+		if reply.GetVerdicts()[0].GetAccepted() {
 			accepted++
 		}
 	}
@@ -104,10 +107,10 @@ func TestEveryBatchIsAnsweredBeforeTheStreamEnds(t *testing.T) {
 	}
 }
 
-func TestBatchThatWaitsForRedisIsOvertaken(t *testing.T) {
+func TestBatchThatWaitsForRedisDelaysNoOther(t *testing.T) {
 	t.Parallel()
 	proxy := testkit.Proxy(t, testkit.Redis(t).Address())
-	stream := open(t, node.Config{Redis: redisconn.Config{URL: "redis://" + proxy.Address()}}).checks(t)
+	stream := startGRPCNode(t, node.Config{Redis: redisconn.Config{URL: "redis://" + proxy.Address()}}).checks(t)
 	proxy.Set(rig.Fault{HoldReplies: true})
 	stream.send(t, 1, "eu", loot)
 	stream.send(t, 2, "eu", ping)
@@ -116,18 +119,18 @@ func TestBatchThatWaitsForRedisIsOvertaken(t *testing.T) {
 	stream.want(t, 1, "accepted")
 }
 
-func TestBatchWithAnUnknownIDIsOvertaken(t *testing.T) {
+func TestBatchWithAnUnknownIDDelaysNoOther(t *testing.T) {
 	t.Parallel()
 	nodes := testkit.Cluster(t, 2, "--redis", testkit.Redis(t).URL())
 	leader := testkit.Leader(t, nodes)
-	follower := door{ShardwardenClient: api.NewShardwardenClient(testnode.Dial(t, testkit.Except(nodes, leader)[0].GRPCAddress()))}
+	follower := grpcNode{ShardwardenClient: api.NewShardwardenClient(testnode.Dial(t, testkit.Except(nodes, leader)[0].GRPCAddress()))}
 	follower.apply(t, &api.Module{Name: "Mod", Range: &api.Range{Min: 1, Max: 9}, Rpcs: []*api.Definition{{Name: "Ping", Id: ping, Direction: "client_to_server"}}})
 	stream := follower.checks(t)
 	stream.send(t, 0, "eu", ping)
 	stream.want(t, 0, "accepted")
 
 	// A frozen leader keeps the catch-up waiting, for a quarter of a second. A
-	// machine that stalls for that long spoils a round, so it gets another.
+	// machine that stalls for that long spoils a round, so the round is repeated.
 	testkit.Eventually(t, func() error {
 		leader.Signal(syscall.SIGSTOP)
 		defer leader.Signal(syscall.SIGCONT)
@@ -146,7 +149,7 @@ func TestBatchWithAnUnknownIDIsOvertaken(t *testing.T) {
 
 func TestPassedCallsNeedOnlyTheRateRule(t *testing.T) {
 	t.Parallel()
-	stream := open(t, node.Config{}).checks(t)
+	stream := startGRPCNode(t, node.Config{}).checks(t)
 	wire, err := proto.Marshal(&api.PassedCalls{Calls: []*api.PassedCall{
 		{RpcId: loot, Identity: "p"}, {RpcId: loot, Identity: "p", TargetId: "other"}, {RpcId: ping, Identity: "p"},
 		{RpcId: 99, Identity: "p"}, {RpcId: loot, Identity: strings.Repeat("p", 257)},
@@ -165,20 +168,17 @@ func TestPassedCallsNeedOnlyTheRateRule(t *testing.T) {
 func TestCallsThatTheStoreFailedShareAnException(t *testing.T) {
 	t.Parallel()
 	server := testkit.Redis(t)
-	d := open(t, node.Config{Redis: redisconn.Config{URL: server.URL()}, Store: connstate.Config{Timeout: time.Second}})
+	n := startGRPCNode(t, node.Config{Redis: redisconn.Config{URL: server.URL()}, Store: connstate.Config{Timeout: time.Second}})
 	server.Kill()
 	var wire []byte
 	for _, id := range []int32{loot, loot, loot, ping, 99, loot} {
 		wire = passed.Append(wire, &passed.Call{RPCID: id, Identity: "p"})
 	}
-	stream := d.checks(t)
-	for batch := range uint64(2) {
-		testkit.Must(t, stream.Send(&api.CheckStreamRequest{Id: 1, Shard: "eu", Passed: wire}))
-		if batch == 0 {
-			stream.want(t, 1, "unavailable", "unavailable", "unavailable", "accepted", "unregistered", "unavailable")
-		} else if reply, err := stream.Recv(); err != nil || len(reply.GetExceptions()) != 3 {
-			t.Errorf("got %v, %v", reply, err)
-		}
+	stream := n.checks(t)
+	testkit.Must(t, stream.Send(&api.CheckStreamRequest{Id: 1, Shard: "eu", Passed: wire}))
+	reply := stream.want(t, 1, "unavailable", "unavailable", "unavailable", "accepted", "unregistered", "unavailable")
+	if len(reply.GetExceptions()) != 3 {
+		t.Errorf("want one exception for the first three calls, got %v", reply)
 	}
 }
 
@@ -187,11 +187,11 @@ func TestEventStreamEndsWhenTheNodeLosesNATS(t *testing.T) {
 	outside, err := bus.StartServer(bus.ServerConfig{Listen: "127.0.0.1:0", RouteListen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler)})
 	testkit.Must(t, err)
 	t.Cleanup(outside.Close)
-	d := open(t, node.Config{NATSURL: "nats://" + outside.Addr().String()})
-	events := d.events(t)
+	n := startGRPCNode(t, node.Config{NATSURL: "nats://" + outside.Addr().String()})
+	events := n.events(t)
 	outside.Close()
 	_, err = events.Recv()
 	wantError(t, err, codes.Unavailable, "unavailable")
-	_, err = d.events(t).Recv()
+	_, err = n.events(t).Recv()
 	wantError(t, err, codes.Unavailable, "unavailable")
 }

@@ -28,7 +28,7 @@ import (
 	"github.com/shardwarden/shardwarden/internal/transport/natsapi"
 )
 
-const natsPatience = time.Minute
+const natsTimeout = time.Minute
 
 // Every request speaks for shard eu-1 and module Mod, if it has those fields. "own"
 // is the shard token for them, and "other" one for another shard and module.
@@ -40,9 +40,9 @@ const (
 	admin    = "admin"
 )
 
-// policy says who gets in by each route, method and subject. It is written apart
-// from the product's table, and a door that it lacks fails the test.
-var policy = []struct{ who, doors string }{
+// policy says who may use each HTTP route, gRPC method and NATS subject. It is
+// deliberately independent of the product's table. An endpoint that it lacks fails the test.
+var policy = []struct{ who, endpoints string }{
 	{owner, "/v1/ranges/register RegisterRange /v1/rpcs/register RegisterRPC /v1/registry/apply Apply"},
 	{anyToken, "/v1/rpcs/get GetRPC /v1/registry/dump Dump WatchRegistry"},
 	{owner, "/v1/check Check CheckStream /v1/payload-failures/report ReportPayloadFailure"},
@@ -70,13 +70,13 @@ var policy = []struct{ who, doors string }{
 	{anyToken, "Health.List Health.Watch ServerReflection.ServerReflectionInfo"},
 }
 
-// An attempt goes through one door with a token, and returns the error code.
+// An attempt calls one endpoint with a token, and returns the error code.
 type attempt struct {
-	door, how string
-	try       func(token string) (code string)
+	endpoint, how string
+	try           func(token string) (code string)
 }
 
-func TestEveryDoorAdmitsOnlyWhomItShould(t *testing.T) {
+func TestEveryEndpointAllowsOnlyWhomItShould(t *testing.T) {
 	t.Parallel()
 	m := startMember(t)
 	tokens := map[string]string{
@@ -88,37 +88,39 @@ func TestEveryDoorAdmitsOnlyWhomItShould(t *testing.T) {
 	m.revoke("revoked")
 	allowed, tried := map[string][]string{}, map[string]bool{}
 	for _, line := range policy {
-		for door := range strings.FieldsSeq(line.doors) {
-			allowed[door] = strings.Fields(line.who)
+		for endpoint := range strings.FieldsSeq(line.endpoints) {
+			allowed[endpoint] = strings.Fields(line.who)
 		}
 	}
 
 	methods := grpcMethods(t, m)
 	var asking sync.WaitGroup // failed logins are slowed down, so they all wait together
 	for _, a := range slices.Concat(httpAttempts(m, methods), grpcAttempts(m, methods, tokens), natsAttempts(m, tokens["other"])) {
-		if tried[a.door] = true; allowed[a.door] == nil {
-			t.Errorf("%s is new: say in policy who may use it", a.door)
+		tried[a.endpoint] = true
+		if allowed[a.endpoint] == nil {
+			t.Errorf("%s is new: say in policy who may use it", a.endpoint)
 			continue
 		}
 		for who, token := range tokens {
 			asking.Go(func() {
 				var code string
 				_ = rig.Until(testkit.Context(t), func() error {
-					if code = a.try(token); code == api.CodeUnavailable {
+					code = a.try(token)
+					if code == api.CodeUnavailable {
 						return errors.New(code)
 					}
 					return nil
 				})
-				if want := wanted(who, allowed[a.door]); outcome(code) != want {
-					t.Errorf("%s, %s, with token %q: got %s, want %s", a.door, a.how, who, code, want)
+				if want := wanted(who, allowed[a.endpoint]); outcome(code) != want {
+					t.Errorf("%s, %s, with token %q: got %s, want %s", a.endpoint, a.how, who, code, want)
 				}
 			})
 		}
 	}
 	asking.Wait()
-	for door := range allowed {
-		if !tried[door] {
-			t.Errorf("%s is in policy, but was not found", door)
+	for endpoint := range allowed {
+		if !tried[endpoint] {
+			t.Errorf("%s is in policy, but was not found", endpoint)
 		}
 	}
 }
@@ -134,7 +136,7 @@ func wanted(who string, allowed []string) string {
 	}
 }
 
-// outcome takes any answer of the service itself for "in".
+// outcome returns "in" for any answer that comes from the service itself.
 func outcome(code string) string {
 	if slices.Contains([]string{"ok", api.CodeInvalidArgument, api.CodeNotFound, "refused"}, code) {
 		return "in"
@@ -153,14 +155,15 @@ func grpcMethods(t *testing.T, m *member) (methods []protoreflect.MethodDescript
 	for _, service := range reply.GetListServicesResponse().GetService() {
 		found, err := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(service.GetName()))
 		must(t, err)
-		for all, i := found.(protoreflect.ServiceDescriptor).Methods(), 0; i < all.Len(); i++ {
+		all := found.(protoreflect.ServiceDescriptor).Methods()
+		for i := range all.Len() {
 			methods = append(methods, all.Get(i))
 		}
 	}
 	return methods
 }
 
-func doorOf(method protoreflect.MethodDescriptor) string {
+func endpointOf(method protoreflect.MethodDescriptor) string {
 	return strings.TrimPrefix(string(method.Parent().Name()+"."+method.Name()), "Shardwarden.")
 }
 
@@ -183,7 +186,7 @@ func grpcAttempts(m *member, methods []protoreflect.MethodDescriptor, tokens map
 		conns[token] = dialGRPC(m.t, m.grpcAddress(), httpclient.Credentials{Token: token})
 	}
 	for _, method := range methods {
-		attempts = append(attempts, attempt{doorOf(method), "over gRPC", func(token string) string {
+		attempts = append(attempts, attempt{endpointOf(method), "over gRPC", func(token string) string {
 			ctx, cancel := context.WithCancel(testkit.Context(m.t))
 			defer cancel()
 			stream, err := conns[token].NewStream(ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, fmt.Sprintf("/%s/%s", method.Parent().FullName(), method.Name()))
@@ -210,7 +213,8 @@ func httpAttempts(m *member, methods []protoreflect.MethodDescriptor) (attempts 
 				body, header := body(token)
 				reply := testnode.Send(m.t, verb, m.Address(), path+query, body, bearer(header))
 				code := reply.Field("error.code")
-				switch status := map[string]int{api.CodeUnauthenticated: 401, api.CodePermissionDenied: 403}[code]; {
+				status := map[string]int{api.CodeUnauthenticated: 401, api.CodePermissionDenied: 403}[code]
+				switch {
 				case reply.Status == http.StatusOK:
 					return "ok"
 				case status != 0 && status != reply.Status, code == "absent":
@@ -239,14 +243,15 @@ func httpAttempts(m *member, methods []protoreflect.MethodDescriptor) (attempts 
 func fieldsAt(path string, methods []protoreflect.MethodDescriptor) (fields, query string) {
 	for _, line := range policy {
 		for _, method := range methods {
-			if !strings.Contains(line.doors+" ", path+" "+doorOf(method)+" ") {
+			if !strings.Contains(line.endpoints+" ", path+" "+endpointOf(method)+" ") {
 				continue
 			}
 			requestFor(method).Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
 				if field.IsList() {
 					fields += `"modules": [{"name": "Mod"}],`
 				} else {
-					fields, query = fields+fmt.Sprintf("%q: %q,", field.Name(), value), query+fmt.Sprintf("&%s=%s", field.Name(), value)
+					fields += fmt.Sprintf("%q: %q,", field.Name(), value)
+					query += fmt.Sprintf("&%s=%s", field.Name(), value)
 				}
 				return true
 			})
@@ -269,7 +274,7 @@ func natsAttempts(m *member, carrier string) (attempts []attempt) {
 			if denied(conn, func() error { return conn.Publish(subject, body) }) {
 				return api.CodePermissionDenied
 			}
-			reply, err := conn.Request(subject, body, natsPatience)
+			reply, err := conn.Request(subject, body, natsTimeout)
 			if err != nil {
 				return err.Error()
 			}
@@ -294,7 +299,7 @@ func natsAttempts(m *member, carrier string) (attempts []attempt) {
 // answers the ping that follows.
 func denied(conn *nats.Conn, act func() error) bool {
 	before := conn.LastError()
-	err := errors.Join(act(), conn.FlushTimeout(natsPatience))
+	err := errors.Join(act(), conn.FlushTimeout(natsTimeout))
 	after := conn.LastError()
 	return err == nil && after != before && errors.Is(after, nats.ErrPermissionViolation) //nolint:errorlint // each objection is a new value
 }

@@ -18,15 +18,15 @@ const ok = http.StatusOK
 const manifest = `{"modules": [{"name": "Mod", "range": {"min": 1000, "max": 1999}, "rpcs": [
 	{"name": "Loot", "id": 1000, "direction": "client_to_server", "min_interval_ms": 3600000}]}]}`
 
-// A busy machine must not pass for a failed store.
-const patientStore = "--store-timeout=30s"
+// A busy machine must not look like a failed store.
+const longStoreTimeout = "--store-timeout=30s"
 
 func post(t *testing.T, node *rig.Node, route, format string, args ...any) testnode.Reply {
 	return testnode.Post(t, node.Address(), "/v1/"+route, fmt.Sprintf(format, args...))
 }
 
-// judge returns "accepted", the reason, or else the whole reply.
-func judge(t *testing.T, node *rig.Node, shard, identity string, id int) string {
+// check returns "accepted", the reason, or else the whole reply.
+func check(t *testing.T, node *rig.Node, shard, identity string, id int) string {
 	reply := post(t, node, "check", `{"shard": %q, "calls": [{"rpc_id": %d, "sender": {"identity": %q}}]}`, shard, id, identity)
 	switch {
 	case reply.Status != ok:
@@ -40,24 +40,24 @@ func judge(t *testing.T, node *rig.Node, shard, identity string, id int) string 
 
 func loot(t *testing.T, node *rig.Node, shard, identity, wanted string) {
 	t.Helper()
-	if got := judge(t, node, shard, identity, 1000); got != wanted {
+	if got := check(t, node, shard, identity, 1000); got != wanted {
 		t.Fatalf("%s on %s through %s: %s, want %s", identity, shard, node.ID, got, wanted)
 	}
 }
 
-// A stay's connection is named after its shard.
+// stay posts a connect or a disconnect, whose connection is named after its shard.
 func stay(t *testing.T, node *rig.Node, route, shard, identity, more string) testnode.Reply {
 	return post(t, node, route, `{"shard": %q, "identity": %q, "connection": "on %s" %s}`, shard, identity, shard, more)
 }
 
-// settle connects a new player, who then holds a mark and an open interval.
-func settle(t *testing.T, node *rig.Node, shard, identity string) {
+// connectNewPlayer connects a new player, who then holds a mark and an open interval.
+func connectNewPlayer(t *testing.T, node *rig.Node, shard, identity string) {
 	t.Helper()
 	stay(t, node, "players/connect", shard, identity, `, "claim": ["Mod"]`).Want(t, ok, "outcome", "new", "send", `["Mod"]`)
 	loot(t, node, shard, identity, "accepted")
 }
 
-// wantState checks that what settle left is all there, or all gone.
+// wantState checks that what connectNewPlayer left is all there, or all gone.
 func wantState(t *testing.T, node *rig.Node, shard, identity string, kept bool) {
 	t.Helper()
 	post(t, node, "marks/should-send", `{"shard": %q, "identity": %q, "module": "Mod"}`, shard, identity).

@@ -1,4 +1,4 @@
-package grpcapi_test
+package transport_test
 
 import (
 	"fmt"
@@ -28,9 +28,9 @@ type update struct {
 	ids         []int32
 }
 
-func (d door) watch(t *testing.T, fingerprint string) watch {
+func (n grpcNode) watch(t *testing.T, fingerprint string) watch {
 	t.Helper()
-	stream, err := d.WatchRegistry(testkit.Context(t), &api.WatchRegistryRequest{Fingerprint: fingerprint})
+	stream, err := n.WatchRegistry(testkit.Context(t), &api.WatchRegistryRequest{Fingerprint: fingerprint})
 	testkit.Must(t, err)
 	return watch{stream}
 }
@@ -41,14 +41,17 @@ func (w watch) next(t *testing.T) (u update) {
 		part, err := w.Recv()
 		testkit.Must(t, err)
 		if part.GetStartOver() {
-			u.startOver, u.ids = true, nil
+			u.startOver = true
+			u.ids = nil
 		}
 		for _, module := range part.GetModules() {
 			for _, def := range module.GetRpcs() {
 				u.ids = append(u.ids, def.GetId())
 			}
 		}
-		u.revision, u.fingerprint, more = part.GetRevision(), part.GetFingerprint(), part.GetMore()
+		u.revision = part.GetRevision()
+		u.fingerprint = part.GetFingerprint()
+		more = part.GetMore()
 	}
 	return u
 }
@@ -56,7 +59,8 @@ func (w watch) next(t *testing.T) (u update) {
 func (w watch) want(t *testing.T, revision uint64, startOver bool, ids ...int32) (fingerprint string) {
 	t.Helper()
 	u := w.next(t)
-	if slices.Sort(u.ids); u.revision != revision || u.startOver != startOver || !slices.Equal(u.ids, ids) {
+	slices.Sort(u.ids)
+	if u.revision != revision || u.startOver != startOver || !slices.Equal(u.ids, ids) {
 		t.Fatalf("got %+v, want revision %d, start over %v, ids %v", u, revision, startOver, ids)
 	}
 	return u.fingerprint
@@ -75,55 +79,56 @@ func bulky(first, count int32) *api.Module {
 
 func TestWatchSendsChangesAndResumes(t *testing.T) {
 	t.Parallel()
-	d := open(t, node.Config{})
-	live := d.watch(t, "")
-	first, backup := live.want(t, 1, true, ping, loot), d.backup(t)
-	d.apply(t, bulky(3, 1))
+	n := startGRPCNode(t, node.Config{})
+	live := n.watch(t, "")
+	first := live.want(t, 1, true, ping, loot)
+	backup := n.backup(t)
+	n.apply(t, bulky(3, 1))
 	live.want(t, 2, false, 3)
-	d.apply(t, bulky(3, 2))
+	n.apply(t, bulky(3, 2))
 	last := live.want(t, 3, false, 4)
 
-	d.watch(t, first).want(t, 3, false, 3, 4)
-	d.watch(t, last).want(t, 3, false)
-	d.watch(t, "of another cluster").want(t, 3, true, ping, loot, 3, 4)
+	n.watch(t, first).want(t, 3, false, 3, 4)
+	n.watch(t, last).want(t, 3, false)
+	n.watch(t, "of another cluster").want(t, 3, true, ping, loot, 3, 4)
 
-	_, err := d.restore(t, backup, false)
+	_, err := n.restore(t, backup, false)
 	testkit.Must(t, err)
 	if restored := live.want(t, 4, true, ping, loot); restored != first {
 		t.Errorf("the fingerprint is %s after the restore, want %s", restored, first)
 	}
-	d.watch(t, last).want(t, 4, true, ping, loot)
+	n.watch(t, last).want(t, 4, true, ping, loot)
 }
 
-func TestWatchHearsOfNewMembers(t *testing.T) {
+func TestWatchReportsNewMembers(t *testing.T) {
 	t.Parallel()
 	store := connstate.NewMemory(connstate.Config{})
-	d := open(t, node.Config{SharedStore: store})
-	live := d.watch(t, "")
+	n := startGRPCNode(t, node.Config{SharedStore: store})
+	live := n.watch(t, "")
 	live.want(t, 1, true, ping, loot)
-	testnode.Start(t, node.Config{ID: "n2", SharedStore: store, Join: []string{d.node.Address()}})
+	testnode.Start(t, node.Config{ID: "n2", SharedStore: store, Join: []string{n.node.Address()}})
 	live.want(t, 1, false)
 }
 
 func TestLargeRegistryTravelsInParts(t *testing.T) {
 	t.Parallel()
-	d := open(t, node.Config{})
-	d.apply(t, bulky(3, 2100))
-	d.apply(t, bulky(2103, 2100))
-	if u := d.watch(t, "").next(t); len(u.ids) != 4202 || u.parts < 3 || u.revision != 3 {
+	n := startGRPCNode(t, node.Config{})
+	n.apply(t, bulky(3, 2100))
+	n.apply(t, bulky(2103, 2100))
+	if u := n.watch(t, "").next(t); len(u.ids) != 4202 || u.parts < 3 || u.revision != 3 {
 		t.Errorf("%d definitions in %d parts at revision %d", len(u.ids), u.parts, u.revision)
 	}
 }
 
 func TestRestoreTakesAFileInParts(t *testing.T) {
 	t.Parallel()
-	d := open(t, node.Config{})
-	parts := slices.Collect(slices.Chunk(slices.Concat(d.backup(t)...), 50))
-	d.apply(t, bulky(3, 1))
-	_, err := d.restore(t, parts[:len(parts)-1], false)
+	n := startGRPCNode(t, node.Config{})
+	parts := slices.Collect(slices.Chunk(slices.Concat(n.backup(t)...), 50))
+	n.apply(t, bulky(3, 1))
+	_, err := n.restore(t, parts[:len(parts)-1], false)
 	wantError(t, err, codes.InvalidArgument, "invalid_argument")
-	if reply, err := d.restore(t, parts, true); reply.GetRemoved() != 1 {
+	if reply, err := n.restore(t, parts, true); reply.GetRemoved() != 1 {
 		t.Errorf("a dry run: %v, %v", reply, err)
 	}
-	d.watch(t, "").want(t, 2, true, ping, loot, 3)
+	n.watch(t, "").want(t, 2, true, ping, loot, 3)
 }

@@ -1,4 +1,4 @@
-package httpapi_test
+package transport_test
 
 import (
 	"net/http"
@@ -9,11 +9,15 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"go.yaml.in/yaml/v3"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/node"
+	"github.com/shardwarden/shardwarden/internal/service/services"
+	"github.com/shardwarden/shardwarden/internal/shared/routes"
 	"github.com/shardwarden/shardwarden/internal/test/testkit"
 	"github.com/shardwarden/shardwarden/internal/test/testkit/testnode"
+	"github.com/shardwarden/shardwarden/internal/transport"
 )
 
 // The node counts each request under the gRPC method that carried it out, which
@@ -26,8 +30,8 @@ func TestRoutesAgreeWithOpenAPIAndGRPC(t *testing.T) {
 			OperationID string `yaml:"operationId"`
 		}
 	}
-	testkit.Must(t, yaml.Unmarshal([]byte(read(t, "api/openapi.yaml")), &spec))
-	manual := read(t, "docs/api.md")
+	testkit.Must(t, yaml.Unmarshal([]byte(readFile(t, "api/openapi.yaml")), &spec))
+	manual := readFile(t, "docs/api.md")
 
 	routed := map[string]bool{}
 	for path, verbs := range spec.Paths {
@@ -48,16 +52,44 @@ func TestRoutesAgreeWithOpenAPIAndGRPC(t *testing.T) {
 			}
 		}
 	}
-	wanted := map[string]bool{"Backup": true, "Restore": true}
-	for _, method := range api.Shardwarden_ServiceDesc.Methods {
-		wanted[method.MethodName] = true
+	wanted := map[string]bool{}
+	for _, method := range allMethods() {
+		if routes.Of(method).Path != "" {
+			wanted[string(method.Name())] = true
+		}
 	}
 	if diff := cmp.Diff(wanted, routed); diff != "" {
 		t.Errorf("gRPC methods (-), and those that a route leads to (+):\n%s", diff)
 	}
 }
 
-func read(t *testing.T, path string) string {
+func allMethods() (all []protoreflect.MethodDescriptor) {
+	methods := api.File_shardwarden_v1_shardwarden_proto.Services().Get(0).Methods()
+	for i := range methods.Len() {
+		all = append(all, methods.Get(i))
+	}
+	return all
+}
+
+func TestEveryMethodHasOneRowInTheTable(t *testing.T) {
+	t.Parallel()
+	rows := map[protoreflect.MethodDescriptor][]*transport.Operation{}
+	for _, op := range transport.New(transport.Config{Services: &services.Set{}}).Operations {
+		rows[op.Method] = append(rows[op.Method], op)
+	}
+	for _, method := range allMethods() {
+		if len(rows[method]) != 1 {
+			t.Errorf("%s has %d rows in operations.go, want 1", method.Name(), len(rows[method]))
+			continue
+		}
+		streams := method.IsStreamingClient() || method.IsStreamingServer()
+		if streams != (rows[method][0].HandleStream != nil) {
+			t.Errorf("the row of %s must have a stream handler if, and only if, the method streams", method.Name())
+		}
+	}
+}
+
+func readFile(t *testing.T, path string) string {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join(testkit.Root(), path))
 	testkit.Must(t, err)

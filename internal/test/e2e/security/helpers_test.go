@@ -38,7 +38,8 @@ func newSecurity(t *testing.T) rig.Security {
 
 func startMembers(t *testing.T, count int, config node.Config) (members []*member) {
 	security := newSecurity(t)
-	config.SecretFile, config.FirstTokenHash = security.SecretFile, access.Hash(security.AdminToken)
+	config.SecretFile = security.SecretFile
+	config.FirstTokenHash = access.Hash(security.AdminToken)
 	config.SharedStore = connstate.NewMemory(connstate.Config{})
 	for i := range count {
 		config.ID = "n" + strconv.Itoa(i+1)
@@ -57,10 +58,11 @@ func bearer(token string) http.Header {
 	return http.Header{"Authorization": {"Bearer " + token}}
 }
 
-// send repeats what is unavailable: on a busy machine, a catch-up may time out.
+// send retries while the node is unavailable: on a busy machine, a catch-up may time out.
 func send(t *testing.T, method, address, path, body, token string) (reply testnode.Reply) {
 	_ = rig.Until(testkit.Context(t), func() error { // the caller looks at the reply
-		if reply = testnode.Send(t, method, address, path, body, bearer(token)); reply.Status == http.StatusServiceUnavailable {
+		reply = testnode.Send(t, method, address, path, body, bearer(token))
+		if reply.Status == http.StatusServiceUnavailable {
 			return errors.New(reply.Body)
 		}
 		return nil
@@ -72,7 +74,7 @@ func (m *member) post(token, path, body string) testnode.Reply {
 	return send(m.t, http.MethodPost, m.Address(), path, body, token)
 }
 
-// token creates one. fields are those of the request, beside its name.
+// token creates a token. fields are the request's fields other than the name.
 func (m *member) token(name, fields string) string {
 	m.t.Helper()
 	token := access.NewToken()
@@ -108,8 +110,8 @@ func (m *member) grpc(token string) api.ShardwardenClient {
 }
 
 // watchEvents returns once the node has taken the stream, or refused it.
-func watchEvents(ctx context.Context, door api.ShardwardenClient) (api.Shardwarden_WatchEventsClient, error) {
-	stream, err := door.WatchEvents(ctx, &api.WatchEventsRequest{})
+func watchEvents(ctx context.Context, client api.ShardwardenClient) (api.Shardwarden_WatchEventsClient, error) {
+	stream, err := client.WatchEvents(ctx, &api.WatchEventsRequest{})
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +123,7 @@ func watchEvents(ctx context.Context, door api.ShardwardenClient) (api.Shardward
 
 func dialNATS(t *testing.T, address, token string, options ...nats.Option) (*nats.Conn, error) {
 	conn, err := nats.Connect(address, append([]nats.Option{
-		nats.Token(token), nats.CustomInboxPrefix("_INBOX." + access.ID(token)), nats.NoReconnect(), nats.Timeout(natsPatience),
+		nats.Token(token), nats.CustomInboxPrefix("_INBOX." + access.ID(token)), nats.NoReconnect(), nats.Timeout(natsTimeout),
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
 	}, options...)...)
 	if err == nil {

@@ -1,4 +1,4 @@
-package httpapi_test
+package transport_test
 
 import (
 	"errors"
@@ -20,7 +20,7 @@ import (
 	"github.com/shardwarden/shardwarden/internal/test/testkit/testnode"
 )
 
-var update = flag.Bool("update", false, "write the replies into the transcripts")
+var updateTranscripts = flag.Bool("update", false, "write the replies into the transcripts")
 
 // Each file in testdata is played against a new node:
 //
@@ -39,7 +39,7 @@ func TestTranscripts(t *testing.T) {
 			wanted, err := os.ReadFile(path)
 			testkit.Must(t, err)
 			got := play(t, testnode.Start(t, node.Config{}).Address(), string(wanted))
-			if *update {
+			if *updateTranscripts {
 				testkit.Must(t, os.WriteFile(path, []byte(got), 0o600))
 			} else if diff := cmp.Diff(strings.Split(string(wanted), "\n"), strings.Split(got, "\n")); diff != "" {
 				t.Errorf("-want +got:\n%s", diff)

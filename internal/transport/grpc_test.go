@@ -1,4 +1,4 @@
-package grpcapi_test
+package transport_test
 
 import (
 	"errors"
@@ -22,36 +22,36 @@ import (
 
 const ping, loot = 1, 2
 
-type door struct {
+type grpcNode struct {
 	api.ShardwardenClient
 	conn *grpc.ClientConn
 	node testnode.Node
 }
 
-// open starts a node that knows ping and loot.
-func open(t *testing.T, config node.Config) door {
+// startGRPCNode starts a node that knows ping and loot.
+func startGRPCNode(t *testing.T, config node.Config) grpcNode {
 	t.Helper()
 	started := testnode.Start(t, config)
 	conn := testnode.Dial(t, testnode.GRPCAddress(t, started.Address()))
-	d := door{api.NewShardwardenClient(conn), conn, started}
-	d.apply(t, &api.Module{Name: "Mod", Range: &api.Range{Min: 1, Max: 1 << 20}, Rpcs: []*api.Definition{
+	n := grpcNode{api.NewShardwardenClient(conn), conn, started}
+	n.apply(t, &api.Module{Name: "Mod", Range: &api.Range{Min: 1, Max: 1 << 20}, Rpcs: []*api.Definition{
 		{Name: "Ping", Id: ping, Direction: "client_to_server"},
 		{Name: "Loot", Id: loot, Direction: "client_to_server", MinIntervalMs: 3_600_000},
 	}})
-	return d
+	return n
 }
 
-func (d door) apply(t *testing.T, module *api.Module) {
+func (n grpcNode) apply(t *testing.T, module *api.Module) {
 	t.Helper()
 	testkit.Eventually(t, func() error { // a busy machine may miss a write's deadline
-		_, err := d.Apply(testkit.Context(t), &api.ApplyRequest{Modules: []*api.Module{module}})
+		_, err := n.Apply(testkit.Context(t), &api.ApplyRequest{Modules: []*api.Module{module}})
 		return err
 	})
 }
 
-func (d door) backup(t *testing.T) (parts [][]byte) {
+func (n grpcNode) backup(t *testing.T) (parts [][]byte) {
 	t.Helper()
-	stream, err := d.Backup(testkit.Context(t), &api.BackupRequest{})
+	stream, err := n.Backup(testkit.Context(t), &api.BackupRequest{})
 	testkit.Must(t, err)
 	for {
 		part, err := stream.Recv()
@@ -63,9 +63,9 @@ func (d door) backup(t *testing.T) (parts [][]byte) {
 	}
 }
 
-func (d door) restore(t *testing.T, parts [][]byte, dryRun bool) (*api.RestoreResponse, error) {
+func (n grpcNode) restore(t *testing.T, parts [][]byte, dryRun bool) (*api.RestoreResponse, error) {
 	t.Helper()
-	stream, err := d.Restore(testkit.Context(t))
+	stream, err := n.Restore(testkit.Context(t))
 	testkit.Must(t, err)
 	for i, part := range parts {
 		_ = stream.Send(&api.RestoreRequest{Data: part, DryRun: dryRun && i == 0}) // CloseAndRecv gives the cause
@@ -87,36 +87,36 @@ func wantError(t *testing.T, err error, code codes.Code, ours string) {
 
 func TestErrorsCarryTheirCode(t *testing.T) {
 	t.Parallel()
-	d, ctx := open(t, node.Config{}), testkit.Context(t)
-	_, err := d.Connect(ctx, &api.ConnectRequest{Shard: "eu"})
+	n, ctx := startGRPCNode(t, node.Config{}), testkit.Context(t)
+	_, err := n.Connect(ctx, &api.ConnectRequest{Shard: "eu"})
 	wantError(t, err, codes.InvalidArgument, "invalid_argument")
-	_, err = d.Claim(ctx, &api.ClaimRequest{Shard: "eu", Identity: "p", Module: strings.Repeat("x", 257)})
+	_, err = n.Claim(ctx, &api.ClaimRequest{Shard: "eu", Identity: "p", Module: strings.Repeat("x", 257)})
 	wantError(t, err, codes.ResourceExhausted, "limit_exceeded")
-	_, err = d.RemoveMember(ctx, &api.RemoveMemberRequest{Id: "n9"})
+	_, err = n.RemoveMember(ctx, &api.RemoveMemberRequest{Id: "n9"})
 	wantError(t, err, codes.NotFound, "not_found")
 
 	var rivals []*api.Module
 	for i := range int32(500) {
 		rivals = append(rivals, &api.Module{Name: fmt.Sprint(strings.Repeat("Rival", 40), i), Range: &api.Range{Min: i + 1, Max: i + 1}})
 	}
-	_, err = d.Apply(ctx, &api.ApplyRequest{Modules: rivals})
+	_, err = n.Apply(ctx, &api.ApplyRequest{Modules: rivals})
 	wantError(t, err, codes.FailedPrecondition, "range_overlap")
 	if detail := api.AsError(err); len(detail.GetConflicts()) < 2 {
 		t.Errorf("%d conflicts, want as many as fit a status", len(detail.GetConflicts()))
 	}
 
-	_, err = d.Check(ctx, &api.CheckRequest{Shard: strings.Repeat("x", 4<<20)})
+	_, err = n.Check(ctx, &api.CheckRequest{Shard: strings.Repeat("x", 4<<20)})
 	if status.Code(err) != codes.ResourceExhausted {
 		t.Errorf("a message over 4 MiB: %v", err)
 	}
-	if got := testnode.Metric(t, d.node.Address(), "requests_total", `operation="Connect"`, `code="invalid_argument"`); got != 1 {
+	if got := testnode.Metric(t, n.node.Address(), "requests_total", `operation="Connect"`, `code="invalid_argument"`); got != 1 {
 		t.Errorf("%v refused connects were counted, want 1", got)
 	}
 }
 
 func TestReflection(t *testing.T) {
 	t.Parallel()
-	stream, err := grpc_reflection_v1.NewServerReflectionClient(open(t, node.Config{}).conn).ServerReflectionInfo(testkit.Context(t))
+	stream, err := grpc_reflection_v1.NewServerReflectionClient(startGRPCNode(t, node.Config{}).conn).ServerReflectionInfo(testkit.Context(t))
 	testkit.Must(t, err)
 	testkit.Must(t, stream.Send(&grpc_reflection_v1.ServerReflectionRequest{
 		MessageRequest: &grpc_reflection_v1.ServerReflectionRequest_FileContainingSymbol{FileContainingSymbol: "shardwarden.v1.Shardwarden"},
@@ -130,8 +130,8 @@ func TestReflection(t *testing.T) {
 
 func TestStoppingTurnsUnhealthyAndEndsStreams(t *testing.T) {
 	t.Parallel()
-	d, ctx := open(t, node.Config{}), testkit.Context(t)
-	health, err := grpc_health_v1.NewHealthClient(d.conn).Watch(ctx, &grpc_health_v1.HealthCheckRequest{Service: "shardwarden.v1.Shardwarden"})
+	n, ctx := startGRPCNode(t, node.Config{}), testkit.Context(t)
+	health, err := grpc_health_v1.NewHealthClient(n.conn).Watch(ctx, &grpc_health_v1.HealthCheckRequest{Service: "shardwarden.v1.Shardwarden"})
 	testkit.Must(t, err)
 	wantHealth := func(wanted grpc_health_v1.HealthCheckResponse_ServingStatus) {
 		t.Helper()
@@ -140,21 +140,21 @@ func TestStoppingTurnsUnhealthyAndEndsStreams(t *testing.T) {
 		}
 	}
 	wantHealth(grpc_health_v1.HealthCheckResponse_SERVING)
-	checks, watch, events := d.checks(t), d.watch(t, ""), d.events(t)
+	checks, watch, events := n.checks(t), n.watch(t, ""), n.events(t)
 	checks.send(t, 1, "eu", ping)
 	checks.want(t, 1, "accepted")
 	watch.next(t)
 
-	go d.node.Stop(ctx)
+	go n.node.Stop(ctx)
 	wantHealth(grpc_health_v1.HealthCheckResponse_NOT_SERVING)
 	for _, stream := range []grpc.ClientStream{checks, watch, events} {
 		wantError(t, stream.RecvMsg(&api.DumpRequest{}), codes.Unavailable, "unavailable")
 	}
 }
 
-func (d door) events(t *testing.T) api.Shardwarden_WatchEventsClient {
+func (n grpcNode) events(t *testing.T) api.Shardwarden_WatchEventsClient {
 	t.Helper()
-	stream, err := d.WatchEvents(testkit.Context(t), &api.WatchEventsRequest{})
+	stream, err := n.WatchEvents(testkit.Context(t), &api.WatchEventsRequest{})
 	testkit.Must(t, err)
 	_, err = stream.Header()
 	testkit.Must(t, err)
@@ -163,12 +163,12 @@ func (d door) events(t *testing.T) api.Shardwarden_WatchEventsClient {
 
 func TestEventStream(t *testing.T) {
 	t.Parallel()
-	d, ctx := open(t, node.Config{}), testkit.Context(t)
-	events := d.events(t)
-	_, first := d.Connect(ctx, &api.ConnectRequest{Shard: "eu", Identity: "p"})
-	_, second := d.Connect(ctx, &api.ConnectRequest{Shard: "us", Identity: "p"})
-	_, third := d.Disconnect(ctx, &api.DisconnectRequest{Shard: "us", Identity: "p"})
-	_, fourth := d.FinishMission(ctx, &api.FinishMissionRequest{All: true})
+	n, ctx := startGRPCNode(t, node.Config{}), testkit.Context(t)
+	events := n.events(t)
+	_, first := n.Connect(ctx, &api.ConnectRequest{Shard: "eu", Identity: "p"})
+	_, second := n.Connect(ctx, &api.ConnectRequest{Shard: "us", Identity: "p"})
+	_, third := n.Disconnect(ctx, &api.DisconnectRequest{Shard: "us", Identity: "p"})
+	_, fourth := n.FinishMission(ctx, &api.FinishMissionRequest{All: true})
 	testkit.Must(t, errors.Join(first, second, third, fourth))
 	var got []string
 	for range 3 {
