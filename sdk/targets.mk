@@ -13,9 +13,8 @@ build-csharp: $(filter $(CSHARP_RUNTIMES),$(DOTNET) $(MONO))
 	$(DOTNET) build 'sdk/csharp/Tests~' -c Release -o bin/csharp -v quiet -warnaserror --disable-build-servers
 
 test-csharp: build-csharp
-	@scripts/need $${REDIS_SERVER:-redis-server}
-	go vet -tags csharp ./internal/test/e2e/csharp
-	DOTNET=$(DOTNET) MONO=$(MONO) TEST_SKIPS_NOTHING=1 go test -tags csharp -count=1 -timeout 18m ./internal/test/e2e/csharp $(CSHARP)
+	@$(NEED_REDIS)
+	DOTNET=$(DOTNET) MONO=$(MONO) $(GO_TEST) -tags csharp -timeout 18m ./internal/test/e2e/csharp $(CSHARP)
 
 bench-csharp: build-csharp
 	DOTNET=$(DOTNET) MONO=$(MONO) go test -tags csharp -run '^$$' -bench TryCheck -benchtime 1x ./internal/test/e2e/csharp
