@@ -13,6 +13,7 @@ import (
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/client"
 	"github.com/shardwarden/shardwarden/internal/node"
+	"github.com/shardwarden/shardwarden/internal/shared/passed"
 	"github.com/shardwarden/shardwarden/internal/test/rig"
 	"github.com/shardwarden/shardwarden/internal/test/testkit"
 	"github.com/shardwarden/shardwarden/internal/test/testkit/testnode"
@@ -39,7 +40,8 @@ func TestStatelessRulesNeedNoNodeAndNoAllocation(t *testing.T) {
 			call := prepared // on the stack, unless Check lets it escape
 			verdict = shard.Check(ctx, &call)
 		})
-		if testkit.Must(t, reasonIs(verdict, wanted)); allocations != 0 {
+		testkit.Must(t, reasonIs(verdict, wanted))
+		if allocations != 0 {
 			t.Errorf("%v took %v allocations", verdict, allocations)
 		}
 	}
@@ -57,7 +59,7 @@ func TestStatelessRulesNeedNoNodeAndNoAllocation(t *testing.T) {
 
 func TestVerdictsAreThoseOfTheNode(t *testing.T) {
 	t.Parallel()
-	address := testnode.Start(t, node.Config{}).Address()
+	address := startTestNode(t)
 	shard := dial(t, client.Config{Servers: []string{address}})
 	random := rand.New(rand.NewPCG(1, 2))
 	flaws := []func(*registry.Call){
@@ -88,7 +90,8 @@ func TestVerdictsAreThoseOfTheNode(t *testing.T) {
 	seen := map[registry.Reason]bool{}
 	for i, ours := range shard.CheckAll(testkit.Context(t), calls) {
 		theirs := reply.GetVerdicts()[i]
-		if seen[ours.Reason] = true; ours.Accepted != theirs.GetAccepted() || string(ours.Reason) != theirs.GetReason() || ours.Message() != theirs.GetMessage() {
+		seen[ours.Reason] = true
+		if ours.Accepted != theirs.GetAccepted() || string(ours.Reason) != theirs.GetReason() || ours.Message() != theirs.GetMessage() {
 			t.Fatalf("%+v: the client says %v, the node %v", calls[i], ours, theirs)
 		}
 	}
@@ -99,7 +102,7 @@ func TestVerdictsAreThoseOfTheNode(t *testing.T) {
 
 func TestConcurrentChecksShareMessages(t *testing.T) {
 	t.Parallel()
-	address := testnode.Start(t, node.Config{}).Address()
+	address := startTestNode(t)
 	proxy := testkit.Proxy(t, testnode.GRPCAddress(t, address))
 	shard := dial(t, client.Config{GRPCServers: []string{proxy.Address()}})
 	proxy.Set(rig.Fault{Delay: 20 * time.Millisecond}) // so that callers do wait at the same moment
@@ -124,7 +127,7 @@ func TestConcurrentChecksShareMessages(t *testing.T) {
 
 func TestCheckAllKeepsOrderPastEveryLimitOfOneRequest(t *testing.T) {
 	t.Parallel()
-	shard := dial(t, client.Config{Servers: []string{testnode.Start(t, node.Config{}).Address()}})
+	shard := dial(t, client.Config{Servers: []string{startTestNode(t)}})
 	kinds := make([]string, 64)
 	for i := range kinds {
 		kinds[i] = strings.Repeat("k", 256)
@@ -144,20 +147,20 @@ func TestCheckAllKeepsOrderPastEveryLimitOfOneRequest(t *testing.T) {
 
 func TestTextThatGRPCCannotCarryHarmsNoOtherCall(t *testing.T) {
 	t.Parallel()
-	shard := dial(t, client.Config{Servers: []string{testnode.Start(t, node.Config{}).Address()}})
+	shard := dial(t, client.Config{Servers: []string{startTestNode(t)}})
 	check(t, shard, callOf(loot, "\xff"), registry.InvalidCall)
 	check(t, shard, callOf(99, "\xff"), registry.InvalidCall)
 	check(t, shard, callOf(loot, "p"), "")
 	ctx, stay := testkit.Context(t), client.Stay{Identity: "\xff"}
 	for name, err := range map[string]error{
-		"Connect":              failure(shard.Connect(ctx, "p", client.ConnectOptions{Claim: []string{"\xff"}})),
-		"Disconnect":           failure(shard.Disconnect(ctx, stay)),
-		"Claim":                failure(shard.Claim(ctx, stay, "Mod")),
-		"ShouldSend":           failure(shard.ShouldSend(ctx, stay, "Mod")),
+		"Connect":              errorOf(shard.Connect(ctx, "p", client.ConnectOptions{Claim: []string{"\xff"}})),
+		"Disconnect":           errorOf(shard.Disconnect(ctx, stay)),
+		"Claim":                errorOf(shard.Claim(ctx, stay, "Mod")),
+		"ShouldSend":           errorOf(shard.ShouldSend(ctx, stay, "Mod")),
 		"MarkSent":             shard.MarkSent(ctx, stay, "Mod"),
 		"Unmark":               shard.Unmark(ctx, stay, "Mod"),
 		"ReportPayloadFailure": shard.ReportPayloadFailure(ctx, ping, "\xff"),
-		"Apply":                failure(shard.Apply(ctx, manifest(registry.Definition{Name: "\xff"}), registry.ApplyOptions{})),
+		"Apply":                errorOf(shard.Apply(ctx, manifest(registry.Definition{Name: "\xff"}), registry.ApplyOptions{})),
 	} {
 		if got := api.AsError(err); got.GetCode() != api.CodeInvalidArgument || !strings.Contains(got.GetMessage(), "UTF-8") {
 			t.Errorf("%s: %v", name, err)
@@ -165,4 +168,24 @@ func TestTextThatGRPCCannotCarryHarmsNoOtherCall(t *testing.T) {
 	}
 }
 
-func failure[T any](_ T, err error) error { return err }
+// A client's copy of the registry may be a moment behind.
+func TestNodeRefusesPassedCallsThatAreRetiredOrMalformed(t *testing.T) {
+	t.Parallel()
+	address := startTestNode(t)
+	gone := plainRPC(onTrial)
+	gone.Retired, gone.Shadow = true, true
+	apply(t, dial(t, client.Config{Servers: []string{address}}), gone)
+	stream, err := api.NewShardwardenClient(testnode.Dial(t, testnode.GRPCAddress(t, address))).CheckStream(testkit.Context(t))
+	testkit.Must(t, err)
+	calls := passed.Append(nil, &passed.Call{RPCID: onTrial, Identity: "p"})
+	testkit.Must(t, stream.Send(&api.CheckStreamRequest{Shard: "eu", Passed: passed.Append(calls, &passed.Call{RPCID: loot, Identity: "p", Method: "\xfd"})}))
+	reply, err := stream.Recv()
+	testkit.Must(t, err)
+	var got []string
+	for _, exception := range reply.GetExceptions() {
+		got = append(got, exception.GetVerdict().GetReason()+": "+exception.GetVerdict().GetMessage())
+	}
+	if fmt.Sprint(got) != "[retired: Mod.Rpc10 is retired invalid_call: method is not valid UTF-8]" {
+		t.Errorf("got %v", reply)
+	}
+}

@@ -12,19 +12,14 @@ import (
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/client"
-	"github.com/shardwarden/shardwarden/internal/node"
 	"github.com/shardwarden/shardwarden/internal/test/rig"
 	"github.com/shardwarden/shardwarden/internal/test/testkit"
-	"github.com/shardwarden/shardwarden/internal/test/testkit/testnode"
 	"github.com/shardwarden/shardwarden/registry"
 )
 
 func TestNewSaysWhatIsWrong(t *testing.T) {
 	t.Parallel()
-	ports, err := rig.ReservePorts()
-	testkit.Must(t, err)
-	defer ports.Close()
-	nobody := []string{ports.Address(0)}
+	nobody := []string{testkit.Ports(t).Address(0)}
 	for _, bad := range []struct {
 		config     client.Config
 		code, says string
@@ -39,16 +34,19 @@ func TestNewSaysWhatIsWrong(t *testing.T) {
 		{client.Config{Shard: "eu", Servers: nobody, Timeout: time.Second}, "unavailable", nobody[0]},
 		{client.Config{Shard: "eu", GRPCServers: nobody, Timeout: time.Second}, "unavailable", nobody[0]},
 	} {
-		_, err := client.New(t.Context(), bad.config)
-		if got, _ := errors.AsType[*api.Error](err); got.GetCode() != bad.code || !strings.Contains(got.GetMessage(), bad.says) {
-			t.Errorf("%+v: %v, want %s with %q", bad.config, err, bad.code, bad.says)
-		}
+		t.Run(bad.code, func(t *testing.T) {
+			t.Parallel()
+			_, err := client.New(t.Context(), bad.config)
+			if got, _ := errors.AsType[*api.Error](err); got.GetCode() != bad.code || !strings.Contains(got.GetMessage(), bad.says) {
+				t.Errorf("%+v: %v, want %s with %q", bad.config, err, bad.code, bad.says)
+			}
+		})
 	}
 }
 
-func TestErrorsHaveACodeAndKeepTheContexts(t *testing.T) {
+func TestErrorsHaveACodeAndWrapTheContextsError(t *testing.T) {
 	t.Parallel()
-	shard := dial(t, client.Config{Servers: []string{testnode.Start(t, node.Config{}).Address()}})
+	shard := dial(t, client.Config{Servers: []string{startTestNode(t)}})
 	_, err := shard.Apply(testkit.Context(t), manifest(plainRPC(loot), plainRPC(1000)), registry.ApplyOptions{})
 	if got, _ := errors.AsType[*api.Error](err); got.GetCode() != "id_taken" || len(got.GetConflicts()) != 2 || got.Temporary() {
 		t.Errorf("a refused manifest: %v", err)
@@ -65,12 +63,14 @@ func TestErrorsHaveACodeAndKeepTheContexts(t *testing.T) {
 
 // Not parallel, and the node is another process: every new goroutine is the client's.
 func TestCloseEndsRequestsAndLeavesNoGoroutine(t *testing.T) {
-	proxy, ctx := testkit.Proxy(t, testkit.Node(t, "n1").GRPCAddress()), testkit.Context(t)
+	server := testkit.Node(t, "n1")
+	proxy := testkit.Proxy(t, server.GRPCAddress())
+	ctx := testkit.Context(t)
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 	shard := dial(t, client.Config{GRPCServers: []string{proxy.Address()}, HeartbeatInterval: time.Millisecond})
 	check(t, shard, callOf(loot, "p"), "")
 	events, err := shard.Events(ctx)
-	testkit.Must(t, errors.Join(err, failure(shard.Events(ctx)))) // the second is never read
+	testkit.Must(t, errors.Join(err, errorOf(shard.Events(ctx)))) // the second is never read
 
 	proxy.Set(rig.Fault{HoldReplies: true})
 	var waiting sync.WaitGroup
@@ -86,6 +86,9 @@ func TestCloseEndsRequestsAndLeavesNoGoroutine(t *testing.T) {
 			t.Errorf("got %+v, %v", event, err)
 		}
 	})
+	// Both checks are in flight once the node has judged them.
+	awaitStored(t, server.Address(), "q", "intervals.0.rpc", "Mod.Loot")
+	awaitMetric(t, server.Address(), 1, "requests_total", `operation="Check"`)
 	shard.Close()
 	waiting.Wait()
 	if _, err := shard.Connect(ctx, "p", client.ConnectOptions{}); err == nil || !strings.Contains(err.Error(), "closed") {

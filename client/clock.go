@@ -5,10 +5,10 @@ import (
 	"time"
 )
 
-// maxTick is the longest tick that is made up for.
+// maxTick is the longest tick that is compensated for.
 const maxTick = 250 * time.Millisecond
 
-// now is the time by which joined players' intervals run.
+// now is the time by which the intervals of joined players run.
 func (c *Client) now() time.Duration {
 	if c.config.Clock != nil {
 		return c.config.Clock()
@@ -16,34 +16,41 @@ func (c *Client) now() time.Duration {
 	return time.Since(c.started)
 }
 
-// A tickMeter finds out how long a game's clock stands still between two ticks. For that
-// long it may be behind when intervals arrive, and they would close early.
-type tickMeter struct {
+// A tickEstimate is how long a game's clock stands still between two ticks. The clock may
+// be behind by that much when intervals arrive from another shard. They are made longer
+// by the same time, so that none closes early.
+type tickEstimate struct {
 	length atomic.Int64
 	// These are the game's time and the process's when Pump last saw a new tick.
 	gameTime, realTime time.Duration
 }
 
-// measureTick is called by Pump alone.
+// measureTick is called only by Pump, and so never concurrently.
 func (c *Client) measureTick() {
 	if c.config.Clock == nil {
 		return
 	}
-	meter := &c.ticks
+	last := &c.ticks
 	gameTime := c.config.Clock()
-	if gameTime == meter.gameTime {
+	if gameTime == last.gameTime {
 		return
 	}
 	realTime := time.Since(c.started)
-	if meter.realTime != 0 {
-		// A test's clock may leap, and is behind by no more than the time that has really passed.
-		meter.length.Store(int64(min(gameTime-meter.gameTime, realTime-meter.realTime, maxTick)))
+	if last.realTime != 0 {
+		// A test's clock may leap, but is behind by no more than the time that really passed.
+		last.length.Store(int64(min(gameTime-last.gameTime, realTime-last.realTime, maxTick)))
 	}
-	meter.gameTime = gameTime
-	meter.realTime = realTime
+	last.gameTime = gameTime
+	last.realTime = realTime
 }
 
 // clockLag is how far now may be behind.
 func (c *Client) clockLag() time.Duration {
 	return time.Duration(c.ticks.length.Load())
+}
+
+// roundUpMS converts to milliseconds. It rounds up, so that no interval gets shorter, and
+// a caller who waits for that long is not refused again.
+func roundUpMS(d time.Duration) int64 {
+	return (d + time.Millisecond - 1).Milliseconds()
 }

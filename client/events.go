@@ -5,29 +5,35 @@ import (
 	"iter"
 
 	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/client/internal/failover"
+	"github.com/shardwarden/shardwarden/client/internal/retry"
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-// EventKind says what an [Event] reports. More may be added.
+// EventKind says what an [Event] reports. More kinds may be added.
 type EventKind string
 
 // The kinds of event.
 const (
-	EventDisconnect    EventKind = "disconnect"
-	EventMove          EventKind = "move"
+	// EventDisconnect says that a player has left a shard.
+	EventDisconnect EventKind = "disconnect"
+	// EventMove says that a player has come from another shard.
+	EventMove EventKind = "move"
+	// EventMissionFinish says that a mission has been finished, and its players cleared.
 	EventMissionFinish EventKind = "mission_finish"
 	// EventClear says that an operator has lifted intervals or marks of a player.
 	EventClear EventKind = "clear"
-	// EventAbuse says that a player has passed the nodes' --abuse-limit.
+	// EventAbuse says that a player has been refused more often than the nodes' --abuse-limit.
 	EventAbuse EventKind = "abuse"
 )
 
-// Event is something that the cluster has carried out, for any shard.
+// Event is something that has happened in the cluster, on any shard. Which fields are set
+// depends on its Kind.
 type Event struct {
 	Kind EventKind
-	// Node carried it out.
+	// Node is the node that carried it out.
 	Node string
-	// Shard is the one that was left, moved to or finished, or that has the abuser.
+	// Shard is the one that was left, moved to or finished, or that the abuser is on.
 	Shard   string
 	Mission string
 	// Stay is the player that it is about.
@@ -45,21 +51,22 @@ type Event struct {
 	Cleared int
 	Cause   string
 
-	// Refusals counts an abuser's last minute. Most of the latest had Reason and RPCID.
+	// Refusals counts an abuser's refusals in the last minute. Reason and RPCID are the most
+	// common among the latest of them.
 	Refusals int
 	Reason   registry.Reason
 	RPCID    int32
 }
 
-// Events subscribes to the events of the whole cluster, from now until ctx ends
-// or the client closes. Range over the sequence once.
+// Events subscribes to the events of the whole cluster, from now until ctx ends or the client
+// closes. Range over the sequence only once.
 //
-// An event can be lost, and a retried request can repeat one. An error in the
-// sequence reports a loss that is known; the sequence then goes on.
+// An event can be lost, and a retried request can cause one twice. An error in the sequence
+// means that events may have been lost. The sequence goes on after it.
 func (c *Client) Events(ctx context.Context) (iter.Seq2[Event, error], error) {
 	ctx, cancel := context.WithCancel(ctx)
-	release := context.AfterFunc(c.life, cancel)
-	context.AfterFunc(ctx, func() { release() })
+	unregister := context.AfterFunc(c.life, cancel)
+	context.AfterFunc(ctx, func() { unregister() })
 	stream, err := c.subscribe(ctx)
 	if err != nil {
 		cancel()
@@ -67,42 +74,61 @@ func (c *Client) Events(ctx context.Context) (iter.Seq2[Event, error], error) {
 	}
 	return func(yield func(Event, error) bool) {
 		defer cancel()
-		for ; ; stream, err = c.subscribe(ctx) {
-			for err == nil {
-				var wire *api.WatchEventsResponse
-				if wire, err = stream.Recv(); err == nil && !yield(toEvent(wire), nil) {
-					return
-				}
+		// Each failure reaches the caller, so they should not come in quick succession.
+		backoff := retry.Backoff{Initial: retry.MaxDelay}
+		for {
+			if err == nil {
+				err = yieldEvents(stream, yield)
 			}
-			if ctx.Err() != nil || c.life.Err() != nil || !yield(Event{}, api.AsError(err)) || !pause(ctx, maxPause) {
+			if err == nil || ctx.Err() != nil || c.life.Err() != nil {
 				return
 			}
+			wantsMore := yield(Event{}, api.AsError(err))
+			if !wantsMore || !backoff.Wait(ctx) {
+				return
+			}
+			stream, err = c.subscribe(ctx)
 		}
 	}, nil
 }
 
-// subscribe returns a stream that lasts as long as life, once the node has said
-// that it will miss no later event.
+// yieldEvents returns the error that ended the stream, or nil if the caller wants no more.
+func yieldEvents(stream api.Shardwarden_WatchEventsClient, yield func(Event, error) bool) error {
+	for {
+		wire, err := stream.Recv()
+		if err != nil {
+			return err
+		}
+		if !yield(eventFromWire(wire), nil) {
+			return nil
+		}
+	}
+}
+
+// subscribe returns a stream that lasts as long as life. It waits for the stream's header,
+// by which the node says that it will miss no later event.
 func (c *Client) subscribe(life context.Context) (api.Shardwarden_WatchEventsClient, error) {
-	return retry(life, c, c.config.NodeTimeout, func(attempt context.Context, node *link) (api.Shardwarden_WatchEventsClient, error) {
+	return failover.Retry(life, c.nodes, c.nodes.Timeouts(), func(attempt context.Context, link *failover.Link) (api.Shardwarden_WatchEventsClient, error) {
+		// The attempt's timeout applies only until the header has come.
 		ctx, cancel := context.WithCancel(life)
-		keep := context.AfterFunc(attempt, cancel)
-		stream, err := node.WatchEvents(ctx, &api.WatchEventsRequest{})
+		detach := context.AfterFunc(attempt, cancel)
+		stream, err := link.WatchEvents(ctx, &api.WatchEventsRequest{})
 		if err != nil {
 			return nil, err
 		}
-		if header, _ := stream.Header(); header == nil { // Recv gives the cause
+		header, _ := stream.Header()
+		if header == nil { // Recv returns the cause
 			_, err = stream.Recv()
 			return nil, api.AsError(err)
 		}
-		keep()
+		detach()
 		// The stream's own context ends with it, however it ends.
 		context.AfterFunc(stream.Context(), cancel)
 		return stream, nil
 	})
 }
 
-func toEvent(wire *api.WatchEventsResponse) Event {
+func eventFromWire(wire *api.WatchEventsResponse) Event {
 	return Event{
 		Kind: EventKind(wire.GetKind()), Node: wire.GetNode(), Shard: wire.GetShard(), Mission: wire.GetMission(),
 		Stay: Stay{wire.GetIdentity(), wire.GetConnection()}, Transfer: wire.GetTransfer(),

@@ -1,15 +1,16 @@
 package client
 
-// Packed counts the calls in the packer's queue, and those that have left it.
-func (c *Client) Packed() (waiting, underWay int) {
-	c.packer.mu.Lock()
-	defer c.packer.mu.Unlock()
-	return c.packer.waiting, c.packer.underWay
+import (
+	"context"
+	"time"
+)
+
+// ExpireReport ages the report that waits to be sent again.
+func (c *Client) ExpireReport() {
+	_ = c.reporter.lock.Acquire(context.Background(), 1) // the context never ends
+	defer c.reporter.lock.Release(1)
+	c.reporter.expires = time.Time{}
 }
 
-// KnowOnly leaves the client as a failure does, with only this node to go on to.
-func (c *Client) KnowOnly(address string) {
-	c.nodes.mu.Lock()
-	defer c.nodes.mu.Unlock()
-	c.nodes.addresses, c.nodes.current, c.nodes.failures = []string{address}, nil, 0
-}
+// Report does at once what the client does every second.
+func (c *Client) Report() { c.report(time.Minute) }

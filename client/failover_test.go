@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/shardwarden/shardwarden/client"
-	"github.com/shardwarden/shardwarden/internal/node"
 	"github.com/shardwarden/shardwarden/internal/test/testkit"
 	"github.com/shardwarden/shardwarden/internal/test/testkit/testnode"
 	"github.com/shardwarden/shardwarden/registry"
@@ -71,16 +70,9 @@ func TestNoCheckFailsWhenTheNodeInUseDoes(t *testing.T) {
 	}
 }
 
-func TestNodesThatTheTokenMayNotGoToEndInANewSearch(t *testing.T) {
-	t.Parallel()
-	shard := dial(t, client.Config{Servers: []string{testnode.Start(t, node.Config{}).Address()}, Token: "any"})
-	shard.KnowOnly("elsewhere.invalid:7401") // refused before it is dialled
-	connect(t, shard, "p", client.Arrived)
-}
-
 func TestLostRepliesChangeNoAnswer(t *testing.T) {
 	t.Parallel()
-	address := testnode.Start(t, node.Config{}).Address()
+	address := startTestNode(t)
 	proxy := testkit.Proxy(t, testnode.GRPCAddress(t, address))
 	shard, ctx := dial(t, client.Config{GRPCServers: []string{proxy.Address()}, HeartbeatInterval: -1}), testkit.Context(t)
 	// What the proxy loses may be a frame of HTTP/2's own, sent before the node

@@ -19,9 +19,10 @@ import (
 
 func TestCallsWithAnIntervalWaitForTheArrival(t *testing.T) {
 	t.Parallel()
-	eu := newGame(t, patientNode(t), "eu")
-	_, release := eu.hold(afterNode, hasConnect)
+	eu := newGame(t, startTestNode(t), "eu")
+	held, release := eu.hold(afterNode, hasConnect)
 	player := eu.Join("p1", client.ConnectOptions{Claim: []string{"Mod"}})
+	next(t, held)
 	if verdict := try(t, player, fire, registry.Arriving); verdict.RetryAfter <= 0 {
 		t.Errorf("no retry time: %v", verdict)
 	}
@@ -41,7 +42,7 @@ func TestCallsWithAnIntervalWaitForTheArrival(t *testing.T) {
 
 func TestAConnectReplyAfterTheEndIsIgnored(t *testing.T) {
 	t.Parallel()
-	address := patientNode(t)
+	address := startTestNode(t)
 	eu := newGame(t, address, "eu")
 	held, release := eu.hold(afterNode, hasConnect)
 	player := eu.Join("p1", client.ConnectOptions{})
@@ -61,7 +62,7 @@ func TestAConnectReplyAfterTheEndIsIgnored(t *testing.T) {
 
 func TestAConnectThatItsDisconnectOvertakesLeavesNobodyBehind(t *testing.T) {
 	t.Parallel()
-	address := patientNode(t)
+	address := startTestNode(t)
 	eu, us := newGame(t, address, "eu"), newGame(t, address, "us")
 	held, release := eu.hold(beforeNode, hasConnect)
 	early := eu.Join("p1", client.ConnectOptions{})
@@ -70,13 +71,12 @@ func TestAConnectThatItsDisconnectOvertakesLeavesNobodyBehind(t *testing.T) {
 	testkit.Must(t, err)
 	player := us.join("p1")
 	release()
-	eu.join("p2")
 	awaitStored(t, address, "p1", "connection", player.Stay().Connection)
 }
 
 func TestEveryTryOfADisconnectCarriesTheTimeLeft(t *testing.T) {
 	t.Parallel()
-	address := patientNode(t)
+	address := startTestNode(t)
 	eu, us := newGame(t, address, "eu"), newGame(t, address, "us")
 	player := eu.join("p1")
 	try(t, player, loot, "")
@@ -95,7 +95,8 @@ func TestEveryTryOfADisconnectCarriesTheTimeLeft(t *testing.T) {
 	})
 	player.Transfer()
 	try(t, player, loot, registry.NotHolder)
-	if first, second := next(t, tries), next(t, tries); first != 3_600_000 || second != 2_400_000 {
+	first, second := next(t, tries), next(t, tries)
+	if first != 3_600_000 || second != 2_400_000 {
 		t.Errorf("the tries had %d and %d ms left", first, second)
 	}
 	if verdict := try(t, us.join("p1"), loot, registry.RateLimited); verdict.RetryAfter < 39*time.Minute {
@@ -105,7 +106,7 @@ func TestEveryTryOfADisconnectCarriesTheTimeLeft(t *testing.T) {
 
 func TestAnOverlappingMoveRecallsTheOldStay(t *testing.T) {
 	t.Parallel()
-	address := patientNode(t)
+	address := startTestNode(t)
 	eu, us := newGame(t, address, "eu"), newGame(t, address, "us")
 	old := eu.join("p1")
 	try(t, old, fire, "")
@@ -129,7 +130,7 @@ func TestAnOverlappingMoveRecallsTheOldStay(t *testing.T) {
 
 func TestManyPlayersMoveAtOnce(t *testing.T) {
 	t.Parallel()
-	address := patientNode(t)
+	address := startTestNode(t)
 	eu, us := newGame(t, address, "eu"), newGame(t, address, "us")
 	joinAll := func(g *game, wanted registry.Reason) {
 		players := make([]*client.Player, 600) // more than one batch, and than may wait alone
@@ -151,7 +152,7 @@ func TestAMissedHandoverIsToldAndTheRecallStillComes(t *testing.T) {
 	eu, us := newGame(t, address, "eu"), newGame(t, address, "us")
 	try(t, eu.join("p1"), loot, "")
 	awaitStored(t, address, "p1", "intervals.0.rpc", "Mod.Loot")
-	eu.onBatch(func(*api.PlayerBatchRequest, func() error) error { return errDown })
+	eu.onBatch(failEveryBatch)
 	player := us.Join("p1", client.ConnectOptions{})
 	if arrival := arrived(t, player); arrival.Handover != client.HandoverMissed {
 		t.Errorf("got %+v", arrival)
@@ -163,7 +164,7 @@ func TestAMissedHandoverIsToldAndTheRecallStillComes(t *testing.T) {
 
 func TestARecallOfAnUnknownStayIsAnswered(t *testing.T) {
 	t.Parallel()
-	address := patientNode(t)
+	address := startTestNode(t)
 	eu, us := newGame(t, address, "eu"), newGame(t, address, "us")
 	eu.join("other")
 	testnode.Post(t, address, "/v1/players/connect", `{"shard": "eu", "identity": "p1", "connection": "c1", "local": true}`).Want(t, http.StatusOK)
@@ -175,7 +176,7 @@ func TestARecallOfAnUnknownStayIsAnswered(t *testing.T) {
 
 func TestAReconnectKeepsTheIntervals(t *testing.T) {
 	t.Parallel()
-	address := patientNode(t)
+	address := startTestNode(t)
 	eu := newGame(t, address, "eu")
 	old := eu.join("p1")
 	try(t, old, fire, "")
@@ -200,7 +201,7 @@ func TestAReconnectKeepsTheIntervals(t *testing.T) {
 
 func TestAReturnWaitsForItsOwnDisconnect(t *testing.T) {
 	t.Parallel()
-	eu := newGame(t, patientNode(t), "eu")
+	eu := newGame(t, startTestNode(t), "eu")
 	for identity, wanted := range map[string]registry.Reason{"transfers": registry.RateLimited, "leaves": ""} {
 		player := eu.join(identity)
 		try(t, player, loot, "")
@@ -224,7 +225,7 @@ func TestAReturnWaitsForItsOwnDisconnect(t *testing.T) {
 
 func TestTheClientsOwnMethodsEndAJoinedStay(t *testing.T) {
 	t.Parallel()
-	eu := newGame(t, patientNode(t), "eu")
+	eu := newGame(t, startTestNode(t), "eu")
 	ctx := testkit.Context(t)
 	player := eu.join("p1")
 	try(t, player, loot, "")
@@ -253,7 +254,7 @@ func TestTheClientsOwnMethodsEndAJoinedStay(t *testing.T) {
 
 func TestCloseHandsThePlayersOver(t *testing.T) {
 	t.Parallel()
-	address := patientNode(t)
+	address := startTestNode(t)
 	eu, us := newGame(t, address, "eu"), newGame(t, address, "us")
 	try(t, eu.join("p1"), loot, "")
 	eu.Close()
@@ -267,7 +268,7 @@ func TestCloseHandsThePlayersOver(t *testing.T) {
 
 func TestAWriteUnderWayUndoesNoLift(t *testing.T) {
 	t.Parallel()
-	address := patientNode(t)
+	address := startTestNode(t)
 	eu, us := newGame(t, address, "eu"), newGame(t, address, "us")
 	player := eu.join("p1")
 	held, release := eu.hold(beforeNode, hasWrite)
@@ -278,7 +279,6 @@ func TestAWriteUnderWayUndoesNoLift(t *testing.T) {
 	lift(t, address, "p1", fire)
 	awaitAccepted(t, eu.Client, callOf(fire, "p1")) // so both lifts have come
 	release()
-	eu.join("p2")
 
 	moved := us.join("p1")
 	try(t, moved, loot, "")
@@ -287,7 +287,7 @@ func TestAWriteUnderWayUndoesNoLift(t *testing.T) {
 
 func TestAConnectReplyUnderWayUndoesNoLift(t *testing.T) {
 	t.Parallel()
-	address := patientNode(t)
+	address := startTestNode(t)
 	eu := newGame(t, address, "eu")
 	witness := eu.join("witness")
 	try(t, witness, fire, "")
@@ -301,4 +301,62 @@ func TestAConnectReplyUnderWayUndoesNoLift(t *testing.T) {
 	release()
 	arrived(t, player)
 	try(t, player, loot, "")
+}
+
+func TestACheckThatOvertakesATransferIsDegraded(t *testing.T) {
+	t.Parallel()
+	eu := newGame(t, startTestNode(t), "eu")
+	player := eu.join("p1")
+	try(t, player, fire, "")
+	held, _ := eu.hold(beforeNode, hasDisconnect)
+	player.Transfer()
+	next(t, held)
+	if verdict := eu.Check(t.Context(), callOf(fire, "p1")); !verdict.Degraded {
+		t.Errorf("got %v", verdict)
+	}
+}
+
+func TestIntervalsThatArriveBetweenTicksCloseNoEarlier(t *testing.T) {
+	t.Parallel()
+	const tick = 5 * time.Millisecond
+	address := startTestNode(t)
+	eu, us := newGame(t, address, "eu"), newGame(t, address, "us")
+	for range 2 {
+		us.advance(tick)
+		us.Pump()
+		<-time.After(tick) // the client takes a tick for no longer than the time that really passed
+	}
+	try(t, eu.join("p1"), loot, "")
+	var arrived time.Duration
+	us.onConnectReply(func(reply *api.ConnectResponse) {
+		for _, open := range reply.GetIntervals() {
+			arrived = time.Duration(open.GetLeftMs()) * time.Millisecond
+		}
+	})
+	if left := try(t, us.join("p1"), loot, registry.RateLimited).RetryAfter; left != arrived+tick {
+		t.Errorf("%v arrived, and %v are left", arrived, left)
+	}
+}
+
+// The second stay disconnects before the third connects, so the store passes none of its lifts on.
+func TestALiftReachesTheStayThatTookOverTheTable(t *testing.T) {
+	t.Parallel()
+	address := startTestNode(t)
+	eu := newGame(t, address, "eu")
+	try(t, eu.join("witness"), fire, "")
+	try(t, eu.join("p1"), fire, "")
+	connecting, releaseConnect := eu.hold(afterNode, hasConnect)
+	eu.Join("p1", client.ConnectOptions{})
+	next(t, connecting)
+	disconnecting, releaseDisconnect := eu.hold(beforeNode, hasDisconnect)
+	third := eu.Join("p1", client.ConnectOptions{})
+	next(t, disconnecting)
+
+	lift(t, address, "p1", fire)
+	lift(t, address, "witness", fire)
+	awaitAccepted(t, eu.Client, callOf(fire, "witness")) // so both lifts have come
+	releaseConnect()
+	releaseDisconnect()
+	arrived(t, third)
+	try(t, third, fire, "")
 }

@@ -10,115 +10,129 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/client/internal/async"
+	"github.com/shardwarden/shardwarden/client/internal/failover"
+	"github.com/shardwarden/shardwarden/client/internal/retry"
 )
 
 const (
-	// expired is the outcome of a heartbeat after which the players must be connected again.
-	expired       = "expired"
-	resumesAtOnce = 16
+	// outcomeExpired answers a heartbeat or a sync if the cluster has timed the shard out or
+	// has lost data. The shard must then connect its players again.
+	outcomeExpired = "expired"
+	// maxParallelResumes is for connected players. Joined players are resumed in batches.
+	maxParallelResumes = 16
 )
 
-// A heartbeat is what the shard and the cluster tell each other about being alive:
-// in heartbeats at first, and in syncs from the first Join on.
+// heartbeat is the state by which the shard shows the cluster that it is alive. It sends
+// heartbeats at first, and syncs from the first Join on: see syncLoop.
 type heartbeat struct {
-	// Only one goroutine at a time uses these. After "expired", both stay as they are
-	// until the players are connected again, so that it is heard again after a failure.
+	// Only one goroutine at a time uses these. After "expired", both stay as they are until
+	// the players are connected again. If that fails, the next reply says "expired" again.
 	requestID  string
 	checkpoint string
-	problem    problemLog
+	problem    retry.Problem
 
-	// beforeJoin ends with the first Join.
-	beforeJoin   context.Context //nolint:containedctx // a part of the client's lifetime
+	// active ends when the client closes or is superseded. A superseded run must fall silent:
+	// a store that has lost its data would take it for the newer run.
+	active     context.Context //nolint:containedctx // a part of the client's lifetime
+	deactivate context.CancelFunc
+	// beforeJoin also ends with the first Join.
+	beforeJoin   context.Context //nolint:containedctx // as above
 	switchToSync context.CancelFunc
-	// current ends when another run has taken over the shard's name, and only then.
-	current   context.Context //nolint:containedctx // as above
-	supersede context.CancelFunc
-	told      sync.Once
+
+	superseded     chan struct{}
+	supersededOnce sync.Once
 }
 
 func (h *heartbeat) init(life context.Context) {
-	h.beforeJoin, h.switchToSync = context.WithCancel(life)
-	h.current, h.supersede = context.WithCancel(context.WithoutCancel(life))
+	h.active, h.deactivate = context.WithCancel(life)
+	h.beforeJoin, h.switchToSync = context.WithCancel(h.active)
+	h.superseded = make(chan struct{})
 }
 
 func errSuperseded() *api.Error {
 	return api.Errorf(api.CodeSuperseded, "another run of this shard has taken over; do two shards share its name?")
 }
 
-// Superseded returns a channel that closes when another run has taken over the shard's
-// name, as in a restart that overlaps. The program should then stop: its messages go to
-// the other run, and it hears no recalls, so that its local verdicts are Degraded.
+// Superseded returns a channel that closes when another process has taken over the shard's
+// name, as when a restart overlaps with the old run. The program should then stop. Its messages
+// go to the other run, and it no longer learns of players who move, so its local verdicts are
+// Degraded.
 func (c *Client) Superseded() <-chan struct{} {
-	return c.heartbeat.current.Done()
+	return c.heartbeat.superseded
 }
 
 func (c *Client) isSuperseded() bool {
-	return c.heartbeat.current.Err() != nil
+	select {
+	case <-c.heartbeat.superseded:
+		return true
+	default:
+		return false
+	}
 }
 
-// heardSuperseded does nothing if it was this client that moved on from mission.
-func (c *Client) heardSuperseded(mission string) {
+// handleSuperseded does nothing if it was this client that moved on from mission.
+func (c *Client) handleSuperseded(mission string) {
 	if !c.session.isRunning(mission) {
 		return
 	}
 	c.degraded.Store(true)
-	c.heartbeat.told.Do(func() {
+	c.heartbeat.supersededOnce.Do(func() {
 		text := errSuperseded().GetMessage()
-		c.log.Warn(text, "shard", c.config.Shard)
+		c.warn(text)
 		c.notify(Notice{Kind: NoticeSuperseded, Text: text})
-		c.heartbeat.supersede()
+		close(c.heartbeat.superseded)
+		c.heartbeat.deactivate()
 	})
 }
 
-// heardStale acts on the news that mission is over.
-func (c *Client) heardStale(mission string, superseded bool) {
+// handleStale acts on the news that mission is over.
+func (c *Client) handleStale(mission string, superseded bool) {
 	if superseded {
-		c.heardSuperseded(mission)
-	} else if c.session.replace(mission) {
-		c.log.Warn("this shard's mission was finished from elsewhere; going on in a new one", "shard", c.config.Shard)
+		c.handleSuperseded(mission)
+		return
+	}
+	replaced := c.session.replaceMission(mission)
+	if replaced {
+		c.warn("this shard's mission was finished from elsewhere; going on in a new one")
 	}
 }
 
-// stayAlive heartbeats until a player joins, and then syncs until the client closes. A
-// run that is superseded falls silent: a store that has lost its data would take it for
-// the newer one.
-func (c *Client) stayAlive() {
+// runHeartbeat sends heartbeats until a player joins, and then syncs.
+func (c *Client) runHeartbeat() {
 	beforeJoin := c.heartbeat.beforeJoin
-	for c.config.HeartbeatInterval > 0 && pause(beforeJoin, c.config.HeartbeatInterval) && !c.isSuperseded() {
-		c.beat(beforeJoin)
+	for c.config.HeartbeatInterval > 0 && async.Sleep(beforeJoin, c.config.HeartbeatInterval) {
+		c.sendHeartbeat(beforeJoin)
 	}
 	<-beforeJoin.Done()
-	if c.life.Err() == nil {
-		c.tasks.Go(c.keepWritingBehind)
-		c.keepSyncing()
-	}
+	c.runSyncLoop()
 }
 
-func (c *Client) beat(ctx context.Context) {
+func (c *Client) sendHeartbeat(ctx context.Context) {
 	h := &c.heartbeat
 	if h.requestID == "" {
 		h.requestID = c.newID()
 	}
-	mission := c.session.current()
-	reply, err := unary(ctx, c, api.ShardwardenClient.Heartbeat, &api.HeartbeatRequest{
+	mission := c.session.currentMission()
+	reply, err := failover.Call(ctx, c.nodes, api.ShardwardenClient.Heartbeat, &api.HeartbeatRequest{
 		Shard: c.config.Shard, Mission: mission, RequestId: h.requestID, Checkpoint: h.checkpoint,
 	})
 	switch reply.GetOutcome() {
-	case expired:
+	case outcomeExpired:
 		c.resumeJoined()
 		err = c.resumeConnected(ctx)
 	case string(Stale):
-		c.heardStale(mission, reply.GetSuperseded())
+		c.handleStale(mission, reply.GetSuperseded())
 	}
 	if err == nil {
 		h.advance(reply.GetCheckpoint())
-		h.problem.isNew("")
-	} else if ctx.Err() == nil && h.problem.isNew("heartbeat") {
-		c.log.Warn("heartbeats are failing", "shard", c.config.Shard, "error", err)
+		h.problem.Clear()
+	} else if ctx.Err() == nil && h.problem.IsNew("heartbeat") {
+		c.warn("heartbeats are failing", "error", err)
 	}
 }
 
-// advance follows a reply that has been acted on.
+// advance moves on to the next request, once a reply has been acted on.
 func (h *heartbeat) advance(checkpoint string) {
 	h.requestID = ""
 	if checkpoint != "" {
@@ -128,7 +142,7 @@ func (h *heartbeat) advance(checkpoint string) {
 
 // resumeJoined begins to connect every joined player again, and returns them.
 func (c *Client) resumeJoined() []*Player {
-	c.log.Warn("the cluster has timed this shard out or lost its data; connecting the players again", "shard", c.config.Shard)
+	c.warn("the cluster has timed this shard out or lost its data; connecting the players again")
 	s := &c.session
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -140,14 +154,14 @@ func (c *Client) resumeJoined() []*Player {
 	return slices.Collect(maps.Values(s.joined))
 }
 
-// resumeConnected restores the other stays, except of players who are elsewhere by now.
+// resumeConnected connects the other players again, except those who are elsewhere by now.
 func (c *Client) resumeConnected(ctx context.Context) error {
 	s := &c.session
 	s.mu.Lock()
 	identities := slices.Collect(maps.Keys(s.connected))
 	s.mu.Unlock()
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(resumesAtOnce)
+	group.SetLimit(maxParallelResumes)
 	for _, identity := range identities {
 		group.Go(func() error { return c.resumeOne(ctx, identity) })
 	}
@@ -156,10 +170,10 @@ func (c *Client) resumeConnected(ctx context.Context) error {
 
 func (c *Client) resumeOne(ctx context.Context, identity string) error {
 	s := &c.session
-	if err := s.enter(ctx); err != nil {
+	if err := s.holdMission(ctx); err != nil {
 		return err
 	}
-	defer s.exit()
+	defer s.releaseMission()
 	s.mu.Lock()
 	stay, here := s.connected[identity]
 	mission := s.mission
@@ -167,14 +181,15 @@ func (c *Client) resumeOne(ctx context.Context, identity string) error {
 	if !here {
 		return nil
 	}
-	reply, err := retry(ctx, c, c.config.NodeTimeout, func(ctx context.Context, node *link) (*api.ConnectResponse, error) {
-		return node.Connect(ctx, &api.ConnectRequest{
+	// The request is built for each attempt, so that its age is right.
+	reply, err := failover.Retry(ctx, c.nodes, c.nodes.Timeouts(), func(ctx context.Context, link *failover.Link) (*api.ConnectResponse, error) {
+		return link.Connect(ctx, &api.ConnectRequest{
 			Shard: c.config.Shard, Identity: identity, Connection: stay.connection, Mission: mission,
 			Resume: true, AgeMs: roundUpMS(time.Since(stay.since)),
 		})
 	})
 	if Outcome(reply.GetOutcome()) == Stale {
-		s.end(Stay{identity, stay.connection})
+		s.removeConnected(Stay{identity, stay.connection})
 	}
 	return err
 }

@@ -27,8 +27,8 @@ var (
 	whisper = client.RPC[line]{ID: 13}
 )
 
-// A post is a shard whose messenger has not started, with all that its hooks hear.
-type post struct {
+// A messengerShard is a client and its messenger, with all that the hooks and callbacks hear.
+type messengerShard struct {
 	*client.Client
 	*client.Messenger
 	t      *testing.T
@@ -36,14 +36,14 @@ type post struct {
 	errors chan error
 }
 
-func newPost(t *testing.T, address, shard string) *post {
+func newMessengerShard(t *testing.T, address, shard string) *messengerShard {
 	t.Helper()
-	return postOf(t, dial(t, client.Config{Servers: []string{address}, Shard: shard}))
+	return withMessenger(t, dial(t, client.Config{Servers: []string{address}, Shard: shard}))
 }
 
-func postOf(t *testing.T, shard *client.Client) *post {
+func withMessenger(t *testing.T, shard *client.Client) *messengerShard {
 	t.Helper()
-	p := &post{Client: shard, t: t, heard: make(chan string, 8192), errors: make(chan error, 64)}
+	p := &messengerShard{Client: shard, t: t, heard: make(chan string, 8192), errors: make(chan error, 64)}
 	apply(t, shard,
 		registry.Definition{Name: "Invite", ID: invite.ID, Direction: registry.ServerToClient},
 		registry.Definition{Name: "News", ID: news.ID, Direction: registry.ServerToAllClients},
@@ -71,7 +71,7 @@ func describe(r client.Request[line]) string {
 	return strings.Join(words, " ")
 }
 
-func (p *post) listen(rpcs ...client.RPC[line]) *post {
+func (p *messengerShard) listen(rpcs ...client.RPC[line]) *messengerShard {
 	for _, rpc := range rpcs {
 		client.Handle(p.Messenger, rpc, func(r client.Request[line]) { p.heard <- describe(r) })
 	}
@@ -79,17 +79,7 @@ func (p *post) listen(rpcs ...client.RPC[line]) *post {
 	return p
 }
 
-func next[T any](t *testing.T, channel chan T) (value T) {
-	t.Helper()
-	select {
-	case value = <-channel:
-	case <-testkit.Context(t).Done():
-		t.Fatal("nothing came")
-	}
-	return value
-}
-
-func (p *post) hears(lines ...string) {
+func (p *messengerShard) hears(lines ...string) {
 	p.t.Helper()
 	for _, want := range lines {
 		if got := next(p.t, p.heard); got != want {
@@ -98,14 +88,14 @@ func (p *post) hears(lines ...string) {
 	}
 }
 
-func (p *post) fails(fault client.Fault, words string) {
+func (p *messengerShard) fails(fault client.Fault, words string) {
 	p.t.Helper()
 	if err := next(p.t, p.errors); !errors.Is(err, fault) || !strings.Contains(err.Error(), words) {
 		p.t.Fatalf("got %v, want %v with %q", err, fault, words)
 	}
 }
 
-func sendAny[T any](p *post, rpc client.RPC[T], value T, to client.Targets, want string) {
+func sendAny[T any](p *messengerShard, rpc client.RPC[T], value T, to client.Targets, want string) {
 	p.t.Helper()
 	receipt, err := client.NewQueue(p.Messenger, rpc).Schedule(value, to)
 	testkit.Must(p.t, err)
@@ -115,7 +105,7 @@ func sendAny[T any](p *post, rpc client.RPC[T], value T, to client.Targets, want
 	}
 }
 
-func (p *post) send(rpc client.RPC[line], text string, to client.Targets, want string) {
+func (p *messengerShard) send(rpc client.RPC[line], text string, to client.Targets, want string) {
 	p.t.Helper()
 	sendAny(p, rpc, line{text}, to, want)
 }
@@ -130,10 +120,11 @@ func awaitLen(t *testing.T, requests *client.Requests[line], want int) {
 	})
 }
 
-func TestLocalTargetsAreServedInProcessAndTheRestRelayed(t *testing.T) {
+func TestLocalTargetsAreDeliveredInProcessAndTheRestRelayed(t *testing.T) {
 	t.Parallel()
 	running := testnode.Start(t, node.Config{})
-	eu, us := newPost(t, running.Address(), "eu").listen(invite, news, weather), newPost(t, running.Address(), "us").listen(invite, news, weather)
+	eu := newMessengerShard(t, running.Address(), "eu").listen(invite, news, weather)
+	us := newMessengerShard(t, running.Address(), "us").listen(invite, news, weather)
 	connect(t, eu.Client, "ann", client.Arrived)
 	connect(t, us.Client, "bob", client.Arrived)
 	connect(t, us.Client, "cy", client.Arrived)
@@ -154,9 +145,9 @@ func TestLocalTargetsAreServedInProcessAndTheRestRelayed(t *testing.T) {
 	eu.hears("still from eu/ ann")
 }
 
-func TestScheduleRefusesWhatCannotGo(t *testing.T) {
+func TestScheduleRefusesMessagesThatBreakARuleOrALimit(t *testing.T) {
 	t.Parallel()
-	eu := newPost(t, testnode.Start(t, node.Config{}).Address(), "eu")
+	eu := newMessengerShard(t, startTestNode(t), "eu")
 	invites := client.NewQueue(eu.Messenger, invite)
 	for words, to := range map[string]client.Targets{
 		"only server_to_all_clients": {Everyone: true}, "no target": {}, "UTF-8": client.To("\xff"), "ttl_ms": {Identities: []string{"a"}, TTL: -1},
@@ -182,8 +173,9 @@ func TestScheduleRefusesWhatCannotGo(t *testing.T) {
 	eu.fails(client.ErrRefused, "id 900 has no definition")
 
 	large := client.NewQueue(eu.Messenger, client.RPC[*wrapperspb.BytesValue]{ID: invite.ID, Codec: client.Protobuf{}})
-	payload, count := wrapperspb.Bytes(make([]byte, 65000)), 0
-	for err = nil; err == nil && count < 2000; count++ {
+	payload := wrapperspb.Bytes(make([]byte, 65000))
+	count := 0
+	for ; err == nil && count < 2000; count++ {
 		_, err = large.Schedule(payload, client.To("a"))
 	}
 	if !errors.Is(err, client.ErrFull) || count < 1000 {
@@ -193,8 +185,8 @@ func TestScheduleRefusesWhatCannotGo(t *testing.T) {
 
 func TestAFaultStopsNoOtherMessage(t *testing.T) {
 	t.Parallel()
-	address := testnode.Start(t, node.Config{}).Address()
-	eu, us := newPost(t, address, "eu").listen(), newPost(t, address, "us")
+	address := startTestNode(t)
+	eu, us := newMessengerShard(t, address, "eu").listen(), newMessengerShard(t, address, "us")
 	connect(t, us.Client, "bob", client.Arrived)
 	number := client.RPC[*wrapperspb.Int32Value]{ID: invite.ID, Codec: client.Protobuf{}}
 	client.Handle(us.Messenger, number, func(r client.Request[*wrapperspb.Int32Value]) { us.heard <- fmt.Sprint(r.Value.GetValue()) })
@@ -245,9 +237,9 @@ func (c countingCodec) Unmarshal(data []byte, into any) error {
 
 func TestACallIsJudgedOnceAndThenDecodedAndRelayed(t *testing.T) {
 	t.Parallel()
-	address := testnode.Start(t, node.Config{}).Address()
+	address := startTestNode(t)
 	codec := countingCodec{asked: make(chan string, 16)}
-	eu, us := newPost(t, address, "eu").listen(client.RPC[line]{ID: whisper.ID, Codec: codec}, client.RPC[line]{ID: ping}), newPost(t, address, "us")
+	eu, us := newMessengerShard(t, address, "eu").listen(client.RPC[line]{ID: whisper.ID, Codec: codec}, client.RPC[line]{ID: ping}), newMessengerShard(t, address, "us")
 	whispers := client.Collect(us.Messenger, whisper)
 	us.Start()
 	ann := connect(t, eu.Client, "ann", client.Arrived)
@@ -284,8 +276,8 @@ func TestACallIsJudgedOnceAndThenDecodedAndRelayed(t *testing.T) {
 
 func TestMessagesFollowAPlayerWhoLeavesBeforeTheDrain(t *testing.T) {
 	t.Parallel()
-	address := testnode.Start(t, node.Config{}).Address()
-	eu, us, asia := newPost(t, address, "eu").listen(), newPost(t, address, "us"), newPost(t, address, "asia").listen(invite)
+	address := startTestNode(t)
+	eu, us, asia := newMessengerShard(t, address, "eu").listen(), newMessengerShard(t, address, "us"), newMessengerShard(t, address, "asia").listen(invite)
 	invites := client.Collect(us.Messenger, invite)
 	us.Start()
 	bob := connect(t, us.Client, "bob", client.Arrived)
@@ -302,7 +294,8 @@ func TestMessagesFollowAPlayerWhoLeavesBeforeTheDrain(t *testing.T) {
 	}
 	connect(t, asia.Client, "bob", client.Moved)
 	got := []string{next(t, asia.heard), next(t, asia.heard)}
-	if slices.Sort(got); !slices.Equal(got, []string{"far from eu/ bob handed back", "near from us/ bob handed back"}) {
+	slices.Sort(got)
+	if !slices.Equal(got, []string{"far from eu/ bob handed back", "near from us/ bob handed back"}) {
 		t.Errorf("asia heard %q", got)
 	}
 
@@ -314,8 +307,8 @@ func TestMessagesFollowAPlayerWhoLeavesBeforeTheDrain(t *testing.T) {
 
 func TestALocalMessageDoesNotOvertakeAHeldOne(t *testing.T) {
 	t.Parallel()
-	address := testnode.Start(t, node.Config{}).Address()
-	eu, us := newPost(t, address, "eu"), newPost(t, address, "us")
+	address := startTestNode(t)
+	eu, us := newMessengerShard(t, address, "eu"), newMessengerShard(t, address, "us")
 	blocked, unblock := make(chan struct{}), make(chan struct{})
 	client.Handle(eu.Messenger, weather, func(client.Request[line]) { close(blocked); <-unblock })
 	eu.listen(invite).send(weather, "", client.Targets{Shards: []string{"eu"}}, "[{ eu queued}]")
@@ -333,15 +326,16 @@ func TestALocalMessageDoesNotOvertakeAHeldOne(t *testing.T) {
 		eu.hears(fmt.Sprint(i, " from eu/ bob"))
 	}
 	sent := eu.Counts().Sent
-	if eu.send(invite, "local again", client.To("bob"), "[{bob eu queued}]"); eu.Counts().Sent != sent {
+	eu.send(invite, "local again", client.To("bob"), "[{bob eu queued}]")
+	if eu.Counts().Sent != sent {
 		t.Error("messages still go through the cluster")
 	}
 }
 
 func TestTheNextRunGetsWhatWasNotHandled(t *testing.T) {
 	t.Parallel()
-	address := testnode.Start(t, node.Config{}).Address()
-	eu, us := newPost(t, address, "eu").listen(), newPost(t, address, "us")
+	address := startTestNode(t)
+	eu, us := newMessengerShard(t, address, "eu").listen(), newMessengerShard(t, address, "us")
 	unhandled := client.Collect(us.Messenger, news)
 	us.listen(weather)
 	to := client.Targets{Shards: []string{"us"}}
@@ -352,7 +346,7 @@ func TestTheNextRunGetsWhatWasNotHandled(t *testing.T) {
 	_, err := client.NewQueue(eu.Messenger, weather).Schedule(line{"unflushed"}, to)
 	testkit.Must(t, errors.Join(err, us.Messenger.Close(t.Context()), eu.Messenger.Close(t.Context())))
 
-	postOf(t, us.Client).listen(weather, news).hears("left from eu/ all but []", "unflushed from eu/ shard")
+	withMessenger(t, us.Client).listen(weather, news).hears("left from eu/ all but []", "unflushed from eu/ shard")
 }
 
 func TestManyGoroutinesKeepTheirOrderThroughAFailover(t *testing.T) {
@@ -360,8 +354,8 @@ func TestManyGoroutinesKeepTheirOrderThroughAFailover(t *testing.T) {
 	const senders, each = 8, 400
 	nodes := testkit.Cluster(t, 2, "--redis", testkit.Redis(t).URL(), "--store-timeout", "20s")
 	addresses := []string{nodes[1].GRPCAddress(), nodes[0].GRPCAddress()}
-	eu := postOf(t, dial(t, client.Config{GRPCServers: addresses, Shard: "eu"})).listen()
-	us := postOf(t, dial(t, client.Config{GRPCServers: addresses, Shard: "us"})).listen(invite)
+	eu := withMessenger(t, dial(t, client.Config{GRPCServers: addresses, Shard: "eu"})).listen()
+	us := withMessenger(t, dial(t, client.Config{GRPCServers: addresses, Shard: "us"})).listen(invite)
 	connect(t, us.Client, "bob", client.Arrived)
 
 	queue := client.NewQueue(eu.Messenger, invite)
@@ -370,7 +364,8 @@ func TestManyGoroutinesKeepTheirOrderThroughAFailover(t *testing.T) {
 		sending.Go(func() {
 			for i := range each {
 				receipt, err := queue.Schedule(line{fmt.Sprint(sender, i)}, client.To("bob"))
-				if eu.Flush(); err == nil && i%10 == 0 {
+				eu.Flush()
+				if err == nil && i%10 == 0 {
 					_, err = receipt.Wait(t.Context())
 				}
 				if err != nil {
@@ -385,7 +380,8 @@ func TestManyGoroutinesKeepTheirOrderThroughAFailover(t *testing.T) {
 		if _, err := fmt.Sscan(next(t, us.heard), &sender, &i); err != nil || i != counts[sender] {
 			t.Fatalf("from sender %d came %d, not %d (%v)", sender, i, counts[sender], err)
 		}
-		if counts[sender]++; heard == senders*each/4 {
+		counts[sender]++
+		if heard == senders*each/4 {
 			nodes[1].Kill()
 		}
 	}
@@ -396,8 +392,8 @@ func TestManyGoroutinesKeepTheirOrderThroughAFailover(t *testing.T) {
 
 func TestDuplicatesAreDropped(t *testing.T) {
 	t.Parallel()
-	address := testnode.Start(t, node.Config{}).Address()
-	eu, us, old := newPost(t, address, "eu").listen(), newPost(t, address, "us").listen(invite), newPost(t, address, "old")
+	address := startTestNode(t)
+	eu, us, old := newMessengerShard(t, address, "eu").listen(), newMessengerShard(t, address, "us").listen(invite), newMessengerShard(t, address, "old")
 	connect(t, old.Client, "bob", client.Arrived)
 	eu.send(invite, "once", client.To("bob"), "[{bob old queued}]")
 	connect(t, us.Client, "bob", client.Moved)
@@ -416,7 +412,7 @@ func TestDuplicatesAreDropped(t *testing.T) {
 
 func TestCloseLosesNoLocalMessageSilently(t *testing.T) {
 	t.Parallel()
-	eu := newPost(t, testnode.Start(t, node.Config{}).Address(), "eu")
+	eu := newMessengerShard(t, startTestNode(t), "eu")
 	here, undrained := client.Targets{Shards: []string{"eu"}}, client.Collect(eu.Messenger, news)
 	client.Handle(eu.Messenger, weather, func(client.Request[line]) {
 		testkit.Eventually(t, func() error { // until Close has begun
@@ -432,5 +428,5 @@ func TestCloseLosesNoLocalMessageSilently(t *testing.T) {
 	if err := eu.Messenger.Close(t.Context()); err == nil || !strings.Contains(err.Error(), "not been drained") || undrained.Len() != 1 {
 		t.Errorf("Close said %v, with %d undrained", err, undrained.Len())
 	}
-	postOf(t, eu.Client).listen(weather).hears("last word from eu/ shard")
+	withMessenger(t, eu.Client).listen(weather).hears("last word from eu/ shard")
 }

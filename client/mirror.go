@@ -8,26 +8,31 @@ import (
 	"github.com/tidwall/btree"
 
 	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/client/internal/failover"
+	"github.com/shardwarden/shardwarden/client/internal/retry"
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-// A mirror is the client's copy of the definitions. One goroutine writes it, by
-// swapping in a new view.
+// A mirror is the client's copy of the registry. Readers take no lock: one goroutine
+// updates it, by swapping in a new view.
 type mirror struct {
-	view    atomic.Pointer[view]
+	view atomic.Pointer[view]
+	// failure is why the last attempt to watch the registry ended.
 	failure atomic.Pointer[api.Error]
 }
 
+// A view is one revision of the definitions. It never changes.
 type view struct {
-	// A nil definition has a rule from a later version, so a node must judge its calls.
+	// A nil definition has a rule that is newer than this library, so a node must judge its calls.
 	definitions *btree.Map[int32, *registry.Definition]
 	revision    uint64
 	fingerprint string // empty until the first update
-	superseded  chan struct{}
+	// replaced closes when there is a newer view.
+	replaced chan struct{}
 }
 
 func (m *mirror) init() {
-	m.view.Store(&view{definitions: new(btree.Map[int32, *registry.Definition]), superseded: make(chan struct{})})
+	m.view.Store(&view{definitions: new(btree.Map[int32, *registry.Definition]), replaced: make(chan struct{})})
 	m.failure.Store(api.Errorf(api.CodeUnavailable, "no node has answered"))
 }
 
@@ -36,64 +41,71 @@ func (m *mirror) definition(id int32) *registry.Definition {
 	return def
 }
 
-// await returns once the copy has reached revision.
-func (m *mirror) await(ctx context.Context, revision uint64) error {
-	for view := m.view.Load(); view.fingerprint == "" || view.revision < revision; view = m.view.Load() {
+// waitFor returns once the copy has reached revision.
+func (m *mirror) waitFor(ctx context.Context, revision uint64) error {
+	for {
+		current := m.view.Load()
+		if current.fingerprint != "" && current.revision >= revision {
+			return nil
+		}
 		select {
-		case <-view.superseded:
+		case <-current.replaced:
 		case <-ctx.Done():
 			return m.failure.Load()
 		}
 	}
-	return nil
 }
 
+// watchRegistry keeps the mirror current until the client closes.
 func (c *Client) watchRegistry() {
-	for wait := firstPause; c.life.Err() == nil; wait = min(2*wait, maxPause) {
-		link, err := c.nodes.pick(c.life)
-		if err == nil {
-			before := c.mirror.view.Load()
-			err = c.follow(link)
-			if c.nodes.leave(link); c.mirror.view.Load() != before {
-				wait = firstPause
-			}
-		}
-		c.mirror.failure.Store(api.AsError(err))
-		pause(c.life, wait)
+	var backoff retry.Backoff
+	follow := func(link *failover.Link) error {
+		// Whatever the error, a node that does not keep the copy current is of no use.
+		defer c.nodes.Leave(link)
+		return c.followRegistry(link, backoff.Reset)
 	}
+	c.nodes.KeepStream(c.life, &backoff, follow, c.mirror.failure.Store)
 }
 
-// follow copies updates from one node until the link or the stream ends.
-func (c *Client) follow(link *link) error {
+// followRegistry copies updates from one node until the link or the stream ends.
+func (c *Client) followRegistry(link *failover.Link, updated func()) error {
 	// A node that has frozen keeps its connection open.
-	silent := time.AfterFunc(c.config.Timeout/2, func() { c.nodes.abandon(link) })
-	defer silent.Stop()
-	stream, err := link.WatchRegistry(link.ctx, &api.WatchRegistryRequest{Fingerprint: c.mirror.view.Load().fingerprint})
+	watchdog := time.AfterFunc(c.config.Timeout/2, func() { c.nodes.Abort(link) })
+	defer watchdog.Stop()
+	current := c.mirror.view.Load()
+	stream, err := link.WatchRegistry(link.Context(), &api.WatchRegistryRequest{Fingerprint: current.fingerprint})
 	if err != nil {
 		return err
 	}
-	for draft := c.mirror.view.Load().definitions.Copy(); ; {
+	draft := current.definitions.Copy()
+	for {
 		part, err := stream.Recv()
-		if silent.Stop(); err != nil {
+		watchdog.Stop()
+		if err != nil {
 			return err
 		}
 		if part.GetStartOver() {
 			draft.Clear()
 		}
-		merge(draft, part.GetModules())
-		if !part.GetMore() {
-			next := &view{draft.Copy(), part.GetRevision(), part.GetFingerprint(), make(chan struct{})}
-			close(c.mirror.view.Swap(next).superseded)
-			c.nodes.refreshSoon()
+		mergeDefinitions(draft, part.GetModules())
+		if part.GetMore() {
+			continue
 		}
+		old := c.mirror.view.Swap(&view{
+			definitions: draft.Copy(), revision: part.GetRevision(), fingerprint: part.GetFingerprint(), replaced: make(chan struct{}),
+		})
+		close(old.replaced)
+		updated()
+		c.nodes.RefreshSoon() // a node also sends an update when the members change
 	}
 }
 
-func merge(definitions *btree.Map[int32, *registry.Definition], modules []*api.Module) {
+func mergeDefinitions(definitions *btree.Map[int32, *registry.Definition], modules []*api.Module) {
 	for _, module := range modules {
 		for _, wire := range module.GetRpcs() {
 			def := api.ToDefinition(module.GetName(), wire)
-			if def.Direction.Known() && len(wire.ProtoReflect().GetUnknown()) == 0 {
+			understood := def.Direction.Known() && len(wire.ProtoReflect().GetUnknown()) == 0
+			if understood {
 				definitions.Set(def.ID, &def)
 			} else {
 				definitions.Set(def.ID, nil)

@@ -11,7 +11,6 @@ import (
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/client"
-	"github.com/shardwarden/shardwarden/internal/node"
 	"github.com/shardwarden/shardwarden/internal/test/testkit"
 	"github.com/shardwarden/shardwarden/internal/test/testkit/testnode"
 	"github.com/shardwarden/shardwarden/registry"
@@ -42,7 +41,7 @@ func (s tappedStream) RecvMsg(message any) error {
 
 func TestIDThatTheCopyLacksIsJudgedByANode(t *testing.T) {
 	t.Parallel()
-	servers := []string{testnode.Start(t, node.Config{}).Address()}
+	servers := []string{startTestNode(t)}
 	behind := dial(t, client.Config{Servers: servers, DialOptions: onUpdate(func(ctx context.Context, part *api.WatchRegistryResponse) {
 		if part.GetRevision() > 1 {
 			<-ctx.Done()
@@ -58,7 +57,7 @@ func TestIDThatTheCopyLacksIsJudgedByANode(t *testing.T) {
 
 func TestCopyFollowsReplacementsAndRestores(t *testing.T) {
 	t.Parallel()
-	address := testnode.Start(t, node.Config{}).Address()
+	address := startTestNode(t)
 	watcher, writer := dial(t, client.Config{Servers: []string{address}}), dial(t, client.Config{Servers: []string{address}, Shard: "us"})
 	backup := testnode.Get(t, address, "/v1/backup").Want(t, http.StatusOK).Body
 	awaitRevision := func(wanted uint64) {
@@ -90,7 +89,7 @@ func TestCopyFollowsReplacementsAndRestores(t *testing.T) {
 
 func TestRuleFromALaterVersionIsLeftToTheNode(t *testing.T) {
 	t.Parallel()
-	address := testnode.Start(t, node.Config{}).Address()
+	address := startTestNode(t)
 	shard := dial(t, client.Config{Servers: []string{address}, DialOptions: onUpdate(func(_ context.Context, part *api.WatchRegistryResponse) {
 		for _, module := range part.GetModules() {
 			for _, def := range module.GetRpcs() {

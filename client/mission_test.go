@@ -15,7 +15,7 @@ import (
 )
 
 // expectInvite sends a message from another shard, and waits for it.
-func expectInvite(t *testing.T, address string, inbox *post, identity string) {
+func expectInvite(t *testing.T, address string, inbox *messengerShard, identity string) {
 	t.Helper()
 	body := fmt.Sprintf(`{"shard": "us", "messages": [{"rpc_id": %d, "type": "line", "identities": [%q], "json": {"Text": "hi"}}]}`, invite.ID, identity)
 	testnode.Post(t, address, "/v1/messages/send", body).Want(t, http.StatusOK, "results.0.targets.0.outcome", "queued")
@@ -26,9 +26,9 @@ func expectInvite(t *testing.T, address string, inbox *post, identity string) {
 
 func TestFinishMissionEndsJoinedStaysAndKeepsTheReader(t *testing.T) {
 	t.Parallel()
-	address := patientNode(t)
+	address := startTestNode(t)
 	eu := newGame(t, address, "eu")
-	inbox := postOf(t, eu.Client).listen(invite)
+	inbox := withMessenger(t, eu.Client).listen(invite)
 	player, traveller := eu.join("p1"), eu.join("traveller")
 	try(t, player, loot, "")
 	try(t, traveller, loot, "")
@@ -42,7 +42,7 @@ func TestFinishMissionEndsJoinedStaysAndKeepsTheReader(t *testing.T) {
 		cleared, _ := eu.FinishMission(t.Context())
 		counts <- cleared
 	}()
-	testkit.Eventually(t, func() error { return reasonIs(first(player.TryCheck(callOf(ping, "p1"))), registry.NotHolder) })
+	testkit.Eventually(t, func() error { return reasonIs(verdictOf(player.TryCheck(callOf(ping, "p1"))), registry.NotHolder) })
 	meanwhile := eu.Join("p1", client.ConnectOptions{})
 	release()
 	if cleared := next(t, counts); cleared != 2 {
@@ -59,13 +59,11 @@ func TestFinishMissionEndsJoinedStaysAndKeepsTheReader(t *testing.T) {
 	}
 }
 
-func first(verdict client.Verdict, _ bool) client.Verdict { return verdict }
-
 func TestAFinishFromElsewhereGivesJoinedPlayersAFreshStart(t *testing.T) {
 	t.Parallel()
-	address := patientNode(t)
+	address := startTestNode(t)
 	eu := newGame(t, address, "eu")
-	inbox := postOf(t, eu.Client).listen(invite)
+	inbox := withMessenger(t, eu.Client).listen(invite)
 	player := eu.join("p1")
 	before := player.Stay()
 	try(t, player, loot, "")
@@ -84,15 +82,15 @@ func TestAnOverlappingRestartShutsTheOldRunOut(t *testing.T) {
 	for _, toldBy := range []string{"sync", "heartbeat"} {
 		t.Run(toldBy, func(t *testing.T) {
 			t.Parallel()
-			address := patientNode(t)
-			old := gameOf(t, client.Config{Servers: []string{address}, HeartbeatInterval: 20 * time.Millisecond})
-			oldInbox := postOf(t, old.Client).listen(invite)
+			address := startTestNode(t)
+			old := newGameWith(t, client.Config{Servers: []string{address}, HeartbeatInterval: 20 * time.Millisecond})
+			oldInbox := withMessenger(t, old.Client).listen(invite)
 			var player *client.Player
 			if toldBy == "sync" {
 				player = old.join("p0")
 			}
 			successor := newGame(t, address, "eu")
-			inbox := postOf(t, successor.Client).listen(invite)
+			inbox := withMessenger(t, successor.Client).listen(invite)
 			successor.join("p1")
 			expectInvite(t, address, inbox, "p1")
 
@@ -112,15 +110,15 @@ func TestAnOverlappingRestartShutsTheOldRunOut(t *testing.T) {
 
 func TestMessagesAndMarksFollowAJoinedPlayer(t *testing.T) {
 	t.Parallel()
-	address := patientNode(t)
+	address := startTestNode(t)
 	eu, us := newGame(t, address, "eu"), newGame(t, address, "us")
-	euInbox, usInbox := postOf(t, eu.Client).listen(invite), postOf(t, us.Client).listen(invite)
+	euInbox, usInbox := withMessenger(t, eu.Client).listen(invite), withMessenger(t, us.Client).listen(invite)
 	for i, shard := range []*game{eu, us} {
 		sent, err := shard.SendOnce(testkit.Context(t), shard.join("p1").Stay(), "Mod", func() error { return nil })
 		if err != nil || sent != (i == 0) {
 			t.Errorf("on shard %d: sent %v, %v", i, sent, err)
 		}
-		expectInvite(t, address, []*post{euInbox, usInbox}[i], "p1")
+		expectInvite(t, address, []*messengerShard{euInbox, usInbox}[i], "p1")
 	}
 	if got := next(t, euInbox.heard); got != "p1 moved to us" {
 		t.Errorf("heard %q", got)

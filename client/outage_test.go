@@ -28,7 +28,7 @@ func behindProxy(t *testing.T, address string, settings client.Config) (*game, *
 	t.Helper()
 	proxy := testkit.Proxy(t, testnode.GRPCAddress(t, address))
 	settings.GRPCServers = []string{proxy.Address()}
-	return gameOf(t, settings), proxy
+	return newGameWith(t, settings), proxy
 }
 
 func nodeOnRedis(t *testing.T, server *rig.Redis) (address string) {
@@ -38,7 +38,7 @@ func nodeOnRedis(t *testing.T, server *rig.Redis) (address string) {
 
 func TestAnOutageDegradesVerdictsAndStopsNobody(t *testing.T) {
 	t.Parallel()
-	address := patientNode(t)
+	address := startTestNode(t)
 	eu, proxy := behindProxy(t, address, client.Config{})
 	resident, traveller := eu.join("resident"), eu.join("traveller")
 	try(t, traveller, fire, "")
@@ -68,7 +68,7 @@ func TestAnOutageDegradesVerdictsAndStopsNobody(t *testing.T) {
 func TestALastingErrorIsLoggedOnceAndRetried(t *testing.T) {
 	t.Parallel()
 	var log logBuffer
-	eu := gameOf(t, client.Config{Servers: []string{patientNode(t)}, Logger: log.logger()})
+	eu := newGameWith(t, client.Config{Servers: []string{startTestNode(t)}, Logger: log.logger()})
 	refusals := make(chan struct{}, 2)
 	eu.onBatch(func(_ *api.PlayerBatchRequest, send func() error) error {
 		select {
@@ -94,7 +94,7 @@ func TestALastingErrorIsLoggedOnceAndRetried(t *testing.T) {
 // expectResumed has a joined and a connected player, and checks that both are back after lose.
 func expectResumed(t *testing.T, eu *game, address string, lose func()) {
 	t.Helper()
-	inbox := postOf(t, eu.Client).listen(invite)
+	inbox := withMessenger(t, eu.Client).listen(invite)
 	player := eu.join("joined")
 	try(t, player, loot, "")
 	stay := connect(t, eu.Client, "connected", client.Arrived)
@@ -110,7 +110,7 @@ func expectResumed(t *testing.T, eu *game, address string, lose func()) {
 func TestPlayersAreResumedAfterALoneNodeRestarts(t *testing.T) {
 	t.Parallel()
 	lone := testkit.Node(t, "n1")
-	eu := gameOf(t, client.Config{Servers: []string{lone.Address()}})
+	eu := newGameWith(t, client.Config{Servers: []string{lone.Address()}})
 	expectResumed(t, eu, lone.Address(), func() {
 		lone.Kill()
 		testkit.Must(t, lone.Up(testkit.Context(t)))
@@ -124,7 +124,7 @@ func TestPlayersAreResumedAfterRedisLosesData(t *testing.T) {
 			t.Parallel()
 			server := testkit.Redis(t)
 			address := nodeOnRedis(t, server)
-			eu := gameOf(t, client.Config{Servers: []string{address}, HeartbeatInterval: 50 * time.Millisecond})
+			eu := newGameWith(t, client.Config{Servers: []string{address}, HeartbeatInterval: 50 * time.Millisecond})
 			if loss == "older file" {
 				// In the file, both players are on a shard that they have left since.
 				us := dial(t, client.Config{Servers: []string{address}, Shard: "us", HeartbeatInterval: -1})
@@ -165,12 +165,7 @@ func TestARewardSurvivesARedisPause(t *testing.T) {
 	server.Signal(syscall.SIGSTOP)
 	verdicts := make(chan client.Verdict, 1)
 	go func() { verdicts <- eu.Check(t.Context(), callOf(reward, "p1")) }()
-	testkit.Eventually(t, func() error {
-		if testnode.Metric(t, address, "store_errors_total", `operation="check"`) == 0 {
-			return errors.New("the store has not failed yet")
-		}
-		return nil
-	})
+	awaitMetric(t, address, 1, "store_errors_total", `operation="check"`)
 	server.Signal(syscall.SIGCONT)
 	testkit.Must(t, reasonIs(next(t, verdicts), ""))
 	check(t, eu.Client, callOf(reward, "p1"), registry.RateLimited)
@@ -178,7 +173,7 @@ func TestARewardSurvivesARedisPause(t *testing.T) {
 
 func TestACallThatIsGivenUpIsTakenBack(t *testing.T) {
 	t.Parallel()
-	address := patientNode(t)
+	address := startTestNode(t)
 	eu, proxy := behindProxy(t, address, client.Config{})
 	check(t, eu.Client, callOf(reward, "warm-up"), "")
 	proxy.Set(rig.Fault{HoldReplies: true})
@@ -200,7 +195,7 @@ func TestACallThatIsGivenUpIsTakenBack(t *testing.T) {
 
 func TestATakeBackThatOvertakesItsCheckIsRepeated(t *testing.T) {
 	t.Parallel()
-	address := patientNode(t)
+	address := startTestNode(t)
 	sending, release := make(chan struct{}, 1), make(chan struct{})
 	holdChecks := func(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
 		if method == api.Shardwarden_CheckStream_FullMethodName {
@@ -209,7 +204,7 @@ func TestATakeBackThatOvertakesItsCheckIsRepeated(t *testing.T) {
 		}
 		return open(ctx, desc, conn, method, options...)
 	}
-	eu := gameOf(t, client.Config{Servers: []string{address}, DialOptions: []grpc.DialOption{grpc.WithStreamInterceptor(holdChecks)}})
+	eu := newGameWith(t, client.Config{Servers: []string{address}, DialOptions: []grpc.DialOption{grpc.WithStreamInterceptor(holdChecks)}})
 	held, releaseBatch := eu.hold(afterNode, func(request *api.PlayerBatchRequest) bool { return len(request.GetTakeBacks()) > 0 })
 	ctx, giveUp := context.WithCancel(t.Context())
 	go eu.Check(ctx, callOf(reward, "p1"))
@@ -222,47 +217,52 @@ func TestATakeBackThatOvertakesItsCheckIsRepeated(t *testing.T) {
 	awaitAccepted(t, eu.Client, callOf(reward, "p1"))
 }
 
-// The client's own timeouts are a minute, and nothing answers, so only the deadline can end these.
+// expectDeadline runs a request that only the caller's deadline can end.
+func expectDeadline(t *testing.T, request func(context.Context) error) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+	defer cancel()
+	result := make(chan error, 1)
+	go func() { result <- request(ctx) }()
+	if err := next(t, result); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestCallersDeadlinesHoldBehindOtherRequests(t *testing.T) {
 	t.Parallel()
-	eu, proxy := behindProxy(t, patientNode(t), client.Config{HeartbeatInterval: time.Millisecond})
-	expectDeadlines := func() {
-		t.Helper()
-		for name, request := range map[string]func(context.Context) error{
-			"FinishMission": func(ctx context.Context) error { _, err := eu.FinishMission(ctx); return err },
-			"Connect":       func(ctx context.Context) error { _, err := eu.Connect(ctx, "p2", client.ConnectOptions{}); return err },
-			"SendOnce": func(ctx context.Context) error {
-				_, err := eu.SendOnce(ctx, client.Stay{Identity: "p2"}, "Mod", nil)
-				return err
-			},
-		} {
-			ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
-			begun := time.Now()
-			if err := request(ctx); !errors.Is(err, context.DeadlineExceeded) || time.Since(begun) > 15*time.Second {
-				t.Errorf("%s after %v: %v", name, time.Since(begun), err)
-			}
-			cancel()
-		}
+	requests := map[string]func(context.Context, *client.Client) error{
+		"FinishMission": func(ctx context.Context, shard *client.Client) error { return errorOf(shard.FinishMission(ctx)) },
+		"Connect": func(ctx context.Context, shard *client.Client) error {
+			return errorOf(shard.Connect(ctx, "p", client.ConnectOptions{}))
+		},
+		"Claim": func(ctx context.Context, shard *client.Client) error {
+			return errorOf(shard.SendOnce(ctx, client.Stay{Identity: "p"}, "Mod", nil))
+		},
 	}
-	proxy.Set(rig.Fault{HoldReplies: true})
-	expectDeadlines()
-	go func() { _, _ = eu.Connect(t.Context(), "p1", client.ConnectOptions{}) }()
-	go func() { _, _ = eu.FinishMission(t.Context()) }()
-	expectDeadlines()
-	proxy.Set(rig.Fault{})
+	for operation, ahead := range requests {
+		t.Run("behind "+operation, func(t *testing.T) {
+			t.Parallel()
+			address := startTestNode(t)
+			eu, proxy := behindProxy(t, address, client.Config{Timeout: time.Hour, NodeTimeout: time.Hour})
+			proxy.Set(rig.Fault{HoldReplies: true})
+			defer proxy.Set(rig.Fault{})
+			go func() { _ = ahead(t.Context(), eu.Client) }()
+			awaitMetric(t, address, 1, "requests_total", fmt.Sprintf("operation=%q", operation))
+			for _, request := range requests {
+				expectDeadline(t, func(ctx context.Context) error { return request(ctx, eu.Client) })
+			}
+		})
+	}
 }
 
 func TestDiscoveryHonoursTheDeadline(t *testing.T) {
 	t.Parallel()
-	proxy := testkit.Proxy(t, patientNode(t))
+	proxy := testkit.Proxy(t, startTestNode(t))
 	proxy.Set(rig.Fault{HoldReplies: true})
-	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
-	defer cancel()
-	begun := time.Now()
-	_, err := client.New(ctx, client.Config{Servers: []string{proxy.Address()}, Shard: "eu", Timeout: time.Minute, NodeTimeout: time.Minute})
-	if !errors.Is(err, context.DeadlineExceeded) || time.Since(begun) > 30*time.Second {
-		t.Errorf("after %v: %v", time.Since(begun), err)
-	}
+	expectDeadline(t, func(ctx context.Context) error {
+		return errorOf(client.New(ctx, client.Config{Servers: []string{proxy.Address()}, Shard: "eu", Timeout: time.Hour, NodeTimeout: time.Hour}))
+	})
 }
 
 func TestNoRequestOutlivesItsReceipt(t *testing.T) {
@@ -275,10 +275,30 @@ func TestNoRequestOutlivesItsReceipt(t *testing.T) {
 		return invoke(ctx, method, request, reply, conn, options...)
 	}
 	eu := dial(t, client.Config{
-		Servers: []string{patientNode(t)}, Timeout: time.Hour, NodeTimeout: time.Hour, DialOptions: []grpc.DialOption{grpc.WithUnaryInterceptor(noteDeadline)},
+		Servers: []string{startTestNode(t)}, Timeout: time.Hour, NodeTimeout: time.Hour, DialOptions: []grpc.DialOption{grpc.WithUnaryInterceptor(noteDeadline)},
 	})
 	connect(t, eu, "p1", client.Arrived)
 	if limit := next(t, limits); limit > 25*time.Second {
 		t.Errorf("the connect had %v", limit)
 	}
+}
+
+func TestAConnectThatWasGivenUpYieldsToANewerStay(t *testing.T) {
+	t.Parallel()
+	address := startTestNode(t)
+	eu, us := newGame(t, address, "eu"), newGame(t, address, "us")
+	eu.onBatch(failEveryBatch)
+	older := eu.Join("p1", client.ConnectOptions{})
+	<-older.Ready()
+	newer := us.join("p1")
+	// A try that was built before the stay was admitted must not get through.
+	eu.onBatch(func(request *api.PlayerBatchRequest, send func() error) error {
+		if hasConnect(request) && !request.GetConnects()[0].GetResume() {
+			return errDown
+		}
+		return send()
+	})
+	eu.awaitNotice(client.NoticeRecalled)
+	try(t, older, fire, registry.NotHolder)
+	try(t, newer, fire, "")
 }

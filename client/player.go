@@ -8,83 +8,89 @@ import (
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/shared/intervals"
+	"github.com/shardwarden/shardwarden/internal/shared/tally"
 )
 
 // A phase is where a local stay is in its life.
 type phase uint8
 
 const (
+	// arriving waits for the player's intervals.
 	arriving phase = iota
 	deciding
 	ended
-	// rejected is a stay that never began, because of the arguments of Join.
+	// rejected is a stay that never began, because the arguments of Join were malformed.
 	rejected
 )
 
 // Player is a local stay: one visit of a player to this shard, during which the shard
-// decides their intervals. Get one from [Client.Join]. It is safe for concurrent use.
+// decides the player's intervals. [Client.Join] returns one. It is safe for concurrent use.
 type Player struct {
-	// Among many players, most of a check's time goes to fetching the player from memory.
-	// So all that it reads comes first, up to the start of the table.
+	// With many players, most of a check's time goes to fetching the player from memory.
+	// So all the fields that a check reads come first, up to the start of the table.
 
-	// mu guards all but identityHash, joinedAt, client and identity, which never change.
-	// Take the session's lock first if both are needed.
+	// mu guards all fields but identityHash, client, identity and joinedAt, which never
+	// change. Whoever needs the session's lock too must take that first.
 	mu    sync.Mutex
 	phase phase
 	// confirmed says that the store knows of this stay.
 	confirmed bool
-	// writeQueued says that a write of its intervals waits for a batch.
+	// writeQueued says that a write of its intervals is waiting for a batch.
 	writeQueued bool
-	// identityHash tells a call of another player without a fetch of identity's text.
+	// identityHash detects the call of another player without fetching the text of identity.
 	identityHash uint32
-	refused      refusalCount
-	// joinedAt is on the process's clock.
-	joinedAt time.Duration
-	client   *Client
-	table    intervals.Table
+	// refusedCount refusals of refusedKind have not been recorded yet: see pendingRefusals.
+	refusedKind  tally.Verdict
+	refusedCount int
+	client       *Client
+	table        intervals.Table
 
 	identity string
-	// firstRefusal gives the message of those in refused.
-	firstRefusal             Verdict
+	// joinedAt is the time since the client started.
+	joinedAt time.Duration
+	// firstRefusal supplies the message of the refusals in refusedCount.
+	firstRefusal Verdict
+	// These link the player into the lists of pendingRefusals and writeBehind.
 	refusedLink, changedLink listLink
 
 	connection string
 	// lastLift is the number of the latest lift that was applied to the table.
 	lastLift int64
-	// replaced is the connection of the stay on this shard whose table this one took
-	// over, if any. A lift that names it still applies.
+	// replaced is the connection of the earlier stay on this shard whose table this one took
+	// over, if any. A lift that names it still applies. The store repeats such a lift under the
+	// new connection only after a reconnect, and not if the earlier stay disconnected first.
 	replaced string
-	// joining is the connect that has not been answered yet, or nil.
-	joining *joining
+	// connect is nil once it has been answered.
+	connect *localConnect
 
 	ready chan struct{}
 	// arrival is the zero value until the connect is answered.
-	arrival unique.Handle[storedArrival]
+	arrival unique.Handle[sharedArrival]
 	// err is why there is no arrival.
 	err error
 
-	// store and lanes are nil unless calls have gone to the store lately.
-	store map[intervals.Key]*storeKey
-	lanes map[int32]*lane
+	// throttles and callbacks are nil unless calls have gone to the store lately.
+	throttles map[intervals.Key]*throttle
+	callbacks map[int32]*callbackQueue
 }
 
-// A storedArrival is the answer to a connect, in a form that players can share: most
-// get the same.
-type storedArrival struct {
+// A sharedArrival is an [Arrival] without its stay. It is interned, which saves memory:
+// most players get the same answer.
+type sharedArrival struct {
 	outcome  Outcome
 	handover Handover
-	// send joins the modules with sendSeparator.
+	// send is the modules, joined with sendSeparator.
 	send string
 }
 
-// sendSeparator is in no UTF-8 text.
+// sendSeparator occurs in no UTF-8 text.
 const sendSeparator = "\xff"
 
-func storeArrival(arrival Arrival) unique.Handle[storedArrival] {
-	return unique.Make(storedArrival{arrival.Outcome, arrival.Handover, strings.Join(arrival.Send, sendSeparator)})
+func internArrival(arrival Arrival) unique.Handle[sharedArrival] {
+	return unique.Make(sharedArrival{arrival.Outcome, arrival.Handover, strings.Join(arrival.Send, sendSeparator)})
 }
 
-func (a storedArrival) of(stay Stay) Arrival {
+func (a sharedArrival) withStay(stay Stay) Arrival {
 	arrival := Arrival{Stay: stay, Outcome: a.outcome, Handover: a.handover}
 	if a.send != "" {
 		arrival.Send = strings.Split(a.send, sendSeparator)
@@ -92,40 +98,42 @@ func (a storedArrival) of(stay Stay) Arrival {
 	return arrival
 }
 
-// isAnswered needs the lock.
-func (p *Player) isAnswered() bool {
-	return p.arrival != unique.Handle[storedArrival]{}
+// hasArrival reports whether the stay's first connect has been answered. It needs the lock.
+func (p *Player) hasArrival() bool {
+	return p.arrival != unique.Handle[sharedArrival]{}
 }
 
-// Stay returns the player's identity and connection, as marks and messages take them.
-// The connection changes if the shard's mission is finished from elsewhere.
+// Stay returns the player's identity and connection, which the methods for marks take.
+// The connection changes if someone else finishes the shard's mission.
 func (p *Player) Stay() Stay {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.stay()
 }
 
+// stay needs the lock.
 func (p *Player) stay() Stay {
 	return Stay{p.identity, p.connection}
 }
 
-// Ready returns a channel that closes on arrival: when the cluster has answered the
-// connect, when it has not for three seconds, or when the stay ends.
+// Ready returns a channel that closes when calls are no longer refused as arriving. That is
+// when the cluster has answered the connect, when it has not answered for three seconds, or
+// when the stay has ended.
 func (p *Player) Ready() <-chan struct{} {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.ready
 }
 
-// Arrival returns the cluster's answer to the connect. It does not wait. Until there
-// is an answer, the error says why not, and only Stay is set. The client keeps trying
-// for as long as the stay lasts, so a later call may succeed.
+// Arrival returns the cluster's answer to the connect. It does not wait. Until there is an
+// answer, only Stay is set, and the error says why. The client keeps trying for as long as
+// the stay lasts, so a later call may succeed.
 func (p *Player) Arrival() (Arrival, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
-	case p.isAnswered():
-		return p.arrival.Value().of(p.stay()), nil
+	case p.hasArrival():
+		return p.arrival.Value().withStay(p.stay()), nil
 	case p.err != nil:
 		return Arrival{Stay: p.stay()}, p.err
 	case p.phase == ended:
@@ -135,15 +143,15 @@ func (p *Player) Arrival() (Arrival, error) {
 	}
 }
 
-// Transfer ends the stay of a player who is on the way to another shard, and hands
-// their intervals over in the background. Call it before the player is sent there.
-// It does nothing if the stay has ended.
+// Transfer ends the stay of a player who is going to another shard, and hands their
+// intervals over in the background. Call it before the player is sent there. It does
+// nothing if the stay has ended.
 func (p *Player) Transfer() {
 	p.client.endStay(p, true)
 }
 
 // Leave ends the stay of a player who has left the game. In the background, the cluster
-// clears their marks, and their intervals unless those survive a disconnect. It does
+// clears their marks, and those of their intervals that do not survive a disconnect. It does
 // nothing if the stay has ended.
 func (p *Player) Leave() {
 	p.client.endStay(p, false)

@@ -42,7 +42,7 @@ func (b *logBuffer) String() string {
 
 func TestTryCheckDecidesAllButTheStoresIntervals(t *testing.T) {
 	t.Parallel()
-	eu := newGame(t, patientNode(t), "eu")
+	eu := newGame(t, startTestNode(t), "eu")
 	player := eu.join("p1")
 	try(t, player, 999, registry.Unregistered)
 	try(t, player, use, registry.WrongTargetType)
@@ -51,8 +51,8 @@ func TestTryCheckDecidesAllButTheStoresIntervals(t *testing.T) {
 			t.Errorf("RPC %d: got %v", id, verdict)
 		}
 	}
-	testkit.Must(t, reasonIs(first(player.TryCheck(callOf(reward, ""))), registry.SenderMissing))
-	stranger := first(player.TryCheck(callOf(ping, "p2")))
+	testkit.Must(t, reasonIs(verdictOf(player.TryCheck(callOf(reward, ""))), registry.SenderMissing))
+	stranger := verdictOf(player.TryCheck(callOf(ping, "p2")))
 	if stranger.Reason != registry.InvalidCall || !strings.Contains(stranger.Message(), `"p2"`) {
 		t.Errorf("got %v", stranger)
 	}
@@ -73,7 +73,7 @@ func TestTryCheckDecidesAllButTheStoresIntervals(t *testing.T) {
 
 func TestABadIdentityBeginsNoStay(t *testing.T) {
 	t.Parallel()
-	eu := newGame(t, patientNode(t), "eu")
+	eu := newGame(t, startTestNode(t), "eu")
 	for _, identity := range []string{"", "\xff", strings.Repeat("x", 300)} {
 		player := eu.Join(identity, client.ConnectOptions{})
 		<-player.Ready()
@@ -88,7 +88,7 @@ func TestABadIdentityBeginsNoStay(t *testing.T) {
 
 func TestLocalRefusalsReadAsANodesDo(t *testing.T) {
 	t.Parallel()
-	eu := newGame(t, patientNode(t), "eu")
+	eu := newGame(t, startTestNode(t), "eu")
 	player := eu.join("joined")
 	timeLeft := regexp.MustCompile(`: \d+ ms`)
 	for i, def := range []registry.Definition{{}, {RateScope: registry.ScopeIdentity, Shadow: true}, {RateScope: registry.ScopeShardTarget, Burst: 2}} {
@@ -112,10 +112,10 @@ func TestLocalRefusalsReadAsANodesDo(t *testing.T) {
 
 func TestAPlayerHasALimitOfOpenIntervals(t *testing.T) {
 	t.Parallel()
-	address := patientNode(t)
+	address := startTestNode(t)
 	player := newGame(t, address, "eu").join("p1")
 	for i := range 4096 {
-		testkit.Must(t, reasonIs(first(player.TryCheck(callAt(loot, player, strconv.Itoa(i)))), ""))
+		testkit.Must(t, reasonIs(verdictOf(player.TryCheck(callAt(loot, player, strconv.Itoa(i)))), ""))
 	}
 	try(t, player, loot, registry.TooManyIntervals)
 	try(t, newGame(t, address, "us").join("p1"), loot, registry.TooManyIntervals)
@@ -124,8 +124,8 @@ func TestAPlayerHasALimitOfOpenIntervals(t *testing.T) {
 func TestLocalRefusalsReachTheLogAndTheHistory(t *testing.T) {
 	t.Parallel()
 	var log logBuffer
-	address := patientNode(t)
-	eu := gameOf(t, client.Config{Servers: []string{address}, Logger: log.logger()})
+	address := startTestNode(t)
+	eu := newGameWith(t, client.Config{Servers: []string{address}, Logger: log.logger()})
 	player := eu.join("p1")
 	try(t, player, fire, "")
 	for i := range int32(100) {
@@ -154,21 +154,21 @@ func TestLocalRefusalsReachTheLogAndTheHistory(t *testing.T) {
 
 func TestRefusalsWithoutARowAreStillCounted(t *testing.T) {
 	t.Parallel()
-	eu := newGame(t, patientNode(t), "eu")
-	const crowd = 1000
-	for i := range crowd {
+	eu := newGame(t, startTestNode(t), "eu")
+	const players = 1000
+	for i := range players {
 		player := eu.Join(strconv.Itoa(i), client.ConnectOptions{})
 		try(t, player, use, registry.WrongTargetType)
 		try(t, player, config, registry.WrongSide)
 	}
-	if counts := eu.Refusals(); counts[registry.WrongTargetType] != crowd || counts[registry.WrongSide] != crowd {
+	if counts := eu.Refusals(); counts[registry.WrongTargetType] != players || counts[registry.WrongSide] != players {
 		t.Errorf("counted %v", counts)
 	}
 }
 
 // Not parallel: it counts the allocations of the whole process.
 func TestLocalVerdictsAllocateNothing(t *testing.T) {
-	eu := newGame(t, patientNode(t), "eu")
+	eu := newGame(t, startTestNode(t), "eu")
 	player, gone := eu.join("p1"), eu.join("gone")
 	gone.Leave()
 	shot, stateless, unknown := callOf(fire, "p1"), callOf(use, "p1"), callOf(500, "p1")
@@ -184,9 +184,9 @@ func TestLocalVerdictsAllocateNothing(t *testing.T) {
 		eu.advance(2 * time.Second)
 		unknown.RPCID++
 		for _, call := range []*registry.Call{shot, shot, stateless, unknown} {
-			count(first(player.TryCheck(call)))
+			count(verdictOf(player.TryCheck(call)))
 		}
-		count(first(gone.TryCheck(unknown)))
+		count(verdictOf(gone.TryCheck(unknown)))
 		count(eu.Check(ctx, shot))
 		player.Submit(shot, count)
 		eu.Pump()
@@ -229,4 +229,29 @@ func TestAJoinedPlayerCostsUnderAKilobyteAndNoGoroutine(t *testing.T) {
 		return nil
 	})
 	runtime.KeepAlive(players)
+}
+
+func TestJoinsWithManyClaimsShareABatch(t *testing.T) {
+	t.Parallel()
+	eu := newGame(t, startTestNode(t), "eu")
+	eu.onBatch(failEveryBatch)
+	var players []*client.Player
+	for i := range 500 {
+		players = append(players, eu.Join(fmt.Sprint("p", i), client.ConnectOptions{Claim: strings.Split("abcdefghijkl", "")}))
+	}
+	eu.onBatch(nil)
+	for _, player := range players {
+		if arrival := arrived(t, player); len(arrival.Send) != 12 {
+			t.Fatalf("got %+v", arrival)
+		}
+	}
+}
+
+func TestAJoinThatNoNodeWouldTakeBeginsNoStay(t *testing.T) {
+	t.Parallel()
+	eu := newGame(t, startTestNode(t), "eu")
+	for _, options := range []client.ConnectOptions{{Aliases: strings.Split("abcdefghi", "")}, {Claim: []string{""}}} {
+		player := eu.Join("p1", options)
+		testkit.Must(t, reasonIs(verdictOf(player.TryCheck(callOf(fire, "p1"))), registry.InvalidCall))
+	}
 }

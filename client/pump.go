@@ -1,79 +1,95 @@
 package client
 
 import (
-	"sync"
 	"sync/atomic"
+
+	"github.com/shardwarden/shardwarden/client/internal/async"
+	"github.com/shardwarden/shardwarden/client/internal/retry"
 )
 
-// maxNotices may wait for Pump. Further ones are dropped.
-const maxNotices = 65536
+// Up to maxDueNotices may wait for Pump. Further ones are dropped.
+const maxDueNotices = 65536
+
+// NoticeKind says what a [Notice] is about. More kinds may be added.
+type NoticeKind string
+
+// These notices go to [MessengerConfig.OnNotice].
+const (
+	// NoticeMoved says that a player who was on this shard has connected to another.
+	NoticeMoved NoticeKind = "moved"
+	// NoticeAbuse says that the calls of a player on this shard are refused very often.
+	NoticeAbuse NoticeKind = "abuse"
+)
+
+// These notices go to [Config.OnNotice].
+const (
+	// NoticeRecalled says that a joined player has connected to another shard. The stay has
+	// ended and handed its intervals over, and the game should remove the player.
+	NoticeRecalled NoticeKind = "recalled"
+	// NoticeHandoverMissed says that a joined player has arrived with [HandoverMissed].
+	NoticeHandoverMissed NoticeKind = "handover_missed"
+	// NoticeSuperseded is about no player: see [Client.Superseded].
+	NoticeSuperseded NoticeKind = "superseded"
+)
+
+// Notice is news from the cluster about a player, or about this shard.
+type Notice struct {
+	Kind NoticeKind
+	// Stay is the one that the notice is about. After a move or a recall it has ended, but the
+	// player may already be back, with another stay.
+	Stay Stay
+	// Shard is where the player has moved to.
+	Shard string
+	// Text describes the abuse, or says why the run was superseded.
+	Text string
+	// Player is set with [NoticeRecalled] and [NoticeHandoverMissed].
+	Player *Player
+}
 
 // A pump holds the callbacks that must run on the game's goroutine.
 type pump struct {
-	// submitted and notices count the callbacks that are due, to bound them.
-	submitted, notices atomic.Int32
-	running            atomic.Bool
-	overflow           problemLog
-
-	mu    sync.Mutex
-	ready []func()
+	ready   async.Queue[func()]
+	running atomic.Bool
+	// dueCallbacks, of Submit, and dueNotices count what has yet to run, to bound it.
+	dueCallbacks, dueNotices atomic.Int32
+	noticesDropped           retry.Problem
 }
 
-func (q *pump) add(callback func()) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.ready = append(q.ready, callback)
-}
-
-func (q *pump) count() int {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return len(q.ready)
-}
-
-func (q *pump) pop() func() {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	callback := q.ready[0]
-	q.ready[0] = nil
-	q.ready = q.ready[1:]
-	return callback
-}
-
-// Pump runs, on the caller's goroutine, the callbacks of [Player.Submit] whose verdicts
-// have come, and [Config.OnNotice]. Call it once a tick. It does not wait: what becomes
-// due while it runs is left for the next call.
+// Pump runs the callbacks that are due, on the caller's goroutine: those of [Player.Submit]
+// whose verdicts have arrived, and [Config.OnNotice]. Call it once a tick. It does not wait,
+// and leaves what becomes due while it runs for the next call.
 //
-// If Pump is running already, on this goroutine or another, it returns at once. If a
-// callback panics, so does Pump, and the rest remain due.
+// If Pump is running already, on this goroutine or another, it returns at once. If a callback
+// panics, so does Pump, and the remaining callbacks stay due.
 func (c *Client) Pump() {
-	q := &c.pump
-	if !q.running.CompareAndSwap(false, true) {
+	p := &c.pump
+	if !p.running.CompareAndSwap(false, true) {
 		return
 	}
-	defer q.running.Store(false)
+	defer p.running.Store(false)
 	c.measureTick()
-	for range q.count() {
-		callback := q.pop()
+	for range p.ready.Len() {
+		callback, _ := p.ready.Pop() // nobody else pops
 		callback()
 	}
 }
 
-// notify keeps a notice for Pump.
+// notify queues a notice for Pump.
 func (c *Client) notify(notice Notice) {
-	q := &c.pump
+	p := &c.pump
 	if c.config.OnNotice == nil {
 		return
 	}
-	if q.notices.Add(1) > maxNotices {
-		q.notices.Add(-1)
-		if q.overflow.isNew("full") {
-			c.log.Warn("notices are being dropped; is Pump called?", "shard", c.config.Shard)
+	due := p.dueNotices.Add(1)
+	if due > maxDueNotices {
+		p.dueNotices.Add(-1)
+		if p.noticesDropped.IsNew("full") {
+			c.warn("notices are being dropped; is Pump called?")
 		}
 		return
 	}
-	q.add(func() {
-		q.notices.Add(-1)
+	p.ready.Push(func() {
+		p.dueNotices.Add(-1)
 		c.config.OnNotice(notice)
 	})
 }

@@ -2,33 +2,40 @@ package client
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/client/internal/failover"
 	"github.com/shardwarden/shardwarden/internal/shared/httpclient"
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-// Apply registers a manifest, whole or not at all, and returns every declared
-// item that was not already registered exactly so. Every shard may apply the
-// same manifest at every start: an older version of a module is no error, but a
-// change with the outcome [registry.Superseded]. After a retry, an item that this call
-// created may be missing from the changes.
+// Apply registers a manifest, either whole or not at all. It returns a change for each
+// item that was not already registered exactly as declared.
+//
+// Every shard may apply the same manifest at every start. An older version of a module is
+// no error: its change has the outcome [registry.Superseded]. If the request had to be
+// retried, items that this call created may be missing from the changes.
 func (c *Client) Apply(ctx context.Context, manifest registry.Manifest, options registry.ApplyOptions) ([]registry.Change, error) {
-	// gRPC could not send text that is not UTF-8, and would not say which.
-	if err := malformedText(manifest); err != nil {
-		return nil, api.AsError(err)
+	if err := validateManifestTexts(manifest); err != nil {
+		return nil, err
 	}
 	request := &api.ApplyRequest{Modules: api.FromManifest(manifest), Replace: options.Replace}
-	// The node may be waiting for an election, which no other node would hasten.
-	reply, err := retry(ctx, c, max(c.config.NodeTimeout, c.config.Timeout/2), func(ctx context.Context, node *link) (*api.ApplyResponse, error) {
-		return httpclient.ApplyOverGRPC(ctx, node, c.config.Shard, request)
+	// The node may be waiting for an election, and another node would have to wait too.
+	timeouts := c.nodes.Timeouts()
+	timeouts.Attempt = max(timeouts.Attempt, timeouts.Total/2)
+	reply, err := failover.Retry(ctx, c.nodes, timeouts, func(ctx context.Context, link *failover.Link) (*api.ApplyResponse, error) {
+		return httpclient.ApplyOverGRPC(ctx, link, c.config.Shard, request)
 	})
 	if err != nil {
 		return nil, err
 	}
+
 	ctx, cancel := context.WithTimeout(ctx, c.config.NodeTimeout)
 	defer cancel()
-	_ = c.mirror.await(ctx, reply.GetRevision()) // the copy will follow; until then a node is asked
+	_ = c.mirror.waitFor(ctx, reply.GetRevision()) // if the copy is late, a node judges the new ids meanwhile
+
 	changes := make([]registry.Change, len(reply.GetChanges()))
 	for i, change := range reply.GetChanges() {
 		changes[i] = registry.Change{
@@ -39,38 +46,22 @@ func (c *Client) Apply(ctx context.Context, manifest registry.Manifest, options 
 	return changes, nil
 }
 
-func malformedText(manifest registry.Manifest) error {
+func validateManifestTexts(manifest registry.Manifest) error {
+	var texts []string
 	for _, module := range manifest.Modules {
-		if err := registry.CheckText("module name", module.Name); err != nil {
-			return err
-		}
+		texts = append(texts, "module name", module.Name)
 		for _, name := range module.Retire {
-			if err := registry.CheckText("retire", name); err != nil {
-				return err
-			}
+			texts = append(texts, "retire", name)
 		}
 		for _, def := range module.RPCs {
-			err := checkTexts("name", def.Name, "renamed_from", def.RenamedFrom, "direction", string(def.Direction),
+			texts = append(texts, "name", def.Name, "renamed_from", def.RenamedFrom, "direction", string(def.Direction),
 				"target_type", def.TargetType, "rate_scope", string(def.RateScope), "authority", string(def.Authority))
-			if err != nil {
-				return err
-			}
 		}
 	}
-	return nil
+	return validateTexts(texts...)
 }
 
-// checkTexts takes pairs of a field's name and its value.
-func checkTexts(pairs ...string) error {
-	for i := 0; i+1 < len(pairs); i += 2 {
-		if err := registry.CheckText(pairs[i], pairs[i+1]); err != nil {
-			return api.AsError(err)
-		}
-	}
-	return nil
-}
-
-// Definition looks up an id in the client's copy of the registry.
+// Definition looks up an RPC id in the client's copy of the registry.
 func (c *Client) Definition(id int32) (def registry.Definition, registered bool) {
 	if found := c.mirror.definition(id); found != nil {
 		return *found, true
@@ -81,4 +72,54 @@ func (c *Client) Definition(id int32) (def registry.Definition, registered bool)
 // Revision returns the revision of the client's copy of the registry.
 func (c *Client) Revision() uint64 {
 	return c.mirror.view.Load().revision
+}
+
+// Presented is a module as a shard or a game client has it, for [Client.Handshake]. Give
+// the Name and at least one more field. If several are set, the last of them counts.
+type Presented struct {
+	Name string
+	// With Version or Fingerprint, the cluster can say which RPCs differ only if the
+	// module's history still has that version.
+	Version     int32
+	Fingerprint string
+	// RPCFingerprints is by RPC id. "shardwarden export --format fingerprints" prints them.
+	RPCFingerprints map[int32]string
+	RPCs            []registry.Definition
+}
+
+// Handshake compares modules with the registry, and lists the RPCs that differ. An empty
+// list means that they match.
+func (c *Client) Handshake(ctx context.Context, modules ...Presented) ([]registry.Mismatch, error) {
+	request := &api.HandshakeRequest{}
+	for _, module := range modules {
+		wire, err := module.toWire()
+		if err != nil {
+			return nil, err
+		}
+		request.Modules = append(request.Modules, wire)
+	}
+	reply, err := failover.Call(ctx, c.nodes, api.ShardwardenClient.Handshake, request)
+	var mismatches []registry.Mismatch
+	for _, m := range reply.GetMismatches() {
+		mismatches = append(mismatches, registry.Mismatch{
+			Reason: registry.MismatchReason(m.GetReason()), Module: m.GetModule(), Name: m.GetName(), ID: m.GetId(), Fields: m.GetFields(), Detail: m.GetDetail(),
+		})
+	}
+	return mismatches, err
+}
+
+// toWire validates every text, since a game client may have chosen it.
+func (p *Presented) toWire() (*api.PresentedModule, error) {
+	manifest := registry.Manifest{Modules: []registry.Module{{Name: p.Name, RPCs: p.RPCs}}}
+	if err := validateManifestTexts(manifest); err != nil {
+		return nil, err
+	}
+	wire := &api.PresentedModule{Name: p.Name, Version: p.Version, Fingerprint: p.Fingerprint, Rpcs: api.FromManifest(manifest)[0].GetRpcs()}
+	for _, id := range slices.Sorted(maps.Keys(p.RPCFingerprints)) {
+		if err := validateTexts("fingerprint", p.RPCFingerprints[id]); err != nil {
+			return nil, err
+		}
+		wire.RpcFingerprints = append(wire.RpcFingerprints, &api.RPCFingerprint{Id: id, Fingerprint: p.RPCFingerprints[id]})
+	}
+	return wire, validateTexts("fingerprint", p.Fingerprint)
 }

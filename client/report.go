@@ -5,74 +5,90 @@ import (
 	"math"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/client/internal/async"
+	"github.com/shardwarden/shardwarden/client/internal/failover"
 	"github.com/shardwarden/shardwarden/internal/shared/tally"
-	"github.com/shardwarden/shardwarden/registry"
 )
 
 const (
-	reportEvery = time.Second
-	// Counted later than this, a report's refusals might pass for abuse.
-	reportLife = 10 * time.Second
+	reportInterval = time.Second
+	// A report is given up after reportLifetime. If it were counted later, together with
+	// newer ones, its refusals might look like abuse.
+	reportLifetime = 10 * time.Second
 	// With this many players, all that a tally holds fits into one report.
 	playersPerReport = 256
-	// lastReportWait is how long [Client.Close] waits for the cluster.
-	lastReportWait = 250 * time.Millisecond
 )
 
-// A reporter tells the cluster of the verdicts given in process, in aggregate.
+// ReportPayloadFailure tells the cluster that the payload of an accepted call could not
+// be read. identity may be empty.
+func (c *Client) ReportPayloadFailure(ctx context.Context, rpcID int32, identity string) error {
+	if err := validateTexts("identity", identity); err != nil {
+		return err
+	}
+	request := &api.ReportPayloadFailureRequest{Shard: c.config.Shard, RpcId: rpcID, Identity: identity}
+	_, err := failover.Call(ctx, c.nodes, api.ShardwardenClient.ReportPayloadFailure, request)
+	return err
+}
+
+// A reporter sends the cluster totals of the verdicts that were given in process.
 type reporter struct {
 	tally *tally.Tally
-	// turn guards the rest. It is a lock that can be waited for with a deadline.
-	turn chan struct{}
-	// unsent is repeated until a node takes it, or it expires.
+	// lock guards the rest. It is a mutex that can be waited for with a deadline.
+	lock *semaphore.Weighted
+	// unsent is repeated until a node takes it, or until it expires.
 	unsent  *api.ReportVerdictsRequest
 	expires time.Time
 }
 
 func (r *reporter) init() {
-	r.tally, r.turn = tally.New(playersPerReport), make(chan struct{}, 1)
+	r.tally = tally.New(playersPerReport)
+	r.lock = semaphore.NewWeighted(1)
 }
 
-// tallyRefusal reports whether the next report names no such refusal yet, and now will.
-func (c *Client) tallyRefusal(call *registry.Call, verdict *Verdict) (first bool) {
-	alike := tally.Verdict{RPCID: call.RPCID, Reason: string(verdict.ruling.Reason), Shadow: verdict.Shadowed}
-	return c.reporter.tally.Refuse("", call.Sender.Identity, alike, 1, func() string { return verdict.Message() })
-}
-
-func (c *Client) keepReporting() {
-	for pause(c.life, reportEvery) {
-		c.report(min(c.config.NodeTimeout, reportLife))
+func (c *Client) runReporter() {
+	for async.Sleep(c.life, reportInterval) {
+		c.report(min(c.config.NodeTimeout, reportLifetime))
 	}
 }
 
-func (c *Client) report(patience time.Duration) {
-	c.collectRefusals()
-	ctx, cancel := context.WithTimeout(c.life, patience)
+// report sends the unsent report if there is one, and then a new one.
+func (c *Client) report(timeout time.Duration) {
+	c.recordPendingRefusals()
+	ctx, cancel := context.WithTimeout(c.life, timeout)
 	defer cancel()
 	r := &c.reporter
-	select {
-	case r.turn <- struct{}{}:
-		defer func() { <-r.turn }()
-	case <-ctx.Done():
+	if err := r.lock.Acquire(ctx, 1); err != nil {
 		return
 	}
+	defer r.lock.Release(1)
+
 	var givenUp int64
 	if r.unsent != nil && time.Now().After(r.expires) {
-		givenUp = refusalsIn(r.unsent)
-	} else if r.unsent != nil && c.sendReport(ctx, r.unsent) {
-		return
-	}
-	summary := r.tally.Drain()
-	summary.Dropped += givenUp
-	r.unsent, r.expires = c.reportOf(summary), time.Now().Add(reportLife)
-	if (len(r.unsent.GetVerdicts()) == 0 && givenUp == 0) || !c.sendReport(ctx, r.unsent) {
+		givenUp = countAttributable(r.unsent)
 		r.unsent = nil
 	}
+	c.sendUnsentReport(ctx)
+	if r.unsent != nil {
+		return
+	}
+
+	summary := r.tally.Drain()
+	summary.Dropped += givenUp
+	request := c.reportOf(summary)
+	if len(request.GetVerdicts()) == 0 && givenUp == 0 {
+		return
+	}
+	r.unsent = request
+	r.expires = time.Now().Add(reportLifetime)
+	c.sendUnsentReport(ctx)
 }
 
-// refusalsIn counts those that a report was to put into a history, or call dropped.
-func refusalsIn(request *api.ReportVerdictsRequest) int64 {
+// countAttributable counts the refusals that a report would have put into a player's
+// history, or else have declared as dropped.
+func countAttributable(request *api.ReportVerdictsRequest) int64 {
 	count := int64(request.GetDropped())
 	for _, entry := range request.GetVerdicts() {
 		if entry.GetMessage() != "" {
@@ -82,24 +98,31 @@ func refusalsIn(request *api.ReportVerdictsRequest) int64 {
 	return count
 }
 
-// sendReport asks the node in use, once: a report is no cause to move checks to another.
-func (c *Client) sendReport(ctx context.Context, request *api.ReportVerdictsRequest) (again bool) {
-	node, err := c.nodes.pick(ctx)
+// sendUnsentReport keeps the report only if another attempt may succeed. It stays with the
+// current node even then: a failed report is no reason to move the checks to another.
+func (c *Client) sendUnsentReport(ctx context.Context) {
+	r := &c.reporter
+	if r.unsent == nil {
+		return
+	}
+	link, err := c.nodes.Pick(ctx)
 	if err == nil {
-		_, err = node.ReportVerdicts(ctx, request)
+		_, err = link.ReportVerdicts(ctx, r.unsent)
 	}
 	if err != nil {
-		c.log.Debug("could not report verdicts", "because", err)
+		c.config.Logger.Debug("could not report verdicts", "because", err)
 	}
-	return err != nil && api.AsError(err).Temporary()
+	if err == nil || !api.AsError(err).Temporary() {
+		r.unsent = nil
+	}
 }
 
 func (c *Client) reportOf(summary tally.Summary) *api.ReportVerdictsRequest {
 	capped := func(count int64) int32 { return int32(min(count, math.MaxInt32)) } //nolint:gosec // capped
 	request := &api.ReportVerdictsRequest{Shard: c.config.Shard, RequestId: c.newID(), Dropped: capped(summary.Dropped)}
-	add := func(verdict tally.Verdict, count int64, identity, message string) {
+	add := func(kind tally.Verdict, count int64, identity, message string) {
 		request.Verdicts = append(request.Verdicts, &api.VerdictCount{
-			RpcId: verdict.RPCID, Reason: verdict.Reason, Shadow: verdict.Shadow, Count: capped(count), Identity: identity, Message: message,
+			RpcId: kind.RPCID, Reason: kind.Reason, Shadow: kind.Shadow, Count: capped(count), Identity: identity, Message: message,
 		})
 	}
 	for _, player := range summary.Players {
@@ -107,8 +130,8 @@ func (c *Client) reportOf(summary tally.Summary) *api.ReportVerdictsRequest {
 			add(row.Verdict, row.Count, player.Identity, row.Message)
 		}
 	}
-	for verdict, count := range summary.Rest {
-		add(verdict, count, "", "")
+	for kind, count := range summary.Rest {
+		add(kind, count, "", "")
 	}
 	return request
 }

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"crypto/rand"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -10,42 +11,47 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/client/internal/async"
 )
 
 const (
-	// maxStays bounds the players that the client keeps track of.
+	// maxStays bounds each of the session's maps of players.
 	maxStays = 1 << 20
-	// wholeGate is more than the connects that can be under way.
-	wholeGate = 1 << 40
+	// exclusive is the whole weight of the mission lock: more than there can be connects.
+	exclusive = 1 << 40
 )
 
 // A session is the shard's current mission and the players who are here.
 type session struct {
 	mu      sync.Mutex
 	mission string
-	// finishing is set while FinishMission runs. Connects of joined players wait then.
+	// finishing is set while FinishMission runs. The connects of joined players wait for that.
 	finishing bool
 	closed    bool
 
-	// A player is in at most one of connected, joined and recalled. The last keeps
-	// ended stays for a while, so that Check refuses their calls too.
+	// A player is in at most one of these three. The store decides the intervals of connected
+	// players. recalled keeps ended stays for a while, so that Check refuses their calls too.
 	connected map[string]connectedStay
 	joined    map[string]*Player
 	recalled  map[string]*Player
-	// departures are the disconnects of local stays that have not been answered.
-	departures     map[string][]*departure
-	departureCount int
+	// disconnects are those of local stays that have not been answered, by identity.
+	disconnects     map[string][]*localDisconnect
+	disconnectCount int
+
+	// The rest need no lock.
 
 	// hasJoined is set by the first Join.
 	hasJoined atomic.Bool
-	// gate keeps a connect from landing in a mission that is being finished. Unlike a
-	// sync.RWMutex, it can be waited for with a deadline.
-	gate *semaphore.Weighted
-	// renamed tells the sync loop of a new mission.
-	renamed signal
+	// missionLock keeps a connect from landing in a mission that is being finished. It is a
+	// read-write lock that can be waited for with a deadline: connects share it.
+	missionLock *semaphore.Weighted
+	// missionChanged tells the sync loop that FinishMission has begun a new mission.
+	missionChanged async.Signal
+	// handoverWaiters bounds the connects that wait for a hand-over in a request of their own.
+	handoverWaiters *semaphore.Weighted
 }
 
-// A connectedStay is one whose intervals the store decides.
+// A connectedStay is one that Connect has begun.
 type connectedStay struct {
 	connection string
 	since      time.Time
@@ -56,28 +62,29 @@ func (s *session) init(mission string) {
 	s.connected = map[string]connectedStay{}
 	s.joined = map[string]*Player{}
 	s.recalled = map[string]*Player{}
-	s.departures = map[string][]*departure{}
-	s.gate = semaphore.NewWeighted(wholeGate)
-	s.renamed = newSignal()
+	s.disconnects = map[string][]*localDisconnect{}
+	s.missionLock = semaphore.NewWeighted(exclusive)
+	s.missionChanged = async.NewSignal()
+	s.handoverWaiters = semaphore.NewWeighted(maxHandoverWaiters)
 }
 
-func (s *session) current() (mission string) {
+func (s *session) currentMission() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.mission
 }
 
-// isRunning reports whether mission is the current one, and not being finished. What
-// the cluster says of any other is the result of this client's own doing.
+// isRunning reports whether mission is the current one, and is not being finished. If the
+// cluster says that any other is over, this client has caused that itself.
 func (s *session) isRunning(mission string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.mission == mission && !s.finishing
 }
 
-// replace goes on in a new mission if finished is still running. It keeps the stays:
-// some may have begun after the old mission was finished.
-func (s *session) replace(finished string) (replaced bool) {
+// replaceMission goes on in a new mission, if finished is still the running one. It keeps
+// the stays: some may have begun after the old mission was finished.
+func (s *session) replaceMission(finished string) (replaced bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.mission != finished || s.finishing {
@@ -87,20 +94,21 @@ func (s *session) replace(finished string) (replaced bool) {
 	return true
 }
 
-// enter waits until no mission is being finished, and keeps it so until exit.
-func (s *session) enter(ctx context.Context) error {
-	if s.gate.Acquire(ctx, 1) != nil {
+// holdMission waits until no mission is being finished, and keeps it so until releaseMission.
+func (s *session) holdMission(ctx context.Context) error {
+	if err := s.missionLock.Acquire(ctx, 1); err != nil {
 		return api.Errorf(api.CodeUnavailable, "time ran out before the connect could be sent")
 	}
 	return nil
 }
 
-func (s *session) exit() {
-	s.gate.Release(1)
+func (s *session) releaseMission() {
+	s.missionLock.Release(1)
 }
 
-// begin comes before the connect: messages that were held arrive before its reply.
-func (s *session) begin(stay Stay) (mission string, undo func()) {
+// addConnected must come before the connect is sent, because messages that were held for the
+// player can arrive before its reply. Call undo if the connect fails.
+func (s *session) addConnected(stay Stay) (mission string, undo func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.recalled, stay.Identity)
@@ -112,17 +120,27 @@ func (s *session) begin(stay Stay) (mission string, undo func()) {
 	return s.mission, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		switch {
-		case s.connected[stay.Identity].connection != stay.Connection:
-		case known:
+		if s.connected[stay.Identity].connection != stay.Connection {
+			return
+		}
+		if known {
 			s.connected[stay.Identity] = previous
-		default:
+		} else {
 			delete(s.connected, stay.Identity)
 		}
 	}
 }
 
-// find returns the stay of a player who is here, joined or connected.
+// removeConnected forgets a connected stay, but not a later one of the same player.
+func (s *session) removeConnected(stay Stay) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.connected[stay.Identity].connection == stay.Connection {
+		delete(s.connected, stay.Identity)
+	}
+}
+
+// find returns the stay of a player who is here, whether joined or connected.
 func (s *session) find(identity string) (_ Stay, here bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -133,8 +151,8 @@ func (s *session) find(identity string) (_ Stay, here bool) {
 	return Stay{identity, stay.connection}, here
 }
 
-// decider returns the local stay that judges the calls of identity, or nil.
-func (s *session) decider(identity string) *Player {
+// localPlayer returns the local stay that judges the calls of identity, or nil.
+func (s *session) localPlayer(identity string) *Player {
 	if !s.hasJoined.Load() {
 		return nil
 	}
@@ -146,37 +164,8 @@ func (s *session) decider(identity string) *Player {
 	return s.recalled[identity]
 }
 
-// end forgets a connected stay, but not a later one of the same player.
-func (s *session) end(stay Stay) {
+func (s *session) disconnectsOf(identity string) []*localDisconnect {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.connected[stay.Identity].connection == stay.Connection {
-		delete(s.connected, stay.Identity)
-	}
-}
-
-// left ends a stay, and returns it with its connection if that was left out and is
-// known. For a local stay it also returns the disconnect, which is sent in the background.
-func (c *Client) left(stay Stay, transfer bool) (Stay, *departure) {
-	if p := c.session.decider(stay.Identity); p != nil && (stay.Connection == "" || stay == p.Stay()) {
-		stay = p.Stay()
-		if d := c.endStay(p, transfer); d != nil {
-			return stay, d
-		}
-	}
-	s := &c.session
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	connected, known := s.connected[stay.Identity]
-	if known && (stay.Connection == "" || stay.Connection == connected.connection) {
-		delete(s.connected, stay.Identity)
-		return Stay{stay.Identity, connected.connection}, nil
-	}
-	// A second disconnect, without the intervals, could overtake the first.
-	for _, d := range s.departures[stay.Identity] {
-		if stay.Connection == "" || d.stay == stay {
-			return d.stay, d
-		}
-	}
-	return stay, nil
+	return slices.Clone(s.disconnects[identity])
 }

@@ -33,7 +33,7 @@ func (g *game) pumpUntil(tr *transcript, count int) {
 
 func TestSubmitKeepsEachRPCsOrderAndHoldsUpNoOther(t *testing.T) {
 	t.Parallel()
-	address := patientNode(t)
+	address := startTestNode(t)
 	eu, proxy := behindProxy(t, address, client.Config{})
 	player := eu.join("p1")
 	proxy.Set(rig.Fault{HoldReplies: true})
@@ -59,7 +59,7 @@ func TestSubmitKeepsEachRPCsOrderAndHoldsUpNoOther(t *testing.T) {
 
 func TestAFloodStaysOnTheShard(t *testing.T) {
 	t.Parallel()
-	address := patientNode(t)
+	address := startTestNode(t)
 	eu := newGame(t, address, "eu")
 	player := eu.join("p1")
 	const flood = 1000
@@ -86,7 +86,7 @@ func TestAFloodStaysOnTheShard(t *testing.T) {
 
 func TestARememberedRefusalYieldsToARetryAndToALift(t *testing.T) {
 	t.Parallel()
-	address := patientNode(t)
+	address := startTestNode(t)
 	eu := newGame(t, address, "eu")
 	try(t, eu.join("p1"), fire, "")
 	named := callOf(reward, "p1")
@@ -102,7 +102,7 @@ func TestARememberedRefusalYieldsToARetryAndToALift(t *testing.T) {
 
 func TestWithoutPumpCallbacksAreBoundedAndNoneIsLost(t *testing.T) {
 	t.Parallel()
-	eu := newGame(t, patientNode(t), "eu")
+	eu := newGame(t, startTestNode(t), "eu")
 	player := eu.join("p1")
 	var got transcript
 	const calls, mayWait = 3000, 1024
@@ -125,7 +125,7 @@ func TestWithoutPumpCallbacksAreBoundedAndNoneIsLost(t *testing.T) {
 
 func TestACallbackMayUseTheClientOrPanic(t *testing.T) {
 	t.Parallel()
-	eu := newGame(t, patientNode(t), "eu")
+	eu := newGame(t, startTestNode(t), "eu")
 	player := eu.join("p1")
 	var got transcript
 	player.Submit(callOf(reward, "p1"), func(client.Verdict) {

@@ -6,116 +6,112 @@ import (
 	"time"
 
 	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/client/internal/async"
+	"github.com/shardwarden/shardwarden/client/internal/failover"
+	"github.com/shardwarden/shardwarden/client/internal/retry"
+	"github.com/shardwarden/shardwarden/internal/shared/bounds"
 )
 
-const (
-	maxSyncWait     = 8 * time.Second
-	defaultSyncWait = 5 * time.Second
-	// unwaitedSyncPause spaces syncs that the node answers at once, as it does while the
-	// players are being connected again.
-	unwaitedSyncPause = 50 * time.Millisecond
-)
+// syncSpacing separates syncs that the node answers without waiting, as it does while the
+// players are being connected again.
+const syncSpacing = 50 * time.Millisecond
 
-// A syncLoop keeps one sync open at all times. It is the shard's heartbeat, and brings
-// recalls and lifts.
+// A syncLoop keeps one sync open at all times. A sync is a long poll that counts as the shard's
+// heartbeat, and brings recalls and lifts. One goroutine uses a syncLoop.
 type syncLoop struct {
 	*Client
+	// wait is how long the node may hold a sync that has no news.
 	wait   time.Duration
 	cursor string
 
-	// outage sets degraded, outageAfter after a reply was due or a sync failed.
-	outage   *time.Timer
-	outageAt time.Time
-	// failures counts those since the last reply.
-	failures int
-	problem  problemLog
+	// outageTimer sets degraded at outageAt, which is outageAfter after a reply was due or
+	// a sync failed.
+	outageTimer *time.Timer
+	outageAt    time.Time
+	backoff     retry.Backoff
+	problem     retry.Problem
 
-	// resumed is not nil while the players are being connected again, and gets the
-	// result. resumedAt is the checkpoint to go on with afterwards.
-	resumed   chan error
-	resumedAt string
+	// resumed is set while the players are being connected again, and gets the result.
+	// resumedCheckpoint is the checkpoint to go on with afterwards.
+	resumed           chan error
+	resumedCheckpoint string
 }
 
-func (c *Client) keepSyncing() {
-	l := &syncLoop{Client: c, cursor: "0", wait: min(c.config.HeartbeatInterval, maxSyncWait), outageAt: time.Now().Add(outageAfter)}
+// runSyncLoop returns when the client closes or is superseded.
+func (c *Client) runSyncLoop() {
+	l := &syncLoop{
+		Client:      c,
+		cursor:      "0",
+		wait:        min(c.config.HeartbeatInterval, bounds.MaxWaitMS*time.Millisecond),
+		outageAt:    time.Now().Add(outageAfter),
+		outageTimer: time.AfterFunc(outageAfter, func() { c.degraded.Store(true) }),
+	}
+	defer l.outageTimer.Stop()
 	if l.wait < 0 {
-		l.wait = defaultSyncWait
+		l.wait = defaultHeartbeatInterval
 	}
-	l.outage = time.AfterFunc(outageAfter, func() { c.degraded.Store(true) })
-	defer l.outage.Stop()
-	for c.life.Err() == nil && !c.isSuperseded() {
-		node, err := c.nodes.pick(c.life)
-		if err == nil {
-			err = l.follow(node)
-		}
-		if err != nil && c.life.Err() == nil {
-			l.failed(node, api.AsError(err))
-		}
-	}
+	c.nodes.KeepStream(c.heartbeat.active, &l.backoff, l.follow, l.handleFailure)
 }
 
-// failed paces the next try. node may be nil.
-func (l *syncLoop) failed(node *link, err *api.Error) {
-	l.failures++
+func (l *syncLoop) handleFailure(err *api.Error) {
 	if soon := time.Now().Add(outageAfter); soon.Before(l.outageAt) {
-		l.setOutage(soon)
+		l.setOutageAt(soon)
 	}
 	lasting := !err.Temporary() || time.Now().After(l.outageAt)
-	if lasting && l.problem.isNew(err.GetCode()) {
-		l.log.Warn("syncs are failing, so local verdicts are degraded", "shard", l.config.Shard, "error", err)
+	if lasting && l.problem.IsNew(err.GetCode()) {
+		l.warn("syncs are failing, so local verdicts are degraded", "error", err)
 	}
 	if !err.Temporary() {
-		// A node of an older version still takes heartbeats, which keep the shard's players.
-		l.beat(l.life)
-		pause(l.life, min(slowPause, l.wait))
-		return
+		// A node of an older version knows no syncs. Heartbeats still keep the shard's players.
+		l.sendHeartbeat(l.life)
+		async.Sleep(l.life, retry.Jitter(min(retry.SlowDelay, l.wait)))
+		l.backoff.Reset() // that sleep was the delay
 	}
-	if node != nil {
-		l.nodes.leave(node)
-	}
-	pause(l.life, min(firstPause<<min(l.failures-1, 8), maxPause))
 }
 
-func (l *syncLoop) setOutage(at time.Time) {
+func (l *syncLoop) setOutageAt(at time.Time) {
 	l.outageAt = at
-	l.outage.Reset(time.Until(at))
+	l.outageTimer.Reset(time.Until(at))
 }
 
-// follow syncs through one node until that fails. It returns nil if the mission has
-// changed, or the run is superseded.
-func (l *syncLoop) follow(node *link) error {
-	ctx, cancel := context.WithCancel(node.ctx)
+// follow syncs through one node until that fails. It returns nil if the mission has changed,
+// or if the run is superseded.
+func (l *syncLoop) follow(link *failover.Link) error {
+	ctx, cancel := context.WithCancel(link.Context())
 	defer cancel()
 	// A node that has frozen keeps its connection open.
-	silent := time.AfterFunc(l.config.NodeTimeout, cancel)
-	defer silent.Stop()
-	stream, err := node.SyncStream(ctx)
+	watchdog := time.AfterFunc(l.config.NodeTimeout, cancel)
+	defer watchdog.Stop()
+	stream, err := link.SyncStream(ctx)
 	if err != nil {
 		return err
 	}
 	// The first sync does not wait, so that the end of an outage is known at once.
-	for wait := time.Duration(0); !l.isSuperseded(); wait = l.wait {
-		silent.Reset(wait + l.config.NodeTimeout)
-		request := l.request(wait)
+	var wait time.Duration
+	for !l.isSuperseded() {
+		watchdog.Reset(wait + l.config.NodeTimeout)
+		request := l.nextRequest(wait)
 		reply, err := l.exchange(stream, request)
 		if reply == nil {
 			return err
 		}
-		silent.Stop()
-		if !pause(ctx, l.heard(request.GetMission(), reply)) {
+		watchdog.Stop()
+		delay := l.handleReply(request.GetMission(), reply)
+		if !async.Sleep(ctx, delay) {
 			return ctx.Err()
 		}
+		wait = l.wait
 	}
 	return nil
 }
 
-func (l *syncLoop) request(wait time.Duration) *api.SyncRequest {
+func (l *syncLoop) nextRequest(wait time.Duration) *api.SyncRequest {
 	h := &l.heartbeat
 	select {
 	case err := <-l.resumed:
 		l.resumed = nil
 		if err == nil {
-			h.advance(l.resumedAt)
+			h.advance(l.resumedCheckpoint)
 		}
 	default:
 	}
@@ -123,8 +119,8 @@ func (l *syncLoop) request(wait time.Duration) *api.SyncRequest {
 		h.requestID = l.newID()
 	}
 	return &api.SyncRequest{
-		Mission: l.session.current(), RequestId: h.requestID, Checkpoint: h.checkpoint, Cursor: l.cursor,
-		WaitMs: int32(roundUpMS(wait)), //nolint:gosec // at most maxSyncWait
+		Mission: l.session.currentMission(), RequestId: h.requestID, Checkpoint: h.checkpoint, Cursor: l.cursor,
+		WaitMs: int32(roundUpMS(wait)), //nolint:gosec // at most bounds.MaxWaitMS
 	}
 }
 
@@ -136,7 +132,7 @@ func (l *syncLoop) exchange(stream api.Shardwarden_SyncStreamClient, request *ap
 	}
 	answered := make(chan answer, 1)
 	go func() { // ends with the stream
-		_ = stream.Send(&api.SyncStreamRequest{Shard: l.config.Shard, Sync: request}) // Recv gives the cause
+		_ = stream.Send(&api.SyncStreamRequest{Shard: l.config.Shard, Sync: request}) // if it fails, Recv returns the cause
 		reply, err := stream.Recv()
 		answered <- answer{reply, err}
 	}()
@@ -146,68 +142,61 @@ func (l *syncLoop) exchange(stream api.Shardwarden_SyncStreamClient, request *ap
 			return nil, got.err
 		}
 		return cmp.Or(got.reply.GetSync(), &api.SyncResponse{}), nil
-	case <-l.session.renamed:
+	case <-l.session.missionChanged:
 		return nil, nil //nolint:nilnil // as the comment says
 	}
 }
 
-// heard acts on a reply, and returns the pause before the next sync.
-func (l *syncLoop) heard(mission string, reply *api.SyncResponse) time.Duration {
-	l.failures = 0
-	l.problem.isNew("")
+// handleReply returns the delay before the next sync.
+func (l *syncLoop) handleReply(mission string, reply *api.SyncResponse) (delay time.Duration) {
+	l.backoff.Reset()
+	l.problem.Clear()
 	if reply.GetSuperseded() {
-		l.heardSuperseded(mission)
-		return unwaitedSyncPause
+		l.handleSuperseded(mission)
+		return syncSpacing
 	}
-	l.setOutage(time.Now().Add(l.wait + outageAfter))
+	l.setOutageAt(time.Now().Add(l.wait + outageAfter))
 
-	// Lifts come first, so that a resume does not bring back what they take.
+	// Lifts come first, so that a resume does not bring back what they drop.
 	for _, lift := range reply.GetLifts() {
-		l.heardLift(lift)
+		l.handleLift(lift)
 	}
-	var next time.Duration
 	switch reply.GetOutcome() {
-	case expired:
-		l.beginResume(reply.GetCheckpoint())
-		next = unwaitedSyncPause
+	case outcomeExpired:
+		l.startResume(reply.GetCheckpoint())
+		delay = syncSpacing
 	case string(Stale):
-		l.heardStale(mission, false)
-		next = firstPause
+		l.handleStale(mission, false)
+		delay = retry.MinDelay
 	default:
 		if l.resumed == nil {
 			l.heartbeat.advance(reply.GetCheckpoint())
 		}
 	}
 	for _, recall := range reply.GetRecalls() {
-		l.heardRecall(recall)
+		l.handleRecall(recall)
 	}
 	l.cursor = cmp.Or(reply.GetCursor(), l.cursor)
-	l.degraded.Store(l.isSuperseded()) // only now, when the recalls that an outage held up are applied
-	return next
+	// An outage ends only here, after the recalls that it held up have been applied.
+	l.degraded.Store(l.isSuperseded())
+	return delay
 }
 
-// beginResume connects all players again in the background, so that recalls still arrive.
-func (l *syncLoop) beginResume(checkpoint string) {
+// startResume connects all players again. It does so in the background, so that recalls
+// still arrive meanwhile.
+func (l *syncLoop) startResume(checkpoint string) {
 	if l.resumed != nil {
 		return
 	}
 	resumed := make(chan error, 1)
 	l.resumed = resumed
-	l.resumedAt = checkpoint
+	l.resumedCheckpoint = checkpoint
 	players := l.resumeJoined()
 	l.tasks.Go(func() {
 		err := l.resumeConnected(l.life)
 		for _, p := range players {
-			for p.isResuming() && pause(l.life, firstPause) { //nolint:revive // the condition is the work
-			}
+			async.Poll(l.life, retry.MinDelay, func() bool { return !p.isResuming() })
 		}
 		resumed <- err
 	})
-}
-
-// isResuming is false for a stay whose first connect is unanswered: it has nothing to lose yet.
-func (p *Player) isResuming() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.joining != nil && p.isAnswered()
 }

@@ -5,29 +5,33 @@ import (
 	"time"
 
 	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/client/internal/playerbatch"
+	"github.com/shardwarden/shardwarden/client/internal/retry"
 	"github.com/shardwarden/shardwarden/registry"
 )
 
 const (
 	maxTakeBacks = 16384
-	// Those of short intervals get only a part of the room, so that they crowd out no reward.
+	// Intervals below shortInterval get only a part of the room, so that they cannot crowd
+	// out the take-back of a long one, such as a daily reward.
 	maxShortTakeBacks = maxTakeBacks / 4
-	shortTakeBack     = time.Minute
-	// unknownRuleSpan stands in for the interval of a definition that the copy lacks.
-	unknownRuleSpan = 10 * time.Minute
+	shortInterval     = time.Minute
+	// unknownInterval is assumed for a definition that the copy of the registry lacks.
+	unknownInterval = 10 * time.Minute
 
-	// A check can reach the store after its take-back, so that is repeated, each time
-	// after four times the wait.
+	// A check can reach the store after its take-back. So even a take-back that succeeded
+	// is repeated, each time after four times the last delay.
 	firstTakeBackRepeat = 250 * time.Millisecond
 	lastTakeBackRepeat  = 64 * time.Second
 )
 
-// takeBacks counts those that are queued or will be repeated.
+// takeBacks bounds the take-backs of a client.
 type takeBacks struct {
+	// count is of those that are queued or will be repeated.
 	count atomic.Int32
-	// unanswered counts those that have not reached the cluster once.
-	unanswered atomic.Int32
-	full       problemLog
+	// unconfirmed counts those that have not reached the cluster even once.
+	unconfirmed atomic.Int32
+	full        retry.Problem
 }
 
 // A takeBack undoes the interval that a call may have opened before the client gave it up.
@@ -36,75 +40,77 @@ type takeBack struct {
 	request *api.TakeBack
 	// expires is when the interval has closed anyway.
 	expires time.Time
-	// repeatIn is the wait before the latest repeat, and 0 until the first answer.
-	repeatIn time.Duration
+	// repeatDelay is the delay before the latest repeat. It is 0 until the first success.
+	repeatDelay time.Duration
 }
 
-// takeBack does not wait. call has the id under which it was sent.
+// takeBack does not wait. call must have the id under which it was sent.
 func (c *Client) takeBack(call *registry.Call) {
-	span := unknownRuleSpan
+	longestOpen := unknownInterval
 	if def := c.mirror.definition(call.RPCID); def != nil {
-		span = time.Duration(def.MinIntervalMS*int64(max(def.Burst, 1))+def.ToleranceMS) * time.Millisecond
+		longestOpen = time.Duration(def.MinIntervalMS*int64(max(def.Burst, 1))+def.ToleranceMS) * time.Millisecond
 	}
-	if span == 0 {
+	if longestOpen == 0 {
 		return
 	}
 	limit := int32(maxTakeBacks)
-	if span < shortTakeBack {
+	if longestOpen < shortInterval {
 		limit = maxShortTakeBacks
 	}
-	if c.takeBacks.count.Add(1) > limit {
+	count := c.takeBacks.count.Add(1)
+	if count > limit {
 		c.takeBacks.count.Add(-1)
-		if c.takeBacks.full.isNew("full") {
-			c.log.Warn("too many calls were given up; some may keep their intervals", "shard", c.config.Shard)
+		if c.takeBacks.full.IsNew("full") {
+			c.warn("too many calls were given up; some may keep their intervals")
 		}
 		return
 	}
-	c.takeBacks.unanswered.Add(1)
-	c.batcher.add(&takeBack{
+	c.takeBacks.unconfirmed.Add(1)
+	c.batcher.Add(&takeBack{
 		client: c,
 		request: &api.TakeBack{
 			RpcId: call.RPCID, Identity: call.Sender.Identity, TargetId: call.Target.ID, Method: call.Method, CallId: call.CallID,
 		},
-		// The packer may go on sending the call for a timeout.
-		expires: time.Now().Add(c.config.Timeout).Add(span),
+		// The call's frame may be retried for another timeout, for the sake of its other calls.
+		expires: time.Now().Add(c.config.Timeout).Add(longestOpen),
 	})
 }
 
-func (t *takeBack) addTo(b *batch) {
+func (t *takeBack) AddTo(batch *playerbatch.Batch) {
 	if time.Now().After(t.expires) {
 		t.finish()
 		return
 	}
-	b.request.TakeBacks = append(b.request.TakeBacks, t.request)
-	b.takeBacks = append(b.takeBacks, t)
+	batch.AddTakeBack(t, t.request)
 }
 
-func (t *takeBack) failed(err *api.Error) (again bool) {
-	if isMalformed(err) {
+func (t *takeBack) Failed(err *api.Error) (again bool) {
+	if retry.IsMalformed(err) {
 		t.finish()
 		return false
 	}
 	return true
 }
 
-func (t *takeBack) answered() {
-	if t.repeatIn == 0 {
-		t.client.takeBacks.unanswered.Add(-1)
+func (t *takeBack) Confirmed() {
+	if t.repeatDelay == 0 {
+		t.client.takeBacks.unconfirmed.Add(-1)
 	}
-	t.repeatIn = max(4*t.repeatIn, firstTakeBackRepeat)
-	if t.repeatIn > lastTakeBackRepeat || time.Until(t.expires) < t.repeatIn {
+	t.repeatDelay = max(4*t.repeatDelay, firstTakeBackRepeat)
+	if t.repeatDelay > lastTakeBackRepeat || time.Until(t.expires) < t.repeatDelay {
 		t.finish()
 		return
 	}
-	t.client.batcher.addAfter(t.repeatIn, t)
+	t.client.batcher.AddAfter(t.repeatDelay, t)
 }
 
 func (t *takeBack) finish() {
-	if t.repeatIn == 0 {
-		t.client.takeBacks.unanswered.Add(-1)
+	all := &t.client.takeBacks
+	if t.repeatDelay == 0 {
+		all.unconfirmed.Add(-1)
 	}
-	if t.client.takeBacks.count.Add(-1) == 0 {
-		t.client.takeBacks.full.isNew("")
+	left := all.count.Add(-1)
+	if left == 0 {
+		all.full.Clear()
 	}
 }

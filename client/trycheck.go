@@ -7,39 +7,39 @@ import (
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/shared/intervals"
-	"github.com/shardwarden/shardwarden/internal/shared/tally"
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-// arrivingRetry is the retry time of a call that came before the player's intervals.
+// arrivingRetry is the retry time of a call that came before the player's intervals did.
 const arrivingRetry = 50 * time.Millisecond
 
-// TryCheck judges one received call of this player from memory. It never waits. It
-// allocates only if the player has more intervals open than four, and than ever before
-// in this stay. It keeps no reference to call, but may keep its strings.
+// TryCheck judges one call of this player from memory, and never waits.
 //
-// decided is false if the call has passed the stateless rules and the store decides its
-// interval, or if its definition has rules from a later version. Give such a call to
-// [Player.Submit].
+// If decided is false, the verdict means nothing: give the call to [Player.Submit]. That
+// happens if the call has passed the stateless rules and the store decides its interval,
+// or if its definition has rules that are newer than this library.
 //
-// Until [Player.Ready], calls with an interval are [registry.Arriving]. Once the stay
-// has ended, every call is [registry.NotHolder]. An id that the client's copy of the
-// registry lacks is [registry.Unregistered].
+// Until [Player.Ready], calls that have an interval are refused as [registry.Arriving].
+// After the stay has ended, every call is [registry.NotHolder]. An RPC id that the client's
+// copy of the registry lacks is [registry.Unregistered].
+//
+// TryCheck allocates only when the player has more than four intervals open, and more than
+// ever before in this stay. It keeps no reference to call, but may keep its strings.
 func (p *Player) TryCheck(call *registry.Call) (verdict Verdict, decided bool) {
-	rules := p.judge(call, &verdict)
+	facts := p.judgeStateless(call, &verdict)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	decided = p.decide(rules, call, &verdict)
+	decided = p.decide(facts, call, &verdict)
 	return verdict, decided
 }
 
-// judged is what is known of a call before the player's lock is taken.
-type judged struct {
+// callFacts is what can be found out about a call without the player's lock.
+type callFacts struct {
 	def *registry.Definition
-	// needsNode says that the definition has rules from a later version.
+	// needsNode says that the definition has rules that are newer than this library.
 	needsNode bool
-	// fromOther says that the call's sender is another player.
-	fromOther bool
+	// wrongSender says that the call's sender is another player.
+	wrongSender bool
 }
 
 var identitySeed = maphash.MakeSeed()
@@ -48,59 +48,44 @@ func hashIdentity(identity string) uint32 {
 	return uint32(maphash.String(identitySeed, identity)) //nolint:gosec // a hash
 }
 
-// judge runs the stateless rules, and leaves the ruling of a refusal in verdict.
-func (p *Player) judge(call *registry.Call, verdict *Verdict) judged {
-	fromOther := call.Sender.Identity != "" && hashIdentity(call.Sender.Identity) != p.identityHash
+// judgeStateless runs the stateless rules. If one fails, it leaves the ruling in verdict.
+func (p *Player) judgeStateless(call *registry.Call, verdict *Verdict) callFacts {
+	wrongSender := call.Sender.Identity != "" && hashIdentity(call.Sender.Identity) != p.identityHash
 	def, registered := p.client.mirror.view.Load().definitions.Get(call.RPCID)
 	ruling := registry.Judge(def, call)
 	if ruling.Reason != "" {
-		verdict.ruling = ruling
+		verdict.refusal.ruling = ruling
 	}
-	return judged{def: def, needsNode: registered && def == nil, fromOther: fromOther}
+	return callFacts{def: def, needsNode: registered && def == nil, wrongSender: wrongSender}
 }
 
-// decide completes the verdict that judge began, and counts it. It needs the lock.
-func (p *Player) decide(rules judged, call *registry.Call, verdict *Verdict) (decided bool) {
-	def := rules.def
+// decide completes the verdict that judgeStateless began, and counts it. It and the
+// methods below need the player's lock.
+func (p *Player) decide(facts callFacts, call *registry.Call, verdict *Verdict) (decided bool) {
+	def := facts.def
 	switch {
-	case p.phase >= ended || rules.fromOther:
-		*verdict = Verdict{}
-		p.refuseStranger(call, verdict)
-	case rules.needsNode:
+	case p.phase >= ended || facts.wrongSender:
+		p.refuseOutsideStay(call, verdict)
+	case facts.needsNode:
 		*verdict = Verdict{}
 		return false
-	case verdict.ruling.Reason != "":
-		p.refuse(def, call.RPCID, verdict.ruling.Reason, verdict)
+	case verdict.refusal.ruling.Reason != "":
+		p.refuse(def, call.RPCID, verdict.refusal.ruling.Reason, verdict)
 	case def.MinIntervalMS == 0:
 		p.accept(def, verdict)
 	case def.ClusterDecides():
 		return false
 	case p.phase == arriving:
 		verdict.RetryAfter = arrivingRetry
-		verdict.local = localFacts{player: p, def: def}
+		verdict.refusal = refusal{player: p, def: def}
 		p.refuse(def, call.RPCID, registry.Arriving, verdict)
 	default:
-		p.applyRate(def, call, verdict)
+		p.applyRateRule(def, call, verdict)
 	}
 	return true
 }
 
-// refuseStranger refuses a call that is not this stay's to judge.
-func (p *Player) refuseStranger(call *registry.Call, verdict *Verdict) {
-	reason := registry.InvalidCall
-	switch p.phase {
-	case rejected:
-		verdict.message = api.AsError(p.err).GetMessage()
-	case ended:
-		reason = registry.NotHolder
-		verdict.local = localFacts{player: p}
-	default:
-		verdict.local = localFacts{player: p, target: call.Sender.Identity}
-	}
-	p.refuse(nil, call.RPCID, reason, verdict)
-}
-
-func (p *Player) applyRate(def *registry.Definition, call *registry.Call, verdict *Verdict) {
+func (p *Player) applyRateRule(def *registry.Definition, call *registry.Call, verdict *Verdict) {
 	var key intervals.Key
 	setKey(&key, def, call)
 	rule := intervals.Rule{
@@ -114,16 +99,17 @@ func (p *Player) applyRate(def *registry.Definition, call *registry.Call, verdic
 	case intervals.Accepted:
 		p.accept(def, verdict)
 		if rule.Tracked {
-			p.client.writeBehind.note(p)
+			p.client.writeBehind.add(p)
 		}
 	case intervals.Limited:
-		p.limit(def, &key, retryAfter, verdict)
+		p.rateLimit(def, &key, retryAfter, verdict)
 	case intervals.TooMany:
-		verdict.local = localFacts{player: p, def: def}
+		verdict.refusal = refusal{player: p, def: def}
 		p.refuse(def, def.ID, registry.TooManyIntervals, verdict)
 	}
 }
 
+// setKey fills in an empty key with the interval that a call belongs to.
 func setKey(key *intervals.Key, def *registry.Definition, call *registry.Call) {
 	key.RPCID = def.ID
 	key.Method = call.Method
@@ -136,29 +122,48 @@ func setKey(key *intervals.Key, def *registry.Definition, call *registry.Call) {
 func (p *Player) accept(def *registry.Definition, verdict *Verdict) {
 	verdict.Accepted = true
 	verdict.Degraded = def.MinIntervalMS != 0 && (!p.confirmed || p.client.degraded.Load())
-	p.client.reporter.tally.Count(tally.Verdict{RPCID: def.ID}, 1)
+	p.client.recorder.Accepted(def.ID, 1)
 }
 
-func (p *Player) limit(def *registry.Definition, key *intervals.Key, retryAfter time.Duration, verdict *Verdict) {
+func (p *Player) rateLimit(def *registry.Definition, key *intervals.Key, retryAfter time.Duration, verdict *Verdict) {
 	verdict.RetryAfter = time.Duration(min(roundUpMS(retryAfter), math.MaxInt32)) * time.Millisecond
-	verdict.local.player = p
-	verdict.local.def = def
-	verdict.local.target = key.Target
-	verdict.local.method = key.Method
+	verdict.refusal.player = p
+	verdict.refusal.def = def
+	verdict.refusal.target = key.Target
+	verdict.refusal.method = key.Method
 	p.refuse(def, def.ID, registry.RateLimited, verdict)
 }
 
-// refuse completes a refusal, unless def shadows it, and counts it. def may be nil.
-func (p *Player) refuse(def *registry.Definition, rpcID int32, reason registry.Reason, verdict *Verdict) {
-	verdict.Reason = reason
-	verdict.ruling.Reason = reason
-	if def.Shadows(reason) {
-		verdict.waive()
+// refuseOutsideStay refuses a call that this stay may not judge: the stay never began, it
+// has ended, or the call is another player's.
+func (p *Player) refuseOutsideStay(call *registry.Call, verdict *Verdict) {
+	reason := registry.InvalidCall
+	switch p.phase {
+	case rejected:
+		verdict.refusal = refusal{text: api.AsError(p.err).GetMessage()}
+	case ended:
+		reason = registry.NotHolder
+		verdict.refusal = refusal{player: p}
+	default:
+		verdict.refusal = refusal{player: p, target: call.Sender.Identity}
 	}
-	p.countRefusal(rpcID, verdict)
+	p.refuse(nil, call.RPCID, reason, verdict)
 }
 
-// roundUpMS rounds so that a caller who waits this long is not refused again.
-func roundUpMS(d time.Duration) int64 {
-	return (d + time.Millisecond - 1).Milliseconds()
+// refuse completes a refusal, and counts it inside the player without allocating. It
+// reaches the log and the history later: see pendingRefusals. def may be nil.
+func (p *Player) refuse(def *registry.Definition, rpcID int32, reason registry.Reason, verdict *Verdict) {
+	verdict.refuse(def, reason)
+	kind := &p.refusedKind
+	switch {
+	case p.refusedCount == 0:
+		*kind = verdict.kind(rpcID)
+		p.refusedCount = 1
+		p.firstRefusal = *verdict
+		p.client.pendingRefusals.players.add(p, &p.refusedLink)
+	case kind.RPCID == rpcID && kind.Reason == string(reason) && kind.Shadow == verdict.Shadowed:
+		p.refusedCount++
+	default:
+		p.client.countOverflow(p, rpcID, verdict)
+	}
 }

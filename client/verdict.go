@@ -2,35 +2,55 @@ package client
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/internal/shared/intervals"
+	"github.com/shardwarden/shardwarden/internal/shared/recording"
+	"github.com/shardwarden/shardwarden/internal/shared/tally"
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-// Verdict is the answer to one call.
+// Verdict says whether the game should carry out a call.
 type Verdict struct {
 	Accepted bool
-	// Degraded marks a call that was accepted without the full rate rule: by a shard
-	// that is out of touch with the cluster, by a node with --on-store-failure=allow,
-	// or by the store while another shard decides the player's intervals.
+	// Degraded marks a call that was accepted although its interval could not be fully
+	// checked. That happens on a shard that is out of touch with the cluster, on a node with
+	// --on-store-failure=allow, and in the store while another shard decides for the player.
 	Degraded bool
-	// Shadowed marks a call that was accepted only because its definition has
-	// Shadow. [Verdict.Enforced] says what would have happened.
+	// Shadowed marks a call that was accepted only because its definition has Shadow.
+	// [Verdict.Enforced] says what would have happened without it.
 	Shadowed bool
-	// Beside the flags these take no room, and a Verdict is copied for every call.
+
+	// These two are here because they fit into the padding after the flags, and a Verdict
+	// is copied for every call. overloaded says that a node turned the call away unjudged.
 	overloaded    bool
 	shadowRetryMS int32
-	// Reason names the first rule that failed. It is [registry.Unavailable] if
-	// the rate could not be judged: see [Client.Check].
+
+	// Reason names the first rule that failed, and is empty if the call was accepted. It is
+	// [registry.Unavailable] if the interval could not be checked: see [Client.Check].
 	Reason registry.Reason
-	// RetryAfter is the time until a call would be accepted, with [registry.RateLimited].
+	// RetryAfter is, with [registry.RateLimited], the time until a call would be accepted.
 	// With [registry.Arriving] it is a time after which to try again.
 	RetryAfter time.Duration
 
-	ruling  registry.Ruling
-	message string
-	local   localFacts
+	refusal refusal
+}
+
+// A refusal is why a call was refused, or would have been without shadow. It holds facts,
+// which become text only in [Verdict.Message], so that refusing allocates nothing.
+type refusal struct {
+	// ruling has the reason, unless a node enforced it. For a stateless rule it has the facts too.
+	ruling registry.Ruling
+	// text is set if the message is ready, as when a node wrote it.
+	text string
+	// player is set if a local stay refused the call for a reason of its own.
+	player *Player
+	def    *registry.Definition
+	// target and method are those of the interval's key. For the call of another player,
+	// target is its sender.
+	target, method string
 }
 
 // Enforced returns the verdict that the call would have got without Shadow.
@@ -39,30 +59,39 @@ func (v Verdict) Enforced() Verdict {
 		return v
 	}
 	return Verdict{
-		Reason: v.ruling.Reason, RetryAfter: time.Duration(v.shadowRetryMS) * time.Millisecond,
-		ruling: v.ruling, message: v.message, local: v.local,
+		Reason:     v.refusal.ruling.Reason,
+		RetryAfter: time.Duration(v.shadowRetryMS) * time.Millisecond,
+		refusal:    v.refusal,
 	}
 }
 
-// waive accepts a call that the client itself has refused.
-func (v *Verdict) waive() {
-	v.Accepted, v.Shadowed, v.Reason = true, true, ""
-	v.shadowRetryMS = int32(v.RetryAfter.Milliseconds()) //nolint:gosec // Player.limit has capped it
-	v.RetryAfter = 0
-}
-
-// Message explains a refusal, shadowed or not, with the measured value beside the limit.
+// Message explains a refusal, also a shadowed one. It gives the measured value and the limit.
 func (v Verdict) Message() string {
-	if v.message != "" {
-		return v.message
+	r := &v.refusal
+	if r.text != "" {
+		return r.text
 	}
-	if v.local.player != nil {
-		return v.local.message(v.ruling.Reason, v.Enforced().RetryAfter)
+	if r.player == nil {
+		return r.ruling.Message()
 	}
-	return v.ruling.Message()
+	shard := r.player.client.config.Shard
+	switch r.ruling.Reason {
+	case registry.RateLimited:
+		return recording.RateLimitedMessage(r.def, shard, r.target, r.method, v.Enforced().RetryAfter.Milliseconds())
+	case registry.TooManyIntervals:
+		return recording.TooManyIntervalsMessage(r.def, intervals.MaxOpen)
+	case registry.Arriving:
+		return r.def.FullName() + " has an interval, and the sender's intervals have not reached this shard yet"
+	case registry.NotHolder:
+		return fmt.Sprintf("the stay of %q on shard %q has ended", r.player.identity, shard)
+	case registry.Unavailable:
+		return "no node judged the call: too many of the sender's calls wait for the store, or for Pump"
+	default:
+		return fmt.Sprintf("sender.identity is %.256q, but the call was given to the player %q", r.target, r.player.identity)
+	}
 }
 
-// String returns "accepted", or the reason and the message, or in shadow both.
+// String returns "accepted", or the reason and the message. A shadowed verdict has both.
 func (v Verdict) String() string {
 	switch {
 	case v.Shadowed:
@@ -74,31 +103,43 @@ func (v Verdict) String() string {
 	}
 }
 
-func fromWire(wire *api.Verdict) Verdict {
+// refuse makes v a refusal, or a shadowed one if def waives the reason. def may be nil.
+func (v *Verdict) refuse(def *registry.Definition, reason registry.Reason) {
+	v.refusal.ruling.Reason = reason
+	if !def.Shadows(reason) {
+		v.Reason = reason
+		return
+	}
+	v.Accepted = true
+	v.Shadowed = true
+	v.shadowRetryMS = int32(v.RetryAfter / time.Millisecond) //nolint:gosec // Player.rateLimit has capped it
+	v.RetryAfter = 0
+}
+
+// kind is what refusals that are counted together have in common.
+func (v *Verdict) kind(rpcID int32) tally.Verdict {
+	return tally.Verdict{RPCID: rpcID, Reason: string(v.refusal.ruling.Reason), Shadow: v.Shadowed}
+}
+
+// verdictFromWire converts a node's verdict.
+func verdictFromWire(wire *api.Verdict) Verdict {
 	if shadow := wire.GetShadow(); shadow != nil {
 		return Verdict{
-			Accepted: true, Shadowed: true, shadowRetryMS: shadow.GetRetryAfterMs(),
-			ruling: registry.Ruling{Reason: registry.Reason(shadow.GetReason())}, message: cmp.Or(shadow.GetMessage(), shadow.GetReason()),
+			Accepted:      true,
+			Shadowed:      true,
+			shadowRetryMS: shadow.GetRetryAfterMs(),
+			refusal: refusal{
+				ruling: registry.Ruling{Reason: registry.Reason(shadow.GetReason())},
+				text:   cmp.Or(shadow.GetMessage(), shadow.GetReason()),
+			},
 		}
 	}
 	return Verdict{
-		Accepted: wire.GetAccepted(), Degraded: wire.GetDegraded(), Reason: registry.Reason(wire.GetReason()),
-		RetryAfter: time.Duration(wire.GetRetryAfterMs()) * time.Millisecond, message: wire.GetMessage(), overloaded: wire.GetOverloaded(),
+		Accepted:   wire.GetAccepted(),
+		Degraded:   wire.GetDegraded(),
+		overloaded: wire.GetOverloaded(),
+		Reason:     registry.Reason(wire.GetReason()),
+		RetryAfter: time.Duration(wire.GetRetryAfterMs()) * time.Millisecond,
+		refusal:    refusal{text: wire.GetMessage()},
 	}
-}
-
-// Refusals counts, by reason, the calls that the client refused by itself. The
-// nodes' metrics count the rest.
-func (c *Client) Refusals() map[registry.Reason]uint64 { return c.countRefusals(false) }
-
-// ShadowRefusals is [Client.Refusals] for the calls that Shadow let through.
-func (c *Client) ShadowRefusals() map[registry.Reason]uint64 { return c.countRefusals(true) }
-
-func (c *Client) countRefusals(shadow bool) map[registry.Reason]uint64 {
-	c.collectRefusals()
-	counts := map[registry.Reason]uint64{}
-	for reason, count := range c.refusals.Counts(shadow) {
-		counts[registry.Reason(reason)] = count
-	}
-	return counts
 }

@@ -23,7 +23,7 @@ func startWorld(t *testing.T) (addresses map[string]string, store *rig.Redis) {
 	store = testkit.Redis(t)
 	redis := redisconn.Config{URL: store.URL()}
 	first := testnode.Start(t, node.Config{Redis: redis})
-	nodes := map[string]*node.Node{"north": first, "south": testnode.Start(t, node.Config{ID: "n2", Redis: redis, Join: []string{first.Address()}})}
+	nodes := map[string]testnode.Node{"north": first, "south": testnode.Start(t, node.Config{ID: "n2", Redis: redis, Join: []string{first.Address()}})}
 	addresses, listeners := map[string]string{}, map[string]net.Listener{}
 	for name := range nodes {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")

@@ -1,5 +1,5 @@
-// Package sending says which messages may be sent. Nodes judge every message by it,
-// and the Go client those that it serves in process.
+// Package sending has the rules for which messages may be sent. A node judges every message by
+// them. So does the Go client, because it delivers some messages in process. Its functions are pure.
 package sending
 
 import (
@@ -20,14 +20,14 @@ const (
 	// MaxList bounds the messages of a send, the returns of a hand-back, the
 	// deliveries of a reply, and each list in a message.
 	MaxList = 4096
-	// MaxTargets is for a whole request.
+	// MaxTargets bounds the targets of all messages in one request.
 	MaxTargets = 65536
 	// MaxHops is how often a message may be handed back.
 	MaxHops = 8
-	// MaxPayload is in bytes.
+	// MaxPayload is the most bytes in a payload.
 	MaxPayload = 64 << 10
 
-	maxLife = 24 * time.Hour
+	maxTTL = 24 * time.Hour
 )
 
 // The reasons that only a message can have.
@@ -36,10 +36,10 @@ const (
 	WrongDirection registry.Reason = "wrong_direction"
 )
 
-// Judge returns why a message may not go, or nothing. def is the definition of its
-// id, or nil. The call of a relay is not judged here.
+// Judge returns why a message may not be sent, or an empty reason if it may. def is the
+// definition of its RPC id, or nil. The call that a message relays is not judged here.
 func Judge(def *registry.Definition, message *api.Message) (_ registry.Reason, why string) {
-	if err := fault(message); err != nil {
+	if err := validate(message); err != nil {
 		return InvalidMessage, err.Error()
 	}
 	switch {
@@ -48,13 +48,14 @@ func Judge(def *registry.Definition, message *api.Message) (_ registry.Reason, w
 	case def.Retired:
 		return registry.Retired, def.FullName() + " is retired"
 	}
-	if rule := brokenRule(def, message); rule != "" {
+	if rule := brokenDirectionRule(def, message); rule != "" {
 		return WrongDirection, fmt.Sprintf("%s is %s, %s", def.FullName(), def.Direction, rule)
 	}
 	return "", ""
 }
 
-func brokenRule(def *registry.Definition, message *api.Message) string {
+// brokenDirectionRule returns the end of a sentence about the RPC, or "" if no rule is broken.
+func brokenDirectionRule(def *registry.Definition, message *api.Message) string {
 	fromClient := def.Direction == registry.ClientToServer
 	switch {
 	case fromClient && !def.Relay:
@@ -72,10 +73,12 @@ func brokenRule(def *registry.Definition, message *api.Message) string {
 	}
 }
 
-func fault(message *api.Message) error {
-	forms := min(len(message.GetPayload()), 1) + min(len(message.GetText()), 1) + min(len(message.GetJson()), 1)
-	switch ttl, called := message.GetTtlMs(), message.GetCall().GetRpcId(); {
-	case forms > 1:
+func validate(message *api.Message) error {
+	longestForm := max(len(message.GetPayload()), len(message.GetText()), len(message.GetJson()))
+	ttl := message.GetTtlMs()
+	called := message.GetCall().GetRpcId()
+	switch {
+	case longestForm < PayloadSize(message):
 		return errors.New("only one of payload, text and json may be given")
 	case PayloadSize(message) > MaxPayload:
 		return fmt.Errorf("the payload has %d bytes; the limit is %d", PayloadSize(message), MaxPayload)
@@ -87,9 +90,9 @@ func fault(message *api.Message) error {
 		return fmt.Errorf("json is past the limit of nesting, %d", registry.MaxNesting)
 	case message.GetHops() < 0 || message.GetHops() > MaxHops:
 		return fmt.Errorf("hops must be from 0 to %d, not %d", MaxHops, message.GetHops())
-	case ttl < 0 || int64(ttl) > maxLife.Milliseconds():
-		return fmt.Errorf("ttl_ms must be from 1 to %d, not %d", maxLife.Milliseconds(), ttl)
-	case len(message.GetIdentities())+len(message.GetShards()) == 0 && !message.GetEveryone():
+	case ttl < 0 || int64(ttl) > maxTTL.Milliseconds():
+		return fmt.Errorf("ttl_ms must be from 1 to %d, not %d", maxTTL.Milliseconds(), ttl)
+	case !HasTarget(message):
 		return errors.New("it has no target: give identities, shards or everyone")
 	case called != 0 && called != message.GetRpcId():
 		return fmt.Errorf("rpc_id is %d, but call.rpc_id is %d", message.GetRpcId(), called)
@@ -101,13 +104,14 @@ func fault(message *api.Message) error {
 		CheckNames("shards", message.GetShards()), CheckNames("exclude_shards", message.GetExcludeShards()))
 }
 
-// tooDeep protects readers over HTTP: one value that their parser refuses would keep
-// them from their cursor, and so from the whole inbox.
+// tooDeep protects shards that read over HTTP. If their parser refused one value, they could
+// not read the reply's cursor either, and their whole inbox would be stuck.
 func tooDeep(value string) bool {
 	if strings.Count(value, "[")+strings.Count(value, "{") <= registry.MaxNesting {
 		return false
 	}
-	for tokens := jsontext.NewDecoder(strings.NewReader(value)); tokens.StackDepth() <= registry.MaxNesting; {
+	tokens := jsontext.NewDecoder(strings.NewReader(value))
+	for tokens.StackDepth() <= registry.MaxNesting {
 		if _, err := tokens.ReadToken(); err != nil {
 			return false
 		}
@@ -115,7 +119,7 @@ func tooDeep(value string) bool {
 	return true
 }
 
-// CheckNames checks a list of identities or shards.
+// CheckNames validates a list of identities or shards.
 func CheckNames(field string, names []string) error {
 	if len(names) > MaxList {
 		return fmt.Errorf("%s has %d entries; the limit is %d", field, len(names), MaxList)
@@ -124,11 +128,16 @@ func CheckNames(field string, names []string) error {
 		if name == "" {
 			return fmt.Errorf("%s has an empty entry", field)
 		}
-		if registry.CheckText("", name) != nil {
+		if registry.CheckText("", name) != nil { // builds the field's name only for an error
 			return registry.CheckText("an entry of "+field, name)
 		}
 	}
 	return nil
+}
+
+// HasTarget reports whether a message is addressed to anyone.
+func HasTarget(message *api.Message) bool {
+	return len(message.GetIdentities()) > 0 || len(message.GetShards()) > 0 || message.GetEveryone()
 }
 
 // PayloadSize returns the bytes of the payload, in whichever form it is.
@@ -136,7 +145,7 @@ func PayloadSize(message *api.Message) int {
 	return len(message.GetPayload()) + len(message.GetText()) + len(message.GetJson())
 }
 
-// Distinct returns names in their order, without the repeated and the excluded.
+// Distinct returns names in their order, without repeats and without the excluded ones.
 func Distinct(names, excluded []string) []string {
 	if len(names) == 0 || len(names)+len(excluded) == 1 {
 		return names
@@ -148,7 +157,8 @@ func Distinct(names, excluded []string) []string {
 	kept := make([]string, 0, len(names))
 	for _, name := range names {
 		if !skip[name] {
-			skip[name], kept = true, append(kept, name)
+			skip[name] = true
+			kept = append(kept, name)
 		}
 	}
 	return kept
