@@ -9,12 +9,12 @@ import (
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-// obey carries out one line of a player. Nothing here waits for the network.
-func (w *world) obey(ctx context.Context, in input) {
+// handleInput carries out one line of a player. Nothing here waits for the network.
+func (w *world) handleInput(ctx context.Context, in input) {
 	p := in.player
 	verb, rest, _ := strings.Cut(strings.TrimSpace(in.line), " ")
 	switch {
-	case p.gone:
+	case p.gone: // input that was still queued
 	case in.hungUp:
 		w.logOut(p)
 	case p.stay == nil:
@@ -52,8 +52,8 @@ func (p *player) tellVerdict(verdict client.Verdict, success string) {
 	}
 }
 
-// accept passes a message on. It does not wait either, because this shard decides
-// Say and Invite for the players who have joined it.
+// accept judges a call that has a payload, and passes it on. It does not wait, because this
+// shard decides the intervals of Say and Invite for the players who have joined it.
 func (w *world) accept(ctx context.Context, p *player, in *client.Incoming) {
 	verdict, err := w.messenger.Accept(ctx, in)
 	if err != nil {

@@ -28,7 +28,8 @@ func startWorld(t *testing.T) (addresses map[string]string, store *rig.Redis) {
 	for name := range nodes {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		testkit.Must(t, err)
-		addresses[name], listeners[name] = listener.Addr().String(), listener
+		addresses[name] = listener.Addr().String()
+		listeners[name] = listener
 	}
 	for name, near := range nodes {
 		config := client.Config{GRPCServers: []string{testnode.GRPCAddress(t, near.Address())}, Shard: name, Logger: slog.New(slog.DiscardHandler)}
@@ -83,7 +84,7 @@ func (p *person) sees(want ...string) {
 	}
 }
 
-func TestChatInviteAndHandOff(t *testing.T) {
+func TestChatAndInvitesFollowPlayers(t *testing.T) {
 	addresses, _ := startWorld(t)
 	ann := login(t, addresses["north"], "ann", "welcome to the north, ann (new)")
 	bob := login(t, addresses["south"], "bob", "welcome to the south, bob (new)")

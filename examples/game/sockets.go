@@ -12,9 +12,14 @@ import (
 	"github.com/shardwarden/shardwarden/client"
 )
 
-const maxPlayers, maxLine, maxUnsent = 100, 1024, 64
+const (
+	maxPlayers = 100
+	maxLine    = 1024
+	maxUnsent  = 64
+)
 
-// A player is one TCP connection. The last hop is the game's, not Shardwarden's.
+// A player is one TCP connection. Shardwarden brings messages to the shard, and the game
+// brings them to the player.
 type player struct {
 	name string
 	// stay is nil until the player has given their name.
@@ -29,7 +34,7 @@ type input struct {
 	hungUp bool
 }
 
-// tell skips a player who has left, or who does not read.
+// tell sends a line, unless the player has left or has stopped reading.
 func (p *player) tell(format string, args ...any) {
 	if p != nil && !p.gone && len(p.unsent) < maxUnsent {
 		p.unsent <- fmt.Sprintf(format, args...)
@@ -41,8 +46,9 @@ func (p *player) hangUp() {
 	close(p.unsent)
 }
 
-func admit(ctx context.Context, listener net.Listener, inputs chan<- input) {
-	for listener = netutil.LimitListener(listener, maxPlayers); ; {
+func acceptPlayers(ctx context.Context, listener net.Listener, inputs chan<- input) {
+	listener = netutil.LimitListener(listener, maxPlayers)
+	for {
 		conn, err := listener.Accept()
 		if err != nil {
 			return

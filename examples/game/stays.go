@@ -9,15 +9,15 @@ import (
 
 var validName = regexp.MustCompile(`^\w{1,32}$`)
 
-// join believes the name. A real game takes the identity from its login service.
+// join trusts the name that the player gives. A real game takes the identity from its login service.
 func (w *world) join(p *player, name string) {
 	if !validName.MatchString(name) {
 		p.tell("a name has up to 32 letters and digits; who are you?")
 		return
 	}
-	twin := w.players[name]
-	if twin != nil {
-		w.drop(twin, "you have logged in again") // Join ends the twin's stay, and keeps its limits
+	earlier := w.players[name]
+	if earlier != nil {
+		w.drop(earlier, "you have logged in again") // Join ends the earlier stay, and keeps its limits
 	}
 	p.name = name
 	p.stay = w.shard.Join(name, client.ConnectOptions{})

@@ -37,7 +37,7 @@ const (
 )
 
 // A world is one shard. Only its loop touches it, so a player cannot leave between
-// the drain of a message and its last hop.
+// the moment when a message is drained and the moment when it is written to them.
 type world struct {
 	name      string
 	addresses map[string]string // by shard
@@ -61,10 +61,10 @@ func play(ctx context.Context, config client.Config, listener net.Listener, addr
 	}
 	defer w.shard.Close()
 	manifest, err := registry.ParseManifest(manifestText)
-	if err == nil {
-		_, err = w.shard.Apply(ctx, manifest, registry.ApplyOptions{})
-	}
 	if err != nil {
+		return err
+	}
+	if _, err := w.shard.Apply(ctx, manifest, registry.ApplyOptions{}); err != nil {
 		return err
 	}
 
@@ -79,7 +79,7 @@ func play(ctx context.Context, config client.Config, listener net.Listener, addr
 	w.messenger.Start()
 
 	inputs := make(chan input, maxInputsPerTick)
-	go admit(ctx, listener, inputs)
+	go acceptPlayers(ctx, listener, inputs)
 	w.loop(ctx, inputs)
 
 	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
@@ -111,17 +111,18 @@ func (w *world) update(ctx context.Context, inputs <-chan input) {
 		}
 	}
 	for range len(inputs) {
-		w.obey(ctx, <-inputs)
+		w.handleInput(ctx, <-inputs)
 	}
 	w.deliver()
 	w.messenger.Flush()
 }
 
-// deliver drains the messages that have come, and makes their last hop.
+// deliver drains the messages that have come, and writes them to the players.
 func (w *world) deliver() {
 	for say := range w.says.Drain() {
 		speaker := say.From.Stay.Identity
-		if _, err := w.chatQueue.Schedule(Chat{speaker, say.Value.Text}, client.Targets{Everyone: true, ExceptIdentities: []string{speaker}}); err != nil {
+		others := client.Targets{Everyone: true, ExceptIdentities: []string{speaker}}
+		if _, err := w.chatQueue.Schedule(Chat{speaker, say.Value.Text}, others); err != nil {
 			w.players[speaker].tell("nobody heard that: %v", err)
 		}
 	}

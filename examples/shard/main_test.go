@@ -12,8 +12,8 @@ import (
 	"github.com/shardwarden/shardwarden/internal/test/testkit/testnode"
 )
 
-func TestRunsTwiceAlike(t *testing.T) {
-	story := regexp.MustCompile(`^(alice fires: arriving.*\n)*alice fires: accepted\n((alice fires: rate_limited.*\n)*alice fires: accepted\n){2}$`)
+func TestThreeShotsPassOnEachOfTwoRuns(t *testing.T) {
+	expected := regexp.MustCompile(`^(alice fires: arriving.*\n)*alice fires: accepted\n((alice fires: rate_limited.*\n)*alice fires: accepted\n){2}$`)
 	// Two intervals, less the tolerance.
 	const shortest = 170 * time.Millisecond
 	address := testnode.Start(t, node.Config{}).Address()
@@ -21,7 +21,7 @@ func TestRunsTwiceAlike(t *testing.T) {
 		started := time.Now()
 		output := outputOf(t, func() error { return run(testkit.Context(t), address) })
 		took := time.Since(started)
-		if !story.Match(output) || took < shortest {
+		if !expected.Match(output) || took < shortest {
 			t.Errorf("got, in %v:\n%s", took, output)
 		}
 	}

@@ -2,37 +2,61 @@ package httpclient
 
 import (
 	"context"
+	"reflect"
 	"slices"
 
 	"google.golang.org/grpc"
 
 	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/internal/shared/fields"
 )
 
-// codeRefused is what an upgraded node says while another is too old.
-const codeRefused = "refused"
+const (
+	// codeRefused is also what an upgraded node answers while another node is too old.
+	codeRefused = "refused"
+	// probedFormat is the stored format that a node is known to have if it serves PlayerBatch.
+	probedFormat = 2
+)
 
-// ApplyOverGRPC applies a manifest, unless the node is too old for its rules. Over HTTP
-// such a node refuses the fields that it does not know, but over gRPC it would drop them
-// and register the rest. shard is one that the caller may speak for, or empty.
+var definitionFields = fields.Of[api.Definition]()
+
+// ApplyOverGRPC applies a manifest, unless the node is too old for its rules. Over HTTP such a
+// node refuses the fields that it does not know, but over gRPC it would drop them and register
+// the rest. shard is one that the caller's token is valid for, or empty.
 func ApplyOverGRPC(ctx context.Context, node api.ShardwardenClient, shard string, request *api.ApplyRequest, options ...grpc.CallOption) (*api.ApplyResponse, error) {
-	if slices.ContainsFunc(request.GetModules(), hasLocalRules) {
-		// This method came with those fields, and an empty batch changes nothing.
-		_, err := node.PlayerBatch(ctx, &api.PlayerBatchRequest{Shard: shard})
-		if err != nil {
-			switch failure := api.AsError(err); {
-			case failure.GetCode() == api.CodeNotFound:
-				return nil, api.Errorf(codeRefused, "the node knows neither authority nor tolerance_ms; upgrade every node first")
-			case failure.Temporary():
-				return nil, failure
-			}
+	if slices.ContainsFunc(request.GetModules(), usesProbedFormat) {
+		if err := probe(ctx, node, shard); err != nil {
+			return nil, err
 		}
 	}
 	return node.Apply(ctx, request, options...)
 }
 
-func hasLocalRules(module *api.Module) bool {
-	return slices.ContainsFunc(module.GetRpcs(), func(def *api.Definition) bool {
-		return def.GetAuthority() != "" || def.GetToleranceMs() != 0
-	})
+// probe returns nil if the node has probedFormat. An empty batch changes nothing.
+func probe(ctx context.Context, node api.ShardwardenClient, shard string) error {
+	_, err := node.PlayerBatch(ctx, &api.PlayerBatchRequest{Shard: shard})
+	if err == nil {
+		return nil
+	}
+	failure := api.AsError(err)
+	if failure.GetCode() == api.CodeNotFound {
+		return api.Errorf(codeRefused, "the node knows neither authority nor tolerance_ms; upgrade every node first")
+	}
+	if failure.Temporary() {
+		return failure
+	}
+	return nil // it refused the batch, so it knows the method
+}
+
+func usesProbedFormat(module *api.Module) bool {
+	for _, field := range definitionFields {
+		isSet := func(def *api.Definition) bool {
+			value := reflect.Indirect(field.In(def))
+			return value.IsValid() && !value.IsZero()
+		}
+		if field.Format >= probedFormat && slices.ContainsFunc(module.GetRpcs(), isSet) {
+			return true
+		}
+	}
+	return false
 }

@@ -14,8 +14,7 @@ import (
 	"github.com/shardwarden/shardwarden/api"
 )
 
-// Credentials are how a caller gets into a node. The zero value suits a node
-// without a secret.
+// Credentials authenticate a caller to a node. The zero value suits a cluster without a secret.
 type Credentials struct {
 	Token string
 	// TLS is nil for cleartext.
@@ -24,7 +23,7 @@ type Credentials struct {
 	AllowCleartext bool
 }
 
-// For turns TLS on if a server is given as https://.
+// For returns the credentials with TLS turned on, if any server is given as https://.
 func (c Credentials) For(servers ...string) Credentials {
 	for _, server := range servers {
 		if c.TLS == nil && strings.HasPrefix(strings.TrimSpace(server), "https://") {
@@ -34,14 +33,14 @@ func (c Credentials) For(servers ...string) Credentials {
 	return c
 }
 
-// Check refuses a token that cannot be sent, or that a network on the way to
-// server could read. The error is an [*api.Error].
+// Check refuses a token that does not fit into a header, or that would cross a network to
+// server unencrypted. The error is an [*api.Error].
 func (c Credentials) Check(server string) error {
 	if strings.ContainsFunc(c.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return api.Errorf(api.CodeInvalidArgument, "the token holds a space, or a character that no token has")
 	}
 	host, _, _ := net.SplitHostPort(HostPort(server))
-	address, _ := netip.ParseAddr(host) // a name is no loopback address
+	address, _ := netip.ParseAddr(host) // for a name, the zero Addr is not loopback
 	if c.Token == "" || c.TLS != nil || c.AllowCleartext || address.IsLoopback() || strings.EqualFold(host, "localhost") {
 		return nil
 	}
@@ -49,7 +48,7 @@ func (c Credentials) Check(server string) error {
 		"the token would cross the network to %s unencrypted; use TLS, or if that network is trusted, --allow-cleartext (in Go, AllowCleartext)", HostPort(server))
 }
 
-// DialOptions bring the credentials to a node's gRPC port.
+// DialOptions returns the credentials as options for a gRPC connection.
 func (c Credentials) DialOptions() []grpc.DialOption {
 	transport := insecure.NewCredentials()
 	if c.TLS != nil {
@@ -62,11 +61,12 @@ func (c Credentials) DialOptions() []grpc.DialOption {
 	return options
 }
 
+// bearer is the metadata of every gRPC request.
 type bearer map[string]string
 
 func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
 	return b, nil
 }
 
-// RequireTransportSecurity leaves that to [Credentials.Check].
+// RequireTransportSecurity leaves that decision to [Credentials.Check].
 func (bearer) RequireTransportSecurity() bool { return false }

@@ -1,5 +1,8 @@
-// Package httpclient calls a node's HTTP API. The command line and joining nodes
-// use it; shards use package client.
+// Package httpclient calls a node's HTTP API, and holds the credentials for HTTP and gRPC. The
+// command line and joining nodes use it, and package client discovers nodes with it.
+//
+// It keeps no state. Each request has a connection of its own, so all functions are safe for
+// concurrent use.
 package httpclient
 
 import (
@@ -19,6 +22,7 @@ import (
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/auth/secret"
+	"github.com/shardwarden/shardwarden/internal/shared/routes"
 )
 
 // DefaultPort is a node's HTTP port unless it is told otherwise.
@@ -27,16 +31,19 @@ const DefaultPort = "7400"
 // maxReplyBytes is above the dump of the largest registry.
 const maxReplyBytes = 1 << 30
 
-// HostPort accepts "host", "host:port" and either after "http://" or "https://".
+// HostPort returns "host:port" for "host", "host:port", or either after "http://" or "https://".
 func HostPort(server string) string {
-	server = strings.TrimSuffix(strings.TrimPrefix(strings.TrimPrefix(strings.TrimSpace(server), "http://"), "https://"), "/")
+	server = strings.TrimSpace(server)
+	server = strings.TrimPrefix(server, "http://")
+	server = strings.TrimPrefix(server, "https://")
+	server = strings.TrimSuffix(server, "/")
 	if _, _, err := net.SplitHostPort(server); err != nil {
 		return net.JoinHostPort(strings.Trim(server, "[]"), DefaultPort)
 	}
 	return server
 }
 
-// Do is [Credentials.Do] without any.
+// Do is [Credentials.Do] without credentials.
 func Do(ctx context.Context, method, server, path string, body []byte) ([]byte, error) {
 	return Credentials{}.Do(ctx, method, server, path, body)
 }
@@ -44,7 +51,8 @@ func Do(ctx context.Context, method, server, path string, body []byte) ([]byte, 
 // Do sends one request and returns the body of a 200 reply. The error is an
 // [*api.Error].
 func (c Credentials) Do(ctx context.Context, method, server, path string, body []byte) ([]byte, error) {
-	c, server = c.For(server), HostPort(server)
+	c = c.For(server)
+	server = HostPort(server)
 	if err := c.Check(server); err != nil {
 		return nil, err
 	}
@@ -60,11 +68,13 @@ func (c Credentials) Do(ctx context.Context, method, server, path string, body [
 		request.Header.Set("Authorization", "Bearer "+c.Token)
 	}
 	// Nodes are reached directly: a proxy meant for the web would only be in the way.
-	response, err := (&http.Transport{DisableKeepAlives: true, TLSClientConfig: c.TLS}).RoundTrip(request)
-	if err == nil {
-		defer response.Body.Close()
-		body, err = io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
+	transport := &http.Transport{DisableKeepAlives: true, TLSClientConfig: c.TLS}
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		return nil, c.explain(server, err)
 	}
+	defer response.Body.Close()
+	body, err = io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
 	if err != nil {
 		return nil, c.explain(server, err)
 	}
@@ -79,7 +89,8 @@ func (c Credentials) Do(ctx context.Context, method, server, path string, body [
 	return nil, refusal
 }
 
-// explain tells a failure of TLS, which no retry mends, from a node that is away.
+// explain gives an error its code. A node that is unreachable is worth a retry, and a TLS
+// failure is not.
 func (c Credentials) explain(server string, err error) error {
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapped.Err
@@ -95,9 +106,10 @@ func (c Credentials) explain(server string, err error) error {
 	}
 }
 
-// Decode reads a reply. It lets unknown fields pass: the node may be newer.
+// Decode reads a reply. It ignores unknown fields, because the node may be newer.
 func Decode(body []byte, reply proto.Message) error {
-	if err := (protojson.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(body, reply); err != nil {
+	options := protojson.UnmarshalOptions{DiscardUnknown: true}
+	if err := options.Unmarshal(body, reply); err != nil {
 		return api.Errorf(api.CodeUnavailable, "the reply is not that of a node: %v", err)
 	}
 	return nil
@@ -113,7 +125,7 @@ func DecodeReply(body []byte, reply proto.Message) error {
 	return Decode(body, reply)
 }
 
-// Status is [Credentials.Status] without any.
+// Status is [Credentials.Status] without credentials.
 func Status(ctx context.Context, server string, quick bool) (*api.ClusterStatusResponse, error) {
 	return Credentials{}.Status(ctx, server, quick)
 }
@@ -121,7 +133,7 @@ func Status(ctx context.Context, server string, quick bool) (*api.ClusterStatusR
 // Status asks one node about the cluster. If quick, the node asks no other, and
 // so reports no member as healthy.
 func (c Credentials) Status(ctx context.Context, server string, quick bool) (*api.ClusterStatusResponse, error) {
-	path := "/v1/cluster/status"
+	path := routes.Path(&api.ClusterStatusRequest{})
 	if quick {
 		path += "?quick=1"
 	}
@@ -133,9 +145,9 @@ func (c Credentials) Status(ctx context.Context, server string, quick bool) (*ap
 	return status, DecodeReply(body, status)
 }
 
-// GRPCAddresses puts the node that answered first, under the host by which it
-// was reached: that works even where the address that it advertises does not.
-// reachedAt may be empty.
+// GRPCAddresses lists the gRPC addresses of all members, beginning with the node that gave the
+// status. reachedAt is the HTTP address at which that node was reached, or empty. Its host comes
+// first, because it works even where the address that the node advertises does not.
 func GRPCAddresses(status *api.ClusterStatusResponse, reachedAt string) (addresses []string) {
 	for _, member := range status.GetMembers() {
 		if member.GetId() != status.GetNode() {

@@ -7,7 +7,7 @@ import (
 
 var seed = maphash.MakeSeed()
 
-// digest is 0 for a call without an id, and only for that.
+// digest hashes a call id. It is 0 only for a call without one.
 func digest(callID string) uint64 {
 	if callID == "" {
 		return 0
@@ -41,7 +41,7 @@ func (c *callIDs) add(id uint64, burst int) {
 	c.last = id
 }
 
-// keepLast moves last into earlier, and keeps the newest count of those.
+// keepLast appends last to earlier, and trims that to the newest count.
 func (c *callIDs) keepLast(count int) {
 	if c.earlier == nil {
 		c.earlier = new([]uint64)

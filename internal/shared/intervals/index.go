@@ -10,7 +10,7 @@ import (
 // A position is an entry's place in an index, counted from 1. Zero means none.
 type position uint16
 
-// An index holds more entries than a scan should pass. A chained hash table finds a
+// An index holds entries that are too many for a linear search. A chained hash table finds a
 // key, and a heap finds a closed entry to reuse. Unlike a Go map, it never allocates
 // when one key takes the place of another.
 type index struct {
@@ -105,8 +105,8 @@ func (x *index) findClosed(now time.Duration) position {
 	return 0
 }
 
-// A closing is an entry and a time at which it closed when the heap last looked. A
-// call that lengthens the interval leaves the heap alone: findClosed corrects it.
+// A closing is an entry, and a time before which it does not close. A call that lengthens the
+// interval does not update that time, which would cost a heap operation. findClosed does.
 type closing struct {
 	notBefore time.Duration
 	entry     position

@@ -1,9 +1,14 @@
-// Package intervals is the rate rule for one player, as the shard that holds the
-// player runs it. It has no lock and no clock: the caller provides both, with the
-// time as an offset from any fixed start.
+// Package intervals is the rate rule for one player, as the shard that holds the player runs it.
 //
-// Package ratestore has the same rule for the stores. The cases in
-// sdk/intervals.json hold all of them to the same verdicts.
+// An accepted call opens an interval for its key, or lengthens the open one, by the rule's
+// Interval. The next call is accepted once no more than the rule's slack is left of it. The slack
+// is the tolerance, plus one Interval for each further call of a burst.
+//
+// A [Table] has no lock and no clock. The caller provides both, and gives the time as an offset
+// from any fixed start.
+//
+// Package ratestore has the same rule for the stores. The cases in sdk/intervals.json test that
+// all of them give the same verdicts.
 package intervals
 
 import (
@@ -15,17 +20,17 @@ import (
 const (
 	// MaxOpen is the most intervals that a table keeps open.
 	MaxOpen = 4096
-	// inlineEntries is how many open intervals need no memory beside the table itself.
+	// inlineEntries is how many open intervals fit into the Table itself, without an allocation.
 	inlineEntries = 4
-	// slackOfRule marks a merged interval. It takes the slack of the rule at its next call.
+	// slackOfRule marks a merged interval, whose slack is unknown. The rule of its next call supplies it.
 	slackOfRule = -1
 )
 
-// Key names one interval. What the rule's scope leaves out is empty.
+// Key names one interval. Fields that the rule's scope does not use are empty.
 type Key struct {
 	Target, Method string
 	RPCID          int32
-	// PerShard says that the interval holds only on the shard that keeps this table.
+	// PerShard says that the interval applies only on the shard that keeps this table.
 	PerShard bool
 }
 
@@ -34,7 +39,7 @@ type Rule struct {
 	Interval, Tolerance time.Duration
 	// Burst is how many calls may come at once. Zero means 1.
 	Burst int32
-	// Tracked has [Table.TakeChanged] return the intervals of accepted calls.
+	// Tracked makes [Table.TakeChanged] return the intervals that this rule opens or lengthens.
 	Tracked bool
 }
 
@@ -49,7 +54,9 @@ type Outcome uint8
 // The outcomes.
 const (
 	Accepted Outcome = iota
+	// Limited means that too much of the key's interval is left.
 	Limited
+	// TooMany means that the key has no interval, and [MaxOpen] others are open.
 	TooMany
 )
 
@@ -64,11 +71,12 @@ type Table struct {
 type entry struct {
 	key    Key
 	closes time.Duration
-	// slack is that of the rule which accepted the last call, so that replacing a rule
-	// moves no retry time that a caller was told.
-	slack   time.Duration
-	calls   callIDs
-	used    bool
+	// slack is that of the rule which accepted the last call, so that replacing the rule
+	// does not change a retry time that a caller has been told.
+	slack time.Duration
+	calls callIDs
+	used  bool
+	// changed says that TakeChanged has yet to return the entry.
 	changed bool
 	// next links the entries of one bucket of an index.
 	next position
@@ -91,7 +99,8 @@ func (e *entry) reset(now time.Duration, key *Key) {
 }
 
 // Try judges one call, and opens or lengthens its interval if it is accepted.
-// retryAfter is set with Limited. callID may be empty.
+// retryAfter is set with Limited. callID may be empty. A repeat of an accepted call, with
+// the same callID, is accepted again and changes nothing.
 func (t *Table) Try(now time.Duration, key *Key, rule *Rule, callID string) (outcome Outcome, retryAfter time.Duration) {
 	e := t.entryFor(now, key)
 	if e == nil {
@@ -99,25 +108,25 @@ func (t *Table) Try(now time.Duration, key *Key, rule *Rule, callID string) (out
 	}
 	slack := rule.slack()
 	id := digest(callID)
-	var owed time.Duration
+	var remaining time.Duration
 	if now < e.closes {
 		if e.calls.has(id) {
 			return Accepted, 0
 		}
-		passes := e.closes - e.slack
+		nextAllowed := e.closes - e.slack
 		if e.slack == slackOfRule {
-			passes = e.closes - slack
+			nextAllowed = e.closes - slack
 		}
-		if now < passes {
-			return Limited, passes - now
+		if now < nextAllowed {
+			return Limited, nextAllowed - now
 		}
 		// Only a replaced rule can have left more than the slack.
-		owed = min(e.closes-now, slack)
+		remaining = min(e.closes-now, slack)
 	} else {
 		e.calls.clear()
 	}
 	e.calls.add(id, int(rule.Burst))
-	e.closes = now + owed + rule.Interval
+	e.closes = now + remaining + rule.Interval
 	e.slack = slack
 	e.changed = e.changed || rule.Tracked
 	return Accepted, 0
@@ -211,7 +220,7 @@ func (t *Table) TakeChanged(now time.Duration) iter.Seq2[Key, time.Duration] {
 	}
 }
 
-// MarkChanged has [Table.TakeChanged] return these keys again.
+// MarkChanged makes [Table.TakeChanged] return these keys again.
 func (t *Table) MarkChanged(keys map[Key]bool) {
 	entries := t.entries()
 	for i := range entries {

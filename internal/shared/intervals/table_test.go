@@ -83,7 +83,7 @@ func (s *vectorStep) play(t *testing.T, table *intervals.Table, rule *vectorRule
 	}
 }
 
-func TestVectors(t *testing.T) {
+func TestSharedVectorsGiveTheExpectedVerdicts(t *testing.T) {
 	text, err := os.ReadFile("../../../sdk/intervals.json")
 	if err != nil {
 		t.Fatal(err)

@@ -1,6 +1,9 @@
-// Package passed writes and reads the message PassedCalls of the API by hand.
-// Generated code would allocate four times for each call, which is more than
-// the rest of a check costs a node.
+// Package passed encodes and decodes the API's message PassedCalls: calls that have passed the
+// stateless rules in the client, and need only the rate rule.
+//
+// It does so by hand, because generated code allocates for every call and each of its strings.
+// The benchmarks compare the two. Generated code would also refuse a whole message for one
+// string that is not UTF-8, whereas a node must refuse only that call. All functions are pure.
 package passed
 
 import (
@@ -9,13 +12,28 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// The field numbers of check.proto.
+// The field numbers of check.proto. All are below 16, so each tag is one byte.
 const (
-	callsField                                                       = 1
-	rpcIDField, identityField, targetField, callIDField, methodField = 1, 2, 3, 4, 5
+	callsField = 1 // of PassedCalls
+
+	rpcIDField    = 1
+	identityField = 2
+	targetField   = 3
+	callIDField   = 4
+	methodField   = 5
 )
 
-// Call is a PassedCall.
+// A tag has the field's number above its wire type.
+const (
+	typeBits   = 3
+	typeMask   = 1<<typeBits - 1
+	varintType = byte(protowire.VarintType)
+	bytesType  = byte(protowire.BytesType)
+	// continuation is set in each byte of a varint but the last.
+	continuation = 0x80
+)
+
+// Call is one PassedCall.
 type Call struct {
 	RPCID                            int32
 	Identity, Target, CallID, Method string
@@ -25,31 +43,32 @@ type Call struct {
 //
 //nolint:gosec // a negative id takes ten bytes, as in protobuf
 func Append(calls []byte, call *Call) []byte {
-	const tagBytes = 4
-	size := tagBytes + protowire.SizeVarint(uint64(call.RPCID)) +
+	const fourTags = 4
+	size := fourTags + protowire.SizeVarint(uint64(call.RPCID)) +
 		protowire.SizeBytes(len(call.Identity)) + protowire.SizeBytes(len(call.Target)) + protowire.SizeBytes(len(call.CallID))
 	if call.Method != "" {
 		size += 1 + protowire.SizeBytes(len(call.Method))
 	}
-	calls = protowire.AppendVarint(append(calls, callsField<<3|byte(protowire.BytesType)), uint64(size))
-	calls = protowire.AppendVarint(append(calls, rpcIDField<<3|byte(protowire.VarintType)), uint64(call.RPCID))
-	calls = protowire.AppendString(append(calls, identityField<<3|byte(protowire.BytesType)), call.Identity)
-	calls = protowire.AppendString(append(calls, targetField<<3|byte(protowire.BytesType)), call.Target)
-	calls = protowire.AppendString(append(calls, callIDField<<3|byte(protowire.BytesType)), call.CallID)
+	calls = protowire.AppendVarint(append(calls, callsField<<typeBits|bytesType), uint64(size))
+	calls = protowire.AppendVarint(append(calls, rpcIDField<<typeBits|varintType), uint64(call.RPCID))
+	calls = protowire.AppendString(append(calls, identityField<<typeBits|bytesType), call.Identity)
+	calls = protowire.AppendString(append(calls, targetField<<typeBits|bytesType), call.Target)
+	calls = protowire.AppendString(append(calls, callIDField<<typeBits|bytesType), call.CallID)
 	if call.Method == "" {
 		return calls
 	}
-	return protowire.AppendString(append(calls, methodField<<3|byte(protowire.BytesType)), call.Method)
+	return protowire.AppendString(append(calls, methodField<<typeBits|bytesType), call.Method)
 }
 
 // ErrMalformed is the error of [Count] and [Each].
 var ErrMalformed = errors.New("passed is not a serialized PassedCalls")
 
-// Count returns the number of calls.
+// Count returns the number of calls in a serialized PassedCalls.
 func Count(calls []byte) (count int, _ error) {
 	for at := 0; at < len(calls); {
 		var f field
-		if at = f.read(calls, at); at < 0 {
+		at = f.read(calls, at)
+		if at < 0 {
 			return 0, ErrMalformed
 		}
 		if f.is(callsField, protowire.BytesType) {
@@ -59,34 +78,37 @@ func Count(calls []byte) (count int, _ error) {
 	return count, nil
 }
 
-// Each visits the calls in order. Their strings share one allocation, and may be
-// invalid UTF-8.
+// Each visits the calls of a serialized PassedCalls in order. Their strings share one
+// allocation, and may be invalid UTF-8.
 func Each(calls []byte, visit func(Call)) error {
 	text := string(calls)
 	for at := 0; at < len(calls); {
 		var outer field
-		if at = outer.read(calls, at); at < 0 {
+		at = outer.read(calls, at)
+		if at < 0 {
 			return ErrMalformed
 		}
 		if !outer.is(callsField, protowire.BytesType) {
 			continue
 		}
 		var call Call
-		for next := outer.from; next < at; {
+		for next := outer.start; next < at; {
 			var f field
-			switch next = f.read(calls[:at], next); {
-			case next < 0:
+			next = f.read(calls[:at], next)
+			if next < 0 {
 				return ErrMalformed
+			}
+			switch {
 			case f.is(rpcIDField, protowire.VarintType):
-				call.RPCID = int32(f.number) //nolint:gosec // as protobuf does
+				call.RPCID = int32(f.varint) //nolint:gosec // as protobuf does
 			case f.is(identityField, protowire.BytesType):
-				call.Identity = text[f.from:next]
+				call.Identity = text[f.start:next]
 			case f.is(targetField, protowire.BytesType):
-				call.Target = text[f.from:next]
+				call.Target = text[f.start:next]
 			case f.is(callIDField, protowire.BytesType):
-				call.CallID = text[f.from:next]
+				call.CallID = text[f.start:next]
 			case f.is(methodField, protowire.BytesType):
-				call.Method = text[f.from:next]
+				call.Method = text[f.start:next]
 			}
 		}
 		visit(call)
@@ -94,37 +116,47 @@ func Each(calls []byte, visit func(Call)) error {
 	return nil
 }
 
+// A field is one field of a message, as it is on the wire.
 type field struct {
 	tag    uint64
-	number uint64 // of a varint
-	from   int    // where bytes begin
+	varint uint64 // the value, if it is a varint
+	start  int    // the offset of the value, if it is bytes
 }
 
 func (f *field) is(number protowire.Number, kind protowire.Type) bool {
 	return f.tag == protowire.EncodeTag(number, kind)
 }
 
-// read returns where the field ends, or -1.
+// read parses the field at that offset. It returns where the field ends, or -1 if it is malformed.
 func (f *field) read(message []byte, at int) int {
-	// Nearly every field is short text with a small number.
-	if at+1 < len(message) && message[at]&0x87 == byte(protowire.BytesType) && message[at] > 7 && message[at+1] < 0x80 {
-		if f.tag, f.from = uint64(message[at]), at+2; f.from+int(message[at+1]) > len(message) {
-			return -1
+	// The fast path is for short text, whose tag and length are one byte each.
+	if at+1 < len(message) {
+		tag, length := message[at], message[at+1]
+		hasNumber := tag>>typeBits != 0
+		if tag&(continuation|typeMask) == bytesType && hasNumber && length < continuation {
+			f.tag = uint64(tag)
+			f.start = at + 2
+			end := f.start + int(length)
+			if end > len(message) {
+				return -1
+			}
+			return end
 		}
-		return f.from + int(message[at+1])
 	}
+
 	number, kind, size := protowire.ConsumeTag(message[at:])
 	if size < 0 {
 		return -1
 	}
-	f.tag, at = protowire.EncodeTag(number, kind), at+size
+	f.tag = protowire.EncodeTag(number, kind)
+	at += size
 	switch kind {
 	case protowire.VarintType:
-		f.number, size = protowire.ConsumeVarint(message[at:])
+		f.varint, size = protowire.ConsumeVarint(message[at:])
 	case protowire.BytesType:
 		var value []byte
 		value, size = protowire.ConsumeBytes(message[at:])
-		f.from = at + size - len(value)
+		f.start = at + size - len(value)
 	default:
 		size = protowire.ConsumeFieldValue(number, kind, message[at:])
 	}

@@ -42,7 +42,7 @@ func TestGeneratedCodeReadsWhatIsWritten(t *testing.T) {
 	}
 }
 
-func TestCutMessageIsRefused(t *testing.T) {
+func TestTruncatedMessageIsRefused(t *testing.T) {
 	wire := passed.Append(nil, &samples[3])
 	for size := 1; size < len(wire); size++ {
 		if _, err := passed.Count(wire[:size]); err == nil || passed.Each(wire[:size], func(passed.Call) {}) == nil {
@@ -66,4 +66,57 @@ func FuzzReadsAsGeneratedCodeDoes(f *testing.F) {
 			t.Fatalf("got %+v, %v; want %+v", calls, err, wanted)
 		}
 	})
+}
+
+// The benchmarks take a full frame of typical calls, by hand and by generated code.
+const frameCalls = 256
+
+var typical = passed.Call{RPCID: 24176001, Identity: "76561198000000001", Target: "crate-7", CallID: "ABCDEFGHIJKLM1f4k"}
+
+func BenchmarkEncodeFrame(b *testing.B) {
+	b.Run("by hand", func(b *testing.B) {
+		b.ReportAllocs()
+		for b.Loop() {
+			wire := make([]byte, 0, 2048)
+			for range frameCalls {
+				wire = passed.Append(wire, &typical)
+			}
+		}
+	})
+	b.Run("generated", func(b *testing.B) {
+		b.ReportAllocs()
+		for b.Loop() {
+			var message api.PassedCalls
+			for range frameCalls {
+				// A call id that the client makes up would have to be allocated.
+				id := strings.Clone(typical.CallID)
+				message.Calls = append(message.Calls, &api.PassedCall{RpcId: typical.RPCID, Identity: typical.Identity, TargetId: typical.Target, CallId: id})
+			}
+			if _, err := proto.Marshal(&message); err != nil {
+				b.Fatal(err)
+			}
+		}
+	})
+}
+
+func BenchmarkDecodeFrame(b *testing.B) {
+	wire := slices.Repeat(passed.Append(nil, &typical), frameCalls)
+	for name, decode := range map[string]func() error{
+		"by hand": func() error {
+			if _, err := passed.Count(wire); err != nil {
+				return err
+			}
+			return passed.Each(wire, func(passed.Call) {})
+		},
+		"generated": func() error { return proto.Unmarshal(wire, &api.PassedCalls{}) },
+	} {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				if err := decode(); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
 }
