@@ -39,8 +39,8 @@ type step struct {
 	outputFile string
 }
 
-// TestGettingStarted runs the page as one bash script. Only the ports, the home folder
-// and the place where go install puts the program differ from a reader's.
+// TestGettingStarted runs the page as one bash script. Only the ports, the home folder,
+// the linker's flags and the folder that go install writes to differ from a reader's.
 func TestGettingStarted(t *testing.T) {
 	t.Parallel()
 	home := t.TempDir()
@@ -108,7 +108,9 @@ func toScript(t *testing.T, page, outputDir string) (string, []step) {
 
 func runInCheckout(t *testing.T, script string) {
 	t.Helper()
-	// When go install finds the program up to date, it does not link it again.
+	// Linking takes seconds. With the flags that testkit builds with, go install finds
+	// this copy up to date, and skips it.
+	goFlags := os.Getenv("GOFLAGS") + " '-ldflags=-s -w'"
 	goBin := t.TempDir()
 	program := read(t, testkit.Binary(t))
 	testkit.Must(t, os.WriteFile(filepath.Join(goBin, "shardwarden"), []byte(program), 0o700)) //nolint:gosec // a program
@@ -117,7 +119,8 @@ func runInCheckout(t *testing.T, script string) {
 	defer cancel()
 	bash := exec.CommandContext(ctx, "bash", "-c", preamble+script)
 	bash.Dir = testkit.Root()
-	bash.Env = append(os.Environ(), "GOBIN="+goBin, "PATH="+goBin+":"+os.Getenv("PATH"), "GOWORK=", "no_proxy=127.0.0.1")
+	bash.Env = append(os.Environ(),
+		"GOFLAGS="+goFlags, "GOBIN="+goBin, "PATH="+goBin+":"+os.Getenv("PATH"), "GOWORK=", "no_proxy=127.0.0.1")
 	bash.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	bash.Cancel = func() error { return syscall.Kill(-bash.Process.Pid, syscall.SIGKILL) }
 	if output, err := bash.CombinedOutput(); err != nil {
