@@ -24,7 +24,7 @@ func (c *diffCommand) Run(ctx context.Context) error {
 		return err
 	}
 	reply := &api.DiffResponse{}
-	if err := c.call(ctx, "/v1/registry/diff", &api.DiffRequest{Manifest: string(manifestfile.YAML(manifest)), Replace: c.Replace}, reply); err != nil {
+	if err := c.invoke(ctx, &api.DiffRequest{Manifest: string(manifestfile.YAML(manifest)), Replace: c.Replace}, reply); err != nil {
 		return err
 	}
 	if len(reply.GetConflicts()) > 0 {

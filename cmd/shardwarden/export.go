@@ -65,13 +65,11 @@ func (c *exportCommand) source(ctx context.Context) (*registry.Registry, error) 
 		view, _, err := registry.New().Apply(manifest, registry.ApplyOptions{})
 		return view, err
 	}
-	silent := c.remote
-	silent.JSON = false // --json is about the manifest, not the node's reply
 	request, reply := &api.DumpRequest{Fingerprints: true}, &api.DumpResponse{}
 	if len(c.Modules) == 1 {
 		request.Module = c.Modules[0]
 	}
-	if err := silent.call(ctx, "/v1/registry/dump", request, reply); err != nil {
+	if err := c.invokeSilently(ctx, request, reply); err != nil {
 		return nil, err
 	}
 	if reply.GetStale() {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/shardwarden/shardwarden/internal/auth/access"
 	"github.com/shardwarden/shardwarden/internal/auth/secret"
+	"github.com/shardwarden/shardwarden/internal/shared/atomicfile"
 )
 
 type initCommand struct {
@@ -43,7 +44,7 @@ func (c *initCommand) Run() error {
 	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return err
 	}
-	if err := errors.Join(writeWhole(secretPath, []byte(secret.New()+"\n")), writeWhole(tokenPath, []byte(token+"\n"))); err != nil {
+	if err := errors.Join(atomicfile.Write(secretPath, []byte(secret.New()+"\n")), atomicfile.Write(tokenPath, []byte(token+"\n"))); err != nil {
 		return err
 	}
 	// The config holds nothing secret, and a node may run as another user.

@@ -19,7 +19,7 @@ type listCommand struct {
 
 func (c *listCommand) Run(ctx context.Context) error {
 	reply := &api.DumpResponse{}
-	if err := c.call(ctx, "/v1/registry/dump", &api.DumpRequest{}, reply); err != nil {
+	if err := c.invoke(ctx, &api.DumpRequest{}, reply); err != nil {
 		return err
 	}
 	modules := [][]string{{"MODULE", "VERSION", "RANGE", "RPCS", "RESERVED IDS"}}

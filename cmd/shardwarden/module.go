@@ -27,7 +27,7 @@ type moduleHistoryCommand struct {
 
 func (c *moduleHistoryCommand) Run(ctx context.Context) error {
 	reply := &api.ModuleHistoryResponse{}
-	if err := c.call(ctx, "/v1/modules/history", &api.ModuleHistoryRequest{Module: c.Module, Id: c.RPC}, reply); err != nil {
+	if err := c.invoke(ctx, &api.ModuleHistoryRequest{Module: c.Module, Id: c.RPC}, reply); err != nil {
 		return err
 	}
 	rows := [][]string{{"REVISION", "VERSION", "WHEN", "WHO", "ACTION", "CHANGES"}}
@@ -67,7 +67,7 @@ func (c *moduleRollbackCommand) Run(ctx context.Context, command *kong.Context) 
 	}
 	request := &api.RollBackModuleRequest{Module: c.Module, Version: c.To, Revision: c.Revision, DryRun: c.DryRun}
 	reply := &api.RollBackModuleResponse{}
-	if err := c.call(ctx, "/v1/modules/roll-back", request, reply); err != nil {
+	if err := c.invoke(ctx, request, reply); err != nil {
 		return err
 	}
 	c.printWrite(reply.GetChanges(), reply.GetRevision(), c.DryRun)
@@ -85,7 +85,7 @@ type modulePurgeCommand struct {
 
 func (c *modulePurgeCommand) Run(ctx context.Context) error {
 	reply := &api.PurgeModuleResponse{}
-	if err := c.call(ctx, "/v1/modules/purge", &api.PurgeModuleRequest{Module: c.Module, DryRun: c.DryRun}, reply); err != nil {
+	if err := c.invoke(ctx, &api.PurgeModuleRequest{Module: c.Module, DryRun: c.DryRun}, reply); err != nil {
 		return err
 	}
 	c.printWrite(reply.GetChanges(), reply.GetRevision(), c.DryRun)

@@ -27,7 +27,7 @@ type rangeSuggestCommand struct {
 
 func (c *rangeSuggestCommand) Run(ctx context.Context) error {
 	reply := &api.SuggestRangeResponse{}
-	if err := c.call(ctx, "/v1/ranges/suggest", &api.SuggestRangeRequest{Module: c.Module, Size: c.Size, From: c.From}, reply); err != nil {
+	if err := c.invoke(ctx, &api.SuggestRangeRequest{Module: c.Module, Size: c.Size, From: c.From}, reply); err != nil {
 		return err
 	}
 	c.say(rangeLine, reply.GetMin(), reply.GetMax())
@@ -42,7 +42,7 @@ type rangeAllocateCommand struct {
 
 func (c *rangeAllocateCommand) Run(ctx context.Context) error {
 	reply := &api.AllocateRangeResponse{}
-	if err := c.call(ctx, "/v1/ranges/allocate", &api.AllocateRangeRequest{Module: c.Module, Size: c.Size, From: c.From}, reply); err != nil {
+	if err := c.invoke(ctx, &api.AllocateRangeRequest{Module: c.Module, Size: c.Size, From: c.From}, reply); err != nil {
 		return err
 	}
 	c.say(rangeLine, reply.GetMin(), reply.GetMax())
