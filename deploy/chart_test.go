@@ -47,12 +47,12 @@ type release struct {
 	}
 }
 
-// helm has no cluster to talk to, whatever this machine is set up for.
+// helm runs with an empty kubeconfig, so that it cannot reach any cluster of this machine's user.
 func helm(t *testing.T, args ...string) (string, error) {
 	return attempt(t, []string{"KUBECONFIG=" + path.Join(t.TempDir(), "none")}, tool(t, "helm"), args...)
 }
 
-// render refuses any field that Kubernetes does not know.
+// render runs "helm template", and fails the test on any field that Kubernetes does not know.
 func render(t *testing.T, flags ...string) (r release) {
 	t.Helper()
 	output, err := helm(t, append([]string{"template", "eu", chartFolder, "--namespace", namespace, "--set", requiredValues}, flags...)...)
@@ -101,9 +101,10 @@ func (r *release) port(name string) string {
 
 // pod does what Kubernetes would do to start the pod with that ordinal.
 func (r *release) pod(t *testing.T, ordinal int) *machine {
-	name, pod := r.set.Name+"-"+strconv.Itoa(ordinal), readImage(t).container(t)
+	name := r.set.Name + "-" + strconv.Itoa(ordinal)
+	pod := readImage(t).container(t)
 	for _, service := range r.services {
-		// Only such a service names a pod before it is ready.
+		// Only a headless service like this gives a pod a DNS name before it is ready.
 		if spec := service.Spec; service.Name == r.set.Spec.ServiceName && spec.ClusterIP == corev1.ClusterIPNone &&
 			spec.PublishNotReadyAddresses && r.selects(spec.Selector) {
 			domain := service.Name + "." + namespace + ".svc.cluster.local"
@@ -122,7 +123,8 @@ func (r *release) pod(t *testing.T, ordinal int) *machine {
 	for _, arg := range r.container().Args {
 		pod.args = append(pod.args, strings.NewReplacer(references...).Replace(arg))
 	}
-	pod.volume, pod.files = "", map[string]string{}
+	pod.volume = ""
+	pod.files = map[string]string{}
 	for _, mount := range r.container().VolumeMounts {
 		if mount.Name == r.set.Spec.VolumeClaimTemplates[0].Name {
 			pod.volume = mount.MountPath

@@ -81,7 +81,8 @@ services:
     restart: unless-stopped
     volumes: ["redis:/data"]
 
-  # Leaves a read token in Prometheus's volume, which it also makes its user's.
+  # Writes a read token into Prometheus's volume. As the first to mount that volume, it
+  # also makes user 65532 its owner.
   prometheus-token:
     <<: *program
     command: [token, create, prometheus, --role=read, --out=/data/shardwarden.token, --server=node1:7400, --secret-file=/secrets/cluster.secret]

@@ -32,11 +32,14 @@ func startCompose(t *testing.T, project *types.Project) *site {
 	site := &site{t: t, redis: map[string]*rig.Redis{"redis:6379": redis}}
 	config, files := initialize(t, project.Services["init"].Command...)
 	for _, name := range composeNodes {
-		service, container := project.Services[name], readImage(t).container(t)
-		container.names, container.args = []string{name}, service.Command
+		service := project.Services[name]
+		container := readImage(t).container(t)
+		container.names = []string{name}
+		container.args = service.Command
 		container.env = append(container.env, service.Environment.ToMapping().Values()...)
 		if volumeAt(service, "/secrets") == volumeAt(project.Services["init"], "/secrets") {
-			container.config, container.files = config, files
+			container.config = config
+			container.files = files
 		}
 		if !slices.ContainsFunc(service.Volumes, func(volume types.ServiceVolumeConfig) bool {
 			return volume.Target == container.volume && volume.Source == name
@@ -55,21 +58,23 @@ func volumeAt(service types.ServiceConfig, target string) (name string) {
 			return volume.Source
 		}
 	}
-	return service.Name + " has none"
+	return service.Name + " has none" // differs between services, so that two without one do not match
 }
 
-// scraperToken runs the service that makes Prometheus's token. It returns where
-// Prometheus expects the file, and where it is.
+// scraperToken runs the service that makes Prometheus's token. It returns the file's path
+// in Prometheus's container, and its path on this machine.
 func scraperToken(t *testing.T, project *types.Project, site *site) (inside, outside string) {
 	maker, prometheus := project.Services["prometheus-token"], project.Services["prometheus"]
 	if volumeAt(maker, "/data") != volumeAt(prometheus, "/prometheus") || prometheus.User != readImage(t).last("USER") {
 		t.Fatal("Prometheus cannot read the token")
 	}
-	args, node := slices.Clone(maker.Command), site.machines[0]
+	args := slices.Clone(maker.Command)
+	node := site.machines[0]
 	for i, arg := range args {
 		switch flag, value, _ := strings.Cut(arg, "="); flag {
 		case "--out":
-			inside, outside = "/prometheus/"+strings.TrimPrefix(value, "/data/"), filepath.Join(t.TempDir(), "token")
+			inside = "/prometheus/" + strings.TrimPrefix(value, "/data/")
+			outside = filepath.Join(t.TempDir(), "token")
 			args[i] = flag + "=" + outside
 		case "--server":
 			args[i] = flag + "=" + site.addresses(value)

@@ -7,10 +7,11 @@ import (
 	"testing"
 )
 
-// Only this machine's platform: any other would compile everything once more.
-// Not parallel, so that TestImage finds the build cache filled.
-func TestDist(t *testing.T) {
-	dist, name := t.TempDir(), "shardwarden_v9.8.7_linux_"+runtime.GOARCH
+// It builds only for this machine's platform, because any other would compile everything
+// again. It is not parallel, so that the test of the image finds the build cache filled.
+func TestDistBuildsAnArchiveAndRemovesOlderOnes(t *testing.T) {
+	dist := t.TempDir()
+	name := "shardwarden_v9.8.7_linux_" + runtime.GOARCH
 	write(t, filepath.Join(dist, "shardwarden_v1.0.0_linux_amd64.tar.gz"), "an older build")
 	run(t, []string{"DIST=" + dist, "VERSION=v9.8.7", "PLATFORMS=linux/" + runtime.GOARCH}, "../scripts/dist")
 	if files := glob(t, filepath.Join(dist, "*")); len(files) != 2 {

@@ -59,11 +59,12 @@ func TestChartRefusesBadValues(t *testing.T) {
 func TestChartFormsACluster(t *testing.T) {
 	t.Parallel()
 	r := render(t, "--set", "podMonitor.enabled=true")
-	site, container := startRelease(t, &r), r.container()
+	site := startRelease(t, &r)
+	container := r.container()
 	scrape := r.monitor.Spec.PodMetricsEndpoints[0]
 	scraper := httpclient.Credentials{Token: site.token("--role=read")}
 	if scrape.Authorization.Credentials.Name != "scraper" {
-		t.Errorf("Prometheus shows no token: %+v", scrape)
+		t.Errorf("Prometheus sends no token: %+v", scrape)
 	}
 	for _, pod := range site.machines {
 		for _, probe := range []*corev1.Probe{container.StartupProbe, container.LivenessProbe, container.ReadinessProbe} {
@@ -100,9 +101,7 @@ func TestChartFormsALargerClusterAndShrinks(t *testing.T) {
 	r := render(t, "--set", "replicas=5,drainDelaySeconds=0")
 	site := startRelease(t, &r)
 	last := site.machines[4].node
-	last.Signal(syscall.SIGTERM)
-	_, err := last.Wait(testkit.Context(t))
-	testkit.Must(t, err)
+	testkit.Stop(t, last)
 	site.command(site.machines[0], "cluster", "remove", r.set.Name+"-4")
 	testkit.AwaitVoters(t, site.nodes(), 4)
 	if status := site.command(site.machines[0], "cluster", "status"); strings.Contains(status, r.set.Name+"-4") {
@@ -152,7 +151,7 @@ func TestChartSelectsItsOwnPods(t *testing.T) {
 	}
 }
 
-func TestNetworkPolicyNeverAdmitsEveryone(t *testing.T) {
+func TestNetworkPolicyNeverAllowsEveryone(t *testing.T) {
 	t.Parallel()
 	var open []string
 	for _, port := range render(t).policy.Spec.Ingress[1].Ports {
@@ -169,7 +168,8 @@ func TestNetworkPolicyNeverAdmitsEveryone(t *testing.T) {
 func TestChartPassesOptionalValuesOn(t *testing.T) {
 	t.Parallel()
 	r := render(t, "--values", "testdata/optional-values.yaml")
-	pod, container := r.set.Spec.Template.Spec, r.container()
+	pod := r.set.Spec.Template.Spec
+	container := r.container()
 	got := []string{
 		pod.ImagePullSecrets[0].Name, *r.set.Spec.VolumeClaimTemplates[0].Spec.StorageClassName, r.monitor.Metadata.Labels["release"],
 		container.Args[len(container.Args)-1], container.Env[2].Value, pod.Volumes[2].ConfigMap.Name, container.VolumeMounts[3].MountPath,

@@ -18,7 +18,7 @@ import (
 	"github.com/shardwarden/shardwarden/internal/test/testkit"
 )
 
-// An image is what the Dockerfile says, by instruction.
+// An image maps each instruction of the Dockerfile to its arguments, in order.
 type image map[string][]string
 
 func readImage(t *testing.T) image {
@@ -41,7 +41,7 @@ func (i image) words(t *testing.T, instruction string) (words []string) {
 	return words
 }
 
-// container is the machine that the image makes by default.
+// container returns the machine that the image gives without any overrides.
 func (i image) container(t *testing.T) *machine {
 	return &machine{args: i.words(t, "CMD"), env: strings.Fields(strings.Join(i["ENV"], " ")), volume: i.last("VOLUME")}
 }
@@ -49,12 +49,16 @@ func (i image) container(t *testing.T) *machine {
 // initialize runs an init command for a folder that the image's user owns. It
 // returns the config, and every file by its path in the container.
 func initialize(t *testing.T, args ...string) (config string, files map[string]string) {
-	image, inside, outside := readImage(t), args[1], t.TempDir()
+	image := readImage(t)
+	inside := args[1]
+	outside := t.TempDir()
 	if owned := "--from=build --chown=" + image.last("USER") + " /out/data " + inside; !slices.Contains(image["COPY"], owned) {
 		t.Fatalf("init cannot write without COPY %s", owned)
 	}
-	for range len(args) - 1 { // with a flag for that, it must bear a repeat
-		run(t, nil, testkit.Binary(t), slices.Replace(slices.Clone(args), 1, 2, outside)...)
+	command := slices.Replace(slices.Clone(args), 1, 2, outside)
+	run(t, nil, testkit.Binary(t), command...)
+	if len(args) > 2 { // Compose runs it at every "up", so its flags must allow a repeat
+		run(t, nil, testkit.Binary(t), command...)
 	}
 	files = map[string]string{}
 	for _, path := range glob(t, outside+"/*") {
@@ -86,9 +90,10 @@ func buildContext(t *testing.T) string {
 	return dir
 }
 
-func TestImage(t *testing.T) {
+func TestDockerfileBuildsAWorkingNode(t *testing.T) {
 	t.Parallel()
-	image, top := readImage(t), t.TempDir()
+	image := readImage(t)
+	top := t.TempDir()
 
 	wantedGo := regexp.MustCompile(`(?m)^go (\d+\.\d+)`).FindStringSubmatch(read(t, "../go.mod"))[1]
 	if !strings.Contains(image["FROM"][0], " golang:"+wantedGo+" ") {

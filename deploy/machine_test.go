@@ -11,7 +11,7 @@ import (
 	"github.com/shardwarden/shardwarden/internal/test/testkit"
 )
 
-// A machine is a container, a pod or a host, as the files describe it.
+// A machine is a container, a pod or a host, as the files in this folder describe it.
 type machine struct {
 	// names are the DNS names that lead to it. Several machines may share one.
 	names []string
@@ -24,7 +24,7 @@ type machine struct {
 	// volume is the only folder that it may write to.
 	volume string
 
-	// A site sets these.
+	// A site sets these when it starts the machine. root stands for the machine's "/".
 	node     *rig.Node
 	root     string
 	settings map[string]string
@@ -33,11 +33,13 @@ type machine struct {
 // rewrite returns m with every setting passed through change, wherever it is given.
 func (m machine) rewrite(t *testing.T, change func(flag, value string) string) machine {
 	t.Helper()
-	args, env, config := m.args, m.env, map[string]any{}
+	args := m.args
+	env := m.env
+	config := map[string]any{}
 	testkit.Must(t, yaml.Unmarshal([]byte(m.config), &config))
 	m.args, m.env = nil, nil
 
-	// From the weakest source to the strongest.
+	// In rising order of precedence: the config file, the environment, the arguments.
 	for flag, value := range config {
 		list, isList := value.([]any)
 		for i, item := range list {
@@ -57,7 +59,8 @@ func (m machine) rewrite(t *testing.T, change func(flag, value string) string) m
 		m.env = append(m.env, name+"="+value)
 	}
 	for _, arg := range args {
-		switch flag, value, hasValue := strings.Cut(strings.TrimPrefix(arg, "--"), "="); {
+		flag, value, hasValue := strings.Cut(strings.TrimPrefix(arg, "--"), "=")
+		switch {
 		case hasValue:
 			arg = "--" + flag + "=" + change(flag, value)
 		case arg != "serve":

@@ -31,7 +31,7 @@ func post(t *testing.T, node *rig.Node, path, body string) error {
 	return err
 }
 
-// makeTraffic brings out the series that appear with their first use.
+// makeTraffic makes the node export the series that only appear with their first use.
 func makeTraffic(t *testing.T, node *rig.Node) {
 	run(t, node.Env, node.Path, "apply", "../examples/mymod.yaml", "--server", node.Address())
 	for _, request := range [][2]string{
@@ -88,7 +88,7 @@ func TestNamedMetricsExist(t *testing.T) {
 			}
 		}
 	})
-	t.Run("and the table of metrics is whole", func(t *testing.T) {
+	t.Run("and the table of metrics is complete", func(t *testing.T) {
 		for name, labels := range metrics {
 			if !strings.HasPrefix(name, "shardwarden_") || labels["le"] != nil || strings.HasSuffix(name, "_sum") {
 				continue
@@ -117,7 +117,9 @@ func checkQuery(t *testing.T, metrics map[string]map[string][]string, q query) {
 			t.Errorf("%s: no node exports %s", q.owner, selector[1])
 		}
 		for _, pair := range labelPair.FindAllStringSubmatch(selector[2], -1) {
-			label, isPattern, value := pair[1], strings.HasSuffix(pair[2], "~"), pair[3]
+			label := pair[1]
+			isPattern := strings.HasSuffix(pair[2], "~")
+			value := pair[3]
 			if label != "job" && label != "instance" && (labels[label] == nil || !isPattern && !slices.Contains(labels[label], value)) {
 				t.Errorf("%s: %s has no %s; it has %v", q.owner, selector[1], pair[0], labels)
 			}

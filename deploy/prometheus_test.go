@@ -21,7 +21,8 @@ const (
 	dashboardFile = "grafana/dashboards/shardwarden.json"
 )
 
-// A query is PromQL, with the text in which its labels appear.
+// A query is a PromQL expression. Its owner is an alert, a panel or a variable, and text is
+// the legend or the annotations, which may refer to its labels.
 type query struct{ owner, expr, text string }
 
 func alertQueries(t *testing.T) (queries []query) {
@@ -79,7 +80,7 @@ func TestPromtoolAcceptsConfigAndRules(t *testing.T) {
 	run(t, nil, tool(t, "promtool"), "check", "rules", "--lint-fatal", alertsFile)
 }
 
-func TestEveryAlertFiresAndStaysQuiet(t *testing.T) {
+func TestEveryAlertHasAFiringAndAQuietCase(t *testing.T) {
 	t.Parallel()
 	files := glob(t, "prometheus/tests/*.yml")
 	run(t, nil, tool(t, "promtool"), append([]string{"test", "rules"}, files...)...)
@@ -125,7 +126,8 @@ func TestDashboardQueriesParse(t *testing.T) {
 
 // startPrometheus runs Compose's configuration, with more frequent scrapes.
 func startPrometheus(t *testing.T, project *types.Project, site *site) (address string) {
-	dir, configFile := t.TempDir(), mounted(t, project.Services["prometheus"], "/etc/prometheus/prometheus.yml")
+	dir := t.TempDir()
+	configFile := mounted(t, project.Services["prometheus"], "/etc/prometheus/prometheus.yml")
 	inside, outside := scraperToken(t, project, site)
 	config := regexp.MustCompile(`targets: .*`).ReplaceAllStringFunc(read(t, configFile), func(line string) string {
 		var static struct{ Targets []string }
@@ -135,14 +137,12 @@ func startPrometheus(t *testing.T, project *types.Project, site *site) (address 
 	write(t, filepath.Join(dir, "prometheus.yml"), strings.NewReplacer("15s", "1s", inside, outside).Replace(config))
 	write(t, filepath.Join(dir, filepath.Base(alertsFile)), read(t, alertsFile))
 
-	ports, err := rig.ReservePorts()
-	testkit.Must(t, err)
+	ports := testkit.Ports(t)
 	server := &rig.Process{Path: tool(t, "prometheus"), LogPath: filepath.Join(dir, "log"), Args: []string{
 		"--config.file", filepath.Join(dir, "prometheus.yml"), "--storage.tsdb.path", filepath.Join(dir, "data"), "--web.listen-address", ports.Address(0),
 	}}
 	t.Cleanup(func() {
 		server.Kill()
-		testkit.Must(t, ports.Close())
 		if t.Failed() {
 			t.Log(server.Log())
 		}
@@ -151,7 +151,7 @@ func startPrometheus(t *testing.T, project *types.Project, site *site) (address 
 	return ports.Address(0)
 }
 
-// awaitSeries waits until q gives some series, or none.
+// awaitSeries waits until q gives at least one series if some is true, and otherwise none.
 func awaitSeries(t *testing.T, prometheus string, q query, some bool) {
 	t.Helper()
 	testkit.Eventually(t, func() error {
@@ -178,9 +178,11 @@ func TestPrometheusWatchesTheComposeCluster(t *testing.T) {
 	for _, q := range dashboardQueries(t) {
 		awaitSeries(t, prometheus, q, true)
 	}
-	// Latency is this machine's affair. The shorter offsets fit a young cluster.
+	// No alert may fire, except the one on latency, which depends on this machine. The offsets
+	// are shortened, because the cluster has only run for seconds.
 	for _, q := range alertQueries(t) {
-		if q.expr = regexp.MustCompile(`offset \w+`).ReplaceAllString(q.expr, "offset 1s"); q.owner != "ShardwardenSlowChecks" {
+		q.expr = regexp.MustCompile(`offset \w+`).ReplaceAllString(q.expr, "offset 1s")
+		if q.owner != "ShardwardenSlowChecks" {
 			awaitSeries(t, prometheus, q, false)
 		}
 	}

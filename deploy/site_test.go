@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/shardwarden/shardwarden/internal/auth/secret"
@@ -19,7 +18,7 @@ import (
 	"github.com/shardwarden/shardwarden/internal/test/testkit"
 )
 
-// portsPerNode counts from the HTTP port.
+// portsPerNode is how many consecutive ports a node uses, starting with the HTTP port.
 const portsPerNode = 5
 
 // A site runs machines as processes. It maps hosts and ports to loopback and
@@ -38,7 +37,8 @@ type site struct {
 func (s *site) start() {
 	s.t.Helper()
 	for i, m := range s.machines {
-		m.node, m.settings = testkit.NewNode(s.t, "machine"+strconv.Itoa(i)), map[string]string{}
+		m.node = testkit.NewNode(s.t, "machine"+strconv.Itoa(i))
+		m.settings = map[string]string{}
 		m.rewrite(s.t, func(flag, value string) string {
 			m.settings[flag] = value
 			return value
@@ -64,7 +64,7 @@ func (s *site) start() {
 	}
 }
 
-// token makes one as the docs do, with a command inside a machine.
+// token creates a token as the docs do, with a command inside a machine.
 func (s *site) token(flags ...string) string {
 	lines := strings.Fields(s.command(s.machines[0], append([]string{"token", "create", "test"}, flags...)...))
 	return lines[len(lines)-1]
@@ -79,7 +79,7 @@ func (s *site) nodes() (nodes []*rig.Node) {
 
 func (s *site) prepare(m *machine) {
 	root := s.t.TempDir()
-	// A fresh disk is not quite empty.
+	// A new volume already has this folder, which must not stop the node.
 	testkit.Must(s.t, os.MkdirAll(filepath.Join(root, m.volume, "lost+found"), 0o700))
 	mapped := m.rewrite(s.t, func(flag, value string) string { return s.mapSetting(m, root, flag, value) })
 	if path := m.settings["config"]; path != "" {
@@ -87,8 +87,10 @@ func (s *site) prepare(m *machine) {
 	}
 	keyring, err := secret.Load(filepath.Join(root, m.settings["secret-file"]))
 	testkit.Must(s.t, err)
-	m.root, m.node.Credentials.TLS = root, keyring.Config()
-	m.node.Args, m.node.Env = mapped.args, append(m.node.Env, mapped.env...)
+	m.root = root
+	m.node.Credentials.TLS = keyring.Config()
+	m.node.Args = mapped.args
+	m.node.Env = append(m.node.Env, mapped.env...)
 	if s.program != "" {
 		m.node.Path = s.program
 	}
@@ -97,7 +99,7 @@ func (s *site) prepare(m *machine) {
 func (s *site) mapSetting(m *machine, root, flag, value string) string {
 	switch flag {
 	case "listen":
-		// On loopback the node would not miss it.
+		// This test runs on loopback, where such a mistake would otherwise go unnoticed.
 		if strings.HasPrefix(value, "127.0.0.1:") && len(m.names) > 0 {
 			s.t.Fatalf("nobody could reach %s on %s", m.names[0], value)
 		}
@@ -183,7 +185,7 @@ func (s *site) command(m *machine, args ...string) string {
 	if m.settings["server"] == "" {
 		args = append(slices.Clone(args), "--server", s.port(m, httpclient.DefaultPort))
 	}
-	if path := m.settings["config"]; path != "" && len(m.env) == 0 { // a host, where it must be named
+	if path := m.settings["config"]; path != "" && len(m.env) == 0 { // a systemd host has no variable for it
 		args = append(slices.Clone(args), "--config", filepath.Join(m.root, path))
 	}
 	return run(s.t, m.node.Env, m.node.Path, args...)
@@ -195,10 +197,7 @@ func (s *site) restart() {
 	s.t.Helper()
 	s.command(s.machines[0], "apply", "../examples/mymod.yaml")
 	for _, m := range s.machines {
-		m.node.Signal(syscall.SIGTERM)
-		if code, err := m.node.Wait(testkit.Context(s.t)); code != 0 || err != nil {
-			s.t.Fatalf("after SIGTERM: exit code %d, %v", code, err)
-		}
+		testkit.Stop(s.t, m.node)
 	}
 	for _, m := range s.machines {
 		testkit.Must(s.t, m.node.Start())

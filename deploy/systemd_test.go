@@ -30,10 +30,12 @@ func host(t *testing.T, config string) *machine {
 
 func TestUnitPassesSystemdAnalyze(t *testing.T) {
 	t.Parallel()
-	// The check wants the program to be there.
-	installed, unit := strings.Fields(unitSetting(t, "ExecStart"))[0], filepath.Join(t.TempDir(), "shardwarden.service")
+	// systemd-analyze checks that the program exists.
+	installed := strings.Fields(unitSetting(t, "ExecStart"))[0]
+	unit := filepath.Join(t.TempDir(), "shardwarden.service")
 	write(t, unit, strings.Replace(read(t, unitFile), installed, testkit.Binary(t), 1))
-	// A mistyped setting is only a warning. Other units of this machine may draw some too.
+	// A mistyped setting only gives a warning, so look at the output. Warnings about this
+	// machine's other units do not count.
 	if output := run(t, nil, tool(t, "systemd-analyze"), "verify", unit); strings.Contains(output, "shardwarden") {
 		t.Error(output)
 	}
@@ -59,11 +61,9 @@ func TestUnitFormsACluster(t *testing.T) {
 	}
 	site.start()
 
-	// Restart=on-failure relies on this.
+	// With Restart=on-failure, a removed node must exit with 0, or systemd would start it again.
 	site.command(site.machines[0], "cluster", "remove", "node3")
-	if code, err := site.machines[2].node.Wait(testkit.Context(t)); code != 0 || err != nil {
-		t.Errorf("a removed node would be restarted: exit code %d, %v", code, err)
-	}
+	testkit.AwaitExit(t, site.machines[2].node, 0)
 }
 
 func TestUnitDoesNotRestartAfterAWrongSetting(t *testing.T) {

@@ -24,7 +24,7 @@ func tool(t *testing.T, name string) string {
 	return path
 }
 
-// attempt returns all that a program prints. env is added to the test's own.
+// attempt runs a program, and returns all that it prints. env is added to the test's own.
 func attempt(t *testing.T, env []string, path string, args ...string) (string, error) {
 	cmd := exec.CommandContext(t.Context(), path, args...)
 	cmd.Env = append(os.Environ(), env...)
@@ -32,7 +32,7 @@ func attempt(t *testing.T, env []string, path string, args ...string) (string, e
 	return string(output), err
 }
 
-// run is attempt for a program that must succeed.
+// run is like attempt, but fails the test if the program fails.
 func run(t *testing.T, env []string, path string, args ...string) string {
 	t.Helper()
 	output, err := attempt(t, env, path, args...)

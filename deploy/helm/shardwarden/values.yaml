@@ -13,7 +13,7 @@ redis:
   secretKey: url
 
 # Required. Name a Secret whose key holds what "shardwarden secret new" prints.
-# Running nodes follow a change to it.
+# Running nodes pick up a change to it.
 clusterSecret:
   secretName: ""
   secretKey: secret
@@ -23,13 +23,13 @@ clusterSecret:
 tls:
   secretName: ""
 
-# Three nodes outlive the loss of one, and five of two. Further nodes do not vote.
+# Three nodes survive the loss of one, and five the loss of two. Further nodes do not vote.
 replicas: 3
 
 # How long a stopping node goes on answering while Services learn that it is unready.
 drainDelaySeconds: 5
 
-# The policy admits the nodes to each other, and "clients" to HTTP, gRPC and NATS.
+# The policy lets the nodes reach each other, and "clients" reach HTTP, gRPC and NATS.
 # It has an effect only where the network plugin enforces policies.
 networkPolicy:
   enabled: true

@@ -41,7 +41,7 @@ tests:
               summary: No node answers
               description: No call with an interval can be judged. Start the nodes, or check that Prometheus scrapes them.
 
-  - name: one node never catches up; another is only slow to
+  - name: one node never catches up; another catches up slowly
     interval: 1m
     input_series:
       - series: shardwarden_ready{job="shardwarden", instance="n1"}

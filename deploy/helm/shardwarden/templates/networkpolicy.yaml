@@ -16,7 +16,7 @@ spec:
         - podSelector:
             matchLabels:
               {{- include "shardwarden.selector" . | nindent 14 }}
-    {{- /* A rule with an empty "from" would admit everyone. */}}
+    {{- /* A rule with an empty "from" would allow everyone. */}}
     {{- with .Values.networkPolicy.clients }}
     - from:
         {{- toYaml . | nindent 8 }}

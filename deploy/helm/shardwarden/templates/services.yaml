@@ -17,7 +17,7 @@ spec:
     - {name: raft, port: 7402, targetPort: raft}
     - {name: nats-route, port: 7404, targetPort: nats-route}
 ---
-# Shards come here, and reach only nodes that are ready.
+# The Service for shards. It leads only to nodes that are ready.
 apiVersion: v1
 kind: Service
 metadata:

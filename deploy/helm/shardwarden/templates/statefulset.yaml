@@ -8,7 +8,7 @@ metadata:
 spec:
   serviceName: {{ include "shardwarden.name" . }}-peers
   replicas: {{ .Values.replicas }}
-  # No node turns ready alone, so none may wait for another to be ready.
+  # A node needs a quorum to become ready, so the pods must start together.
   podManagementPolicy: Parallel
   minReadySeconds: 5
   selector:
@@ -24,7 +24,7 @@ spec:
       {{- end }}
     spec:
       automountServiceAccountToken: false
-      # Their variables would share the prefix SHARDWARDEN_ with our settings.
+      # Service link variables would share the prefix SHARDWARDEN_ with our settings.
       enableServiceLinks: false
       terminationGracePeriodSeconds: {{ add .Values.drainDelaySeconds 15 }}
       securityContext:
@@ -73,7 +73,7 @@ spec:
             - {name: raft, containerPort: 7402}
             - {name: nats, containerPort: 7403}
             - {name: nats-route, containerPort: 7404}
-          # Not /readyz: to kill a node that waits for the others would only delay a quorum.
+          # Not /readyz: killing a node that waits for the others would only delay the quorum.
           startupProbe:
             httpGet: {path: /livez, port: http}
             periodSeconds: 2

@@ -22,22 +22,22 @@ func TestRedisPassword(t *testing.T) {
 		"password-file": {"--redis", server.URL(), "--redis-password-file", writeFile(t, secret+"@/#\n")},
 	} {
 		s := start(t, name, append(args, "--redis-prefix", name)...)
-		s.works()
-		s.keepsSecret()
+		s.wantWorking()
+		s.wantSecretHidden()
 	}
-	refusesToStart(t, "NOAUTH", "--redis", server.URL())
-	refusesToStart(t, "WRONGPASS", "--log-level", "debug", "--redis", "redis://:"+secret+"@"+server.Address())
-	refusesToStart(t, "WRONGPASS", "--redis", server.URL(), "--redis-password-file", writeFile(t, secret))
-	refusesToStart(t, "percent-encoded", "--redis-file", writeFile(t, "redis://:"+secret+"@/#@"+server.Address()))
+	wantRefusedStart(t, "NOAUTH", "--redis", server.URL())
+	wantRefusedStart(t, "WRONGPASS", "--log-level", "debug", "--redis", "redis://:"+secret+"@"+server.Address())
+	wantRefusedStart(t, "WRONGPASS", "--redis", server.URL(), "--redis-password-file", writeFile(t, secret))
+	wantRefusedStart(t, "percent-encoded", "--redis-file", writeFile(t, "redis://:"+secret+"@/#@"+server.Address()))
 }
 
 func TestUnreachableRedis(t *testing.T) {
 	t.Parallel()
 	address := deadAddress(t)
-	refusesToStart(t, "cannot use Redis at "+address, "--log-level", "debug", "--redis", "redis://:"+secret+"@"+address)
+	wantRefusedStart(t, "cannot use Redis at "+address, "--log-level", "debug", "--redis", "redis://:"+secret+"@"+address)
 	silent := testkit.Proxy(t, testkit.Redis(t).Address())
 	silent.Set(rig.Fault{HoldReplies: true})
-	refusesToStart(t, "cannot use Redis at "+silent.Address(), "--redis", "redis://"+silent.Address(), "--store-timeout", "100ms")
+	wantRefusedStart(t, "cannot use Redis at "+silent.Address(), "--redis", "redis://"+silent.Address(), "--store-timeout", "100ms")
 }
 
 // documentedACL returns the command in the docs that makes the user.
@@ -76,10 +76,10 @@ func TestDocumentedACLIsEnough(t *testing.T) {
 				testkit.Must(t, master.Do(t.Context(), documentedACL(t)...).Err())
 			}
 			s := start(t, "n1", "--redis", strings.Replace(url, "//", "//shardwarden:"+secret+"@", 1))
-			s.works()
+			s.wantWorking()
 			testkit.Must(t, s.post("/v1/missions/finish", `{"all": true}`, new(any)))
-			testkit.Must(t, s.answers("/v1/node/diagnose", "{}", "eviction_policy", "noeviction"))
-			s.keepsSecret()
+			testkit.Must(t, s.checkField("/v1/node/diagnose", "{}", "eviction_policy", "noeviction"))
+			s.wantSecretHidden()
 			for _, master := range masters {
 				clients, _ := master.Do(t.Context(), "CLIENT", "LIST").Text()
 				denied, err := master.Do(t.Context(), "ACL", "LOG").Slice()
@@ -95,7 +95,7 @@ func TestACLWithSelectAndWithoutInfo(t *testing.T) {
 	t.Parallel()
 	server := testkit.Redis(t)
 	testkit.Must(t, server.Do(t.Context(), append(documentedACL(t), "+select", "-info")...).Err())
-	start(t, "n1", "--redis", "redis://shardwarden:"+secret+"@"+server.Address()+"/3").works()
+	start(t, "n1", "--redis", "redis://shardwarden:"+secret+"@"+server.Address()+"/3").wantWorking()
 }
 
 func TestRedisTLSWithClientCertificate(t *testing.T) {
@@ -111,12 +111,12 @@ func TestRedisTLSWithClientCertificate(t *testing.T) {
 
 	url := "rediss://" + server.Address()
 	s := start(t, "n1", "--redis", url, "--redis-ca", serverCert, "--redis-cert", clientCert, "--redis-cert-key", clientKey)
-	s.works()
+	s.wantWorking()
 	server.Kill()
 	testkit.Must(t, server.Up(testkit.Context(t)))
-	s.works()
+	s.wantWorking()
 
-	refusesToStart(t, "unknown authority", "--redis", url, "--redis-ca", clientCert)
-	refusesToStart(t, "cannot use Redis", "--redis", url, "--redis-ca", serverCert)
-	refusesToStart(t, "cannot use Redis", "--redis", server.URL())
+	wantRefusedStart(t, "unknown authority", "--redis", url, "--redis-ca", clientCert)
+	wantRefusedStart(t, "cannot use Redis", "--redis", url, "--redis-ca", serverCert)
+	wantRefusedStart(t, "cannot use Redis", "--redis", server.URL())
 }

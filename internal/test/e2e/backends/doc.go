@@ -1,3 +1,3 @@
-// Package backends holds tests that run real nodes against Redis and NATS as
-// people deploy them, and then take those servers away.
+// Package backends tests real nodes against the ways in which Redis and NATS are deployed
+// (passwords, ACLs, TLS, Sentinel, clusters), and against their outages.
 package backends

@@ -28,9 +28,7 @@ type outsideNATS struct {
 
 func newNATS(t *testing.T) *outsideNATS {
 	t.Helper()
-	ports, err := rig.ReservePorts()
-	testkit.Must(t, err)
-	t.Cleanup(func() { _ = ports.Close() })
+	ports := testkit.Ports(t)
 	return &outsideNATS{t: t, ports: ports, options: server.Options{Host: "127.0.0.1", Port: ports.Base, NoSigs: true, NoLog: true, AuthTimeout: 60, TLSTimeout: 60}}
 }
 
@@ -40,7 +38,8 @@ func (n *outsideNATS) up() {
 	n.Server, err = server.NewServer(n.options.Clone())
 	testkit.Must(n.t, err)
 	n.t.Cleanup(n.Shutdown)
-	if n.Start(); !n.ReadyForConnections(time.Minute) {
+	n.Start()
+	if !n.ReadyForConnections(time.Minute) {
 		n.t.Fatal("NATS did not start")
 	}
 }
@@ -54,9 +53,9 @@ func (n *outsideNATS) url(credentials string) string {
 	return "nats://" + credentials + n.ports.Address(0)
 }
 
-// clearsOverNATS waits until a disconnect that is sent to address is carried
+// wantDisconnectOverNATS waits until a disconnect that is sent to address is carried
 // out, answered and announced.
-func (s shard) clearsOverNATS(address string, options ...nats.Option) {
+func (s shard) wantDisconnectOverNATS(address string, options ...nats.Option) {
 	s.t.Helper()
 	conn, err := nats.Connect(address, append(options, nats.Timeout(time.Minute))...)
 	testkit.Must(s.t, err)
@@ -99,23 +98,23 @@ func TestOutsideNATSCluster(t *testing.T) {
 	urls := servers[0].url("node:"+secret+"@") + "," + servers[1].url("node:"+secret+"@")
 	s := start(t, "n1", "--nats-file", writeFile(t, urls+"\n"))
 	for i, one := range servers {
-		s.clearsOverNATS(one.url("shard:any@"))
+		s.wantDisconnectOverNATS(one.url("shard:any@"))
 		one.down()
-		s.clearsOverNATS(servers[1-i].url("shard:any@"))
+		s.wantDisconnectOverNATS(servers[1-i].url("shard:any@"))
 		one.up()
 	}
 
 	for _, one := range servers {
 		one.down()
 	}
-	testkit.Eventually(t, func() error { return s.answers("/v1/node/diagnose", "{}", "bus_connected", false) })
-	s.works()
+	testkit.Eventually(t, func() error { return s.checkField("/v1/node/diagnose", "{}", "bus_connected", false) })
+	s.wantWorking()
 	servers[0].up()
-	s.clearsOverNATS(servers[0].url("shard:any@"))
-	s.awaitLog("reconnected to NATS")
-	s.keepsSecret()
+	s.wantDisconnectOverNATS(servers[0].url("shard:any@"))
+	testkit.AwaitLog(t, s.Node, "reconnected to NATS")
+	s.wantSecretHidden()
 
-	refusesToStart(t, "Authorization Violation", "--log-level", "debug", "--nats", servers[0].url("shard:"+secret+"@"))
+	wantRefusedStart(t, "Authorization Violation", "--log-level", "debug", "--nats", servers[0].url("shard:"+secret+"@"))
 }
 
 func TestNATSCredentialsFileAndTLS(t *testing.T) {
@@ -139,28 +138,29 @@ func TestNATSCredentialsFileAndTLS(t *testing.T) {
 
 	outside := newNATS(t)
 	cert, key := testkit.SelfSigned(t)
-	outside.options.TrustedKeys, outside.options.AccountResolver = []string{public(operator)}, accounts
+	outside.options.TrustedKeys = []string{public(operator)}
+	outside.options.AccountResolver = accounts
 	outside.options.TLSConfig, err = server.GenTLSConfig(&server.TLSConfigOpts{CertFile: cert, KeyFile: key})
 	testkit.Must(t, err)
 	outside.up()
 
 	s := start(t, "n1", "--nats", outside.url(""), "--nats-credentials", credentials, "--nats-ca", cert)
-	s.clearsOverNATS(outside.url(""), nats.UserCredentials(credentials), nats.RootCAs(cert))
+	s.wantDisconnectOverNATS(outside.url(""), nats.UserCredentials(credentials), nats.RootCAs(cert))
 	outside.down()
 	outside.up()
-	s.clearsOverNATS(outside.url(""), nats.UserCredentials(credentials), nats.RootCAs(cert))
+	s.wantDisconnectOverNATS(outside.url(""), nats.UserCredentials(credentials), nats.RootCAs(cert))
 	if strings.Contains(s.Log(), string(seed)) {
 		t.Error("the seed is in the log")
 	}
-	refusesToStart(t, "Authorization Violation", "--nats", outside.url(""), "--nats-ca", cert)
-	refusesToStart(t, "unknown authority", "--nats", outside.url(""), "--nats-credentials", credentials)
-	refusesToStart(t, "cannot use NATS", "--nats", outside.url(""), "--nats-ca", cert, "--nats-credentials", writeFile(t, secret))
+	wantRefusedStart(t, "Authorization Violation", "--nats", outside.url(""), "--nats-ca", cert)
+	wantRefusedStart(t, "unknown authority", "--nats", outside.url(""), "--nats-credentials", credentials)
+	wantRefusedStart(t, "cannot use NATS", "--nats", outside.url(""), "--nats-ca", cert, "--nats-credentials", writeFile(t, secret))
 }
 
 func TestUnreachableOrMalformedNATS(t *testing.T) {
 	t.Parallel()
 	address := deadAddress(t)
-	refusesToStart(t, "cannot use NATS: "+address, "--log-level", "debug", "--nats", "nats://node:"+secret+"@"+address)
-	refusesToStart(t, "percent-encoded", "--nats", "nats://node:"+secret+"%@"+address)
-	refusesToStart(t, "percent-encoded", "--nats-file", writeFile(t, "nats://node:"+secret+"/@"+address))
+	wantRefusedStart(t, "cannot use NATS: "+address, "--log-level", "debug", "--nats", "nats://node:"+secret+"@"+address)
+	wantRefusedStart(t, "percent-encoded", "--nats", "nats://node:"+secret+"%@"+address)
+	wantRefusedStart(t, "percent-encoded", "--nats-file", writeFile(t, "nats://node:"+secret+"/@"+address))
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"regexp"
 	"strconv"
 	"sync/atomic"
 	"syscall"
@@ -12,9 +13,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/shardwarden/shardwarden/internal/test/rig"
 	"github.com/shardwarden/shardwarden/internal/test/testkit"
 )
 
+// inBucket returns identities whose keys have that bucket's hash tag, and so share a slot.
 func inBucket(bucket uint32, count int) (identities []string) {
 	for i := 0; len(identities) < count; i++ {
 		if identity := "b" + strconv.Itoa(i); crc32.ChecksumIEEE([]byte(identity))%64 == bucket {
@@ -24,6 +27,18 @@ func inBucket(bucket uint32, count int) (identities []string) {
 	return identities
 }
 
+// migrationErrors returns each master's count of the errors by which Redis says that a
+// slot is being moved.
+func migrationErrors(t *testing.T, cluster *rig.RedisCluster) (counts string) {
+	t.Helper()
+	for _, master := range cluster.Masters {
+		stats, err := master.Do(t.Context(), "INFO", "errorstats").Text()
+		testkit.Must(t, err)
+		counts += fmt.Sprint(regexp.MustCompile(`errorstat_(ASK|TRYAGAIN):count=\d+`).FindAllString(stats, -1))
+	}
+	return counts
+}
+
 func TestSlotMigrationUnderChecks(t *testing.T) {
 	t.Parallel()
 	cluster := testkit.RedisCluster(t)
@@ -31,7 +46,7 @@ func TestSlotMigrationUnderChecks(t *testing.T) {
 		testkit.Must(t, master.Do(t.Context(), documentedACL(t)...).Err())
 	}
 	s := start(t, "n1", "--redis", "redis://shardwarden:"+secret+"@"+cluster.Masters[0].Address())
-	s.works()
+	s.wantWorking()
 	moving, staying := inBucket(7, 60), inBucket(8, 1)
 	s.expect("accepted", moving...)
 	s.expect("accepted", staying...)
@@ -43,7 +58,7 @@ func TestSlotMigrationUnderChecks(t *testing.T) {
 	defer stop()
 	checks.Go(func() error {
 		for running.Err() == nil {
-			if err := errors.Join(s.verdicts(ratedRPC, "rate_limited", moving...), s.verdicts(ratedRPC, "accepted", crowd(20)...)); err != nil {
+			if err := errors.Join(s.checkVerdicts(ratedRPC, "rate_limited", moving...), s.checkVerdicts(ratedRPC, "accepted", newIdentities(20)...)); err != nil {
 				return err
 			}
 			rounds.Add(1)
@@ -54,7 +69,7 @@ func TestSlotMigrationUnderChecks(t *testing.T) {
 		before := rounds.Load()
 		testkit.Eventually(t, func() error {
 			if rounds.Load() == before && running.Err() == nil {
-				return errors.New("the checks stand still")
+				return errors.New("the checks make no progress")
 			}
 			return nil
 		})
@@ -66,9 +81,16 @@ func TestSlotMigrationUnderChecks(t *testing.T) {
 		testkit.Must(t, err)
 		_, err = migration.MoveKeys(ctx, 30)
 		testkit.Must(t, err)
-		// With the slot in two halves, a call in it waits, and others go on.
-		checks.Go(func() error { return s.verdicts(ratedRPC, "accepted", newcomer) })
-		testkit.Must(t, s.answers("/v1/marks/should-send", fmt.Sprintf(`{"shard": "eu", "identity": %q, "module": "Mod"}`, staying[0]), "send", true))
+		// While the slot is split between two masters, a call in it waits, and others go on.
+		before := migrationErrors(t, cluster)
+		checks.Go(func() error { return s.checkVerdicts(ratedRPC, "accepted", newcomer) })
+		testkit.Eventually(t, func() error {
+			if migrationErrors(t, cluster) == before {
+				return errors.New("no check has reached the slot")
+			}
+			return nil
+		})
+		testkit.Must(t, s.checkField("/v1/marks/should-send", fmt.Sprintf(`{"shard": "eu", "identity": %q, "module": "Mod"}`, staying[0]), "send", true))
 		testkit.Must(t, migration.Finish(ctx))
 	}
 	awaitRound()
@@ -81,7 +103,7 @@ func TestSlotMigrationUnderChecks(t *testing.T) {
 	}
 	testkit.Must(t, s.post("/v1/missions/finish", `{"all": true}`, new(any)))
 	s.expect("accepted", moving...)
-	s.works()
+	s.wantWorking()
 }
 
 func TestPausedMasterSparesTheOthers(t *testing.T) {
@@ -89,17 +111,16 @@ func TestPausedMasterSparesTheOthers(t *testing.T) {
 	cluster := testkit.RedisCluster(t)
 	s := start(t, "n1", "--redis", cluster.URL(), "--store-timeout", "1s")
 	paused := cluster.Masters[0]
-	var buckets [2]uint32 // one elsewhere, one on the paused master
+	var stuck, spared string // identities on the paused master, and on another
 	for bucket := range uint32(64) {
 		if paused.Do(t.Context(), "EXISTS", fmt.Sprintf("{%02d}", bucket)).Err() == nil {
-			buckets[1] = bucket
+			stuck = inBucket(bucket, 1)[0]
 		} else {
-			buckets[0] = bucket
+			spared = inBucket(bucket, 1)[0]
 		}
 	}
-	spared, stuck := inBucket(buckets[0], 1)[0], inBucket(buckets[1], 1)[0]
 	isJudged := func(identity string) func() error {
-		return func() error { return s.verdicts(ratedRPC, "rate_limited", identity) }
+		return func() error { return s.checkVerdicts(ratedRPC, "rate_limited", identity) }
 	}
 	paused.Signal(syscall.SIGSTOP)
 	s.expect("unavailable", stuck)

@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	ratedRPC, statelessRPC = 24173001, 24173002
+	ratedRPC     = 24173001
+	statelessRPC = 24173002
 
 	manifest = `{"modules": [{"name": "Mod", "range": {"min": 24173000, "max": 24173099}, "rpcs": [
 		{"name": "Rated", "id": 24173001, "direction": "client_to_server", "min_interval_ms": 3600000},
@@ -29,8 +30,8 @@ type shard struct {
 	t *testing.T
 }
 
-// start runs a node at the debug level. Unless args say otherwise, it waits long
-// for the store, so that a slow machine is no outage.
+// start runs a node at the debug level. Unless args say otherwise, its store timeout
+// is long, so that a slow machine does not look like an outage.
 func start(t *testing.T, id string, args ...string) shard {
 	t.Helper()
 	s := shard{testkit.Node(t, id, append([]string{"--log-level", "debug", "--store-timeout", "20s"}, args...)...), t}
@@ -46,8 +47,8 @@ func (s shard) post(path, body string, reply any) error {
 	return json.Unmarshal(text, reply)
 }
 
-// answers returns an error unless the reply has field with that value.
-func (s shard) answers(path, body, field string, wanted any) error {
+// checkField returns an error unless the reply has field with that value.
+func (s shard) checkField(path, body, field string, wanted any) error {
 	var reply map[string]any
 	if err := s.post(path, body, &reply); err != nil {
 		return err
@@ -58,9 +59,9 @@ func (s shard) answers(path, body, field string, wanted any) error {
 	return nil
 }
 
-// verdicts returns an error unless each identity's call gets the wanted reason,
+// checkVerdicts returns an error unless each identity's call gets the wanted reason,
 // or "accepted", or "degraded".
-func (s shard) verdicts(rpcID int, wanted string, identities ...string) error {
+func (s shard) checkVerdicts(rpcID int, wanted string, identities ...string) error {
 	var calls []string
 	for _, identity := range identities {
 		calls = append(calls, fmt.Sprintf(`{"rpc_id": %d, "sender": {"identity": %q}}`, rpcID, identity))
@@ -89,41 +90,42 @@ func (s shard) verdicts(rpcID int, wanted string, identities ...string) error {
 
 func (s shard) expect(wanted string, identities ...string) {
 	s.t.Helper()
-	testkit.Must(s.t, s.verdicts(ratedRPC, wanted, identities...))
+	testkit.Must(s.t, s.checkVerdicts(ratedRPC, wanted, identities...))
 }
 
-// crowd returns new identities, enough to reach every master of a Cluster.
-func crowd(size int) (identities []string) {
+// newIdentities returns identities that were never used before.
+func newIdentities(size int) (identities []string) {
 	for range size {
 		identities = append(identities, rand.Text())
 	}
 	return identities
 }
 
-// works waits until checks are judged, and then uses every script once.
-func (s shard) works() {
+// wantWorking waits until checks are judged, and then uses every Lua script once. It starts with
+// enough identities to reach every master of a Redis Cluster.
+func (s shard) wantWorking() {
 	s.t.Helper()
-	testkit.Eventually(s.t, func() error { return s.verdicts(ratedRPC, "accepted", crowd(40)...) })
+	testkit.Eventually(s.t, func() error { return s.checkVerdicts(ratedRPC, "accepted", newIdentities(40)...) })
 	identity := rand.Text()
 	stay := fmt.Sprintf(`{"shard": "eu", "identity": %q, "connection": "1"`, identity)
-	testkit.Must(s.t, s.answers("/v1/players/connect", stay+"}", "outcome", "new"))
+	testkit.Must(s.t, s.checkField("/v1/players/connect", stay+"}", "outcome", "new"))
 	s.expect("accepted", identity)
 	s.expect("rate_limited", identity)
-	testkit.Must(s.t, s.answers("/v1/marks/claim", stay+`, "module": "Mod"}`, "send", true))
-	testkit.Must(s.t, s.answers("/v1/marks/release", stay+`, "module": "Mod"}`, "stale", false))
-	testkit.Must(s.t, s.answers("/v1/players/disconnect", stay+"}", "outcome", "cleared"))
+	testkit.Must(s.t, s.checkField("/v1/marks/claim", stay+`, "module": "Mod"}`, "send", true))
+	testkit.Must(s.t, s.checkField("/v1/marks/release", stay+`, "module": "Mod"}`, "stale", false))
+	testkit.Must(s.t, s.checkField("/v1/players/disconnect", stay+"}", "outcome", "cleared"))
 	s.expect("accepted", identity)
 
 	other := fmt.Sprintf(`{"shard": %q`, rand.Text())
-	testkit.Must(s.t, s.answers("/v1/players/connect", other+`, "identity": "p1", "claim": ["Mod"]}`, "send", "[Mod]"))
-	testkit.Must(s.t, s.answers("/v1/players/connect", other+`, "identity": "p1"}`, "outcome", "reconnected"))
-	testkit.Must(s.t, s.answers("/v1/shards/heartbeat", other+"}", "outcome", "alive"))
-	testkit.Must(s.t, s.answers("/v1/missions/finish", other+"}", "cleared", 1))
-	s.mailWorks()
+	testkit.Must(s.t, s.checkField("/v1/players/connect", other+`, "identity": "p1", "claim": ["Mod"]}`, "send", "[Mod]"))
+	testkit.Must(s.t, s.checkField("/v1/players/connect", other+`, "identity": "p1"}`, "outcome", "reconnected"))
+	testkit.Must(s.t, s.checkField("/v1/shards/heartbeat", other+"}", "outcome", "alive"))
+	testkit.Must(s.t, s.checkField("/v1/missions/finish", other+"}", "cleared", 1))
+	s.wantMessagesWorking()
 }
 
-// mailWorks takes one message through a player's box and an inbox.
-func (s shard) mailWorks() {
+// wantMessagesWorking sends one message that is held for a player in transit, and one to an inbox.
+func (s shard) wantMessagesWorking() {
 	s.t.Helper()
 	const manifest = `{"modules": [{"name": "Mail", "range": {"min": 500, "max": 500}, "rpcs": [{"name": "Note", "id": 500, "direction": "server_to_all_clients"}]}]}`
 	identity, home := rand.Text(), rand.Text()
@@ -142,23 +144,13 @@ func (s shard) mailWorks() {
 	if len(inbox.Deliveries) != 2 {
 		s.t.Fatalf("the inbox has %v", inbox.Deliveries)
 	}
-	testkit.Must(s.t, s.answers("/v1/messages/receive", fmt.Sprintf(`{"shard": %q, "cursor": %q}`, home, inbox.Deliveries[0].Cursor), "cursor", inbox.Deliveries[1].Cursor))
-}
-
-func (s shard) awaitLog(text string) {
-	s.t.Helper()
-	testkit.Eventually(s.t, func() error {
-		if !strings.Contains(s.Log(), text) {
-			return fmt.Errorf("the log lacks %q", text)
-		}
-		return nil
-	})
+	testkit.Must(s.t, s.checkField("/v1/messages/receive", fmt.Sprintf(`{"shard": %q, "cursor": %q}`, home, inbox.Deliveries[0].Cursor), "cursor", inbox.Deliveries[1].Cursor))
 }
 
 // secret is the password of every test.
 const secret = "hunter2hunter2"
 
-func (s shard) keepsSecret() {
+func (s shard) wantSecretHidden() {
 	s.t.Helper()
 	var diagnosis any
 	testkit.Must(s.t, s.post("/v1/node/diagnose", "{}", &diagnosis))
@@ -174,8 +166,8 @@ func writeFile(t *testing.T, text string) string {
 	return path
 }
 
-// refusesToStart wants exit code 1, and one line that names the cause.
-func refusesToStart(t *testing.T, cause string, args ...string) {
+// wantRefusedStart expects exit code 1, and one line that names the cause.
+func wantRefusedStart(t *testing.T, cause string, args ...string) {
 	t.Helper()
 	result := testkit.Run(t, append([]string{"serve", "--listen", "127.0.0.1:0", "--store-timeout", "20s"}, args...)...)
 	output := strings.TrimSpace(result.Stdout + result.Stderr)
@@ -184,11 +176,8 @@ func refusesToStart(t *testing.T, cause string, args ...string) {
 	}
 }
 
-// deadAddress is a port of ours on which nothing listens.
+// deadAddress reserves a port on which nothing listens.
 func deadAddress(t *testing.T) string {
 	t.Helper()
-	ports, err := rig.ReservePorts()
-	testkit.Must(t, err)
-	t.Cleanup(func() { _ = ports.Close() })
-	return ports.Address(0)
+	return testkit.Ports(t).Address(0)
 }

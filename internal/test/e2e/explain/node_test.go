@@ -12,34 +12,37 @@ import (
 	"github.com/shardwarden/shardwarden/internal/test/testkit/testnode"
 )
 
-func lone(t *testing.T, config node.Config) door {
+func start(t *testing.T, config node.Config) endpoint {
 	t.Helper()
-	d := door{t, testnode.Start(t, config).Address()}
-	d.post("/v1/registry/apply", manifest)
-	return d
+	e := at(t, testnode.Start(t, config).Address())
+	e.Post("/v1/registry/apply", manifest)
+	return e
 }
 
-func TestOnALoneNode(t *testing.T) {
+func TestAPlayerIsFoundByAliasOrIdentity(t *testing.T) {
 	t.Parallel()
-	d := lone(t, node.Config{})
-
-	d.post("/v1/players/connect", `{"shard": "eu", "identity": "p1", "aliases": ["Survivor"]}`)
-	d.post("/v1/players/connect", `{"shard": "eu", "identity": "p2", "aliases": ["survivor", "p1"]}`)
-	d.post("/v1/players/get", `{"player": "SURVIVOR"}`).Want(t, http.StatusOK, "players.0.identity", "p2", "players.1.identity", "p1")
+	e := start(t, node.Config{})
+	e.Post("/v1/players/connect", `{"shard": "eu", "identity": "p1", "aliases": ["Survivor"]}`)
+	e.Post("/v1/players/connect", `{"shard": "eu", "identity": "p2", "aliases": ["survivor", "p1"]}`)
+	e.Post("/v1/players/get", `{"player": "SURVIVOR"}`).Want(t, http.StatusOK, "players.0.identity", "p2", "players.1.identity", "p1")
 	// Nobody hides a player by taking that identity as a name.
-	d.post("/v1/players/get", `{"player": "p1"}`).Want(t, http.StatusOK, "players.0.identity", "p1", "players.1.identity", "p2")
-	if result := testkit.Run(t, "player", "survivor", "--server", d.address); !strings.HasPrefix(result.Stdout, `2 players go by "survivor".`) {
+	e.Post("/v1/players/get", `{"player": "p1"}`).Want(t, http.StatusOK, "players.0.identity", "p1", "players.1.identity", "p2")
+	if result := testkit.Run(t, "player", "survivor", "--server", e.Address); !strings.HasPrefix(result.Stdout, `2 players go by "survivor".`) {
 		t.Errorf("got %+v", result)
 	}
+}
 
-	d.check("eu", "p1", loot, 3)
-	d.check("eu", "p1", trial, 4)
-	d.post("/v1/payload-failures/report", `{"shard": "eu", "rpc_id": 1}`)
-	d.post("/v1/verdicts/report", `{"shard": "eu", "dropped": 2, "verdicts": [{"rpc_id": 2, "count": 50}, {"rpc_id": 77, "reason": "new_in_2030", "count": 3}]}`)
-	d.post("/v1/verdicts/traffic", `{}`).Want(t, http.StatusOK, "dropped", "2", "rpcs.0.rpc", "Mod.Open", "rpcs.2.rpc_id", "0", "total",
+func TestTrafficCountsChecksAndReportsButNoBadRequests(t *testing.T) {
+	t.Parallel()
+	e := start(t, node.Config{})
+	e.check("eu", "p1", loot, 3)
+	e.check("eu", "p1", trial, 4)
+	e.Post("/v1/payload-failures/report", `{"shard": "eu", "rpc_id": 1}`)
+	e.Post("/v1/verdicts/report", `{"shard": "eu", "dropped": 2, "verdicts": [{"rpc_id": 2, "count": 50}, {"rpc_id": 77, "reason": "new_in_2030", "count": 3}]}`)
+	e.Post("/v1/verdicts/traffic", `{}`).Want(t, http.StatusOK, "dropped", "2", "rpcs.0.rpc", "Mod.Open", "rpcs.2.rpc_id", "0", "total",
 		`{"accepted":55,"refused":5,"shadowed":4,"payload_failures":1,"reasons":[{"reason":"not_alive","refused":0,"shadowed":4},`+
 			`{"reason":"other","refused":3,"shadowed":0},{"reason":"rate_limited","refused":2,"shadowed":0}]}`)
-	if dropped := testnode.Metric(t, d.address, "history_dropped_total", "full"); dropped != 2 {
+	if dropped := testnode.Metric(t, e.Address, "history_dropped_total", "full"); dropped != 2 {
 		t.Errorf("the metric says %v", dropped)
 	}
 
@@ -58,25 +61,25 @@ func TestOnALoneNode(t *testing.T) {
 		{"/v1/activity/tail", `{"reason": "far"}`, "is not a reason"},
 		{"/v1/activity/tail", `{"wait_ms": 8001}`, "wait_ms must be from 0 to 8000"},
 	} {
-		if reply := d.try(bad[0], "%s", bad[1]); !strings.Contains(reply.Field("error.message"), bad[2]) {
+		if reply := e.Try(bad[0], "%s", bad[1]); !strings.Contains(reply.Field("error.message"), bad[2]) {
 			t.Errorf("%s %.80s: got %s", bad[0], bad[1], reply.Body)
 		}
 	}
-	d.post("/v1/players/get", `{"player": "p3"}`).Want(t, http.StatusOK, "players", "[]")
-	d.post("/v1/verdicts/traffic", `{}`).Want(t, http.StatusOK, "total.accepted", "55")
+	e.Post("/v1/players/get", `{"player": "p3"}`).Want(t, http.StatusOK, "players", "[]")
+	e.Post("/v1/verdicts/traffic", `{}`).Want(t, http.StatusOK, "total.accepted", "55")
 }
 
 func TestWithoutAHistoryOnlyThePresentIsKnown(t *testing.T) {
 	t.Parallel()
 	server := testkit.Redis(t)
-	d := lone(t, node.Config{Redis: redisconn.Config{URL: server.URL()}, History: history.Config{Retention: history.Off, AbuseLimit: history.Off}})
-	d.post("/v1/players/connect", `{"shard": "eu", "identity": "p1", "aliases": ["One"]}`)
-	d.check("eu", "p1", loot, 2)
-	d.post("/v1/verdicts/report", `{"shard": "eu", "request_id": "1", "verdicts": [{"rpc_id": 2, "count": 1}]}`)
-	d.post("/v1/players/get", `{"player": "p1"}`).Want(t, http.StatusOK,
+	e := start(t, node.Config{Redis: redisconn.Config{URL: server.URL()}, History: history.Config{Retention: history.Off, AbuseLimit: history.Off}})
+	e.Post("/v1/players/connect", `{"shard": "eu", "identity": "p1", "aliases": ["One"]}`)
+	e.check("eu", "p1", loot, 2)
+	e.Post("/v1/verdicts/report", `{"shard": "eu", "request_id": "1", "verdicts": [{"rpc_id": 2, "count": 1}]}`)
+	e.Post("/v1/players/get", `{"player": "p1"}`).Want(t, http.StatusOK,
 		"retention_seconds", "0", "players.0.holder", "eu", "players.0.intervals.0.rpc", "Mod.Loot", "players.0.refusals", "[]", "players.0.aliases", "[]")
 	for _, path := range []string{"/v1/verdicts/top", "/v1/verdicts/traffic", "/v1/activity/tail"} {
-		d.try(path, `{}`).Want(t, http.StatusNotFound, "error.message", "node n1 keeps no history: its --history-retention is 0")
+		e.Try(path, `{}`).Want(t, http.StatusNotFound, "error.message", "node n1 keeps no history: its --history-retention is 0")
 	}
 	if keys, err := server.Do(t.Context(), "KEYS", "*history*").StringSlice(); err != nil || len(keys) > 0 {
 		t.Errorf("Redis holds %q (%v)", keys, err)
@@ -85,18 +88,18 @@ func TestWithoutAHistoryOnlyThePresentIsKnown(t *testing.T) {
 
 func TestAbuseIsRaisedWithoutAHistory(t *testing.T) {
 	t.Parallel()
-	d := lone(t, node.Config{History: history.Config{Retention: history.Off, AbuseLimit: 5}})
-	d.check("eu", "p1", open, 3)
-	d.post("/v1/verdicts/report", `{"shard": "eu", "request_id": "1", "verdicts": [{"rpc_id": 2, "reason": "too_far", "count": 3, "identity": "p1"}]}`)
-	d.post("/v1/messages/receive", `{"shard": "eu", "wait_ms": 8000}`).Want(t, http.StatusOK,
+	e := start(t, node.Config{History: history.Config{Retention: history.Off, AbuseLimit: 5}})
+	e.check("eu", "p1", open, 3)
+	e.Post("/v1/verdicts/report", `{"shard": "eu", "request_id": "1", "verdicts": [{"rpc_id": 2, "reason": "too_far", "count": 3, "identity": "p1"}]}`)
+	e.Post("/v1/messages/receive", `{"shard": "eu", "wait_ms": 8000}`).Want(t, http.StatusOK,
 		"deliveries.0.sender", "p1", "deliveries.0.text", "6 refusals in a minute, mostly Mod.Open too_far")
 }
 
-func TestANodeThatStopsWritesWhatItHas(t *testing.T) {
+func TestAStoppingNodeFlushesItsHistory(t *testing.T) {
 	t.Parallel()
 	server := testkit.Redis(t)
 	running := testnode.Start(t, node.Config{Redis: redisconn.Config{URL: server.URL()}})
-	door{t, running.Address()}.check("eu", "p1", open, 1)
+	at(t, running.Address()).check("eu", "p1", open, 1)
 	running.Stop(t.Context())
 	if keys, err := server.Do(t.Context(), "KEYS", "*history*:r:p1").StringSlice(); err != nil || len(keys) != 1 {
 		t.Errorf("Redis holds %q (%v)", keys, err)

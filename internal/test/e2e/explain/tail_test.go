@@ -18,8 +18,9 @@ import (
 func TestTailsAreBoundedAndEndWithTheirNode(t *testing.T) {
 	t.Parallel()
 	const limit = 64
-	ctx, running := testkit.Context(t), testnode.Start(t, node.Config{})
-	cursor := door{t, running.Address()}.post("/v1/activity/tail", `{}`).Field("cursor")
+	ctx := testkit.Context(t)
+	running := testnode.Start(t, node.Config{})
+	cursor := at(t, running.Address()).Post("/v1/activity/tail", `{}`).Field("cursor")
 	ends := make(chan error, limit+1)
 	for range limit + 1 {
 		go func() {
@@ -40,13 +41,14 @@ func TestTailsAreBoundedAndEndWithTheirNode(t *testing.T) {
 	}
 }
 
-func TestWatchRidesOutARestart(t *testing.T) {
+func TestWatchContinuesAfterANodeRestarts(t *testing.T) {
 	t.Parallel()
-	ctx, process := testkit.Context(t), testkit.Node(t, "n1")
-	d := door{t, process.Address()}
-	d.check("eu", "p1", 71, 1)
+	process := testkit.Node(t, "n1") // first, so that building it does not count against ctx
+	ctx := testkit.Context(t)
+	e := at(t, process.Address())
+	e.check("eu", "p1", 71, 1)
 
-	watch := exec.CommandContext(ctx, testkit.Binary(t), "watch", "--server", d.address, "--player", "p1", "--count", "2") //nolint:gosec // our own
+	watch := exec.CommandContext(ctx, testkit.Binary(t), "watch", "--server", e.Address, "--player", "p1", "--count", "2")
 	output, err := watch.StdoutPipe()
 	testkit.Must(t, err)
 	watch.Stderr = watch.Stdout
@@ -62,8 +64,8 @@ func TestWatchRidesOutARestart(t *testing.T) {
 	process.Kill()
 	wantLine("trying again")
 	testkit.Must(t, process.Up(ctx))
-	d.check("eu", "p2", 72, 1)
-	d.check("eu", "p1", 73, 1)
+	e.check("eu", "p2", 72, 1)
+	e.check("eu", "p1", 73, 1)
 	wantLine("p1  id 73 unregistered x1")
 	testkit.Must(t, watch.Wait())
 }

@@ -1,3 +1,3 @@
 // Package handover tests the hand-over protocol through the HTTP and gRPC APIs, as a
-// client of its own would use it.
+// game that does not use our clients would.
 package handover

@@ -19,9 +19,10 @@ import (
 const handOver = `{"shard": "eu", "identity": "p1", "connection": "c1", "transfer": true, "intervals": [{"rpc_id": 1, "target_id": "rifle", "left_ms": 600000}]}`
 
 func TestAnOverlappingMoveWaitsForTheOldShard(t *testing.T) {
-	onEveryStore(t, patient(), func(t *testing.T, a, b endpoint) {
+	t.Parallel()
+	onEveryStore(t, longHandoverWait(), func(t *testing.T, a, b endpoint) {
 		a.join("eu", "c1").has("outcome", "new", "handover", "none")
-		arrival := b.later("players/connect", `{"shard": "us", "identity": "p1", "connection": "c2", "local": true}`)
+		arrival := b.postAsync("players/connect", `{"shard": "us", "identity": "p1", "connection": "c2", "local": true}`)
 		a.await("shards/sync", `{"shard": "eu", "wait_ms": 8000}`, "recalls.0.connection", "c1")
 		select {
 		case early := <-arrival:
@@ -50,6 +51,7 @@ func TestAnOverlappingMoveWaitsForTheOldShard(t *testing.T) {
 }
 
 func TestAMissedHandOverIsReportedCountedAndShown(t *testing.T) {
+	t.Parallel()
 	var config node.Config
 	config.Store.HandoverWait = 10 * time.Millisecond
 	config.History.Retention = time.Hour
@@ -66,13 +68,14 @@ func TestAMissedHandOverIsReportedCountedAndShown(t *testing.T) {
 		t.Error("the history lacks the missed hand-over: ", player.Body)
 	}
 
-	// The recall is repeated, but one that the shard has seen ends no wait.
+	// The recall is repeated, but one that the shard has seen does not end a wait.
 	first := a.post("shards/sync", `{"shard": "eu", "cursor": "0", "wait_ms": 8000}`).has("recalls.0.identity", "p1")
 	a.post("shards/sync", `{"shard": "eu", "cursor": %q, "wait_ms": 20}`, first.Field("cursor")).has("recalls.0.identity", "p1", "cursor", first.Field("cursor"))
 }
 
 func TestABatchAsksAboutAHandOverWithoutWaiting(t *testing.T) {
-	a := start(t, patient())
+	t.Parallel()
+	a := start(t, longHandoverWait())
 	a.join("eu", "c1").has()
 	const connect = `{"shard": "us", "connects": [{"identity": "p1", "connection": "c2", "local": true, "request_id": "r"}]}`
 	a.post("players/batch", connect).has("connects.0.handover", "pending")
@@ -85,7 +88,8 @@ func TestABatchAsksAboutAHandOverWithoutWaiting(t *testing.T) {
 }
 
 func TestABatchForwardsHeldMessages(t *testing.T) {
-	onEveryStore(t, patient(), func(_ *testing.T, a, b endpoint) {
+	t.Parallel()
+	onEveryStore(t, longHandoverWait(), func(_ *testing.T, a, b endpoint) {
 		a.join("eu", "c1").has()
 		a.post("players/disconnect", handOver).has("outcome", "in_transit")
 		a.invite().has("results.0.targets.0.outcome", "held")
@@ -95,7 +99,8 @@ func TestABatchForwardsHeldMessages(t *testing.T) {
 }
 
 func TestEachConnectOfABatchHasItsOwnLimitOfClaims(t *testing.T) {
-	a := start(t, patient())
+	t.Parallel()
+	a := start(t, longHandoverWait())
 	var connects []string
 	for i := range 600 {
 		connects = append(connects, fmt.Sprintf(`{"identity": "p%d", "claim": ["a", "b", "c", "d", "e", "f", "g", "h", "i", "j"]}`, i))
@@ -104,23 +109,25 @@ func TestEachConnectOfABatchHasItsOwnLimitOfClaims(t *testing.T) {
 }
 
 func TestASyncThatWaitsHearsThatItsMissionIsOver(t *testing.T) {
-	a := start(t, patient())
-	syncing := a.later("shards/sync", `{"shard": "eu", "mission": "m1", "wait_ms": 8000}`)
+	t.Parallel()
+	a := start(t, longHandoverWait())
+	syncing := a.postAsync("shards/sync", `{"shard": "eu", "mission": "m1", "wait_ms": 8000}`)
 	a.await("shards/list", "{}", "shards.0.mission", "m1")
 	a.post("players/connect", `{"shard": "eu", "identity": "p1", "connection": "c1", "mission": "m1", "local": true}`).has()
 	a.post("missions/finish", `{"shard": "eu"}`).has()
 	(<-syncing).has("outcome", "stale", "superseded", "false", "recalls.0.finished", "true")
 
-	syncing = a.later("shards/sync", `{"shard": "us", "mission": "m1", "wait_ms": 8000}`)
+	syncing = a.postAsync("shards/sync", `{"shard": "us", "mission": "m1", "wait_ms": 8000}`)
 	a.await("shards/list", "{}", "shards.0.shard", "us")
 	a.post("shards/heartbeat", `{"shard": "us", "mission": "m2"}`).has()
 	(<-syncing).has("outcome", "stale", "superseded", "true")
 }
 
 func TestATakeBackFreesAReward(t *testing.T) {
-	a := start(t, patient())
+	t.Parallel()
+	a := start(t, longHandoverWait())
 	a.post("check", `{"shard": "eu", "calls": [{"rpc_id": 2, "call_id": "lost", "sender": {"identity": "p1"}}]}`).has("verdicts.0.accepted", "true")
-	for range 5 { // enough for the node to answer from memory
+	for range 5 { // enough for the node to answer from its cache
 		a.check("eu", 2).has("verdicts.0.reason", "rate_limited")
 	}
 	a.post("players/batch", `{"shard": "eu", "take_backs": [{"rpc_id": 2, "identity": "p1", "call_id": "lost"}]}`).has("failures", "[]")
@@ -128,7 +135,8 @@ func TestATakeBackFreesAReward(t *testing.T) {
 }
 
 func TestAFurtherSyncOnAStreamEndsTheWait(t *testing.T) {
-	a := start(t, patient())
+	t.Parallel()
+	a := start(t, longHandoverWait())
 	stub := api.NewShardwardenClient(testnode.Dial(t, testnode.GRPCAddress(t, a.address)))
 	stream, err := stub.SyncStream(testkit.Context(t))
 	testkit.Must(t, err)
@@ -153,7 +161,8 @@ func TestAFurtherSyncOnAStreamEndsTheWait(t *testing.T) {
 }
 
 func TestALateCheckMakesNobodyPresent(t *testing.T) {
-	onEveryStore(t, patient(), func(_ *testing.T, a, b endpoint) {
+	t.Parallel()
+	onEveryStore(t, longHandoverWait(), func(_ *testing.T, a, b endpoint) {
 		a.post("players/connect", `{"shard": "eu", "identity": "p1"}`).has()
 		a.post("players/disconnect", `{"shard": "eu", "identity": "p1"}`).has("outcome", "cleared")
 		b.check("eu", 1).has("verdicts.0.accepted", "true")
@@ -162,11 +171,19 @@ func TestALateCheckMakesNobodyPresent(t *testing.T) {
 	})
 }
 
-func TestASupersededRunGetsNoMailAndNoRecalls(t *testing.T) {
-	a := start(t, patient())
-	a.post("shards/heartbeat", `{"shard": "eu", "mission": "old"}`).has()
-	reading := a.later("messages/receive", `{"shard": "eu", "mission": "old", "wait_ms": 8000}`)
-	syncing := a.later("shards/sync", `{"shard": "eu", "mission": "old", "wait_ms": 8000}`)
+func TestASupersededMissionGetsNoMessagesAndNoRecalls(t *testing.T) {
+	t.Parallel()
+	a := start(t, longHandoverWait())
+	// The sync is under way once its heartbeat shows in the list of shards.
+	syncing := a.postAsync("shards/sync", `{"shard": "eu", "mission": "old", "wait_ms": 8000}`)
+	a.await("shards/list", "{}", "shards.0.mission", "old")
+
+	// The receive is under way once it has acknowledged an earlier message.
+	a.post("players/connect", `{"shard": "eu", "identity": "p2"}`).has()
+	a.post("messages/send", `{"shard": "hub", "messages": [{"rpc_id": 3, "identities": ["p2"], "text": "earlier"}]}`).has()
+	cursor := a.post("messages/receive", `{"shard": "eu"}`).has("deliveries.0.text", "earlier").Field("cursor")
+	reading := a.postAsync("messages/receive", fmt.Sprintf(`{"shard": "eu", "mission": "old", "cursor": %q, "wait_ms": 8000}`, cursor))
+	a.await("messages/receive", `{"shard": "eu"}`, "deliveries", "[]")
 
 	a.post("shards/heartbeat", `{"shard": "eu", "mission": "new"}`).has("outcome", "alive")
 	a.join("eu", "c1").has()

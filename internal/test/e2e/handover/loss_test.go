@@ -11,7 +11,7 @@ import (
 func TestAShardLearnsThatRedisCameBackFromAnOlderFile(t *testing.T) {
 	t.Parallel()
 	redis := testkit.Redis(t, "--appendonly", "no")
-	config := patient()
+	config := longHandoverWait()
 	config.Redis = redisconn.Config{URL: redis.URL()}
 	a := start(t, config)
 	a.post("players/connect", `{"shard": "eu", "identity": "p1", "connection": "c1"}`).has()

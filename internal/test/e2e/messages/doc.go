@@ -1,2 +1,2 @@
-// Package messages tests messages between shards through the doors of real nodes.
+// Package messages tests messages between shards through the APIs of real nodes.
 package messages

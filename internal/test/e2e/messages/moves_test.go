@@ -10,15 +10,15 @@ import (
 
 func TestMessagesWaitForAPlayerInTransit(t *testing.T) {
 	t.Parallel()
-	onBothStores(t, node.Config{}, func(t *testing.T, a, b door) {
-		a.post("/v1/players/connect", `{"shard": "eu-1", "identity": "bob", "connection": "c1"}`)
+	onBothStores(t, node.Config{}, func(t *testing.T, a, b endpoint) {
+		a.Post("/v1/players/connect", `{"shard": "eu-1", "identity": "bob", "connection": "c1"}`)
 		a.transfer("eu-1", "bob")
 		a.send(invite("1", "bob")+","+invite("2", "bob"), "bob@:held; bob@:held")
 		b.send(invite("3", "bob"), "bob@:held")
 		b.take("eu-1", "")
 
 		for range 2 {
-			b.post("/v1/players/connect", `{"shard": "eu-2", "identity": "bob", "request_id": "again"}`).Want(t, ok, "outcome", "moved")
+			b.Post("/v1/players/connect", `{"shard": "eu-2", "identity": "bob", "request_id": "again"}`).Want(t, ok, "outcome", "moved")
 		}
 		a.send(invite("4", "bob"), "bob@eu-2:queued")
 		a.take("eu-2", "1[bob] 2[bob] 3[bob] 4[bob]")
@@ -28,7 +28,7 @@ func TestMessagesWaitForAPlayerInTransit(t *testing.T) {
 
 func TestAMessageFollowsAPlayerWhoHasLeft(t *testing.T) {
 	t.Parallel()
-	onBothStores(t, node.Config{}, func(t *testing.T, a, b door) {
+	onBothStores(t, node.Config{}, func(t *testing.T, a, b endpoint) {
 		a.connect("eu-2", "bob", "cy", "di", "eve")
 		sent := a.send(invite("hi", "bob", "cy", "di", "eve"), "bob@eu-2:queued cy@eu-2:queued di@eu-2:queued eve@eu-2:queued")
 		cursor := b.peek("eu-2", "hi[bob cy di eve]").Field("cursor")
@@ -45,10 +45,10 @@ func TestAMessageFollowsAPlayerWhoHasLeft(t *testing.T) {
 		a.connect("eu-3", "cy")
 		b.take("eu-3", "hi[cy] later[cy]")
 
-		a.post("/v1/players/disconnect", `{"shard": "eu-2", "identity": "di"}`)
+		a.Post("/v1/players/disconnect", `{"shard": "eu-2", "identity": "di"}`)
 		b.handBack("eu-2", cursor, "di", "offline")
 
-		b.try("/v1/messages/hand-back", `{"shard": "eu-2", "returns": [{"cursor": %q, "identities": ["stranger"]}]}`, cursor).Want(t, http.StatusBadRequest)
+		b.Try("/v1/messages/hand-back", `{"shard": "eu-2", "returns": [{"cursor": %q, "identities": ["stranger"]}]}`, cursor).Want(t, http.StatusBadRequest)
 		b.handBack("eu-3", cursor, "eve", "expired") // it is in another's inbox
 		b.take("eu-2", "hi[bob cy di eve] moved:bob moved:cy")
 		b.handBack("eu-2", cursor, "eve", "expired")
@@ -57,17 +57,18 @@ func TestAMessageFollowsAPlayerWhoHasLeft(t *testing.T) {
 
 func TestAMessageIsHandedBackABoundedNumberOfTimes(t *testing.T) {
 	t.Parallel()
-	d := open(t, node.Config{})
-	d.connect("s0", "bob")
-	d.send(invite("hi", "bob"), "bob@s0:queued")
+	e := start(t, node.Config{})
+	e.connect("s0", "bob")
+	e.send(invite("hi", "bob"), "bob@s0:queued")
 	for hop := range 9 {
-		shard, want := "s"+strconv.Itoa(hop), "queued"
+		shard := "s" + strconv.Itoa(hop)
+		want := "queued"
 		if hop == 8 {
 			want = "too_many_hops"
 		}
-		cursor := d.peek(shard, "hi[bob]").Field("cursor")
-		d.connect("s"+strconv.Itoa(hop+1), "bob")
-		d.handBack(shard, cursor, "bob", want)
+		cursor := e.peek(shard, "hi[bob]").Field("cursor")
+		e.connect("s"+strconv.Itoa(hop+1), "bob")
+		e.handBack(shard, cursor, "bob", want)
 	}
-	d.peek("s9", "")
+	e.peek("s9", "")
 }

@@ -18,25 +18,26 @@ import (
 
 func TestACursorAcknowledgesAndAfterReadsAhead(t *testing.T) {
 	t.Parallel()
-	onBothStores(t, node.Config{}, func(t *testing.T, a, b door) {
+	onBothStores(t, node.Config{}, func(t *testing.T, a, b endpoint) {
 		a.connect("eu-2", "bob")
 		a.send(invite("1", "bob"), "bob@eu-2:queued")
 		a.send(invite("2", "bob")+","+invite("3", "bob"), "bob@eu-2:queued; bob@eu-2:queued")
-		page := b.post("/v1/messages/receive", `{"shard": "eu-2", "limit": 2}`).Want(t, ok, "deliveries.1.text", "2", "deliveries.2", "absent")
-		b.post("/v1/messages/receive", `{"shard": "eu-2", "after": %q}`, page.Field("cursor")).Want(t, ok, "deliveries.0.text", "3")
+		page := b.Post("/v1/messages/receive", `{"shard": "eu-2", "limit": 2}`).Want(t, ok, "deliveries.1.text", "2", "deliveries.2", "absent")
+		b.Post("/v1/messages/receive", `{"shard": "eu-2", "after": %q}`, page.Field("cursor")).Want(t, ok, "deliveries.0.text", "3")
 		b.peek("eu-2", "1[bob] 2[bob] 3[bob]")
-		a.post("/v1/messages/receive", `{"shard": "eu-2", "cursor": %q}`, page.Field("deliveries.0.cursor")).Want(t, ok, "deliveries.0.text", "2")
+		a.Post("/v1/messages/receive", `{"shard": "eu-2", "cursor": %q}`, page.Field("deliveries.0.cursor")).Want(t, ok, "deliveries.0.text", "2")
 		b.take("eu-2", "2[bob] 3[bob]")
 	})
 }
 
-// awaitPoll sends once the long poll has begun, which is when its shard is present.
-func awaitPoll(t *testing.T, sender, poller door) {
+// wantPollToReceive starts a long poll, and expects it to receive a message that is sent while it
+// waits. The message is only queued once the poll has made its shard present.
+func wantPollToReceive(t *testing.T, sender, poller endpoint) {
 	t.Helper()
 	polled := make(chan testnode.Reply)
-	go func() { polled <- poller.try("/v1/messages/receive", `{"shard": "eu-2", "wait_ms": 8000}`) }()
+	go func() { polled <- poller.Try("/v1/messages/receive", `{"shard": "eu-2", "wait_ms": 8000}`) }()
 	testkit.Eventually(t, func() error {
-		reply := sender.post("/v1/messages/send", `{"shard": "eu-1", "messages": [{"rpc_id": 3, "text": "rain", "shards": ["eu-2"]}]}`)
+		reply := sender.Post("/v1/messages/send", `{"shard": "eu-1", "messages": [{"rpc_id": 3, "text": "rain", "shards": ["eu-2"]}]}`)
 		if outcomes(t, reply) != "@eu-2:queued" {
 			return errors.New(reply.Body)
 		}
@@ -48,14 +49,14 @@ func awaitPoll(t *testing.T, sender, poller door) {
 func TestAWakeUpGoesOverNATS(t *testing.T) {
 	t.Parallel()
 	started := testnode.Start(t, node.Config{})
-	d := door{t, started.Address()}
-	d.post("/v1/registry/apply", manifest)
+	e := at(t, started.Address())
+	e.Post("/v1/registry/apply", manifest)
 	conn, err := nats.Connect(started.NATSAddress())
 	testkit.Must(t, err)
 	defer conn.Close()
 	wakes, err := conn.SubscribeSync("shardwarden.wake")
 	testkit.Must(t, errors.Join(err, conn.Flush()))
-	awaitPoll(t, d, d)
+	wantPollToReceive(t, e, e)
 	wake, err := wakes.NextMsgWithContext(testkit.Context(t))
 	testkit.Must(t, err)
 	if string(wake.Data) != `{"node":"n1","shards":["eu-2"]}` {
@@ -66,16 +67,16 @@ func TestAWakeUpGoesOverNATS(t *testing.T) {
 func TestALostWakeUpOnlyDelays(t *testing.T) {
 	t.Parallel()
 	redis := redisconn.Config{URL: testkit.Redis(t).URL()}
-	a := open(t, node.Config{Redis: redis})
-	deaf := testnode.Start(t, node.Config{ID: "n2", Redis: redis, Join: []string{a.address}, NATSPrefix: "elsewhere"})
-	awaitPoll(t, a, door{t, deaf.Address()})
+	a := start(t, node.Config{Redis: redis})
+	otherPrefix := testnode.Start(t, node.Config{ID: "n2", Redis: redis, Join: []string{a.Address}, NATSPrefix: "elsewhere"})
+	wantPollToReceive(t, a, at(t, otherPrefix.Address()))
 }
 
 func TestAStreamPausesUntilItIsAcknowledged(t *testing.T) {
 	t.Parallel()
 	const window, more = 8192, 100
-	d := open(t, node.Config{})
-	stub := api.NewShardwardenClient(testnode.Dial(t, testnode.GRPCAddress(t, d.address)))
+	e := start(t, node.Config{})
+	stub := api.NewShardwardenClient(testnode.Dial(t, testnode.GRPCAddress(t, e.Address)))
 	stream, err := stub.ReceiveStream(testkit.Context(t))
 	testkit.Must(t, err)
 	testkit.Must(t, stream.Send(&api.ReceiveStreamRequest{Shard: "eu-2"}))
@@ -90,7 +91,8 @@ func TestAStreamPausesUntilItIsAcknowledged(t *testing.T) {
 		_, err := stub.Send(t.Context(), &api.SendRequest{Shard: "eu-1", Messages: batch})
 		testkit.Must(t, err)
 	}
-	count, cursor := 0, ""
+	count := 0
+	cursor := ""
 	readUntil := func(total int) {
 		for count < total {
 			page, err := stream.Recv()
@@ -105,7 +107,7 @@ func TestAStreamPausesUntilItIsAcknowledged(t *testing.T) {
 		}
 	}
 	readUntil(window)
-	if given := testnode.Metric(t, d.address, "messages_total", `outcome="delivered"`); given != window {
+	if given := testnode.Metric(t, e.Address, "messages_total", `outcome="delivered"`); given != window {
 		t.Errorf("%v were sent before any was acknowledged", given)
 	}
 	testkit.Must(t, stream.Send(&api.ReceiveStreamRequest{Shard: "eu-2", Cursor: cursor}))
@@ -115,5 +117,5 @@ func TestAStreamPausesUntilItIsAcknowledged(t *testing.T) {
 	if _, err := stream.Recv(); !errors.Is(err, io.EOF) {
 		t.Fatal(err)
 	}
-	d.peek("eu-2", "")
+	e.peek("eu-2", "")
 }

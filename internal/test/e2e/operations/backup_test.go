@@ -18,14 +18,15 @@ func TestBackupAndRestore(t *testing.T) {
 	t.Parallel()
 	nodes := testkit.Cluster(t, 2, flagsFor(testkit.Redis(t))...)
 	follower := testkit.Except(nodes, testkit.Leader(t, nodes))[0]
-	file, server := filepath.Join(t.TempDir(), "registry.backup"), "--server="+follower.Address()
-	agree(t, nodes, 1)
+	file := filepath.Join(t.TempDir(), "registry.backup")
+	server := "--server=" + follower.Address()
+	wantWriteOnAll(t, nodes, 1)
 	saved := fingerprint(t, follower)
 	described := succeeds(t, "backup", file, server)
 	contains(t, described, "checksum correct", "10 modules and 1 definition", saved, status(t, follower).GetClusterId(), "Leaves out")
 	equal(t, "backup inspect", succeeds(t, "backup", "inspect", file), described)
 
-	agree(t, nodes, 2)
+	wantWriteOnAll(t, nodes, 2)
 	later := fingerprint(t, follower)
 	contains(t, succeeds(t, "restore", file, "--dry-run", server), "removed M2: rpc Use", "0 added, 2 removed, 0 changed")
 	t.Run("bad files", func(t *testing.T) { refusesBadFiles(t, follower, read(t, file)) })
@@ -61,7 +62,8 @@ func TestBackupAndRestore(t *testing.T) {
 	})
 
 	t.Run("without a quorum", func(t *testing.T) {
-		want, older := fingerprint(t, follower), read(t, file)
+		want := fingerprint(t, follower)
+		older := read(t, file)
 		testkit.Except(nodes, follower)[0].Kill()
 		refused(t, []string{"backup", file, server}, "cannot reach the leader", "stale")
 		if !bytes.Equal(read(t, file), older) {

@@ -42,7 +42,7 @@ func TestDoctorOnMembers(t *testing.T) {
 	t.Parallel()
 	nodes := testkit.Cluster(t, 3, flagsFor(testkit.Redis(t))...)
 	first := nodes[0]
-	agree(t, nodes, 1)
+	wantWriteOnAll(t, nodes, 1)
 	awaitFinding(t, first, 0, "ok quorum .*3 of 3 .* 1 may fail", "ok lag", "ok versions", "ok redis .*evicts nothing", "ok nats", "ok shards")
 
 	nodes[2].Kill()
@@ -64,9 +64,9 @@ func TestDoctorOnRedisAndShards(t *testing.T) {
 	must(t, err)
 	awaitFinding(t, node, 0, "warn redis .*allkeys-lru.* -> .*noeviction", `warn shards "eu-1" has been silent.* -> check that game server`)
 
-	usurper := testkit.Node(t, "n2", "--redis", redis.URL(), "--new-cluster")
-	awaitFinding(t, node, 1, "fail redis n1 .*"+status(t, usurper).GetClusterId()+".* -> .*--redis-prefix")
-	awaitLog(t, node, "another cluster has taken this Redis over")
+	otherCluster := testkit.Node(t, "n2", "--redis", redis.URL(), "--new-cluster")
+	awaitFinding(t, node, 1, "fail redis n1 .*"+status(t, otherCluster).GetClusterId()+".* -> .*--redis-prefix")
+	testkit.AwaitLog(t, node, "another cluster has taken this Redis over")
 
 	redis.Kill()
 	awaitFinding(t, node, 1, "fail redis n1 cannot use it.* -> bring Redis back", "warn shards unknown")

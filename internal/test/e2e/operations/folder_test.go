@@ -15,7 +15,7 @@ import (
 	"github.com/shardwarden/shardwarden/internal/test/testkit"
 )
 
-// A damage spoils the data folder of a stopped node.
+// A damage corrupts the data folder of a stopped node.
 type damage func(*testing.T, *rig.Node)
 
 // rewrite changes every file that matches pattern.
@@ -54,9 +54,13 @@ func rewriteCommand(last bool, change func(*raft.Log)) damage {
 		index, err := log.FirstIndex()
 		must(t, err)
 		var chosen raft.Log
-		for entry := new(raft.Log); log.GetLog(index, entry) == nil; entry, index = new(raft.Log), index+1 {
+		for ; ; index++ {
+			var entry raft.Log
+			if log.GetLog(index, &entry) != nil {
+				break
+			}
 			if entry.Type == raft.LogCommand && (last || chosen.Index == 0) {
-				chosen = *entry
+				chosen = entry
 			}
 		}
 		change(&chosen)
@@ -69,6 +73,7 @@ func flipMiddle(content []byte) []byte {
 	return content
 }
 
+// toNewerFormat sets a command's format byte to 200, and corrects both its checksums.
 func toNewerFormat(entry *raft.Log) {
 	data := entry.Data[:len(entry.Data)-4]
 	data[0] = 200
@@ -77,17 +82,17 @@ func toNewerFormat(entry *raft.Log) {
 	entry.Extensions = binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(append(head, entry.Data...)))
 }
 
-func TestUnusableFolderIsOneLine(t *testing.T) {
+func TestADamagedDataFolderIsRefusedInOneLine(t *testing.T) {
 	t.Parallel()
 	original := testkit.Node(t, "n1", compacting...)
 	compact(t, original, 1)
 	refused(t, with(testkit.NewNode(t, "n1").Args, "--data", original.DataDir), original.DataDir, "locked")
-	stop(t, original)
+	testkit.Stop(t, original)
 	// The second run takes no snapshot, so its entries stay in the log.
 	original.Args = with(original.Args, "--snapshot-after", "1000", "--log-level", "info")
 	up(t, original)
 	register(t, original, 100)
-	stop(t, original)
+	testkit.Stop(t, original)
 	refused(t, with(original.Args, "--id", "n2"), original.DataDir, "belongs to node n1, not to n2")
 
 	const snapshot, meta = "snapshots/*/state.bin", "snapshots/*/meta.json"

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/shardwarden/shardwarden/api"
@@ -39,7 +38,7 @@ func succeeds(tb testing.TB, args ...string) string {
 	return result.Stdout
 }
 
-// refused wants exit code 1 and one line that holds all of words.
+// refused runs a command, and expects exit code 1 and one line that contains all of words.
 func refused(tb testing.TB, args []string, words ...string) {
 	tb.Helper()
 	result := testkit.Run(tb, args...)
@@ -49,8 +48,8 @@ func refused(tb testing.TB, args []string, words ...string) {
 	contains(tb, result.Stderr, words...)
 }
 
-// turnedAway is refused for a node that may first log what it is waiting for.
-func turnedAway(tb testing.TB, args []string, words ...string) {
+// refusedAfterLogs is like refused, for a node that may first log what it is waiting for.
+func refusedAfterLogs(tb testing.TB, args []string, words ...string) {
 	tb.Helper()
 	result := testkit.Run(tb, args...)
 	_, last, _ := strings.Cut("\n"+result.Stderr, "\nshardwarden: ")
@@ -94,7 +93,7 @@ func register(tb testing.TB, node *rig.Node, number int) {
 	})
 }
 
-// fingerprint waits for a read that is not stale.
+// fingerprint returns that of a node's registry, from a read that is not stale.
 func fingerprint(tb testing.TB, node *rig.Node) string {
 	tb.Helper()
 	var dump struct {
@@ -114,8 +113,8 @@ func fingerprint(tb testing.TB, node *rig.Node) string {
 	return dump.Fingerprint
 }
 
-// agree registers a module through the last of nodes, and wants it on them all.
-func agree(tb testing.TB, nodes []*rig.Node, module int) {
+// wantWriteOnAll registers a module through the last of nodes, and expects it on all of them.
+func wantWriteOnAll(tb testing.TB, nodes []*rig.Node, module int) {
 	tb.Helper()
 	last := nodes[len(nodes)-1]
 	before := fingerprint(tb, last)
@@ -146,7 +145,7 @@ func members(tb testing.TB, node *rig.Node) string {
 	return strings.Join(all, " ")
 }
 
-// awaitMembers waits until each of nodes knows just these, at their addresses.
+// awaitMembers waits until each of nodes knows exactly these members, at their addresses.
 func awaitMembers(tb testing.TB, nodes ...*rig.Node) {
 	tb.Helper()
 	var want []string
@@ -162,29 +161,6 @@ func awaitMembers(tb testing.TB, nodes ...*rig.Node) {
 			return nil
 		})
 	}
-}
-
-func awaitLog(tb testing.TB, node *rig.Node, text string) {
-	tb.Helper()
-	testkit.Eventually(tb, func() error {
-		if !strings.Contains(node.Log(), text) {
-			return fmt.Errorf("%s has not logged %q", node.ID, text)
-		}
-		return nil
-	})
-}
-
-func exits(tb testing.TB, node *rig.Node, want int) {
-	tb.Helper()
-	code, err := node.Wait(testkit.Context(tb))
-	must(tb, err)
-	equal(tb, "the exit code of "+node.ID, code, want)
-}
-
-func stop(tb testing.TB, node *rig.Node) {
-	tb.Helper()
-	node.Signal(syscall.SIGTERM)
-	exits(tb, node, 0)
 }
 
 // up starts all of nodes before it waits for any.

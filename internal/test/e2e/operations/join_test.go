@@ -17,14 +17,14 @@ func TestJoinRetriesOverSeveralAddressesAndNames(t *testing.T) {
 	first := testkit.NewNode(t, "n1", flags...)
 	nobody := first.Ports.Address(5)
 	second := testkit.NewNode(t, "n2", with(flags, "--join", nobody+",localhost:"+strconv.Itoa(first.Ports.Base))...)
-	turnedAway(t, with(second.Args, "--join-timeout", "300ms"), "gave up looking for the cluster")
+	refusedAfterLogs(t, with(second.Args, "--join-timeout", "300ms"), "gave up looking for the cluster")
 
 	must(t, second.Start())
-	awaitLog(t, second, "looking for the cluster")
-	stop(t, second)
+	testkit.AwaitLog(t, second, "looking for the cluster")
+	testkit.Stop(t, second)
 	must(t, os.Remove(second.LogPath))
 	must(t, second.Start())
-	awaitLog(t, second, "looking for the cluster")
+	testkit.AwaitLog(t, second, "looking for the cluster")
 	if _, err := post(t, second, "/v1/check", `{"shard": "s", "calls": [{"rpc_id": 1}]}`); err == nil {
 		t.Error("a node without a cluster gave a verdict")
 	}
@@ -47,11 +47,11 @@ func TestBootstrapExpectWithOneCommandLine(t *testing.T) {
 	}
 	must(t, nodes[0].Start())
 	must(t, nodes[1].Start())
-	awaitLog(t, nodes[0], "of the 3 nodes of --bootstrap-expect are up")
+	testkit.AwaitLog(t, nodes[0], "of the 3 nodes of --bootstrap-expect are up")
 	equal(t, "the cluster of two nodes", status(t, nodes[0]).GetClusterId(), "")
 	up(t, nodes[2])
 	testkit.AwaitVoters(t, nodes, 3)
-	agree(t, nodes, 1)
+	wantWriteOnAll(t, nodes, 1)
 
 	// The founder comes back with nothing, and with the same line.
 	cluster := status(t, nodes[0]).GetClusterId()
@@ -59,18 +59,18 @@ func TestBootstrapExpectWithOneCommandLine(t *testing.T) {
 	up(t, nodes[0])
 	equal(t, "the cluster of the wiped founder", status(t, nodes[0]).GetClusterId(), cluster)
 	testkit.AwaitVoters(t, nodes, 3)
-	agree(t, nodes, 2)
+	wantWriteOnAll(t, nodes, 2)
 }
 
 func TestAdvertiseThroughShiftedPorts(t *testing.T) {
 	t.Parallel()
 	flags := flagsFor(testkit.Redis(t))
 	first := testkit.Node(t, "n1", flags...)
-	outside, err := rig.ReservePorts()
-	must(t, err)
-	t.Cleanup(func() { must(t, outside.Close()) })
+	outside := testkit.Ports(t)
 	hidden := testkit.NewNode(t, "n2", with(flags, "--join", first.Address(), "--advertise", outside.Address(0))...)
-	turnedAway(t, with(hidden.Args, "--join-timeout", "3s"), "cannot reach n2 at "+outside.Address(2), "--advertise")
+	must(t, hidden.Start())
+	testkit.AwaitLog(t, hidden, "cannot reach n2 at "+outside.Address(2))
+	contains(t, hidden.Log(), "--advertise")
 	awaitMembers(t, first)
 
 	for offset := range 5 {
@@ -78,24 +78,24 @@ func TestAdvertiseThroughShiftedPorts(t *testing.T) {
 		must(t, err)
 		t.Cleanup(proxy.Close)
 	}
-	up(t, hidden)
+	must(t, hidden.AwaitReady(testkit.Context(t)))
 	nodes := []*rig.Node{first, hidden}
 	testkit.AwaitVoters(t, nodes, 2)
 	member := status(t, first).GetMembers()[1]
 	equal(t, "the HTTP address", member.GetAddress(), outside.Address(0))
 	equal(t, "the gRPC address", member.GetGrpcAddress(), outside.Address(1))
-	agree(t, nodes, 1)
+	wantWriteOnAll(t, nodes, 1)
 	awaitFinding(t, first, 0, "ok nats")
 }
 
-func TestStrangersAreRefusedAndNothingChanges(t *testing.T) {
+func TestDuplicateAndForeignNodesAreRefusedAndNothingChanges(t *testing.T) {
 	t.Parallel()
 	redis, otherRedis := testkit.Redis(t), testkit.Redis(t)
 	flags := flagsFor(redis)
 	first := testkit.Node(t, "n1", flags...)
 	register(t, first, 1)
 	want := fingerprint(t, first)
-	turnedAway(t, copyOf(t, first, flags...).Args, "n1 is already running at "+first.Address())
+	refusedAfterLogs(t, copyOf(t, first, flags...).Args, "n1 is already running at "+first.Address())
 
 	joining := with(flags, "--join", first.Address())
 	nodes := []*rig.Node{first, testkit.Node(t, "n2", joining...), testkit.Node(t, "n3", joining...)}
@@ -111,24 +111,24 @@ func TestStrangersAreRefusedAndNothingChanges(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			node := testkit.NewNode(t, "n4", with(joining, test.flags...)...)
-			turnedAway(t, node.Args, test.says)
+			refusedAfterLogs(t, node.Args, test.says)
 			if _, err := os.Stat(filepath.Join(node.DataDir, "node.json")); err == nil {
 				t.Error("the refused node took an identity")
 			}
 		})
 	}
-	turnedAway(t, copyOf(t, nodes[1], flags...).Args, "n2 is already running")
+	refusedAfterLogs(t, copyOf(t, nodes[1], flags...).Args, "n2 is already running")
 
-	stranger := testkit.Node(t, "n4", "--redis", redis.URL(), "--redis-prefix", "stranger")
-	theirs, ours := status(t, stranger).GetClusterId(), status(t, first).GetClusterId()
-	stop(t, stranger)
-	turnedAway(t, with(stranger.Args, "--join", first.Address()), theirs, ours, "--join")
-	turnedAway(t, with(stranger.Args, "--join", first.Address(), "--redis-prefix", "shardwarden"), theirs, ours)
+	foreign := testkit.Node(t, "n4", "--redis", redis.URL(), "--redis-prefix", "stranger")
+	theirs, ours := status(t, foreign).GetClusterId(), status(t, first).GetClusterId()
+	testkit.Stop(t, foreign)
+	refusedAfterLogs(t, with(foreign.Args, "--join", first.Address()), theirs, ours, "--join")
+	refusedAfterLogs(t, with(foreign.Args, "--join", first.Address(), "--redis-prefix", "shardwarden"), theirs, ours)
 
-	stop(t, nodes[2])
-	turnedAway(t, with(nodes[2].Args, "--redis", otherRedis.URL()), "different Redis")
-	turnedAway(t, with(nodes[2].Args, "--redis-prefix", "other"), "different Redis")
-	turnedAway(t, with(nodes[2].Args, "--redis-prefix", "stranger"), theirs, ours)
+	testkit.Stop(t, nodes[2])
+	refusedAfterLogs(t, with(nodes[2].Args, "--redis", otherRedis.URL()), "different Redis")
+	refusedAfterLogs(t, with(nodes[2].Args, "--redis-prefix", "other"), "different Redis")
+	refusedAfterLogs(t, with(nodes[2].Args, "--redis-prefix", "stranger"), theirs, ours)
 	up(t, nodes[2])
 
 	awaitMembers(t, nodes...)
@@ -169,5 +169,5 @@ func TestJoinAndRestartBySnapshot(t *testing.T) {
 	}
 	up(t, nodes...)
 	equal(t, "the registry after a full restart", fingerprint(t, nodes[2]), want)
-	agree(t, nodes, 1)
+	wantWriteOnAll(t, nodes, 1)
 }

@@ -49,7 +49,10 @@ func startLoad(t *testing.T, node *rig.Node) *load {
 	t.Cleanup(l.end)
 	for range 4 {
 		callers.Go(func() {
-			for pace := time.Tick(20 * time.Millisecond); !ended.Load() && t.Context().Err() == nil; <-pace {
+			for range time.Tick(20 * time.Millisecond) { // leaves the nodes some CPU time
+				if ended.Load() || t.Context().Err() != nil {
+					return
+				}
 				call := callOf(1, fmt.Sprint("p", l.players.Add(1)))
 				first, second := shard.Check(t.Context(), call), shard.Check(t.Context(), call)
 				if t.Context().Err() == nil && (!first.Accepted || first.Degraded || second.Reason != registry.RateLimited) {

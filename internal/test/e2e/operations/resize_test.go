@@ -48,13 +48,13 @@ func TestOneToThreeToSevenAndBackUnderLoad(t *testing.T) {
 	// The oldest go first, so the client ends on nodes that it was never told of.
 	for len(nodes) > 3 {
 		succeeds(t, "cluster", "remove", nodes[0].ID, "--server", nodes[len(nodes)-1].Address())
-		exits(t, nodes[0], 0)
+		testkit.AwaitExit(t, nodes[0], 0)
 		nodes = nodes[1:]
 		testkit.AwaitVoters(t, nodes, min(len(nodes), 5))
 		load.advance(t)
 	}
 	awaitMembers(t, nodes...)
-	agree(t, nodes, 2)
+	wantWriteOnAll(t, nodes, 2)
 	load.finish(t)
 }
 
@@ -81,28 +81,29 @@ func TestStepDownAndRemove(t *testing.T) {
 	testkit.AwaitVoters(t, nodes, 3)
 
 	contains(t, succeeds(t, via(leader, "remove", leader.ID)...), "Removed "+leader.ID)
-	exits(t, leader, 0)
+	testkit.AwaitExit(t, leader, 0)
 	contains(t, leader.Log(), "removed from the cluster")
 	awaitMembers(t, followers...)
-	agree(t, followers, 1)
+	wantWriteOnAll(t, followers, 1)
 
 	last := followers[0]
 	succeeds(t, via(last, "remove", followers[1].ID)...)
-	exits(t, followers[1], 0)
+	testkit.AwaitExit(t, followers[1], 0)
 	refused(t, via(last, "remove", last.ID), "only voter")
 	refused(t, via(last, "step-down"), "no other voter")
 
 	// A removed node that is started again asks to be let back in.
 	up(t, leader)
 	awaitMembers(t, last, leader)
-	agree(t, []*rig.Node{last, leader}, 2)
+	wantWriteOnAll(t, []*rig.Node{last, leader}, 2)
 }
 
 func TestRecoverFromOneSurvivor(t *testing.T) {
 	t.Parallel()
 	nodes := testkit.Cluster(t, 3, flagsFor(testkit.Redis(t))...)
-	agree(t, nodes, 1)
-	survivor, want := nodes[1], fingerprint(t, nodes[1])
+	wantWriteOnAll(t, nodes, 1)
+	survivor := nodes[1]
+	want := fingerprint(t, nodes[1])
 	check := []string{"check", fmt.Sprint(rpcOf(1)), "--identity", "p1", "--server", survivor.Address()}
 	succeeds(t, check...)
 	recovery := []string{"cluster", "recover", "--data", survivor.DataDir}
@@ -123,10 +124,10 @@ func TestRecoverFromOneSurvivor(t *testing.T) {
 
 	for _, former := range testkit.Except(nodes, survivor) {
 		former.Args = with(former.Args, "--join", survivor.Address())
-		turnedAway(t, former.Args, "empty the folder")
+		refusedAfterLogs(t, former.Args, "empty the folder")
 		wipe(t, former)
 		up(t, former)
 	}
 	testkit.AwaitVoters(t, nodes, 3)
-	agree(t, nodes, 2)
+	wantWriteOnAll(t, nodes, 2)
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -19,10 +20,10 @@ func TestRestartsWithTheOriginalFlags(t *testing.T) {
 	load := startLoad(t, nodes[0])
 	for round := range 2 {
 		for _, node := range nodes {
-			stop(t, node)
+			testkit.Stop(t, node)
 			up(t, node)
 		}
-		agree(t, nodes, 2+round)
+		wantWriteOnAll(t, nodes, 2+round)
 	}
 	load.finish(t)
 
@@ -36,7 +37,7 @@ func TestRestartsWithTheOriginalFlags(t *testing.T) {
 	up(t, nodes[0])
 	testkit.AwaitVoters(t, nodes, 3)
 	awaitMembers(t, nodes...)
-	agree(t, nodes, 4)
+	wantWriteOnAll(t, nodes, 4)
 }
 
 func TestRestartsOnNewAddresses(t *testing.T) {
@@ -49,7 +50,7 @@ func TestRestartsOnNewAddresses(t *testing.T) {
 	nodes[2] = copyOf(t, nodes[2], flags...)
 	up(t, nodes[2])
 	awaitMembers(t, nodes...)
-	agree(t, nodes, 2)
+	wantWriteOnAll(t, nodes, 2)
 
 	// When all move at once, only --join can tell them where the others are.
 	for i, node := range nodes {
@@ -62,48 +63,59 @@ func TestRestartsOnNewAddresses(t *testing.T) {
 	up(t, nodes...)
 	awaitMembers(t, nodes...)
 	testkit.AwaitVoters(t, nodes, 3)
-	agree(t, nodes, 3)
+	wantWriteOnAll(t, nodes, 3)
 	awaitFinding(t, nodes[0], 0, "ok nats")
 }
 
-func TestSIGTERMHandsOverTurnsUnreadyAndDrains(t *testing.T) {
+func TestSIGTERMTransfersLeadershipTurnsUnreadyAndDrains(t *testing.T) {
 	t.Parallel()
-	redis := testkit.Redis(t)
-	proxy := testkit.Proxy(t, redis.Address())
+	flags := flagsFor(testkit.Redis(t), "--store-timeout", "1m", "--handover-wait", "8s")
 	// The leader's drain outlasts the test, which ends it with a second signal.
-	flags := flagsFor(redis, "--store-timeout", "1m")
-	leader := testkit.Node(t, "n1", with(flags, "--redis", "redis://"+proxy.Address(), "--drain-delay", "1h")...)
-	heir := testkit.Node(t, "n2", with(flags, "--join", leader.Address())...)
-	nodes := []*rig.Node{leader, heir}
+	leader := testkit.Node(t, "n1", with(flags, "--drain-delay", "1h")...)
+	successor := testkit.Node(t, "n2", with(flags, "--join", leader.Address())...)
+	nodes := []*rig.Node{leader, successor}
 	testkit.AwaitVoters(t, nodes, 2)
 	register(t, leader, 1)
 	if testkit.Leader(t, nodes) != leader {
-		succeeds(t, "cluster", "step-down", "--server", heir.Address())
+		succeeds(t, "cluster", "step-down", "--server", successor.Address())
 	}
-	check := func(identity string) error {
-		body, err := post(t, leader, "/v1/check", fmt.Sprintf(`{"shard": "s", "calls": [{"rpc_id": %d, "sender": {"identity": %q}}]}`, rpcOf(1), identity))
-		contains(t, string(body), `"accepted":true`)
-		return err
+	succeed := func(node *rig.Node, path, body string) string {
+		t.Helper()
+		reply, err := post(t, node, path, body)
+		must(t, err)
+		return string(reply)
 	}
 
-	proxy.Set(rig.Fault{HoldReplies: true})
-	underWay := make(chan error, 1)
-	go func() { underWay <- check("before") }()
+	// A connect waits until the old shard hands over. The recall shows that it is under way.
+	succeed(successor, "/v1/players/connect", `{"shard": "eu", "identity": "p1", "connection": "c1", "local": true}`)
+	underWay := make(chan string, 1)
+	go func() {
+		reply, err := post(t, leader, "/v1/players/connect", `{"shard": "us", "identity": "p1", "connection": "c2", "local": true}`)
+		underWay <- fmt.Sprint(string(reply), err)
+	}()
+	testkit.Eventually(t, func() error {
+		if !strings.Contains(succeed(successor, "/v1/shards/sync", `{"shard": "eu", "wait_ms": 8000}`), `"c1"`) {
+			return errors.New("the old shard has not been recalled")
+		}
+		return nil
+	})
+
 	leader.Signal(syscall.SIGTERM)
 	testkit.Eventually(t, func() error {
 		if _, err := httpclient.Do(t.Context(), http.MethodGet, leader.Address(), "/readyz", nil); err == nil {
 			return errors.New("still ready")
 		}
-		if now := status(t, heir).GetLeader(); now != heir.ID {
+		if now := status(t, successor).GetLeader(); now != successor.ID {
 			return fmt.Errorf("%q leads", now)
 		}
 		return nil
 	})
-	proxy.Set(rig.Fault{})
-	must(t, <-underWay)
-	must(t, check("after"))
+	succeed(successor, "/v1/players/disconnect", `{"shard": "eu", "identity": "p1", "connection": "c1", "transfer": true}`)
+	contains(t, <-underWay, `"outcome":"moved"`)
+	check := fmt.Sprintf(`{"shard": "eu", "calls": [{"rpc_id": %d, "sender": {"identity": "p2"}}]}`, rpcOf(1))
+	contains(t, succeed(leader, "/v1/check", check), `"accepted":true`)
 
 	leader.Signal(syscall.SIGTERM)
-	exits(t, leader, -1)
-	stop(t, heir)
+	testkit.AwaitExit(t, leader, -1)
+	testkit.Stop(t, successor)
 }

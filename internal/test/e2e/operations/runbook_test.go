@@ -12,18 +12,17 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shardwarden/shardwarden/internal/test/rig"
 	"github.com/shardwarden/shardwarden/internal/test/testkit"
 )
 
-// The script stops at the first failure, takes its nodes with it, and ends by
-// itself even if the test does not live to end it.
+// The script stops at the first failure, kills its nodes when it exits, and times out by
+// itself in case the test process dies first.
 const runbookPreamble = `set -eux
 trap 'kill -9 $(jobs -p) 2>/dev/null || true' EXIT
 sleep() { ((SECONDS < 240)) || exit 1; command sleep "$@"; }
 `
 
-// TestRunbook runs the page's sh blocks as one script, on ports of its own.
+// TestRunbook runs the sh blocks of docs/operations.md as one script, on ports of its own.
 func TestRunbook(t *testing.T) {
 	t.Parallel()
 	ports := map[string]int{"6379": testkit.Redis(t).Ports.Base}
@@ -32,21 +31,20 @@ func TestRunbook(t *testing.T) {
 	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllSubmatch(page, -1) {
 		script += regexp.MustCompile(`\b\d{4}\b`).ReplaceAllStringFunc(string(block[1]), func(port string) string {
 			if ports[port] == 0 {
-				reserved, err := rig.ReservePorts()
-				must(t, err)
-				t.Cleanup(func() { must(t, reserved.Close()) })
-				ports[port] = reserved.Base
+				ports[port] = testkit.Ports(t).Base
 			}
 			return strconv.Itoa(ports[port])
 		})
 	}
 
-	dir, binary := t.TempDir(), testkit.Binary(t)
+	dir := t.TempDir()
+	binary := testkit.Binary(t)
 	must(t, os.Symlink(filepath.Join(testkit.Root(), "examples"), filepath.Join(dir, "examples")))
 	ctx, cancel := context.WithTimeout(t.Context(), 4*time.Minute)
 	defer cancel()
 	bash := exec.CommandContext(ctx, "bash", "-c", script)
-	bash.Dir, bash.SysProcAttr = dir, &syscall.SysProcAttr{Setpgid: true}
+	bash.Dir = dir
+	bash.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	bash.Cancel = func() error { return syscall.Kill(-bash.Process.Pid, syscall.SIGKILL) }
 	bash.Env = append(os.Environ(), "PATH="+filepath.Dir(binary)+":"+os.Getenv("PATH"),
 		"GORACE=atexit_sleep_ms=0", "SHARDWARDEN_ELECTION_TIMEOUT=1s")

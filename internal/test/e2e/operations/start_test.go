@@ -10,7 +10,7 @@ import (
 	"github.com/shardwarden/shardwarden/internal/test/testkit"
 )
 
-func TestEachPortIsGuarded(t *testing.T) {
+func TestEachListenFlagRefusesATakenPortAndAPublicAddress(t *testing.T) {
 	t.Parallel()
 	for offset, flag := range []string{"--listen", "--grpc-listen", "--raft-listen", "--nats-listen", "--nats-route-listen"} {
 		t.Run(flag, func(t *testing.T) {
@@ -31,7 +31,7 @@ func TestEachPortIsGuarded(t *testing.T) {
 	}
 }
 
-func TestBadFlagsAreOneLine(t *testing.T) {
+func TestBadFlagsAreRefusedInOneLine(t *testing.T) {
 	t.Parallel()
 	node := testkit.NewNode(t, "n1")
 	refused(t, with(node.Args, "--listen", "7400"), "--listen", "host:port")
@@ -39,7 +39,7 @@ func TestBadFlagsAreOneLine(t *testing.T) {
 	refused(t, with(node.Args, "--advertise", "0.0.0.0"), "--advertise")
 	refused(t, with(node.Args, "--advertise", "127.0.0.1:65535"), "--advertise", "65536")
 	refused(t, with(node.Args, "--redis-file", "absent"), "absent")
-	turnedAway(t, with(node.Args, "--redis", "redis://"+node.Ports.Address(5)), "Redis", node.Ports.Address(5))
+	refusedAfterLogs(t, with(node.Args, "--redis", "redis://"+node.Ports.Address(5)), "Redis", node.Ports.Address(5))
 }
 
 func TestLoneNodeNeedsRedisToGrow(t *testing.T) {
@@ -51,20 +51,20 @@ func TestLoneNodeNeedsRedisToGrow(t *testing.T) {
 
 	refused(t, testkit.NewNode(t, "n2", "--join", lone.Address()).Args, "memory", "--redis")
 	second := testkit.NewNode(t, "n2", with(flags, "--join", lone.Address())...)
-	turnedAway(t, second.Args, "n1", "memory", "--redis")
+	refusedAfterLogs(t, second.Args, "n1", "memory", "--redis")
 	awaitMembers(t, lone)
 
-	stop(t, lone)
+	testkit.Stop(t, lone)
 	lone.Args = with(lone.Args, flags...)
 	up(t, lone, second)
 	equal(t, "the registry", fingerprint(t, second), want)
 
-	stop(t, second)
-	stop(t, lone)
-	turnedAway(t, with(lone.Args, "--redis="), "memory", "--redis")
+	testkit.Stop(t, second)
+	testkit.Stop(t, lone)
+	refusedAfterLogs(t, with(lone.Args, "--redis="), "memory", "--redis")
 }
 
-func TestWipedFirstNodeFoundsNoSecondCluster(t *testing.T) {
+func TestAWipedFirstNodeDoesNotStartASecondCluster(t *testing.T) {
 	t.Parallel()
 	node := testkit.Node(t, "n1", "--redis", testkit.Redis(t).URL())
 	old := status(t, node).GetClusterId()
@@ -78,13 +78,13 @@ func TestWipedFirstNodeFoundsNoSecondCluster(t *testing.T) {
 	if founded == old {
 		t.Errorf("the new cluster has the old id %s", old)
 	}
-	stop(t, node)
+	testkit.Stop(t, node)
 	node.Args = original
 	up(t, node)
 	equal(t, "the cluster after a restart", status(t, node).GetClusterId(), founded)
 }
 
-func TestJSONLogHoldsNothingElse(t *testing.T) {
+func TestEveryLineOfAJSONLogIsJSONWithoutThePassword(t *testing.T) {
 	t.Parallel()
 	const password = "correct-horse"
 	redis := testkit.Redis(t, "--requirepass", password)
@@ -95,9 +95,9 @@ func TestJSONLogHoldsNothingElse(t *testing.T) {
 	if err == nil {
 		t.Error("a connect succeeded without Redis")
 	}
-	stop(t, node)
+	testkit.Stop(t, node)
 	must(t, node.Start())
-	exits(t, node, 1)
+	testkit.AwaitExit(t, node, 1)
 
 	var last struct{ Time, Level, Msg string }
 	for line := range strings.Lines(node.Log()) {

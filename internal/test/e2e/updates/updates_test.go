@@ -20,13 +20,14 @@ import (
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-// A caller is a token at one node.
+// A caller sends requests to one node, with one token.
 type caller struct {
 	t              *testing.T
 	address, token string
 }
 
-// post repeats what is unavailable or stale: on a busy machine, a catch-up may time out.
+// post retries while the reply is unavailable or stale, because on a busy machine a
+// follower may not catch up with the leader in time.
 func (c caller) post(path, body string, args ...any) (reply testnode.Reply) {
 	if len(args) > 0 {
 		body = fmt.Sprintf(body, args...)
@@ -53,7 +54,8 @@ func startCluster(t *testing.T, nodes int) (admins []caller) {
 	security, err := rig.NewSecurity(t.TempDir())
 	testkit.Must(t, err)
 	config := node.Config{SharedStore: connstate.NewMemory(connstate.Config{})}
-	config.SecretFile, config.FirstTokenHash = security.SecretFile, access.Hash(security.AdminToken)
+	config.SecretFile = security.SecretFile
+	config.FirstTokenHash = access.Hash(security.AdminToken)
 	for i := range nodes {
 		config.ID = "n" + strconv.Itoa(i+1)
 		admins = append(admins, caller{t, testnode.Start(t, config).Address(), security.AdminToken})
@@ -97,7 +99,7 @@ func TestUpdatesReachEveryNodeClientAndBackup(t *testing.T) {
 		})
 	}
 
-	// A token that names no module registers and restarts, but does not update.
+	// A token that names no module may register one and repeat that, but not update it.
 	plain.post(apply, version1).Want(t, http.StatusOK, "changes.0.outcome", "created")
 	plain.post(apply, version1).Want(t, http.StatusOK, "changes", "[]")
 	plain.post(apply, version2).Want(t, http.StatusForbidden, "error.code", "permission_denied")

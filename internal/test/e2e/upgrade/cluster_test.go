@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"google.golang.org/protobuf/proto"
@@ -57,23 +56,15 @@ func (c *cluster) newReleasedNode(t *testing.T, id string) *rig.Node {
 // restart follows the steps of docs/operations.md for one node.
 func (c *cluster) restart(t *testing.T, node *rig.Node, binary string) {
 	t.Helper()
-	stop(t, node)
+	testkit.Stop(t, node)
 	node.Path = binary
 	must(t, node.Up(testkit.Context(t)))
 	testkit.AwaitVoters(t, c.nodes, len(c.nodes))
 	c.verify(t)
 }
 
-func stop(t *testing.T, node *rig.Node) {
-	t.Helper()
-	node.Signal(syscall.SIGTERM)
-	code, err := node.Wait(testkit.Context(t))
-	if err != nil || code != 0 {
-		t.Fatalf("%s ended with code %d: %v", node.ID, code, err)
-	}
-}
-
-// verify writes through every node, and wants the replicas alike and the shards content.
+// verify writes through every node. It expects the shards to have seen no failure, and
+// all nodes to reach the same state.
 func (c *cluster) verify(t *testing.T) {
 	t.Helper()
 	for _, node := range c.nodes {

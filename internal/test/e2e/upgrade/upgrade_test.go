@@ -37,7 +37,7 @@ func TestUpgradeUnderLoad(t *testing.T) {
 	c.makeFollower(t, n1)
 	c.wantNewRequestsRefused(t, n2)
 
-	t.Log("today's client works through a released node, and says what must wait")
+	t.Log("the current client works with a released node, and says what needs the upgrade")
 	wantCurrentClientToWork(t, n2)
 
 	t.Log("an upgraded node leads a released one")
@@ -45,7 +45,7 @@ func TestUpgradeUnderLoad(t *testing.T) {
 	c.makeFollower(t, n3)
 	c.wantNewRequestsRefused(t, n3)
 
-	t.Log("the upgrade alone closes no way back")
+	t.Log("an upgraded cluster can be downgraded while it uses no new feature")
 	c.restart(t, n3, c.current)
 	c.restart(t, n2, c.released)
 	c.wantNewRequestsRefused(t, n2)
@@ -113,7 +113,7 @@ func (c *cluster) wantReleasedNodesRefused(t *testing.T) {
 	wantRefusedStart(t, newcomer, "the cluster holds data of format 2")
 
 	member := c.nodes[2]
-	stop(t, member)
+	testkit.Stop(t, member)
 	member.Path = c.released
 	wantRefusedStart(t, member, "written by a newer version")
 
@@ -126,10 +126,9 @@ func (c *cluster) wantReleasedNodesRefused(t *testing.T) {
 func wantRefusedStart(t *testing.T, node *rig.Node, reason string) {
 	t.Helper()
 	must(t, node.Start())
-	code, err := node.Wait(testkit.Context(t))
-	must(t, err)
-	if code != 1 || !strings.Contains(node.Log(), reason) {
-		t.Fatalf("%s ended with code %d, and should have said %q", node.ID, code, reason)
+	testkit.AwaitExit(t, node, 1)
+	if !strings.Contains(node.Log(), reason) {
+		t.Fatalf("%s should have said %q", node.ID, reason)
 	}
 }
 

@@ -25,9 +25,13 @@ import (
 const (
 	module = "Game"
 
-	useID, burstID, rewardID, mailID = 1001, 1002, 1003, 1004
+	useID    = 1001
+	burstID  = 1002
+	rewardID = 1003
+	mailID   = 1004
 	// The test registers these two, with a tolerance of 20 minutes and authority: cluster.
-	tolerantID, clusterID = 2001, 2002
+	tolerantID = 2001
+	clusterID  = 2002
 
 	// No interval closes during the test, so every verdict has one right answer.
 	hourMS = 3_600_000
@@ -54,7 +58,7 @@ func main() {
 	west := newShard("west")
 	_, err := east.Apply(ctx, manifest, registry.ApplyOptions{})
 	must(err)
-	residents := settleResidents(east)
+	residents := connectResidents(east)
 	mail := newMail(east, newShard("asleep"))
 	traffic := startTraffic(east, west)
 

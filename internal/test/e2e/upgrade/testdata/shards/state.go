@@ -20,7 +20,7 @@ type residents struct {
 	stays []client.Stay
 }
 
-func settleResidents(shard *client.Client) *residents {
+func connectResidents(shard *client.Client) *residents {
 	r := &residents{shard: shard}
 	for i := range residentCount {
 		player := fmt.Sprint("resident-", i)

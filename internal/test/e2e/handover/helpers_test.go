@@ -17,14 +17,14 @@ const manifest = `{"modules": [{"name": "Gun", "range": {"min": 1, "max": 9}, "r
 	{"name": "Reward", "id": 2, "direction": "client_to_server", "min_interval_ms": 3600000, "authority": "cluster"},
 	{"name": "Invite", "id": 3, "direction": "server_to_client"}]}]}`
 
-// An endpoint is one node, as a script sees it.
+// An endpoint is the HTTP API of one node.
 type endpoint struct {
 	t       *testing.T
 	address string
 }
 
-// patient is for tests in which no hand-over may be missed, however busy the machine.
-func patient() (config node.Config) {
+// longHandoverWait returns a config for tests in which no hand-over may be missed, however busy the machine.
+func longHandoverWait() (config node.Config) {
 	config.Store.HandoverWait = time.Minute
 	return config
 }
@@ -32,8 +32,8 @@ func patient() (config node.Config) {
 // onEveryStore runs test with a lone node, and with two nodes on each kind of Redis.
 func onEveryStore(t *testing.T, config node.Config, test func(t *testing.T, a, b endpoint)) {
 	t.Helper()
-	t.Parallel()
 	t.Run("memory", func(t *testing.T) {
+		t.Parallel()
 		lone := start(t, config)
 		test(t, lone, lone)
 	})
@@ -42,11 +42,18 @@ func onEveryStore(t *testing.T, config node.Config, test func(t *testing.T, a, b
 		first.Redis = redisconn.Config{URL: url}
 		a := start(t, first)
 		second := first
-		second.ID, second.Join = "n2", []string{a.address}
+		second.ID = "n2"
+		second.Join = []string{a.address}
 		test(t, a, endpoint{t, testnode.Start(t, second).Address()})
 	}
-	t.Run("redis", func(t *testing.T) { onRedis(t, testkit.Redis(t).URL()) })
-	t.Run("cluster", func(t *testing.T) { onRedis(t, testkit.RedisCluster(t).URL()) })
+	t.Run("redis", func(t *testing.T) {
+		t.Parallel()
+		onRedis(t, testkit.Redis(t).URL())
+	})
+	t.Run("cluster", func(t *testing.T) {
+		t.Parallel()
+		onRedis(t, testkit.RedisCluster(t).URL())
+	})
 }
 
 func start(t *testing.T, config node.Config) endpoint {
@@ -61,7 +68,7 @@ type reply struct {
 	t *testing.T
 }
 
-// has wants a success, with each pair of a path and a value.
+// has expects status 200, and the fields in pairs: see [testnode.Reply.Want].
 func (r reply) has(pairs ...string) reply {
 	r.t.Helper()
 	r.Want(r.t, http.StatusOK, pairs...)
@@ -72,8 +79,8 @@ func (e endpoint) post(route, format string, args ...any) reply {
 	return reply{testnode.Post(e.t, e.address, "/v1/"+route, fmt.Sprintf(format, args...)), e.t}
 }
 
-// later sends a request that waits.
-func (e endpoint) later(route, body string) <-chan reply {
+// postAsync sends a request in the background.
+func (e endpoint) postAsync(route, body string) <-chan reply {
 	answer := make(chan reply, 1)
 	go func() { answer <- e.post(route, "%s", body) }()
 	return answer
