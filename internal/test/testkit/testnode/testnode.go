@@ -5,6 +5,7 @@ package testnode
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -23,8 +24,16 @@ import (
 	"github.com/shardwarden/shardwarden/internal/test/testkit"
 )
 
-// Node is a running node.
-type Node = *node.Node
+// Node is a running [node.Node]. It is an interface because the compiler instantiates every
+// generic type that a package's own types lead to. For the whole node, that would take
+// seconds in each test package.
+type Node interface {
+	ID() string
+	Address() string
+	NATSAddress() string
+	Stop(ctx context.Context)
+	Kill()
+}
 
 // Start starts a node on free ports, without a log, and kills it when the test ends.
 func Start(tb testing.TB, config node.Config) Node {
