@@ -105,7 +105,7 @@ func TestAStartThatFailsLeaksNoGoroutine(t *testing.T) {
 	// The seed accepts the connection, which shows that every step before the join has run.
 	seed, err := net.Listen("tcp", "127.0.0.1:0")
 	testkit.Must(t, err)
-	defer seed.Close()
+	t.Cleanup(func() { _ = seed.Close() })
 	ctx, cancel := context.WithCancel(testkit.Context(t))
 	defer cancel()
 	go func() {

@@ -78,7 +78,7 @@ type Node struct {
 func Start(ctx context.Context, config Config) (*Node, error) {
 	n := &Node{config: config, log: cmp.Or(config.Logger, slog.Default()), metrics: metrics.New(version.String())}
 	n.countEviction = n.metrics.Counter("connections_dropped_total", "Connections that were closed because a port was full.")
-	// All that can fail on this machine comes before the first lasting change, which is the join.
+	// All that can fail on this machine comes before the first lasting change.
 	steps := []func(context.Context) error{
 		n.loadKeys,
 		n.listen,

@@ -17,7 +17,7 @@ const (
 	// messagePrefixBytes is the size of the header that gRPC puts before each message.
 	messagePrefixBytes = 5
 	maxLogins          = 16
-	// Health checks are limited by connection, so that no stranger can fail another's.
+	// Health checks are limited by connection, so that no client can make another's fail.
 	healthChecksPerConnection = 4
 	maxHealthCheckBytes       = 1 << 10
 )

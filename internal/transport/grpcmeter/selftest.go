@@ -18,7 +18,7 @@ import (
 	"github.com/shardwarden/shardwarden/internal/auth/access"
 )
 
-// selfTestTimeout is reached only if the test fails. It needs no I/O.
+// selfTestTimeout is reached only if the test fails.
 const selfTestTimeout = 30 * time.Second
 
 // selfTest runs a metered server in memory. Its handler never reads and never

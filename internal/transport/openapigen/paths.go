@@ -47,7 +47,8 @@ var routeOption = regexp.MustCompile(`^(GET|POST) (/v1/([a-z-]+)\S*)$`)
 
 // addPath describes a method's route. A streaming method with a route transfers a file.
 func (d *document) addPath(method *protogen.Method) error {
-	upload, download := method.Desc.IsStreamingClient(), method.Desc.IsStreamingServer()
+	upload := method.Desc.IsStreamingClient()
+	download := method.Desc.IsStreamingServer()
 	route, _ := d.options.get(method.Desc, "route").(string)
 	parts := routeOption.FindStringSubmatch(route)
 	switch {
@@ -58,7 +59,9 @@ func (d *document) addPath(method *protogen.Method) error {
 	case d.Paths[parts[2]] != nil:
 		return fmt.Errorf("the route of %s, %s, is taken", method.Desc.Name(), parts[2])
 	}
-	verb, path, group := parts[1], parts[2], parts[3]
+	verb := parts[1]
+	path := parts[2]
+	group := parts[3]
 
 	success := body{Description: "The file.", Content: fileContent()}
 	if !download {
@@ -78,7 +81,8 @@ func (d *document) addPath(method *protogen.Method) error {
 	item := map[string]operation{}
 	if verb == "GET" {
 		get := post
-		get.Parameters, get.RequestBody = append(d.query(method.Input), post.Parameters...), nil
+		get.Parameters = append(d.query(method.Input), post.Parameters...)
+		get.RequestBody = nil
 		item["get"] = get
 		post.OperationID += "ByPost"
 	}

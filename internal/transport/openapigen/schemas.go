@@ -58,7 +58,8 @@ func (d *document) add(message *protogen.Message, object *schema, reply bool) *s
 		return reference
 	}
 	d.Components.Schemas[name] = object
-	object.Type, object.Description = "object", prose(message.Comments)
+	object.Type = "object"
+	object.Description = prose(message.Comments)
 	for _, field := range message.Fields {
 		one := property{string(field.Desc.Name()), d.typeOf(field)}
 		description, required := describe(field)

@@ -12,7 +12,7 @@ import (
 // decodeCheckFast decodes a check, which arrives thousands of times a second, without
 // reflection. It gives up on anything unusual, such as an error or a field that it does
 // not know, and [decodeByReflection] then starts over. A fuzz test makes sure that the
-// two agree, and BenchmarkCheckBody compares their speed.
+// two agree, and BenchmarkHTTPCheck in package transport shows what this one saves.
 func decodeCheckFast(body []byte, request *api.CheckRequest) (ok bool) {
 	s := &scanner{rest: string(body), failed: !utf8.Valid(body)}
 	for name := range s.members {
@@ -35,7 +35,8 @@ func decodeCheckFast(body []byte, request *api.CheckRequest) (ok bool) {
 }
 
 func (s *scanner) call() *api.Call {
-	call, hasID := &api.Call{}, false
+	call := &api.Call{}
+	hasID := false
 	for name := range s.members {
 		switch name {
 		case "rpc_id":
