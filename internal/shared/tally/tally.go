@@ -1,9 +1,10 @@
-// Package tally adds up verdicts in bounded memory, cheaply enough for the way of
-// every check. Nodes and the Go client share it, and drain it now and then.
+// Package tally adds up verdicts in bounded memory, cheaply enough to do it in every check.
+// Nodes and the Go client both use it, and drain it about once a second.
 //
-// Totals by RPC and reason are always exact. Who was refused is kept for a fixed
-// number of players. Past that, newcomers wear down and replace those who were
-// refused least, so a crowd of one-time identities cannot hide a spammer.
+// Totals by RPC and reason are always exact. Who was refused is kept for a fixed number of
+// players. When there is no room, a newcomer takes one point of credit from a player, and
+// takes the place of one who has none left. Each refusal earns a point, so a flood of
+// one-time identities cannot hide a spammer.
 package tally
 
 import (
@@ -21,11 +22,10 @@ import (
 const (
 	// rowsPerPlayer keeps one who rotates ids from taking the room of others.
 	rowsPerPlayer = 16
-	// Only one newcomer in challengeEvery contests a place, which bounds the cost
-	// of replacing.
-	challengeEvery = 64
-	// With this many refusals dropped for each place, most players are an arbitrary
-	// sample. Only half are kept then: the store has the flood to judge.
+	// Only one newcomer in evictEvery tries to take a place, which bounds the cost of a flood.
+	evictEvery = 64
+	// With this many refusals dropped for each place, most of the players that were kept are
+	// an arbitrary sample. Only half are drained then, to spare a store that is under a flood.
 	floodFactor = 16
 )
 
@@ -37,22 +37,22 @@ type Verdict struct {
 	Shadow bool
 }
 
-// Blames reports whether the verdict is a refusal that its sender brought about.
+// Blames reports whether the verdict is a refusal that its sender caused.
 func (v Verdict) Blames() bool {
-	return v.Reason != "" && !v.Shadow && v.Reason != string(registry.Unavailable)
+	return !v.Shadow && registry.Reason(v.Reason).BlamesSender()
 }
 
-// Row is the refusals of one player that are alike.
+// Row counts the refusals of one player that have the same verdict and shard.
 type Row struct {
 	Verdict
 	Shard string
-	// Message and At are those of the first.
+	// Message and At are those of the first refusal.
 	Message string
 	At      time.Time
 	Count   int64
 }
 
-// Player is who was refused. Identity is empty for calls without a valid one.
+// Player has the refusals of one sender. Identity is empty for calls without a valid one.
 type Player struct {
 	Identity string
 	Rows     []Row
@@ -67,7 +67,7 @@ type Player struct {
 type Summary struct {
 	Players []*Player
 	Rest    map[Verdict]int64
-	// Dropped counts the refusals that are in Rest for want of room.
+	// Dropped counts the refusals that are in Rest because there was no room for their sender.
 	Dropped int64
 }
 
@@ -79,15 +79,17 @@ type Tally struct {
 	mu         sync.Mutex
 	players    []*Player
 	byIdentity map[string]*Player
-	// laterRows counts rows other than a player's first.
-	laterRows, hand int
-	dropped         int64
+	// extraRows counts rows other than a player's first.
+	extraRows int
+	// nextVictim goes round the players, as the hand of a clock cache does.
+	nextVictim int
+	dropped    int64
 }
 
 // New returns a Tally with room for that many players, and three times as many rows.
 func New(maxPlayers int) *Tally {
 	t := &Tally{maxPlayers: maxPlayers, byIdentity: map[string]*Player{}}
-	t.totals.current.Store(new(table))
+	t.totals.current.Store(newTable())
 	return t
 }
 
@@ -145,7 +147,7 @@ func (t *Tally) drop(verdict Verdict, calls int64) {
 	t.totals.add(verdict, calls)
 }
 
-// player returns nil if there is no room.
+// player finds or adds a player. It returns nil if there is no room.
 func (t *Tally) player(identity string) *Player {
 	if len(identity) > registry.MaxTextBytes {
 		identity = ""
@@ -155,7 +157,7 @@ func (t *Tally) player(identity string) *Player {
 	}
 	full := len(t.players) == t.maxPlayers
 	switch {
-	case full && rand.Uint32()%challengeEvery != 0: //nolint:gosec // need not be secret
+	case full && rand.Uint32()%evictEvery != 0: //nolint:gosec // need not be secret
 		return nil
 	case !utf8.ValidString(identity):
 		return t.player("")
@@ -163,30 +165,32 @@ func (t *Tally) player(identity string) *Player {
 		return nil
 	}
 	player := &Player{Identity: strings.Clone(identity)}
-	if t.byIdentity[player.Identity] = player; full {
-		t.players[t.hand] = player
+	t.byIdentity[player.Identity] = player
+	if full {
+		t.players[t.nextVictim] = player
 	} else {
 		t.players = append(t.players, player)
 	}
 	return player
 }
 
-// evict wears down the next player, and reports whether that freed its place.
+// evict takes a point of credit from the next player, and reports whether that freed its place.
 func (t *Tally) evict() bool {
-	t.hand = (t.hand + 1) % len(t.players)
-	victim := t.players[t.hand]
-	if victim.credit--; victim.credit > 0 {
+	t.nextVictim = (t.nextVictim + 1) % len(t.players)
+	victim := t.players[t.nextVictim]
+	victim.credit--
+	if victim.credit > 0 {
 		return false
 	}
 	for _, row := range victim.Rows {
 		t.drop(row.Verdict, row.Count)
 	}
-	t.laterRows -= len(victim.Rows) - 1
+	t.extraRows -= len(victim.Rows) - 1
 	delete(t.byIdentity, victim.Identity)
 	return true
 }
 
-// row returns nil if there is no room.
+// row finds or adds a row. It returns nil if there is no room.
 func (t *Tally) row(player *Player, shard string, verdict Verdict, message func() string) *Row {
 	for i := range player.Rows {
 		if row := &player.Rows[i]; row.Verdict == verdict && row.Shard == shard {
@@ -194,17 +198,17 @@ func (t *Tally) row(player *Player, shard string, verdict Verdict, message func(
 		}
 	}
 	if len(player.Rows) > 0 {
-		if len(player.Rows) == rowsPerPlayer || t.laterRows == 2*t.maxPlayers {
+		if len(player.Rows) == rowsPerPlayer || t.extraRows == 2*t.maxPlayers {
 			return nil
 		}
-		t.laterRows++
+		t.extraRows++
 	}
 	kept := Verdict{verdict.RPCID, strings.Clone(verdict.Reason), verdict.Shadow}
-	player.Rows = append(player.Rows, Row{Verdict: kept, Shard: strings.Clone(shard), Message: clip(message()), At: time.Now()})
+	player.Rows = append(player.Rows, Row{Verdict: kept, Shard: strings.Clone(shard), Message: truncate(message()), At: time.Now()})
 	return &player.Rows[len(player.Rows)-1]
 }
 
-func clip(message string) string {
+func truncate(message string) string {
 	return strings.Clone(strings.ToValidUTF8(message[:min(len(message), registry.MaxTextBytes)], ""))
 }
 
@@ -230,6 +234,8 @@ func (t *Tally) Drain() Summary {
 	}
 	summary := Summary{Players: t.players, Rest: t.totals.drain(), Dropped: t.dropped}
 	clear(t.byIdentity)
-	t.players, t.laterRows, t.dropped = nil, 0, 0
+	t.players = nil
+	t.extraRows = 0
+	t.dropped = 0
 	return summary
 }

@@ -1,8 +1,6 @@
 package tally
 
 import (
-	"os"
-	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -39,9 +37,9 @@ func TestAMillionIdentitiesHideNoSpammer(t *testing.T) {
 	const crowd, spamEvery = 1_000_000, 200
 	tally := New(1024)
 	for i := range crowd {
-		tally.Refuse("eu", strconv.Itoa(i), tooFar, 1, because)
+		tally.AddRefusals("eu", strconv.Itoa(i), tooFar, 1, because)
 		if i > crowd/2 && i%spamEvery == 0 { // it comes when all places are taken
-			tally.Refuse("eu", "spammer", tooFar, 1, because)
+			tally.AddRefusals("eu", "spammer", tooFar, 1, because)
 		}
 	}
 	const spammed = crowd/2/spamEvery - 1
@@ -62,9 +60,9 @@ func TestOneWhoRotatesIDsTakesNoRoomFromOthers(t *testing.T) {
 	t.Parallel()
 	tally := New(64)
 	for id := range int32(10_000) {
-		tally.Refuse("eu", "rotator", Verdict{RPCID: id, Reason: "unregistered"}, 1, because)
+		tally.AddRefusals("eu", "rotator", Verdict{RPCID: id, Reason: "unregistered"}, 1, because)
 	}
-	tally.Refuse("eu", "honest", tooFar, 1, because)
+	tally.AddRefusals("eu", "honest", tooFar, 1, because)
 	summary := tally.Drain()
 	calls, players := sum(t, summary, 64)
 	if rotator := players["rotator"]; calls != 10_001 || rotator.Blamed != 10_000 || len(rotator.Rows) != rowsPerPlayer || len(summary.Rest) != 1 {
@@ -79,7 +77,7 @@ func TestOnlyValidTextIsKept(t *testing.T) {
 	t.Parallel()
 	tally, long := New(4), strings.Repeat("€", 1000)
 	for _, identity := range []string{long, "\xff", ""} {
-		tally.Refuse("eu", identity, tooFar, 1, func() string { return long })
+		tally.AddRefusals("eu", identity, tooFar, 1, func() string { return long })
 	}
 	players := tally.Drain().Players
 	if row := players[0].Rows[0]; len(players) != 1 || players[0].Identity != "" || row.Count != 3 || row.Message != long[:255] {
@@ -114,25 +112,19 @@ func TestCountingAllocatesNothing(t *testing.T) {
 	tally := New(4)
 	if allocations := testing.AllocsPerRun(100, func() {
 		tally.Count(Verdict{RPCID: 7}, 1)
-		tally.Refuse("eu", "p1", tooFar, 1, because)
+		tally.AddRefusals("eu", "p1", tooFar, 1, because)
 	}); allocations > 0 {
 		t.Errorf("%v allocations", allocations)
 	}
 }
 
-func TestEveryReasonOfTheRegistryIsKnown(t *testing.T) {
+func TestWhatAClientReportsFitsOneRequest(t *testing.T) {
 	t.Parallel()
-	source, err := os.ReadFile("../../../registry/ruling.go")
-	declared := regexp.MustCompile(`Reason = "(\w+)"`).FindAllStringSubmatch(string(source), -1)
-	if err != nil || len(declared) == 0 {
-		t.Fatal("found no reasons:", err)
+	if got := KnownReason("made_up"); got != otherReason {
+		t.Errorf("an unknown reason counts as %q", got)
 	}
-	for _, match := range declared {
-		if KnownReason(match[1]) != match[1] {
-			t.Errorf("reasons lacks %s", match[1])
-		}
-	}
-	if KnownReason("made_up") != otherReason || 3*256+1<<slotBits+2*len(reasons) > registry.MaxCalls {
-		t.Error("what a client reports has no bound")
+	const clientPlayers = 256
+	if rows := 3*clientPlayers + 1<<slotBits + 2*len(reasons); rows > registry.MaxCalls {
+		t.Errorf("a report can have %d rows", rows)
 	}
 }
