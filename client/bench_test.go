@@ -29,7 +29,10 @@ func benchShard(b *testing.B, config node.Config, burst int32) *client.Client {
 		RequireAuthenticatedSender: true, RequireAliveSender: true, RequireTargetOwnership: true, MaxDistance: 3,
 	}
 	rated := stateless
-	rated.Name, rated.ID, rated.MinIntervalMS, rated.Burst = "Loot", loot, 500, burst
+	rated.Name = "Loot"
+	rated.ID = loot
+	rated.MinIntervalMS = 500
+	rated.Burst = burst
 	_, err = shard.Apply(b.Context(), manifest(stateless, rated), registry.ApplyOptions{})
 	testkit.Must(b, err)
 	return shard
@@ -70,8 +73,8 @@ func benchRated(b *testing.B, burst int32) {
 	b.SetParallelism(max(64/runtime.GOMAXPROCS(0), 1))
 	b.ReportAllocs()
 	b.ResetTimer()
-	b.RunParallel(func(turns *testing.PB) {
-		for turns.Next() {
+	b.RunParallel(func(pb *testing.PB) {
+		for pb.Next() {
 			call := fullCall(loot, "player-"+strconv.Itoa(rand.IntN(50_000)), "crate-"+strconv.Itoa(rand.IntN(20)), 1)
 			if verdict := shard.Check(ctx, &call); verdict.Reason == registry.Unavailable {
 				b.Error(verdict)

@@ -106,8 +106,8 @@ func (c *Client) judgeStateless(def *registry.Definition, call *registry.Call, v
 		return false
 	}
 	verdict.refusal.ruling = ruling
-	verdict.refuse(def, ruling.Reason)
-	c.recordRefusals(call.Sender.Identity, verdict.kind(call.RPCID), 1, verdict)
+	verdict.refuse(ruling.Reason, def.Shadows(ruling.Reason))
+	c.recordRefusals(call.Sender.Identity, call.RPCID, 1, verdict)
 	return true
 }
 
@@ -229,14 +229,14 @@ func (c *Client) refuseUnjudged(calls []*registry.Call, verdicts []Verdict, caus
 	for i, call := range calls {
 		verdict := &verdicts[i]
 		*verdict = Verdict{refusal: refusal{text: text}}
-		verdict.refuse(c.mirror.definition(call.RPCID), registry.Unavailable)
-		kind := verdict.kind(call.RPCID)
+		def := c.mirror.definition(call.RPCID)
+		verdict.refuse(registry.Unavailable, def.Shadows(registry.Unavailable))
 		if logged[verdict.Shadowed] {
-			also := recording.Refusal{Verdict: kind, Shard: c.config.Shard, Identity: call.Sender.Identity}
+			also := recording.Refusal{Verdict: verdict.kind(call.RPCID), Shard: c.config.Shard, Identity: call.Sender.Identity}
 			c.recorder.RefusedAlso(&also, func() string { return text })
 			continue
 		}
 		logged[verdict.Shadowed] = true
-		c.recordRefusals(call.Sender.Identity, kind, 1, verdict)
+		c.recordRefusals(call.Sender.Identity, call.RPCID, 1, verdict)
 	}
 }

@@ -38,7 +38,7 @@ type Client struct {
 	session   session
 	heartbeat heartbeat
 
-	recorder        *recording.Recorder
+	recorder        recording.Recorder // not a pointer, which saves each check a load
 	reporter        reporter
 	pendingRefusals pendingRefusals
 
@@ -88,7 +88,7 @@ func New(ctx context.Context, config Config) (*Client, error) {
 	c.session.init(config.Mission)
 	c.heartbeat.init(c.life)
 	c.reporter.init()
-	c.recorder = recording.New(c.reporter.tally, config.Logger)
+	c.recorder = *recording.New(c.reporter.tally, config.Logger)
 	c.writeBehind.wake = async.NewSignal()
 
 	if err := c.start(ctx); err != nil {

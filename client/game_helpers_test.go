@@ -20,7 +20,8 @@ import (
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-// fire has a short interval, which is never written behind. The store decides reward's.
+// fire has a short interval, which is never written behind. The store decides the intervals of
+// reward and spin.
 const fire, reward, spin = 20, 21, 22
 
 var errDown = status.Error(codes.Unavailable, "the network is down")
@@ -156,7 +157,8 @@ func (g *game) awaitNotice(kind client.NoticeKind) (found client.Notice) {
 		}
 		return nil
 	})
-	found, g.notices = g.notices[0], g.notices[1:]
+	found = g.notices[0]
+	g.notices = g.notices[1:]
 	if found.Kind != kind {
 		g.t.Fatalf("got %+v, want a notice of kind %s", found, kind)
 	}

@@ -74,7 +74,7 @@ func TestAConnectThatItsDisconnectOvertakesLeavesNobodyBehind(t *testing.T) {
 	awaitStored(t, address, "p1", "connection", player.Stay().Connection)
 }
 
-func TestEveryTryOfADisconnectCarriesTheTimeLeft(t *testing.T) {
+func TestEveryAttemptOfADisconnectCarriesTheTimeLeft(t *testing.T) {
 	t.Parallel()
 	address := startTestNode(t)
 	eu, us := newGame(t, address, "eu"), newGame(t, address, "us")
@@ -146,7 +146,7 @@ func TestManyPlayersMoveAtOnce(t *testing.T) {
 	joinAll(us, registry.RateLimited)
 }
 
-func TestAMissedHandoverIsToldAndTheRecallStillComes(t *testing.T) {
+func TestAMissedHandoverIsReportedAndTheRecallStillComes(t *testing.T) {
 	t.Parallel()
 	address := testnode.Start(t, node.Config{Store: connstate.Config{HandoverWait: 50 * time.Millisecond}}).Address()
 	eu, us := newGame(t, address, "eu"), newGame(t, address, "us")
@@ -199,7 +199,7 @@ func TestAReconnectKeepsTheIntervals(t *testing.T) {
 	awaitStored(t, address, "p1", "connection", again.Stay().Connection)
 }
 
-func TestAReturnWaitsForItsOwnDisconnect(t *testing.T) {
+func TestARejoinWaitsForTheDisconnectOfTheEarlierStay(t *testing.T) {
 	t.Parallel()
 	eu := newGame(t, startTestNode(t), "eu")
 	for identity, wanted := range map[string]registry.Reason{"transfers": registry.RateLimited, "leaves": ""} {
@@ -223,7 +223,7 @@ func TestAReturnWaitsForItsOwnDisconnect(t *testing.T) {
 	}
 }
 
-func TestTheClientsOwnMethodsEndAJoinedStay(t *testing.T) {
+func TestTransferDisconnectAndConnectEndAJoinedStay(t *testing.T) {
 	t.Parallel()
 	eu := newGame(t, startTestNode(t), "eu")
 	ctx := testkit.Context(t)
@@ -266,7 +266,7 @@ func TestCloseHandsThePlayersOver(t *testing.T) {
 	try(t, eu.Join("late", client.ConnectOptions{}), ping, registry.NotHolder)
 }
 
-func TestAWriteUnderWayUndoesNoLift(t *testing.T) {
+func TestAWriteInFlightUndoesNoLift(t *testing.T) {
 	t.Parallel()
 	address := startTestNode(t)
 	eu, us := newGame(t, address, "eu"), newGame(t, address, "us")
@@ -285,7 +285,7 @@ func TestAWriteUnderWayUndoesNoLift(t *testing.T) {
 	try(t, moved, fire, registry.RateLimited) // opened after its lift
 }
 
-func TestAConnectReplyUnderWayUndoesNoLift(t *testing.T) {
+func TestAConnectReplyInFlightUndoesNoLift(t *testing.T) {
 	t.Parallel()
 	address := startTestNode(t)
 	eu := newGame(t, address, "eu")

@@ -141,7 +141,8 @@ func (t *typedReceiver[T]) decode(payload []byte) (any, error) {
 func (t *typedReceiver[T]) receive(d *delivery) {
 	m := t.messenger
 	m.handlers.mu.RLock()
-	callbacks, requests := t.callbacks, t.requests
+	callbacks := t.callbacks
+	requests := t.requests
 	m.handlers.mu.RUnlock()
 	if requests != nil {
 		requests.waiting.Push(d)

@@ -264,12 +264,14 @@ func TestACallIsJudgedOnceAndThenDecodedAndRelayed(t *testing.T) {
 		t.Error("the origin did more than decode the accepted call once")
 	}
 
-	in.Call, in.Payload = *callOf(whisper.ID, "al"), []byte("{")
+	in.Call = *callOf(whisper.ID, "al")
+	in.Payload = []byte("{")
 	if _, err := eu.Accept(t.Context(), in); !errors.Is(err, client.ErrBadPayload) {
 		t.Errorf("a broken payload: %v", err)
 	}
 	eu.fails(client.ErrBadPayload, `player "al"`)
-	in.Call, in.Payload = *callOf(ping, "al"), nil
+	in.Call = *callOf(ping, "al")
+	in.Payload = nil
 	_, _ = eu.Accept(t.Context(), in)
 	eu.fails(client.ErrRefused, "relay: true")
 }

@@ -265,7 +265,7 @@ func TestDiscoveryHonoursTheDeadline(t *testing.T) {
 	})
 }
 
-func TestNoRequestOutlivesItsReceipt(t *testing.T) {
+func TestARequestWithAnIDEndsBeforeTheClusterForgetsTheID(t *testing.T) {
 	t.Parallel()
 	limits := make(chan time.Duration, 1)
 	noteDeadline := func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
@@ -291,7 +291,7 @@ func TestAConnectThatWasGivenUpYieldsToANewerStay(t *testing.T) {
 	older := eu.Join("p1", client.ConnectOptions{})
 	<-older.Ready()
 	newer := us.join("p1")
-	// A try that was built before the stay was admitted must not get through.
+	// An attempt that was built before the stay started without an answer must not get through.
 	eu.onBatch(func(request *api.PlayerBatchRequest, send func() error) error {
 		if hasConnect(request) && !request.GetConnects()[0].GetResume() {
 			return errDown

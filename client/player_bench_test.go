@@ -38,8 +38,10 @@ func BenchmarkTryCheck(b *testing.B) {
 		}{{"accepted", fire, time.Millisecond, 1000}, {"refused", loot, time.Hour, 1}} {
 			b.Run(fmt.Sprintf("%d/%s/shardwarden", count, rule.name), func(b *testing.B) {
 				call := fullCall(rule.id, "", "crate-7", 1)
-				runShare(b, count, func(i int) bool {
-					call.Sender.Identity, call.Sender.Player.Identity, call.Target.Owner = identities[i], identities[i], identities[i]
+				runChecks(b, count, func(i int) bool {
+					call.Sender.Identity = identities[i]
+					call.Sender.Player.Identity = identities[i]
+					call.Target.Owner = identities[i]
 					verdict, _ := players[i].TryCheck(&call)
 					return verdict.Accepted
 				})
@@ -54,7 +56,7 @@ func BenchmarkTryCheck(b *testing.B) {
 				for _, identity := range identities {
 					limiters[key{identity, "crate-7", rule.id}] = rate.NewLimiter(rate.Every(rule.every)*100, rule.burst)
 				}
-				runShare(b, count, func(i int) bool {
+				runChecks(b, count, func(i int) bool {
 					mu.Lock()
 					limiter := limiters[key{identities[i], "crate-7", rule.id}]
 					mu.Unlock()
@@ -65,8 +67,8 @@ func BenchmarkTryCheck(b *testing.B) {
 	}
 }
 
-// runShare also reports the share of calls that were accepted.
-func runShare(b *testing.B, players int, check func(player int) bool) {
+// runChecks checks random players, and also reports the share of calls that were accepted.
+func runChecks(b *testing.B, players int, check func(player int) bool) {
 	b.ReportAllocs()
 	accepted := 0
 	for b.Loop() {
@@ -93,7 +95,10 @@ func benchGame(b *testing.B) *client.Client {
 		RequireAuthenticatedSender: true, RequireAliveSender: true, RequireTargetOwnership: true, MaxDistance: 3,
 	}
 	rarely := often
-	rarely.Name, rarely.ID, rarely.MinIntervalMS, rarely.Burst = "Loot", loot, 3_600_000, 1
+	rarely.Name = "Loot"
+	rarely.ID = loot
+	rarely.MinIntervalMS = 3_600_000
+	rarely.Burst = 1
 	_, err = shard.Apply(b.Context(), manifest(often, rarely), registry.ApplyOptions{})
 	testkit.Must(b, err)
 	return shard

@@ -29,11 +29,12 @@ func (l *playerList) add(p *Player, link *listLink) (added bool) {
 	}
 }
 
-// drain empties the list, and calls visit for each player, without their lock.
+// drain empties the list, and calls visit for each player without holding the player's lock.
 func (l *playerList) drain(visit func(*Player)) {
 	link := l.head.Swap(nil)
 	for link != nil {
-		p, next := link.player, link.next
+		p := link.player
+		next := link.next
 		p.mu.Lock()
 		*link = listLink{}
 		p.mu.Unlock()

@@ -40,7 +40,7 @@ func (b *logBuffer) String() string {
 	return b.text.String()
 }
 
-func TestTryCheckDecidesAllButTheStoresIntervals(t *testing.T) {
+func TestTryCheckDecidesEverythingExceptIntervalsOfTheStore(t *testing.T) {
 	t.Parallel()
 	eu := newGame(t, startTestNode(t), "eu")
 	player := eu.join("p1")
@@ -86,18 +86,22 @@ func TestABadIdentityBeginsNoStay(t *testing.T) {
 	}
 }
 
-func TestLocalRefusalsReadAsANodesDo(t *testing.T) {
+func TestLocalRefusalsHaveTheSameMessagesAsANodes(t *testing.T) {
 	t.Parallel()
 	eu := newGame(t, startTestNode(t), "eu")
 	player := eu.join("joined")
 	timeLeft := regexp.MustCompile(`: \d+ ms`)
 	for i, def := range []registry.Definition{{}, {RateScope: registry.ScopeIdentity, Shadow: true}, {RateScope: registry.ScopeShardTarget, Burst: 2}} {
-		def.Name, def.ID, def.Direction, def.MinIntervalMS = fmt.Sprint("Rule", i), int32(100+i), registry.ClientToServer, 3_600_000
+		def.Name = fmt.Sprint("Rule", i)
+		def.ID = int32(100 + i)
+		def.Direction = registry.ClientToServer
+		def.MinIntervalMS = 3_600_000
 		apply(t, eu.Client, def)
 		var texts []string
 		for _, identity := range []string{player.Stay().Identity, "judged by the store"} {
 			call := callOf(def.ID, identity)
-			call.Target.ID, call.Method = "crate", strings.Repeat("m", i)
+			call.Target.ID = "crate"
+			call.Method = strings.Repeat("m", i)
 			last := eu.CheckAll(testkit.Context(t), slices.Repeat([]registry.Call{*call}, 3))[2]
 			if enforced := last.Enforced(); last.Accepted != def.Shadow || enforced.Reason != registry.RateLimited || enforced.RetryAfter < time.Minute {
 				t.Errorf("%s: got %v", identity, last)
@@ -152,7 +156,7 @@ func TestLocalRefusalsReachTheLogAndTheHistory(t *testing.T) {
 	})
 }
 
-func TestRefusalsWithoutARowAreStillCounted(t *testing.T) {
+func TestRefusalsBeyondTheOverflowAreStillCounted(t *testing.T) {
 	t.Parallel()
 	eu := newGame(t, startTestNode(t), "eu")
 	const players = 1000
@@ -247,7 +251,7 @@ func TestJoinsWithManyClaimsShareABatch(t *testing.T) {
 	}
 }
 
-func TestAJoinThatNoNodeWouldTakeBeginsNoStay(t *testing.T) {
+func TestMalformedOptionsBeginNoStay(t *testing.T) {
 	t.Parallel()
 	eu := newGame(t, startTestNode(t), "eu")
 	for _, options := range []client.ConnectOptions{{Aliases: strings.Split("abcdefghi", "")}, {Claim: []string{""}}} {

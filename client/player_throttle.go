@@ -86,7 +86,9 @@ func (p *Player) throttle(def *registry.Definition, call *registry.Call, verdict
 
 // refuseIfFlooding refuses a call that the store would refuse, as far as the shard can tell.
 func (s *storeCall) refuseIfFlooding(def *registry.Definition, call *registry.Call, verdict *Verdict) (refused bool) {
-	p, t, now := s.player, s.throttle, s.sent
+	p := s.player
+	t := s.throttle
+	now := s.sent
 	// A call with an id may be the retry of one that was accepted.
 	mayBeRetry := call.CallID != ""
 	if now.Before(t.refuseUntil) && !mayBeRetry {

@@ -24,10 +24,16 @@ func (c *Client) ShadowRefusals() map[registry.Reason]uint64 {
 	return c.recorder.Counts(true)
 }
 
-// recordRefusals gives count refusals of one kind to the log and the next report. The
-// first of them supplies the message.
-func (c *Client) recordRefusals(identity string, kind tally.Verdict, count int, first *Verdict) {
-	refused := recording.Refusal{Verdict: kind, Shard: c.config.Shard, Identity: identity}
+// recordRefusals gives count refusals of one kind to the log and the next report. The first
+// of them supplies the reason and the message.
+func (c *Client) recordRefusals(identity string, rpcID int32, count int, first *Verdict) {
+	// Set field by field: copying a whole struct here makes a refused Check measurably slower.
+	var refused recording.Refusal
+	refused.RPCID = rpcID
+	refused.Reason = string(first.refusal.ruling.Reason)
+	refused.Shadow = first.Shadowed
+	refused.Shard = c.config.Shard
+	refused.Identity = identity
 	c.recorder.Refused(&refused, count, func() string { return first.Message() })
 }
 
@@ -109,15 +115,17 @@ func (c *Client) recordPendingRefusals() {
 	defer r.recording.Unlock()
 	r.players.drain(func(p *Player) {
 		p.mu.Lock()
-		kind, count, first := p.refusedKind, p.refusedCount, p.firstRefusal
+		rpcID := p.refusedKind.RPCID
+		count := p.refusedCount
+		first := p.firstRefusal
 		p.refusedCount = 0
 		p.firstRefusal = Verdict{}
 		p.mu.Unlock()
 		if count > 0 {
-			c.recordRefusals(p.identity, kind, count, &first)
+			c.recordRefusals(p.identity, rpcID, count, &first)
 		}
 	})
 	for _, row := range r.takeOverflow() {
-		c.recordRefusals(row.player.identity, row.kind, row.count, &row.first)
+		c.recordRefusals(row.player.identity, row.kind.RPCID, row.count, &row.first)
 	}
 }

@@ -153,7 +153,7 @@ func (p *Player) refuseOutsideStay(call *registry.Call, verdict *Verdict) {
 // refuse completes a refusal, and counts it inside the player without allocating. It
 // reaches the log and the history later: see pendingRefusals. def may be nil.
 func (p *Player) refuse(def *registry.Definition, rpcID int32, reason registry.Reason, verdict *Verdict) {
-	verdict.refuse(def, reason)
+	verdict.refuse(reason, def.Shadows(reason))
 	kind := &p.refusedKind
 	switch {
 	case p.refusedCount == 0:

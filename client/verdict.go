@@ -103,10 +103,11 @@ func (v Verdict) String() string {
 	}
 }
 
-// refuse makes v a refusal, or a shadowed one if def waives the reason. def may be nil.
-func (v *Verdict) refuse(def *registry.Definition, reason registry.Reason) {
+// refuse makes v a refusal or, if shadowed, an acceptance that remembers the refusal. It is
+// small enough to be inlined.
+func (v *Verdict) refuse(reason registry.Reason, shadowed bool) {
 	v.refusal.ruling.Reason = reason
-	if !def.Shadows(reason) {
+	if !shadowed {
 		v.Reason = reason
 		return
 	}

@@ -131,7 +131,8 @@ func (f *field) is(number protowire.Number, kind protowire.Type) bool {
 func (f *field) read(message []byte, at int) int {
 	// The fast path is for short text, whose tag and length are one byte each.
 	if at+1 < len(message) {
-		tag, length := message[at], message[at+1]
+		tag := message[at]
+		length := message[at+1]
 		hasNumber := tag>>typeBits != 0
 		if tag&(continuation|typeMask) == bytesType && hasNumber && length < continuation {
 			f.tag = uint64(tag)
