@@ -18,9 +18,10 @@ func burstOf(size int32, interval time.Duration) ratestore.Attempt {
 	return ratestore.Attempt{Shard: "eu", Identity: "p1", RPCID: 1, Interval: interval, Burst: size}
 }
 
-// The promise itself, with no bucket: a span that holds k calls beyond the burst is
-// at least k intervals long, and a call is refused only if it would break that.
+// This states the rule without the store's arithmetic: a span that holds k calls beyond the
+// burst is at least k intervals long, and a call is refused only if it would break that.
 func TestBurstRefusesExactlyWhatIsOverTheAverage(t *testing.T) {
+	t.Parallel()
 	eachBackend(t, allBackends, func(t *testing.T, w *world) {
 		const size, interval = 4, 100 * time.Millisecond
 		random := rand.New(rand.NewPCG(7, 8))
@@ -46,6 +47,7 @@ func TestBurstRefusesExactlyWhatIsOverTheAverage(t *testing.T) {
 }
 
 func TestSimultaneousCallsGetExactlyTheBurst(t *testing.T) {
+	t.Parallel()
 	eachBackend(t, allBackends, func(t *testing.T, w *world) {
 		var winners atomic.Int32
 		var callers sync.WaitGroup
@@ -56,13 +58,15 @@ func TestSimultaneousCallsGetExactlyTheBurst(t *testing.T) {
 				}
 			})
 		}
-		if callers.Wait(); winners.Load() != 7 {
+		callers.Wait()
+		if winners.Load() != 7 {
 			t.Errorf("%d were accepted", winners.Load())
 		}
 	})
 }
 
 func TestLargestBurstMayRunTwice(t *testing.T) {
+	t.Parallel()
 	eachBackend(t, allBackends, func(t *testing.T, w *world) {
 		const size, longest = 1000, math.MaxInt32 * time.Millisecond
 		attempts := slices.Repeat([]ratestore.Attempt{burstOf(size, longest)}, size+2)
@@ -81,6 +85,7 @@ func TestLargestBurstMayRunTwice(t *testing.T) {
 }
 
 func TestBurstCountsOnceTowardsTheLimit(t *testing.T) {
+	t.Parallel()
 	eachBackend(t, allBackends, func(_ *testing.T, w *world) {
 		attempts := slices.Repeat([]ratestore.Attempt{burstOf(4, time.Hour)}, 3)
 		for i := range ratestore.MaxOpen - 1 {
@@ -95,6 +100,7 @@ func TestBurstCountsOnceTowardsTheLimit(t *testing.T) {
 }
 
 func TestPartsOfAKeyNeverCollide(t *testing.T) {
+	t.Parallel()
 	eachBackend(t, allBackends, func(_ *testing.T, w *world) {
 		parts := []string{"", "a", "aa", "\x00", "a\x00", "ý", "þ"}
 		var attempts []ratestore.Attempt
@@ -102,7 +108,8 @@ func TestPartsOfAKeyNeverCollide(t *testing.T) {
 			for _, method := range parts {
 				for _, shard := range parts {
 					attempt := attemptOf("p1", target)
-					if attempt.Method = method; shard != "" {
+					attempt.Method = method
+					if shard != "" {
 						attempt.Shard, attempt.PerShard = shard, true
 					}
 					attempts = append(attempts, attempt)
@@ -113,16 +120,18 @@ func TestPartsOfAKeyNeverCollide(t *testing.T) {
 	})
 }
 
-func TestKeysOfACrowdCanBeParsed(t *testing.T) {
+func TestOverflowKeysCanBeParsed(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t, standalone)
-	w.play(crowdOf("p1") + `
+	w.play(overflowOf("p1") + `
 		check eu p1 rpc=-2 target=crate method=Open burst=2 +per_shard => accepted
 		check eu p1 rpc=-2 target=crate method=Open burst=2 +per_shard => accepted
 		check eu p1 rpc=3 target=crate method=Öffnen +any_target => accepted`)
 	var keys []ratestore.Key
 	for _, stored := range w.client.HKeys(w.ctx, fmt.Sprintf("%s:1:{%02d}:c:p:p1", w.prefix, bucketOf("p1"))).Val() {
 		key, ok := ratestore.ParseKey(stored)
-		if keys = append(keys, key); !ok {
+		keys = append(keys, key)
+		if !ok {
 			t.Errorf("%q is not read", stored)
 		}
 	}

@@ -2,14 +2,12 @@ package connstate
 
 import (
 	"context"
-	"slices"
-	"strconv"
 
 	"github.com/shardwarden/shardwarden/internal/store/luarun"
 )
 
-// Census counts the identities that each shard holds. Of more than 2,000 shards, it
-// may miss some or count them short.
+// Census counts the identities that each shard holds. With more than 2,000 shards, it may
+// miss some, or count too few for them.
 func (s *Store) Census(ctx context.Context) (map[string]int, error) {
 	return s.backend.census(ctx)
 }
@@ -19,7 +17,7 @@ func (m *memory) census(context.Context) (map[string]int, error) {
 	defer m.mu.Unlock()
 	counts := map[string]int{}
 	for shard, roster := range m.rosters {
-		// Those past their deadline are rare, and maintain soon finds them.
+		// This includes those past their deadline, which are few: maintain soon clears them.
 		counts[shard] = len(roster)
 	}
 	return counts, nil
@@ -27,24 +25,17 @@ func (m *memory) census(context.Context) (map[string]int, error) {
 
 func (r *redisBackend) census(ctx context.Context) (map[string]int, error) {
 	counts := map[string]int{}
-	for bases := range slices.Chunk(r.bases[:], bucketsPerTrip) {
-		var trip []*luarun.Invocation
-		for _, base := range bases {
-			trip = append(trip, &luarun.Invocation{Script: censusScript, Keys: []string{base, base + "shards"}, Args: []any{maxListed + 1}})
-		}
-		r.Run(ctx, trip...)
-		for _, done := range trip {
-			reply, err := done.Reply.StringSlice()
-			for ; err == nil && len(reply) > 0; reply = reply[2:] {
-				var held int
-				if held, err = strconv.Atoi(reply[1]); held > 0 {
-					counts[reply[0]] += held
-				}
-			}
-			if err != nil {
-				return nil, err
+	runs := r.inEveryBucket(censusScript, "shards", maxListed+1)
+	err := r.RunInChunks(ctx, runs, bucketsPerTrip, func(reply *luarun.Reply) {
+		for reply.Len() > 0 {
+			shard := reply.Text()
+			if count := reply.Int(); count > 0 {
+				counts[shard] += count
 			}
 		}
+	})
+	if err != nil {
+		return nil, err
 	}
 	return counts, nil
 }

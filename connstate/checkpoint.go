@@ -8,22 +8,22 @@ import (
 	"time"
 )
 
-// ErrBadCheckpoint refuses a heartbeat whose checkpoint no store gave.
+// ErrBadCheckpoint is the error of a heartbeat whose checkpoint is malformed.
 var ErrBadCheckpoint = errors.New("checkpoint is not one that a reply gave")
 
-// A checkpoint is what the store knew at a shard's last heartbeat. The shard keeps it,
-// because a store that has lost data cannot tell by itself.
+// A checkpoint is what the store knew at a shard's last heartbeat. The shard sends it back
+// with the next, because a store cannot tell by itself that it has lost data.
 //
-// The epoch shows a restart, a failover or an emptied master, which can lose the
-// connects made since that heartbeat and keep the heartbeat. The time shows a rollback
-// where the epoch cannot.
+// A new epoch shows a restart, a failover or an emptied master. Any of them can keep that
+// heartbeat and still lose the connects made since. An older lastBeat shows a rollback
+// that did not change the epoch.
 type checkpoint struct {
-	epoch   string
-	heardAt time.Duration
+	epoch    string
+	lastBeat time.Duration
 }
 
 func (c checkpoint) String() string {
-	return fmt.Sprintf("%s-%d", c.epoch, c.heardAt)
+	return fmt.Sprintf("%s-%d", c.epoch, c.lastBeat)
 }
 
 // parseCheckpoint returns the zero checkpoint for "".
@@ -32,13 +32,13 @@ func parseCheckpoint(text string) (checkpoint, error) {
 		return checkpoint{}, nil
 	}
 	epoch, number, _ := strings.Cut(text, "-")
-	heardAt, err := strconv.ParseInt(number, 10, 64)
+	lastBeat, err := strconv.ParseInt(number, 10, 64)
 	if err != nil {
 		return checkpoint{}, ErrBadCheckpoint
 	}
-	return checkpoint{epoch, time.Duration(heardAt)}, nil
+	return checkpoint{epoch, time.Duration(lastBeat)}, nil
 }
 
 func (c checkpoint) showsLoss(epoch string, record *shardRecord) bool {
-	return (c.epoch != "" && c.epoch != epoch) || record.HeardAt < c.heardAt
+	return (c.epoch != "" && c.epoch != epoch) || record.LastBeat < c.lastBeat
 }

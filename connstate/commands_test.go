@@ -71,7 +71,7 @@ func (w *world) span(text string) time.Duration {
 // do carries out one line, and prints the answer.
 func (w *world) do(line string) string {
 	c := parse(line)
-	words, err := w.carryOut(c)
+	words, err := w.execute(c)
 	if len(c.options) > 0 {
 		w.t.Fatalf("%q has unknown options %v", line, c.options)
 	}
@@ -81,7 +81,7 @@ func (w *world) do(line string) string {
 	return strings.Join(strings.Fields(strings.Join(words, " ")), " ")
 }
 
-func (w *world) carryOut(c command) ([]string, error) {
+func (w *world) execute(c command) ([]string, error) {
 	switch c.verb {
 	case "wait":
 		w.wait(w.span(c.shard))
@@ -219,7 +219,8 @@ func labelled(label, value string) string {
 func (w *world) play(transcript string) {
 	w.t.Helper()
 	for line := range strings.Lines(transcript) {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		asked, wanted, _ := strings.Cut(line, " => ")

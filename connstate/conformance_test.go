@@ -18,6 +18,7 @@ import (
 
 // The language of the transcripts is in commands_test.go.
 func TestTranscripts(t *testing.T) {
+	t.Parallel()
 	paths, err := filepath.Glob("testdata/transcripts/*.txt")
 	if err != nil || len(paths) == 0 {
 		t.Fatal("found no transcripts", err)
@@ -46,7 +47,8 @@ func (w *world) mustAccept(attempts []ratestore.Attempt) {
 	}
 }
 
-func TestBatchIsJudgedInOrder(t *testing.T) {
+func TestBatchIsDecidedInOrder(t *testing.T) {
+	t.Parallel()
 	eachBackend(t, allBackends, func(t *testing.T, w *world) {
 		// More than one script takes, over every bucket.
 		const identities = 300
@@ -69,6 +71,7 @@ func TestBatchIsJudgedInOrder(t *testing.T) {
 }
 
 func TestSimultaneousRequestsHaveOneWinner(t *testing.T) {
+	t.Parallel()
 	eachBackend(t, allBackends, func(t *testing.T, w *world) {
 		for line, win := range map[string]string{"check eu p1": "accepted", "claim eu p1 Mod": "send", "connect eu p2 conn=1": "new"} {
 			var winners atomic.Int32
@@ -80,7 +83,8 @@ func TestSimultaneousRequestsHaveOneWinner(t *testing.T) {
 					}
 				})
 			}
-			if callers.Wait(); winners.Load() != 1 {
+			callers.Wait()
+			if winners.Load() != 1 {
 				t.Errorf("%q has %d winners", line, winners.Load())
 			}
 		}
@@ -88,6 +92,7 @@ func TestSimultaneousRequestsHaveOneWinner(t *testing.T) {
 }
 
 func TestLimitOnOpenIntervals(t *testing.T) {
+	t.Parallel()
 	eachBackend(t, allBackends, func(_ *testing.T, w *world) {
 		var attempts []ratestore.Attempt
 		for i := range 4095 {
@@ -116,6 +121,7 @@ func TestLimitOnOpenIntervals(t *testing.T) {
 }
 
 func TestClosedIntervalsDoNotCountTowardsTheLimit(t *testing.T) {
+	t.Parallel()
 	eachBackend(t, allBackends, func(_ *testing.T, w *world) {
 		w.play("check eu p1 target=long for=100h => accepted")
 		for round := range 5 {
@@ -131,6 +137,7 @@ func TestClosedIntervalsDoNotCountTowardsTheLimit(t *testing.T) {
 }
 
 func TestLimitOnMarks(t *testing.T) {
+	t.Parallel()
 	eachBackend(t, allBackends, func(_ *testing.T, w *world) {
 		modules := "0"
 		for i := 1; i < 1023; i++ {
@@ -152,6 +159,7 @@ func TestLimitOnMarks(t *testing.T) {
 }
 
 func TestFinishTakesManyChunks(t *testing.T) {
+	t.Parallel()
 	eachBackend(t, allBackends, func(_ *testing.T, w *world) {
 		// All in one bucket, where Redis must page through them.
 		var attempts []ratestore.Attempt
@@ -176,6 +184,7 @@ var awkwardNames = []string{
 }
 
 func TestNamesNeverCollide(t *testing.T) {
+	t.Parallel()
 	eachBackend(t, allBackends, func(t *testing.T, w *world) {
 		var attempts []ratestore.Attempt
 		for _, first := range awkwardNames {
@@ -204,6 +213,7 @@ func TestNamesNeverCollide(t *testing.T) {
 }
 
 func TestEndedConnectionsNeverCollide(t *testing.T) {
+	t.Parallel()
 	eachBackend(t, allBackends, func(_ *testing.T, w *world) {
 		w.play(`
 			disconnect a:b p1 conn=c => stale
@@ -215,6 +225,7 @@ func TestEndedConnectionsNeverCollide(t *testing.T) {
 }
 
 func TestOwnerAndProbes(t *testing.T) {
+	t.Parallel()
 	eachBackend(t, allBackends, func(t *testing.T, w *world) {
 		for _, step := range [][3]string{{"", "", ""}, {"", "a", "a"}, {"", "b", "a"}, {"a", "b", "b"}, {"a", "b", "b"}} {
 			if owner, err := w.SwapOwner(w.ctx, step[0], step[1]); err != nil || owner != step[2] {
@@ -231,7 +242,8 @@ func TestOwnerAndProbes(t *testing.T) {
 		if !has(token) || has("another") {
 			t.Error("the probe is not told from another")
 		}
-		if w.wait(1000 * time.Hour); has(token) {
+		w.wait(1000 * time.Hour)
+		if has(token) {
 			t.Error("the probe stays")
 		}
 		if owner, err := w.Owner(w.ctx); err != nil || owner != "b" {

@@ -21,21 +21,21 @@ func (s *Store) ForgetEpoch() {
 	s.backend.(*redisBackend).epochs.askedAt = time.Time{}
 }
 
-// Crashing returns the store as a node has it that dies when it comes to clear
-// identities.
+// Crashing returns a view of the store that fails whenever it starts to clear identities,
+// like a node that dies at that point.
 func (s *Store) Crashing() *Store {
 	return &Store{backend: crashing{s.backend}, config: s.config}
 }
 
 type crashing struct{ backend }
 
-func (crashing) sweep(context.Context, string, visit) (swept, error) {
-	return swept{}, errors.New("crashed")
+func (crashing) sweep(context.Context, string, sweepOptions) (sweepResult, error) {
+	return sweepResult{}, errors.New("crashed")
 }
 
 // MemoryEntries counts all that the memory backend holds.
 func (s *Store) MemoryEntries() int {
 	m := s.backend.(*memory)
-	return len(m.identities) + len(m.rosters) + len(m.ended) + len(m.receipts) + len(m.notes) + len(m.shards) +
-		len(m.left) + len(m.stays) + len(m.notices)
+	return len(m.identities) + len(m.rosters) + m.ended.Len() + m.receipts.Len() + m.values.Len() + m.shards.Len() +
+		m.left.Len() + m.stays.Len() + m.notices.Len()
 }

@@ -9,6 +9,7 @@ import (
 // The fixture is never made again: a Redis that an earlier version wrote to must
 // keep its meaning.
 func TestFormat1IsStillRead(t *testing.T) {
+	t.Parallel()
 	eachBackend(t, redisBackends, func(t *testing.T, w *world) {
 		testkit.RestoreRedis(t, w.client, "testdata/format1.txt", w.prefix)
 		if owner, err := w.Owner(w.ctx); err != nil || owner != "first" {
@@ -39,6 +40,7 @@ func TestFormat1IsStillRead(t *testing.T) {
 }
 
 func TestBurstsOfFormat1AreStillRead(t *testing.T) {
+	t.Parallel()
 	eachBackend(t, redisBackends, func(t *testing.T, w *world) {
 		testkit.RestoreRedis(t, w.client, "testdata/format1_bursts.txt", w.prefix)
 		w.play(`
@@ -53,6 +55,7 @@ func TestBurstsOfFormat1AreStillRead(t *testing.T) {
 }
 
 func TestLocalStaysOfFormat2AreStillRead(t *testing.T) {
+	t.Parallel()
 	eachBackend(t, redisBackends, func(t *testing.T, w *world) {
 		testkit.RestoreRedis(t, w.client, "testdata/format2.txt", w.prefix)
 		w.play(`

@@ -12,13 +12,16 @@ type Handover string
 // The states of a hand-over.
 const (
 	// HandoverNone means that nothing was owed.
-	HandoverNone     Handover = "none"
-	HandoverPending  Handover = "pending"
+	HandoverNone Handover = "none"
+	// HandoverPending means that the connect should be repeated, to wait for more.
+	HandoverPending Handover = "pending"
+	// HandoverComplete means that every stay has handed over.
 	HandoverComplete Handover = "complete"
-	HandoverMissed   Handover = "missed"
+	// HandoverMissed means that the store gave up waiting for one.
+	HandoverMissed Handover = "missed"
 )
 
-// Carried is intervals that a local stay brings to the store.
+// Carried holds the intervals that a local stay brings to the store.
 type Carried struct {
 	Intervals []ratestore.Carried
 	// LastLift is the number of the last lift that the stay has applied. Intervals that
@@ -26,17 +29,17 @@ type Carried struct {
 	LastLift int64
 }
 
-// outstanding is what shards must be told after a connect.
-type outstanding struct {
+// pendingNotices is what shards must be told after a connect.
+type pendingNotices struct {
 	// owing are the stays to recall.
 	owing []Stay
 	// lifts are those of the new stay. It inherits them in a reconnect, and the shard may
-	// have ignored them under the old connection.
+	// have ignored them when they named the old connection.
 	lifts []Notice
 }
 
-// WriteOpened takes in intervals of a local stay that is current or still owes a
-// hand-over. Those of any other stay are ignored.
+// WriteOpened stores intervals that a local stay has opened. They are ignored unless the
+// stay is current or still owes a hand-over.
 func (s *Store) WriteOpened(ctx context.Context, stay Stay, opened Carried) error {
 	return s.backend.writeOpened(ctx, stay, opened)
 }

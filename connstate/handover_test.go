@@ -11,7 +11,8 @@ import (
 	"github.com/shardwarden/shardwarden/ratestore"
 )
 
-func TestADebtThatFindsNoRoomIsMissed(t *testing.T) {
+func TestTooManyOwingStaysMissTheHandOver(t *testing.T) {
+	t.Parallel()
 	eachBackend(t, allBackends, func(_ *testing.T, w *world) {
 		const stays = 18
 		for i := range stays {
@@ -25,6 +26,7 @@ func TestADebtThatFindsNoRoomIsMissed(t *testing.T) {
 }
 
 func TestAHandOverTakesAsManyIntervalsAsMayBeOpen(t *testing.T) {
+	t.Parallel()
 	eachBackend(t, allBackends, func(t *testing.T, w *world) {
 		var carried connstate.Carried
 		for i := range ratestore.MaxOpen {
@@ -47,6 +49,7 @@ func TestAHandOverTakesAsManyIntervalsAsMayBeOpen(t *testing.T) {
 }
 
 func TestACheckpointShowsThatTheStoreWasEmptied(t *testing.T) {
+	t.Parallel()
 	eachBackend(t, allBackends, func(t *testing.T, w *world) {
 		w.play(`heartbeat eu mission=m +echo => alive
 			tend 4s
@@ -64,6 +67,7 @@ func TestACheckpointShowsThatTheStoreWasEmptied(t *testing.T) {
 }
 
 func TestACheckpointShowsThatTheShardWasRolledBack(t *testing.T) {
+	t.Parallel()
 	eachBackend(t, redisBackends, func(t *testing.T, w *world) {
 		key := w.prefix + ":1:{shards}:r:eu"
 		w.play("heartbeat eu => alive")
@@ -76,6 +80,7 @@ func TestACheckpointShowsThatTheShardWasRolledBack(t *testing.T) {
 }
 
 func TestACheckpointShowsThatOneMasterWasEmptied(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t, clustered)
 	w.play("heartbeat eu => alive")
 	testkit.Must(t, w.client.Del(w.ctx, w.prefix+":1:{07}:epoch").Err())

@@ -15,7 +15,7 @@ const renewEvery = time.Hour
 // Heartbeat says that a shard is alive.
 type Heartbeat struct {
 	Shard, Mission string
-	// RequestID, if set, makes a repeat hear Expired again.
+	// RequestID, if set, makes a repeated request get Expired again.
 	RequestID string
 	// Checkpoint is that of the shard's last [CheckIn], if it keeps one. With it, a store
 	// that has lost data since answers Expired.
@@ -27,12 +27,12 @@ type CheckIn struct {
 	// Outcome is Alive, Stale, Superseded or Expired.
 	Outcome    Outcome
 	Checkpoint string
-	// Finished lists the missions that the heartbeat finished, also beside an error.
+	// Finished lists the missions that the heartbeat finished, even if there is an error.
 	Finished []Finish
 }
 
-// A beat is what a heartbeat found, and what is left to do about it.
-type beat struct {
+// A heartbeatResult is what a heartbeat found, and what is left to do about it.
+type heartbeatResult struct {
 	// outcome is empty if jobs must run before the heartbeat can be answered.
 	outcome Outcome
 	jobs    []job
@@ -45,7 +45,7 @@ func (s *Store) Heartbeat(ctx context.Context, request Heartbeat) (Outcome, []Fi
 	return answer.Outcome, answer.Finished, err
 }
 
-// CheckIn notes that a shard is alive.
+// CheckIn records that a shard is alive.
 func (s *Store) CheckIn(ctx context.Context, request Heartbeat) (CheckIn, error) {
 	request.RequestID = cmp.Or(request.RequestID, rand.Text())
 	last, err := parseCheckpoint(request.Checkpoint)
@@ -59,33 +59,34 @@ func (s *Store) CheckIn(ctx context.Context, request Heartbeat) (CheckIn, error)
 	epoch = cmp.Or(epoch, last.epoch)
 	answer := CheckIn{Checkpoint: request.Checkpoint}
 	for range maxJobs {
-		var found beat
+		var result heartbeatResult
 		var next checkpoint
 		err := s.updateShard(ctx, request.Shard, func(record *shardRecord, now clock) {
-			found = record.hear(request, now, last.showsLoss(epoch, record))
-			next = checkpoint{epoch, record.HeardAt}
+			result = record.recordHeartbeat(request, now, last.showsLoss(epoch, record))
+			next = checkpoint{epoch, record.LastBeat}
 		})
 		if err != nil {
 			return answer, err
 		}
-		done, err := s.runAll(ctx, request.Shard, found.jobs)
+		done, err := s.runJobs(ctx, request.Shard, result.jobs)
 		answer.Finished = append(answer.Finished, done...)
-		if err == nil && found.renew {
-			// A failure must not cost the shard its one Expired. The next beat renews.
+		if err == nil && result.renew {
+			// Expired is reported only once, so an error here must not replace it. The next heartbeat renews.
 			_ = s.renew(ctx, request.Shard)
 		}
-		if found.outcome == Alive || found.outcome == Expired {
+		if result.outcome == Alive || result.outcome == Expired {
 			answer.Checkpoint = next.String()
 		}
-		if err != nil || found.outcome != "" {
-			answer.Outcome = found.outcome
+		if err != nil || result.outcome != "" {
+			answer.Outcome = result.outcome
 			return answer, err
 		}
 	}
 	return answer, errors.New("the shard keeps timing out")
 }
 
-// MissionState says what a heartbeat would hear of its mission: Alive, Stale or Superseded.
+// MissionState returns what a heartbeat with this mission would get: Alive, Stale or
+// Superseded. It does not count as a heartbeat.
 func (s *Store) MissionState(ctx context.Context, shard, mission string) (Outcome, error) {
 	record, _, _, err := s.readShard(ctx, shard)
 	return record.stateOf(mission), err
@@ -103,35 +104,39 @@ func (r *shardRecord) stateOf(mission string) Outcome {
 	}
 }
 
-// hear notes a heartbeat. lostData makes it hear Expired, as a timeout does.
-func (r *shardRecord) hear(request Heartbeat, now clock, lostData bool) beat {
+// recordHeartbeat updates the record. With lostData the outcome is Expired, as after a timeout.
+func (r *shardRecord) recordHeartbeat(request Heartbeat, now clock, lostData bool) heartbeatResult {
 	if state := r.stateOf(request.Mission); state != Alive {
-		return beat{outcome: state}
+		return heartbeatResult{outcome: state}
 	}
-	// A shard that hears Expired connects its players again, so the clearing
-	// must be over by then.
+	// A shard that gets Expired connects its players again, so the clearing must be over by then.
 	if i := slices.IndexFunc(r.Jobs, func(j job) bool { return j.Cause == TimedOut }); i >= 0 {
-		return beat{jobs: []job{r.Jobs[i]}}
+		return heartbeatResult{jobs: []job{r.Jobs[i]}}
 	}
-	found := beat{outcome: Alive}
-	if lostData || r.TimedOut || r.ToldTo == request.RequestID {
-		found.outcome, r.TimedOut, r.ToldTo = Expired, false, request.RequestID
+	result := heartbeatResult{outcome: Alive}
+	if lostData || r.TimedOut || r.ReportedTo == request.RequestID {
+		result.outcome = Expired
+		r.TimedOut = false
+		r.ReportedTo = request.RequestID
 	}
 	if request.Mission != "" && r.Mission != "" && request.Mission != r.Mission {
 		r.rememberFinished(r.Mission, now.now)
 		if r.Beating {
 			work := job{ID: rand.Text(), Mission: r.Mission, Cause: NewMission, Cutoff: now.now, LeasedAt: now.uptime}
 			r.addJob(work)
-			found.jobs = []job{work}
+			result.jobs = []job{work}
 		}
 	}
-	r.Mission, r.Beating, r.HeardAt, r.ListedUntil = cmp.Or(request.Mission, r.Mission), true, now.uptime, 0
-	found.renew = r.RenewedAt == 0 || now.now-r.RenewedAt >= renewEvery
-	return found
+	r.Mission = cmp.Or(request.Mission, r.Mission)
+	r.Beating = true
+	r.LastBeat = now.uptime
+	r.ListedUntil = 0
+	result.renew = r.RenewedAt == 0 || now.now-r.RenewedAt >= renewEvery
+	return result
 }
 
 func (s *Store) renew(ctx context.Context, shard string) error {
-	if _, err := s.backend.sweep(ctx, shard, visit{renew: true}); err != nil {
+	if _, err := s.backend.sweep(ctx, shard, sweepOptions{renew: true}); err != nil {
 		return err
 	}
 	return s.updateShard(ctx, shard, func(record *shardRecord, now clock) { record.RenewedAt = now.now })

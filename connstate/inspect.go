@@ -11,16 +11,18 @@ import (
 	"github.com/shardwarden/shardwarden/ratestore"
 )
 
-// Presence says how a shard has an identity.
+// Presence says whether an identity is on a shard.
 type Presence string
 
 // The presences.
 const (
-	// Offline has at most intervals that survived.
+	// Offline has no holder, and at most intervals that survived a disconnect.
 	Offline Presence = "offline"
 	// Held has been changed by a shard, but never connected.
-	Held         Presence = "held"
-	Connected    Presence = "connected"
+	Held Presence = "held"
+	// Connected is on its holder.
+	Connected Presence = "connected"
+	// Transferring has left its holder for another shard.
 	Transferring Presence = "in_transit"
 )
 
@@ -33,14 +35,14 @@ type Player struct {
 	Holder, Connection, Mission string
 	// HeldFor is the time since Holder got the identity.
 	HeldFor time.Duration
-	// Marks are sorted, and Intervals have the last to close first.
+	// Marks are sorted by name. Intervals start with the one that closes last.
 	Marks     []string
 	Intervals []ratestore.OpenInterval
 	// Local says that Holder decides the intervals itself, so the store knows only the long ones.
 	Local bool
 }
 
-// Inspect reads an identity, which does not count as a touch.
+// Inspect reads an identity. It does not extend its expiry.
 func (s *Store) Inspect(ctx context.Context, identity string) (Player, error) {
 	player, err := s.backend.inspect(ctx, identity)
 	if player.Presence == Offline {
@@ -54,27 +56,27 @@ func (s *Store) Inspect(ctx context.Context, identity string) (Player, error) {
 	return player, err
 }
 
-// Lift is an operator's request to take intervals or marks from an identity.
+// Lift is an operator's request to remove intervals or marks from an identity.
 type Lift struct {
 	Identity string
-	// RPCID, unless it is 0, names intervals. Target, if set, narrows them.
+	// RPCID, unless it is 0, selects that RPC's intervals. Target, if set, selects among them.
 	RPCID  int32
 	Target string
-	// Module, if set, names a mark.
+	// Module, if set, selects that module's mark.
 	Module                 string
 	AllIntervals, AllMarks bool
 	// RequestID, if set, makes a repeat return the first answer.
 	RequestID string
 }
 
-// Lifted counts the open intervals and the marks that a [Lift] took.
+// Lifted counts the open intervals and the marks that a [Lift] removed.
 type Lifted struct {
 	Intervals, Marks int
 	// Holder is the shard of a local stay. A notice tells it to lift the intervals too.
 	Holder string
 }
 
-// namesIntervals is false of a request about marks alone.
+// namesIntervals is false for a request that is only about marks.
 func (l Lift) namesIntervals() bool {
 	return l.AllIntervals || l.RPCID != 0
 }
@@ -92,13 +94,15 @@ func (n Notice) lifts(key ratestore.Key) bool {
 	return n.RPCID == 0 || (key.RPCID == n.RPCID && (n.Target == "" || key.Target == n.Target))
 }
 
-// Lift changes nothing else about the identity, whoever holds it.
+// Lift removes intervals or marks from an identity, whoever holds it. It changes nothing else.
 func (s *Store) Lift(ctx context.Context, request Lift) (Lifted, error) {
-	lifted, notices, err := s.backend.lift(ctx, receiptName(fmt.Sprintf("lift %#v", request), Stay{}, request.RequestID), request)
+	// The name is stored, and depends on the fields of Lift.
+	receipt := receiptName(fmt.Sprintf("lift %#v", request), Stay{}, request.RequestID)
+	lifted, notices, err := s.backend.lift(ctx, receipt, request)
 	if err != nil {
 		return Lifted{}, err
 	}
-	// The earlier lifts go along, so that the shard never gets one without those before it.
+	// The earlier lifts are sent again, so that the shard never gets one without those before it.
 	_, err = s.notify(ctx, lifted.Holder, notices...)
 	return lifted, err
 }
@@ -110,13 +114,20 @@ func (m *memory) inspect(_ context.Context, name string) (Player, error) {
 	if p == nil {
 		return Player{Presence: Offline}, nil
 	}
-	m.settle(p)
+	m.clearIfExpired(p)
 	player := Player{
-		Presence: presences[p.phase], Holder: p.holder, Connection: p.connection, Mission: p.mission, HeldFor: m.now - p.since,
-		Marks: slices.Collect(maps.Keys(p.marks)), Intervals: p.intervals.List(m.now), Local: p.decidesLocally(),
+		Presence:   presences[p.phase],
+		Holder:     p.holder,
+		Connection: p.connection,
+		Mission:    p.mission,
+		HeldFor:    m.now - p.since,
+		Marks:      slices.Collect(maps.Keys(p.marks)),
+		Intervals:  p.intervals.List(m.now),
+		Local:      p.decidesLocally(),
 	}
 	if p.late {
-		player.Presence, player.Holder = Offline, ""
+		player.Presence = Offline
+		player.Holder = ""
 	}
 	return player, nil
 }
@@ -136,7 +147,8 @@ func (m *memory) lift(_ context.Context, receipt string, request Lift) (Lifted, 
 			stays.rememberLift(m.now, request)
 			m.saveStays(stays)
 			if p.decidesLocally() {
-				done.Holder, done.notices = p.holder, slices.Clone(stays.current().lifts)
+				done.Holder = p.holder
+				done.notices = slices.Clone(stays.current().lifts)
 			}
 		}
 		if p.phase == vacant {

@@ -27,6 +27,7 @@ func (w *world) wantLifted(request connstate.Lift, intervals, marks int) {
 }
 
 func TestInspectFollowsAStay(t *testing.T) {
+	t.Parallel()
 	eachBackend(t, allBackends, func(_ *testing.T, w *world) {
 		w.wantPlayer("nobody", "{offline    0s [] []}")
 		w.play(`
@@ -48,7 +49,8 @@ func TestInspectFollowsAStay(t *testing.T) {
 	})
 }
 
-func TestLiftTakesOnlyWhatItNames(t *testing.T) {
+func TestLiftRemovesOnlyWhatItNames(t *testing.T) {
+	t.Parallel()
 	eachBackend(t, allBackends, func(_ *testing.T, w *world) {
 		w.play(`
 			connect eu p1 conn=1 claim=A,B,C => new send=A,B,C
@@ -76,7 +78,8 @@ func TestLiftTakesOnlyWhatItNames(t *testing.T) {
 	})
 }
 
-func TestLiftMakesRoomInACrowd(t *testing.T) {
+func TestLiftMakesRoomAtTheLimit(t *testing.T) {
+	t.Parallel()
 	eachBackend(t, []string{inMemory, standalone}, func(t *testing.T, w *world) {
 		var attempts []ratestore.Attempt
 		for i := range ratestore.MaxOpen {
@@ -96,6 +99,7 @@ func TestLiftMakesRoomInACrowd(t *testing.T) {
 }
 
 func TestCensusCountsWhatEachShardHolds(t *testing.T) {
+	t.Parallel()
 	eachBackend(t, allBackends, func(t *testing.T, w *world) {
 		for i := range 100 {
 			w.play(fmt.Sprintf("connect eu p%d => new", i))

@@ -9,7 +9,8 @@ import (
 const (
 	shardsPerTend = 64
 	maxListed     = 2000
-	listTimedOut  = time.Hour
+	// timedOutListing is how long a shard is still listed after it timed out.
+	timedOutListing = time.Hour
 )
 
 // TendInterval is how often to call [Store.Tend].
@@ -17,11 +18,11 @@ func (s *Store) TendInterval() time.Duration {
 	return s.config.tendInterval()
 }
 
-// Tend finishes the missions of silent shards, and those that a crashed node
-// left half done. It returns what it finished, also beside an error.
+// Tend finishes the missions of silent shards, and those that a crashed node left half
+// done. It returns what it finished, even with an error.
 //
-// Every node that can serve shards calls it. A long gap between calls is taken
-// for an outage, and does not count against any shard.
+// Every node that can serve shards must call it every [Store.TendInterval]. A long gap
+// between calls counts as an outage of the cluster, not as silence of any shard.
 func (s *Store) Tend(ctx context.Context) ([]Finish, error) {
 	s.backend.maintain(ctx)
 	shards, err := s.backend.dueShards(ctx, 0, shardsPerTend)
@@ -37,14 +38,16 @@ func (s *Store) Tend(ctx context.Context) ([]Finish, error) {
 		if err != nil {
 			return finished, err
 		}
-		done, err := s.runAll(ctx, shard, jobs)
-		if finished = append(finished, done...); err != nil {
+		done, err := s.runJobs(ctx, shard, jobs)
+		finished = append(finished, done...)
+		if err != nil {
 			return finished, err
 		}
 	}
 	return finished, nil
 }
 
+// takeOverdue leases the jobs whose lease has run out, and adds one if the shard has timed out.
 func (r *shardRecord) takeOverdue(now clock, timeout time.Duration) (jobs []job) {
 	for i := range r.Jobs {
 		if now.uptime >= r.Jobs[i].LeasedAt+jobLease {
@@ -55,8 +58,11 @@ func (r *shardRecord) takeOverdue(now clock, timeout time.Duration) (jobs []job)
 	if now.uptime >= r.ListedUntil {
 		r.ListedUntil = 0
 	}
-	if r.Beating && now.uptime >= r.HeardAt+timeout {
-		r.Beating, r.TimedOut, r.RenewedAt, r.ListedUntil = false, true, 0, now.uptime+listTimedOut
+	if r.Beating && now.uptime >= r.LastBeat+timeout {
+		r.Beating = false
+		r.TimedOut = true
+		r.RenewedAt = 0
+		r.ListedUntil = now.uptime + timedOutListing
 		work := job{ID: rand.Text(), Mission: r.Mission, Cause: TimedOut, Cutoff: now.now, LeasedAt: now.uptime}
 		r.addJob(work)
 		jobs = append(jobs, work)
@@ -67,7 +73,7 @@ func (r *shardRecord) takeOverdue(now clock, timeout time.Duration) (jobs []job)
 // Shard is a shard that sends heartbeats, or was timed out in the last hour.
 type Shard struct {
 	Name string
-	// Silent is the time since its last heartbeat, without outages.
+	// Silent is the time since its last heartbeat, not counting outages of the cluster.
 	Silent time.Duration
 	// Overdue says that a third of the shard timeout has passed in silence.
 	Overdue  bool
@@ -78,7 +84,7 @@ type Shard struct {
 
 // Shards lists up to 2,000 shards, those nearest to their timeout first.
 func (s *Store) Shards(ctx context.Context) ([]Shard, error) {
-	names, err := s.backend.dueShards(ctx, s.config.ShardTimeout+listTimedOut, maxListed)
+	names, err := s.backend.dueShards(ctx, s.config.ShardTimeout+timedOutListing, maxListed)
 	if err != nil {
 		return nil, err
 	}
@@ -88,8 +94,15 @@ func (s *Store) Shards(ctx context.Context) ([]Shard, error) {
 		if err != nil {
 			return nil, err
 		}
-		if silent := now.uptime - record.HeardAt; record.Beating || record.TimedOut {
-			shards = append(shards, Shard{name, silent, silent >= s.config.ShardTimeout/3, record.TimedOut, record.Mission})
+		if record.Beating || record.TimedOut {
+			silent := now.uptime - record.LastBeat
+			shards = append(shards, Shard{
+				Name:     name,
+				Silent:   silent,
+				Overdue:  silent >= s.config.ShardTimeout/3,
+				TimedOut: record.TimedOut,
+				Mission:  record.Mission,
+			})
 		}
 	}
 	return shards, nil

@@ -9,17 +9,17 @@ import (
 	"github.com/shardwarden/shardwarden/ratestore"
 )
 
-// Location says where an identity is. The zero value is nowhere.
+// Location says where an identity is. The zero value means offline.
 type Location struct {
-	// Holder is, in transit, the shard that it has left.
+	// Holder is its shard. In transit, that is the shard which it has left.
 	Holder    string
 	InTransit bool
-	// Since is when the stay began, on the backend's clock. It tells one stay from
+	// Since is when the stay began, on the backend's clock. It distinguishes one stay from
 	// the next.
 	Since time.Duration
 }
 
-// Locate finds each identity, and touches none.
+// Locate returns the location of each identity. It does not extend their expiry.
 func (s *Store) Locate(ctx context.Context, identities ...string) ([]Location, error) {
 	return s.backend.locate(ctx, identities)
 }
@@ -29,7 +29,8 @@ func (m *memory) locate(_ context.Context, identities []string) ([]Location, err
 	defer m.mu.Unlock()
 	locations := make([]Location, len(identities))
 	for i, name := range identities {
-		if p := m.identities[ratestore.Subject("", name)]; p != nil && m.now < p.deadline && p.phase != vacant && !p.late {
+		p := m.identities[ratestore.Subject("", name)]
+		if p != nil && m.now < p.deadline && p.phase != vacant && !p.late {
 			locations[i] = Location{Holder: p.holder, InTransit: p.phase == inTransit, Since: p.since}
 		}
 	}
@@ -37,15 +38,14 @@ func (m *memory) locate(_ context.Context, identities []string) ([]Location, err
 }
 
 func (r *redisBackend) locate(ctx context.Context, identities []string) ([]Location, error) {
-	answers, err := r.Each(ctx, locateScript, len(identities), func(i int) (base, key string) {
-		base = r.bases[bucketOf("", identities[i])]
-		return base, base + ratestore.Subject("", identities[i])
+	answers, err := r.Lookup(ctx, locateScript, &r.keys.Players, len(identities), func(i int) (int, string) {
+		return r.recordKey("", identities[i])
 	})
-	const holderAt = 1 + 8
+	const sinceAt, holderAt = 1, 9 // see LOCATION in lua/locate.lua
 	locations := make([]Location, len(answers))
 	for i, answer := range answers {
 		if len(answer) >= holderAt {
-			since := math.Float64frombits(binary.BigEndian.Uint64([]byte(answer[1:holderAt])))
+			since := math.Float64frombits(binary.BigEndian.Uint64([]byte(answer[sinceAt:holderAt])))
 			locations[i] = Location{Holder: answer[holderAt:], InTransit: answer[0] == 1, Since: time.Duration(since) * time.Microsecond}
 		}
 	}

@@ -30,7 +30,8 @@ func (d *dropper) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.Proc
 		if !strings.HasPrefix(commands[0].Name(), "eval") {
 			return next(ctx, commands)
 		}
-		if d.repeat = !d.repeat; !d.repeat {
+		d.repeat = !d.repeat
+		if !d.repeat {
 			return next(ctx, commands)
 		}
 		testkit.Must(d.t, d.client.Ping(ctx).Err())
@@ -42,6 +43,7 @@ func (d *dropper) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.Proc
 }
 
 func TestLostRepliesChangeNoAnswer(t *testing.T) {
+	t.Parallel()
 	const story = `
 		check eu p1 => accepted
 		check eu p1 => limited 1h0m0s...
@@ -79,7 +81,7 @@ func TestLostRepliesChangeNoAnswer(t *testing.T) {
 		finish us => cleared=1
 		notices us => finished(p4/2)`
 	proxy := testkit.Proxy(t, testkit.Redis(t).Address())
-	client, err := redisconn.Open(t.Context(), redisconn.Config{URL: "redis://" + proxy.Address(), Timeout: patience})
+	client, err := redisconn.Open(t.Context(), redisconn.Config{URL: "redis://" + proxy.Address(), Timeout: longTimeout})
 	testkit.Must(t, err)
 	defer func() { _ = client.Close() }()
 	// This loads the scripts, so that each reply lost below is that of a real run.

@@ -7,11 +7,16 @@ import (
 	"sync"
 	"time"
 
+	"github.com/shardwarden/shardwarden/internal/store/expiring"
 	"github.com/shardwarden/shardwarden/ratestore"
 )
 
-// maxEntries bounds each table of the memory backend.
-const maxEntries = 1 << 20
+const (
+	// maxEntries bounds each table of the memory backend.
+	maxEntries = 1 << 20
+	// identitiesPerMaintain bounds how long maintain holds the lock.
+	identitiesPerMaintain = 16384
+)
 
 var errMemoryFull = errors.New("the in-memory store is full; use Redis")
 
@@ -26,27 +31,27 @@ type memory struct {
 
 	identities map[string]*identity // by subject
 	rosters    map[string]map[string]*identity
-	ended      expiring[Stay, struct{}]
-	receipts   expiring[string, any]
-	notes      expiring[string, string]
+	ended      expiring.Map[Stay, struct{}]
+	receipts   expiring.Map[string, any]
+	values     expiring.Map[string, string]
 	// left has the shard that last disconnected an identity. It and stays are by subject.
-	left  expiring[string, string]
-	stays expiring[string, []*stayItem]
+	left  expiring.Map[string, string]
+	stays expiring.Map[string, []*stayItem]
 
 	// notices has each shard's notices, with their positions.
-	notices    expiring[string, map[string]int64]
+	notices    expiring.Map[string, map[string]int64]
 	lastNotice int64
-	// id is the epoch: all is lost with the process.
+	// id is the epoch. All data is lost with the process, so each has its own.
 	id string
 
-	shards            expiring[string, storedShard]
+	shards            expiring.Map[string, storedShard]
 	visitedAt, uptime time.Duration
 }
 
 type phase uint8
 
 const (
-	vacant phase = iota // has at most intervals that survived
+	vacant phase = iota // has no holder, and at most intervals that survived a disconnect
 	held                // has never been connected
 	connected
 	inTransit
@@ -70,22 +75,20 @@ func (p *identity) decidesLocally() bool {
 // NewMemory returns a Store that lives in this process.
 func NewMemory(config Config) *Store {
 	config = config.withDefaults()
-	// Lifts and notices are numbered by the clock, so it must not start over with the process.
-	started := time.Now()
-	offset := time.Duration(started.UnixNano())
 	return &Store{config: config, backend: &memory{
-		config:     config,
-		clock:      func() time.Duration { return offset + time.Since(started) },
+		config: config,
+		// Lifts and notices are numbered by the clock, so it must not start over with the process.
+		clock:      expiring.NewClock(),
 		id:         rand.Text()[:epochLength],
 		identities: map[string]*identity{},
 		rosters:    map[string]map[string]*identity{},
-		ended:      expiring[Stay, struct{}]{},
-		receipts:   expiring[string, any]{},
-		notes:      expiring[string, string]{},
-		left:       expiring[string, string]{},
-		stays:      expiring[string, []*stayItem]{},
-		notices:    expiring[string, map[string]int64]{},
-		shards:     expiring[string, storedShard]{},
+		ended:      expiring.Map[Stay, struct{}]{Limit: maxEntries},
+		receipts:   expiring.Map[string, any]{Limit: maxEntries},
+		values:     expiring.Map[string, string]{Limit: maxEntries},
+		left:       expiring.Map[string, string]{Limit: maxEntries},
+		stays:      expiring.Map[string, []*stayItem]{Limit: maxEntries},
+		notices:    expiring.Map[string, map[string]int64]{Limit: maxEntries},
+		shards:     expiring.Map[string, storedShard]{Limit: maxEntries},
 	}}
 }
 
@@ -97,18 +100,18 @@ func (m *memory) lock() {
 // load returns a vacant identity if there is none; save stores it.
 func (m *memory) load(subject string) (*identity, error) {
 	p := m.identities[subject]
-	switch {
-	case p == nil && len(m.identities) >= maxEntries:
-		return nil, errMemoryFull
-	case p == nil:
-		return &identity{subject: subject}, nil
+	if p != nil {
+		m.clearIfExpired(p)
+		return p, nil
 	}
-	m.settle(p)
-	return p, nil
+	if len(m.identities) >= maxEntries {
+		return nil, errMemoryFull
+	}
+	return &identity{subject: subject}, nil
 }
 
-// settle clears an identity whose deadline has passed.
-func (m *memory) settle(p *identity) {
+// clearIfExpired clears an identity whose deadline has passed.
+func (m *memory) clearIfExpired(p *identity) {
 	if m.now >= p.deadline {
 		m.clear(p)
 	}
@@ -121,11 +124,11 @@ func (m *memory) clear(p *identity) {
 	m.save(p)
 }
 
-// logOut clears an identity that has left the game. If it was connected, a check or a
-// mark that its shard still has under way must not make it present again.
+// logOut clears an identity that has left the game. If it was connected, its shard may still
+// have a check or a mark in flight, which must not bring it back online.
 func (m *memory) logOut(p *identity) {
 	if p.phase == connected {
-		m.left.put(p.subject, p.holder, m.now+rememberEnd)
+		m.left.Put(p.subject, p.holder, m.now+endedTTL)
 	}
 	m.clear(p)
 }
@@ -139,7 +142,10 @@ func (m *memory) leaveRoster(p *identity) {
 
 func (m *memory) handTo(p *identity, shard string, phase phase) {
 	m.leaveRoster(p)
-	p.holder, p.phase, p.since, p.deadline = shard, phase, m.now, 0
+	p.holder = shard
+	p.phase = phase
+	p.since = m.now
+	p.deadline = 0
 	p.late = false
 }
 
@@ -148,12 +154,13 @@ func (m *memory) handTo(p *identity, shard string, phase phase) {
 func (m *memory) changedBy(p *identity, shard string) {
 	if p.phase <= held && p.holder != shard {
 		m.handTo(p, shard, held)
-		left, _ := m.left.get(m.now, p.subject)
+		left, _ := m.left.Get(m.now, p.subject)
 		p.late = left == shard
 	}
 }
 
-// save counts as a touch. An identity without a holder lasts as long as its intervals.
+// save stores an identity and extends its deadline, except in transit. One without a holder
+// lasts as long as its intervals.
 func (m *memory) save(p *identity) {
 	m.identities[p.subject] = p
 	if p.phase == vacant {
@@ -163,7 +170,7 @@ func (m *memory) save(p *identity) {
 		}
 		return
 	}
-	needed := max(m.now+forgetAfter, p.intervals.Latest())
+	needed := max(m.now+idleTTL, p.intervals.Latest())
 	if p.phase == inTransit || p.deadline >= needed {
 		return
 	}
@@ -174,41 +181,26 @@ func (m *memory) save(p *identity) {
 	m.rosters[p.holder][p.subject] = p
 }
 
-func (m *memory) Open(_ context.Context, attempts []ratestore.Attempt, results []ratestore.Result) {
-	m.lock()
-	defer m.mu.Unlock()
-	for i := range attempts {
-		attempt := &attempts[i]
-		p, err := m.load(ratestore.Subject(attempt.Shard, attempt.Identity))
-		if err != nil {
-			results[i] = ratestore.Result{Err: err}
-			continue
-		}
-		result, opened := p.intervals.Try(m.now, attempt)
-		if opened {
-			m.changedBy(p, attempt.Shard)
-			m.save(p)
-		}
-		result.Blind = result.Outcome == ratestore.Accepted && (p.decidesLocally() || p.awaiting)
-		result.Foreign = result.Blind && p.decidesLocally() && p.holder != attempt.Shard
-		results[i] = result
-	}
-}
-
-func (*memory) Lane(*ratestore.Attempt) int { return 0 }
-
 func (m *memory) epoch(context.Context) (string, error) { return m.id, nil }
 
-// maintain frees what has expired, looking at part of each table at a time.
+// maintain frees what has expired.
 func (m *memory) maintain(context.Context) {
 	m.lock()
 	defer m.mu.Unlock()
-	sample(m.identities, func(_ string, p *identity) { m.settle(p) })
-	m.ended.purge(m.now)
-	m.receipts.purge(m.now)
-	m.notes.purge(m.now)
-	m.left.purge(m.now)
-	m.stays.purge(m.now)
-	m.notices.purge(m.now)
-	m.shards.purge(m.now)
+	// Go starts each walk over a map at a random place, so all are visited in time.
+	visited := 0
+	for _, p := range m.identities {
+		m.clearIfExpired(p)
+		visited++
+		if visited == identitiesPerMaintain {
+			break
+		}
+	}
+	m.ended.Purge(m.now)
+	m.receipts.Purge(m.now)
+	m.values.Purge(m.now)
+	m.left.Purge(m.now)
+	m.stays.Purge(m.now)
+	m.notices.Purge(m.now)
+	m.shards.Purge(m.now)
 }

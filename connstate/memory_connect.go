@@ -8,50 +8,51 @@ import (
 	"github.com/shardwarden/shardwarden/ratestore"
 )
 
-// connect makes the connect once, and says anew for each repeat how far its hand-over is.
-func (m *memory) connect(_ context.Context, receipt string, request Connect) (Arrival, outstanding, error) {
+// connect makes the connect once. The state of its hand-over is computed again for each repeat.
+func (m *memory) connect(_ context.Context, receipt string, request Connect) (Arrival, pendingNotices, error) {
 	m.lock()
 	defer m.mu.Unlock()
 	p, err := m.load(ratestore.Subject(request.Shard, request.Identity))
 	if err != nil {
-		return Arrival{}, outstanding{}, err
+		return Arrival{}, pendingNotices{}, err
 	}
 	stays := m.loadStays(p)
 	arrival, repeated, err := once(m, receipt, func() (Arrival, error) { return m.makeConnect(stays, receipt, request) })
 	if err != nil {
-		return Arrival{}, outstanding{}, err
+		return Arrival{}, pendingNotices{}, err
 	}
 	current := p.isCurrent(request.Shard, request.Connection)
-	// A local stay that has been displaced since must not begin to decide.
+	// A local stay that has been displaced since must not start deciding calls.
 	if arrival.Outcome == Stale || (request.Local && !current) {
-		return Arrival{Outcome: Stale, Handover: HandoverNone}, outstanding{}, nil
+		return Arrival{Outcome: Stale, Handover: HandoverNone}, pendingNotices{}, nil
 	}
-	arrival.Repeated, arrival.Handover = repeated, HandoverNone
+	arrival.Repeated = repeated
+	arrival.Handover = HandoverNone
 	if !current {
-		return arrival, outstanding{}, nil
+		return arrival, pendingNotices{}, nil
 	}
 
-	var open outstanding
-	for _, debt := range stays.debts() {
-		open.owing = append(open.owing, Stay{debt.shard, request.Identity, debt.connection})
+	var pending pendingNotices
+	for _, stay := range stays.owing() {
+		pending.owing = append(pending.owing, Stay{stay.shard, request.Identity, stay.connection})
 	}
 	if item := stays.find(request.Shard, request.Connection); item != nil {
-		open.lifts = slices.Clone(item.lifts)
+		pending.lifts = slices.Clone(item.lifts)
 	}
 	arrival.Handover, arrival.WaitLeft = m.handoverOf(stays)
 	if request.Local && arrival.Handover != HandoverPending {
 		arrival.Intervals = p.intervals.List(m.now)
 	}
 	if request.Local && len(request.Carried.Intervals) > 0 {
-		stays.takeIntervals(m.now, request.Shard, request.Connection, request.Carried)
+		stays.mergeCarried(m.now, request.Shard, request.Connection, request.Carried)
 		m.save(p)
 	}
-	return arrival, open, nil
+	return arrival, pending, nil
 }
 
 func (m *memory) handoverOf(stays *stayList) (_ Handover, waitLeft time.Duration) {
 	p := stays.p
-	if len(stays.debts()) == 0 {
+	if len(stays.owing()) == 0 {
 		if item := stays.find(p.holder, p.connection); item != nil && item.handover != "" {
 			return item.handover, 0
 		}
@@ -79,8 +80,8 @@ func (p *identity) connectOutcome(stay Stay) Outcome {
 	}
 }
 
-// resumeYields reports whether a resume gives way to the stay that the store has. It does
-// unless it knows itself to be newer, or is local and that stay has ended.
+// resumeYields reports whether a resume gives way to the stay that the store has. It does,
+// unless its age shows that it is newer, or it is local and that stay has ended.
 func (m *memory) resumeYields(stays *stayList, request Connect) bool {
 	if request.Local && stays.p.phase == inTransit {
 		return false
@@ -117,7 +118,7 @@ func (m *memory) makeConnect(stays *stayList, receipt string, request Connect) (
 	if len(kept)+added > maxMarks {
 		return Arrival{}, ErrTooManyMarks
 	}
-	// A local connect may be repeated after its receipt is gone, so its marks name it.
+	// A local connect may be repeated after its receipt is gone, so its marks record who won them.
 	claimID := ""
 	if request.Local {
 		claimID = receipt
@@ -128,7 +129,8 @@ func (m *memory) makeConnect(stays *stayList, receipt string, request Connect) (
 	}
 
 	if arrival.Outcome == Moved {
-		arrival.From, arrival.FromConnection = p.holder, p.connection
+		arrival.From = p.holder
+		arrival.FromConnection = p.connection
 		arrival.FromTransferred = p.local && p.phase == inTransit
 	}
 	if arrival.Outcome != Unchanged {
@@ -145,11 +147,12 @@ func (m *memory) beginStay(stays *stayList, request Connect) {
 	if p.phase == connected {
 		lifts = m.displace(stays, request)
 	}
-	// A debt can be this stay's own, if the store has forgotten that it ended.
+	// This very stay may be listed as owing, if the store has forgotten that it ended.
 	stays.forget(request.Shard, request.Connection)
-	handover := m.reviewDebts(stays)
+	handover := m.reviewOwing(stays)
 	m.handTo(p, request.Shard, connected)
-	p.connection, p.mission = request.Connection, request.Mission
+	p.connection = request.Connection
+	p.mission = request.Mission
 	p.awaiting = handover != ""
 	for _, lift := range lifts {
 		lift.Connection = request.Connection
@@ -164,8 +167,9 @@ func (m *memory) beginStay(stays *stayList, request Connect) {
 	m.saveStays(stays)
 }
 
-// displace ends the current stay for a new one. A shard hands over to itself without the
-// store: then the result is the lifts that go along with its table.
+// displace ends the current stay for a new one. If both are local and on one shard, that
+// shard keeps its table of intervals and owes nothing. The result is then the lifts that the
+// new stay inherits.
 func (m *memory) displace(stays *stayList, request Connect) []Notice {
 	p := stays.p
 	m.rememberEnded(p, p.holder, p.connection)
@@ -182,16 +186,16 @@ func (m *memory) displace(stays *stayList, request Connect) []Notice {
 	return stay.lifts
 }
 
-// reviewDebts forgives old debts. It returns what the new stay hears once the rest are
-// paid, or "" if nothing is owed.
-func (m *memory) reviewDebts(stays *stayList) (handover Handover) {
-	debts := stays.debts()
-	for i, debt := range debts {
+// reviewOwing forgets owing stays that are too old or too many. It returns the state to
+// report to the new stay once the rest have handed over, or "" if nothing is owed.
+func (m *memory) reviewOwing(stays *stayList) (handover Handover) {
+	owing := stays.owing()
+	for i, stay := range owing {
 		switch {
-		case m.now >= debt.owesSince+m.config.debtLife():
-			stays.forget(debt.shard, debt.connection)
-		case len(debts)-i > maxDebts:
-			stays.forget(debt.shard, debt.connection)
+		case m.now >= stay.owesSince+m.config.owingTTL():
+			stays.forget(stay.shard, stay.connection)
+		case len(owing)-i > maxOwing:
+			stays.forget(stay.shard, stay.connection)
 			handover = HandoverMissed
 		case handover == "":
 			handover = HandoverComplete

@@ -9,7 +9,7 @@ import (
 func (m *memory) addNotices(_ context.Context, shard string, notices []string) (added int, _ error) {
 	m.lock()
 	defer m.mu.Unlock()
-	positions, exists := m.notices.get(m.now, shard)
+	positions, exists := m.notices.Get(m.now, shard)
 	if !exists {
 		positions = map[string]int64{}
 	}
@@ -25,19 +25,19 @@ func (m *memory) addNotices(_ context.Context, shard string, notices []string) (
 			delete(positions, oldest.text)
 		}
 	}
-	m.notices.put(shard, positions, m.now+forgetAfter)
+	m.notices.Put(shard, positions, m.now+idleTTL)
 	return added, nil
 }
 
 func (m *memory) removeNotices(_ context.Context, shard string, notices []string) error {
 	m.lock()
 	defer m.mu.Unlock()
-	positions, _ := m.notices.get(m.now, shard)
+	positions, _ := m.notices.Get(m.now, shard)
 	for _, notice := range notices {
 		delete(positions, notice)
 	}
 	if len(positions) == 0 {
-		delete(m.notices, shard)
+		m.notices.Delete(shard)
 	}
 	return nil
 }
@@ -45,7 +45,7 @@ func (m *memory) removeNotices(_ context.Context, shard string, notices []string
 func (m *memory) readNotices(_ context.Context, shard string, after int64, limit int) ([]storedNotice, error) {
 	m.lock()
 	defer m.mu.Unlock()
-	positions, _ := m.notices.get(m.now, shard)
+	positions, _ := m.notices.Get(m.now, shard)
 	notices := noticesAfter(positions, after)
 	return notices[:min(len(notices), limit)], nil
 }

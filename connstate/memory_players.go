@@ -6,7 +6,7 @@ import (
 	"github.com/shardwarden/shardwarden/ratestore"
 )
 
-// onIdentity runs step under the lock, unless it has run under this receipt.
+// onIdentity runs step under the lock, unless there is a receipt with this name.
 func onIdentity[R any](m *memory, receipt string, stay Stay, step func(*identity) (R, error)) (reply R, err error) {
 	m.lock()
 	defer m.mu.Unlock()
@@ -18,28 +18,28 @@ func onIdentity[R any](m *memory, receipt string, stay Stay, step func(*identity
 	return reply, err
 }
 
-// once runs step unless it has run under this receipt. An empty receipt is not kept.
+// once runs step unless there is a receipt with this name. An empty name keeps none.
 func once[R any](m *memory, receipt string, step func() (R, error)) (reply R, repeated bool, err error) {
-	if earlier, ok := m.receipts.get(m.now, receipt); ok {
+	if earlier, ok := m.receipts.Get(m.now, receipt); ok {
 		if reply, ok := earlier.(R); ok {
 			return reply, true, nil
 		}
 	}
 	reply, err = step()
 	if err == nil && receipt != "" {
-		m.receipts.put(receipt, reply, m.now+receiptLife)
+		m.receipts.Put(receipt, reply, m.now+receiptTTL)
 	}
 	return reply, false, err
 }
 
 func (m *memory) hasEnded(p *identity, shard, connection string) bool {
-	_, ended := m.ended.get(m.now, Stay{shard, p.subject, connection})
+	_, ended := m.ended.Get(m.now, Stay{shard, p.subject, connection})
 	return ended
 }
 
 func (m *memory) rememberEnded(p *identity, shard, connection string) {
 	if connection != "" {
-		m.ended.put(Stay{shard, p.subject, connection}, struct{}{}, m.now+rememberEnd)
+		m.ended.Put(Stay{shard, p.subject, connection}, struct{}{}, m.now+endedTTL)
 	}
 }
 
@@ -57,14 +57,14 @@ func (m *memory) disconnect(_ context.Context, receipt string, request Disconnec
 		if !heldHere || (request.Connection != "" && request.Connection != p.connection) {
 			m.rememberEnded(p, request.Shard, request.Connection)
 			if stays.find(request.Shard, request.Connection).owes() {
-				m.payDebt(stays, request)
+				m.handOver(stays, request)
 			}
 			return Stale, nil
 		}
 
 		m.rememberEnded(p, request.Shard, p.connection)
 		if request.Transfer && p.local {
-			stays.takeIntervals(m.now, request.Shard, p.connection, *request.Carried)
+			stays.mergeCarried(m.now, request.Shard, p.connection, *request.Carried)
 		}
 		stays.forget(request.Shard, p.connection)
 		m.saveStays(stays)
@@ -73,16 +73,18 @@ func (m *memory) disconnect(_ context.Context, receipt string, request Disconnec
 			return Cleared, nil
 		}
 		m.leaveRoster(p)
-		p.phase, p.deadline, p.late = inTransit, m.now+m.config.TransferWindow, false
+		p.phase = inTransit
+		p.deadline = m.now + m.config.TransferWindow
+		p.late = false
 		return InTransit, nil
 	})
 }
 
-// payDebt takes the hand-over of a local stay that was displaced.
-func (m *memory) payDebt(stays *stayList, request Disconnect) {
-	stays.takeIntervals(m.now, request.Shard, request.Connection, *request.Carried)
+// handOver takes the intervals of a displaced local stay.
+func (m *memory) handOver(stays *stayList, request Disconnect) {
+	stays.mergeCarried(m.now, request.Shard, request.Connection, *request.Carried)
 	stays.forget(request.Shard, request.Connection)
-	stays.p.awaiting = stays.p.awaiting && len(stays.debts()) > 0
+	stays.p.awaiting = stays.p.awaiting && len(stays.owing()) > 0
 	m.save(stays.p)
 	m.saveStays(stays)
 }
@@ -91,7 +93,7 @@ func (m *memory) writeOpened(_ context.Context, stay Stay, opened Carried) error
 	_, err := onIdentity(m, "", stay, func(p *identity) (struct{}, error) {
 		stays := m.loadStays(p)
 		if stays.find(stay.Shard, stay.Connection).owes() || (p.local && p.isCurrent(stay.Shard, stay.Connection)) {
-			stays.takeIntervals(m.now, stay.Shard, stay.Connection, opened)
+			stays.mergeCarried(m.now, stay.Shard, stay.Connection, opened)
 			m.save(p)
 		}
 		return struct{}{}, nil
@@ -109,7 +111,7 @@ func (m *memory) takeBack(_ context.Context, attempt *ratestore.Attempt) error {
 
 func (m *memory) mark(_ context.Context, receipt string, request Mark) (MarkResult, error) {
 	if request.RequestID == "" || request.Action == ShouldSend {
-		receipt = "" // nothing can repeat it, or a repeat asks anew
+		receipt = "" // it cannot be repeated, or a repeat should get a fresh answer
 	}
 	return onIdentity(m, receipt, request.Stay, func(p *identity) (MarkResult, error) {
 		elsewhere := p.phase == connected &&

@@ -13,18 +13,18 @@ type storedShard struct {
 	due    time.Duration
 }
 
-func (m *memory) sweep(_ context.Context, shard string, visit visit) (swept, error) {
+func (m *memory) sweep(_ context.Context, shard string, options sweepOptions) (sweepResult, error) {
 	m.lock()
 	subjects := slices.Collect(maps.Keys(m.rosters[shard]))
 	m.mu.Unlock()
-	var done swept
+	var result sweepResult
 	for chunk := range slices.Chunk(subjects, rosterChunk) {
-		m.sweepChunk(shard, chunk, visit, &done)
+		m.sweepChunk(shard, chunk, options, &result)
 	}
-	return done, nil
+	return result, nil
 }
 
-func (m *memory) sweepChunk(shard string, subjects []string, visit visit, done *swept) {
+func (m *memory) sweepChunk(shard string, subjects []string, options sweepOptions, result *sweepResult) {
 	m.lock()
 	defer m.mu.Unlock()
 	for _, subject := range subjects {
@@ -32,17 +32,17 @@ func (m *memory) sweepChunk(shard string, subjects []string, visit visit, done *
 		if p == nil {
 			continue
 		}
-		m.settle(p)
+		m.clearIfExpired(p)
 		switch {
-		case p.phase == vacant, visit.renew && p.late:
-		case visit.renew:
+		case p.phase == vacant, options.renew && p.late:
+		case options.renew:
 			m.save(p)
-		case visit.covers(p.mission, p.since):
-			done.cleared++
+		case options.covers(p.mission, p.since):
+			result.cleared++
 			if p.local {
-				done.addLocal(subject, p.connection)
+				result.addRecall(subject, p.connection)
 			}
-			if visit.timeout {
+			if options.timeout {
 				m.clear(p)
 			} else {
 				m.rememberEnded(p, shard, p.connection)
@@ -58,8 +58,8 @@ func (m *memory) holders(context.Context) ([]string, error) {
 	return slices.Sorted(maps.Keys(m.rosters)), nil
 }
 
-// visitShards locks, and advances the uptime as lua/shards.lua does.
-func (m *memory) visitShards() {
+// lockAndTick locks, and advances the uptime as lua/shards.lua does.
+func (m *memory) lockAndTick() {
 	m.lock()
 	if gap := m.now - m.visitedAt; m.visitedAt > 0 && gap <= m.config.outageAfter() {
 		m.uptime += gap
@@ -68,49 +68,49 @@ func (m *memory) visitShards() {
 }
 
 func (m *memory) loadShard(_ context.Context, shard string) (string, clock, error) {
-	m.visitShards()
+	m.lockAndTick()
 	defer m.mu.Unlock()
-	stored, _ := m.shards.get(m.now, shard)
+	stored, _ := m.shards.Get(m.now, shard)
 	now := clock{m.now, m.uptime}
 	m.now++ // this time may become a cutoff, so all that follows must be later
 	return stored.record, now, nil
 }
 
 func (m *memory) swapShard(_ context.Context, shard, old, record string, due time.Duration) (bool, error) {
-	m.visitShards()
+	m.lockAndTick()
 	defer m.mu.Unlock()
-	if stored, _ := m.shards.get(m.now, shard); stored.record != old {
+	if stored, _ := m.shards.Get(m.now, shard); stored.record != old {
 		return false, nil
 	}
-	m.shards.put(shard, storedShard{record, due}, m.now+forgetAfter)
+	m.shards.Put(shard, storedShard{record, due}, m.now+idleTTL)
 	return true, nil
 }
 
 func (m *memory) dueShards(_ context.Context, ahead time.Duration, limit int) ([]string, error) {
-	m.visitShards()
+	m.lockAndTick()
 	defer m.mu.Unlock()
-	var due []string
-	for shard, entry := range m.shards {
-		if entry.value.due != 0 && entry.value.due <= m.uptime+ahead {
-			due = append(due, shard)
+	dueAt := map[string]time.Duration{}
+	for shard, stored := range m.shards.All(m.now) {
+		if stored.due != 0 && stored.due <= m.uptime+ahead {
+			dueAt[shard] = stored.due
 		}
 	}
-	slices.SortFunc(due, func(a, b string) int {
-		return cmp.Or(cmp.Compare(m.shards[a].value.due, m.shards[b].value.due), cmp.Compare(a, b))
+	shards := slices.SortedFunc(maps.Keys(dueAt), func(a, b string) int {
+		return cmp.Or(cmp.Compare(dueAt[a], dueAt[b]), cmp.Compare(a, b))
 	})
-	return due[:min(len(due), limit)], nil
+	return shards[:min(len(shards), limit)], nil
 }
 
-func (m *memory) swapNote(_ context.Context, name, old, value string, life time.Duration) (string, error) {
+func (m *memory) swapValue(_ context.Context, name, old, value string, ttl time.Duration) (string, error) {
 	m.lock()
 	defer m.mu.Unlock()
-	if stored, _ := m.notes.get(m.now, name); stored != old || value == old {
+	if stored, _ := m.values.Get(m.now, name); stored != old || value == old {
 		return stored, nil
 	}
-	ends := noCutoff
-	if life > 0 {
-		ends = m.now + life
+	expires := noCutoff
+	if ttl > 0 {
+		expires = m.now + ttl
 	}
-	m.notes.put(name, value, ends)
+	m.values.Put(name, value, expires)
 	return value, nil
 }

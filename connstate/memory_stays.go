@@ -29,7 +29,7 @@ func (p *identity) isCurrent(shard, connection string) bool {
 }
 
 func (m *memory) loadStays(p *identity) *stayList {
-	stored, _ := m.stays.get(m.now, p.subject)
+	stored, _ := m.stays.Get(m.now, p.subject)
 	stays := &stayList{p: p}
 	for _, item := range stored {
 		if item.owes() || p.isCurrent(item.shard, item.connection) {
@@ -41,10 +41,10 @@ func (m *memory) loadStays(p *identity) *stayList {
 
 func (m *memory) saveStays(stays *stayList) {
 	if len(stays.items) == 0 {
-		delete(m.stays, stays.p.subject)
+		m.stays.Delete(stays.p.subject)
 		return
 	}
-	m.stays.put(stays.p.subject, stays.items, m.now+forgetAfter)
+	m.stays.Put(stays.p.subject, stays.items, m.now+idleTTL)
 }
 
 // find returns nil if the stay has no item.
@@ -57,7 +57,7 @@ func (l *stayList) find(shard, connection string) *stayItem {
 	return nil
 }
 
-// current returns the item of the current stay, which it adds if there is none.
+// current returns the item of the current stay, and adds one if there is none.
 func (l *stayList) current() *stayItem {
 	item := l.find(l.p.holder, l.p.connection)
 	if item == nil {
@@ -72,19 +72,20 @@ func (l *stayList) forget(shard, connection string) {
 	l.items = slices.DeleteFunc(l.items, func(item *stayItem) bool { return item == gone })
 }
 
-func (l *stayList) debts() []*stayItem {
+func (l *stayList) owing() []*stayItem {
 	return slices.DeleteFunc(slices.Clone(l.items), func(item *stayItem) bool { return !item.owes() })
 }
 
-// rememberLift notes a lift for every stay that may still bring intervals, and for no other.
+// rememberLift records a lift for every stay that may still bring intervals, and for no other.
 func (l *stayList) rememberLift(now time.Duration, request Lift) {
-	carriers := l.debts()
+	carriers := l.owing()
 	if l.p.decidesLocally() {
 		carriers = append(carriers, l.current())
 	}
 	for _, item := range carriers {
 		lift := request.intervals()
-		lift.Identity, lift.Connection = request.Identity, item.connection
+		lift.Identity = request.Identity
+		lift.Connection = item.connection
 		lift.Lift = now.Milliseconds()
 		if count := len(item.lifts); count > 0 {
 			lift.Lift = max(lift.Lift, item.lifts[count-1].Lift+1)
@@ -94,9 +95,9 @@ func (l *stayList) rememberLift(now time.Duration, request Lift) {
 	}
 }
 
-// takeIntervals merges a stay's intervals, except those that it would have dropped if
-// it had heard of every lift.
-func (l *stayList) takeIntervals(now time.Duration, shard, connection string, carried Carried) {
+// mergeCarried merges a stay's intervals. It skips those that are named by a lift which the
+// stay had not applied yet.
+func (l *stayList) mergeCarried(now time.Duration, shard, connection string, carried Carried) {
 	var lifts []Notice
 	if item := l.find(shard, connection); item != nil {
 		lifts = item.lifts

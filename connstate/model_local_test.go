@@ -26,9 +26,9 @@ func (p *player) stayNamed(c command) *modelStay {
 	if p.connected && p.stay.local && p.stay.isNamed(c) {
 		return &p.stay
 	}
-	for i := range p.past.debts {
-		if p.past.debts[i].isNamed(c) {
-			return &p.past.debts[i]
+	for i := range p.past.owing {
+		if p.past.owing[i].isNamed(c) {
+			return &p.past.owing[i]
 		}
 	}
 	return nil
@@ -41,13 +41,13 @@ func (m *model) beginStay(p *player, c command, began time.Duration) {
 		m.end(c.identity, p.holder, p.connection)
 		if p.stay.local && (p.holder != c.shard || c.options["local"] == "") {
 			p.stay.displacedAt = m.now
-			past.debts = append(past.debts, p.stay)
+			past.owing = append(past.owing, p.stay)
 		} else if p.stay.local {
 			inherited = p.stay.lifts
 		}
 	}
-	past.debts = slices.DeleteFunc(past.debts, func(debt modelStay) bool { return debt.isNamed(c) || m.now-debt.displacedAt >= 90*time.Second })
-	owed := len(past.debts) > 0
+	past.owing = slices.DeleteFunc(past.owing, func(stay modelStay) bool { return stay.isNamed(c) || m.now-stay.displacedAt >= 90*time.Second })
+	owed := len(past.owing) > 0
 	*p = player{
 		holder: c.shard, connection: c.options["conn"], mission: c.options["mission"], connected: true, since: m.now,
 		marks: p.marks, intervals: p.intervals, past: past,
@@ -65,11 +65,11 @@ func (m *model) handOver(p *player, c command, answer string) string {
 	if !current {
 		return answer
 	}
-	pending := len(p.past.debts) > 0 && m.now-p.since < time.Second
+	pending := len(p.past.owing) > 0 && m.now-p.since < time.Second
 	switch {
 	case pending:
 		answer += " pending"
-	case len(p.past.debts) > 0:
+	case len(p.past.owing) > 0:
 		answer += " missed"
 		p.stay.awaits = false
 	case p.stay.waited:
@@ -89,11 +89,11 @@ func (m *model) handOver(p *player, c command, answer string) string {
 	return strings.TrimSpace(answer + " " + labelled("open", strings.Join(open, ",")))
 }
 
-func (m *model) pay(p *player, c command) {
-	if debt := p.stayNamed(c); debt != nil {
-		m.takeFrom(p, c, debt)
-		p.past.debts = slices.DeleteFunc(p.past.debts, func(debt modelStay) bool { return debt.isNamed(c) })
-		p.stay.awaits = p.stay.awaits && len(p.past.debts) > 0
+func (m *model) receiveHandover(p *player, c command) {
+	if stay := p.stayNamed(c); stay != nil {
+		m.takeFrom(p, c, stay)
+		p.past.owing = slices.DeleteFunc(p.past.owing, func(stay modelStay) bool { return stay.isNamed(c) })
+		p.stay.awaits = p.stay.awaits && len(p.past.owing) > 0
 	}
 }
 
@@ -134,8 +134,8 @@ func (m *model) lift(p *player, c command) string {
 	}
 	delete(p.marks, c.module)
 	answer := fmt.Sprintf("intervals=%d marks=%d", intervals, marks-len(p.marks))
-	for i := range p.past.debts {
-		p.past.debts[i].lifts = append(p.past.debts[i].lifts, c)
+	for i := range p.past.owing {
+		p.past.owing[i].lifts = append(p.past.owing[i].lifts, c)
 	}
 	if p.connected && p.stay.local {
 		p.stay.lifts = append(p.stay.lifts, c)

@@ -41,7 +41,7 @@ type player struct {
 type modelPast struct {
 	leftShard string
 	leftAt    time.Duration
-	debts     []modelStay
+	owing     []modelStay
 }
 
 type modelInterval struct {
@@ -70,7 +70,8 @@ func (m *model) do(line string) string {
 	switch c.verb {
 	case "wait":
 		span, _ := time.ParseDuration(c.shard)
-		if m.now += span; span > 24*time.Hour {
+		m.now += span
+		if span > 24*time.Hour {
 			*m = *newModel()
 		}
 		return ""
@@ -238,7 +239,7 @@ func (m *model) disconnect(p *player, c command) string {
 	named := c.options["conn"]
 	if p.holder != c.shard || p.transitEnds != 0 || (named != "" && named != p.connection) {
 		m.end(c.identity, c.shard, named)
-		m.pay(p, c)
+		m.receiveHandover(p, c)
 		return "stale"
 	}
 	if c.options["transfer"] == "" {

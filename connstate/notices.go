@@ -11,7 +11,7 @@ import (
 const noticesPerStep = 4096
 
 // Notice is a recall or a lift that waits for the shard of a local stay. It is stored
-// as JSON, so equal notices are kept once.
+// as JSON in a set, so equal notices are kept once.
 type Notice struct {
 	Identity   string `json:"identity"`
 	Connection string `json:"connection"`
@@ -32,11 +32,11 @@ type storedNotice struct {
 // NoticeQuery says which of a shard's notices to read.
 type NoticeQuery struct {
 	Shard string
-	// Cursor is from the last read. The shard has the notices up to it.
+	// Cursor is from the last read. The shard has received the notices up to it.
 	Cursor int64
-	// Repeat also returns the open recalls up to Cursor, and drops the lifts up to it.
+	// Repeat also returns the recalls up to Cursor that still wait, and deletes the lifts up to it.
 	Repeat bool
-	// Once drops every lift that is returned. It is for a shard that keeps no cursor.
+	// Once deletes every lift that is returned. It is for a shard that keeps no cursor.
 	Once bool
 }
 
@@ -76,8 +76,8 @@ func (s *Store) Notices(ctx context.Context, query NoticeQuery) (notices []Notic
 
 // notify reports whether any of the notices was new.
 func (s *Store) notify(ctx context.Context, shard string, notices ...Notice) (anyNew bool, _ error) {
-	for some := range slices.Chunk(notices, noticesPerStep) {
-		added, err := s.backend.addNotices(ctx, shard, encodeNotices(some...))
+	for chunk := range slices.Chunk(notices, noticesPerStep) {
+		added, err := s.backend.addNotices(ctx, shard, encodeNotices(chunk...))
 		if err != nil {
 			return false, err
 		}
@@ -86,7 +86,7 @@ func (s *Store) notify(ctx context.Context, shard string, notices ...Notice) (an
 	return anyNew, nil
 }
 
-// recall returns the shards that had not been told yet.
+// recall leaves a recall for each stay, and returns the shards for which that was new.
 func (s *Store) recall(ctx context.Context, stays []Stay) (shards []string, _ error) {
 	for _, stay := range stays {
 		isNew, err := s.notify(ctx, stay.Shard, Notice{Identity: stay.Identity, Connection: stay.Connection})

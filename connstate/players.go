@@ -16,21 +16,29 @@ type Outcome string
 
 // The outcomes.
 const (
-	Arrived     Outcome = "new"
-	Unchanged   Outcome = "unchanged"
+	// Arrived is a connect of an identity that was not connected or in transit.
+	Arrived Outcome = "new"
+	// Unchanged is a connect that names the current stay.
+	Unchanged Outcome = "unchanged"
+	// Reconnected is a connect to the same shard with another connection, or with none.
 	Reconnected Outcome = "reconnected"
-	Moved       Outcome = "moved"
-	Cleared     Outcome = "cleared"
-	InTransit   Outcome = "in_transit"
-	Alive       Outcome = "alive"
-	Expired     Outcome = "expired"
-	// Stale is the answer to a message about a stay or a mission that is over.
+	// Moved is a connect of an identity that was on another shard, or in transit.
+	Moved Outcome = "moved"
+	// Cleared is a disconnect that ended the identity's state.
+	Cleared Outcome = "cleared"
+	// InTransit is a disconnect that keeps the state for the next shard.
+	InTransit Outcome = "in_transit"
+	// Alive is the usual answer to a heartbeat.
+	Alive Outcome = "alive"
+	// Expired tells a shard that the store has lost its players, so it must connect them again.
+	Expired Outcome = "expired"
+	// Stale is the answer to a request about a stay or a mission that is over.
 	Stale Outcome = "stale"
 	// Superseded is Stale, for a heartbeat whose shard has begun another mission.
 	Superseded Outcome = "superseded"
 )
 
-// ErrTooManyMarks refuses a request that would pass the limit. Nothing changes.
+// ErrTooManyMarks is the error of a request that would exceed the limit. It changes nothing.
 var ErrTooManyMarks = fmt.Errorf("an identity may have at most %d marks", maxMarks)
 
 // Stay names an identity on a shard. Connection is optional, and need only be
@@ -45,8 +53,9 @@ type Connect struct {
 	Mission string
 	// FreshClient clears marks on a move.
 	FreshClient bool
-	// Resume makes the request stale if the identity has another stay. With Age, the
-	// time since this stay began, only a newer one does.
+	// Resume says that the stay is not new. The request is then stale if the identity has
+	// another stay. If Age, the time since this stay began, is set, only a newer stay makes
+	// it stale.
 	Resume bool
 	Age    time.Duration
 	// Local says that the shard decides the intervals itself. It needs a Connection.
@@ -72,14 +81,14 @@ type Arrival struct {
 	// Repeated says that an earlier request with this RequestID made the connect.
 	Repeated bool
 
-	// The rest is worked out anew for each repeat.
+	// The rest is computed again for each repeat.
 	Handover Handover
 	// WaitLeft is how long a hand-over may remain pending.
 	WaitLeft time.Duration
 	// Owing lists the shards that have yet to hand over, and Notified those that this
 	// request left a notice for.
 	Owing, Notified []string
-	// Intervals are for a local stay, once its hand-over is no longer pending.
+	// Intervals are for a local stay, and are empty while its hand-over is pending.
 	Intervals []ratestore.OpenInterval
 }
 
@@ -99,10 +108,14 @@ type MarkAction string
 
 // The actions.
 const (
+	// ShouldSend asks whether the mark is missing, and changes nothing.
 	ShouldSend MarkAction = "should_send"
-	MarkSent   MarkAction = "mark_sent"
-	Claim      MarkAction = "claim"
-	Release    MarkAction = "release"
+	// MarkSent sets the mark.
+	MarkSent MarkAction = "mark_sent"
+	// Claim sets the mark, and reports whether this claim won it.
+	Claim MarkAction = "claim"
+	// Release removes the mark. With a ClaimID, it only removes the mark of that claim.
+	Release MarkAction = "release"
 )
 
 // Mark is a request about one module's one-time data.
@@ -139,18 +152,18 @@ func (s *Store) Connect(ctx context.Context, request Connect) (Arrival, error) {
 	if !request.Resume {
 		request.Age = 0
 	}
-	arrival, open, err := s.backend.connect(ctx, receiptName("connect", request.Stay, request.RequestID), request)
+	arrival, pending, err := s.backend.connect(ctx, receiptName("connect", request.Stay, request.RequestID), request)
 	if err != nil {
 		return Arrival{}, err
 	}
-	for _, stay := range open.owing {
+	for _, stay := range pending.owing {
 		arrival.Owing = append(arrival.Owing, stay.Shard)
 	}
-	arrival.Notified, err = s.recall(ctx, open.owing)
+	arrival.Notified, err = s.recall(ctx, pending.owing)
 	if err != nil {
 		return Arrival{}, err
 	}
-	anyNew, err := s.notify(ctx, request.Shard, open.lifts...)
+	anyNew, err := s.notify(ctx, request.Shard, pending.lifts...)
 	if anyNew {
 		arrival.Notified = append(arrival.Notified, request.Shard)
 	}
@@ -172,10 +185,12 @@ func (s *Store) Disconnect(ctx context.Context, request Disconnect) (Outcome, er
 
 // Mark reads or changes a mark, unless the request is stale.
 func (s *Store) Mark(ctx context.Context, request Mark) (MarkResult, error) {
-	return s.backend.mark(ctx, receiptName(fmt.Sprintf("%s %q", request.Action, request.Module), request.Stay, request.RequestID), request)
+	receipt := receiptName(fmt.Sprintf("%s %q", request.Action, request.Module), request.Stay, request.RequestID)
+	return s.backend.mark(ctx, receipt, request)
 }
 
-// receiptName is the name under which a backend keeps a request's answer.
+// receiptName returns the name under which a backend keeps a request's answer. Nodes of
+// different versions must agree on it.
 func receiptName(operation string, stay Stay, requestID string) string {
 	if requestID == "" {
 		return rand.Text()

@@ -50,15 +50,22 @@ var handoverTemplates = []string{
 // is dropped, so only the backends are compared on that.
 var heldBack = regexp.MustCompile(`warn=\d+`)
 
-func TestBackendsAgreeWithTheModel(t *testing.T) { compareWithModel(t, templates) }
+func TestBackendsAgreeWithTheModel(t *testing.T) {
+	t.Parallel()
+	compareWithModel(t, templates)
+}
 
-func TestHandoversAgreeWithTheModel(t *testing.T) { compareWithModel(t, handoverTemplates) }
+func TestHandoversAgreeWithTheModel(t *testing.T) {
+	t.Parallel()
+	compareWithModel(t, handoverTemplates)
+}
 
 func compareWithModel(t *testing.T, templates []string) {
 	t.Helper()
 	commandLines := linesFrom(templates)
 	for _, backend := range redisBackends {
 		t.Run(backend, func(t *testing.T) {
+			t.Parallel()
 			client := sharedClient(t, backend)
 			rapid.Check(t, func(r *rapid.T) {
 				rules, memory, redis := newModel(), worldOn(t, nil), worldOn(t, client)

@@ -10,28 +10,28 @@ import (
 	"sync"
 	"time"
 
-	"github.com/shardwarden/shardwarden/internal/store/luarun"
+	"github.com/shardwarden/shardwarden/internal/store/keyspace"
 )
 
 const (
 	epochLength = 16
-	// clusterEpochLife spaces the visits to every slot of a Redis Cluster.
-	clusterEpochLife = time.Second
+	// clusterEpochTTL is how long the epochs of a Redis Cluster's slots are cached.
+	clusterEpochTTL = time.Second
 )
 
-// An epochCache has what each slot of a Redis Cluster said last.
+// An epochCache has the last known epoch of each bucket of a Redis Cluster.
 type epochCache struct {
 	mu      sync.Mutex
-	slots   [buckets]string
+	slots   [keyspace.Buckets]string
 	askedAt time.Time
 }
 
-// epoch asks one Redis every time. A Cluster's masters lose data one by one, so there
-// it is made of all slots, which are asked at most once a second.
+// epoch asks a single Redis every time. The masters of a Redis Cluster can lose data
+// separately, so there it combines all buckets, which are asked at most once a second.
 func (r *redisBackend) epoch(ctx context.Context) (string, error) {
-	if r.cluster == nil {
+	if r.Cluster() == nil {
 		reply, err := r.inShardsSlot(ctx, epochScript, "epoch", rand.Text())
-		return digestOf(reply), err
+		return digestOf(reply.Texts()), err
 	}
 	if r.epochs.isDue() {
 		r.askSlots(ctx)
@@ -41,33 +41,30 @@ func (r *redisBackend) epoch(ctx context.Context) (string, error) {
 	return digestOf(r.epochs.slots[:]), nil
 }
 
-// isDue is true for one caller in each clusterEpochLife.
+// isDue is true for one caller in each clusterEpochTTL.
 func (c *epochCache) isDue() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if time.Since(c.askedAt) < clusterEpochLife {
+	if time.Since(c.askedAt) < clusterEpochTTL {
 		return false
 	}
 	c.askedAt = time.Now()
 	return true
 }
 
-// askSlots keeps the last answer of a slot that gives none. It waits only briefly: a
-// master that is down must not fail heartbeats.
+// askSlots keeps the last epoch of a slot that does not answer. It waits only briefly,
+// because a master that is down must not fail heartbeats.
 func (r *redisBackend) askSlots(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, r.config.Timeout/4)
 	defer cancel()
-	token := rand.Text()
-	var runs []*luarun.Invocation
-	for _, base := range r.bases {
-		runs = append(runs, &luarun.Invocation{Script: epochScript, Keys: []string{base, base + "epoch"}, Args: []any{token}})
-	}
+	runs := r.inEveryBucket(epochScript, "epoch", rand.Text())
 	r.Run(ctx, runs...)
 	r.epochs.mu.Lock()
 	defer r.epochs.mu.Unlock()
 	for bucket, run := range runs {
-		if reply, err := run.Reply.StringSlice(); err == nil {
-			r.epochs.slots[bucket] = reply[0]
+		reply := run.Reply()
+		if reply.Err() == nil {
+			r.epochs.slots[bucket] = reply.Text()
 		}
 	}
 }

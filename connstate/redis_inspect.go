@@ -3,7 +3,6 @@ package connstate
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strconv"
 
@@ -11,58 +10,57 @@ import (
 	"github.com/shardwarden/shardwarden/ratestore"
 )
 
-func (r *redisBackend) onOperator(ctx context.Context, identity string, args ...any) ([]any, error) {
-	base := r.bases[bucketOf("", identity)]
-	run := &luarun.Invocation{Script: inspectScript, Keys: []string{base, base + ratestore.Subject("", identity)}, Args: args}
-	r.Run(ctx, run)
-	return run.Reply.Slice()
+func (r *redisBackend) callInspect(ctx context.Context, identity string, args ...any) luarun.Reply {
+	bucket, key := r.recordKey("", identity)
+	return r.Call(ctx, inspectScript, []string{r.keys.Players[bucket], key}, args...)
 }
 
 func (r *redisBackend) inspect(ctx context.Context, identity string) (Player, error) {
-	reply, err := r.onOperator(ctx, identity, "inspect")
-	if err != nil {
+	reply := r.callInspect(ctx, identity, "inspect")
+	if err := reply.Err(); err != nil {
 		return Player{}, err
 	}
-	numbers, names := listAt(reply, 0), listAt(reply, 1)
-	intervals, err := ratestore.ReadIntervals(textAt(reply, 3))
-	return Player{
-		Presence: presences[itemAt[int64](numbers, 0)], HeldFor: durationAt(numbers, 1), Local: flagAt(numbers, 2),
-		Holder: textAt(names, 0), Connection: textAt(names, 1), Mission: textAt(names, 2),
-		Marks: texts(listAt(reply, 2)), Intervals: intervals,
-	}, err
+	player := Player{
+		Presence:   presences[reply.Int()],
+		Holder:     reply.Text(),
+		Connection: reply.Text(),
+		Mission:    reply.Text(),
+		HeldFor:    reply.Duration(),
+		Local:      reply.Bool(),
+	}
+	marks := reply.List()
+	player.Marks = marks.Texts()
+	var err error
+	player.Intervals, err = ratestore.ReadIntervals(reply.Text())
+	return player, err
 }
 
-//nolint:gosec // an id keeps its bits
 func (r *redisBackend) lift(ctx context.Context, receipt string, request Lift) (Lifted, []Notice, error) {
-	const holderAt, connectionAt, liftsAt = 2, 3, 4
 	named := request.intervals()
 	hexID := ""
 	if named.RPCID != 0 {
-		hexID = fmt.Sprintf("%08x", uint32(named.RPCID))
+		hexID = fmt.Sprintf("%08x", uint32(named.RPCID)) //nolint:gosec // an id keeps its bits
 	}
-	reply, err := r.onOperator(ctx, request.Identity, "lift", receipt, request.namesIntervals(), hexID, named.Target, request.AllMarks, request.Module)
-	if err != nil {
-		return Lifted{}, nil, err
-	}
-	intervals, intervalsErr := strconv.Atoi(textAt(reply, 0))
-	marks, marksErr := strconv.Atoi(textAt(reply, 1))
-	holder := Stay{Shard: textAt(reply, holderAt), Identity: request.Identity, Connection: textAt(reply, connectionAt)}
-	notices, liftsErr := readLifts(holder, listAt(reply, liftsAt))
-	return Lifted{Intervals: intervals, Marks: marks, Holder: holder.Shard}, notices, errors.Join(intervalsErr, marksErr, liftsErr)
+	reply := r.callInspect(ctx, request.Identity,
+		"lift", receipt, request.namesIntervals(), hexID, named.Target, request.AllMarks, request.Module)
+	lifted := Lifted{Intervals: reply.Int(), Marks: reply.Int(), Holder: reply.Text()}
+	stay := Stay{Identity: request.Identity, Connection: reply.Text()}
+	notices, err := readLifts(stay, reply.List())
+	return lifted, notices, cmp.Or(reply.Err(), err)
 }
 
-// readLifts reads the lifts of a stay, as lua/stays.lua keeps them.
-func readLifts(stay Stay, lifts []any) (notices []Notice, _ error) {
-	for i := range lifts {
-		lift := listAt(lifts, i)
-		id, err := strconv.ParseUint(cmp.Or(textAt(lift, 1), "0"), 16, 32)
+// readLifts reads the lifts of a stay, as lua/stays.lua stores them.
+func readLifts(stay Stay, lifts luarun.Reply) (notices []Notice, _ error) {
+	for lifts.Len() > 0 {
+		lift := lifts.List()
+		notice := Notice{Identity: stay.Identity, Connection: stay.Connection, Lift: lift.Int64()}
+		id, err := strconv.ParseUint(cmp.Or(lift.Text(), "0"), 16, 32)
 		if err != nil {
 			return nil, err
 		}
-		notices = append(notices, Notice{
-			Identity: stay.Identity, Connection: stay.Connection,
-			Lift: itemAt[int64](lift, 0), RPCID: int32(id), Target: textAt(lift, 2), //nolint:gosec // an id keeps its bits
-		})
+		notice.RPCID = int32(id) //nolint:gosec // an id keeps its bits
+		notice.Target = lift.Text()
+		notices = append(notices, notice)
 	}
 	return notices, nil
 }

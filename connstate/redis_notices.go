@@ -1,25 +1,19 @@
 package connstate
 
-import (
-	"context"
-	"slices"
-	"strconv"
-)
+import "context"
 
-func (r *redisBackend) changeNotices(ctx context.Context, operation, shard string, notices []string) ([]string, error) {
+// changeNotices returns how many notices were added.
+func (r *redisBackend) changeNotices(ctx context.Context, operation, shard string, notices []string) (int, error) {
 	args := []any{operation}
 	for _, notice := range notices {
 		args = append(args, notice)
 	}
-	return r.inShardsSlot(ctx, noticesScript, "n:"+shard, args...)
+	reply, err := r.inShardsSlot(ctx, noticesScript, "n:"+shard, args...)
+	return reply.Int(), err
 }
 
 func (r *redisBackend) addNotices(ctx context.Context, shard string, notices []string) (int, error) {
-	reply, err := r.changeNotices(ctx, "add", shard, notices)
-	if err != nil {
-		return 0, err
-	}
-	return strconv.Atoi(reply[0])
+	return r.changeNotices(ctx, "add", shard, notices)
 }
 
 func (r *redisBackend) removeNotices(ctx context.Context, shard string, notices []string) error {
@@ -33,12 +27,8 @@ func (r *redisBackend) readNotices(ctx context.Context, shard string, after int6
 		return nil, err
 	}
 	var notices []storedNotice
-	for pair := range slices.Chunk(reply, 2) {
-		position, err := strconv.ParseFloat(pair[1], 64)
-		if err != nil {
-			return nil, err
-		}
-		notices = append(notices, storedNotice{text: pair[0], position: int64(position)})
+	for reply.Len() > 0 {
+		notices = append(notices, storedNotice{text: reply.Text(), position: reply.Int64()})
 	}
-	return notices, nil
+	return notices, reply.Err()
 }

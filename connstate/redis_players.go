@@ -5,26 +5,36 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/shardwarden/shardwarden/internal/store/luarun"
 	"github.com/shardwarden/shardwarden/ratestore"
 )
 
-// onIdentity runs a step of lua/players.lua, whose name is the first of args. It returns
-// the step's outcome, and its whole reply.
-func (r *redisBackend) onIdentity(ctx context.Context, stay Stay, args ...any) (outcome string, reply []any, _ error) {
-	bucket := bucketOf(stay.Shard, stay.Identity)
-	base := r.bases[bucket]
+var errBadReply = errors.New("the reply of a script cannot be read")
+
+// stepReply is the reply of a step of lua/players.lua.
+type stepReply struct {
+	outcome string
+	// details follow the outcome in the first list, and rest follows that list.
+	details, rest luarun.Reply
+}
+
+// onIdentity runs a step of lua/players.lua. args starts with the name of the step.
+func (r *redisBackend) onIdentity(ctx context.Context, stay Stay, args ...any) (stepReply, error) {
+	bucket, key := r.recordKey(stay.Shard, stay.Identity)
 	queue := &r.playerQueues[r.lanes[bucket].Load()]
-	reply, err := r.do(ctx, queue, &step{script: playersScript, base: base, key: base + ratestore.Subject(stay.Shard, stay.Identity), args: args})
-	outcome = textAt(listAt(reply, 0), 0)
-	switch {
-	case err != nil:
-		return "", nil, err
-	case outcome == "":
-		return "", nil, errBadReply
-	case outcome == "too_many_marks":
-		return "", nil, ErrTooManyMarks
+	reply, err := r.do(ctx, queue, &step{bucket: bucket, key: key, args: args})
+	if err != nil {
+		return stepReply{}, err
+	}
+	details := reply.List()
+	outcome := details.Text()
+	switch outcome {
+	case "":
+		return stepReply{}, errBadReply
+	case "too_many_marks":
+		return stepReply{}, ErrTooManyMarks
 	default:
-		return outcome, reply, nil
+		return stepReply{outcome, details, reply}, nil
 	}
 }
 
@@ -35,7 +45,7 @@ func (c Carried) packed() (packed []byte) {
 	return packed
 }
 
-func (r *redisBackend) connect(ctx context.Context, receipt string, request Connect) (Arrival, outstanding, error) {
+func (r *redisBackend) connect(ctx context.Context, receipt string, request Connect) (Arrival, pendingNotices, error) {
 	args := []any{
 		"connect", receipt, request.Shard, request.Connection, request.Mission, request.FreshClient, request.Resume,
 		request.Local, request.Age.Microseconds(), request.Carried.packed(), request.Carried.LastLift,
@@ -43,58 +53,56 @@ func (r *redisBackend) connect(ctx context.Context, receipt string, request Conn
 	for _, module := range request.Claim {
 		args = append(args, module)
 	}
-	outcome, reply, err := r.onIdentity(ctx, request.Stay, args...)
+	reply, err := r.onIdentity(ctx, request.Stay, args...)
 	if err != nil {
-		return Arrival{}, outstanding{}, err
+		return Arrival{}, pendingNotices{}, err
 	}
-	if Outcome(outcome) == Stale {
-		return Arrival{Outcome: Stale, Handover: HandoverNone}, outstanding{}, nil
+	if Outcome(reply.outcome) == Stale {
+		return Arrival{Outcome: Stale, Handover: HandoverNone}, pendingNotices{}, nil
 	}
 	return readArrival(request.Stay, reply)
 }
 
 // readArrival reads the reply of steps.connect in lua/connect.lua.
-func readArrival(stay Stay, reply []any) (arrival Arrival, open outstanding, _ error) {
-	const connectAt, repeatedAt, handoverAt, waitAt, owingAt, intervalsAt, liftsAt = 0, 1, 2, 3, 4, 5, 6
-	connect := listAt(reply, connectAt)
-	arrival.Outcome = Outcome(textAt(connect, 0))
-	from, rest, _ := strings.Cut(textAt(connect, 1), "\xff")
+func readArrival(stay Stay, reply stepReply) (arrival Arrival, pending pendingNotices, _ error) {
+	arrival.Outcome = Outcome(reply.outcome)
+	from, connection, _ := strings.Cut(reply.details.Text(), "\xff")
 	arrival.From = from
-	arrival.FromConnection, arrival.FromTransferred = strings.CutSuffix(rest, "\xff")
-	arrival.Send = texts(connect[min(2, len(connect)):])
+	arrival.FromConnection, arrival.FromTransferred = strings.CutSuffix(connection, "\xff")
+	arrival.Send = reply.details.Texts()
 
-	arrival.Repeated = flagAt(reply, repeatedAt)
-	arrival.Handover = Handover(textAt(reply, handoverAt))
-	arrival.WaitLeft = durationAt(reply, waitAt)
-	debts := listAt(reply, owingAt)
-	for i := 0; i < len(debts); i += 2 {
-		open.owing = append(open.owing, Stay{Shard: textAt(debts, i), Identity: stay.Identity, Connection: textAt(debts, i+1)})
+	arrival.Repeated = reply.rest.Bool()
+	arrival.Handover = Handover(reply.rest.Text())
+	arrival.WaitLeft = reply.rest.Duration()
+	owing := reply.rest.List()
+	for owing.Len() > 0 {
+		pending.owing = append(pending.owing, Stay{Shard: owing.Text(), Identity: stay.Identity, Connection: owing.Text()})
 	}
 	var intervalsErr, liftsErr error
-	arrival.Intervals, intervalsErr = ratestore.ReadIntervals(textAt(reply, intervalsAt))
-	open.lifts, liftsErr = readLifts(stay, listAt(reply, liftsAt))
-	return arrival, open, errors.Join(intervalsErr, liftsErr)
+	arrival.Intervals, intervalsErr = ratestore.ReadIntervals(reply.rest.Text())
+	pending.lifts, liftsErr = readLifts(stay, reply.rest.List())
+	return arrival, pending, errors.Join(intervalsErr, liftsErr)
 }
 
 func (r *redisBackend) disconnect(ctx context.Context, receipt string, request Disconnect) (Outcome, error) {
-	outcome, _, err := r.onIdentity(ctx, request.Stay,
+	reply, err := r.onIdentity(ctx, request.Stay,
 		"disconnect", receipt, request.Shard, request.Connection, request.Transfer, request.Carried.packed(), request.Carried.LastLift)
-	return Outcome(outcome), err
+	return Outcome(reply.outcome), err
 }
 
 func (r *redisBackend) writeOpened(ctx context.Context, stay Stay, opened Carried) error {
-	_, _, err := r.onIdentity(ctx, stay, "opened", stay.Shard, stay.Connection, opened.packed(), opened.LastLift)
+	_, err := r.onIdentity(ctx, stay, "opened", stay.Shard, stay.Connection, opened.packed(), opened.LastLift)
 	return err
 }
 
 func (r *redisBackend) takeBack(ctx context.Context, attempt *ratestore.Attempt) error {
 	stay := Stay{Shard: attempt.Shard, Identity: attempt.Identity}
-	_, _, err := r.onIdentity(ctx, stay, "take_back", ratestore.AppendAttempt(nil, attempt, nil))
+	_, err := r.onIdentity(ctx, stay, "take_back", ratestore.AppendAttempt(nil, attempt, nil))
 	return err
 }
 
 func (r *redisBackend) mark(ctx context.Context, receipt string, request Mark) (MarkResult, error) {
-	outcome, _, err := r.onIdentity(ctx, request.Stay,
+	reply, err := r.onIdentity(ctx, request.Stay,
 		"mark", receipt, request.Shard, request.Connection, string(request.Action), request.Module, request.ClaimID)
-	return MarkResult{Send: outcome == "send", Stale: outcome == string(Stale)}, err
+	return MarkResult{Send: reply.outcome == "send", Stale: reply.outcome == string(Stale)}, err
 }

@@ -12,55 +12,55 @@ import (
 )
 
 const (
-	// With two round trips at once, Redis works on one while the node prepares the next.
-	tripsPerQueue = 2
+	// maxSenders bounds a queue's round trips in flight. With two, Redis works on one
+	// while the node prepares the next.
+	maxSenders = 2
 	// stepsPerTrip bounds how long one round trip keeps Redis from checks.
 	stepsPerTrip   = 128
 	maxQueuedSteps = 32768
-	// replyGrace lets a round trip that fails at the deadline say why.
+	// replyGrace gives a round trip that fails at its deadline the time to report the cause.
 	replyGrace = 50 * time.Millisecond
 )
 
 var errQueueFull = errors.New("too many requests are waiting for it")
 
-// A step is one caller's work for Redis, and then its reply.
+// A step is one caller's work on one key.
 type step struct {
-	script *luarun.Script
-	// base starts the keys of a slot, and key is the one that the step is about.
-	base, key string
-	args      []any
+	script *luarun.Script // only in the queue of shards
+	bucket int            // only in the queues of players
+	key    string
+	args   []any
 
 	deadline time.Time
 	done     chan struct{}
-	reply    []any
-	err      error
+	reply    luarun.Reply
 }
 
-// A stepQueue joins the steps of all callers that wait at the same moment into one round
-// trip. There is no timer: a lone step leaves at once, and those that arrive during its
-// round trip share the next.
+// A stepQueue joins the steps of all waiting callers into one round trip, first come,
+// first served. There is no timer: a lone step is sent at once, and those that arrive
+// during its round trip share the next.
 type stepQueue struct {
 	mu      sync.Mutex
 	waiting []*step
-	trips   int
+	senders int
 }
 
-// add reports whether the caller must start a round trip.
-func (q *stepQueue) add(s *step) (start bool, _ error) {
+// add reports whether the caller must start a sender.
+func (q *stepQueue) add(s *step) (startSender bool, _ error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if len(q.waiting) >= maxQueuedSteps {
 		return false, errQueueFull
 	}
 	q.waiting = append(q.waiting, s)
-	if q.trips == tripsPerQueue {
+	if q.senders == maxSenders {
 		return false, nil
 	}
-	q.trips++
+	q.senders++
 	return true, nil
 }
 
-// next returns the steps of a round trip. If there are none, the caller's trips are over.
+// next returns the steps of a round trip. If there are none, the sender must stop.
 func (q *stepQueue) next() []*step {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -71,7 +71,7 @@ func (q *stepQueue) next() []*step {
 	}
 	if len(q.waiting) == 0 {
 		q.waiting = nil
-		q.trips--
+		q.senders--
 		return nil
 	}
 	count := min(len(q.waiting), stepsPerTrip)
@@ -80,93 +80,77 @@ func (q *stepQueue) next() []*step {
 	return steps
 }
 
-// do runs a step in its turn, and waits for the reply until the timeout.
-func (r *redisBackend) do(ctx context.Context, queue *stepQueue, s *step) ([]any, error) {
+// do queues a step, and waits for its reply until the timeout.
+func (r *redisBackend) do(ctx context.Context, queue *stepQueue, s *step) (luarun.Reply, error) {
 	s.deadline = time.Now().Add(r.config.Timeout)
 	s.done = make(chan struct{})
-	start, err := queue.add(s)
+	startSender, err := queue.add(s)
 	if err != nil {
-		return nil, err
+		return luarun.Reply{}, err
 	}
-	if start {
-		go r.drain(queue)
+	if startSender {
+		go r.sendAll(queue)
 	}
 	timeout := time.NewTimer(r.config.Timeout + replyGrace)
 	defer timeout.Stop()
 	select {
 	case <-s.done:
-		return s.reply, s.err
+		return s.reply, s.reply.Err()
 	case <-timeout.C:
-		return nil, fmt.Errorf("no answer within %v", r.config.Timeout)
+		return luarun.Reply{}, fmt.Errorf("no answer within %v", r.config.Timeout)
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return luarun.Reply{}, ctx.Err()
 	}
 }
 
-func (r *redisBackend) drain(queue *stepQueue) {
-	for steps := queue.next(); steps != nil; steps = queue.next() {
-		r.sendSteps(steps)
+func (r *redisBackend) sendAll(queue *stepQueue) {
+	for {
+		steps := queue.next()
+		if steps == nil {
+			return
+		}
+		ctx, cancel := context.WithDeadline(context.Background(), steps[len(steps)-1].deadline)
+		if queue == &r.shardQueue {
+			r.sendShardSteps(ctx, steps)
+		} else {
+			r.sendPlayerSteps(ctx, steps)
+		}
+		cancel()
+		for _, s := range steps {
+			close(s.done)
+		}
 	}
 }
 
-// A stepRun is one run of a script, and the steps that it carries out.
-type stepRun struct {
-	luarun.Invocation
-	steps []*step
+// sendShardSteps runs each step's own script.
+func (r *redisBackend) sendShardSteps(ctx context.Context, steps []*step) {
+	runs := make([]*luarun.Invocation, len(steps))
+	for i, s := range steps {
+		runs[i] = &luarun.Invocation{Script: s.script, Keys: []string{r.keys.Shards, s.key}, Args: s.args}
+	}
+	r.Run(ctx, runs...)
+	for i, s := range steps {
+		s.reply = runs[i].Reply()
+	}
 }
 
-// sendSteps makes one round trip.
-func (r *redisBackend) sendSteps(steps []*step) {
-	runs := r.groupSteps(steps)
-	invocations := make([]*luarun.Invocation, len(runs))
-	for i, run := range runs {
-		invocations[i] = &run.Invocation
-	}
-	ctx, cancel := context.WithDeadline(context.Background(), steps[len(steps)-1].deadline)
-	defer cancel()
-	r.Run(ctx, invocations...)
+// sendPlayerSteps joins steps into as few runs of lua/players.lua as it can.
+func (r *redisBackend) sendPlayerSteps(ctx context.Context, steps []*step) {
+	runs := r.Split(playersScript, &r.keys.Players, len(steps), stepsPerTrip, func(i int) (int, string) {
+		return steps[i].bucket, steps[i].key
+	})
 	for _, run := range runs {
-		run.answer()
+		run.Args = []any{r.config.TransferWindow.Microseconds(), r.config.HandoverWait.Microseconds(), r.config.owingTTL().Microseconds()}
+		for _, i := range run.Items {
+			run.Args = append(run.Args, len(steps[i].args))
+			run.Args = append(run.Args, steps[i].args...)
+		}
 	}
-}
-
-// groupSteps puts steps on identities together: one Redis takes all in one script, and
-// a Cluster needs one for each slot. Any other step is a run of its own.
-func (r *redisBackend) groupSteps(steps []*step) []*stepRun {
-	var runs []*stepRun
-	bySlot := map[string]*stepRun{}
-	for _, s := range steps {
-		if s.script != playersScript {
-			alone := luarun.Invocation{Script: s.script, Keys: []string{s.base, s.key}, Args: s.args}
-			runs = append(runs, &stepRun{alone, []*step{s}})
-			continue
+	r.Run(ctx, runs...)
+	for _, run := range runs {
+		replies := run.Reply()
+		for _, i := range run.Items {
+			steps[i].reply = replies.List()
 		}
-		slot := ""
-		if r.cluster != nil {
-			slot = s.base
-		}
-		run := bySlot[slot]
-		if run == nil {
-			settings := []any{r.config.TransferWindow.Microseconds(), r.config.HandoverWait.Microseconds(), r.config.debtLife().Microseconds()}
-			run = &stepRun{Invocation: luarun.Invocation{Script: playersScript, Keys: []string{s.base}, Args: settings}}
-			bySlot[slot] = run
-			runs = append(runs, run)
-		}
-		run.steps = append(run.steps, s)
-		run.Keys = append(run.Keys, s.key)
-		run.Args = append(run.Args, len(s.args))
-		run.Args = append(run.Args, s.args...)
-	}
-	return runs
-}
-
-func (run *stepRun) answer() {
-	replies, err := run.Reply.Slice()
-	for i, s := range run.steps {
-		s.reply, s.err = replies, err
-		if run.Script == playersScript {
-			s.reply = listAt(replies, i)
-		}
-		close(s.done)
 	}
 }

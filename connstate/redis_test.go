@@ -17,7 +17,7 @@ import (
 func bucketOf(identity string) uint32 { return crc32.ChecksumIEEE([]byte(identity)) % 64 }
 
 // everyKindOfKey leaves each kind of state behind, under names that look like hash tags.
-var everyKindOfKey = crowdOf("{p6}") + `
+var everyKindOfKey = overflowOf("{p6}") + `
 	heartbeat {eu} mission={m1} => alive
 	connect {eu} {p1} conn={1} claim={Mod} => new send={Mod}
 	connect {us} {p1} conn={2} => moved from={eu}
@@ -34,9 +34,10 @@ var everyKindOfKey = crowdOf("{p6}") + `
 	connect {us} {p7} conn={2} +local => moved from={eu} pending
 	lift - {p7} +all => intervals=0 marks=0 holder={us}`
 
+// This test is not parallel, because it looks at every key of the shared servers.
 func TestKeysArePrefixedTaggedAndExpire(t *testing.T) {
 	eachBackend(t, redisBackends, func(t *testing.T, w *world) {
-		before := w.lives("*")
+		before := w.ttls("*")
 		w.play(everyKindOfKey)
 		_, err := w.LeaveProbe(w.ctx)
 		testkit.Must(t, err)
@@ -44,15 +45,16 @@ func TestKeysArePrefixedTaggedAndExpire(t *testing.T) {
 		testkit.Must(t, err)
 		shape := regexp.MustCompile(`^` + w.prefix + `:1:(\{(\d\d|shards)\}:.+|cluster|probe:\w+)$`)
 		made := 0
-		for key, life := range w.lives("*") {
+		for key, ttl := range w.ttls("*") {
 			if _, old := before[key]; old {
 				continue
 			}
-			if made++; !shape.MatchString(key) {
+			made++
+			if !shape.MatchString(key) {
 				t.Errorf("the key %q is outside the layout", key)
 			}
-			if lasting := key == w.prefix+":1:cluster"; lasting != (life < 0) || life > 26*time.Hour {
-				t.Errorf("the key %q lives for %v", key, life)
+			if lasting := key == w.prefix+":1:cluster"; lasting != (ttl < 0) || ttl > 26*time.Hour {
+				t.Errorf("the key %q ttls for %v", key, ttl)
 			}
 		}
 		if made < 15 {
@@ -62,21 +64,26 @@ func TestKeysArePrefixedTaggedAndExpire(t *testing.T) {
 }
 
 func TestAllIsFreedInTime(t *testing.T) {
+	t.Parallel()
 	eachBackend(t, allBackends, func(t *testing.T, w *world) {
 		w.play(everyKindOfKey + "\nwait 26h")
 		if w.client != nil {
-			if left := w.lives(w.prefix + ":*"); len(left) > 0 {
+			if left := w.ttls(w.prefix + ":*"); len(left) > 0 {
 				t.Errorf("these stay: %v", left)
 			}
-		} else if w.play("tend 1s"); w.MemoryEntries() > 0 {
+			return
+		}
+		w.play("tend 1s")
+		if w.MemoryEntries() > 0 {
 			t.Errorf("%d entries stay", w.MemoryEntries())
 		}
 	})
 }
 
 func TestLeavingFreesAtOnce(t *testing.T) {
+	t.Parallel()
 	eachBackend(t, redisBackends, func(t *testing.T, w *world) {
-		w.play(crowdOf("p1") + `
+		w.play(overflowOf("p1") + `
 			connect eu p1 claim=Mod => new send=Mod
 			check eu p1 => accepted
 			connect us p1 => moved from=eu
@@ -84,7 +91,7 @@ func TestLeavingFreesAtOnce(t *testing.T) {
 			check eu p2 => accepted
 			finish_all => cleared=1
 			should_send eu p3 Mod => send`)
-		for key := range w.lives(w.prefix + ":*") {
+		for key := range w.ttls(w.prefix + ":*") {
 			if !strings.Contains(key, "}:o:") {
 				t.Errorf("%q stays, and is no receipt", key)
 			}
@@ -93,6 +100,7 @@ func TestLeavingFreesAtOnce(t *testing.T) {
 }
 
 func TestClusterMastersGetLanesOfTheirOwn(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t, clustered)
 	w.play("tend 1s")
 	lanes := map[int]int{}
@@ -105,6 +113,7 @@ func TestClusterMastersGetLanesOfTheirOwn(t *testing.T) {
 }
 
 func TestDamagedShardRecordIsAnError(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t, standalone)
 	w.play("heartbeat eu => alive\ntend 2s\nheartbeat us => alive")
 	testkit.Must(t, w.client.Set(w.ctx, w.prefix+":1:{shards}:r:eu", "not JSON", time.Hour).Err())
@@ -113,8 +122,9 @@ func TestDamagedShardRecordIsAnError(t *testing.T) {
 }
 
 func TestUnreachableRedisNamesTheCause(t *testing.T) {
+	t.Parallel()
 	server := testkit.Redis(t)
-	client, err := redisconn.Open(t.Context(), redisconn.Config{URL: server.URL(), Timeout: patience})
+	client, err := redisconn.Open(t.Context(), redisconn.Config{URL: server.URL(), Timeout: longTimeout})
 	testkit.Must(t, err)
 	defer func() { _ = client.Close() }()
 	server.Kill()

@@ -24,11 +24,11 @@ type shardRecord struct {
 	Mission string `json:"mission,omitempty"`
 	// Beating is set from a heartbeat until a finish or a timeout.
 	Beating   bool          `json:"beating,omitempty"`
-	HeardAt   time.Duration `json:"heard_at,omitempty"` // uptime
+	LastBeat  time.Duration `json:"heard_at,omitempty"` // uptime
 	RenewedAt time.Duration `json:"renewed_at,omitempty"`
-	// TimedOut is set until a heartbeat, named in ToldTo, has heard of it.
-	TimedOut bool   `json:"timed_out,omitempty"`
-	ToldTo   string `json:"told_to,omitempty"`
+	// TimedOut is set until a heartbeat is answered with Expired. ReportedTo is its request id.
+	TimedOut   bool   `json:"timed_out,omitempty"`
+	ReportedTo string `json:"told_to,omitempty"`
 	// ListedUntil keeps a shard that was timed out among [Store.Shards].
 	ListedUntil time.Duration     `json:"listed_until,omitempty"` // uptime
 	Finished    []finishedMission `json:"finished,omitempty"`
@@ -40,13 +40,13 @@ type finishedMission struct {
 	Cutoff  time.Duration `json:"cutoff"`
 }
 
-// A job is a finish under way. It is recorded first, so that another node can
+// A job is a mission finish in progress. It is recorded first, so that another node can
 // complete it after a crash.
 type job struct {
 	ID      string `json:"id"`
 	Mission string `json:"mission,omitempty"`
 	Cause   Cause  `json:"cause"`
-	// Cutoff spares identities that arrived later, where no mission tells.
+	// Identities without a mission are kept if they arrived after Cutoff.
 	Cutoff   time.Duration `json:"cutoff"`
 	LeasedAt time.Duration `json:"leased_at"` // uptime
 }
@@ -78,10 +78,11 @@ func (r *shardRecord) addJob(next job) {
 	r.Jobs = r.Jobs[max(0, len(r.Jobs)-maxJobs):]
 }
 
+// due returns the uptime at which the record next needs attention, or 0 for never.
 func (r *shardRecord) due(timeout time.Duration) time.Duration {
 	var times []time.Duration
 	if r.Beating {
-		times = append(times, r.HeardAt+timeout)
+		times = append(times, r.LastBeat+timeout)
 	} else if r.ListedUntil != 0 {
 		times = append(times, r.ListedUntil)
 	}
@@ -95,16 +96,18 @@ func (r *shardRecord) due(timeout time.Duration) time.Duration {
 }
 
 func (s *Store) readShard(ctx context.Context, shard string) (record shardRecord, stored string, now clock, err error) {
-	if stored, now, err = s.backend.loadShard(ctx, shard); err != nil || stored == "" {
+	stored, now, err = s.backend.loadShard(ctx, shard)
+	if err != nil || stored == "" {
 		return record, stored, now, err
 	}
-	if err = json.Unmarshal([]byte(stored), &record); err != nil {
+	err = json.Unmarshal([]byte(stored), &record)
+	if err != nil {
 		err = fmt.Errorf("the record of shard %q is damaged: %w", shard, err)
 	}
 	return record, stored, now, err
 }
 
-// updateShard runs change on the shard's record, as often as it takes.
+// updateShard applies change to a shard's record, again if another writer was faster.
 func (s *Store) updateShard(ctx context.Context, shard string, change func(*shardRecord, clock)) error {
 	for range swapTries {
 		record, old, now, err := s.readShard(ctx, shard)

@@ -1,17 +1,18 @@
-// Package connstate holds what follows a player from shard to shard: the
-// connection and its holder, marks, and (through package ratestore) open
-// intervals. It also tracks which shards are alive.
+// Package connstate holds the state that follows a player from shard to shard: the
+// connection and its holder, marks, and open intervals (see package ratestore). It also
+// tracks which shards are alive.
 //
-// A [Store] is backed by Redis or by memory. Every operation on an identity is
-// one atomic step, a script or a lock, and may be repeated: a script that runs
-// twice after a lost reply gives its first answer again. The backend's clock
-// decides everything.
+// A [Store] is backed by Redis or by memory, and is safe for concurrent use. Every
+// operation on an identity is one atomic step: a script in Redis, or a lock in memory. A
+// step is safe to repeat: a script that runs twice after a lost reply gives its first
+// answer again. All times come from the backend's clock.
 //
-// A local stay decides its player's intervals on its own shard. The store then keeps
-// track of which stays owe a hand-over, takes their intervals in, and holds the recalls
-// and lifts that wait for each shard. docs/hand-over.md has the protocol.
+// In a local stay, the shard decides its player's intervals itself. When the player moves,
+// that stay owes a hand-over of its intervals. The store tracks which stays owe one, merges
+// their intervals, and keeps the recalls and lifts that wait for each shard.
+// docs/hand-over.md has the protocol.
 //
-// Callers check the sizes of strings. A Store is safe for concurrent use.
+// Callers must check the lengths of strings.
 package connstate
 
 import (
@@ -22,20 +23,21 @@ import (
 	"github.com/shardwarden/shardwarden/ratestore"
 )
 
-// The scripts in lua have the same values.
+// The scripts in lua/ repeat these values.
 const (
-	forgetAfter = 24 * time.Hour
-	// touchSlack is added to an expiry, so that most touches need not move it.
-	touchSlack  = 10 * time.Minute
-	rememberEnd = 10 * time.Minute
-	receiptLife = 30 * time.Second
-	maxMarks    = 1024
-	rosterChunk = 128
-	// These bound the stays that owe a hand-over for one identity, the lifts that are
-	// remembered for one stay, and the notices that wait for one shard.
-	maxDebts   = 16
-	maxLifts   = 64
-	maxNotices = 65536
+	// idleTTL is how long state is kept after it was last touched.
+	idleTTL = 24 * time.Hour
+	// touchSlack is added to a deadline, so that most touches need not move it.
+	touchSlack = 10 * time.Minute
+	// endedTTL is how long late requests about an ended connection are recognised.
+	endedTTL   = 10 * time.Minute
+	receiptTTL = 30 * time.Second
+
+	maxMarks    = 1024  // for one identity
+	maxOwing    = 16    // stays that owe a hand-over, for one identity
+	maxLifts    = 64    // remembered for one stay
+	maxNotices  = 65536 // waiting for one shard
+	rosterChunk = 128   // identities in one step of a sweep
 )
 
 // Config tunes a [Store]. A zero field takes its default.
@@ -48,13 +50,13 @@ type Config struct {
 	TransferWindow time.Duration
 	// ShardTimeout is how long a shard may be silent. Default 90 seconds.
 	ShardTimeout time.Duration
-	// HandoverWait is how long a connect waits for what local stays owe. Default one second.
+	// HandoverWait is how long a connect waits for local stays to hand over. Default one second.
 	HandoverWait time.Duration
 }
 
 func (c Config) withDefaults() Config {
 	return Config{
-		Prefix:         cmp.Or(c.Prefix, "shardwarden"),
+		Prefix:         c.Prefix,
 		Timeout:        cmp.Or(c.Timeout, time.Second),
 		TransferWindow: cmp.Or(c.TransferWindow, 2*time.Minute),
 		ShardTimeout:   cmp.Or(c.ShardTimeout, 90*time.Second),
@@ -62,13 +64,13 @@ func (c Config) withDefaults() Config {
 	}
 }
 
-// debtLife is how long connects wait for a hand-over that does not come. By then, a
+// owingTTL is how long connects wait for a hand-over that does not come. By then, a
 // dead shard's players would have been cleared.
-func (c Config) debtLife() time.Duration {
+func (c Config) owingTTL() time.Duration {
 	return max(c.ShardTimeout, 10*c.HandoverWait)
 }
 
-// tendInterval is the pace of [Store.Tend].
+// tendInterval is how often [Store.Tend] should run.
 func (c Config) tendInterval() time.Duration {
 	return min(max(c.ShardTimeout/10, 20*time.Millisecond), time.Second)
 }
@@ -84,12 +86,13 @@ type Store struct {
 	config  Config
 }
 
-// A backend makes single steps atomic. What takes several steps, such as a
-// mission finish, is written once, on top of it.
+// A backend provides atomic steps. Operations that take several, such as a mission finish,
+// are written once, on top of it. A receipt is the name under which a step keeps its answer
+// for a repeated request.
 type backend interface {
 	ratestore.Store
 
-	connect(ctx context.Context, receipt string, request Connect) (Arrival, outstanding, error)
+	connect(ctx context.Context, receipt string, request Connect) (Arrival, pendingNotices, error)
 	disconnect(ctx context.Context, receipt string, request Disconnect) (Outcome, error)
 	writeOpened(ctx context.Context, stay Stay, opened Carried) error
 	takeBack(ctx context.Context, attempt *ratestore.Attempt) error
@@ -107,22 +110,22 @@ type backend interface {
 	// epoch changes whenever the backend may have lost writes. It is "" while unknown.
 	epoch(ctx context.Context) (string, error)
 
-	// sweep visits every identity that a shard holds, in chunks.
-	sweep(ctx context.Context, shard string, visit visit) (swept, error)
+	// sweep renews or clears the identities that a shard holds, in chunks.
+	sweep(ctx context.Context, shard string, options sweepOptions) (sweepResult, error)
 	// holders lists the shards that hold any identity.
 	holders(ctx context.Context) ([]string, error)
 	census(ctx context.Context) (map[string]int, error)
 
 	loadShard(ctx context.Context, shard string) (record string, now clock, err error)
-	// swapShard replaces old. due is the uptime at which the record needs
-	// attention, or 0 for never.
+	// swapShard replaces the record if it is still old. due is the uptime at which the record
+	// needs attention, or 0 for never.
 	swapShard(ctx context.Context, shard, old, record string, due time.Duration) (swapped bool, err error)
 	// dueShards lists shards that need attention within ahead, soonest first.
 	dueShards(ctx context.Context, ahead time.Duration, limit int) ([]string, error)
 
-	// swapNote sets a cluster-wide value if it is old now, and returns what it
-	// is afterwards. An absent note is "". A life of 0 is for ever.
-	swapNote(ctx context.Context, name, old, value string, life time.Duration) (string, error)
+	// swapValue sets a cluster-wide value if it is still old, and returns what it is
+	// afterwards. A missing value is "". A ttl of 0 never expires.
+	swapValue(ctx context.Context, name, old, value string, ttl time.Duration) (string, error)
 
 	// maintain does the backend's own periodic work.
 	maintain(ctx context.Context)
@@ -131,16 +134,6 @@ type backend interface {
 // A clock is the backend's time, and how much of it the cluster was up for.
 type clock struct {
 	now, uptime time.Duration
-}
-
-// Open implements [ratestore.Store].
-func (s *Store) Open(ctx context.Context, attempts []ratestore.Attempt, results []ratestore.Result) {
-	s.backend.Open(ctx, attempts, results)
-}
-
-// Lane implements [ratestore.Store].
-func (s *Store) Lane(attempt *ratestore.Attempt) int {
-	return s.backend.Lane(attempt)
 }
 
 // ShardTimeout returns how long a shard may be silent.

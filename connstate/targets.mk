@@ -6,7 +6,7 @@ STORES := $(TOOLS)/redis-8/bin/redis-server $(TOOLS)/valkey-9/bin/valkey-server
 test-stores: $(STORES)
 	set -e; for server in $(STORES); do \
 		$$server --version; \
-		REDIS_SERVER=$$server TEST_SKIPS_NOTHING=1 go test -race -count=1 ./connstate ./internal/store/redisconn ./internal/store/inbox ./internal/service/relay ./internal/store/history ./internal/test/e2e/backends; \
+		REDIS_SERVER=$$server $(GO_TEST) ./connstate ./internal/store/redisconn ./internal/store/inbox ./internal/service/relay ./internal/store/history ./internal/test/e2e/backends; \
 	done
 
 $(TOOLS)/redis-8/bin/redis-server: CONDA_PACKAGE := redis-server=8

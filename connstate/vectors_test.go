@@ -49,6 +49,7 @@ func (r *vectorRule) attempt(call *vectorKey) ratestore.Attempt {
 
 // The tables of the Go and C# clients are held to the same file.
 func TestStoresFollowTheVectors(t *testing.T) {
+	t.Parallel()
 	text, err := os.ReadFile("../sdk/intervals.json")
 	testkit.Must(t, err)
 	var vectors struct {

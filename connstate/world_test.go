@@ -25,8 +25,8 @@ const (
 	standalone = "redis"
 	clustered  = "cluster"
 
-	// patience is the store timeout wherever no test is about it.
-	patience = time.Minute
+	// longTimeout is the store timeout wherever no test is about it.
+	longTimeout = time.Minute
 	// epoch is a real date, so that times have as many digits as they will have.
 	epoch = 1_800_000_000_123_456 * time.Microsecond
 )
@@ -68,7 +68,7 @@ func sharedClient(t *testing.T, backend string) redis.UniversalClient {
 	if client := servers.clients[backend]; client != nil {
 		return client
 	}
-	ctx, dir, config := testkit.Context(t), filepath.Join(servers.dir, backend), redisconn.Config{Timeout: patience}
+	ctx, dir, config := testkit.Context(t), filepath.Join(servers.dir, backend), redisconn.Config{Timeout: longTimeout}
 	if backend == clustered {
 		cluster, err := rig.StartRedisCluster(ctx, dir)
 		testkit.Must(t, err)
@@ -117,8 +117,10 @@ func worldOn(t *testing.T, client redis.UniversalClient) *world {
 		t: t, ctx: context.WithoutCancel(t.Context()), client: client,
 		prefix: fmt.Sprint("w", servers.worlds.Add(1)), now: epoch, agedAt: epoch, ageEvery: 10 * time.Second,
 	}
-	config := connstate.Config{Prefix: w.prefix, Timeout: patience}
-	if w.Store = connstate.NewMemory(config); client != nil {
+	config := connstate.Config{Prefix: w.prefix, Timeout: longTimeout}
+	if client == nil {
+		w.Store = connstate.NewMemory(config)
+	} else {
 		w.Store = connstate.NewRedis(client, config)
 	}
 	w.SetClock(func() time.Duration { return w.now })
@@ -136,7 +138,7 @@ func eachBackend(t *testing.T, backends []string, test func(*testing.T, *world))
 	}
 }
 
-// wait moves the clock. Redis's keys age with it, so one whose life is too short
+// wait moves the clock. Redis's keys age with it, so one whose time to live is too short
 // fails a test.
 func (w *world) wait(span time.Duration) {
 	w.now += span
@@ -146,19 +148,19 @@ func (w *world) wait(span time.Duration) {
 	}
 	w.agedAt = w.now
 	pipeline := w.client.Pipeline()
-	for key, life := range w.lives(w.prefix + ":*") {
-		if life >= 0 {
-			pipeline.PExpire(w.ctx, key, life-age.Truncate(time.Millisecond))
+	for key, ttl := range w.ttls(w.prefix + ":*") {
+		if ttl >= 0 {
+			pipeline.PExpire(w.ctx, key, ttl-age.Truncate(time.Millisecond))
 		}
 	}
 	_, err := pipeline.Exec(w.ctx)
 	testkit.Must(w.t, err)
 }
 
-// lives returns how long each matching key has left, which is negative for ever.
-func (w *world) lives(pattern string) map[string]time.Duration {
+// ttls returns how long each matching key has left, which is negative for ever.
+func (w *world) ttls(pattern string) map[string]time.Duration {
 	var mu sync.Mutex
-	lives := map[string]time.Duration{}
+	ttls := map[string]time.Duration{}
 	read := func(ctx context.Context, master *redis.Client) error {
 		keys, err := master.Keys(ctx, pattern).Result()
 		pipeline := master.Pipeline()
@@ -170,8 +172,8 @@ func (w *world) lives(pattern string) map[string]time.Duration {
 		defer mu.Unlock()
 		for i, reply := range replies {
 			const gone = -2
-			if life := reply.(*redis.DurationCmd).Val(); life != gone {
-				lives[keys[i]] = life
+			if ttl := reply.(*redis.DurationCmd).Val(); ttl != gone {
+				ttls[keys[i]] = ttl
 			}
 		}
 		return errors.Join(err, pipelineErr)
@@ -181,5 +183,5 @@ func (w *world) lives(pattern string) map[string]time.Duration {
 	} else {
 		testkit.Must(w.t, read(w.ctx, w.client.(*redis.Client)))
 	}
-	return lives
+	return ttls
 }

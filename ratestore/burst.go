@@ -8,8 +8,8 @@ import (
 
 const (
 	openerBytes = 9
-	// maxListed is the most earlier openers that a refusal lists, and so that a
-	// flood keeps.
+	// maxListed is the most earlier openers that a refusal lists. A flood of a key with more
+	// is never refused from memory.
 	maxListed = 63
 )
 
@@ -20,7 +20,7 @@ type burst struct {
 	earlier openers
 }
 
-// openers are those of accepted attempts, oldest first, each after a zero byte.
+// openers lists the [Attempt.Opener] of accepted attempts, oldest first, each after a zero byte.
 type openers string
 
 func (o openers) with(opener uint64) openers {
@@ -37,9 +37,9 @@ func (o openers) last(count int) openers {
 	return o[max(0, len(o)-count*openerBytes):]
 }
 
-// burstAfter returns what an accepted attempt leaves, and how much longer than its
-// own length the interval lasts. open is the interval that it joins, or nil.
-func burstAfter(now time.Duration, attempt *Attempt, open *interval) (_ *burst, owed time.Duration) {
+// burstAfter returns the burst state after an accepted attempt, and how much longer than
+// the attempt's own length the interval lasts. open is the key's open interval, or nil.
+func burstAfter(now time.Duration, attempt *Attempt, open *interval) (_ *burst, extra time.Duration) {
 	next := &burst{slack: attempt.Slack()}
 	if next.slack == 0 {
 		return nil, 0
@@ -49,6 +49,6 @@ func burstAfter(now time.Duration, attempt *Attempt, open *interval) (_ *burst, 
 	}
 	spare := max(int(attempt.Burst)-1, 0)
 	next.earlier = open.burst.earlier.with(open.opener).last(spare)
-	// Only a replaced rule can have left more than the slack.
+	// More than the slack is left only if the rule has changed.
 	return next, min(open.closes-now, next.slack)
 }

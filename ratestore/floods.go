@@ -11,61 +11,63 @@ import (
 const (
 	// A key is a flood once the store has refused it this often in one interval.
 	floodRefusals = 3
-	// floodTrust bounds how long a missed event can make this node refuse wrongly.
-	floodTrust   = 250 * time.Millisecond
-	maxFloodKeys = 16384
-	suspectSlots = 8192
+	// floodTTL bounds how long this node refuses wrongly if it misses an event.
+	floodTTL          = 250 * time.Millisecond
+	maxFloodKeys      = 16384
+	firstRefusalSlots = 8192
 )
 
-// floods remembers keys that the store keeps refusing, so that one spammer does
-// not cost a round trip for each call. It only ever refuses.
-type floods struct {
+// floodCache remembers keys that the store keeps refusing, so that a spammer does not cost
+// a round trip for each call. It never accepts a call.
+type floodCache struct {
 	mu         sync.Mutex
 	byIdentity map[string]map[intervalKey]*flood
 	size       int
 	nextPurge  time.Time
-	// Honest players are refused once now and then, which is not worth an entry. So
-	// a first refusal only leaves a digest of its interval here.
-	suspects [suspectSlots]uint64
-	// forgotAt stops a reply from before an event from being learned after it.
+	// Honest players are refused now and then, which is not worth an entry. So a first
+	// refusal only leaves a digest of its interval here.
+	firstRefusals [firstRefusalSlots]uint64
+	// forgotAt is the time of the last forget. Replies to earlier requests are not cached.
 	forgotAt time.Time
 }
 
 type flood struct {
-	opener       uint64
-	earlier      openers
-	refusals     int
-	heldBack     uint32
-	trustedUntil time.Time
-	closes       time.Time
+	opener     uint64
+	earlier    openers
+	refusals   int
+	heldBack   uint32
+	validUntil time.Time
+	closes     time.Time
 }
 
-// spares reports whether the store would take opener for a retry.
-func (f *flood) spares(opener uint64) bool {
+// isRetry reports whether the store would take opener for a retry.
+func (f *flood) isRetry(opener uint64) bool {
 	return opener == f.opener || f.earlier.has(opener)
 }
 
-// refuse fills in the results of attempts that belong to a flood.
-func (f *floods) refuse(now time.Time, attempts []Attempt, results []Result) {
+// refuse fills in the results of attempts that belong to a flood. The other attempts take
+// their key's count of such refusals along to the store.
+func (f *floodCache) refuse(now time.Time, attempts []Attempt, results []Result) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for i := 0; i < len(attempts) && f.size > 0; i++ {
 		attempt := &attempts[i]
 		known := f.byIdentity[attempt.Identity][attempt.key()]
-		switch {
-		case known == nil:
-		case known.refusals >= floodRefusals && now.Before(known.trustedUntil) && !known.spares(attempt.Opener()):
+		if known == nil {
+			continue
+		}
+		if known.refusals >= floodRefusals && now.Before(known.validUntil) && !known.isRetry(attempt.Opener()) {
 			known.heldBack++
 			results[i] = Result{Outcome: Limited, RetryAfter: known.closes.Sub(now)}
-		default:
-			attempt.heldBack, known.heldBack = known.heldBack, 0
+			continue
 		}
+		attempt.heldBack = known.heldBack
+		known.heldBack = 0
 	}
 }
 
-// learn notes the refusals among what the store answered to a question put at
-// the time asked.
-func (f *floods) learn(asked time.Time, attempts []Attempt, results []Result) {
+// learn caches the refusals among the store's results for a request made at the time asked.
+func (f *floodCache) learn(asked time.Time, attempts []Attempt, results []Result) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if !asked.After(f.forgotAt) {
@@ -73,7 +75,7 @@ func (f *floods) learn(asked time.Time, attempts []Attempt, results []Result) {
 	}
 	now := time.Now()
 	for i := range results {
-		// Singleplayer calls have no identity for an event to name.
+		// No event could clear a singleplayer call from the cache, since it has no identity.
 		if results[i].Outcome != Limited || attempts[i].Identity == "" || results[i].unlisted {
 			continue
 		}
@@ -82,26 +84,27 @@ func (f *floods) learn(asked time.Time, attempts []Attempt, results []Result) {
 			continue
 		}
 		if known.opener != results[i].Opener {
-			known.opener, known.refusals = results[i].Opener, 0
+			known.opener = results[i].Opener
+			known.refusals = 0
 		}
 		known.earlier = results[i].earlier
 		known.refusals++
-		// The store read its clock between asked and now. Trust ends by the
-		// earlier reckoning; a caller is told to wait for the later.
-		known.trustedUntil = asked.Add(min(results[i].RetryAfter, floodTrust))
+		// The store read its clock between asked and now. To be safe on both sides, the entry
+		// expires by the earlier time, and callers are told to wait for the later one.
+		known.validUntil = asked.Add(min(results[i].RetryAfter, floodTTL))
 		known.closes = now.Add(results[i].RetryAfter)
 	}
 }
 
 // entry returns nil for a first refusal, and when there is no room for a new key.
-func (f *floods) entry(now time.Time, attempt *Attempt, opener uint64) *flood {
+func (f *floodCache) entry(now time.Time, attempt *Attempt, opener uint64) *flood {
 	key := attempt.key()
 	if known := f.byIdentity[attempt.Identity][key]; known != nil {
 		return known
 	}
 	digest := opener + xxhash.Sum64String(attempt.Identity) + 3*xxhash.Sum64String(key.text) + uint64(attempt.RPCID) //nolint:gosec // a hash
-	if suspect := &f.suspects[digest%suspectSlots]; *suspect != digest {
-		*suspect = digest
+	if slot := &f.firstRefusals[digest%firstRefusalSlots]; *slot != digest {
+		*slot = digest
 		return nil
 	}
 	if now.After(f.nextPurge) {
@@ -117,21 +120,21 @@ func (f *floods) entry(now time.Time, attempt *Attempt, opener uint64) *flood {
 		f.byIdentity[strings.Clone(attempt.Identity)] = map[intervalKey]*flood{}
 	}
 	known := &flood{opener: opener, refusals: 1}
-	f.byIdentity[attempt.Identity][key.kept()] = known
+	f.byIdentity[attempt.Identity][key.clone()] = known
 	f.size++
 	return known
 }
 
-func (f *floods) purge(now time.Time) {
+func (f *floodCache) purge(now time.Time) {
 	f.nextPurge = now.Add(time.Second)
 	for identity, keys := range f.byIdentity {
 		for key, known := range keys {
-			// A count waits for the key's next call to carry it to the store.
-			grace := floodTrust
+			// A count is kept longer, so that the key's next call can take it to the store.
+			grace := floodTTL
 			if known.heldBack > 0 {
 				grace = warnEvery
 			}
-			if now.Sub(known.trustedUntil) > grace {
+			if now.Sub(known.validUntil) > grace {
 				delete(keys, key)
 				f.size--
 			}
@@ -142,7 +145,7 @@ func (f *floods) purge(now time.Time) {
 	}
 }
 
-func (f *floods) forget(identity string) {
+func (f *floodCache) forget(identity string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.size -= len(f.byIdentity[identity])
@@ -150,8 +153,10 @@ func (f *floods) forget(identity string) {
 	f.forgotAt = time.Now()
 }
 
-func (f *floods) forgetAll() {
+func (f *floodCache) forgetAll() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.byIdentity, f.size, f.forgotAt = nil, 0, time.Now()
+	f.byIdentity = nil
+	f.size = 0
+	f.forgotAt = time.Now()
 }

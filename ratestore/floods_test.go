@@ -43,7 +43,7 @@ func (s spammer) expect(callID, outcome string, asksStore bool) ratestore.Result
 	return results[0]
 }
 
-func TestFloodIsTrustedFor250ms(t *testing.T) {
+func TestFloodIsCachedFor250ms(t *testing.T) {
 	withSpammer(t, "p1", time.Minute, 0, func(s spammer) {
 		time.Sleep(249 * time.Millisecond)
 		if result := s.expect("", "L", fromMemory); result.RetryAfter != time.Minute-249*time.Millisecond || result.Warn {
@@ -72,7 +72,7 @@ func TestFloodEndsWithItsIntervalThoughRepliesAreSlow(t *testing.T) {
 	})
 }
 
-func TestFloodSparesTheOpenerAndOtherKeys(t *testing.T) {
+func TestFloodCacheIgnoresRetriesAndOtherKeys(t *testing.T) {
 	withSpammer(t, "p1", time.Minute, 0, func(s spammer) {
 		s.expect("opener", "A", fromStore)
 		s.expect("", "L", fromMemory)
@@ -104,10 +104,10 @@ func TestForgetClearsAFlood(t *testing.T) {
 	}
 }
 
-func TestReplyFromBeforeAnEventIsNotLearned(t *testing.T) {
+func TestReplyFromBeforeAnEventIsNotCached(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		limiter, store := newLimiter(10 * time.Millisecond)
-		wait := callInTurn(1, func(int) { limiter.Check(t.Context(), calls("p1", "p1", "p1", "p1")) })
+		wait := callInOrder(1, func(int) { limiter.Check(t.Context(), calls("p1", "p1", "p1", "p1")) })
 		store.clear()
 		limiter.Forget("p1")
 		wait()
@@ -148,7 +148,7 @@ func TestFloodMemoryIsBoundedAndFreed(t *testing.T) {
 	})
 }
 
-func TestFloodSparesEveryCallOfItsBurst(t *testing.T) {
+func TestFloodCacheIgnoresRetriesOfABurst(t *testing.T) {
 	// The calls of a larger burst are too many to keep, so it always asks the store.
 	for size, flooded := range map[int32]bool{2: fromMemory, 64: fromMemory, 65: fromStore} {
 		synctest.Test(t, func(t *testing.T) {

@@ -15,21 +15,23 @@ type OpenInterval struct {
 
 // List returns the open intervals, in no order.
 func (s *Intervals) List(now time.Duration) (open []OpenInterval) {
-	for key, one := range s.byKey {
-		if now < one.closes {
-			open = append(open, OpenInterval{key.parsed(), one.closes - now, one.survives})
+	for key, stored := range s.byKey {
+		if now < stored.closes {
+			open = append(open, OpenInterval{key.parsed(), stored.closes - now, stored.survives})
 		}
 	}
 	return open
 }
 
-// ReadIntervals returns the open intervals among those that list_intervals in
-// lua/crowd.lua gave. lua/rule.lua describes an entry.
+// ReadIntervals parses the result of list_intervals in [Lua], and returns the intervals
+// that are open. lua/rule.lua describes an entry.
 func ReadIntervals(listed string) (open []OpenInterval, _ error) {
 	const (
-		timeBytes         = 8
-		flagsAt, keyAt    = 20, 29
-		survives, hasTail = 1, 2
+		timeBytes = 8
+		flagsAt   = 20
+		keyAt     = 29
+		survives  = 1
+		hasTail   = 2
 	)
 	if len(listed) < timeBytes {
 		return nil, nil
@@ -61,8 +63,8 @@ func readTime(packed string) time.Duration {
 	return time.Duration(math.Float64frombits(binary.BigEndian.Uint64([]byte(packed[:8])))) * time.Microsecond
 }
 
-// endOfText returns where a text ends that starts with its length in two bytes. The result
-// is past the end of packed if that is cut short.
+// endOfText returns the end of a string that starts with its length in two bytes. If packed
+// is truncated, the result is past its end.
 func endOfText(packed string, at int) int {
 	if at+2 > len(packed) {
 		return at + 2
@@ -70,11 +72,12 @@ func endOfText(packed string, at int) int {
 	return at + 2 + int(binary.BigEndian.Uint16([]byte(packed[at:at+2])))
 }
 
-// Lift drops the intervals that it is told to, and returns how many were open.
+// Lift removes the intervals for whose key lifts is true, and returns how many were open.
 func (s *Intervals) Lift(now time.Duration, lifts func(Key) bool) (lifted int) {
-	for key, one := range s.byKey {
+	for key, stored := range s.byKey {
 		if lifts(key.parsed()) {
-			if delete(s.byKey, key); now < one.closes {
+			delete(s.byKey, key)
+			if now < stored.closes {
 				lifted++
 			}
 		}

@@ -7,21 +7,22 @@ import (
 	"strings"
 )
 
-// No UTF-8 text holds these bytes, so no two keys are spelled alike.
-const keyMark, methodMark, shardMark = "\xff", "\xfe", "\xfd"
+// No UTF-8 text holds these bytes, so different keys never encode alike.
+const keyPrefix, methodPrefix, shardPrefix = "\xff", "\xfe", "\xfd"
 
 const idDigits = 8
 
-// Key names one interval of an identity. What its scope leaves out is empty.
+// Key names one interval of an identity. Fields that the rule's scope leaves out are empty.
 type Key struct {
 	RPCID                 int32
 	Target, Method, Shard string
 }
 
-// intervalKey is a [Key] as it is kept. Most have only a target, and cost no more.
+// intervalKey is the compact form of a [Key]. For most keys, text is just the target, and
+// needs no allocation.
 type intervalKey struct {
 	rpcID int32
-	// text is the target, then the method and the shard, if any, each after its mark.
+	// text is the target, then the method and the shard, if any, each after its prefix.
 	text string
 }
 
@@ -39,28 +40,28 @@ func (a *Attempt) key() intervalKey {
 func (k Key) joined() intervalKey {
 	key := intervalKey{k.RPCID, k.Target}
 	if k.Method != "" {
-		key.text += methodMark + k.Method
+		key.text += methodPrefix + k.Method
 	}
 	if k.Shard != "" {
-		key.text += shardMark + k.Shard
+		key.text += shardPrefix + k.Shard
 	}
 	return key
 }
 
-// kept lets go of the request that the text may be a small part of.
-func (k intervalKey) kept() intervalKey {
+// clone copies the text, which may be a small part of a large request.
+func (k intervalKey) clone() intervalKey {
 	return intervalKey{k.rpcID, strings.Clone(k.text)}
 }
 
 func (k intervalKey) parsed() Key {
-	rest, shard, _ := strings.Cut(k.text, shardMark)
-	target, method, _ := strings.Cut(rest, methodMark)
+	rest, shard, _ := strings.Cut(k.text, shardPrefix)
+	target, method, _ := strings.Cut(rest, methodPrefix)
 	return Key{k.rpcID, target, method, shard}
 }
 
 // storedBytes is the length of what appendStored adds.
 func (k intervalKey) storedBytes() int {
-	return 2 + len(keyMark) + idDigits + len(k.text)
+	return 2 + len(keyPrefix) + idDigits + len(k.text)
 }
 
 // appendStored adds the key as lua/rule.lua lays it out.
@@ -70,13 +71,15 @@ func (k intervalKey) appendStored(packed []byte) []byte {
 	var id [idDigits / 2]byte
 	binary.BigEndian.PutUint32(id[:], uint32(k.rpcID))
 	packed = binary.BigEndian.AppendUint16(packed, uint16(k.storedBytes()-2))
-	return append(hex.AppendEncode(append(packed, keyMark...), id[:]), k.text...)
+	packed = append(packed, keyPrefix...)
+	packed = hex.AppendEncode(packed, id[:])
+	return append(packed, k.text...)
 }
 
-// ParseKey reads the key of an entry in Redis, with the length that it starts with.
+// ParseKey parses the key of an entry in Redis, including its leading length.
 func ParseKey(stored string) (_ Key, ok bool) {
 	const idAt, textAt = 3, 3 + idDigits
-	if len(stored) < textAt || int(binary.BigEndian.Uint16([]byte(stored[:2]))) != len(stored)-2 || stored[2:idAt] != keyMark {
+	if len(stored) < textAt || int(binary.BigEndian.Uint16([]byte(stored[:2]))) != len(stored)-2 || stored[2:idAt] != keyPrefix {
 		return Key{}, false
 	}
 	id, err := strconv.ParseUint(stored[idAt:textAt], 16, 32)

@@ -19,10 +19,10 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// slowStore is the real in-memory rule at the end of a wire that a test controls.
+// slowStore is the real in-memory rule behind a delay that a test controls.
 // The lane of an attempt is 1 if its target is "far".
 type slowStore struct {
-	// delay is the time from judging to answering, by lane.
+	// delay is the time from deciding to answering, by lane.
 	delay [2]time.Duration
 	err   error
 
@@ -49,7 +49,8 @@ func (s *slowStore) Open(_ context.Context, attempts []ratestore.Attempt, result
 		if s.identities[subject] == nil {
 			s.identities[subject] = &ratestore.Intervals{}
 		}
-		if results[i], _ = s.identities[subject].Try(time.Since(s.started), &attempts[i]); s.err != nil {
+		results[i], _ = s.identities[subject].Try(time.Since(s.started), &attempts[i])
+		if s.err != nil {
 			results[i] = ratestore.Result{Err: s.err}
 		}
 	}
@@ -82,8 +83,8 @@ func outcomes(results []ratestore.Result) string {
 	return string(letters)
 }
 
-// callInTurn has each caller reach the queue before the next starts.
-func callInTurn(count int, call func(i int)) (wait func()) {
+// callInOrder has each caller reach the queue before the next starts.
+func callInOrder(count int, call func(i int)) (wait func()) {
 	var callers sync.WaitGroup
 	for i := range count {
 		callers.Go(func() { call(i) })
@@ -108,7 +109,7 @@ func TestLoneCallLeavesAtOnce(t *testing.T) {
 func TestWaitingCallersShareBoundedBatches(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		limiter, store := newLimiter(time.Millisecond)
-		callInTurn(302, func(i int) {
+		callInOrder(302, func(i int) {
 			attempts := calls(strconv.Itoa(i), strconv.Itoa(i))
 			attempts[0].Interval = time.Duration(i+1) * time.Second
 			results := limiter.Check(t.Context(), attempts)
@@ -137,7 +138,8 @@ func TestExactlyOneOfManyIsAccepted(t *testing.T) {
 				limited.Add(int64(strings.Count(got, "L")))
 			})
 		}
-		if callers.Wait(); accepted.Load() != 1 || limited.Load() != 199 {
+		callers.Wait()
+		if accepted.Load() != 1 || limited.Load() != 199 {
 			t.Errorf("%d were accepted and %d limited", accepted.Load(), limited.Load())
 		}
 	})
@@ -146,7 +148,7 @@ func TestExactlyOneOfManyIsAccepted(t *testing.T) {
 func TestCallThatTimedOutInTheQueueIsNeverSent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		limiter, store := newLimiter(time.Minute)
-		callInTurn(5, func(i int) {
+		callInOrder(5, func(i int) {
 			result := limiter.Check(t.Context(), calls(strconv.Itoa(i)))[0]
 			if result.Outcome != ratestore.Failed || result.Err.Error() != "no answer within 1s" || time.Since(store.started) != time.Second {
 				t.Errorf("caller %d got %+v after %v", i, result, time.Since(store.started))
@@ -185,7 +187,7 @@ func TestTimeSpentFrozenIsNotBlamedOnTheStore(t *testing.T) {
 	})
 }
 
-func TestCallerThatGivesUpHearsWhy(t *testing.T) {
+func TestCancelledCallerGetsTheCause(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		limiter, store := newLimiter(time.Minute)
 		ctx, cancel := context.WithCancel(t.Context())
@@ -200,7 +202,7 @@ func TestCallerThatGivesUpHearsWhy(t *testing.T) {
 func TestSlowLaneFailsOnlyItsShare(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		limiter, store := newLimiter(time.Minute)
-		wait := callInTurn(3, func(i int) {
+		wait := callInOrder(3, func(i int) {
 			attempts := calls("slow", strconv.Itoa(i), "slow", strconv.Itoa(i))
 			attempts[1].Target, attempts[3].Target = "far", "far"
 			if got := outcomes(limiter.Check(t.Context(), attempts)); got != "FAFL" {

@@ -2,12 +2,12 @@ package ratestore
 
 import "time"
 
-// Intervals is one identity's intervals, in memory. The zero value is empty.
-// The caller provides the lock, and the time as an offset from any fixed start.
+// Intervals holds one identity's intervals in memory. The zero value is empty. It is not
+// safe for concurrent use. The caller passes the time, as an offset from any fixed start.
 type Intervals struct {
 	byKey map[intervalKey]*interval
 
-	// These keep the limit on open intervals without a scan for every call.
+	// These enforce MaxOpen without a scan for every call.
 	// opened counts those open at the last sweep and those opened since; none of
 	// them closes before earliest, or after latest.
 	opened, sweepAt  int
@@ -23,8 +23,8 @@ type interval struct {
 	burst      *burst // nil for an ordinary rule
 }
 
-// spent reports whether the interval is as good as gone, swept or not.
-func (i *interval) spent(now time.Duration) bool {
+// expired reports whether the interval is closed and its warning state can be dropped.
+func (i *interval) expired(now time.Duration) bool {
 	neededUntil := max(i.closes, i.quietUntil)
 	if i.heldBack > 0 {
 		neededUntil += keepCount
@@ -35,7 +35,7 @@ func (i *interval) spent(now time.Duration) bool {
 // minSweep is the number of openings that a sweep waits for, at least.
 const minSweep = 16
 
-// Try judges one attempt. opened is false for a retry that is accepted again.
+// Try decides one attempt. opened is false for a retry that is accepted again.
 func (s *Intervals) Try(now time.Duration, attempt *Attempt) (result Result, opened bool) {
 	key := attempt.key()
 	current := s.byKey[key]
@@ -51,10 +51,17 @@ func (s *Intervals) Try(now time.Duration, attempt *Attempt) (result Result, ope
 	} else if !s.makeRoom(now) {
 		return Result{Outcome: TooMany}, false
 	}
-	burst, owed := burstAfter(now, attempt, open)
-	next := &interval{closes: now + owed + attempt.Interval, heldBack: attempt.heldBack, survives: attempt.SurvivesDisconnect, opener: attempt.Opener(), burst: burst}
-	if current != nil && !current.spent(now) {
-		next.quietUntil, next.heldBack = current.quietUntil, current.heldBack+attempt.heldBack
+	burst, extra := burstAfter(now, attempt, open)
+	next := &interval{
+		closes:   now + extra + attempt.Interval,
+		heldBack: attempt.heldBack,
+		survives: attempt.SurvivesDisconnect,
+		opener:   attempt.Opener(),
+		burst:    burst,
+	}
+	if current != nil && !current.expired(now) {
+		next.quietUntil = current.quietUntil
+		next.heldBack += current.heldBack
 	}
 	if open != nil {
 		s.opened-- // next takes its place
@@ -67,7 +74,7 @@ func (s *Intervals) put(key intervalKey, open *interval) {
 	if s.byKey == nil {
 		s.byKey = map[intervalKey]*interval{}
 	}
-	s.byKey[key.kept()] = open
+	s.byKey[key.clone()] = open
 	s.count(open)
 }
 
@@ -83,7 +90,8 @@ func (i *interval) refuse(now time.Duration, attempt *Attempt) Result {
 	result := Result{Outcome: Limited, RetryAfter: i.closes - now, Opener: i.opener}
 	if i.burst != nil {
 		result.RetryAfter -= i.burst.slack
-		if result.unlisted = i.burst.earlier.count() > maxListed; !result.unlisted {
+		result.unlisted = i.burst.earlier.count() > maxListed
+		if !result.unlisted {
 			result.earlier = i.burst.earlier
 		}
 	}
@@ -92,8 +100,10 @@ func (i *interval) refuse(now time.Duration, attempt *Attempt) Result {
 		i.heldBack++
 		return result
 	}
-	result.Warn, result.HeldBack = true, int(i.heldBack)
-	i.quietUntil, i.heldBack = now+warnEvery, 0
+	result.Warn = true
+	result.HeldBack = int(i.heldBack)
+	i.quietUntil = now + warnEvery
+	i.heldBack = 0
 	return result
 }
 
@@ -105,14 +115,15 @@ func (s *Intervals) count(open *interval) {
 	s.opened++
 }
 
+// sweep removes expired intervals, and counts the open ones again.
 func (s *Intervals) sweep(now time.Duration) {
 	s.opened = 0
 	closed := 0
-	for key, one := range s.byKey {
+	for key, stored := range s.byKey {
 		switch {
-		case now < one.closes:
-			s.count(one)
-		case one.spent(now) || closed == maxClosed:
+		case now < stored.closes:
+			s.count(stored)
+		case stored.expired(now) || closed == maxClosed:
 			delete(s.byKey, key)
 		default:
 			closed++
@@ -126,11 +137,12 @@ func (s *Intervals) sweep(now time.Duration) {
 func (s *Intervals) Clear(now time.Duration) {
 	all := s.byKey
 	*s = Intervals{byKey: map[intervalKey]*interval{}}
-	for key, one := range all {
-		if one.survives && now < one.closes {
-			one.quietUntil, one.heldBack = 0, 0
-			s.byKey[key] = one
-			s.count(one)
+	for key, stored := range all {
+		if stored.survives && now < stored.closes {
+			stored.quietUntil = 0
+			stored.heldBack = 0
+			s.byKey[key] = stored
+			s.count(stored)
 		}
 	}
 }

@@ -12,8 +12,8 @@ type Carried struct {
 	Left, Slack time.Duration
 }
 
-// Merge takes an interval in, unless its key has one that closes no earlier, or
-// there is no room for another. lua/merge.lua does the same.
+// Merge adds an interval. It does nothing if the key has one that closes at least as late,
+// or if [MaxOpen] others are open. lua/merge.lua does the same.
 func (s *Intervals) Merge(now time.Duration, carried Carried) {
 	key := carried.joined()
 	next := &interval{closes: now + carried.Left}
@@ -22,13 +22,13 @@ func (s *Intervals) Merge(now time.Duration, carried Carried) {
 	}
 	current := s.byKey[key]
 	isOpen := current != nil && now < current.closes
-	switch {
-	case carried.Left <= 0, isOpen && current.closes >= next.closes:
+	if carried.Left <= 0 || (isOpen && current.closes >= next.closes) {
 		return
-	case isOpen:
+	}
+	if isOpen {
 		next.survives = current.survives
 		s.opened-- // next takes its place
-	case !s.makeRoom(now):
+	} else if !s.makeRoom(now) {
 		return
 	}
 	s.put(key, next)

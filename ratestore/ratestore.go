@@ -1,14 +1,15 @@
-// Package ratestore decides the rate rule: an accepted call opens an interval,
-// and until it closes calls of the same identity and [Key] are refused. A burst
-// lets some of them pass, and each of those makes the interval longer.
+// Package ratestore implements the rate rule: an accepted call opens an interval, and
+// until that closes, calls with the same identity and [Key] are refused. A burst lets
+// some of them pass, and each one that passes makes the interval longer.
 //
-// The rule exists twice, as [Intervals] for memory and as [Lua] for Redis.
-// Package connstate embeds both in its record of an identity, so that a check
-// and a disconnect are each one atomic step, and so implements [Store].
+// The rule is implemented twice: [Intervals] is for memory, and [Lua] for Redis. Package
+// connstate embeds them in its record of an identity, so that a check and a disconnect
+// are each atomic. It implements [Store].
 //
-// A [Limiter] stands in front of a Store. It packs the attempts of all callers
-// that wait at the same moment into one round trip, lets shards take turns when
-// there are too many, and answers floods from memory.
+// A [Limiter] is the way to a Store, and is safe for concurrent use. It joins the
+// attempts of all waiting callers into one round trip, without a timer: a lone call is
+// sent at once, and those that arrive during its round trip share the next. Under load it
+// serves shards round-robin, and it refuses floods of one call from memory.
 package ratestore
 
 import (
@@ -22,12 +23,12 @@ import (
 const (
 	// MaxOpen is the most intervals that one identity may have open.
 	MaxOpen = 4096
-	// maxClosed is the most closed intervals that a sweep keeps for their warnings.
+	// maxClosed is the most closed intervals that a sweep keeps for their warning state.
 	maxClosed = 1024
-	// warnEvery spaces the warnings about one key, across the cluster.
+	// warnEvery is the least time between warnings about one key, across the cluster.
 	warnEvery = 5 * time.Second
-	// keepCount is how long a count of refusals waits for a warning to carry it,
-	// once its interval has closed and a warning is due.
+	// keepCount is how long a count of refusals is kept for the next warning, after its
+	// interval has closed and a warning is allowed again.
 	keepCount = 30 * time.Second
 )
 
@@ -38,8 +39,8 @@ type Attempt struct {
 	Identity string
 	Target   string
 	Method   string
-	// CallID, if set, makes the attempt accepted again while its interval is open
-	// and it is among the last Burst that were accepted.
+	// CallID, if set, identifies retries. A retry is accepted again while the interval is
+	// open and the call is among the last Burst that were accepted.
 	CallID   string
 	Interval time.Duration
 	RPCID    int32
@@ -51,7 +52,8 @@ type Attempt struct {
 	// Tolerance is how early an attempt may come. It must be below Interval.
 	Tolerance time.Duration
 
-	// heldBack counts this key's refusals that the store has not seen.
+	// heldBack counts refusals of this key that the Limiter gave from memory, and that the
+	// store has not counted yet.
 	heldBack uint32
 	// nonce stands in for a missing CallID, so that a script that runs twice
 	// after a lost reply does not refuse its own call.
@@ -63,8 +65,9 @@ func (a *Attempt) Slack() time.Duration {
 	return time.Duration(max(a.Burst, 1)-1)*a.Interval + a.Tolerance
 }
 
-// Opener is what an interval keeps of the attempt that opened it. Keeping the
-// whole CallID would make records several times as long.
+// Opener returns a digest of the CallID, or else a random number that stays the same for
+// this attempt. An interval stores it to recognise a retry; whole ids would make records
+// several times as long.
 func (a *Attempt) Opener() uint64 {
 	if a.CallID != "" {
 		return xxhash.Sum64String(a.CallID)
@@ -85,22 +88,22 @@ const (
 	Limited
 	TooMany
 
-	// These are how a script says Accepted with [Result.Blind], and also [Result.Foreign].
+	// A script replies with these for Accepted with [Result.Blind], and with [Result.Foreign] too.
 	acceptedBlind
 	acceptedForeign
 )
 
-// Result is an [Outcome] and its circumstances.
+// Result is an [Outcome] with its details.
 type Result struct {
 	Outcome Outcome
-	// Warn says that this refusal is the one to log; HeldBack counts the
-	// refusals of its key since the last such.
+	// Warn says that this refusal should be logged. HeldBack then counts the refusals of
+	// its key that were not logged since the last warning.
 	Warn bool
-	// Blind says that the attempt was accepted while a shard had intervals of the
-	// identity in its own memory, which the store could not see. Foreign adds that this
-	// shard holds the identity, and is not the one that asked.
+	// Blind says that the attempt was accepted while a shard kept intervals of the identity
+	// in its own memory, which the store could not check. Foreign adds that this shard
+	// holds the identity, and is not the shard that asked.
 	Blind, Foreign bool
-	// unlisted says that a burst has too many openers for earlier.
+	// unlisted says that earlier is empty because the burst has too many openers to list.
 	unlisted bool
 	HeldBack int
 	// RetryAfter is the time until the key is accepted again, if Limited.
@@ -108,18 +111,18 @@ type Result struct {
 	// Err is the cause, if Failed. The interval may have opened all the same.
 	Err error
 
-	// Opener is that of the attempt accepted last, if Limited. earlier has the others
-	// that the store would accept again.
+	// Opener is the [Attempt.Opener] of the attempt accepted last, if Limited. earlier has
+	// the others that the store would accept as retries.
 	Opener  uint64
 	earlier openers
 }
 
 // Store holds open intervals.
 type Store interface {
-	// Open judges attempts in order, each atomically, and fills in results.
+	// Open decides attempts in order, each atomically, and fills in results.
 	Open(ctx context.Context, attempts []Attempt, results []Result)
-	// Lane numbers the server that holds an attempt's state. A [Limiter] keeps
-	// lanes apart, so that a slow server delays only its own share.
+	// Lane returns a number for the server that holds an attempt's state. A [Limiter] has a
+	// queue for each lane, so that a slow server delays only its own attempts.
 	Lane(attempt *Attempt) int
 }
 

@@ -8,7 +8,7 @@ import (
 )
 
 // The script itself is run by the tests of package connstate.
-func TestCutReplyIsAFailure(t *testing.T) {
+func TestTruncatedReplyIsAnError(t *testing.T) {
 	// Attempt 1 is limited for 1000 µs, with a warning of 7 held back, in a burst of two.
 	const limited = "\x00\x01\x02" + "\x40\x8f\x40\x00\x00\x00\x00\x00" + "\x01" + "\x00\x00\x00\x07" + "a digest" + "\x00\x01" + "\x00one more"
 	results := make([]ratestore.Result, 4)

@@ -1,72 +1,97 @@
--- KEYS[2...] are identities, and ARGV[2] holds one attempt for each: see
--- AppendAttempt. The reply joins the refusals, each after the number of its attempt.
--- An attempt that was accepted without a local stay's intervals is listed in the same way.
+-- Decides a batch of attempts. KEYS[2...] are identities, and ARGV[2] packs one attempt for
+-- each: see AppendAttempt in Go. The reply lists the attempts that were not plainly
+-- accepted, each as its number and its verdict: see ReadResults.
 --
--- This loop is most of what a check costs. So all records are read in one call,
--- and an attempt that changes nothing but its own interval is one write in place.
+-- The loop below is most of what a check costs. It reads all records with one MGET. An
+-- attempt that changes nothing but its own interval takes the fast path, which is one
+-- write. All others take the slow path, which parses and rewrites the whole record.
 
-local call, find = redis.call, string.find
--- Spent entries are dropped whenever a record grows past a multiple of this.
-local TIDY_STEP = 256
+local ATTEMPT = '>Bc8Hc0' -- whether settings follow, opener, key
+local SETTINGS = '>Hc0I4BI4HI4' -- shard, length, survives, held back, burst, tolerance
+local HEAD_BEFORE_OPENER = '>ddI4B'
+local NUMBERED_VERDICT = '>Hc0'
+-- Expired entries are removed whenever a record grows past a multiple of this many bytes.
+local COMPACT_EVERY = 256
+local find = string.find
 
--- Even to define its functions takes as long as several checks, so that waits
--- until an attempt needs them.
-local function define_try_in_full()
+-- Just defining the slow path's functions takes as long as several checks, so that is put
+-- off until an attempt needs them. Go replaces the INCLUDE line with their source.
+local function define_slow_path()
   --INCLUDE identity
   return function(key, record, shard, ...)
-    local p = load(key, record)
-    local refusal, changed = try_interval(p, ...)
-    if changed and refusal then
-      write(p, 'KEEPTTL')
-    elseif changed then
-      changed_by(p, shard)
-      save(p)
+    local player = load(key, record)
+    local refusal, changed = try_interval(player, ...)
+    if refusal then
+      if changed then write(player, 'KEEPTTL') end
+      return refusal
     end
-    if not refusal and p.is_local and p.phase == CONNECTED then
-      return string.char(p.holder == shard and ACCEPTED_BLIND or ACCEPTED_FOREIGN)
+    if changed then
+      changed_by(player, shard)
+      save(player)
     end
-    if not refusal and p.awaiting then return string.char(ACCEPTED_BLIND) end
-    return refusal
+    if player.is_local and player.phase == CONNECTED then
+      return string.char(player.holder == shard and ACCEPTED_BLIND or ACCEPTED_FOREIGN)
+    end
+    return player.awaiting and string.char(ACCEPTED_BLIND)
   end
 end
 
-local records, seen, refusals = call('MGET', unpack(KEYS)), {}, {}
-local packed, at = ARGV[2], 1
-local shard, length_ms, survives, held, burst, tolerance_ms, would_close, fresh_head, kept_until, try_in_full
-for i = 2, #KEYS do
-  local key, record, refusal, done = KEYS[i], records[i], false, false
-  local differs, opener, interval_key
-  differs, opener, interval_key, at = read('>Bc8Hc0', packed, at)
-  if differs == 1 then
-    shard, length_ms, survives, held, burst, tolerance_ms, at = read('>Hc0I4BI4HI4', packed, at)
-    would_close = now + length_ms * 1000
-    fresh_head, kept_until = pack('>ddI4B', would_close, 0, held, survives), math.max(would_close, now + FORGET_AFTER)
-    -- An entry with a tail changes its size, so no record is fit for the short way.
-    if burst > 1 or tolerance_ms > 0 then kept_until = math.huge end
-  end
-  if seen[key] then record = call('GET', key) else seen[key] = true end
+local records = call('MGET', unpack(KEYS))
+local seen, verdicts = {}, {}
+local attempts, at = ARGV[2], 1
+local slow_path
+-- The settings, and what follows from them. They hold until an attempt brings new ones.
+local shard, length_ms, survives, held_back, burst, tolerance_ms
+local would_close, new_head, needed_until
 
+for i = 2, #KEYS do
+  local key, record = KEYS[i], records[i]
+  local has_settings, opener, interval_key
+  has_settings, opener, interval_key, at = read(ATTEMPT, attempts, at)
+  if has_settings == 1 then
+    shard, length_ms, survives, held_back, burst, tolerance_ms, at = read(SETTINGS, attempts, at)
+    would_close = now + length_ms * 1000
+    new_head = pack(HEAD_BEFORE_OPENER, would_close, 0, held_back, survives)
+    needed_until = math.max(would_close, now + IDLE_TTL)
+    -- An entry with a tail changes its size, so it must take the slow path.
+    if burst > 1 or tolerance_ms > 0 then needed_until = math.huge end
+  end
+  if seen[key] then
+    record = call('GET', key) -- an earlier attempt may have changed it
+  else
+    seen[key] = true
+  end
+
+  local verdict, done = false, false
   if record then
-    local deadline, crowded, phase, holder, rest_at = read(RECORD_START, record)
-    if crowded == 0 and deadline >= kept_until and (phase == CONNECTED or (holder == shard and phase < AWAITING)) then
-      local found, head = find(record, interval_key, rest_at, true), nil
-      if found then
-        refusal, head = try_again(record, found - ENTRY_HEAD_BYTES, opener, would_close, survives, held)
-        done = head and call('SETRANGE', key, found - ENTRY_HEAD_BYTES - 1, head) or refusal == false
-      elseif #record % TIDY_STEP + ENTRY_HEAD_BYTES + #interval_key < TIDY_STEP then
-        done = call('APPEND', key, fresh_head .. opener .. interval_key)
+    local deadline, overflowed, phase, holder, after_holder = read(RECORD_UP_TO_HOLDER, record)
+    -- The fast path cannot change the deadline or the holder.
+    if overflowed == 0 and deadline >= needed_until and (phase == CONNECTED or (holder == shard and phase < AWAITING)) then
+      local key_at = find(record, interval_key, after_holder, true)
+      if key_at then
+        local entry_at = key_at - ENTRY_HEAD_BYTES
+        local head
+        verdict, head = try_existing(record, entry_at, opener, would_close, survives, held_back)
+        if head then call('SETRANGE', key, entry_at - 1, head) end
+        done = verdict ~= nil
+      elseif #record % COMPACT_EVERY + ENTRY_HEAD_BYTES + #interval_key < COMPACT_EVERY then
+        call('APPEND', key, new_head .. opener .. interval_key)
+        done = true
       else
-        local kept = without_spent(record, rest_at + RECORD_REST_BYTES)
-        done = #kept < MAX_JOINED and
-          call('SET', key, record:sub(1, rest_at + RECORD_REST_BYTES - 1) .. kept .. fresh_head .. opener .. interval_key, 'KEEPTTL')
+        local entries_at = after_holder + BYTES_AFTER_HOLDER
+        local kept = without_expired(record, entries_at)
+        if #kept < MAX_JOINED then
+          call('SET', key, record:sub(1, entries_at - 1) .. kept .. new_head .. opener .. interval_key, 'KEEPTTL')
+          done = true
+        end
       end
-      if done and not refusal and phase == CONNECTED + LOCAL then refusal = string.char(ACCEPTED_BLIND) end
+      if done and not verdict and phase == CONNECTED + LOCAL then verdict = string.char(ACCEPTED_BLIND) end
     end
   end
   if not done then
-    try_in_full = try_in_full or define_try_in_full()
-    refusal = try_in_full(key, record, shard, interval_key, opener, would_close, survives, held, burst, tolerance_ms * 1000)
+    slow_path = slow_path or define_slow_path()
+    verdict = slow_path(key, record, shard, interval_key, opener, would_close, survives, held_back, burst, tolerance_ms * 1000)
   end
-  if refusal then refusals[#refusals + 1] = pack('>Hc0', i - 2, refusal) end
+  if verdict then verdicts[#verdicts + 1] = pack(NUMBERED_VERDICT, i - 2, verdict) end
 end
-return table.concat(refusals)
+return table.concat(verdicts)

@@ -1,3 +1,3 @@
 -- Lists the shards that have a roster in this slot. KEYS[2] is their index.
 
-return redis.call('ZRANGE', KEYS[2], now, '+inf', 'BYSCORE')
+return call('ZRANGE', KEYS[2], now, '+inf', 'BYSCORE')

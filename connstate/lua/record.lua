@@ -1,17 +1,29 @@
--- An identity is one string, its record. That is all a check needs:
---   deadline, crowded, phase and its flags, holder, held since, number of marks
---   its intervals, as the Lua of package ratestore keeps them
--- The deadline is checked on every read; key expiry only frees the memory.
+-- An identity's record is one string, and is all that a check needs. The formats are those
+-- of Lua's struct library:
+--   d    deadline    when it is cleared. This is checked on every read; the key's own
+--                    expiry only frees the memory
+--   B    overflowed  1 if its intervals have keys of their own
+--   B    phase       with the flags below
+--   Hc0  holder
+--   d    since       when the holder got it
+--   H    marks       how many it has
+-- Its intervals follow: see ratestore/lua/rule.lua and intervals.lua.
 
-local RECORD_START, RECORD_FORMAT, RECORD_REST_BYTES = '>dBBHc0', '>dBBHc0dH', 10
--- VACANT has at most intervals that survived. HELD has never been connected.
-local VACANT, HELD, CONNECTED, IN_TRANSIT = 0, 1, 2, 3
--- Flags that are added to the phase. LOCAL: the holder decides the intervals itself.
--- AWAITING: the holder waits for a hand-over. Nodes of format 1 cannot read them, so
--- they are only written once the cluster has none.
-local LOCAL, AWAITING = 4, 8
--- Added to "held since" if a shard changed the identity after it had disconnected it.
--- Such an identity is not present. Nodes of format 1 drop the fraction.
+local RECORD_FORMAT = '>dBBHc0dH'
+local RECORD_UP_TO_HOLDER = '>dBBHc0'
+local BYTES_AFTER_HOLDER = 10
+
+-- The phases.
+local VACANT = 0 -- has no holder, and at most intervals that survived a disconnect
+local HELD = 1 -- was changed by a shard, but never connected
+local CONNECTED = 2
+local IN_TRANSIT = 3
+-- Flags that are added to the phase. Nodes of format 1 cannot read them, so they are only
+-- written once the cluster has no such node.
+local LOCAL = 4 -- the holder decides the intervals itself
+local AWAITING = 8 -- the holder waits for a hand-over
+-- Added to since if a shard changed the identity after disconnecting it. Such an identity
+-- counts as offline. Nodes of format 1 drop the fraction.
 local LATE = 0.5
-local FORGET_AFTER = 24 * HOUR
 
+local IDLE_TTL = 24 * HOUR

@@ -1,102 +1,112 @@
--- What the hand-over needs to know of an identity's stays, beyond its record. Most
--- identities have nothing here. The key w:<subject> holds a list, as MessagePack, and
+-- What hand-overs need to know about an identity's stays, beyond its record. Most
+-- identities have nothing here. The key w:<subject> holds a list in MessagePack, and
 -- outlives a logout. An item has:
 --   shard, connection
---   owes_since  set if it is a local stay that was displaced, and has yet to hand over
---   handover    set if it is the current stay, and something was owed when it began:
---               what it hears once nothing is
---   began       set if it is the current stay, and was resumed
---   lifts       its latest lifts: number, RPC id in hex digits or '' for all, target
+--   owes_since  for a local stay that was displaced and has yet to hand over: since when
+--   handover    for the current stay, if a hand-over was owed when it began: the state to
+--               report once none is
+--   began       for the current stay, if it was resumed: when it first began
+--   lifts       its latest lifts, each {number, RPC id in hex digits or '' for all, target}
 
-local MAX_DEBTS, MAX_LIFTS = 16, 64
+-- These match the constants in store.go.
+local MAX_OWING = 16
+local MAX_LIFTS = 64
+local LIFT_NUMBER, LIFT_RPC_ID, LIFT_TARGET = 1, 2, 3
 
-local function is_current(p, shard, connection)
-  return p.phase == CONNECTED and p.holder == shard and p.connection == connection
+local function is_current(player, shard, connection)
+  return player.phase == CONNECTED and player.holder == shard and player.connection == connection
 end
 
--- Sets p.connection and p.stays. Items that are neither current nor owing are dropped.
-local function load_stays(p)
-  p.connection = p.phase >= CONNECTED and on_details('HGET', p, CONNECTION) or ''
-  p.stored_stays = redis.call('GET', sibling(p.key, 'w:'))
-  p.stays = {}
-  if not p.stored_stays then return end
-  for _, stay in ipairs(cmsgpack.unpack(p.stored_stays)) do
-    if stay.owes_since or is_current(p, stay.shard, stay.connection) then p.stays[#p.stays + 1] = stay end
+-- Sets player.connection and player.stays. Items that are neither current nor owing are dropped.
+local function load_stays(player)
+  player.connection = player.phase >= CONNECTED and call_details('HGET', player, CONNECTION) or ''
+  player.stored_stays = call('GET', sibling(player.key, 'w:'))
+  player.stays = {}
+  if not player.stored_stays then return end
+  for _, stay in ipairs(cmsgpack.unpack(player.stored_stays)) do
+    if stay.owes_since or is_current(player, stay.shard, stay.connection) then
+      player.stays[#player.stays + 1] = stay
+    end
   end
 end
 
-local function save_stays(p)
-  if #p.stays > 0 then
-    redis.call('SET', sibling(p.key, 'w:'), cmsgpack.pack(p.stays), 'PX', FORGET_AFTER / 1000)
-  elseif p.stored_stays then
-    redis.call('DEL', sibling(p.key, 'w:'))
+local function save_stays(player)
+  if #player.stays > 0 then
+    call('SET', sibling(player.key, 'w:'), cmsgpack.pack(player.stays), 'PX', IDLE_TTL / 1000)
+  elseif player.stored_stays then
+    call('DEL', sibling(player.key, 'w:'))
   end
 end
 
--- Returns the item of a stay and its place, or nil.
-local function find_stay(p, shard, connection)
-  for i, stay in ipairs(p.stays) do
+-- Returns the item of a stay and its index, or nil.
+local function find_stay(player, shard, connection)
+  for i, stay in ipairs(player.stays) do
     if stay.shard == shard and stay.connection == connection then return stay, i end
   end
 end
 
--- Returns the item of the current stay, which it adds if there is none.
-local function current_stay(p)
-  local stay = find_stay(p, p.holder, p.connection)
+-- Returns the item of the current stay, and adds one if there is none.
+local function current_stay(player)
+  local stay = find_stay(player, player.holder, player.connection)
   if not stay then
-    stay = {shard = p.holder, connection = p.connection}
-    p.stays[#p.stays + 1] = stay
+    stay = {shard = player.holder, connection = player.connection}
+    player.stays[#player.stays + 1] = stay
   end
   return stay
 end
 
-local function forget_stay(p, shard, connection)
-  local _, place = find_stay(p, shard, connection)
-  if place then table.remove(p.stays, place) end
+local function forget_stay(player, shard, connection)
+  local _, index = find_stay(player, shard, connection)
+  if index then table.remove(player.stays, index) end
 end
 
-local function debts_of(p)
-  local debts = {}
-  for _, stay in ipairs(p.stays) do
-    if stay.owes_since then debts[#debts + 1] = stay end
+local function owing_stays(player)
+  local owing = {}
+  for _, stay in ipairs(player.stays) do
+    if stay.owes_since then owing[#owing + 1] = stay end
   end
-  return debts
+  return owing
 end
 
 local function is_lifted(key, rpc_id, target)
-  local its_id, its_target = key:match('^..\255(........)([^\253\254]*)')
-  return rpc_id == '' or (its_id == rpc_id and (target == '' or its_target == target))
+  local ID_AND_TARGET = '^..\255(........)([^\253\254]*)' -- the key of an entry: see rule.lua
+  local key_id, key_target = key:match(ID_AND_TARGET)
+  return rpc_id == '' or (key_id == rpc_id and (target == '' or key_target == target))
 end
 
 local function add_lift(stay, rpc_id, target)
   stay.lifts = stay.lifts or {}
   local last = stay.lifts[#stay.lifts]
-  -- Numbers follow the clock, so that they go on rising after a loss of data.
-  local number = math.max(math.floor(now / 1000), last and last[1] + 1 or 0)
+  -- Numbers follow the clock, so that they keep rising after a loss of data.
+  local number = math.max(math.floor(now / 1000), last and last[LIFT_NUMBER] + 1 or 0)
   stay.lifts[#stay.lifts + 1] = {number, rpc_id, target}
   if #stay.lifts > MAX_LIFTS then table.remove(stay.lifts, 1) end
 end
 
--- Notes a lift for every stay that may still bring intervals, and for no other.
-local function remember_lift(p, rpc_id, target)
-  for _, debt in ipairs(debts_of(p)) do add_lift(debt, rpc_id, target) end
-  if p.is_local and p.phase == CONNECTED then add_lift(current_stay(p), rpc_id, target) end
+-- Records a lift for every stay that may still bring intervals, and for no other.
+local function remember_lift(player, rpc_id, target)
+  for _, stay in ipairs(owing_stays(player)) do add_lift(stay, rpc_id, target) end
+  if player.is_local and player.phase == CONNECTED then add_lift(current_stay(player), rpc_id, target) end
 end
 
--- Merges a stay's intervals, packed by AppendCarried, except those that it would
--- have dropped if it had heard of every lift.
-local function take_intervals(p, shard, connection, packed, last_lift)
-  local stay = find_stay(p, shard, connection)
+-- Merges a stay's intervals, packed by AppendCarried in Go. It skips those that are named by
+-- a lift which the stay had not applied yet.
+local function merge_carried(player, shard, connection, packed, last_lift)
+  local stay = find_stay(player, shard, connection)
   local lifts = stay and stay.lifts or {}
+  local CARRIED = '>Hc0I8I8' -- key, time left, slack
   local at = 1
   while at < #packed do
     local key, left, slack
-    key, left, slack, at = read('>Hc0I8I8', packed, at)
+    key, left, slack, at = read(CARRIED, packed, at)
     local lifted = false
     for _, lift in ipairs(lifts) do
-      lifted = lifted or (lift[1] > tonumber(last_lift) and is_lifted(key, lift[2], lift[3]))
+      if lift[LIFT_NUMBER] > tonumber(last_lift) and is_lifted(key, lift[LIFT_RPC_ID], lift[LIFT_TARGET]) then
+        lifted = true
+        break
+      end
     end
-    if not lifted then merge_interval(p, key, left, slack) end
+    if not lifted then merge_interval(player, key, left, slack) end
   end
 end
 

@@ -1,40 +1,46 @@
--- One chunk of the roster KEYS[2]: renews or clears what its shard still holds.
--- Replies with the next cursor, "0" at the end; the number cleared; and the subject
--- and connection of each local stay among those.
+-- Renews or clears the identities in one chunk of the roster KEYS[2]. Replies with the next
+-- cursor, which is "0" at the end; the number cleared; and the subject and connection of each
+-- local stay that was cleared.
 
 local receipt, shard, cursor, chunk = ARGV[2], ARGV[3], ARGV[4], ARGV[5]
-local renew, mission, cutoff, timeout = ARGV[6] == '1', ARGV[7], tonumber(ARGV[8]), ARGV[9] == '1'
+-- These are the fields of sweepOptions in Go.
+local renew = ARGV[6] == '1'
+local mission = ARGV[7]
+local cutoff = tonumber(ARGV[8])
+local timeout = ARGV[9] == '1'
 
-local function covered(p)
-  local connected_in = on_details('HGET', p, MISSION)
-  if mission == '' or not connected_in or connected_in == '' then return p.since <= cutoff end
+local function covered(player)
+  local connected_in = call_details('HGET', player, MISSION)
+  if mission == '' or not connected_in or connected_in == '' then return player.since <= cutoff end
   return connected_in == mission
 end
 
-local reply = once(KEYS[1], receipt, function()
-  local page, cleared, local_stays = redis.call('ZSCAN', KEYS[2], cursor, 'COUNT', chunk), 0, {}
-  for i = 1, #page[2], 2 do
-    local subject = page[2][i]
-    local p = load(KEYS[1] .. subject, redis.call('GET', KEYS[1] .. subject))
-    if p.holder ~= shard or p.phase == IN_TRANSIT then
-      strike_off(KEYS[1], shard, subject)
+local reply = once(BASE, receipt, function()
+  local next_cursor, members = unpack(call('ZSCAN', KEYS[2], cursor, 'COUNT', chunk))
+  local cleared = 0
+  local local_stays = {}
+  for i = 1, #members, 2 do -- each is followed by its score
+    local subject = members[i]
+    local player = load(BASE .. subject, call('GET', BASE .. subject))
+    if player.holder ~= shard or player.phase == IN_TRANSIT then
+      remove_from_roster(BASE, shard, subject)
     elseif renew then
-      if not p.late then save(p) end
-    elseif covered(p) then
+      if not player.late then save(player) end
+    elseif covered(player) then
       cleared = cleared + 1
-      local connection = on_details('HGET', p, CONNECTION)
-      if p.is_local then
+      local connection = call_details('HGET', player, CONNECTION)
+      if player.is_local then
         local_stays[#local_stays + 1] = subject
         local_stays[#local_stays + 1] = connection or ''
       end
       if timeout then
-        clear(p)
+        clear(player)
       else
-        remember_ended(p, shard, connection)
-        log_out(p)
+        remember_ended(player, shard, connection)
+        log_out(player)
       end
     end
   end
-  return {page[1], tostring(cleared), unpack(local_stays)}, cleared == 0
+  return {next_cursor, tostring(cleared), unpack(local_stays)}, cleared == 0
 end)
 return reply

@@ -1,17 +1,21 @@
--- Changes to intervals that are no attempt: see merge.go. Expects crowd.lua.
+-- Merges a shard's intervals and undoes attempts, as merge.go does. Expects intervals.lua.
 
 local NO_OPENER = '\0\0\0\0\0\0\0\0'
 
--- Takes in an interval that a shard decided itself. The later close wins.
-local function merge_interval(t, key, left, slack)
-  local old, before, after = find_entry(t, key)
-  local closes, flags = now + left, 0
+-- Adds an interval that a shard decided itself. If the key has one, the later close wins.
+local function merge_interval(owner, key, left, slack)
+  local old, before, after = find_entry(owner, key)
+  local closes = now + left
+  local flags = 0
   local old_closes, old_flags = 0, 0
-  if old then old_closes, old_flags = read('>dxxxxxxxxxxxxB', old) end
+  if old then
+    local CLOSES_AND_FLAGS = '>dxxxxxxxxxxxxB'
+    old_closes, old_flags = read(CLOSES_AND_FLAGS, old)
+  end
   if now < old_closes then
     if old_closes >= closes then return end
-    flags = old_flags % 2
-  elseif left == 0 or (t.crowded and is_full(t)) then
+    flags = old_flags % HAS_TAIL -- keeps whether it survives
+  elseif left == 0 or (owner.overflowed and is_full(owner)) then
     return
   end
   local tail = ''
@@ -19,17 +23,18 @@ local function merge_interval(t, key, left, slack)
     flags = flags + HAS_TAIL
     tail = pack(ENTRY_TAIL, slack, 0, '')
   end
-  put_entry(t, pack(ENTRY_HEAD, closes, 0, 0, flags, NO_OPENER) .. key .. tail, before, after)
+  put_entry(owner, pack(ENTRY_HEAD, closes, 0, 0, flags, NO_OPENER) .. key .. tail, before, after)
 end
 
 -- Undoes the last accepted attempt of a key, if that is opener. Returns whether it was.
-local function take_back_interval(t, key, opener, length)
-  local old, before, after = find_entry(t, key)
+local function take_back_interval(owner, key, opener, length)
+  local old, before, after = find_entry(owner, key)
   if not is_open(old) then return false end
-  local closes, quiet_until, held, flags, last_opener = read(ENTRY_HEAD, old)
+  local closes, quiet_until, held_back, flags, last_opener = read(ENTRY_HEAD, old)
   if last_opener ~= opener then return false end
 
-  local previous, tail = NO_OPENER, ''
+  local previous = NO_OPENER
+  local tail = ''
   if flags < HAS_TAIL then
     closes = now
   else
@@ -41,8 +46,8 @@ local function take_back_interval(t, key, opener, length)
     end
     tail = pack(ENTRY_TAIL, slack, #earlier, earlier)
   end
-  if t.crowded then redis.call('ZREM', sibling(t.key, 'z:'), key) end
-  put_entry(t, pack(ENTRY_HEAD, closes, quiet_until, held, flags, previous) .. key .. tail, before, after)
+  if owner.overflowed then redis.call('ZREM', sibling(owner.key, OVERFLOW_OPEN), key) end
+  put_entry(owner, pack(ENTRY_HEAD, closes, quiet_until, held_back, flags, previous) .. key .. tail, before, after)
   return true
 end
 

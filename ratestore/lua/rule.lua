@@ -1,33 +1,54 @@
--- The rate rule, on entries that are joined in a string. Expects `now`, in
--- microseconds. An interval is one entry:
---   head  closes, no warning before, refusals held back, flags (1: survives a
---         disconnect, 2: has a tail), the opener: the digest of the call id that was
---         accepted last
---   key   its length, then 0xFF, the RPC id in 8 hex digits and the target; then
---         0xFE and the method, if any; then 0xFD and the shard, if the scope has it
---   tail  only with a burst or a tolerance: its slack, then the length of its earlier
---         openers, and those, each after a zero byte
--- No UTF-8 text holds 0xFD to 0xFF, and no head or tail holds 8 hex digits after
--- 0xFF, so a plain search finds a key. A head has a fixed size, so it is rewritten
--- in place.
+-- The rate rule, on entries that are joined in a string. Expects `now`, in microseconds.
+--
+-- An entry is one interval: a head, a key, and for some a tail. The formats are those of
+-- Lua's struct library. ReadIntervals in Go reads the same layout.
+--
+--   head  offset  format
+--         0       d       closes       when the interval closes
+--         8       d       quiet_until  no warning about the key before this time
+--         16      I4      held_back    refusals since the last warning
+--         20      B       flags        1 if it survives a disconnect, plus HAS_TAIL
+--         21      c8      opener       a digest of the id of the call accepted last
+--   key   29      H       the length of what follows: 0xFF, the RPC id in 8 hex digits and
+--                         the target; 0xFE and the method, if any; 0xFD and the shard, if
+--                         the scope has it
+--   tail          d       slack        how long before closes the next call may pass
+--                 Hc0     earlier      earlier openers, each after a zero byte
+--
+-- Only a rule with a burst or a tolerance has a tail. No UTF-8 text holds 0xFD to 0xFF, and
+-- no head or tail holds 8 hex digits after 0xFF, so a plain search finds a key. A head has
+-- a fixed size, so it can be rewritten in place.
 
-local ENTRY_HEAD, ENTRY_HEAD_BYTES, ENTRY_TAIL, HAS_TAIL = '>ddI4Bc8', 29, '>dHc0', 2
--- Past this many bytes of entries, crowd.lua takes over.
+local ENTRY_HEAD = '>ddI4Bc8'
+local ENTRY_HEAD_BYTES = 29
+local ENTRY_TAIL = '>dHc0'
+local HAS_TAIL = 2
+-- Past this many bytes, entries overflow into keys of their own: see intervals.lua.
 local MAX_JOINED = 1024
-local WARN_EVERY, KEEP_COUNT = 5000000, 30000000
-local LIMITED, TOO_MANY, ACCEPTED_BLIND, ACCEPTED_FOREIGN = 2, 3, 4, 5
+-- These match warnEvery and keepCount in Go.
+local WARN_EVERY = 5000000
+local KEEP_COUNT = 30000000
+-- These match the values of Outcome in Go.
+local LIMITED = 2
+local TOO_MANY = 3
+local ACCEPTED_BLIND = 4
+local ACCEPTED_FOREIGN = 5
 local pack, read = struct.pack, struct.unpack
 
--- Returns the entries from position at on, but for those that nothing needs, and the
--- time at which the last of them closes.
-local function without_spent(entries, at)
-  local kept, kept_from, size, latest = '', at, #entries, 0
+-- Returns the entries from position at on, without the expired ones, and the time at which
+-- the last of them closes. A closed entry is kept while it has warning state.
+local function without_expired(entries, at)
+  local HEAD_AND_KEY_LENGTH = '>ddI4BxxxxxxxxH' -- skips the opener
+  local kept = ''
+  local kept_from = at
+  local size = #entries
+  local latest = 0
   while at < size do
-    local closes, quiet_until, held, flags, key_bytes, after = read('>ddI4BxxxxxxxxH', entries, at)
+    local closes, quiet_until, held_back, flags, key_bytes, after = read(HEAD_AND_KEY_LENGTH, entries, at)
     after = after + key_bytes
     if flags >= HAS_TAIL then after = select(3, read(ENTRY_TAIL, entries, after)) end
-    local since = held > 0 and now - KEEP_COUNT or now
-    if since >= closes and since >= quiet_until then
+    local cutoff = held_back > 0 and now - KEEP_COUNT or now
+    if cutoff >= closes and cutoff >= quiet_until then
       if kept_from < at then kept = kept .. entries:sub(kept_from, at - 1) end
       kept_from = after
     elseif closes > latest then
@@ -38,22 +59,31 @@ local function without_spent(entries, at)
   return kept .. entries:sub(kept_from), latest
 end
 
--- Judges an attempt whose key has the entry at position at. Returns the refusal or
--- false, and the entry's new head unless it stays. See ReadResults. An entry with a
--- tail needs its slack; without that the answer is nil.
-local function try_again(entries, at, opener, would_close, flags, held, slack)
-  local closes, quiet_until, was_held, was_flags, was_opener = read(ENTRY_HEAD, entries, at)
+-- Decides an attempt whose key has the entry at position at. Returns the refusal or false,
+-- and the entry's new head if it changes. Returns nil if the entry has a tail and slack is
+-- not given.
+local function try_existing(entries, at, opener, would_close, flags, held_back, slack)
+  local closes, quiet_until, old_held_back, old_flags, old_opener = read(ENTRY_HEAD, entries, at)
   local wait = closes - now
-  if was_flags >= HAS_TAIL then
+  if old_flags >= HAS_TAIL then
     if not slack then return nil end
     wait = wait - slack
   end
-  if now - KEEP_COUNT < closes or now - KEEP_COUNT < quiet_until then held = (held + was_held) % 2 ^ 32 end
-  if wait <= 0 then return false, pack(ENTRY_HEAD, would_close, quiet_until, held, flags, opener) end
-  if opener == was_opener then return false end
-  local warn = now >= quiet_until
-  local refusal = pack('>BdBI4c8xx', LIMITED, wait, warn and 1 or 0, warn and held or 0, was_opener)
-  if warn then quiet_until, held = now + WARN_EVERY, 0 else held = held + 1 end
-  return refusal, pack(ENTRY_HEAD, closes, quiet_until, held, was_flags, was_opener)
-end
+  if now - KEEP_COUNT < closes or now - KEEP_COUNT < quiet_until then
+    held_back = (held_back + old_held_back) % 2 ^ 32
+  end
+  if wait <= 0 then return false, pack(ENTRY_HEAD, would_close, quiet_until, held_back, flags, opener) end
+  if opener == old_opener then return false end -- a retry
 
+  -- Outcome, wait, warn, held back, opener, and a count of 0 earlier openers: see ReadResults.
+  local REFUSAL = '>BdBI4c8xx'
+  local warn = now >= quiet_until
+  local refusal = pack(REFUSAL, LIMITED, wait, warn and 1 or 0, warn and held_back or 0, old_opener)
+  if warn then
+    quiet_until = now + WARN_EVERY
+    held_back = 0
+  else
+    held_back = held_back + 1
+  end
+  return refusal, pack(ENTRY_HEAD, closes, quiet_until, held_back, old_flags, old_opener)
+end

@@ -17,12 +17,12 @@ const (
 func (r *Relay) dispatch(ctx context.Context, name string, all piles) error {
 	var held []*pile
 	for rest := all.list; len(rest) > 0; {
-		parcels := nextWave(name, rest)
-		taken, err := r.post(ctx, parcels...)
+		batches := nextWave(name, rest)
+		taken, err := r.post(ctx, batches...)
 		if err != nil {
 			return err
 		}
-		for i, pile := range rest[:len(parcels)] {
+		for i, pile := range rest[:len(batches)] {
 			pile.settle(0, Queued)
 			if !pile.box.IsInbox() {
 				pile.settle(0, Held)
@@ -30,25 +30,25 @@ func (r *Relay) dispatch(ctx context.Context, name string, all piles) error {
 			}
 			pile.settle(taken[i], Full)
 		}
-		rest = rest[len(parcels):]
+		rest = rest[len(batches):]
 	}
 	return r.forwardLanded(ctx, held)
 }
 
 // nextWave seals as many piles as one round trip should carry.
-func nextWave(name string, piles []*pile) (parcels []inbox.Parcel) {
+func nextWave(name string, piles []*pile) (batches []inbox.Batch) {
 	bytes := 0
 	for _, pile := range piles[:min(len(piles), parcelsPerWave)] {
-		letters := make([]inbox.Letter, len(pile.copies))
+		messages := make([]inbox.Message, len(pile.copies))
 		for i, c := range pile.copies {
-			letters[i] = inbox.Letter{Body: c.seal(), Life: c.life}
-			bytes += len(letters[i].Body)
+			messages[i] = inbox.Message{Body: c.seal(), TTL: c.ttl}
+			bytes += len(messages[i].Body)
 		}
-		if parcels = append(parcels, inbox.Parcel{Box: pile.box, Name: name, Letters: letters}); bytes >= waveBytes {
+		if batches = append(batches, inbox.Batch{Box: pile.box, Name: name, Messages: messages}); bytes >= waveBytes {
 			break
 		}
 	}
-	return parcels
+	return batches
 }
 
 // settle gives the copies from the first on an outcome.
@@ -60,7 +60,7 @@ func (p *pile) settle(first int, outcome string) {
 	}
 }
 
-// forwardLanded looks again after letters were held. A connect looks into the box
+// forwardLanded looks again after messages were held. A connect looks into the box
 // after it has taken effect, so one of the two always sees the other's work.
 func (r *Relay) forwardLanded(ctx context.Context, held []*pile) error {
 	if len(held) == 0 {

@@ -10,16 +10,16 @@ import (
 	"github.com/shardwarden/shardwarden/api"
 )
 
-// An envelope is the body of a letter. It is stored as the number of stays (16
+// An envelope is the body of a message. It is stored as the number of stays (16
 // bits), each stay in microseconds (64 bits), and the delivery in protobuf.
 type envelope struct {
 	*api.Delivery
-	// stays says, in an inbox, which stay of each identity the letter was routed to.
-	// In a player's box it is the stay that handed the letter back, if one did.
+	// stays says, in an inbox, which stay of each identity the message was routed to.
+	// In a player's box it is the stay that handed the message back, if one did.
 	stays []time.Duration
 }
 
-var errDamaged = errors.New("a box holds a damaged letter")
+var errDamaged = errors.New("a box holds a damaged message")
 
 func (e envelope) seal() []byte {
 	body := make([]byte, 0, 2+8*len(e.stays)+proto.Size(e.Delivery))

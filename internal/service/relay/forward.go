@@ -18,10 +18,10 @@ const (
 	unblockEvery, unblockAtOnce = time.Second, 64
 )
 
-// A forwarding is the pinned decision about the letters at the start of a box.
+// A forwarding is the pinned decision about the messages at the start of a box.
 type forwarding struct {
 	route
-	Letters int `json:"n"`
+	Messages int `json:"n"`
 }
 
 // progress says how far a forward got.
@@ -49,17 +49,17 @@ func (r *Relay) HasHeld(ctx context.Context, identities []string) ([]bool, error
 	return r.Boxes.Occupied(ctx, boxes)
 }
 
-// forward moves a player's held letters to their holder's inbox. Any number of nodes
+// forward moves a player's held messages to their holder's inbox. Any number of nodes
 // may do so at once.
 //
-// A shard that hands a letter back may be quicker than its own disconnect. That stay
-// does not get the letter again, unless the shard has confirmed it with a connect.
+// A shard that hands a message back may be quicker than its own disconnect. That stay
+// does not get the message again, unless the shard has confirmed it with a connect.
 func (r *Relay) forward(ctx context.Context, identity string, confirmed bool) (progress, error) {
 	box, done, attempt := inbox.OfPlayer(identity), inbox.Cursor{}, 0
 	var first inbox.Cursor
 	for round := 0; ; round++ {
-		letters, _, err := r.Boxes.Read(ctx, box, done, inbox.Cursor{}, 2*sending.MaxList)
-		if err != nil || len(letters) == 0 {
+		messages, _, err := r.Boxes.Read(ctx, box, done, inbox.Cursor{}, 2*sending.MaxList)
+		if err != nil || len(messages) == 0 {
 			return emptied, err
 		}
 		locations, err := r.Players.Locate(ctx, identity)
@@ -67,57 +67,57 @@ func (r *Relay) forward(ctx context.Context, identity string, confirmed bool) (p
 			return waiting, err
 		}
 		at := locations[0]
-		if round == maxRounds || at.Holder == "" || at.InTransit || (!confirmed && slices.ContainsFunc(letters, handedBackBy(at))) {
+		if round == maxRounds || at.Holder == "" || at.InTransit || (!confirmed && slices.ContainsFunc(messages, handedBackBy(at))) {
 			return waiting, nil
 		}
-		if letters[0].Cursor != first {
-			first, attempt = letters[0].Cursor, 0
+		if messages[0].Cursor != first {
+			first, attempt = messages[0].Cursor, 0
 		}
 		name, current := fmt.Sprintf("f%s.%d:%s", first, attempt, identity), route{Shard: at.Holder, Stay: at.Since}
-		decided, err := pin(ctx, r.Boxes, name, &forwarding{current, len(letters)})
+		decided, err := pin(ctx, r.Boxes, name, &forwarding{current, len(messages)})
 		if err != nil {
 			return waiting, err
 		}
-		if decided.Letters > len(letters) {
+		if decided.Messages > len(messages) {
 			continue // another node read later, and saw more
 		}
-		letters = letters[:decided.Letters]
-		switch taken, err := r.postOn(ctx, name, letters, decided.route, current); {
+		messages = messages[:decided.Messages]
+		switch taken, err := r.postOn(ctx, name, messages, decided.route, current); {
 		case err != nil:
 			return waiting, err
 		case taken == inbox.NoRoom:
-			return blocked, r.awaitRoom(ctx, name, identity, current.Shard, letters)
+			return blocked, r.awaitRoom(ctx, name, identity, current.Shard, messages)
 		case taken == 0:
 			attempt++
 		default:
-			done = letters[len(letters)-1].Cursor
+			done = messages[len(messages)-1].Cursor
 		}
 	}
 }
 
-func handedBackBy(at connstate.Location) func(inbox.Letter) bool {
-	return func(letter inbox.Letter) bool {
-		e, _ := open(letter.Body) // postOn drops a damaged one
-		return letter.Life > 0 && len(e.stays) == 1 && sameStay(e.stays[0], at.Since)
+func handedBackBy(at connstate.Location) func(inbox.Message) bool {
+	return func(message inbox.Message) bool {
+		e, _ := open(message.Body) // postOn drops a damaged one
+		return message.TTL > 0 && len(e.stays) == 1 && sameStay(e.stays[0], at.Since)
 	}
 }
 
-// postOn returns 0 if the letters have not gone by the pinned route and never will.
+// postOn returns 0 if the messages have not gone by the pinned route and never will.
 // If the player has moved on since the pin, it only finds out which.
-func (r *Relay) postOn(ctx context.Context, name string, letters []inbox.Letter, pinned, current route) (taken int, _ error) {
-	parcel := inbox.Parcel{Box: inbox.OfShard(pinned.Shard), Name: name, Promised: pinned == current}
+func (r *Relay) postOn(ctx context.Context, name string, messages []inbox.Message, pinned, current route) (taken int, _ error) {
+	batch := inbox.Batch{Box: inbox.OfShard(pinned.Shard), Name: name, UseReserve: pinned == current}
 	if pinned == current {
-		for _, letter := range letters {
-			if e, ok := r.openLive(letter); ok {
+		for _, message := range messages {
+			if e, ok := r.openLive(message); ok {
 				e.stays = []time.Duration{pinned.Stay}
-				parcel.Letters = append(parcel.Letters, inbox.Letter{Body: e.seal(), Life: letter.Life})
+				batch.Messages = append(batch.Messages, inbox.Message{Body: e.seal(), TTL: message.TTL})
 			}
 		}
-		if len(parcel.Letters) == 0 {
-			return len(letters), nil
+		if len(batch.Messages) == 0 {
+			return len(messages), nil
 		}
 	}
-	counts, err := r.post(ctx, parcel)
+	counts, err := r.post(ctx, batch)
 	if err != nil {
 		return 0, err
 	}
@@ -125,12 +125,12 @@ func (r *Relay) postOn(ctx context.Context, name string, letters []inbox.Letter,
 }
 
 // awaitRoom leaves word for the shard's reader, which makes the room.
-func (r *Relay) awaitRoom(ctx context.Context, name, identity, shard string, letters []inbox.Letter) error {
-	word := inbox.Letter{Body: []byte(identity)}
-	for _, letter := range letters {
-		word.Life = max(word.Life, letter.Life)
+func (r *Relay) awaitRoom(ctx context.Context, name, identity, shard string, messages []inbox.Message) error {
+	word := inbox.Message{Body: []byte(identity)}
+	for _, message := range messages {
+		word.TTL = max(word.TTL, message.TTL)
 	}
-	_, err := r.Boxes.Post(ctx, inbox.Parcel{Box: inbox.WaitingFor(shard), Name: name, Letters: []inbox.Letter{word}})
+	_, err := r.Boxes.Post(ctx, inbox.Batch{Box: inbox.WaitingFor(shard), Name: name, Messages: []inbox.Message{word}})
 	return err
 }
 
@@ -151,13 +151,13 @@ func (r *Relay) unblock(ctx context.Context, shard string) error {
 	return err
 }
 
-// openLive counts what it leaves out. A damaged letter must not block its box.
-func (r *Relay) openLive(letter inbox.Letter) (envelope, bool) {
-	if letter.Life == 0 {
+// openLive counts what it leaves out. A damaged message must not block its box.
+func (r *Relay) openLive(message inbox.Message) (envelope, bool) {
+	if message.TTL == 0 {
 		r.Count("receive", Expired, 1)
 		return envelope{}, false
 	}
-	e, err := open(letter.Body)
+	e, err := open(message.Body)
 	if err != nil {
 		r.Count("receive", "damaged", 1)
 	}

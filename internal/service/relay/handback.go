@@ -11,7 +11,7 @@ import (
 	"github.com/shardwarden/shardwarden/internal/store/inbox"
 )
 
-// A returned letter is read from the inbox again, so a shard can hand back only
+// A returned message is read from the inbox again, so a shard can hand back only
 // what it was sent, with the stamps of its origin.
 type returned struct {
 	cursor  inbox.Cursor
@@ -96,9 +96,9 @@ func readReturns(request *api.HandBackRequest) (returns []returned, targets []*a
 	return returns, targets, nil
 }
 
-// gather finds the returned letters, a page of the inbox at a time.
+// gather finds the returned messages, a page of the inbox at a time.
 func (r *Relay) gather(ctx context.Context, box inbox.Box, returns []returned) (all piles, err error) {
-	var page []inbox.Letter
+	var page []inbox.Message
 	copied := 0
 	for _, one := range returns {
 		if len(page) == 0 || page[len(page)-1].Cursor.Compare(one.cursor) < 0 {
@@ -106,8 +106,8 @@ func (r *Relay) gather(ctx context.Context, box inbox.Box, returns []returned) (
 				return all, err
 			}
 		}
-		i, found := slices.BinarySearchFunc(page, one.cursor, func(l inbox.Letter, c inbox.Cursor) int { return l.Cursor.Compare(c) })
-		if !found || page[i].Life == 0 {
+		i, found := slices.BinarySearchFunc(page, one.cursor, func(l inbox.Message, c inbox.Cursor) int { return l.Cursor.Compare(c) })
+		if !found || page[i].TTL == 0 {
 			continue
 		}
 		bytes, err := all.addReturned(page[i], one.targets)
@@ -122,8 +122,8 @@ func (r *Relay) gather(ctx context.Context, box inbox.Box, returns []returned) (
 }
 
 // addReturned makes a copy for each target that is still online.
-func (p *piles) addReturned(letter inbox.Letter, targets []*api.TargetOutcome) (bytes int, _ error) {
-	e, err := open(letter.Body)
+func (p *piles) addReturned(message inbox.Message, targets []*api.TargetOutcome) (bytes int, _ error) {
+	e, err := open(message.Body)
 	if err != nil {
 		return 0, err
 	}
@@ -135,7 +135,7 @@ func (p *piles) addReturned(letter inbox.Letter, targets []*api.TargetOutcome) (
 		place, addressed := places[target.GetIdentity()]
 		switch {
 		case !addressed:
-			return 0, api.Errorf(api.CodeInvalidArgument, "the delivery at %s is not for %.64q", letter.Cursor, target.GetIdentity())
+			return 0, api.Errorf(api.CodeInvalidArgument, "the delivery at %s is not for %.64q", message.Cursor, target.GetIdentity())
 		case target.GetOutcome() == Offline:
 			continue
 		case e.GetHops() >= sending.MaxHops:
@@ -148,11 +148,11 @@ func (p *piles) addReturned(letter inbox.Letter, targets []*api.TargetOutcome) (
 			Identities: []string{target.GetIdentity()}, Hops: e.GetHops() + 1,
 		}
 		pile := p.of(inbox.OfPlayer(target.GetIdentity()))
-		if pile.bytes > inbox.HeldBytes {
+		if pile.bytes > inbox.MaxHeldBytes {
 			target.Outcome = Full // as the box would say, after all had been copied
 			continue
 		}
-		pile.copies = append(pile.copies, &messageCopy{envelope{again, e.stays[place : place+1]}, letter.Life, []*api.TargetOutcome{target}})
+		pile.copies = append(pile.copies, &messageCopy{envelope{again, e.stays[place : place+1]}, message.TTL, []*api.TargetOutcome{target}})
 		size := proto.Size(again)
 		pile.bytes, bytes = pile.bytes+size, bytes+size
 	}

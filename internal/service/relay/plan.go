@@ -92,7 +92,7 @@ func (r *Relay) findRoutes(ctx context.Context, identities []string) ([]route, e
 	for i, identity := range identities {
 		boxes[i] = inbox.OfPlayer(identity)
 	}
-	// A player who has landed may still have letters on their way, which a new one
+	// A player who has landed may still have messages on their way, which a new one
 	// must not overtake.
 	waiting, err := r.Boxes.Occupied(ctx, boxes)
 	if err != nil {

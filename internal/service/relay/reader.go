@@ -44,19 +44,19 @@ func (rd *Reader) Bell() <-chan struct{} { return rd.waiter.Woken() }
 func (rd *Reader) Timer() <-chan time.Time { return rd.timer.C }
 
 // Read acknowledges, and returns the next deliveries and their size. It does not
-// wait. After moves past expired letters too.
+// wait. After moves past expired messages too.
 func (rd *Reader) Read(ctx context.Context, limit int) (deliveries []*api.Delivery, bytes int, _ error) {
 	rd.relay.Attend(ctx, rd.shard)
 	rd.relay.unblocking.do(rd.shard, unblockEvery, func() error { return rd.relay.unblock(ctx, rd.shard) })
-	letters, more, err := rd.relay.Boxes.Read(ctx, inbox.OfShard(rd.shard), rd.Done, rd.After, limit)
-	for _, letter := range letters {
-		if e, ok := rd.relay.openLive(letter); ok {
-			e.Cursor = letter.Cursor.String()
-			deliveries, bytes = append(deliveries, e.Delivery), bytes+len(letter.Body)
+	messages, more, err := rd.relay.Boxes.Read(ctx, inbox.OfShard(rd.shard), rd.Done, rd.After, limit)
+	for _, message := range messages {
+		if e, ok := rd.relay.openLive(message); ok {
+			e.Cursor = message.Cursor.String()
+			deliveries, bytes = append(deliveries, e.Delivery), bytes+len(message.Body)
 		}
-		rd.After = letter.Cursor
+		rd.After = message.Cursor
 	}
-	if len(letters) > 0 {
+	if len(messages) > 0 {
 		rd.relay.Count("receive", "delivered", len(deliveries))
 	}
 	if more && limit > 0 {

@@ -3,7 +3,7 @@
 // again when they land or a shard hands a message back.
 //
 // A route spans boxes, which on Redis Cluster no script can. So a decision is pinned
-// before it is carried out, and each box takes a parcel of one name once. Whoever
+// before it is carried out, and each box takes a batch of one name once. Whoever
 // repeats a request, through any node, finishes the same work and doubles nothing.
 // No node holds anything that another needs.
 package relay
@@ -53,7 +53,7 @@ type Config struct {
 	Wake func(shards []string)
 	// Count hears of outcomes. step is send, hand_back or receive.
 	Count func(step, outcome string, count int)
-	// OnFull hears of the shard or player whose box turned letters away.
+	// OnFull hears of the shard or player whose box turned messages away.
 	OnFull func(owner string)
 	// Reserve waits until the node can spare that much memory.
 	Reserve func(ctx context.Context, bytes int) (release func(), err error)
@@ -74,7 +74,7 @@ func New(config Config) *Relay {
 // Attend notes that a shard is there to get messages. Most calls cost nothing, and
 // a failure is made up for by the next.
 func (r *Relay) Attend(ctx context.Context, shard string) {
-	r.attending.do(shard, min(r.Boxes.Presence()/10, 2*time.Second), func() error { return r.Boxes.Attend(ctx, shard) })
+	r.attending.do(shard, min(r.Boxes.Presence()/10, 2*time.Second), func() error { return r.Boxes.MarkPresent(ctx, shard) })
 }
 
 // A chore is done for a shard now and then.
@@ -100,21 +100,21 @@ func (c *chore) do(shard string, every time.Duration, work func() error) {
 
 // Notify puts a notice into a shard's inbox, once for each id.
 func (r *Relay) Notify(ctx context.Context, shard string, notice *api.Delivery) error {
-	letter := inbox.Letter{Body: envelope{Delivery: notice}.seal(), Life: defaultLife}
-	_, err := r.post(ctx, inbox.Parcel{Box: inbox.OfShard(shard), Name: notice.GetId(), Letters: []inbox.Letter{letter}, Promised: true})
+	message := inbox.Message{Body: envelope{Delivery: notice}.seal(), TTL: defaultLife}
+	_, err := r.post(ctx, inbox.Batch{Box: inbox.OfShard(shard), Name: notice.GetId(), Messages: []inbox.Message{message}, UseReserve: true})
 	return err
 }
 
 // post wakes the readers of the inboxes, also after an error: some may have mail.
-func (r *Relay) post(ctx context.Context, parcels ...inbox.Parcel) ([]int, error) {
-	taken, err := r.Boxes.Post(ctx, parcels...)
+func (r *Relay) post(ctx context.Context, batches ...inbox.Batch) ([]int, error) {
+	taken, err := r.Boxes.Post(ctx, batches...)
 	var shards []string
-	for i, parcel := range parcels {
-		if parcel.Box.IsInbox() && (err != nil || taken[i] > 0) {
-			shards = append(shards, parcel.Box.Owner())
+	for i, batch := range batches {
+		if batch.Box.IsInbox() && (err != nil || taken[i] > 0) {
+			shards = append(shards, batch.Box.Owner())
 		}
-		if err == nil && taken[i] < len(parcel.Letters) {
-			r.OnFull(parcel.Box.Owner())
+		if err == nil && taken[i] < len(batch.Messages) {
+			r.OnFull(batch.Box.Owner())
 		}
 	}
 	if len(shards) > 0 {

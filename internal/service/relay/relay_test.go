@@ -238,8 +238,8 @@ func TestHeldMessagesOutlastAnInboxWithoutRoom(t *testing.T) {
 	for _, next := range []string{"stalled", "healthy"} {
 		r := newRelay(client, next)
 		r.Boxes = inbox.NewRedis(client, inbox.Config{Prefix: next, Timeout: time.Minute, MaxLetters: 1})
-		filler := slices.Repeat([]inbox.Letter{{Life: time.Hour}}, 4097)
-		_, err := r.Boxes.Post(t.Context(), inbox.Parcel{Box: inbox.OfShard("stalled"), Name: "filler", Letters: filler, Promised: true})
+		filler := slices.Repeat([]inbox.Message{{TTL: time.Hour}}, 4097)
+		_, err := r.Boxes.Post(t.Context(), inbox.Batch{Box: inbox.OfShard("stalled"), Name: "filler", Messages: filler, UseReserve: true})
 		connect(t, r, "a")
 		transfer(t, r, "a")
 		_, sendErr := send(t.Context(), r, 0)

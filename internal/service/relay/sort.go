@@ -18,10 +18,10 @@ type pile struct {
 	bytes int
 }
 
-// A messageCopy becomes one letter. Its targets learn what became of it.
+// A messageCopy becomes one message. Its targets learn what became of it.
 type messageCopy struct {
 	envelope
-	life    time.Duration
+	ttl     time.Duration
 	targets []*api.TargetOutcome
 }
 
@@ -93,7 +93,7 @@ func (s *sorter) copyFor(box inbox.Box, message *api.Message, id string, target 
 	pile := s.of(box)
 	if len(pile.copies) == 0 || pile.copies[len(pile.copies)-1].GetId() != id {
 		pile.copies = append(pile.copies, &messageCopy{
-			life: cmp.Or(time.Duration(message.GetTtlMs())*time.Millisecond, defaultLife),
+			ttl: cmp.Or(time.Duration(message.GetTtlMs())*time.Millisecond, defaultLife),
 			envelope: envelope{Delivery: &api.Delivery{
 				Kind: KindMessage, Id: id, RpcId: message.GetRpcId(), Type: message.GetType(),
 				Payload: message.GetPayload(), Text: message.GetText(), Json: message.GetJson(),

@@ -17,7 +17,7 @@ type Abuse struct {
 }
 
 func (r *Recorder) raise(ctx context.Context, offences []offence, players []*tally.Player) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	for _, player := range players {
 		if i := slices.IndexFunc(offences, func(o offence) bool { return o.identity == player.Identity }); i >= 0 {

@@ -26,7 +26,7 @@ func abuseIsRaisedOnce(w *world) {
 	refuse(w.n2, "us", "p1", limited, 1)
 	w.write(0)
 	w.want("noted", w.player("p1").AbuseAt.Sub(toTime(w.now)), "0s")
-	for range abuseQuiet / (10 * time.Second) {
+	for range abuseCooldown / (10 * time.Second) {
 		refuse(w.n1, "eu", "p1", tooFar, 500)
 		refuse(w.n2, "us", "p1", tooFar, 500)
 		w.write(10 * time.Second)
@@ -65,9 +65,9 @@ func abuseNeedsNoHistory(w *world) {
 	tables, err := w.backend.tables(w.ctx, []tableKey{{refusalsOf, "p1"}, {movesOf, "p1"}, {aliasesOf, "p1"}})
 	testkit.Must(w.t, err)
 	w.want("rows", len(tables[0].rows)+len(tables[1].rows)+len(tables[2].rows), "0")
-	for key, life := range w.lives() {
-		if life > abuseQuiet || strings.Contains(key, ":top:") || strings.Contains(key, "counts") || strings.Contains(key, "feed") {
-			w.t.Errorf("key %q has %v left", key, life)
+	for key, ttl := range w.ttls() {
+		if ttl > abuseCooldown || strings.Contains(key, ":top:") || strings.Contains(key, "counts") || strings.Contains(key, "feed") {
+			w.t.Errorf("key %q has %v left", key, ttl)
 		}
 	}
 }

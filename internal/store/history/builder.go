@@ -10,6 +10,7 @@ import (
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/shared/tally"
+	"github.com/shardwarden/shardwarden/internal/store/keyspace"
 )
 
 // A builder turns what a recorder has gathered into a batch.
@@ -35,8 +36,9 @@ func (b *builder) updateOf(key tableKey) *update {
 	u := b.byKey[key]
 	if u == nil {
 		u = &update{tableKey: key}
-		bucket := bucketOf(key.name)
-		b.byKey[key], b.updates[bucket] = u, append(b.updates[bucket], u)
+		bucket := keyspace.HistoryBucket(key.name)
+		b.byKey[key] = u
+		b.updates[bucket] = append(b.updates[bucket], u)
 	}
 	return u
 }
@@ -56,11 +58,11 @@ func (b *builder) addEvents(events []event) {
 		for _, alias := range slices.Backward(e.aliases) {
 			if alias != "" {
 				b.change(tableKey{aliasesOf, identity}, alias, "", 1, e.At)
-				b.change(bearersKey(alias), identity, "", 1, e.At)
+				b.change(aliasKey(alias), identity, "", 1, e.At)
 			}
 		}
 		if e.move {
-			// A connection tells a retried request from a new one.
+			// The connection distinguishes a retried request from a new one.
 			stay := cmp.Or(e.Activity.GetConnection(), fmt.Sprint(b.writer, b.number, i))
 			field := fmt.Sprintf("%s %q %s", e.Activity.GetKind(), e.Activity.GetShard(), stay)
 			b.change(tableKey{movesOf, identity}, field, string(marshal(e.Activity)), 1, e.At)
@@ -97,7 +99,7 @@ func (b *builder) addVerdicts(summary tally.Summary) {
 	}
 }
 
-// addBlame is all that it takes to notice abuse.
+// addBlame adds what abuse detection needs. It runs even if the history is off.
 func (b *builder) addBlame(players []*tally.Player) {
 	for _, player := range players {
 		if player.Identity != "" && player.Blamed > 0 {
@@ -130,6 +132,6 @@ func (b *builder) finish() *batch {
 }
 
 func marshal(message proto.Message) []byte {
-	data, _ := proto.Marshal(message) // fails only on text that is not UTF-8, which no door lets in
+	data, _ := proto.Marshal(message) // fails only on text that is not UTF-8, which every transport refuses
 	return data
 }

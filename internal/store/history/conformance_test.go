@@ -11,6 +11,7 @@ import (
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/shared/tally"
+	"github.com/shardwarden/shardwarden/internal/store/keyspace"
 	"github.com/shardwarden/shardwarden/internal/test/testkit"
 )
 
@@ -31,7 +32,7 @@ func TestConformance(t *testing.T) {
 	}{
 		"refusals":   {hour, refusalsAddUpAndExpire},
 		"moves":      {hour, movesAndAliases},
-		"bounds":     {Config{MaxPlayers: 2 * buckets}, theOldestMakeRoom},
+		"bounds":     {Config{MaxPlayers: 2 * keyspace.HistoryBuckets}, theOldestMakeRoom},
 		"abuse":      {Config{AbuseLimit: 100, Retention: time.Minute}, abuseIsRaisedOnce},
 		"no abuse":   {Config{AbuseLimit: Off}, nothingIsAbuse},
 		"only abuse": {Config{AbuseLimit: 100, Retention: Off}, abuseNeedsNoHistory},
@@ -63,20 +64,20 @@ func TestConformance(t *testing.T) {
 
 func (w *world) checkKeys() {
 	layout := regexp.MustCompile(`^` + w.config.Prefix + `:1:\{history-(\d\d|counts|feed)\}:`)
-	lives := w.lives()
-	for key, life := range lives {
-		if !layout.MatchString(key) || life <= 0 || life > w.config.Retention+15*time.Minute {
-			w.t.Errorf("key %q has %v left", key, life)
+	ttls := w.ttls()
+	for key, ttl := range ttls {
+		if !layout.MatchString(key) || ttl <= 0 || ttl > w.config.Retention+15*time.Minute {
+			w.t.Errorf("key %q has %v left", key, ttl)
 		}
 	}
 	if m, inMemory := w.backend.(*memory); inMemory {
 		w.write(w.config.Retention + 15*time.Minute)
-		left := len(m.periods) + len(m.feed) + len(m.receipts.byName)
-		for _, shelf := range m.shelves {
-			left += len(shelf.byName)
+		left := len(m.periods) + len(m.feed) + m.receipts.Len()
+		for _, tableSet := range m.tableSets {
+			left += tableSet.Len()
 		}
 		w.want("entries after the retention", left, "0")
-	} else if len(lives) == 0 {
+	} else if len(ttls) == 0 {
 		w.t.Error("found no keys")
 	}
 }

@@ -23,7 +23,7 @@ type event struct {
 	aliases []string
 }
 
-// Event adds activity to the feed, and takes it over.
+// Event adds activity to the feed. The caller must not use it afterwards.
 func (r *Recorder) Event(activity *api.Activity) {
 	r.queue(event{Entry: Entry{Activity: activity}})
 }
@@ -34,7 +34,7 @@ func (r *Recorder) Move(activity *api.Activity, aliases ...string) {
 	r.queue(event{Entry{Activity: activity}, true, aliases})
 }
 
-// Alias notes aliases of a player who has not moved.
+// Alias records aliases of a player who has not moved.
 func (r *Recorder) Alias(identity string, aliases ...string) {
 	if len(aliases) > 0 {
 		r.queue(event{Entry: Entry{Activity: &api.Activity{Identity: identity}}, aliases: aliases})
@@ -45,7 +45,8 @@ func (r *Recorder) queue(next event) {
 	if r.store.Retention() == 0 {
 		return
 	}
-	next.At, next.Activity.Node = time.Now(), r.hooks.Node
+	next.At = time.Now()
+	next.Activity.Node = r.hooks.Node
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if len(r.events) == maxEvents {
@@ -65,7 +66,8 @@ func (r *Recorder) takeEvents() []event {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	taken := slices.Clone(r.events[:min(len(r.events), eventsPerWrite)])
-	if r.events = slices.Delete(r.events, 0, len(taken)); len(r.events) == 0 {
+	r.events = slices.Delete(r.events, 0, len(taken))
+	if len(r.events) == 0 {
 		r.events = nil
 	}
 	return taken

@@ -28,8 +28,8 @@ type page struct {
 	entries []byte
 }
 
-// An excerpt is some pages of a feed of that length.
-type excerpt struct {
+// A feedSlice is consecutive pages, with the length and the last number of the whole feed.
+type feedSlice struct {
 	pages  []page
 	now    time.Duration
 	last   int64
@@ -73,13 +73,13 @@ func (s *Store) Backlog(ctx context.Context) (Feed, error) {
 			break
 		}
 		found, err = s.backend.pages(ctx, first-1-pagesPerRead)
-		// At the start of the feed, a read runs on into what is known.
+		// Near the start of the feed, a read also returns pages that were read already.
 		found.pages = slices.DeleteFunc(found.pages, func(p page) bool { return p.number >= first })
 	}
 	return feed, err
 }
 
-func (s *Store) entriesOf(found excerpt) (entries []Entry, _ error) {
+func (s *Store) entriesOf(found feedSlice) (entries []Entry, _ error) {
 	for _, page := range found.pages {
 		if page.at <= found.now-s.config.Retention {
 			continue

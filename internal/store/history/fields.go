@@ -24,7 +24,8 @@ func parseField(field string) (verdict tally.Verdict, shard string) {
 	id, rest, _ := strings.Cut(field, " ")
 	mode, rest, _ := strings.Cut(rest, " ")
 	verdict.Reason, shard, _ = strings.Cut(rest, " ")
-	number, _ := strconv.ParseInt(id, 10, 32) // 0 is the id of all that has none
-	verdict.RPCID, verdict.Shadow = int32(number), mode == "shadow"
+	number, _ := strconv.ParseInt(id, 10, 32) // a field without an id gives 0
+	verdict.RPCID = int32(number)
+	verdict.Shadow = mode == "shadow"
 	return verdict, shard
 }

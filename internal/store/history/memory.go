@@ -7,6 +7,9 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/shardwarden/shardwarden/internal/store/expiring"
+	"github.com/shardwarden/shardwarden/internal/store/keyspace"
 )
 
 const maxReceipts = 1 << 18
@@ -17,42 +20,43 @@ type memory struct {
 	config Config
 	clock  func() time.Duration
 
-	mu       sync.Mutex
-	shelves  map[shelfKey]*recent[*table]
-	receipts recent[string]
-	periods  map[period]*periodCounts
-	feed     []page
+	mu        sync.Mutex
+	tableSets map[tableSetKey]*expiring.Map[string, *table]
+	receipts  expiring.Map[string, string]
+	periods   map[period]*periodCounts
+	feed      []page
 }
 
-// A shelf holds the tables of one kind in one bucket.
-type shelfKey struct {
+// A tableSet holds the tables of one kind in one bucket.
+type tableSetKey struct {
 	kind   kind
 	bucket int
 }
 
 type periodCounts struct {
 	fields  map[string]int64
-	leaders [buckets]map[string]int64
+	leaders [keyspace.HistoryBuckets]map[string]int64
 }
 
-// NewMemory returns a Store that lives in this process.
+// NewMemory returns a Store that ttls in this process.
 func NewMemory(config Config) *Store {
 	config = config.withDefaults()
-	started := time.Now()
+	clock := expiring.NewClock()
 	return &Store{config: config, backend: &memory{
-		config: config, shelves: map[shelfKey]*recent[*table]{}, periods: map[period]*periodCounts{},
-		clock: func() time.Duration {
-			return (time.Duration(started.UnixNano()) + time.Since(started)).Truncate(time.Microsecond)
-		},
+		config:    config,
+		clock:     func() time.Duration { return clock().Truncate(time.Microsecond) },
+		tableSets: map[tableSetKey]*expiring.Map[string, *table]{},
+		receipts:  expiring.Map[string, string]{Limit: maxReceipts},
+		periods:   map[period]*periodCounts{},
 	}}
 }
 
-func (m *memory) shelf(key tableKey) *recent[*table] {
-	at := shelfKey{key.kind, bucketOf(key.name)}
-	if m.shelves[at] == nil {
-		m.shelves[at] = &recent[*table]{}
+func (m *memory) tableSet(key tableKey) *expiring.Map[string, *table] {
+	at := tableSetKey{key.kind, keyspace.HistoryBucket(key.name)}
+	if m.tableSets[at] == nil {
+		m.tableSets[at] = &expiring.Map[string, *table]{Limit: key.kind.maxTables(m.config.MaxPlayers)}
 	}
-	return m.shelves[at]
+	return m.tableSets[at]
 }
 
 func (m *memory) period(step, now time.Duration) *periodCounts {
@@ -70,21 +74,21 @@ func (m *memory) write(_ context.Context, batch *batch) (offences []offence, _ e
 	now := m.clock()
 	for bucket, updates := range batch.updates {
 		for _, u := range updates {
-			t, known := m.shelf(u.tableKey).get(u.name, now)
+			t, known := m.tableSet(u.tableKey).Get(now, u.name)
 			if !known {
 				t = &table{}
 			}
 			t.apply(u, now, m.config.Retention)
-			m.shelf(u.tableKey).put(u.name, t, now+max(m.config.Retention, abuseQuiet), u.kind.maxTables(m.config.MaxPlayers))
+			m.tableSet(u.tableKey).Put(u.name, t, now+max(m.config.Retention, abuseCooldown))
 			if u.blamed == 0 {
 				continue
 			}
-			if minute, raise := t.meter.add(u.blamed, now, m.config.AbuseLimit); raise {
+			if minute, raise := t.window.add(u.blamed, now, m.config.AbuseLimit); raise {
 				offences = append(offences, offence{u.name, minute})
 			}
 			for i, step := range rankedSteps {
 				if m.config.Retention > 0 {
-					m.period(step, now).rank(bucket, u.name, t.meter.ranked[i])
+					m.period(step, now).rank(bucket, u.name, t.window.ranked[i])
 				}
 			}
 		}
@@ -117,7 +121,8 @@ func (p *periodCounts) rank(bucket int, identity string, count int64) {
 		p.leaders[bucket] = map[string]int64{}
 	}
 	leaders := p.leaders[bucket]
-	if leaders[identity] = count; len(leaders) <= leadersPerBucket {
+	leaders[identity] = count
+	if len(leaders) <= leadersPerBucket {
 		return
 	}
 	for other, refused := range leaders {
@@ -131,20 +136,21 @@ func (p *periodCounts) rank(bucket int, identity string, count int64) {
 func (m *memory) claim(_ context.Context, name, owner string) (bool, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if first, taken := m.receipts.get(name, m.clock()); taken {
+	if first, taken := m.receipts.Get(m.clock(), name); taken {
 		return first == owner, nil
 	}
-	m.receipts.put(name, owner, m.clock()+receiptLife, maxReceipts)
+	m.receipts.Put(name, owner, m.clock()+receiptTTL)
 	return true, nil
 }
 
 func (m *memory) maintain() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	now, retention := m.clock(), m.config.Retention
-	m.receipts.purge(now)
-	for _, shelf := range m.shelves {
-		shelf.purge(now)
+	now := m.clock()
+	retention := m.config.Retention
+	m.receipts.Purge(now)
+	for _, tableSet := range m.tableSets {
+		tableSet.Purge(now)
 	}
 	maps.DeleteFunc(m.periods, func(p period, _ *periodCounts) bool {
 		return now >= p.start+min(retention, maxPeriods*p.step)+p.step

@@ -14,7 +14,7 @@ func (m *memory) tables(_ context.Context, keys []tableKey) ([]table, error) {
 	defer m.mu.Unlock()
 	tables := make([]table, len(keys))
 	for i, key := range keys {
-		if t, known := m.shelf(key).get(key.name, m.clock()); known {
+		if t, known := m.tableSet(key).Get(m.clock(), key.name); known {
 			tables[i] = *t // a write replaces the rows, and changes none
 		}
 	}
@@ -49,10 +49,10 @@ func (m *memory) leaders(_ context.Context, periods []period, _ int) (map[string
 	return sums, nil
 }
 
-func (m *memory) pages(_ context.Context, after int64) (excerpt, error) {
+func (m *memory) pages(_ context.Context, after int64) (feedSlice, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	found := excerpt{now: m.clock(), length: len(m.feed)}
+	found := feedSlice{now: m.clock(), length: len(m.feed)}
 	if found.length == 0 {
 		return found, nil
 	}

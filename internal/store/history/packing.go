@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// This file speaks the formats of Lua's struct library that lua/tables.lua names.
+// This file reads and writes the packed formats that lua/tables.lua describes.
 
 var errDamaged = errors.New("a record of the history is damaged")
 
@@ -32,12 +32,13 @@ func packText(packed []byte, text string) []byte {
 	return append(binary.BigEndian.AppendUint16(packed, uint16(len(text))), text...) //nolint:gosec // a few names long
 }
 
-// unpackTable leaves out the counts of a meter, which only the script needs.
+// unpackTable leaves out the counts of a refusalWindow, which only the script needs.
 func unpackTable(kind kind, stored string) (t table, _ error) {
 	in := unpacker{rest: stored}
 	if kind == refusalsOf && stored != "" {
-		t.meter.abuseAt, t.meter.countedAt = in.time(), in.time()
-		in.take(8 * (meterSlots + len(rankedSteps)))
+		t.window.abuseAt = in.time()
+		t.window.countedAt = in.time()
+		in.take(8 * (windowSlots + len(rankedSteps)))
 	}
 	for in.rest != "" {
 		t.rows = append(t.rows, row{first: in.time(), last: in.time(), count: in.number(), field: in.text(), text: in.text()})
@@ -53,9 +54,11 @@ type unpacker struct {
 
 func (u *unpacker) take(size int) (taken string) {
 	if size > len(u.rest) {
-		u.rest, u.err = string(make([]byte, size)), errDamaged
+		u.rest = string(make([]byte, size))
+		u.err = errDamaged
 	}
-	taken, u.rest = u.rest[:size], u.rest[size:]
+	taken = u.rest[:size]
+	u.rest = u.rest[size:]
 	return taken
 }
 

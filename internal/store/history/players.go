@@ -22,7 +22,7 @@ type Player struct {
 	AbuseAt time.Time
 }
 
-// Refusals is those of one player that are alike.
+// Refusals sums up one player's refusals with the same verdict and shard.
 type Refusals struct {
 	tally.Verdict
 	Shard, Message string
@@ -61,7 +61,7 @@ func (s *Store) Players(ctx context.Context, identities ...string) ([]Player, ti
 			verdict, shard := parseField(row.field)
 			player.Refusals = append(player.Refusals, Refusals{verdict, shard, row.text, row.count, toTime(row.first), toTime(row.last)})
 		}
-		if abuseAt := own[2].meter.abuseAt; abuseAt > now-s.config.Retention {
+		if abuseAt := own[2].window.abuseAt; abuseAt > now-s.config.Retention {
 			player.AbuseAt = toTime(abuseAt)
 		}
 		players = append(players, player)
@@ -71,16 +71,16 @@ func (s *Store) Players(ctx context.Context, identities ...string) ([]Player, ti
 
 // Bearers returns the identities that last connected with an alias, the latest first.
 func (s *Store) Bearers(ctx context.Context, alias string) ([]string, error) {
-	tables, _, err := s.read(ctx, []tableKey{bearersKey(alias)})
+	tables, _, err := s.read(ctx, []tableKey{aliasKey(alias)})
 	if err != nil {
 		return nil, err
 	}
 	return tables[0].fields(), nil
 }
 
-// bearersKey goes by way of upper case, where the two forms of a sigma or an i meet.
-func bearersKey(alias string) tableKey {
-	return tableKey{bearersOf, strings.ToLower(strings.ToUpper(alias))}
+// aliasKey converts to upper case first, so that both lower-case forms of sigma and of i match.
+func aliasKey(alias string) tableKey {
+	return tableKey{identitiesOf, strings.ToLower(strings.ToUpper(alias))}
 }
 
 // read returns tables with only their live rows, the latest first.

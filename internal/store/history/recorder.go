@@ -14,10 +14,10 @@ const (
 	writeEvery = time.Second
 	// These bound what one write costs the store, whatever the load.
 	playersPerWrite, eventsPerWrite = 1024, 512
-	// maxEvents takes the players of a large cluster connecting all at once.
+	// maxEvents has room for all players of a large cluster connecting at once.
 	maxEvents = 32768
-	// After a write of more updates than this, a reader does not ask for one early.
-	lightWrite = 64
+	// After a write of more updates than this, a reader does not runQueries for one early.
+	maxLightWrite = 64
 )
 
 // Hooks connect a [Recorder] to its node. All are required.
@@ -32,7 +32,7 @@ type Hooks struct {
 	Dropped func(count int64, cause error)
 }
 
-// Recorder takes down what one node decides. It is safe for concurrent use, and
+// Recorder records what one node decides. It is safe for concurrent use, and
 // never makes a caller wait for the store.
 type Recorder struct {
 	// Tally is nil if both the history and abuse events are turned off.
@@ -82,18 +82,19 @@ func (r *Recorder) Run(ctx context.Context) {
 	}
 }
 
-// Flush is for a node that stops. It has all that waits written, but takes no longer
-// than a read may.
+// Flush writes everything that is waiting, for a node that stops. It gives up after the
+// store's timeout.
 func (r *Recorder) Flush(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, r.store.config.Timeout)
 	defer cancel()
-	for r.writeNow(ctx); ctx.Err() == nil && r.hasEvents(); {
+	r.writeNow(ctx)
+	for ctx.Err() == nil && r.hasEvents() {
 		r.writeNow(ctx)
 	}
 }
 
-// Settle is for a reader, who should find what this node has just decided. Under
-// load it does nothing, so that readers cannot raise the cost.
+// Settle writes early, so that a reader finds what this node has just decided. Under load
+// it does nothing, so that readers cannot add to the cost.
 func (r *Recorder) Settle(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, r.store.config.Timeout)
 	defer cancel()
@@ -119,8 +120,10 @@ func (r *Recorder) writeNow(ctx context.Context) {
 }
 
 func (r *Recorder) write(ctx context.Context) {
-	summary, events := r.Drain(), r.takeEvents()
-	if summary.Dropped += r.droppedElsewhere.Swap(0); summary.Dropped > 0 {
+	summary := r.Drain()
+	events := r.takeEvents()
+	summary.Dropped += r.droppedElsewhere.Swap(0)
+	if summary.Dropped > 0 {
 		r.hooks.Dropped(summary.Dropped, nil)
 	}
 	r.batches++
@@ -130,7 +133,7 @@ func (r *Recorder) write(ctx context.Context) {
 		b.addVerdicts(summary)
 	}
 	b.addBlame(summary.Players)
-	r.busy.Store(len(b.byKey) > lightWrite)
+	r.busy.Store(len(b.byKey) > maxLightWrite)
 	offences, err := r.store.backend.write(ctx, b.finish())
 	if err != nil && ctx.Err() == nil {
 		r.busy.Store(true)

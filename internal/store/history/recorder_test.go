@@ -12,8 +12,8 @@ import (
 func TestAFlushLeavesNoEventWaiting(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, nil, Config{})
-	const crowd = 2*eventsPerWrite + 1
-	for i := range crowd {
+	const events = 2*eventsPerWrite + 1
+	for i := range events {
 		w.n1.Move(&api.Activity{Kind: "disconnect", Identity: strconv.Itoa(i)})
 	}
 	ctx, stop := context.WithCancel(w.ctx)
@@ -22,5 +22,5 @@ func TestAFlushLeavesNoEventWaiting(t *testing.T) {
 	w.n1.Flush(ctx)
 	feed, err := w.Backlog(ctx)
 	testkit.Must(t, err)
-	w.want("written", len(feed.Entries), strconv.Itoa(crowd))
+	w.want("written", len(feed.Entries), strconv.Itoa(events))
 }

@@ -1,4 +1,4 @@
-// Package history remembers what the cluster decided, for people who ask later:
+// Package history remembers what the cluster decided, for people who runQueries later:
 // each player's refusals, moves and aliases, the counts of all verdicts over time,
 // and a feed of the latest activity. It also notices abuse.
 //
@@ -15,19 +15,19 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
-	"hash/crc32"
 	"time"
+
+	"github.com/shardwarden/shardwarden/internal/store/keyspace"
 )
 
-// Off is the Retention that keeps no history, and the AbuseLimit that nobody passes.
+// Off is the Retention that keeps no history, and the AbuseLimit that turns abuse events off.
 const Off = -1
 
 const (
-	buckets = 16
-	// receiptLife is far longer than any writer or client library goes on repeating.
-	receiptLife = 2 * time.Minute
-	// patience is how long a write is repeated before it is given up.
-	patience = 10 * time.Second
+	// receiptTTL is far longer than any writer or client library goes on repeating.
+	receiptTTL = 2 * time.Minute
+	// writeTimeout is how long a write is repeated before it is given up.
+	writeTimeout = 10 * time.Second
 )
 
 // Config tunes a [Store]. A zero field takes its default.
@@ -38,16 +38,18 @@ type Config struct {
 	Timeout time.Duration
 	// Retention is how long things are remembered.
 	Retention time.Duration
-	// MaxPlayers is how many players are remembered. Those heard of least lately go first.
+	// MaxPlayers is how many players are remembered. The least recently active go first.
 	MaxPlayers int
-	// AbuseLimit is the most refusals in a minute that are no abuse.
+	// AbuseLimit is the most refusals in a minute that do not count as abuse.
 	AbuseLimit int
 }
 
 func (c Config) withDefaults() Config {
 	return Config{
-		Prefix: cmp.Or(c.Prefix, "shardwarden"), Timeout: cmp.Or(c.Timeout, time.Second),
-		Retention: cmp.Or(c.Retention, 24*time.Hour), MaxPlayers: cmp.Or(c.MaxPlayers, 100_000),
+		Prefix:     c.Prefix,
+		Timeout:    cmp.Or(c.Timeout, time.Second),
+		Retention:  cmp.Or(c.Retention, 24*time.Hour),
+		MaxPlayers: cmp.Or(c.MaxPlayers, 100_000),
 		AbuseLimit: cmp.Or(c.AbuseLimit, 600),
 	}
 }
@@ -64,9 +66,9 @@ func (s *Store) Retention() time.Duration { return max(s.config.Retention, 0) }
 
 // A backend's times are durations since 1970, in whole microseconds.
 type backend interface {
-	// write returns who has just passed the abuse limit, also beside an error.
+	// write returns who has just passed the abuse limit, even with an error.
 	write(ctx context.Context, batch *batch) ([]offence, error)
-	// claim reports whether owner is, or was, the first to ask for name.
+	// claim reports whether owner is, or was, the first to runQueries for name.
 	claim(ctx context.Context, name, owner string) (bool, error)
 
 	now(ctx context.Context) (time.Duration, error)
@@ -78,9 +80,9 @@ type backend interface {
 	leaders(ctx context.Context, periods []period, limit int) (map[string]int64, error)
 	// pages returns some that follow the page after. If that is negative, they are
 	// the latest.
-	pages(ctx context.Context, after int64) (excerpt, error)
+	pages(ctx context.Context, after int64) (feedSlice, error)
 
-	// maintain frees what has expired, where that takes a visit.
+	// maintain frees what has expired, unless the backend does so by itself.
 	maintain()
 }
 
@@ -90,7 +92,7 @@ type batch struct {
 	writer string
 	number int64
 
-	updates [buckets][]*update
+	updates [keyspace.HistoryBuckets][]*update
 	counts  map[string]int64
 	pages   [][]byte
 }
@@ -101,9 +103,7 @@ type offence struct {
 	refusals int64
 }
 
-func bucketOf(name string) int { return int(crc32.ChecksumIEEE([]byte(name)) % buckets) }
-
-// FirstReport reports whether no node has taken this report of a shard before.
+// FirstReport reports whether this is the first time that any node gets this report of a shard.
 func (s *Store) FirstReport(ctx context.Context, shard, requestID string) (bool, error) {
 	hash := sha256.Sum256(fmt.Appendf(nil, "%q %q", shard, requestID))
 	return s.backend.claim(ctx, base64.RawURLEncoding.EncodeToString(hash[:18]), rand.Text())

@@ -3,6 +3,8 @@ package history
 import (
 	"slices"
 	"time"
+
+	"github.com/shardwarden/shardwarden/internal/store/keyspace"
 )
 
 // A kind of table is a letter of its key.
@@ -12,8 +14,8 @@ const (
 	refusalsOf kind = 'r'
 	movesOf    kind = 'm'
 	aliasesOf  kind = 'a'
-	// bearersOf is named by an alias in lower case; the others by an identity.
-	bearersOf kind = 'n'
+	// identitiesOf is keyed by an alias in lower case, and the others by an identity.
+	identitiesOf kind = 'n'
 )
 
 // These are mirrored in lua/tables.lua.
@@ -22,10 +24,10 @@ const (
 	aliasesPerPlayer             = 4
 	leadersPerBucket             = 32
 
-	// The last minute is meterSlots steps, of which the newest is still filling.
-	meterStep, meterSlots = 10 * time.Second, 6
-	// abuseQuiet is how long after an abuse event a player raises no other.
-	abuseQuiet = 5 * time.Minute
+	// The last minute is windowSlots steps, of which the newest is still filling.
+	windowStep, windowSlots = 10 * time.Second, 6
+	// abuseCooldown is how long after an abuse event a player raises no other.
+	abuseCooldown = 5 * time.Minute
 )
 
 type tableKey struct {
@@ -35,12 +37,12 @@ type tableKey struct {
 
 // A table is a short list of rows, the last written first.
 type table struct {
-	meter meter // only of refusals
-	rows  []row
+	window refusalWindow // only of refusals
+	rows   []row
 }
 
 type row struct {
-	// field tells a row from the others, and text is replaced by each write.
+	// field identifies the row. text is replaced by each write.
 	field, text string
 	count       int64
 	first, last time.Duration
@@ -70,8 +72,8 @@ func (k kind) maxRows() int {
 
 // maxTables is for one bucket.
 func (k kind) maxTables(maxPlayers int) int {
-	tables := (maxPlayers + buckets - 1) / buckets
-	if k == bearersOf {
+	tables := (maxPlayers + keyspace.HistoryBuckets - 1) / keyspace.HistoryBuckets
+	if k == identitiesOf {
 		return aliasesPerPlayer * tables
 	}
 	return tables
@@ -82,11 +84,14 @@ func (t *table) liveRows(now, retention time.Duration) []row {
 }
 
 func (t *table) apply(u *update, now, retention time.Duration) {
-	old, rows := t.liveRows(now, retention), make([]row, 0, len(u.changes))
+	old := t.liveRows(now, retention)
+	rows := make([]row, 0, len(u.changes))
 	for _, c := range u.changes {
 		next := row{c.field, c.text, c.count, now - c.age, now - c.age}
 		if i := slices.IndexFunc(old, func(r row) bool { return r.field == c.field }); i >= 0 {
-			next.count, next.first, next.last = next.count+old[i].count, min(next.first, old[i].first), max(next.last, old[i].last)
+			next.count += old[i].count
+			next.first = min(next.first, old[i].first)
+			next.last = max(next.last, old[i].last)
 			old = slices.Delete(old, i, i+1)
 		}
 		rows = append(rows, next)
@@ -95,19 +100,19 @@ func (t *table) apply(u *update, now, retention time.Duration) {
 	t.rows = rows[:min(len(rows), u.kind.maxRows())]
 }
 
-// A meter counts the refusals that a player is to blame for.
-type meter struct {
+// A refusalWindow is a sliding count of the refusals that are a player's own fault.
+type refusalWindow struct {
 	abuseAt, countedAt time.Duration
 	// slots starts with the step of countedAt, and goes back.
-	slots [meterSlots]int64
+	slots [windowSlots]int64
 	// ranked has the counts in the periods of countedAt, for each of rankedSteps.
 	ranked [len(rankedSteps)]int64
 }
 
-// add returns the refusals of the last minute, and whether they are abuse to be raised.
-func (m *meter) add(blamed int64, now time.Duration, limit int) (minute int64, raise bool) {
-	var slots [meterSlots]int64
-	copy(slots[min(max(now/meterStep-m.countedAt/meterStep, 0), meterSlots):], m.slots[:])
+// add returns the refusals of the last minute, and whether they raise an abuse event.
+func (m *refusalWindow) add(blamed int64, now time.Duration, limit int) (minute int64, raise bool) {
+	var slots [windowSlots]int64
+	copy(slots[min(max(now/windowStep-m.countedAt/windowStep, 0), windowSlots):], m.slots[:])
 	slots[0] += blamed
 	for _, count := range slots {
 		minute += count
@@ -118,8 +123,10 @@ func (m *meter) add(blamed int64, now time.Duration, limit int) (minute int64, r
 		}
 		m.ranked[i] += blamed
 	}
-	m.slots, m.countedAt = slots, now
-	if raise = limit > 0 && minute > int64(limit) && now >= m.abuseAt+abuseQuiet; raise {
+	m.slots = slots
+	m.countedAt = now
+	raise = limit > 0 && minute > int64(limit) && now >= m.abuseAt+abuseCooldown
+	if raise {
 		m.abuseAt = now
 	}
 	return minute, raise

@@ -41,7 +41,7 @@ type Leader struct {
 	Refused  int64
 }
 
-// periods covers a window in the finest of these steps that needs few of them.
+// periods covers a window with the finest step that needs at most 60 periods, or else the coarsest.
 func (s *Store) periods(now, window time.Duration, choices []time.Duration) (periods []period) {
 	const few = 60
 	window = min(window, s.config.Retention, MaxWindow)
@@ -74,7 +74,8 @@ func (s *Store) traffic(ctx context.Context, now time.Duration, periods []period
 				verdicts[verdict] += count
 			}
 		}
-		traffic.Steps, traffic.Dropped = append(traffic.Steps, verdicts), traffic.Dropped+fields[droppedField]
+		traffic.Steps = append(traffic.Steps, verdicts)
+		traffic.Dropped += fields[droppedField]
 	}
 	return traffic, err
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/shared/tally"
+	"github.com/shardwarden/shardwarden/internal/store/keyspace"
 	"github.com/shardwarden/shardwarden/internal/test/testkit"
 )
 
@@ -57,7 +58,7 @@ func countsAreBounded(w *world) {
 }
 
 func aSteadyOffenderRises(w *world) {
-	for i := range 2 * buckets * leadersPerBucket {
+	for i := range 2 * keyspace.HistoryBuckets * leadersPerBucket {
 		refuse(w.n1, "eu", strconv.Itoa(i), tooFar, 5)
 	}
 	refuse(w.n2, "eu", "innocent", inShadow, 1000)
@@ -146,7 +147,8 @@ func aBacklogReachesBackByEntries(w *world) {
 	}
 	w.want("of small pages", fmt.Sprint(backlog()), "37 0")
 	for i := range int64(backlogDepth) {
-		if w.n1.Event(&api.Activity{Kind: "clear", Count: 100 + i}); (i+1)%eventsPerWrite == 0 {
+		w.n1.Event(&api.Activity{Kind: "clear", Count: 100 + i})
+		if (i+1)%eventsPerWrite == 0 {
 			w.write(time.Second)
 		}
 	}

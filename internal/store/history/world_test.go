@@ -3,6 +3,7 @@ package history
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -44,7 +45,8 @@ func newWorld(t *testing.T, client redis.UniversalClient, config Config) *world 
 	t.Helper()
 	w := &world{t: t, ctx: testkit.Context(t), client: client, now: epoch}
 	config.Prefix, config.Timeout = t.Name(), time.Minute
-	if w.Store = NewMemory(config); client != nil {
+	w.Store = NewMemory(config)
+	if client != nil {
 		w.Store = NewRedis(client, config)
 	}
 	switch backend := w.backend.(type) {
@@ -78,7 +80,8 @@ func (w *world) write(then time.Duration) {
 	w.n1.write(w.ctx)
 	w.n2.write(w.ctx)
 	w.now += then
-	if w.backend.maintain(); w.failed > 0 {
+	w.backend.maintain()
+	if w.failed > 0 {
 		w.t.Fatalf("the store failed %d", w.failed)
 	}
 }
@@ -110,10 +113,10 @@ func (w *world) want(what string, got any, want string) {
 	}
 }
 
-// lives returns how long each key of this world has left, which is negative for ever.
-func (w *world) lives() map[string]time.Duration {
+// ttls returns how long each key of this world has left, which is negative for ever.
+func (w *world) ttls() map[string]time.Duration {
 	var mu sync.Mutex
-	lives := map[string]time.Duration{}
+	ttls := map[string]time.Duration{}
 	read := func(ctx context.Context, master *redis.Client) error {
 		const script = "local all = {} for _, key in ipairs(redis.call('KEYS', ARGV[1])) do " +
 			"all[#all + 1], all[#all + 2] = key, tostring(redis.call('PTTL', key)) end return all"
@@ -123,7 +126,14 @@ func (w *world) lives() map[string]time.Duration {
 		if err != nil {
 			return err
 		}
-		return eachCount(reply, func(key string, ms int64) { lives[key] = time.Duration(ms) * time.Millisecond })
+		for i := 0; i < len(reply); i += 2 {
+			ms, err := strconv.Atoi(reply[i+1])
+			if err != nil {
+				return err
+			}
+			ttls[reply[i]] = time.Duration(ms) * time.Millisecond
+		}
+		return nil
 	}
 	switch client := w.client.(type) {
 	case *redis.ClusterClient:
@@ -131,5 +141,5 @@ func (w *world) lives() map[string]time.Duration {
 	case *redis.Client:
 		testkit.Must(w.t, read(w.ctx, client))
 	}
-	return lives
+	return ttls
 }

@@ -7,10 +7,10 @@ import (
 	"strings"
 )
 
-// Cursor is the place of a letter in its box. The zero Cursor is before them all.
+// Cursor is the place of a message in its box. The zero Cursor is before them all.
 type Cursor struct {
 	entry int64
-	// left counts the letters that follow in the same entry.
+	// left counts the messages that follow in the same entry.
 	left int
 }
 
@@ -36,15 +36,15 @@ func (c Cursor) String() string {
 	return string(strconv.AppendInt(append(strconv.AppendInt(scratch[:0], c.entry, 10), '-'), int64(c.left), 10))
 }
 
-// Compare orders cursors as their letters stand in the box.
+// Compare orders cursors as their messages stand in the box.
 func (c Cursor) Compare(other Cursor) int {
 	return cmp.Or(cmp.Compare(c.entry, other.entry), cmp.Compare(other.left, c.left))
 }
 
-// Before returns a cursor after which c's letter is the next.
+// Before returns a cursor after which c's message is the next.
 func (c Cursor) Before() Cursor { return Cursor{c.entry, c.left + 1} }
 
-// lastWhole is an id up to which all entries lie wholly at or before c.
+// lastWhole returns the id up to which entries have no message after c.
 func (c Cursor) lastWhole() int64 {
 	if c.left > 0 {
 		return c.entry - 1

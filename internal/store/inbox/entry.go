@@ -5,70 +5,77 @@ import (
 	"time"
 )
 
-// An entry holds letters that were posted together, which makes a batch cost Redis
-// little more than one letter. Its body is, for each, the length of the letter's
-// body and its life in milliseconds (32 bits each, big-endian), and then that body.
+// An entry holds messages that were posted together, which makes a batch cost Redis
+// little more than one message. Its body is, for each, the length of the message's
+// body and its ttl in milliseconds (32 bits each, big-endian), and then that body.
 type entry struct {
 	// id is when it was posted, in microseconds, and is unique in its box.
-	id      int64
-	letters int
-	// life is that of its longest-lived letter.
-	life time.Duration
+	id       int64
+	messages int
+	// ttl is that of its longest-lived message.
+	ttl  time.Duration
 	body []byte
 }
 
 const (
-	letterHead      = 8
-	lettersPerEntry = 256
-	// entryBytes ends an entry. It may be passed by one letter.
+	messageHead      = 8
+	ttlOffset        = 4
+	messagesPerEntry = 256
+	// entryBytes ends an entry. One message may exceed it.
 	entryBytes = 64 << 10
 )
 
-func pack(letters []Letter) (entries []entry) {
-	for len(letters) > 0 {
+func pack(messages []Message) (entries []entry) {
+	for len(messages) > 0 {
 		var next entry
 		size := 0
-		for ; next.letters < min(len(letters), lettersPerEntry) && size < entryBytes; next.letters++ {
-			size += letterHead + len(letters[next.letters].Body)
+		for next.messages < min(len(messages), messagesPerEntry) && size < entryBytes {
+			size += messageHead + len(messages[next.messages].Body)
+			next.messages++
 		}
 		next.body = make([]byte, 0, size)
-		for _, letter := range letters[:next.letters] {
-			next.body = binary.BigEndian.AppendUint32(next.body, uint32(len(letter.Body)))           //nolint:gosec // a few MiB at most
-			next.body = binary.BigEndian.AppendUint32(next.body, uint32(letter.Life.Milliseconds())) //nolint:gosec // a day at most
-			next.body, next.life = append(next.body, letter.Body...), max(next.life, letter.Life)
+		for _, message := range messages[:next.messages] {
+			next.body = binary.BigEndian.AppendUint32(next.body, uint32(len(message.Body)))          //nolint:gosec // a few MiB at most
+			next.body = binary.BigEndian.AppendUint32(next.body, uint32(message.TTL.Milliseconds())) //nolint:gosec // a day at most
+			next.body = append(next.body, message.Body...)
+			next.ttl = max(next.ttl, message.TTL)
 		}
-		entries, letters = append(entries, next), letters[next.letters:]
+		entries = append(entries, next)
+		messages = messages[next.messages:]
 	}
 	return entries
 }
 
-// unpack appends the letters that come after a cursor. What is missing from a
+// unpack appends the messages that come after a cursor. What is missing from a
 // damaged entry counts as expired, so that its box can still be read.
-func (e entry) unpack(letters []Letter, after Cursor, now int64) []Letter {
+func (e entry) unpack(messages []Message, after Cursor, now int64) []Message {
 	age := (time.Duration(max(now-e.id, 0)) * time.Microsecond).Truncate(time.Millisecond)
-	for body, left := e.body, e.letters-1; left >= 0; left-- {
-		if len(body) < letterHead || len(body) < letterHead+int(binary.BigEndian.Uint32(body)) {
-			body = make([]byte, letterHead)
+	body := e.body
+	for left := e.messages - 1; left >= 0; left-- {
+		if len(body) < messageHead || len(body) < messageHead+int(binary.BigEndian.Uint32(body)) {
+			body = make([]byte, messageHead)
 		}
-		end, life := letterHead+int(binary.BigEndian.Uint32(body)), time.Duration(binary.BigEndian.Uint32(body[4:]))*time.Millisecond
+		end := messageHead + int(binary.BigEndian.Uint32(body))
+		ttl := time.Duration(binary.BigEndian.Uint32(body[ttlOffset:])) * time.Millisecond
 		if e.id != after.entry || left < after.left {
-			letters = append(letters, Letter{Body: body[letterHead:end:end], Life: max(life-age, 0), Cursor: Cursor{e.id, left}})
+			messages = append(messages, Message{Body: body[messageHead:end:end], TTL: max(ttl-age, 0), Cursor: Cursor{e.id, left}})
 		}
 		body = body[end:]
 	}
-	return letters
+	return messages
 }
 
 // cut returns as much of the entry's start as fits.
-func (e entry) cut(space room) entry {
+func (e entry) cut(space usage) entry {
 	size, count := 0, 0
-	for ; count < min(e.letters, space.letters); count++ {
-		next := size + letterHead + int(binary.BigEndian.Uint32(e.body[size:]))
+	for ; count < min(e.messages, space.messages); count++ {
+		next := size + messageHead + int(binary.BigEndian.Uint32(e.body[size:]))
 		if next > space.bytes {
 			break
 		}
 		size = next
 	}
-	e.letters, e.body = count, e.body[:size]
+	e.messages = count
+	e.body = e.body[:size]
 	return e
 }

@@ -1,10 +1,11 @@
-// Package inbox stores letters in bounded boxes: one for each shard, and one for
-// each player whose letters must wait. It knows nothing of what a letter says, or
-// of where a player is.
+// Package inbox stores messages in bounded boxes: an inbox for each shard, and a box for
+// each player whose messages must wait. It does not look into messages, and does not know
+// where a player is: package relay does the routing.
 //
-// Each step is atomic for one box, and may be repeated. What spans boxes is made
-// safe to repeat by pinning its decision first; see [Store.Pin]. The backend's
-// clock decides when a letter expires. A Store is safe for concurrent use.
+// A [Store] is backed by Redis or by memory, and is safe for concurrent use. Each step is
+// atomic for one box, and safe to repeat. Work that spans boxes is made safe to repeat by
+// storing its decision first: see [Store.Pin]. The backend's clock decides when a message
+// expires.
 package inbox
 
 import (
@@ -14,21 +15,22 @@ import (
 )
 
 const (
-	// receiptLife is well above the 30 seconds in which callers may repeat a request.
-	receiptLife = 45 * time.Second
+	// receiptTTL is well above the 30 seconds in which callers may repeat a request.
+	receiptTTL = 45 * time.Second
 	// maxPresent bounds the shards that count as present.
 	maxPresent = 16384
-	// pageBytes ends a page. It may be passed by one entry.
+	// pageBytes ends a page. One entry may exceed it.
 	pageBytes = 1 << 20
 )
 
-// HeldBytes bounds a player's box.
-const HeldBytes = 4 << 20
+// MaxHeldBytes bounds a player's box.
+const MaxHeldBytes = 4 << 20
 
-// heldRoom is the size of every box but an inbox, and of an inbox's reserve.
-var heldRoom = room{letters: 4096, bytes: HeldBytes}
+// heldLimit bounds every box that is not an inbox. It is also the size of an inbox's reserve.
+var heldLimit = usage{messages: 4096, bytes: MaxHeldBytes}
 
-// NoRoom is what [Store.Post] says of a promised parcel that may be tried again.
+// NoRoom is the result of [Store.Post] for a batch with UseReserve that did not fit. That
+// batch may be posted again.
 const NoRoom = -1
 
 // Config tunes a [Store]. A zero field takes its default.
@@ -46,8 +48,9 @@ type Config struct {
 }
 
 func (c Config) withDefaults() Config {
-	c.Prefix, c.Timeout = cmp.Or(c.Prefix, "shardwarden"), cmp.Or(c.Timeout, time.Second)
-	c.MaxLetters, c.MaxBytes = cmp.Or(c.MaxLetters, 65536), cmp.Or(c.MaxBytes, 32<<20)
+	c.Timeout = cmp.Or(c.Timeout, time.Second)
+	c.MaxLetters = cmp.Or(c.MaxLetters, 65536)
+	c.MaxBytes = cmp.Or(c.MaxBytes, 32<<20)
 	c.Presence = cmp.Or(c.Presence, 90*time.Second)
 	return c
 }
@@ -60,54 +63,54 @@ const shardKind, playerKind, waitingKind = "i:", "h:", "w:"
 // OfShard returns a shard's inbox.
 func OfShard(shard string) Box { return Box(shardKind + shard) }
 
-// OfPlayer returns the box in which a player's letters are held.
+// OfPlayer returns the box in which a player's messages are held.
 func OfPlayer(identity string) Box { return Box(playerKind + identity) }
 
-// WaitingFor returns the box that names the players whose held letters found no room
+// WaitingFor returns the box that names the players whose held messages found no room
 // in a shard's inbox.
 func WaitingFor(shard string) Box { return Box(waitingKind + shard) }
 
 // Owner returns the shard or the identity.
 func (b Box) Owner() string { return string(b[len(shardKind):]) }
 
-// IsInbox is true of what [OfShard] returns.
+// IsInbox reports whether the box is a shard's inbox.
 func (b Box) IsInbox() bool { return b[:len(shardKind)] == shardKind }
 
-// Letter is opaque content with a time to live.
-type Letter struct {
+// Message is opaque content with a time to live.
+type Message struct {
 	Body []byte
-	// Life is what is left of it, in whole milliseconds. A letter that is read with
-	// none left has expired.
-	Life time.Duration
+	// TTL is the time that is left, in whole milliseconds. A message that is read with a
+	// TTL of 0 has expired.
+	TTL time.Duration
 	// Cursor is set by [Store.Read].
 	Cursor Cursor
 }
 
-// Parcel is letters for one box, in order.
-type Parcel struct {
+// Batch holds messages for one box, in order.
+type Batch struct {
 	Box Box
-	// Name makes a repeat harmless: it gets the first answer, unless that was [NoRoom].
-	// So a parcel without letters asks about an earlier one, and rules out a later.
-	Name    string
-	Letters []Letter
-	// Promised letters were acknowledged before. They may use the inbox's reserve,
-	// and are taken all or not at all.
-	Promised bool
+	// Name makes a repeat harmless: it gets the first answer, unless that was [NoRoom]. So
+	// an empty batch returns the answer to an earlier one, or else blocks any later one.
+	Name     string
+	Messages []Message
+	// UseReserve is for messages whose sender was already told that they are accepted. They
+	// may use the inbox's reserve, and are stored all or not at all.
+	UseReserve bool
 }
 
-// Store is all boxes.
+// Store holds all boxes.
 type Store struct {
 	backend backend
 	config  Config
 }
 
-type room struct{ letters, bytes int }
+type usage struct{ messages, bytes int }
 
-// A posting is a parcel as a backend takes it.
+// A posting is a batch as a backend takes it.
 type posting struct {
-	*Parcel
+	*Batch
 	entries []entry
-	room    room
+	limit   usage
 }
 
 type page struct {
@@ -118,69 +121,73 @@ type page struct {
 }
 
 type backend interface {
-	// post returns how many letters of each posting were taken.
+	// post returns how many messages of each posting were taken.
 	post(ctx context.Context, postings []posting) ([]int, error)
-	// read acknowledges up to done, and returns some entries from the id from on. A
-	// position past the box's newest counts as none. The first entry may have been
-	// read but for one letter, and counts as that.
-	read(ctx context.Context, box Box, done Cursor, from int64, letters int) (page, error)
+	// read acknowledges up to done, and returns entries from the id from on. A position past
+	// the box's newest entry is ignored. The first entry counts as one message towards the
+	// limit, since all its others may have been read.
+	read(ctx context.Context, box Box, done Cursor, from int64, messages int) (page, error)
 	occupied(ctx context.Context, boxes []Box) ([]bool, error)
 	pin(ctx context.Context, name, value string) (string, error)
-	attend(ctx context.Context, shard string) error
+	markPresent(ctx context.Context, shard string) error
 	// present returns those of shards that are present, or all if there are none.
 	present(ctx context.Context, shards []string) ([]string, error)
 }
 
-// Post puts each parcel into its box, as far as there is room, and returns how
-// many of its letters went in. No two parcels may be for one box.
-func (s *Store) Post(ctx context.Context, parcels ...Parcel) (taken []int, err error) {
-	postings := make([]posting, len(parcels))
-	for i := range parcels {
-		parcel, space := &parcels[i], room{s.config.MaxLetters, s.config.MaxBytes}
-		if !parcel.Box.IsInbox() {
-			space = heldRoom
-		} else if parcel.Promised {
-			space = room{space.letters + heldRoom.letters, space.bytes + heldRoom.bytes}
+// Post puts each batch into its box, as far as there is room, and returns how
+// many of its messages went in. No two batches may be for one box.
+func (s *Store) Post(ctx context.Context, batches ...Batch) (taken []int, err error) {
+	postings := make([]posting, len(batches))
+	for i := range batches {
+		batch := &batches[i]
+		space := usage{s.config.MaxLetters, s.config.MaxBytes}
+		if !batch.Box.IsInbox() {
+			space = heldLimit
+		} else if batch.UseReserve {
+			space = usage{space.messages + heldLimit.messages, space.bytes + heldLimit.bytes}
 		}
-		postings[i] = posting{parcel, pack(parcel.Letters), space}
+		postings[i] = posting{batch, pack(batch.Messages), space}
 	}
 	return s.backend.post(ctx, postings)
 }
 
-// Read drops the letters up to done, and returns up to limit of those after after,
+// Read deletes the messages up to done, and returns up to limit of those that follow after,
 // expired ones included. more is false if they reach the end of the box.
-func (s *Store) Read(ctx context.Context, box Box, done, after Cursor, limit int) (letters []Letter, more bool, err error) {
+func (s *Store) Read(ctx context.Context, box Box, done, after Cursor, limit int) (messages []Message, more bool, err error) {
 	p, err := s.backend.read(ctx, box, done, after.lastWhole()+1, limit)
 	bytes := 0
 	for _, entry := range p.entries {
 		if entry.id == p.done.entry && (entry.id != after.entry || p.done.left < after.left) {
-			letters = entry.unpack(letters, p.done, p.now)
+			messages = entry.unpack(messages, p.done, p.now)
 		} else {
-			letters = entry.unpack(letters, after, p.now)
+			messages = entry.unpack(messages, after, p.now)
 		}
 		bytes += len(entry.body)
 	}
-	return letters[:min(len(letters), limit)], len(letters) >= limit || bytes >= pageBytes, err
+	return messages[:min(len(messages), limit)], len(messages) >= limit || bytes >= pageBytes, err
 }
 
 // MaxBytes returns the bound of an inbox.
 func (s *Store) MaxBytes() int { return s.config.MaxBytes }
 
-// Occupied reports for each box whether it may hold letters.
+// Occupied reports for each box whether it may hold messages.
 func (s *Store) Occupied(ctx context.Context, boxes []Box) ([]bool, error) {
 	return s.backend.occupied(ctx, boxes)
 }
 
-// Pin keeps value under name for as long as a request may be repeated, unless
-// there is one already, and returns the one that stands. An empty value only asks.
+// Pin stores value under name for as long as a request may be repeated, unless a value is
+// there already. It returns the stored one. An empty value stores nothing.
 func (s *Store) Pin(ctx context.Context, name, value string) (string, error) {
 	return s.backend.pin(ctx, name, value)
 }
 
-// Attend notes that a shard is present.
-func (s *Store) Attend(ctx context.Context, shard string) error { return s.backend.attend(ctx, shard) }
+// MarkPresent records that a shard can receive messages. Unlike being alive in package
+// connstate, that needs no heartbeat, and it runs out during an outage too.
+func (s *Store) MarkPresent(ctx context.Context, shard string) error {
+	return s.backend.markPresent(ctx, shard)
+}
 
-// Presence returns how long [Store.Attend] lasts.
+// Presence returns how long [Store.MarkPresent] lasts.
 func (s *Store) Presence() time.Duration { return s.config.Presence }
 
 // Present returns those of shards that are present, or all such if none is named.

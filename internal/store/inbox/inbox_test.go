@@ -38,7 +38,7 @@ func (w *world) wait(d time.Duration) { w.micros.Add(d.Microseconds()) }
 // TestConformance holds all backends to the same answers.
 func TestConformance(t *testing.T) {
 	cases := map[string]func(*world){
-		"cursors": cursors, "letters": boundOfLetters, "bytes": boundOfBytes, "reserve": reserve, "repeats": repeats,
+		"cursors": cursors, "messages": boundOfMessages, "bytes": boundOfBytes, "reserve": reserve, "repeats": repeats,
 		"expiry": expiry, "pages": pages, "foreign cursor": foreignCursor, "presence": presence, "keys": keys,
 	}
 	for backend, url := range map[string]func(*testing.T) string{
@@ -62,7 +62,8 @@ func newWorld(t *testing.T, url, prefix string) *world {
 	config := inbox.Config{
 		Prefix: prefix, Timeout: time.Minute, MaxLetters: 1000, MaxBytes: 3 << 20, Clock: func() time.Time { return time.UnixMicro(w.micros.Load()) },
 	}
-	if w.Store = inbox.NewMemory(config); url != "" {
+	w.Store = inbox.NewMemory(config)
+	if url != "" {
 		client, err := redisconn.Open(t.Context(), redisconn.Config{URL: url, Timeout: time.Minute})
 		testkit.Must(t, err)
 		t.Cleanup(func() { _ = client.Close() })
@@ -71,20 +72,21 @@ func newWorld(t *testing.T, url, prefix string) *world {
 	return w
 }
 
-// numbered returns letters that live a minute, whose bodies count from first.
-func numbered(first, count int) (letters []inbox.Letter) {
+// numbered returns messages that live a minute, whose bodies count from first.
+func numbered(first, count int) (messages []inbox.Message) {
 	for i := range count {
-		letters = append(letters, inbox.Letter{Body: []byte(strconv.Itoa(first + i)), Life: time.Minute})
+		messages = append(messages, inbox.Message{Body: []byte(strconv.Itoa(first + i)), TTL: time.Minute})
 	}
-	return letters
+	return messages
 }
 
-func (w *world) post(parcel inbox.Parcel, want int) {
+func (w *world) post(batch inbox.Batch, want int) {
 	w.t.Helper()
-	if w.names++; parcel.Name == "" {
-		parcel.Name = strconv.Itoa(w.names)
+	w.names++
+	if batch.Name == "" {
+		batch.Name = strconv.Itoa(w.names)
 	}
-	if taken, err := w.Post(w.t.Context(), parcel); err != nil || taken[0] != want {
+	if taken, err := w.Post(w.t.Context(), batch); err != nil || taken[0] != want {
 		w.t.Fatalf("%v were taken (%v), want %d", taken, err, want)
 	}
 }
@@ -92,14 +94,14 @@ func (w *world) post(parcel inbox.Parcel, want int) {
 // read wants the bodies from first on, and returns the last cursor.
 func (w *world) read(box inbox.Box, done, after inbox.Cursor, limit, first, count int) inbox.Cursor {
 	w.t.Helper()
-	letters, _, err := w.Read(w.t.Context(), box, done, after, limit)
-	if err != nil || len(letters) != count {
-		w.t.Fatalf("read %d letters (%v), want %d", len(letters), err, count)
+	messages, _, err := w.Read(w.t.Context(), box, done, after, limit)
+	if err != nil || len(messages) != count {
+		w.t.Fatalf("read %d messages (%v), want %d", len(messages), err, count)
 	}
-	for i, letter := range letters {
-		parsed, err := inbox.ParseCursor(letter.Cursor.String())
-		if string(letter.Body) != strconv.Itoa(first+i) || err != nil || parsed != letter.Cursor || (i > 0 && parsed.Compare(after) <= 0) {
-			w.t.Fatalf("letter %d is %q at %v (%v)", first+i, letter.Body, letter.Cursor, err)
+	for i, message := range messages {
+		parsed, err := inbox.ParseCursor(message.Cursor.String())
+		if string(message.Body) != strconv.Itoa(first+i) || err != nil || parsed != message.Cursor || (i > 0 && parsed.Compare(after) <= 0) {
+			w.t.Fatalf("message %d is %q at %v (%v)", first+i, message.Body, message.Cursor, err)
 		}
 		after = parsed
 	}
@@ -115,9 +117,9 @@ func (w *world) occupied(box inbox.Box, want bool) {
 
 func cursors(w *world) {
 	w.read(eu, start, start, 10, 0, 0)
-	w.post(inbox.Parcel{Box: eu, Letters: numbered(0, 600)}, 600)
+	w.post(inbox.Batch{Box: eu, Messages: numbered(0, 600)}, 600)
 	for i := range 20 {
-		w.post(inbox.Parcel{Box: eu, Letters: numbered(600+i, 1)}, 1)
+		w.post(inbox.Batch{Box: eu, Messages: numbered(600+i, 1)}, 1)
 	}
 	at := start
 	for first := 0; first < 620; first += 31 {
@@ -129,54 +131,54 @@ func cursors(w *world) {
 	}
 	w.read(eu, at, at, 31, 0, 0)
 	w.occupied(eu, false)
-	w.post(inbox.Parcel{Box: eu, Letters: numbered(620, 1)}, 1)
+	w.post(inbox.Batch{Box: eu, Messages: numbered(620, 1)}, 1)
 	w.read(eu, at, at, 31, 620, 1)
 }
 
-func boundOfLetters(w *world) {
-	w.post(inbox.Parcel{Box: eu, Letters: numbered(0, 256)}, 256)
-	w.post(inbox.Parcel{Box: eu, Letters: numbered(256, 900)}, 744)
-	w.post(inbox.Parcel{Box: eu, Letters: numbered(0, 1)}, 0)
-	w.post(inbox.Parcel{Box: inbox.OfShard("us"), Letters: numbered(0, 1)}, 1)
+func boundOfMessages(w *world) {
+	w.post(inbox.Batch{Box: eu, Messages: numbered(0, 256)}, 256)
+	w.post(inbox.Batch{Box: eu, Messages: numbered(256, 900)}, 744)
+	w.post(inbox.Batch{Box: eu, Messages: numbered(0, 1)}, 0)
+	w.post(inbox.Batch{Box: inbox.OfShard("us"), Messages: numbered(0, 1)}, 1)
 	done := w.read(eu, start, start, 256, 0, 256)
-	w.post(inbox.Parcel{Box: eu, Letters: numbered(0, 1)}, 0)
+	w.post(inbox.Batch{Box: eu, Messages: numbered(0, 1)}, 0)
 	w.read(eu, done, done, 0, 0, 0)
-	w.post(inbox.Parcel{Box: eu, Letters: numbered(1000, 300)}, 256)
+	w.post(inbox.Batch{Box: eu, Messages: numbered(1000, 300)}, 256)
 	w.read(eu, start, start, 4096, 256, 1000)
-	w.post(inbox.Parcel{Box: inbox.OfPlayer("p"), Letters: numbered(0, 5000)}, 4096)
+	w.post(inbox.Batch{Box: inbox.OfPlayer("p"), Messages: numbered(0, 5000)}, 4096)
 }
 
-func large(count int) []inbox.Letter {
-	return slices.Repeat([]inbox.Letter{{Body: make([]byte, 64<<10-8), Life: time.Minute}}, count)
+func large(count int) []inbox.Message {
+	return slices.Repeat([]inbox.Message{{Body: make([]byte, 64<<10-8), TTL: time.Minute}}, count)
 }
 
 func boundOfBytes(w *world) {
-	w.post(inbox.Parcel{Box: eu, Letters: numbered(0, 1)}, 1)
+	w.post(inbox.Batch{Box: eu, Messages: numbered(0, 1)}, 1)
 	// The last would fit, but must not overtake the one before.
-	w.post(inbox.Parcel{Box: eu, Letters: append(large(48), numbered(0, 1)...)}, 47)
+	w.post(inbox.Batch{Box: eu, Messages: append(large(48), numbered(0, 1)...)}, 47)
 }
 
 func reserve(w *world) {
-	w.post(inbox.Parcel{Box: eu, Letters: numbered(0, 1000)}, 1000)
-	w.post(inbox.Parcel{Box: eu, Letters: numbered(1000, 4000), Promised: true}, 4000)
-	more := inbox.Parcel{Box: eu, Name: "more", Letters: numbered(5000, 97), Promised: true}
+	w.post(inbox.Batch{Box: eu, Messages: numbered(0, 1000)}, 1000)
+	w.post(inbox.Batch{Box: eu, Messages: numbered(1000, 4000), UseReserve: true}, 4000)
+	more := inbox.Batch{Box: eu, Name: "more", Messages: numbered(5000, 97), UseReserve: true}
 	w.post(more, inbox.NoRoom)
-	w.post(inbox.Parcel{Box: eu, Letters: numbered(0, 1)}, 0)
+	w.post(inbox.Batch{Box: eu, Messages: numbered(0, 1)}, 0)
 	done := w.read(eu, start, start, 1000, 0, 1000)
 	w.read(eu, done, done, 0, 0, 0)
 	w.post(more, 97)
-	w.post(inbox.Parcel{Box: eu, Name: "more"}, 97)
-	w.post(inbox.Parcel{Box: eu, Name: "ruled out"}, 0)
-	w.post(inbox.Parcel{Box: eu, Name: "ruled out", Letters: numbered(0, 1), Promised: true}, 0)
+	w.post(inbox.Batch{Box: eu, Name: "more"}, 97)
+	w.post(inbox.Batch{Box: eu, Name: "ruled out"}, 0)
+	w.post(inbox.Batch{Box: eu, Name: "ruled out", Messages: numbered(0, 1), UseReserve: true}, 0)
 	w.read(eu, start, start, 8192, 1000, 4097)
 }
 
 func repeats(w *world) {
-	parcel := inbox.Parcel{Box: eu, Name: "once", Letters: numbered(0, 1200)}
-	w.post(parcel, 1000)
+	batch := inbox.Batch{Box: eu, Name: "once", Messages: numbered(0, 1200)}
+	w.post(batch, 1000)
 	done := w.read(eu, start, start, 4096, 0, 1000)
 	w.read(eu, done, done, 1, 0, 0)
-	w.post(parcel, 1000)
+	w.post(batch, 1000)
 	w.read(eu, start, start, 1, 0, 0)
 	for _, step := range [][2]string{{"", ""}, {"first", "first"}, {"second", "first"}, {"", "first"}} {
 		if got, err := w.Pin(w.t.Context(), "once", step[0]); got != step[1] || err != nil {
@@ -186,21 +188,21 @@ func repeats(w *world) {
 }
 
 func expiry(w *world) {
-	letters := numbered(0, 1000)
-	letters[0].Life = time.Second
-	w.post(inbox.Parcel{Box: eu, Letters: letters}, 1000)
+	messages := numbered(0, 1000)
+	messages[0].TTL = time.Second
+	w.post(inbox.Batch{Box: eu, Messages: messages}, 1000)
 	w.wait(time.Second)
-	if got, _, err := w.Read(w.t.Context(), eu, start, start, 2); err != nil || got[0].Life != 0 || got[1].Life != 59*time.Second {
+	if got, _, err := w.Read(w.t.Context(), eu, start, start, 2); err != nil || got[0].TTL != 0 || got[1].TTL != 59*time.Second {
 		w.t.Fatalf("got %v (%v)", got, err)
 	}
-	w.post(inbox.Parcel{Box: eu, Letters: numbered(0, 1)}, 0)
+	w.post(inbox.Batch{Box: eu, Messages: numbered(0, 1)}, 0)
 	w.wait(time.Minute)
-	w.post(inbox.Parcel{Box: eu, Letters: numbered(7, 1000)}, 1000)
+	w.post(inbox.Batch{Box: eu, Messages: numbered(7, 1000)}, 1000)
 	w.read(eu, start, start, 4096, 7, 1000)
 }
 
 func pages(w *world) {
-	w.post(inbox.Parcel{Box: eu, Letters: large(20)}, 20)
+	w.post(inbox.Batch{Box: eu, Messages: large(20)}, 20)
 	first, more, err := w.Read(w.t.Context(), eu, start, start, 4096)
 	if err != nil || len(first) != 16 || !more {
 		w.t.Fatalf("the first page has %d, more is %v (%v)", len(first), more, err)
@@ -211,7 +213,7 @@ func pages(w *world) {
 }
 
 func foreignCursor(w *world) {
-	w.post(inbox.Parcel{Box: eu, Letters: numbered(0, 3)}, 3)
+	w.post(inbox.Batch{Box: eu, Messages: numbered(0, 3)}, 3)
 	future, err := inbox.ParseCursor(fmt.Sprint(epoch+1_000_000, "-0"))
 	testkit.Must(w.t, err)
 	w.read(eu, future, future, 10, 0, 3)
@@ -222,13 +224,14 @@ func presence(w *world) {
 	want := func(want string, shards ...string) {
 		w.t.Helper()
 		got, err := w.Present(w.t.Context(), shards...)
-		if slices.Sort(got); err != nil || strings.Join(got, " ") != want {
+		slices.Sort(got)
+		if err != nil || strings.Join(got, " ") != want {
 			w.t.Errorf("present: %q (%v), want %q", got, err, want)
 		}
 	}
-	testkit.Must(w.t, w.Attend(w.t.Context(), "eu"))
+	testkit.Must(w.t, w.MarkPresent(w.t.Context(), "eu"))
 	w.wait(time.Minute)
-	testkit.Must(w.t, w.Attend(w.t.Context(), "us"))
+	testkit.Must(w.t, w.MarkPresent(w.t.Context(), "us"))
 	want("eu us")
 	want("eu", "eu", "mars")
 	w.wait(30 * time.Second)
@@ -242,14 +245,15 @@ func keys(w *world) {
 	if !ok {
 		return
 	}
-	w.post(inbox.Parcel{Box: inbox.OfShard("eu"), Name: "n", Letters: numbered(0, 1)}, 1)
-	w.post(inbox.Parcel{Box: inbox.OfPlayer("p1"), Name: "n", Letters: numbered(0, 1)}, 1)
+	w.post(inbox.Batch{Box: inbox.OfShard("eu"), Name: "n", Messages: numbered(0, 1)}, 1)
+	w.post(inbox.Batch{Box: inbox.OfPlayer("p1"), Name: "n", Messages: numbered(0, 1)}, 1)
 	_, err := w.Pin(w.t.Context(), "n", "plan")
 	testkit.Must(w.t, err)
-	testkit.Must(w.t, w.Attend(w.t.Context(), "eu"))
+	testkit.Must(w.t, w.MarkPresent(w.t.Context(), "eu"))
 	found := single.Keys(w.t.Context(), "keys:*").Val()
 	for i, key := range found {
-		if found[i] = strings.TrimPrefix(key, "keys:1:"); single.PTTL(w.t.Context(), key).Val() <= 0 {
+		found[i] = strings.TrimPrefix(key, "keys:1:")
+		if single.PTTL(w.t.Context(), key).Val() <= 0 {
 			w.t.Errorf("%s never expires", key)
 		}
 	}

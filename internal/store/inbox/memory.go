@@ -4,19 +4,20 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/shardwarden/shardwarden/internal/store/expiring"
 )
 
 const (
 	// maxMemory bounds all boxes together. Receipts may take a little more, so that a
 	// full store can still say so.
 	maxMemory, receiptsMemory = 512 << 20, 64 << 20
-	// overhead stands for what Go needs to keep one more thing.
-	overhead  = 128
-	tidyEvery = 5 * time.Second
+	// overhead estimates the bytes that Go needs for each stored item.
+	overhead   = 128
+	purgeEvery = 5 * time.Second
 )
 
 var errMemoryFull = errors.New("the in-memory inboxes are full; use Redis")
@@ -25,80 +26,65 @@ var errMemoryFull = errors.New("the in-memory inboxes are full; use Redis")
 // of tests holds both to the same answers.
 type memory struct {
 	config Config
+	clock  func() time.Duration
 
-	mu           sync.Mutex
-	now, tidied  int64 // microseconds
-	newest       int64 // among all boxes, so that an empty one can be forgotten
-	size         int
-	boxes        map[Box]*memoryBox
-	pins         map[string]kept[string]
-	receipts     map[string]kept[int]
-	presentUntil map[string]int64
+	mu            sync.Mutex
+	now, purgedAt time.Duration
+	newest        int64 // the last id among all boxes, so that an empty box can be deleted
+	size          int
+	boxes         map[Box]*memoryBox
+	pins          expiring.Map[string, string]
+	receipts      expiring.Map[string, int]
+	presence      expiring.Map[string, struct{}]
 }
 
 type memoryBox struct {
 	entries []entry
-	used    room
+	used    usage
 	done    Cursor
-}
-
-type kept[V any] struct {
-	value V
-	until int64
-	size  int
 }
 
 // NewMemory returns a Store that lives in this process.
 func NewMemory(config Config) *Store {
-	if config = config.withDefaults(); config.Clock == nil {
-		// The wall clock lets ids grow across a restart; its jumps must not count.
-		started := time.Now()
-		config.Clock = func() time.Time { return started.Round(0).Add(time.Since(started)) }
+	config = config.withDefaults()
+	m := &memory{config: config, clock: expiring.NewClock(), boxes: map[Box]*memoryBox{}}
+	if config.Clock != nil {
+		m.clock = func() time.Duration { return time.Duration(config.Clock().UnixNano()) }
 	}
-	return &Store{config: config, backend: &memory{
-		config: config, boxes: map[Box]*memoryBox{},
-		pins: map[string]kept[string]{}, receipts: map[string]kept[int]{}, presentUntil: map[string]int64{},
-	}}
+	m.pins.OnRemove = func(name, value string) { m.size -= len(name) + len(value) + overhead }
+	m.receipts.OnRemove = func(name string, _ int) { m.size -= len(name) + overhead }
+	return &Store{config: config, backend: m}
 }
 
+// lock also reads the clock, and frees what has expired now and then.
 func (m *memory) lock() {
 	m.mu.Lock()
-	if m.now = m.config.Clock().UnixMicro(); m.now-m.tidied < tidyEvery.Microseconds() {
+	m.now = m.clock().Truncate(time.Microsecond)
+	if m.now-m.purgedAt < purgeEvery {
 		return
 	}
-	m.tidied = m.now
-	forget(m, m.pins)
-	forget(m, m.receipts)
-	maps.DeleteFunc(m.presentUntil, func(_ string, until int64) bool { return m.now >= until })
+	m.purgedAt = m.now
+	m.pins.Purge(m.now)
+	m.receipts.Purge(m.now)
+	m.presence.Purge(m.now)
 	for name := range m.boxes {
 		m.drop(name, m.expired)
 	}
 }
 
-func forget[V any](m *memory, table map[string]kept[V]) {
-	for name, one := range table {
-		if m.now >= one.until {
-			m.size -= one.size
-			delete(table, name)
-		}
-	}
-}
+func (m *memory) expired(e entry) bool { return m.now >= time.Duration(e.id)*time.Microsecond+e.ttl }
 
-func keep[V any](m *memory, table map[string]kept[V], name string, value V, size int) {
-	size += len(name) + overhead
-	m.size += size - table[name].size
-	table[name] = kept[V]{value, m.now + receiptLife.Microseconds(), size}
-}
-
-func (m *memory) expired(e entry) bool { return m.now >= e.id+e.life.Microseconds() }
-
-// drop removes entries from the start of a box while they are spent.
-func (m *memory) drop(name Box, spent func(entry) bool) {
+// drop removes entries from the start of a box while remove is true of them.
+func (m *memory) drop(name Box, remove func(entry) bool) {
 	box := m.boxes[name]
-	for box != nil && spent(box.entries[0]) {
+	for box != nil && remove(box.entries[0]) {
 		oldest := box.entries[0]
-		box.used, m.size = room{box.used.letters - oldest.letters, box.used.bytes - len(oldest.body)}, m.size-len(oldest.body)-overhead
-		if box.entries[0], box.entries = (entry{}), box.entries[1:]; len(box.entries) == 0 {
+		box.used.messages -= oldest.messages
+		box.used.bytes -= len(oldest.body)
+		m.size -= len(oldest.body) + overhead
+		box.entries[0] = entry{} // for the garbage collector
+		box.entries = box.entries[1:]
+		if len(box.entries) == 0 {
 			delete(m.boxes, name)
 			return
 		}
@@ -111,18 +97,20 @@ func (m *memory) post(_ context.Context, postings []posting) ([]int, error) {
 	taken := make([]int, len(postings))
 	for i, p := range postings {
 		receipt := p.Name + ":" + string(p.Box)
-		if earlier := m.receipts[receipt]; m.now < earlier.until {
-			taken[i] = earlier.value
+		if earlier, ok := m.receipts.Get(m.now, receipt); ok {
+			taken[i] = earlier
 			continue
 		}
 		if m.size > maxMemory+receiptsMemory {
 			return nil, errMemoryFull
 		}
 		if m.size > maxMemory {
-			p.room = room{}
+			p.limit = usage{}
 		}
-		if taken[i] = m.fill(p); taken[i] != NoRoom {
-			keep(m, m.receipts, receipt, taken[i], 0)
+		taken[i] = m.fill(p)
+		if taken[i] != NoRoom {
+			m.receipts.Put(receipt, taken[i], m.now+receiptTTL)
+			m.size += len(receipt) + overhead
 		}
 	}
 	return taken, nil
@@ -133,32 +121,36 @@ func (m *memory) fill(p posting) (taken int) {
 	box := cmp.Or(m.boxes[p.Box], &memoryBox{})
 	after := box.used
 	for _, e := range p.entries {
-		after = room{after.letters + e.letters, after.bytes + len(e.body)}
+		after = usage{after.messages + e.messages, after.bytes + len(e.body)}
 	}
-	if p.Promised && (after.letters > p.room.letters || after.bytes > p.room.bytes) {
+	if p.UseReserve && (after.messages > p.limit.messages || after.bytes > p.limit.bytes) {
 		return NoRoom
 	}
 	for _, whole := range p.entries {
-		part := whole.cut(room{p.room.letters - box.used.letters, p.room.bytes - box.used.bytes})
-		if part.letters > 0 {
-			m.newest = max(m.now, m.newest+1)
+		part := whole.cut(usage{p.limit.messages - box.used.messages, p.limit.bytes - box.used.bytes})
+		if part.messages > 0 {
+			m.newest = max(m.now.Microseconds(), m.newest+1)
 			part.id = m.newest
-			box.entries, box.used = append(box.entries, part), room{box.used.letters + part.letters, box.used.bytes + len(part.body)}
-			m.boxes[p.Box], m.size, taken = box, m.size+len(part.body)+overhead, taken+part.letters
+			box.entries = append(box.entries, part)
+			box.used.messages += part.messages
+			box.used.bytes += len(part.body)
+			m.boxes[p.Box] = box
+			m.size += len(part.body) + overhead
+			taken += part.messages
 		}
-		if part.letters < whole.letters {
+		if part.messages < whole.messages {
 			break
 		}
 	}
 	return taken
 }
 
-func (m *memory) read(_ context.Context, name Box, done Cursor, from int64, letters int) (page, error) {
+func (m *memory) read(_ context.Context, name Box, done Cursor, from int64, messages int) (page, error) {
 	m.lock()
 	defer m.mu.Unlock()
 	box := m.boxes[name]
 	if box == nil {
-		return page{now: m.now}, nil
+		return page{now: m.now.Microseconds()}, nil
 	}
 	newest := box.entries[len(box.entries)-1].id
 	if from > newest+1 {
@@ -168,13 +160,20 @@ func (m *memory) read(_ context.Context, name Box, done Cursor, from int64, lett
 		box.done = done
 	}
 	m.drop(name, func(e entry) bool { return e.id <= box.done.lastWhole() })
-	p := page{done: box.done, now: m.now}
+	p := page{done: box.done, now: m.now.Microseconds()}
 	first, _ := slices.BinarySearchFunc(box.entries, from, func(e entry, id int64) int { return cmp.Compare(e.id, id) })
-	for bytes, rest := pageBytes, box.entries[first:]; len(rest) > 0 && letters > 0 && bytes > 0; rest = rest[1:] {
-		if letters, bytes = letters-1, bytes-len(rest[0].body); len(p.entries) > 0 {
-			letters -= rest[0].letters - 1
+	bytes := pageBytes
+	for i, e := range box.entries[first:] {
+		if messages <= 0 || bytes <= 0 {
+			break
 		}
-		p.entries = append(p.entries, rest[0])
+		p.entries = append(p.entries, e)
+		bytes -= len(e.body)
+		if i == 0 {
+			messages-- // all its others may have been read
+		} else {
+			messages -= e.messages
+		}
 	}
 	return p, nil
 }
@@ -192,22 +191,24 @@ func (m *memory) occupied(_ context.Context, boxes []Box) ([]bool, error) {
 func (m *memory) pin(_ context.Context, name, value string) (string, error) {
 	m.lock()
 	defer m.mu.Unlock()
-	switch earlier := m.pins[name]; {
-	case m.now < earlier.until:
-		return earlier.value, nil
-	case m.size > maxMemory+receiptsMemory:
+	if earlier, ok := m.pins.Get(m.now, name); ok {
+		return earlier, nil
+	}
+	if m.size > maxMemory+receiptsMemory {
 		return "", errMemoryFull
-	case value != "":
-		keep(m, m.pins, name, value, len(value))
+	}
+	if value != "" {
+		m.pins.Put(name, value, m.now+receiptTTL)
+		m.size += len(name) + len(value) + overhead
 	}
 	return value, nil
 }
 
-func (m *memory) attend(_ context.Context, shard string) error {
+func (m *memory) markPresent(_ context.Context, shard string) error {
 	m.lock()
 	defer m.mu.Unlock()
-	if _, known := m.presentUntil[shard]; known || len(m.presentUntil) < maxPresent {
-		m.presentUntil[shard] = m.now + m.config.Presence.Microseconds()
+	if _, known := m.presence.Get(m.now, shard); known || m.presence.Len() < maxPresent {
+		m.presence.Put(shard, struct{}{}, m.now+m.config.Presence)
 	}
 	return nil
 }
@@ -215,8 +216,16 @@ func (m *memory) attend(_ context.Context, shard string) error {
 func (m *memory) present(_ context.Context, shards []string) ([]string, error) {
 	m.lock()
 	defer m.mu.Unlock()
+	var present []string
 	if len(shards) == 0 {
-		shards = slices.Collect(maps.Keys(m.presentUntil))
+		for shard := range m.presence.All(m.now) {
+			present = append(present, shard)
+		}
 	}
-	return slices.DeleteFunc(slices.Clone(shards), func(shard string) bool { return m.now >= m.presentUntil[shard] }), nil
+	for _, shard := range shards {
+		if _, ok := m.presence.Get(m.now, shard); ok {
+			present = append(present, shard)
+		}
+	}
+	return present, nil
 }

@@ -1,14 +1,14 @@
-// Package luarun runs Lua scripts in Redis: many in one round trip, and again
-// through restarts, failovers and moving slots. So every script must be safe to
-// repeat. Its reply must not be nil, and ARGV[1] belongs to the [Runner].
+// Package luarun runs the Lua scripts of all stores in Redis.
+//
+// A [Runner] sends many scripts in one round trip, and retries them through restarts,
+// failovers and moving slots. A reply can be lost after its script has run, so every
+// script must be safe to run twice. A script must not reply with nil, and ARGV[1] is
+// reserved for the time: see prelude.lua.
 package luarun
 
 import (
 	"context"
-	"crypto/sha1" //nolint:gosec // Redis names scripts by their SHA-1
-	"encoding/hex"
 	"errors"
-	"io/fs"
 	"slices"
 	"strings"
 	"time"
@@ -16,61 +16,66 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// Script is Lua that Redis is sent only if it does not know it yet.
-type Script struct{ source, hash string }
+const maxRetryPause = 50 * time.Millisecond
 
-// NewScript returns the script with this source.
-func NewScript(source string) *Script {
-	hash := sha1.Sum([]byte(source)) //nolint:gosec // see the import
-	return &Script{source, hex.EncodeToString(hash[:])}
-}
+var errNoReply = errors.New("no reply")
 
-// Source joins the files lua/NAME.lua of an embedded folder.
-func Source(files fs.FS, names ...string) string {
-	var source strings.Builder
-	for _, name := range names {
-		text, err := fs.ReadFile(files, "lua/"+name+".lua")
-		if err != nil {
-			panic(err)
-		}
-		source.Write(text)
-	}
-	return source.String()
-}
+// temporaryErrors are the first words of the errors of a Redis that is restarting,
+// failing over or moving a slot.
+var temporaryErrors = []string{"LOADING", "READONLY", "MASTERDOWN", "CLUSTERDOWN", "TRYAGAIN", "MOVED", "ASK", "BUSY"}
 
-// An Invocation is one run of a script, and then its reply.
+// Invocation is one run of a script.
 type Invocation struct {
 	Script *Script
-	// Keys holds at least one. On Redis Cluster, all lie in one slot.
+	// Keys must not be empty. On Redis Cluster, all must be in one slot.
 	Keys []string
 	// Args start at ARGV[2].
-	Args  []any
-	Reply *redis.Cmd
+	Args []any
+	// Items is set by [Runner.Split]. It has the caller's index of each key after the base.
+	Items []int
+	// Result is set by [Runner.Run].
+	Result *redis.Cmd
 
 	sendSource bool
 }
 
-// Runner is safe for concurrent use.
+// Reply returns the result of a script that replies with a list.
+func (i *Invocation) Reply() Reply {
+	items, err := i.Result.Slice()
+	return Reply{items, err}
+}
+
+// Runner runs scripts on one client. It is safe for concurrent use.
 type Runner struct {
 	Client redis.UniversalClient
-	// Timeout bounds a run with all its repeats.
+	// Timeout bounds a round trip with all its retries.
 	Timeout time.Duration
-	// FixedTime is for tests. ARGV[1] is its time in microseconds, or else empty.
+	// FixedTime, if set, replaces Redis's clock. It is for tests.
 	FixedTime func() time.Time
 }
 
-// Run sends the invocations as one pipeline, and repeats those that may yet
-// succeed until the timeout.
+// Cluster returns the client if it is for Redis Cluster, and otherwise nil.
+func (r *Runner) Cluster() *redis.ClusterClient {
+	cluster, _ := r.Client.(*redis.ClusterClient)
+	return cluster
+}
+
+// Run sends the invocations as one pipeline. Those that fail for a temporary reason are
+// sent again until the timeout.
 func (r *Runner) Run(ctx context.Context, invocations ...*Invocation) {
+	if len(invocations) == 0 {
+		return
+	}
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
 	pending := slices.Clone(invocations)
-	for pause := time.Duration(0); ; pause = min(2*pause+time.Millisecond, 50*time.Millisecond) {
+	for pause := time.Duration(0); ; pause = min(2*pause+time.Millisecond, maxRetryPause) {
 		r.send(ctx, pending)
-		if pending = slices.DeleteFunc(pending, (*Invocation).settled); len(pending) == 0 {
+		pending = slices.DeleteFunc(pending, (*Invocation).isFinal)
+		if len(pending) == 0 {
 			return
 		}
-		if cluster, ok := r.Client.(*redis.ClusterClient); ok {
+		if cluster := r.Cluster(); cluster != nil {
 			cluster.ReloadState(ctx)
 		}
 		select {
@@ -81,11 +86,27 @@ func (r *Runner) Run(ctx context.Context, invocations ...*Invocation) {
 	}
 }
 
-// Call runs one script that replies with a list of strings.
-func (r *Runner) Call(ctx context.Context, script *Script, keys []string, args ...any) ([]string, error) {
-	one := &Invocation{Script: script, Keys: keys, Args: args}
-	r.Run(ctx, one)
-	return one.Reply.StringSlice()
+// Call runs one script that replies with a list.
+func (r *Runner) Call(ctx context.Context, script *Script, keys []string, args ...any) Reply {
+	run := &Invocation{Script: script, Keys: keys, Args: args}
+	r.Run(ctx, run)
+	return run.Reply()
+}
+
+// RunInChunks sends at most size invocations in each round trip, so that checks can run
+// in between. It passes the replies to read in order, and stops at the first error.
+func (r *Runner) RunInChunks(ctx context.Context, invocations []*Invocation, size int, read func(*Reply)) error {
+	for chunk := range slices.Chunk(invocations, size) {
+		r.Run(ctx, chunk...)
+		for _, run := range chunk {
+			reply := run.Reply()
+			read(&reply)
+			if err := reply.Err(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (r *Runner) send(ctx context.Context, invocations []*Invocation) {
@@ -95,45 +116,48 @@ func (r *Runner) send(ctx context.Context, invocations []*Invocation) {
 	}
 	pipeline := r.Client.Pipeline()
 	previous := make([]*redis.Cmd, len(invocations))
-	for i, one := range invocations {
-		previous[i], one.Reply = one.Reply, one.command(ctx, fixedTime)
-		_ = pipeline.Process(ctx, one.Reply) // only queues
+	for i, run := range invocations {
+		previous[i] = run.Result
+		run.Result = run.command(ctx, fixedTime)
+		_ = pipeline.Process(ctx, run.Result) // only queues
 	}
 	_, err := pipeline.Exec(ctx)
-	for i, one := range invocations {
-		if one.Reply.Err() == nil && one.Reply.Val() == nil {
-			one.Reply.SetErr(errors.Join(err, errNoReply))
+	for i, run := range invocations {
+		if run.Result.Err() == nil && run.Result.Val() == nil {
+			run.Result.SetErr(errors.Join(err, errNoReply))
 		}
 		// "Connection refused" says more than the deadline that ended the retries.
-		if previous[i] != nil && errors.Is(one.Reply.Err(), context.DeadlineExceeded) {
-			one.Reply = previous[i]
+		if previous[i] != nil && errors.Is(run.Result.Err(), context.DeadlineExceeded) {
+			run.Result = previous[i]
 		}
 	}
 }
 
-// command is what Eval and EvalSha would make, without an allocation for each key.
+// command builds what Eval or EvalSha of go-redis would. Passing strings by pointer saves
+// an allocation for each key.
 func (i *Invocation) command(ctx context.Context, fixedTime any) *redis.Cmd {
 	const firstKey = 3
 	args := make([]any, 0, firstKey+len(i.Keys)+1+len(i.Args))
-	if args = append(args, "evalsha", &i.Script.hash, len(i.Keys), i.Keys[0]); i.sendSource {
-		args[0], args[1] = "eval", &i.Script.source
+	if i.sendSource {
+		args = append(args, "eval", &i.Script.source)
+	} else {
+		args = append(args, "evalsha", &i.Script.hash)
 	}
+	args = append(args, len(i.Keys), i.Keys[0])
 	for n := 1; n < len(i.Keys); n++ {
 		args = append(args, &i.Keys[n])
 	}
-	command := redis.NewCmd(ctx, append(append(args, fixedTime), i.Args...)...)
+	args = append(args, fixedTime)
+	args = append(args, i.Args...)
+	command := redis.NewCmd(ctx, args...)
 	command.SetFirstKeyPos(firstKey)
 	return command
 }
 
-var errNoReply = errors.New("no reply")
-
-// passingReplies start the errors of a Redis that is restarting, failing over
-// or moving a slot.
-var passingReplies = []string{"LOADING", "READONLY", "MASTERDOWN", "CLUSTERDOWN", "TRYAGAIN", "MOVED", "ASK", "BUSY"}
-
-func (i *Invocation) settled() bool {
-	err := i.Reply.Err()
+// isFinal reports whether a retry could not improve the result. If Redis does not know
+// the script, it also makes the retry send the source.
+func (i *Invocation) isFinal() bool {
+	err := i.Result.Err()
 	if err == nil || errors.Is(err, redis.ErrClosed) {
 		return true
 	}
@@ -146,5 +170,5 @@ func (i *Invocation) settled() bool {
 		i.sendSource = true
 		return false
 	}
-	return !slices.Contains(passingReplies, word)
+	return !slices.Contains(temporaryErrors, word)
 }

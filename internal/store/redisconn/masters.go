@@ -8,8 +8,9 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// eachMaster may call visit concurrently.
-func eachMaster(ctx context.Context, client redis.UniversalClient, visit func(context.Context, redis.Cmdable) error) error {
+// forEachMaster calls visit for each master of a Redis Cluster concurrently, or once for
+// any other client.
+func forEachMaster(ctx context.Context, client redis.UniversalClient, visit func(context.Context, redis.Cmdable) error) error {
 	if cluster, ok := client.(*redis.ClusterClient); ok {
 		return cluster.ForEachMaster(ctx, func(ctx context.Context, master *redis.Client) error { return visit(ctx, master) })
 	}
@@ -21,7 +22,7 @@ func eachMaster(ctx context.Context, client redis.UniversalClient, visit func(co
 func EvictionPolicy(ctx context.Context, client redis.UniversalClient) (string, error) {
 	var policy atomic.Pointer[string]
 	policy.Store(new("noeviction"))
-	err := eachMaster(ctx, client, func(ctx context.Context, master redis.Cmdable) error {
+	err := forEachMaster(ctx, client, func(ctx context.Context, master redis.Cmdable) error {
 		info, err := master.Info(ctx, "memory").Result()
 		_, rest, _ := strings.Cut(info, "maxmemory_policy:")
 		if found, _, _ := strings.Cut(rest, "\r"); found != "" && found != "noeviction" {
@@ -35,10 +36,13 @@ func EvictionPolicy(ctx context.Context, client redis.UniversalClient) (string, 
 // DeletePrefix deletes the keys of one --redis-prefix, which must hold no
 // pattern characters.
 func DeletePrefix(ctx context.Context, client redis.UniversalClient, prefix string) error {
-	return eachMaster(ctx, client, func(ctx context.Context, master redis.Cmdable) error {
-		keys, deletions := master.Scan(ctx, 0, prefix+":*", 1000).Iterator(), master.Pipeline()
+	const batchSize = 1000
+	return forEachMaster(ctx, client, func(ctx context.Context, master redis.Cmdable) error {
+		keys := master.Scan(ctx, 0, prefix+":*", batchSize).Iterator()
+		deletions := master.Pipeline()
 		for key := range keys.Vals(ctx) {
-			if deletions.Unlink(ctx, key); deletions.Len() == 1000 {
+			deletions.Unlink(ctx, key)
+			if deletions.Len() == batchSize {
 				if _, err := deletions.Exec(ctx); err != nil {
 					return err
 				}

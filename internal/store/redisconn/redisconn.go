@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	connectWait = 3 * time.Second
+	connectTimeout = 3 * time.Second
 	// poolSize is per server. Checks need two connections; the rest serve
 	// connects, marks and heartbeats.
 	poolSize = 32
@@ -41,20 +41,20 @@ type Config struct {
 	Timeout time.Duration
 }
 
-// go-redis would print each failed dial, past our logger. Callers report them.
-var silence = sync.OnceFunc(logging.Disable)
+// go-redis would print each failed dial to standard error. Callers log those errors instead.
+var disableLogging = sync.OnceFunc(logging.Disable)
 
 // Open returns a client that has answered a ping.
 func Open(ctx context.Context, config Config) (redis.UniversalClient, error) {
-	silence()
+	disableLogging()
 	config.Timeout = cmp.Or(config.Timeout, time.Second)
-	options, err := config.options()
+	options, err := clientOptions(config)
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, max(connectWait, config.Timeout))
+	ctx, cancel := context.WithTimeout(ctx, max(connectTimeout, config.Timeout))
 	defer cancel()
-	client, err := recognise(ctx, options)
+	client, err := connect(ctx, options)
 	if err != nil {
 		_ = client.Close() // the first error says more
 		// A server that does not know a command quotes its arguments, even AUTH's.
@@ -64,8 +64,9 @@ func Open(ctx context.Context, config Config) (redis.UniversalClient, error) {
 	return client, nil
 }
 
-// recognise returns the kind of client that the server needs, also beside an error.
-func recognise(ctx context.Context, options *redis.UniversalOptions) (redis.UniversalClient, error) {
+// connect finds out what kind of server it is, and returns a client of that kind. It also
+// returns one with an error, for the caller to close.
+func connect(ctx context.Context, options *redis.UniversalOptions) (redis.UniversalClient, error) {
 	client := redis.NewUniversalClient(options)
 	if options.MasterName != "" || len(options.Addrs) > 1 {
 		err := client.Ping(ctx).Err()
@@ -74,7 +75,7 @@ func recognise(ctx context.Context, options *redis.UniversalOptions) (redis.Univ
 		}
 		return client, err
 	}
-	// Unlike INFO and CLUSTER, no ACL can forbid HELLO.
+	// An ACL can forbid INFO and CLUSTER, but not HELLO.
 	greeting, err := client.Do(ctx, "HELLO").Slice()
 	if _, refused := errors.AsType[redis.Error](err); refused {
 		return client, client.Ping(ctx).Err()
@@ -87,7 +88,7 @@ func recognise(ctx context.Context, options *redis.UniversalOptions) (redis.Univ
 	case says("mode", "sentinel"):
 		return client, errors.New("it is a sentinel; add ?master_name=NAME to the URL")
 	case says("mode", "cluster"):
-		_ = client.Close() // it has done its work
+		_ = client.Close() // it was only needed for HELLO
 		options.IsClusterMode = true
 		client = redis.NewUniversalClient(options)
 		return client, client.Ping(ctx).Err()
@@ -98,7 +99,9 @@ func recognise(ctx context.Context, options *redis.UniversalOptions) (redis.Univ
 	}
 }
 
-func (c Config) options() (*redis.UniversalOptions, error) {
+// clientOptions is not a method, because then every package that names Config would
+// compile go-redis's types.
+func clientOptions(c Config) (*redis.UniversalOptions, error) {
 	first, query, err := parseURL(c.URL)
 	if err != nil {
 		return nil, err
@@ -108,13 +111,19 @@ func (c Config) options() (*redis.UniversalOptions, error) {
 		return nil, err
 	}
 	return &redis.UniversalOptions{
-		Addrs: append([]string{first.Addr}, query["addr"]...), DB: first.DB, TLSConfig: secure,
-		Username: first.Username, Password: cmp.Or(c.Password, first.Password),
-		MasterName: query.Get("master_name"), SentinelUsername: query.Get("sentinel_username"), SentinelPassword: query.Get("sentinel_password"),
+		Addrs:     append([]string{first.Addr}, query["addr"]...),
+		DB:        first.DB,
+		TLSConfig: secure,
+		Username:  first.Username,
+		Password:  cmp.Or(c.Password, first.Password),
+
+		MasterName:       query.Get("master_name"),
+		SentinelUsername: query.Get("sentinel_username"),
+		SentinelPassword: query.Get("sentinel_password"),
 
 		PoolSize: poolSize, MaxActiveConns: poolSize, Protocol: 2, DisableIdentity: true,
 		ContextTimeoutEnabled: true, DialTimeout: c.Timeout, ReadTimeout: c.Timeout, WriteTimeout: c.Timeout,
-		// Package connstate does the retrying, until its own deadline.
+		// Package luarun retries, until its own deadline.
 		MaxRetries: -1, DialerRetries: 1,
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 	}, nil
@@ -135,7 +144,8 @@ func (c Config) tls(wanted bool) (*tls.Config, error) {
 		if err != nil {
 			return nil, err
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("%s holds no PEM certificate", c.CAFile)
 		}
 	}

@@ -35,14 +35,14 @@ func TestBadConfigIsRefusedWithoutQuotingIt(t *testing.T) {
 		{URL: "rediss://host", CAFile: notPEM + "s"}:              "no such file",
 		{URL: "rediss://host", CertFile: notPEM, KeyFile: notPEM}: "client certificate",
 	} {
-		if _, err := config.options(); err == nil || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), "secret") {
+		if _, err := clientOptions(config); err == nil || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%+v gives %v", config, err)
 		}
 	}
 }
 
 func TestURLWithEveryPart(t *testing.T) {
-	options, err := Config{URL: "rediss://user:p%40ss@a/2?addr=b:1&addr=[::1]:2&master_name=m&sentinel_username=su&sentinel_password=sp"}.options()
+	options, err := clientOptions(Config{URL: "rediss://user:p%40ss@a/2?addr=b:1&addr=[::1]:2&master_name=m&sentinel_username=su&sentinel_password=sp"})
 	testkit.Must(t, err)
 	got := append([]string{options.Username, options.Password, strconv.Itoa(options.DB), options.MasterName, options.SentinelUsername, options.SentinelPassword}, options.Addrs...)
 	if !slices.Equal(got, []string{"user", "p@ss", "2", "m", "su", "sp", "a:6379", "b:1", "[::1]:2"}) || options.TLSConfig == nil {
@@ -50,7 +50,7 @@ func TestURLWithEveryPart(t *testing.T) {
 	}
 }
 
-func TestServerThatQuotesThePasswordIsCutShort(t *testing.T) {
+func TestPasswordIsRemovedFromServerErrors(t *testing.T) {
 	server := testkit.Redis(t, "--rename-command", "HELLO", "", "--rename-command", "AUTH", "")
 	_, err := Open(t.Context(), Config{URL: server.URL(), Password: "secret", Timeout: time.Minute})
 	if err == nil || !strings.Contains(err.Error(), "unknown command") || strings.Contains(err.Error(), "secret") {
@@ -58,7 +58,7 @@ func TestServerThatQuotesThePasswordIsCutShort(t *testing.T) {
 	}
 }
 
-func TestEveryMasterIsAskedAndCleaned(t *testing.T) {
+func TestEvictionPolicyAndDeletePrefixCoverEveryMaster(t *testing.T) {
 	cluster, ctx := testkit.RedisCluster(t), t.Context()
 	client, err := Open(ctx, Config{URL: cluster.URL() + "?addr=" + cluster.Masters[1].Address(), Timeout: time.Minute})
 	testkit.Must(t, err)

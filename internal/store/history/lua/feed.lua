@@ -1,7 +1,9 @@
 -- Appends the pages ARGV[4...] to the feed. After the base:
 --   pages  a list. Each is its number, its time, and entries that only Go reads
 
-local feed, HEAD, MAX_PAGES = base .. 'pages', '>dd', 512
+local feed = BASE .. 'pages'
+local HEAD = '>dd' -- number, time
+local MAX_PAGES = 512
 
 return once(function(retention)
   -- A new feed starts at the time, which is past every cursor of an earlier one.

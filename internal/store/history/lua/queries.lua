@@ -1,11 +1,11 @@
--- All that is not a batch. Each replies with a list of strings.
+-- Every operation that is not the write of a batch. Each replies with a list of strings.
 
 local queries = {}
 
 function queries.now() return {digits(now)} end
 
-function queries.claim(owner, life_ms)
-  return {call('SET', KEYS[2], owner, 'NX', 'GET', 'PX', life_ms) or owner}
+function queries.claim(owner, ttl_ms)
+  return {call('SET', KEYS[2], owner, 'NX', 'GET', 'PX', ttl_ms) or owner}
 end
 
 function queries.table() return {call('GET', KEYS[2]) or ''} end

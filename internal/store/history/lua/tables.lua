@@ -1,50 +1,74 @@
 -- Applies the updates of one bucket, as table.go does in memory. After the base:
---   <kind>:<name>           a table: for refusals a meter, and then rows
+--   <kind>:<name>           a table: rows, which for refusals follow a WINDOW
 --   index:<kind>            the names of that kind's tables, scored by their last write
 --   top:<seconds>:<period>  the identities refused most in a period, scored by how often
 -- Replies with each identity that raises abuse, and its refusals in the last minute.
 
-local METER, ROW, UPDATE, CHANGE = '>dddddddddd', '>dddHc0Hc0', '>c1Hc0dH', '>ddHc0Hc0'
-local METER_STEP, METER_SLOTS, ABUSE_QUIET = 10 * SECOND, 6, 300 * SECOND
-local RANKED_STEPS, LEADERS = {60 * SECOND, 900 * SECOND}, 32
-local MAX_ROWS, TABLES_PER_PLAYER = {r = 32, m = 16, a = 16, n = 16}, {r = 1, m = 1, a = 1, n = 4}
+local WINDOW = '>dddddddddd' -- refusalWindow in Go. These are the indexes of its fields:
+local ABUSE_AT, COUNTED_AT, FIRST_SLOT, FIRST_RANKED, LAST_FIELD = 1, 2, 3, 9, 10
+local ROW = '>dddHc0Hc0' -- first, last, count, field, text
+local UPDATE = '>c1Hc0dH' -- kind, name, blamed refusals, how many changes follow
+local CHANGE = '>ddHc0Hc0' -- age, count, field, text
+-- These match the constants in table.go.
+local WINDOW_STEP = 10 * SECOND
+local WINDOW_SLOTS = 6
+local ABUSE_COOLDOWN = 300 * SECOND
+local RANKED_STEPS = {60 * SECOND, 900 * SECOND}
+local LEADERS = 32
+local MAX_ROWS = {r = 32, m = 16, a = 16, n = 16}
+local TABLES_PER_PLAYER = {r = 1, m = 1, a = 1, n = 4}
 -- Keeps the arguments of one command within Lua's stack, and a lowered bound from
 -- stalling Redis.
 local AT_ONCE = 2000
 
 local max_players, abuse_limit, packed = tonumber(ARGV[4]), tonumber(ARGV[5]), ARGV[6]
-local offences, boards, written, stamp = {}, {}, {}, digits(now)
+local offences, boards, written = {}, {}, {}
+local stamp = digits(now)
 
 for i, step in ipairs(RANKED_STEPS) do
-  local key = base .. 'top:' .. step / SECOND .. ':' .. digits(floor(now / step))
+  local key = BASE .. 'top:' .. step / SECOND .. ':' .. digits(floor(now / step))
   local last = call('ZRANGE', key, -LEADERS, -LEADERS, 'WITHSCORES')
   boards[i] = {key = key, step = step, least = tonumber(last[2]) or 0}
 end
 
--- Returns the new meter, and where the rows of stored start.
+-- Returns the new window, and where the rows of stored start.
 local function count_blame(identity, stored, blamed)
-  local m = stored ~= '' and {read(METER, stored)} or {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1}
-  if blamed == 0 then return pack(METER, unpack(m, 1, 10)), m[11] end
-  local counted_at, minute = m[2], blamed
-  local shift = max(floor(now / METER_STEP) - floor(counted_at / METER_STEP), 0)
-  for slot = METER_SLOTS, 1, -1 do
-    m[2 + slot] = slot > shift and m[2 + slot - shift] or 0
-    minute = minute + m[2 + slot]
+  local window = stored ~= '' and {read(WINDOW, stored)} or {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1}
+  local rows_at = window[LAST_FIELD + 1]
+  if blamed == 0 then return pack(WINDOW, unpack(window, 1, LAST_FIELD)), rows_at end
+  local counted_at = window[COUNTED_AT]
+  local minute = blamed
+  local shift = max(floor(now / WINDOW_STEP) - floor(counted_at / WINDOW_STEP), 0)
+  for slot = WINDOW_SLOTS - 1, 0, -1 do
+    local count = slot >= shift and window[FIRST_SLOT + slot - shift] or 0
+    window[FIRST_SLOT + slot] = count
+    minute = minute + count
   end
-  m[2], m[3] = now, m[3] + blamed
+  window[COUNTED_AT] = now
+  window[FIRST_SLOT] = window[FIRST_SLOT] + blamed
   for i, board in ipairs(boards) do
-    local count = blamed + (floor(now / board.step) == floor(counted_at / board.step) and m[8 + i] or 0)
-    m[8 + i] = count
-    if count > board.least then board[#board + 1], board[#board + 2] = count, identity end
+    local field = FIRST_RANKED + i - 1
+    local same_period = floor(now / board.step) == floor(counted_at / board.step)
+    local count = blamed + (same_period and window[field] or 0)
+    window[field] = count
+    if count > board.least then
+      board[#board + 1] = count
+      board[#board + 1] = identity
+    end
   end
-  if abuse_limit > 0 and minute > abuse_limit and now >= m[1] + ABUSE_QUIET then
-    m[1], offences[#offences + 1], offences[#offences + 2] = now, identity, digits(minute)
+  if abuse_limit > 0 and minute > abuse_limit and now >= window[ABUSE_AT] + ABUSE_COOLDOWN then
+    window[ABUSE_AT] = now
+    offences[#offences + 1] = identity
+    offences[#offences + 1] = digits(minute)
   end
-  return pack(METER, unpack(m, 1, 10)), m[11]
+  return pack(WINDOW, unpack(window, 1, LAST_FIELD)), rows_at
 end
 
 -- Returns the new rows, and where the next update starts.
 local function merge_rows(stored, from, at, changes, max_rows, retention)
+  -- An old row is a list, which is faster to make than a table with names. FROM and TO are its
+  -- place in stored. FROM is false once a change has replaced it.
+  local FIRST, LAST, COUNT, FROM, TO = 1, 2, 3, 4, 5
   local old, by_field, rows = {}, {}, {}
   while from < #stored do
     local first, last, count, field, _, next_row = read(ROW, stored, from)
@@ -57,12 +81,18 @@ local function merge_rows(stored, from, at, changes, max_rows, retention)
   for i = 1, changes do
     local age, count, field, text
     age, count, field, text, at = read(CHANGE, packed, at)
-    local first, last, was = now - age, now - age, by_field[field]
-    if was then first, last, count, was[4] = min(first, was[1]), max(last, was[2]), count + was[3], false end
+    local first, last = now - age, now - age
+    local replaced = by_field[field]
+    if replaced then
+      first = min(first, replaced[FIRST])
+      last = max(last, replaced[LAST])
+      count = count + replaced[COUNT]
+      replaced[FROM] = false
+    end
     rows[i] = pack(ROW, first, last, count, #field, field, #text, text)
   end
   for _, row in ipairs(old) do
-    if row[4] then rows[#rows + 1] = stored:sub(row[4], row[5]) end
+    if row[FROM] then rows[#rows + 1] = stored:sub(row[FROM], row[TO]) end
   end
   return table.concat(rows, '', 1, min(#rows, max_rows)), at
 end
@@ -71,37 +101,41 @@ local function add_all(key, scored)
   for i = 1, #scored, AT_ONCE do call('ZADD', key, unpack(scored, i, min(i + AT_ONCE - 1, #scored))) end
 end
 
-local function keep_bound(kind, scored, life)
-  local index = base .. 'index:' .. kind
+local function evict_oldest(kind, scored, ttl)
+  local index = BASE .. 'index:' .. kind
   add_all(index, scored)
-  call('ZREMRANGEBYSCORE', index, '-inf', digits(now - life))
-  call('PEXPIRE', index, ms(life))
+  call('ZREMRANGEBYSCORE', index, '-inf', digits(now - ttl))
+  call('PEXPIRE', index, ms(ttl))
   local surplus = call('ZCARD', index) - max_players * TABLES_PER_PLAYER[kind]
   if surplus <= 0 then return end
   local oldest = call('ZPOPMIN', index, min(surplus, #scored + AT_ONCE))
-  for i = 1, #oldest, 2 do call('DEL', base .. kind .. ':' .. oldest[i]) end
+  for i = 1, #oldest, 2 do call('DEL', BASE .. kind .. ':' .. oldest[i]) end
 end
 
 return once(function(retention)
-  local life, at = max(retention, ABUSE_QUIET), 1
-  local life_ms = ms(life)
+  local at = 1
+  local ttl = max(retention, ABUSE_COOLDOWN)
+  local ttl_ms = ms(ttl)
   while at < #packed do
     local kind, name, blamed, changes, rows
     kind, name, blamed, changes, at = read(UPDATE, packed, at)
-    local key = base .. kind .. ':' .. name
-    local stored, meter, from = call('GET', key) or '', '', 1
-    if kind == 'r' then meter, from = count_blame(name, stored, blamed) end
+    local key = BASE .. kind .. ':' .. name
+    local stored = call('GET', key) or ''
+    local window, from = '', 1
+    if kind == 'r' then window, from = count_blame(name, stored, blamed) end
     rows, at = merge_rows(stored, from, at, changes, MAX_ROWS[kind], retention)
-    call('SET', key, meter .. rows, 'PX', life_ms)
+    call('SET', key, window .. rows, 'PX', ttl_ms)
     local scored = written[kind] or {}
-    written[kind], scored[#scored + 1], scored[#scored + 2] = scored, stamp, name
+    written[kind] = scored
+    scored[#scored + 1] = stamp
+    scored[#scored + 1] = name
   end
-  for kind, scored in pairs(written) do keep_bound(kind, scored, life) end
+  for kind, scored in pairs(written) do evict_oldest(kind, scored, ttl) end
   for _, board in ipairs(boards) do
     if #board > 0 and retention > 0 then
       add_all(board.key, board)
       call('ZREMRANGEBYRANK', board.key, 0, -LEADERS - 1)
-      call('PEXPIRE', board.key, period_life(board.step, retention))
+      call('PEXPIRE', board.key, period_ttl(board.step, retention))
     end
   end
   return offences

@@ -11,9 +11,10 @@ import (
 	"github.com/shardwarden/shardwarden/ratestore"
 )
 
-// Redis keeps a few intervals in the record and many in a crowd, and writes some
-// in place. Memory has one form, so it is the measure of all those.
+// Redis keeps a few intervals in the record and many in overflow keys, and rewrites some in
+// place. Memory has only one form, so it is the reference for all of those.
 func TestBackendsAgreeWhileIntervalsComeAndGo(t *testing.T) {
+	t.Parallel()
 	eachBackend(t, redisBackends, func(t *testing.T, redis *world) {
 		memory, random := worldOn(t, nil), rand.New(rand.NewPCG(5, 6))
 		pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
@@ -40,7 +41,7 @@ func TestBackendsAgreeWhileIntervalsComeAndGo(t *testing.T) {
 			if wanted, got := memory.do(line), redis.do(line); got != wanted {
 				t.Fatalf("round %d: %s\nmemory: %s\nRedis:  %s", round, line, wanted, got)
 			}
-			forms = append(forms, len(redis.lives(redis.prefix+":*:c:p:p1")))
+			forms = append(forms, len(redis.ttls(redis.prefix+":*:c:p:p1")))
 		}
 		if changes := len(slices.Compact(forms)) - 1; changes < 8 {
 			t.Errorf("p1 changed its form only %d times", changes)
@@ -49,6 +50,7 @@ func TestBackendsAgreeWhileIntervalsComeAndGo(t *testing.T) {
 }
 
 func TestRecordStaysSmallWhileTargetsChange(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t, standalone)
 	for i := range 500 {
 		w.play(fmt.Sprintf("check eu p1 target=crate-%d for=500ms => accepted\nwait 300ms", i))
@@ -59,6 +61,7 @@ func TestRecordStaysSmallWhileTargetsChange(t *testing.T) {
 }
 
 func TestClosedIntervalsThatWaitForAWarningAreBounded(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t, standalone)
 	for round := range 6 {
 		var attempts []ratestore.Attempt
@@ -74,8 +77,8 @@ func TestClosedIntervalsThatWaitForAWarningAreBounded(t *testing.T) {
 	}
 }
 
-// crowdOf gives an identity more open intervals than its record takes.
-func crowdOf(identity string) (transcript string) {
+// overflowOf gives an identity more open intervals than its record takes.
+func overflowOf(identity string) (transcript string) {
 	for i := range 30 {
 		transcript += fmt.Sprintf("\ncheck eu %s target=%d => accepted", identity, i)
 	}

@@ -41,10 +41,10 @@ func TestLongRequestThatTimesOutKeepsTheAnswersItHas(t *testing.T) {
 	})
 }
 
-func TestNewcomersCannotStarveALongRequest(t *testing.T) {
+func TestSmallRequestsCannotStarveALongOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		limiter, store := newLimiter(time.Millisecond)
-		wait := callInTurn(64, func(i int) {
+		wait := callInOrder(64, func(i int) {
 			for round := range 60 {
 				limiter.Check(t.Context(), callsFrom(fmt.Sprint(i, "/", round), 32))
 			}
@@ -56,20 +56,20 @@ func TestNewcomersCannotStarveALongRequest(t *testing.T) {
 	})
 }
 
-func TestGreedyShardDelaysAndFailsOnlyItself(t *testing.T) {
+func TestBusyShardDelaysAndFailsOnlyItself(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		limiter, store := newLimiter(time.Millisecond)
 		// Eight fill the queue, and take 64 ms to work off.
-		wait := callInTurn(10, func(i int) {
-			result := limiter.Check(t.Context(), callsFrom("greedy", 4096))[0]
+		wait := callInOrder(10, func(i int) {
+			result := limiter.Check(t.Context(), callsFrom("busy", 4096))[0]
 			refused := result.Outcome == ratestore.Failed && strings.Contains(result.Err.Error(), "too many calls")
 			if refused != (i >= 8) || refused != (time.Since(store.started) == 0) {
 				t.Errorf("request %d got %+v after %v", i, result, time.Since(store.started))
 			}
 		})
-		callInTurn(200, func(i int) {
+		callInOrder(200, func(i int) {
 			attempts := calls(strconv.Itoa(i))
-			attempts[0].Shard = "modest"
+			attempts[0].Shard = "quiet"
 			if got := outcomes(limiter.Check(t.Context(), attempts)); got != "A" || time.Since(store.started) > 3*time.Millisecond {
 				t.Errorf("call %d got %s after %v", i, got, time.Since(store.started))
 			}
@@ -78,12 +78,12 @@ func TestGreedyShardDelaysAndFailsOnlyItself(t *testing.T) {
 	})
 }
 
-func TestManyGreedyShardsLeaveRoomForAModestOne(t *testing.T) {
+func TestManyBusyShardsLeaveRoomForAQuietOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		limiter, store := newLimiter(time.Millisecond)
-		wait := callInTurn(400, func(i int) { limiter.Check(t.Context(), callsFrom(strconv.Itoa(i%100), 1000)) })
+		wait := callInOrder(400, func(i int) { limiter.Check(t.Context(), callsFrom(strconv.Itoa(i%100), 1000)) })
 		asked := time.Now()
-		if got := outcomes(limiter.Check(t.Context(), callsFrom("modest", 10))); got != "AAAAAAAAAA" || time.Since(asked) > 3*time.Millisecond {
+		if got := outcomes(limiter.Check(t.Context(), callsFrom("quiet", 10))); got != "AAAAAAAAAA" || time.Since(asked) > 3*time.Millisecond {
 			t.Errorf("got %s after %v", got, time.Since(asked))
 		}
 		wait()
@@ -100,7 +100,7 @@ func TestManyGreedyShardsLeaveRoomForAModestOne(t *testing.T) {
 func TestQueueIsBoundedHoweverManyShardsThereAre(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		limiter, _ := newLimiter(time.Minute)
-		wait := callInTurn(1000, func(i int) { limiter.Check(t.Context(), callsFrom(strconv.Itoa(i), 32768/max(i+1, 8))) })
+		wait := callInOrder(1000, func(i int) { limiter.Check(t.Context(), callsFrom(strconv.Itoa(i), 32768/max(i+1, 8))) })
 		started := time.Now()
 		if result := limiter.Check(t.Context(), callsFrom("last", 64))[0]; result.Outcome != ratestore.Failed || time.Since(started) != 0 {
 			t.Errorf("got %+v after %v", result, time.Since(started))
