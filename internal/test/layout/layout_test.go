@@ -15,27 +15,27 @@ import (
 
 const module = "github.com/shardwarden/shardwarden/"
 
-// A package imports only from the layers before its own. A new package needs a
-// place here.
+// A package imports only from the layers before its own. A name that ends in a slash stands
+// for the packages in that folder that are not listed by themselves, and those may also
+// import each other.
 var layers = [][]string{
-	{"registry", "examples", "internal/shared/passed", "internal/shared/intervals", "internal/shared/version", "internal/store/redisconn", "internal/store/luarun", "internal/test/layout", "internal/transport/openapigen", "internal/auth/secret", "internal/service/wakeup"},
-	{"api", "fsm", "ratestore", "internal/shared/refusals", "internal/service/metrics", "internal/auth/certs", "internal/transport/gate", "internal/store/inbox"},
-	{"internal/shared/tally", "internal/cli/enforce", "internal/cli/manifestfile", "internal/transport/console"},
-	{"internal/auth/access", "internal/transport/limits", "internal/shared/sending"},
-	{"connstate", "cluster", "bus", "internal/transport/wirejson", "internal/store/history"},
-	{"internal/service/relay"},
-	{"internal/service", "internal/shared/httpclient"},
-	{"internal/transport/httpapi", "internal/transport/grpcapi", "internal/transport/natsapi", "client"},
-	{"internal/node", "internal/cli/doctor", "internal/cli/load"},
-	{"internal/cli/demo"},
+	{"internal/shared/fields", "internal/shared/atomicfile", "internal/shared/bounds", "internal/auth/secret", "examples"},
+	{"registry"},
+	{"api", "fsm"},
+	{"internal/shared/"},
+	{"internal/auth/", "internal/store/", "client/internal/", "cluster/internal/", "bus"},
+	{"ratestore", "client", "cluster"},
+	{"connstate"},
+	{"internal/service/"},
+	{"internal/transport/"},
+	{"internal/node"},
+	{"internal/cli/"},
 	{"cmd/shardwarden"},
 }
 
-// Packages whose names start so are tests, samples and their tools. They may
-// import anything. They have no layer, so the product may not import them.
-var scaffolding = []string{
-	"internal/test/rig", "internal/test/testkit", "internal/test/e2e", "internal/test/chaos", "cmd/shardwarden-chaos", "examples/", "bench", "browser", "deploy",
-}
+// Packages whose names start so are tests, samples and their tools. They may import
+// anything. They have no layer, so the product may not import them.
+var scaffolding = []string{"internal/test/", "cmd/shardwarden-chaos", "examples/", "bench", "browser", "deploy"}
 
 type goPackage struct {
 	ImportPath, Dir string
@@ -45,7 +45,8 @@ type goPackage struct {
 
 func goCommand(args ...string) ([]byte, error) {
 	command := exec.Command("go", args...)
-	command.Dir, command.Stderr = "../../..", os.Stderr
+	command.Dir = "../../.."
+	command.Stderr = os.Stderr
 	command.Env = append(os.Environ(), "CGO_ENABLED=1") // or files that use cgo are not listed
 	return command.Output()
 }
@@ -54,7 +55,7 @@ var listing = sync.OnceValues(func() ([]byte, error) {
 	return goCommand("list", "-json=ImportPath,Dir,Imports,Deps,CgoFiles", "./...")
 })
 
-// product returns our packages but for the scaffolding, by their short names.
+// product returns our packages without the scaffolding, by their short names.
 func product(t *testing.T) map[string]goPackage {
 	t.Helper()
 	text, err := listing()
@@ -79,7 +80,7 @@ func product(t *testing.T) map[string]goPackage {
 		}
 	}
 	for _, name := range slices.Concat(layers...) {
-		if _, exists := packages[name]; !exists {
+		if _, err := os.Stat(filepath.Join("../../..", name)); err != nil {
 			t.Fatalf("%s has a layer, but does not exist", name)
 		}
 	}
@@ -95,27 +96,63 @@ func ours(paths []string) (names []string) {
 	return names
 }
 
-func layerOf(name string) int {
-	return slices.IndexFunc(layers, func(layer []string) bool { return slices.Contains(layer, name) })
+// placeOf returns a package's layer, and its entry there. The layer is -1 if it has none.
+func placeOf(name string) (layer int, entry string) {
+	layer = -1
+	for i, entries := range layers {
+		if slices.Contains(entries, name) {
+			return i, name
+		}
+		for _, folder := range entries {
+			if strings.HasSuffix(folder, "/") && strings.HasPrefix(name+"/", folder) {
+				layer = i
+				entry = folder
+			}
+		}
+	}
+	return layer, entry
 }
 
 func TestImportsPointDown(t *testing.T) {
 	for name, p := range product(t) {
-		if layerOf(name) < 0 {
+		layer, entry := placeOf(name)
+		if layer < 0 {
 			t.Errorf("%s is in neither layers nor scaffolding", name)
 			continue
 		}
 		for _, imported := range ours(p.Imports) {
-			if layer := layerOf(imported); layer < 0 || layer >= layerOf(name) {
+			importedLayer, importedEntry := placeOf(imported)
+			isBelow := importedLayer >= 0 && importedLayer < layer
+			if !isBelow && importedEntry != entry {
 				t.Errorf("%s imports %s, which is not below it", name, imported)
 			}
 		}
 	}
 }
 
+func TestServicesDoNotImportEachOther(t *testing.T) {
+	services := []string{"admin", "catalog", "checks", "insight", "messaging", "players"}
+	packages := product(t)
+	for _, name := range services {
+		p, exists := packages["internal/service/"+name]
+		if !exists {
+			t.Errorf("there is no service %s", name)
+		}
+		for _, imported := range ours(p.Imports) {
+			if slices.Contains(services, strings.TrimPrefix(imported, "internal/service/")) {
+				t.Errorf("%s imports %s; put what it needs into its Config", name, imported)
+			}
+		}
+	}
+}
+
 func TestRegistryIsPure(t *testing.T) {
-	for _, path := range product(t)["registry"].Imports {
-		if root, _, _ := strings.Cut(path, "/"); strings.HasPrefix(path, module) || slices.Contains([]string{"os", "net", "time", "log"}, root) {
+	packages := product(t)
+	const fields = "internal/shared/fields"
+	for _, path := range slices.Concat(packages["registry"].Imports, packages[fields].Imports) {
+		root, _, _ := strings.Cut(path, "/")
+		isOurs := strings.HasPrefix(path, module) && path != module+fields
+		if isOurs || slices.Contains([]string{"os", "net", "time", "log"}, root) {
 			t.Errorf("registry imports %s", path)
 		}
 	}
@@ -131,14 +168,15 @@ func TestClientLinksNoServerLibrary(t *testing.T) {
 	}
 }
 
-func TestPublicPackagesImportNothingInternal(t *testing.T) {
-	allowed := map[string][]string{"client": {"internal/shared/intervals", "internal/shared/passed", "internal/shared/refusals", "internal/shared/httpclient", "internal/shared/sending", "internal/shared/tally"}, "connstate": {"internal/store/luarun"}}
+func TestPublicPackagesImportOnlySharedCode(t *testing.T) {
 	for name, p := range product(t) {
 		if strings.HasPrefix(name, "internal/") || strings.HasPrefix(name, "cmd/") {
 			continue
 		}
+		isStore := name == "connstate" || name == "ratestore"
 		for _, imported := range ours(p.Imports) {
-			if strings.HasPrefix(imported, "internal/") && !slices.Contains(allowed[name], imported) {
+			allowed := strings.HasPrefix(imported, "internal/shared/") || (isStore && strings.HasPrefix(imported, "internal/store/"))
+			if strings.HasPrefix(imported, "internal/") && !allowed {
 				t.Errorf("%s imports %s", name, imported)
 			}
 		}
