@@ -9,66 +9,71 @@ import (
 )
 
 const (
-	parcelsPerWave = 256
+	batchesPerTrip = 256
 	forwardsAtOnce = 8
 )
 
-// dispatch posts the piles under one name, and gives each target its outcome.
-func (r *Relay) dispatch(ctx context.Context, name string, all piles) error {
-	var held []*pile
+// dispatch posts an outbox under one name, and gives each target its outcome.
+func (r *Relay) dispatch(ctx context.Context, name string, all outbox) error {
+	var held []*outgoing
 	for rest := all.list; len(rest) > 0; {
-		batches := nextWave(name, rest)
+		batches := nextBatches(name, rest)
 		taken, err := r.post(ctx, batches...)
 		if err != nil {
 			return err
 		}
-		for i, pile := range rest[:len(batches)] {
-			pile.settle(0, Queued)
-			if !pile.box.IsInbox() {
-				pile.settle(0, Held)
-				held = append(held, pile)
+		for i, out := range rest[:len(batches)] {
+			if out.box.IsInbox() {
+				out.setOutcomes(taken[i], Queued)
+			} else {
+				out.setOutcomes(taken[i], Held)
+				held = append(held, out)
 			}
-			pile.settle(taken[i], Full)
 		}
 		rest = rest[len(batches):]
 	}
-	return r.forwardLanded(ctx, held)
+	return r.forwardIfConnected(ctx, held)
 }
 
-// nextWave seals as many piles as one round trip should carry.
-func nextWave(name string, piles []*pile) (batches []inbox.Batch) {
+// nextBatches encodes as much of pending as one round trip should carry.
+func nextBatches(name string, pending []*outgoing) (batches []inbox.Batch) {
 	bytes := 0
-	for _, pile := range piles[:min(len(piles), parcelsPerWave)] {
-		messages := make([]inbox.Message, len(pile.copies))
-		for i, c := range pile.copies {
-			messages[i] = inbox.Message{Body: c.seal(), TTL: c.ttl}
+	for _, out := range pending[:min(len(pending), batchesPerTrip)] {
+		messages := make([]inbox.Message, len(out.copies))
+		for i, c := range out.copies {
+			messages[i] = inbox.Message{Body: c.encode(), TTL: c.ttl}
 			bytes += len(messages[i].Body)
 		}
-		if batches = append(batches, inbox.Batch{Box: pile.box, Name: name, Messages: messages}); bytes >= waveBytes {
+		batches = append(batches, inbox.Batch{Box: out.box, Name: name, Messages: messages})
+		if bytes >= bytesPerTrip {
 			break
 		}
 	}
 	return batches
 }
 
-// settle gives the copies from the first on an outcome.
-func (p *pile) settle(first int, outcome string) {
-	for _, c := range p.copies[min(first, len(p.copies)):] {
+// setOutcomes gives the outcome to the copies that the box took, and Full to the rest.
+func (o *outgoing) setOutcomes(taken int, outcome string) {
+	for i, c := range o.copies {
+		if i >= taken {
+			outcome = Full
+		}
 		for _, target := range c.targets {
 			target.Outcome = outcome
 		}
 	}
 }
 
-// forwardLanded looks again after messages were held. A connect looks into the box
-// after it has taken effect, so one of the two always sees the other's work.
-func (r *Relay) forwardLanded(ctx context.Context, held []*pile) error {
+// forwardIfConnected locates players again after messages were held for them. A connect
+// checks the player's box after it has taken effect, so one of the two always sees what the
+// other did.
+func (r *Relay) forwardIfConnected(ctx context.Context, held []*outgoing) error {
 	if len(held) == 0 {
 		return nil
 	}
 	identities := make([]string, len(held))
-	for i, pile := range held {
-		identities[i] = pile.box.Owner()
+	for i, out := range held {
+		identities[i] = out.box.Owner()
 	}
 	locations, err := r.Players.Locate(ctx, identities...)
 	if err != nil {
@@ -84,7 +89,8 @@ func (r *Relay) forwardLanded(ctx context.Context, held []*pile) error {
 			got, err := r.forward(ctx, identities[i], false)
 			for _, c := range held[i].copies {
 				if target := c.targets[0]; got == emptied && target.GetOutcome() == Held {
-					target.Outcome, target.Shard = Queued, at.Holder
+					target.Outcome = Queued
+					target.Shard = at.Holder
 				}
 			}
 			return err

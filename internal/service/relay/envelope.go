@@ -14,14 +14,14 @@ import (
 // bits), each stay in microseconds (64 bits), and the delivery in protobuf.
 type envelope struct {
 	*api.Delivery
-	// stays says, in an inbox, which stay of each identity the message was routed to.
-	// In a player's box it is the stay that handed the message back, if one did.
+	// In an inbox, stays has the stay of each identity that the message was routed to. In a
+	// player's box, it has the stay that handed the message back, if one did.
 	stays []time.Duration
 }
 
 var errDamaged = errors.New("a box holds a damaged message")
 
-func (e envelope) seal() []byte {
+func (e envelope) encode() []byte {
 	body := make([]byte, 0, 2+8*len(e.stays)+proto.Size(e.Delivery))
 	body = binary.BigEndian.AppendUint16(body, uint16(len(e.stays))) //nolint:gosec // at most MaxList
 	for _, stay := range e.stays {
@@ -31,7 +31,7 @@ func (e envelope) seal() []byte {
 	return body
 }
 
-func open(body []byte) (envelope, error) {
+func decodeEnvelope(body []byte) (envelope, error) {
 	if len(body) < 2 || len(body) < 2+8*int(binary.BigEndian.Uint16(body)) {
 		return envelope{}, errDamaged
 	}
@@ -45,5 +45,5 @@ func open(body []byte) (envelope, error) {
 	return e, nil
 }
 
-// sameStay compares stays as exactly as they are stored.
+// sameStay compares stays in microseconds, as they are stored.
 func sameStay(a, b time.Duration) bool { return a.Microseconds() == b.Microseconds() }

@@ -12,14 +12,15 @@ import (
 )
 
 const (
-	// maxRounds is enough for a full box. What others add meanwhile, they forward.
+	// maxRounds is enough for a full box. Whoever adds more meanwhile forwards that.
 	maxRounds = 32
 
-	unblockEvery, unblockAtOnce = time.Second, 64
+	unblockEvery  = time.Second
+	unblockAtOnce = 64
 )
 
-// A forwarding is the pinned decision about the messages at the start of a box.
-type forwarding struct {
+// A forwardPlan is the pinned decision about the messages at the start of a box.
+type forwardPlan struct {
 	route
 	Messages int `json:"n"`
 }
@@ -29,18 +30,18 @@ type progress int
 
 const (
 	emptied progress = iota
-	// waiting is for the player, and blocked for room in their shard's inbox.
+	// waiting means that the player has not connected, and blocked that their shard's inbox is full.
 	waiting
 	blocked
 )
 
-// Landed sends on what was held for a player who has connected.
+// Landed forwards what was held for a player who has connected.
 func (r *Relay) Landed(ctx context.Context, identity string) error {
 	_, err := r.forward(ctx, identity, true)
 	return err
 }
 
-// HasHeld reports for each player whether [Relay.Landed] may have anything to send on.
+// HasHeld reports for each player whether [Relay.Landed] may have anything to forward.
 func (r *Relay) HasHeld(ctx context.Context, identities []string) ([]bool, error) {
 	boxes := make([]inbox.Box, len(identities))
 	for i, identity := range identities {
@@ -52,11 +53,12 @@ func (r *Relay) HasHeld(ctx context.Context, identities []string) ([]bool, error
 // forward moves a player's held messages to their holder's inbox. Any number of nodes
 // may do so at once.
 //
-// A shard that hands a message back may be quicker than its own disconnect. That stay
-// does not get the message again, unless the shard has confirmed it with a connect.
+// A hand-back can arrive before the same shard's disconnect. That stay does not get the
+// message again, unless confirmed says that the shard has connected the player since.
 func (r *Relay) forward(ctx context.Context, identity string, confirmed bool) (progress, error) {
-	box, done, attempt := inbox.OfPlayer(identity), inbox.Cursor{}, 0
-	var first inbox.Cursor
+	box := inbox.OfPlayer(identity)
+	var done, first inbox.Cursor
+	attempt := 0
 	for round := 0; ; round++ {
 		messages, _, err := r.Boxes.Read(ctx, box, done, inbox.Cursor{}, 2*sending.MaxList)
 		if err != nil || len(messages) == 0 {
@@ -71,10 +73,12 @@ func (r *Relay) forward(ctx context.Context, identity string, confirmed bool) (p
 			return waiting, nil
 		}
 		if messages[0].Cursor != first {
-			first, attempt = messages[0].Cursor, 0
+			first = messages[0].Cursor
+			attempt = 0
 		}
-		name, current := fmt.Sprintf("f%s.%d:%s", first, attempt, identity), route{Shard: at.Holder, Stay: at.Since}
-		decided, err := pin(ctx, r.Boxes, name, &forwarding{current, len(messages)})
+		name := fmt.Sprintf("f%s.%d:%s", first, attempt, identity)
+		current := route{Shard: at.Holder, Stay: at.Since}
+		decided, err := pin(ctx, r.Boxes, name, &forwardPlan{current, len(messages)})
 		if err != nil {
 			return waiting, err
 		}
@@ -82,12 +86,14 @@ func (r *Relay) forward(ctx context.Context, identity string, confirmed bool) (p
 			continue // another node read later, and saw more
 		}
 		messages = messages[:decided.Messages]
-		switch taken, err := r.postOn(ctx, name, messages, decided.route, current); {
-		case err != nil:
+		taken, err := r.postByRoute(ctx, name, messages, decided.route, current)
+		if err != nil {
 			return waiting, err
-		case taken == inbox.NoRoom:
-			return blocked, r.awaitRoom(ctx, name, identity, current.Shard, messages)
-		case taken == 0:
+		}
+		switch taken {
+		case inbox.NoRoom:
+			return blocked, r.waitForRoom(ctx, name, identity, current.Shard, messages)
+		case 0:
 			attempt++
 		default:
 			done = messages[len(messages)-1].Cursor
@@ -97,20 +103,21 @@ func (r *Relay) forward(ctx context.Context, identity string, confirmed bool) (p
 
 func handedBackBy(at connstate.Location) func(inbox.Message) bool {
 	return func(message inbox.Message) bool {
-		e, _ := open(message.Body) // postOn drops a damaged one
+		e, _ := decodeEnvelope(message.Body) // postByRoute drops a damaged one
 		return message.TTL > 0 && len(e.stays) == 1 && sameStay(e.stays[0], at.Since)
 	}
 }
 
-// postOn returns 0 if the messages have not gone by the pinned route and never will.
-// If the player has moved on since the pin, it only finds out which.
-func (r *Relay) postOn(ctx context.Context, name string, messages []inbox.Message, pinned, current route) (taken int, _ error) {
+// postByRoute posts messages by their pinned route. It returns 0 if they have not gone that
+// way and never will. If the player has moved since the pin, it posts an empty batch, which
+// only finds out whether they did.
+func (r *Relay) postByRoute(ctx context.Context, name string, messages []inbox.Message, pinned, current route) (taken int, _ error) {
 	batch := inbox.Batch{Box: inbox.OfShard(pinned.Shard), Name: name, UseReserve: pinned == current}
 	if pinned == current {
 		for _, message := range messages {
-			if e, ok := r.openLive(message); ok {
+			if e, ok := r.decodeLive(message); ok {
 				e.stays = []time.Duration{pinned.Stay}
-				batch.Messages = append(batch.Messages, inbox.Message{Body: e.seal(), TTL: message.TTL})
+				batch.Messages = append(batch.Messages, inbox.Message{Body: e.encode(), TTL: message.TTL})
 			}
 		}
 		if len(batch.Messages) == 0 {
@@ -124,26 +131,29 @@ func (r *Relay) postOn(ctx context.Context, name string, messages []inbox.Messag
 	return counts[0], nil
 }
 
-// awaitRoom leaves word for the shard's reader, which makes the room.
-func (r *Relay) awaitRoom(ctx context.Context, name, identity, shard string, messages []inbox.Message) error {
-	word := inbox.Message{Body: []byte(identity)}
+// waitForRoom lists the player as waiting for a shard's inbox. That shard's reader frees
+// room, and then calls unblock.
+func (r *Relay) waitForRoom(ctx context.Context, name, identity, shard string, messages []inbox.Message) error {
+	waiter := inbox.Message{Body: []byte(identity)}
 	for _, message := range messages {
-		word.TTL = max(word.TTL, message.TTL)
+		waiter.TTL = max(waiter.TTL, message.TTL)
 	}
-	_, err := r.Boxes.Post(ctx, inbox.Batch{Box: inbox.WaitingFor(shard), Name: name, Messages: []inbox.Message{word}})
+	_, err := r.Boxes.Post(ctx, inbox.Batch{Box: inbox.WaitingFor(shard), Name: name, Messages: []inbox.Message{waiter}})
 	return err
 }
 
 // unblock forwards again for the players who wait for room in a shard's inbox.
 func (r *Relay) unblock(ctx context.Context, shard string) error {
-	box, done := inbox.WaitingFor(shard), inbox.Cursor{}
-	words, _, err := r.Boxes.Read(ctx, box, done, done, unblockAtOnce)
-	for _, word := range words {
+	box := inbox.WaitingFor(shard)
+	var done inbox.Cursor
+	waiters, _, err := r.Boxes.Read(ctx, box, done, done, unblockAtOnce)
+	for _, waiter := range waiters {
 		var got progress
-		if got, err = r.forward(ctx, string(word.Body), true); err != nil || got == blocked {
+		got, err = r.forward(ctx, string(waiter.Body), true)
+		if err != nil || got == blocked {
 			break
 		}
-		done = word.Cursor
+		done = waiter.Cursor
 	}
 	if done != (inbox.Cursor{}) {
 		_, _, err = r.Boxes.Read(ctx, box, done, done, 0)
@@ -151,13 +161,14 @@ func (r *Relay) unblock(ctx context.Context, shard string) error {
 	return err
 }
 
-// openLive counts what it leaves out. A damaged message must not block its box.
-func (r *Relay) openLive(message inbox.Message) (envelope, bool) {
+// decodeLive counts and skips a message that has expired or is damaged, so that it does not
+// block its box.
+func (r *Relay) decodeLive(message inbox.Message) (envelope, bool) {
 	if message.TTL == 0 {
 		r.Count("receive", Expired, 1)
 		return envelope{}, false
 	}
-	e, err := open(message.Body)
+	e, err := decodeEnvelope(message.Body)
 	if err != nil {
 		r.Count("receive", "damaged", 1)
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/shardwarden/shardwarden/internal/store/inbox"
 )
 
-// A returned message is read from the inbox again, so a shard can hand back only
-// what it was sent, with the stamps of its origin.
+// returned is one delivery that a shard hands back. Its message is read from the inbox
+// again, so a shard can hand back only what it was sent, and cannot change its origin.
 type returned struct {
 	cursor  inbox.Cursor
 	targets []*api.TargetOutcome
@@ -42,14 +42,15 @@ func (r *Relay) HandBack(ctx context.Context, request *api.HandBackRequest) (*ap
 			targets[i].Outcome = Offline
 		}
 	}
-	all, err := r.gather(ctx, inbox.OfShard(request.GetShard()), returns)
+	all, err := r.findReturned(ctx, inbox.OfShard(request.GetShard()), returns)
 	if err == nil {
 		err = r.dispatch(ctx, NameOf(request), all)
 	}
 	if err != nil {
 		return nil, err
 	}
-	reply, counts := &api.HandBackResponse{}, map[string]int{}
+	reply := &api.HandBackResponse{}
+	counts := map[string]int{}
 	for _, target := range targets {
 		reply.Outcomes = append(reply.Outcomes, target.GetOutcome())
 		counts[target.GetOutcome()]++
@@ -59,7 +60,7 @@ func (r *Relay) HandBack(ctx context.Context, request *api.HandBackRequest) (*ap
 }
 
 // readReturns gives the returns in the inbox's order, and targets in the request's.
-// What is named twice has one target, and is returned once.
+// A pair of cursor and identity that is named twice is returned once.
 func readReturns(request *api.HandBackRequest) (returns []returned, targets []*api.TargetOutcome, _ error) {
 	type key struct {
 		cursor   inbox.Cursor
@@ -84,7 +85,8 @@ func readReturns(request *api.HandBackRequest) (returns []returned, targets []*a
 			target := named[key{cursor, identity}]
 			if target == nil {
 				target = &api.TargetOutcome{Identity: identity, Outcome: Expired}
-				named[key{cursor, identity}], one.targets = target, append(one.targets, target)
+				named[key{cursor, identity}] = target
+				one.targets = append(one.targets, target)
 			}
 			targets = append(targets, target)
 		}
@@ -96,13 +98,14 @@ func readReturns(request *api.HandBackRequest) (returns []returned, targets []*a
 	return returns, targets, nil
 }
 
-// gather finds the returned messages, a page of the inbox at a time.
-func (r *Relay) gather(ctx context.Context, box inbox.Box, returns []returned) (all piles, err error) {
+// findReturned finds the returned messages, a page of the inbox at a time.
+func (r *Relay) findReturned(ctx context.Context, box inbox.Box, returns []returned) (all outbox, err error) {
 	var page []inbox.Message
 	copied := 0
 	for _, one := range returns {
 		if len(page) == 0 || page[len(page)-1].Cursor.Compare(one.cursor) < 0 {
-			if page, _, err = r.Boxes.Read(ctx, box, inbox.Cursor{}, one.cursor.Before(), len(returns)); err != nil || len(page) == 0 {
+			page, _, err = r.Boxes.Read(ctx, box, inbox.Cursor{}, one.cursor.Before(), len(returns))
+			if err != nil || len(page) == 0 {
 				return all, err
 			}
 		}
@@ -111,19 +114,20 @@ func (r *Relay) gather(ctx context.Context, box inbox.Box, returns []returned) (
 			continue
 		}
 		bytes, err := all.addReturned(page[i], one.targets)
-		if copied += bytes; err == nil && copied > maxCopied {
-			err = api.Errorf(api.CodeLimitExceeded, "the returns would be copied to over %d MiB in all, which is the limit", maxCopied>>20)
-		}
 		if err != nil {
 			return all, err
+		}
+		copied += bytes
+		if copied > maxCopied {
+			return all, api.Errorf(api.CodeLimitExceeded, "the returns would be copied to over %d MiB in all, which is the limit", maxCopied>>20)
 		}
 	}
 	return all, nil
 }
 
 // addReturned makes a copy for each target that is still online.
-func (p *piles) addReturned(message inbox.Message, targets []*api.TargetOutcome) (bytes int, _ error) {
-	e, err := open(message.Body)
+func (o *outbox) addReturned(message inbox.Message, targets []*api.TargetOutcome) (bytes int, _ error) {
+	e, err := decodeEnvelope(message.Body)
 	if err != nil {
 		return 0, err
 	}
@@ -147,14 +151,15 @@ func (p *piles) addReturned(message inbox.Message, targets []*api.TargetOutcome)
 			Origin: e.GetOrigin(), Sender: e.GetSender(), Connection: e.GetConnection(),
 			Identities: []string{target.GetIdentity()}, Hops: e.GetHops() + 1,
 		}
-		pile := p.of(inbox.OfPlayer(target.GetIdentity()))
-		if pile.bytes > inbox.MaxHeldBytes {
-			target.Outcome = Full // as the box would say, after all had been copied
+		out := o.of(inbox.OfPlayer(target.GetIdentity()))
+		if out.bytes > inbox.MaxHeldBytes {
+			target.Outcome = Full // the box would refuse it, so it is not copied
 			continue
 		}
-		pile.copies = append(pile.copies, &messageCopy{envelope{again, e.stays[place : place+1]}, message.TTL, []*api.TargetOutcome{target}})
+		out.copies = append(out.copies, &messageCopy{envelope{again, e.stays[place : place+1]}, message.TTL, []*api.TargetOutcome{target}})
 		size := proto.Size(again)
-		pile.bytes, bytes = pile.bytes+size, bytes+size
+		out.bytes += size
+		bytes += size
 	}
 	return bytes, nil
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/shardwarden/shardwarden/internal/store/inbox"
 )
 
-// Ruling is what the registry says of one message.
+// Ruling is the result of checking one message against the registry.
 type Ruling struct {
 	// Reason is empty if the message may go.
 	Reason       string `json:"r,omitempty"`
@@ -21,14 +21,14 @@ type Ruling struct {
 	ToPlayers bool `json:"p,omitempty"`
 }
 
-// A plan is all that is decided about a send. It is pinned, because a player who
+// A plan holds every decision about a send. It is pinned, because a player who
 // moves between two attempts would otherwise get the message on both shards.
 type plan struct {
-	// ID starts the ids of the messages. It is not the request's name, which comes
-	// again when a caller reuses an id, long after its receivers saw it first.
+	// ID starts the ids of the messages. The request's name would not do: a caller may use a
+	// request id again later, and receivers would then drop the messages as duplicates.
 	ID      string   `json:"id"`
 	Rulings []Ruling `json:"rulings"`
-	// Routes go with identitiesOf the request.
+	// Routes has one route for each result of identitiesOf.
 	Routes []route `json:"routes,omitempty"`
 	// Present is sorted.
 	Present []string `json:"present,omitempty"`
@@ -50,7 +50,8 @@ func identitiesOf(messages []*api.Message, rulings []Ruling) (identities []strin
 		}
 		for _, identity := range message.GetIdentities() {
 			if _, listed := places[identity]; !listed {
-				places[identity], identities = len(identities), append(identities, identity)
+				places[identity] = len(identities)
+				identities = append(identities, identity)
 			}
 		}
 	}
@@ -58,16 +59,19 @@ func identitiesOf(messages []*api.Message, rulings []Ruling) (identities []strin
 }
 
 func (r *Relay) makePlan(ctx context.Context, messages []*api.Message, rulings []Ruling) (p plan, err error) {
-	p.ID, p.Rulings = rand.Text()[:20], rulings
+	p.ID = rand.Text()[:20]
+	p.Rulings = rulings
 	identities, _ := identitiesOf(messages, rulings)
-	if p.Routes, err = r.findRoutes(ctx, identities); err != nil {
+	p.Routes, err = r.findRoutes(ctx, identities)
+	if err != nil {
 		return p, err
 	}
 	var shards []string
 	var everyone bool
 	for i, message := range messages {
 		if rulings[i].Reason == "" {
-			shards, everyone = append(shards, message.GetShards()...), everyone || message.GetEveryone()
+			shards = append(shards, message.GetShards()...)
+			everyone = everyone || message.GetEveryone()
 		}
 	}
 	slices.Sort(shards)
@@ -88,13 +92,8 @@ func (r *Relay) findRoutes(ctx context.Context, identities []string) ([]route, e
 	if err != nil {
 		return nil, err
 	}
-	boxes := make([]inbox.Box, len(identities))
-	for i, identity := range identities {
-		boxes[i] = inbox.OfPlayer(identity)
-	}
-	// A player who has landed may still have messages on their way, which a new one
-	// must not overtake.
-	waiting, err := r.Boxes.Occupied(ctx, boxes)
+	// A player who has connected may still have held messages, which a new one must not overtake.
+	waiting, err := r.HasHeld(ctx, identities)
 	if err != nil {
 		return nil, err
 	}
@@ -107,8 +106,8 @@ func (r *Relay) findRoutes(ctx context.Context, identities []string) ([]route, e
 	return routes, nil
 }
 
-// pin returns the value that stands under name, which is proposed unless another
-// was first. A nil proposal only asks, and may get nil.
+// pin stores proposed under name, unless another value was first, and returns the stored
+// value. A nil proposal only reads, and may get nil.
 func pin[T any](ctx context.Context, boxes *inbox.Store, name string, proposed *T) (*T, error) {
 	var text []byte
 	if proposed != nil {

@@ -9,8 +9,8 @@ import (
 	"github.com/shardwarden/shardwarden/internal/store/inbox"
 )
 
-// lookEvery is the most that a lost wake-up delays a message.
-const lookEvery = 500 * time.Millisecond
+// pollEvery is the most that a lost wake-up delays a message.
+const pollEvery = 500 * time.Millisecond
 
 // Reader follows one shard's inbox. It is not safe for concurrent use.
 type Reader struct {
@@ -28,7 +28,7 @@ func (r *Relay) NewReader(shard string, done, after inbox.Cursor) *Reader {
 	if after.Compare(done) < 0 {
 		after = done
 	}
-	return &Reader{Done: done, After: after, relay: r, shard: shard, waiter: r.readers.Add(shard), timer: time.NewTicker(lookEvery)}
+	return &Reader{Done: done, After: after, relay: r, shard: shard, waiter: r.readers.Add(shard), timer: time.NewTicker(pollEvery)}
 }
 
 // Close frees the Reader.
@@ -37,10 +37,10 @@ func (rd *Reader) Close() {
 	rd.waiter.Close()
 }
 
-// Bell and Timer tell when to call [Reader.Read] again.
+// Bell receives when the inbox may have new messages. Call [Reader.Read] then.
 func (rd *Reader) Bell() <-chan struct{} { return rd.waiter.Woken() }
 
-// Timer is described with [Reader.Bell].
+// Timer ticks when it is time to read again, in case a wake-up was lost.
 func (rd *Reader) Timer() <-chan time.Time { return rd.timer.C }
 
 // Read acknowledges, and returns the next deliveries and their size. It does not
@@ -50,9 +50,10 @@ func (rd *Reader) Read(ctx context.Context, limit int) (deliveries []*api.Delive
 	rd.relay.unblocking.do(rd.shard, unblockEvery, func() error { return rd.relay.unblock(ctx, rd.shard) })
 	messages, more, err := rd.relay.Boxes.Read(ctx, inbox.OfShard(rd.shard), rd.Done, rd.After, limit)
 	for _, message := range messages {
-		if e, ok := rd.relay.openLive(message); ok {
+		if e, ok := rd.relay.decodeLive(message); ok {
 			e.Cursor = message.Cursor.String()
-			deliveries, bytes = append(deliveries, e.Delivery), bytes+len(message.Body)
+			deliveries = append(deliveries, e.Delivery)
+			bytes += len(message.Body)
 		}
 		rd.After = message.Cursor
 	}

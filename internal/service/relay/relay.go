@@ -1,11 +1,12 @@
-// Package relay routes messages between shards: to the inbox of whichever shard
-// holds a player, into the player's own box while they are in transit, and on
-// again when they land or a shard hands a message back.
+// Package relay routes messages between shards. A message for a player goes to the inbox
+// of the shard that holds them. While they are in transit it is held in the player's own
+// box, and it is forwarded when they connect. A message that a shard hands back goes
+// through that box too.
 //
-// A route spans boxes, which on Redis Cluster no script can. So a decision is pinned
-// before it is carried out, and each box takes a batch of one name once. Whoever
-// repeats a request, through any node, finishes the same work and doubles nothing.
-// No node holds anything that another needs.
+// One request can touch many boxes, and on Redis Cluster no script can be atomic over
+// them. So a decision is first pinned in the store, and each box accepts a batch of one name
+// only once. A repeat of the request, through any node, finishes the same work and delivers
+// nothing twice. No node keeps state that another needs.
 package relay
 
 import (
@@ -20,10 +21,11 @@ import (
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/connstate"
 	"github.com/shardwarden/shardwarden/internal/service/wakeup"
+	"github.com/shardwarden/shardwarden/internal/store/expiring"
 	"github.com/shardwarden/shardwarden/internal/store/inbox"
 )
 
-// What became of a message for one target.
+// The outcomes of a message for one target.
 const (
 	Queued      = "queued"
 	Held        = "held"
@@ -40,72 +42,81 @@ const (
 )
 
 const (
-	defaultLife = 5 * time.Minute
-	// maxChores bounds the shards of which a node remembers when it last did a chore.
-	maxChores = 16384
+	defaultTTL = 5 * time.Minute
+	// maxThrottled bounds the shards that a throttle remembers.
+	maxThrottled = 16384
 )
 
-// Config gives a Relay its parts.
+// Config holds a Relay's dependencies. All are required.
 type Config struct {
 	Boxes   *inbox.Store
 	Players *connstate.Store
 	// Wake tells the other nodes that these shards have mail. It may fail silently.
 	Wake func(shards []string)
-	// Count hears of outcomes. step is send, hand_back or receive.
+	// Count counts outcomes. step is send, hand_back or receive.
 	Count func(step, outcome string, count int)
-	// OnFull hears of the shard or player whose box turned messages away.
+	// OnFull is called with the shard or player whose box was too full for a message.
 	OnFull func(owner string)
 	// Reserve waits until the node can spare that much memory.
 	Reserve func(ctx context.Context, bytes int) (release func(), err error)
 }
 
-// Relay is safe for concurrent use. An error that is no [*api.Error] is the store's.
+// Relay routes messages. It is safe for concurrent use. An error that is not an
+// [*api.Error] comes from the store.
 type Relay struct {
 	Config
-	readers               wakeup.Waiters
-	attending, unblocking chore
+	readers              wakeup.Waiters
+	presence, unblocking *throttle
 }
 
 // New returns a Relay.
 func New(config Config) *Relay {
-	return &Relay{Config: config}
+	return &Relay{Config: config, presence: newThrottle(), unblocking: newThrottle()}
 }
 
-// Attend notes that a shard is there to get messages. Most calls cost nothing, and
-// a failure is made up for by the next.
+// Attend records that a shard is present to receive messages. Most calls do not reach the
+// store. After a failure, the next call tries again.
 func (r *Relay) Attend(ctx context.Context, shard string) {
-	r.attending.do(shard, min(r.Boxes.Presence()/10, 2*time.Second), func() error { return r.Boxes.MarkPresent(ctx, shard) })
+	r.presence.do(shard, min(r.Boxes.Presence()/10, 2*time.Second), func() error { return r.Boxes.MarkPresent(ctx, shard) })
 }
 
-// A chore is done for a shard now and then.
-type chore struct {
-	mu   sync.Mutex
-	done map[string]time.Time
+// A throttle limits how often some work is done for each shard.
+type throttle struct {
+	clock func() time.Duration
+
+	mu     sync.Mutex
+	recent expiring.Map[string, struct{}]
 }
 
-func (c *chore) do(shard string, every time.Duration, work func() error) {
-	c.mu.Lock()
-	last := c.done[shard]
-	c.mu.Unlock()
-	if time.Since(last) < every || work() != nil {
+func newThrottle() *throttle {
+	return &throttle{clock: expiring.NewClock(), recent: expiring.Map[string, struct{}]{Limit: maxThrottled}}
+}
+
+// do runs work, unless it has succeeded for this shard within the last interval.
+func (t *throttle) do(shard string, interval time.Duration, work func() error) {
+	t.mu.Lock()
+	_, done := t.recent.Get(t.clock(), shard)
+	t.mu.Unlock()
+	if done {
 		return
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.done == nil || len(c.done) >= maxChores {
-		c.done = map[string]time.Time{}
+	if err := work(); err != nil {
+		return
 	}
-	c.done[shard] = time.Now()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.recent.Put(shard, struct{}{}, t.clock()+interval)
 }
 
 // Notify puts a notice into a shard's inbox, once for each id.
 func (r *Relay) Notify(ctx context.Context, shard string, notice *api.Delivery) error {
-	message := inbox.Message{Body: envelope{Delivery: notice}.seal(), TTL: defaultLife}
+	message := inbox.Message{Body: envelope{Delivery: notice}.encode(), TTL: defaultTTL}
 	_, err := r.post(ctx, inbox.Batch{Box: inbox.OfShard(shard), Name: notice.GetId(), Messages: []inbox.Message{message}, UseReserve: true})
 	return err
 }
 
-// post wakes the readers of the inboxes, also after an error: some may have mail.
+// post stores batches, and wakes the readers of their inboxes. It wakes them after an error
+// too, because some batches may have been stored.
 func (r *Relay) post(ctx context.Context, batches ...inbox.Batch) ([]int, error) {
 	taken, err := r.Boxes.Post(ctx, batches...)
 	var shards []string
@@ -124,7 +135,7 @@ func (r *Relay) post(ctx context.Context, batches ...inbox.Batch) ([]int, error)
 	return taken, err
 }
 
-// NameOf is the same for equal requests, and for no others.
+// NameOf returns a digest of a request, under which its plan and batches are stored.
 func NameOf(request proto.Message) string {
 	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(request) // it was decoded, so it encodes
 	digest := sha256.Sum256(encoded)

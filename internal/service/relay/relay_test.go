@@ -68,12 +68,12 @@ func peek(t *testing.T, r *relay.Relay, shard string) (texts []string, deliverie
 	return texts, deliveries
 }
 
-// A mortal is a node's Redis client that dies after so many round trips.
-type mortal struct{ trips atomic.Int64 }
+// A failingHook makes a Redis client fail after a number of round trips, as if its node had died.
+type failingHook struct{ trips atomic.Int64 }
 
-func (*mortal) DialHook(next redis.DialHook) redis.DialHook          { return next }
-func (*mortal) ProcessHook(next redis.ProcessHook) redis.ProcessHook { return next }
-func (m *mortal) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+func (*failingHook) DialHook(next redis.DialHook) redis.DialHook          { return next }
+func (*failingHook) ProcessHook(next redis.ProcessHook) redis.ProcessHook { return next }
+func (m *failingHook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
 	return func(ctx context.Context, commands []redis.Cmder) error {
 		if m.trips.Add(-1) < 0 {
 			return redis.ErrClosed
@@ -87,9 +87,9 @@ func (m *mortal) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.Proce
 func TestARepeatFinishesWhatADeadNodeBegan(t *testing.T) {
 	t.Parallel()
 	url := testkit.Redis(t).URL()
-	alive, dying, death := open(t, url), open(t, url), &mortal{}
+	alive, dying, failure := open(t, url), open(t, url), &failingHook{}
 	testkit.Must(t, dying.Ping(t.Context()).Err())
-	dying.AddHook(death)
+	dying.AddHook(failure)
 	sending := func(r *relay.Relay) error { _, err := send(t.Context(), r, 0); return err }
 	for name, prepare := range map[string]func(*relay.Relay) (request func(*relay.Relay) error){
 		"send": func(*relay.Relay) func(*relay.Relay) error { return sending },
@@ -114,9 +114,10 @@ func TestARepeatFinishesWhatADeadNodeBegan(t *testing.T) {
 			r := newRelay(alive, prefix)
 			connect(t, r, "a")
 			request := prepare(r)
-			death.trips.Store(int64(trips))
+			failure.trips.Store(int64(trips))
 			err := request(newRelay(dying, prefix))
-			if finished = err == nil; !finished && !errors.Is(err, redis.ErrClosed) {
+			finished = err == nil
+			if !finished && !errors.Is(err, redis.ErrClosed) {
 				t.Fatal(err)
 			}
 			connect(t, r, "c")
@@ -126,6 +127,86 @@ func TestARepeatFinishesWhatADeadNodeBegan(t *testing.T) {
 			if c, _ := peek(t, r, "c"); len(a)+len(b)+len(c) != 1 {
 				t.Errorf("%s, dying after %d trips: the inboxes have %v, %v and %v", name, trips, a, b, c)
 			}
+		}
+	}
+}
+
+// Redis refuses the hand-back's write. The caller must get an error, and the message must
+// stay in the old inbox, so that a retry delivers it, once.
+func TestFailedHandBackKeepsTheMessage(t *testing.T) {
+	t.Parallel()
+	ctx := t.Context()
+	client := open(t, testkit.Redis(t).URL())
+	r := newRelay(client, "failed")
+	connect(t, r, "old")
+	_, err := send(ctx, r, 7)
+	testkit.Must(t, err)
+	connect(t, r, "new")
+	_, deliveries := peek(t, r, "old")
+	request := &api.HandBackRequest{Shard: "old", Returns: []*api.Return{{Cursor: deliveries[0].GetCursor(), Identities: []string{"bob"}}}}
+	wantInbox := func(shard, want string) {
+		t.Helper()
+		if texts, _ := peek(t, r, shard); fmt.Sprint(texts) != want {
+			t.Errorf("%s has %v, want %s", shard, texts, want)
+		}
+	}
+
+	counted := map[string]int{}
+	r.Count = func(step, outcome string, count int) {
+		if step == "hand_back" {
+			counted[outcome] += count
+		}
+	}
+	testkit.Must(t, client.ConfigSet(ctx, "maxmemory", "1").Err())
+	reply, err := r.HandBack(ctx, request)
+	if !redis.HasErrorPrefix(err, "OOM") || reply != nil || len(counted) > 0 {
+		t.Fatalf("with Redis full, got %v, %v, and counted %v", reply, err, counted)
+	}
+	testkit.Must(t, client.ConfigSet(ctx, "maxmemory", "0").Err())
+	wantInbox("old", "[7]")
+	wantInbox("new", "[]")
+
+	for range 2 {
+		reply, err = r.HandBack(ctx, request)
+		if err != nil || fmt.Sprint(reply.GetOutcomes()) != "[queued]" {
+			t.Fatalf("the retry got %v, %v", reply, err)
+		}
+		wantInbox("new", "[7]")
+	}
+}
+
+func TestHandBackReportsWhatCannotBeDelivered(t *testing.T) {
+	t.Parallel()
+	for want, prepare := range map[string]func(*relay.Relay) error{
+		"offline": func(r *relay.Relay) error {
+			_, err := r.Players.FinishMission(t.Context(), "new", "")
+			return err
+		},
+		"expired": func(r *relay.Relay) error {
+			r.Boxes = inbox.NewMemory(inbox.Config{}) // the message is gone
+			return nil
+		},
+		"full": func(r *relay.Relay) error {
+			filler := slices.Repeat([]inbox.Message{{TTL: time.Hour}}, 4096)
+			_, err := r.Boxes.Post(t.Context(), inbox.Batch{Box: inbox.OfPlayer("bob"), Name: "filler", Messages: filler})
+			return err
+		},
+	} {
+		r := newRelay(nil, "")
+		r.Boxes = inbox.NewMemory(inbox.Config{})
+		r.Players = connstate.NewMemory(connstate.Config{})
+		connect(t, r, "old")
+		_, err := send(t.Context(), r, 0)
+		testkit.Must(t, err)
+		connect(t, r, "new")
+		_, deliveries := peek(t, r, "old")
+		testkit.Must(t, prepare(r))
+		reply, err := r.HandBack(t.Context(), &api.HandBackRequest{Shard: "old", Returns: []*api.Return{{Cursor: deliveries[0].GetCursor(), Identities: []string{"bob"}}}})
+		if err != nil || !slices.Equal(reply.GetOutcomes(), []string{want}) {
+			t.Errorf("got %v, %v, want %s", reply, err, want)
+		}
+		if texts, _ := peek(t, r, "new"); len(texts) > 0 {
+			t.Errorf("%s, but the new shard has %v", want, texts)
 		}
 	}
 }

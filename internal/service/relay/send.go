@@ -9,32 +9,32 @@ import (
 	"github.com/shardwarden/shardwarden/api"
 )
 
-// Judge rules on each message of a send. name is the same in a repeat, and so can
-// start the ids of relayed calls.
+// Judge checks each message of a send. name is the same for a repeat of the request, so the
+// ids of relayed calls can be made from it.
 type Judge func(name string) ([]Ruling, error)
 
 // Send routes the messages that judge allows.
 func (r *Relay) Send(ctx context.Context, request *api.SendRequest, judge Judge) (*api.SendResponse, error) {
-	p, err := r.decide(ctx, request, judge)
+	p, err := r.pinPlan(ctx, request, judge)
 	if err != nil {
 		return nil, err
 	}
-	release, err := r.Reserve(ctx, p.weight(request.GetMessages()))
+	release, err := r.Reserve(ctx, p.memoryNeeded(request.GetMessages()))
 	if err != nil {
 		return nil, err
 	}
 	defer release()
 
-	sorter := newSorter(request, p)
+	copies := newFanout(request, p)
 	reply := &api.SendResponse{Results: make([]*api.SendResult, len(request.GetMessages()))}
 	for i, ruling := range p.Rulings {
 		if ruling.Reason != "" {
 			reply.Results[i] = &api.SendResult{Reason: ruling.Reason, Message: ruling.Message, RetryAfterMs: ruling.RetryAfterMS}
 		} else {
-			reply.Results[i] = sorter.sort(request.GetMessages()[i], p.ID+"."+strconv.Itoa(i), ruling)
+			reply.Results[i] = copies.add(request.GetMessages()[i], p.ID+"."+strconv.Itoa(i), ruling)
 		}
 	}
-	if err := r.dispatch(ctx, p.ID, sorter.piles); err != nil {
+	if err := r.dispatch(ctx, p.ID, copies.outbox); err != nil {
 		return nil, err
 	}
 	counts := map[string]int{}
@@ -56,13 +56,15 @@ func (r *Relay) countAll(step string, counts map[string]int) {
 	}
 }
 
-// decide returns the plan of the first attempt that got as far as to pin one.
-func (r *Relay) decide(ctx context.Context, request *api.SendRequest, judge Judge) (*plan, error) {
-	name, repeatable, messages := rand.Text(), request.GetRequestId() != "", request.GetMessages()
+// pinPlan makes a plan and pins it. If an earlier attempt has pinned one, it returns that.
+func (r *Relay) pinPlan(ctx context.Context, request *api.SendRequest, judge Judge) (*plan, error) {
+	messages := request.GetMessages()
+	repeatable := request.GetRequestId() != ""
+	name := rand.Text()
 	if repeatable {
 		name = NameOf(request)
 	}
-	// To judge a relayed call again could open a second interval.
+	// Checking a relayed call again could open a second interval.
 	if repeatable && slices.ContainsFunc(messages, func(m *api.Message) bool { return m.GetCall() != nil && !m.GetChecked() }) {
 		if earlier, err := pin[plan](ctx, r.Boxes, name, nil); earlier != nil || err != nil {
 			return earlier, err

@@ -6,10 +6,10 @@ import (
 )
 
 const (
-	// maxCopied bounds what one request makes the store take.
+	// maxCopied bounds the bytes that one request writes to the store.
 	maxCopied = 256 << 20
-	// waveBytes is how much of that is in a node's memory at once.
-	waveBytes = 2 << 20
+	// bytesPerTrip is how much of that is in a node's memory at once.
+	bytesPerTrip = 2 << 20
 	// targetBytes is about what a target costs in memory until it is answered.
 	targetBytes = 256
 )
@@ -19,7 +19,8 @@ func (p *plan) size(messages []*api.Message) (targets, bytes int) {
 	boxes := map[route]bool{}
 	held := 0
 	for _, route := range p.Routes {
-		if route.Stay = 0; route.Hold {
+		route.Stay = 0
+		if route.Hold {
 			held++
 		} else {
 			boxes[route] = true
@@ -29,20 +30,24 @@ func (p *plan) size(messages []*api.Message) (targets, bytes int) {
 		if p.Rulings[i].Reason != "" {
 			continue
 		}
-		shards, players, each := len(message.GetShards()), len(message.GetIdentities()), sending.PayloadSize(message)
+		shards := len(message.GetShards())
+		players := len(message.GetIdentities())
+		each := sending.PayloadSize(message)
 		if message.GetEveryone() {
 			shards += len(p.Present)
 		}
 		for _, identity := range message.GetExcludeIdentities() {
 			each += len(identity)
 		}
-		targets, bytes = targets+shards+players, bytes+each*(shards+min(players, len(boxes)+held))
+		targets += shards + players
+		bytes += each * (shards + min(players, len(boxes)+held))
 	}
 	return targets, bytes
 }
 
 func (p *plan) checkSize(messages []*api.Message) error {
-	switch targets, bytes := p.size(messages); {
+	targets, bytes := p.size(messages)
+	switch {
 	case targets > sending.MaxTargets:
 		return api.Errorf(api.CodeLimitExceeded, "the messages have %d targets in all; the limit is %d", targets, sending.MaxTargets)
 	case bytes > maxCopied:
@@ -52,8 +57,8 @@ func (p *plan) checkSize(messages []*api.Message) error {
 	}
 }
 
-// weight estimates the memory that it takes to carry the plan out.
-func (p *plan) weight(messages []*api.Message) int {
+// memoryNeeded estimates the memory that it takes to carry the plan out.
+func (p *plan) memoryNeeded(messages []*api.Message) int {
 	targets, bytes := p.size(messages)
-	return targets*targetBytes + 3*min(bytes, waveBytes)
+	return targets*targetBytes + 3*min(bytes, bytesPerTrip)
 }

@@ -68,10 +68,10 @@ func (r *Runner) Run(ctx context.Context, invocations ...*Invocation) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
-	pending := slices.Clone(invocations)
+	pending := invocations
 	for pause := time.Duration(0); ; pause = min(2*pause+time.Millisecond, maxRetryPause) {
 		r.send(ctx, pending)
-		pending = slices.DeleteFunc(pending, (*Invocation).isFinal)
+		pending = toRetry(pending)
 		if len(pending) == 0 {
 			return
 		}
@@ -107,6 +107,15 @@ func (r *Runner) RunInChunks(ctx context.Context, invocations []*Invocation, siz
 		}
 	}
 	return nil
+}
+
+func toRetry(invocations []*Invocation) (failed []*Invocation) {
+	for _, run := range invocations {
+		if !run.isFinal() {
+			failed = append(failed, run)
+		}
+	}
+	return failed
 }
 
 func (r *Runner) send(ctx context.Context, invocations []*Invocation) {
