@@ -44,8 +44,8 @@ func connect(t *testing.T, config bus.Config) *bus.Bus {
 	return b
 }
 
-// outsider is a shard with a NATS library of its own.
-func outsider(t *testing.T, server *bus.Server) *nats.Conn {
+// plainClient is a shard with a NATS library of its own.
+func plainClient(t *testing.T, server *bus.Server) *nats.Conn {
 	t.Helper()
 	conn, err := nats.Connect(server.Addr().String(), nats.Timeout(time.Minute))
 	testkit.Must(t, err)
@@ -82,8 +82,9 @@ func awaitConnected(t *testing.T, b *bus.Bus, wanted bool) {
 }
 
 func TestEventsOnTheWire(t *testing.T) {
+	t.Parallel()
 	server := startServer(t, anyPort)
-	b, shard := connect(t, bus.Config{Server: server, Prefix: "game.eu"}), outsider(t, server)
+	b, shard := connect(t, bus.Config{Server: server, Prefix: "game.eu"}), plainClient(t, server)
 	heard, wire := listen(t, b), make(chan *nats.Msg, 8)
 	_, err := shard.ChanSubscribe(">", wire)
 	testkit.Must(t, errors.Join(err, shard.Flush()))
@@ -109,8 +110,9 @@ func TestEventsOnTheWire(t *testing.T) {
 }
 
 func TestUnreadableAndForeignEventsAreDropped(t *testing.T) {
+	t.Parallel()
 	server := startServer(t, anyPort)
-	heard, shard := listen(t, connect(t, bus.Config{Server: server})), outsider(t, server)
+	heard, shard := listen(t, connect(t, bus.Config{Server: server})), plainClient(t, server)
 	for _, body := range []string{"", "{", "[]", `{"identity":1}`, `{"cleared":1e99}`, strings.Repeat("[", 60000)} {
 		testkit.Must(t, shard.Publish("shardwarden.events.move", []byte(body)))
 	}
@@ -121,19 +123,20 @@ func TestUnreadableAndForeignEventsAreDropped(t *testing.T) {
 	}
 }
 
-func TestOneNodeCarriesOutEachRequest(t *testing.T) {
+func TestOneNodeHandlesEachRequest(t *testing.T) {
+	t.Parallel()
 	server := startServer(t, anyPort)
-	var carriedOut atomic.Int32
+	var handled atomic.Int32
 	var stops []func()
 	for range 3 {
 		stop, err := connect(t, bus.Config{Server: server}).Serve(bus.Disconnect, func(request []byte) []byte {
-			carriedOut.Add(1)
+			handled.Add(1)
 			return request
 		})
 		testkit.Must(t, err)
 		stops = append(stops, stop)
 	}
-	shard := outsider(t, server)
+	shard := plainClient(t, server)
 	for i := range 50 {
 		testkit.Must(t, shard.Publish("shardwarden.requests.disconnect", nil))
 		reply, err := shard.RequestWithContext(testkit.Context(t), "shardwarden.requests.disconnect", []byte(strconv.Itoa(i)))
@@ -144,16 +147,20 @@ func TestOneNodeCarriesOutEachRequest(t *testing.T) {
 	for _, stop := range stops {
 		stop()
 	}
-	if carriedOut.Load() != 100 {
-		t.Errorf("100 requests were carried out %d times", carriedOut.Load())
+	if handled.Load() != 100 {
+		t.Errorf("100 requests were carried out %d times", handled.Load())
 	}
 }
 
 func TestStopAnswersWhatWasReceived(t *testing.T) {
+	t.Parallel()
 	server := startServer(t, anyPort)
-	b, shard := connect(t, bus.Config{Server: server}), outsider(t, server)
+	b, shard := connect(t, bus.Config{Server: server}), plainClient(t, server)
 	begun, proceed := make(chan struct{}), make(chan struct{})
-	stop, err := b.Serve(bus.MissionFinish, func([]byte) []byte {
+	stop, err := b.Serve(bus.MissionFinish, func(request []byte) []byte {
+		if string(request) == "probe" {
+			return nil
+		}
 		close(begun)
 		<-proceed
 		return []byte("{}")
@@ -168,6 +175,15 @@ func TestStopAnswersWhatWasReceived(t *testing.T) {
 		stop()
 		b.Close()
 	})
+	// The request may finish only once stop has ended the subscription, or stop would
+	// have nothing to wait for.
+	testkit.Eventually(t, func() error {
+		_, err := shard.RequestWithContext(testkit.Context(t), "shardwarden.requests.mission_finish", []byte("probe"))
+		if !errors.Is(err, nats.ErrNoResponders) {
+			return errors.New("the node still takes requests")
+		}
+		return nil
+	})
 	close(proceed)
 	if reply := receive(t, replies); string(reply.Data) != "{}" {
 		t.Errorf("the reply is %q", reply.Data)
@@ -176,6 +192,7 @@ func TestStopAnswersWhatWasReceived(t *testing.T) {
 }
 
 func TestReconnectResumesAllButWhatWasStopped(t *testing.T) {
+	t.Parallel()
 	server := startServer(t, anyPort)
 	proxy := testkit.Proxy(t, server.Addr().String())
 	b := connect(t, bus.Config{URL: proxy.Address()})
@@ -193,15 +210,16 @@ func TestReconnectResumesAllButWhatWasStopped(t *testing.T) {
 	if event := receive(t, heard); event.Identity != "buffered" {
 		t.Errorf("heard %+v", event)
 	}
-	shard := outsider(t, server)
+	shard := plainClient(t, server)
 	_, err = shard.RequestWithContext(testkit.Context(t), "shardwarden.requests.disconnect", nil)
 	testkit.Must(t, err)
-	if _, err = shard.RequestWithContext(testkit.Context(t), "shardwarden.requests.mission_finish", nil); !errors.Is(err, nats.ErrNoResponders) {
+	if _, err := shard.RequestWithContext(testkit.Context(t), "shardwarden.requests.mission_finish", nil); !errors.Is(err, nats.ErrNoResponders) {
 		t.Errorf("a stopped service gives %v", err)
 	}
 }
 
-func TestAGuardedServerAndItsBusShareAPrefix(t *testing.T) {
+func TestAServerWithTokensRefusesABusWithAnotherPrefix(t *testing.T) {
+	t.Parallel()
 	server, err := bus.StartServer(bus.ServerConfig{
 		Listen: anyPort, RouteListen: anyPort, Logger: quiet, Prefix: "game",
 		Admit: func(string, net.Addr) (bus.Pass, error) { return bus.Pass{}, bus.ErrTryLater },
@@ -215,6 +233,7 @@ func TestAGuardedServerAndItsBusShareAPrefix(t *testing.T) {
 }
 
 func TestBadPrefixIsRefused(t *testing.T) {
+	t.Parallel()
 	server := startServer(t, anyPort)
 	for _, prefix := range []string{"a b", "a.*", ">", "a.", ".a", "a\r\nPUB"} {
 		if _, err := bus.Connect(bus.Config{Server: server, Prefix: prefix}); err == nil || !strings.Contains(err.Error(), "prefix") {
@@ -224,6 +243,7 @@ func TestBadPrefixIsRefused(t *testing.T) {
 }
 
 func TestTakenPortIsAnError(t *testing.T) {
+	t.Parallel()
 	taken, err := net.Listen("tcp", anyPort)
 	testkit.Must(t, err)
 	defer func() { _ = taken.Close() }()

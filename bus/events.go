@@ -11,18 +11,22 @@ import (
 // Kind says what happened. It is the last word of the event's subject.
 type Kind string
 
-// The kinds.
+// The kinds, each with the fields of [Event] that it sets besides Node and Shard.
 const (
-	Disconnect    Kind = "disconnect"
-	Move          Kind = "move"
+	// Disconnect says that a player has left a shard: Identity, Connection, Transfer.
+	Disconnect Kind = "disconnect"
+	// Move says that a player has come from another shard: Identity, Connection, Mission,
+	// FreshClient, FromShard.
+	Move Kind = "move"
+	// MissionFinish says that a mission has ended: Mission, All, Cleared, Cause.
 	MissionFinish Kind = "mission_finish"
-	// Clear says that an operator has lifted intervals or marks of an identity.
+	// Clear says that an operator has lifted intervals or marks of a player: Identity.
 	Clear Kind = "clear"
+	// Abuse says that a player is refused unusually often: Identity, Refusals, Reason, RPCID.
 	Abuse Kind = "abuse"
 )
 
-// Event is something that the cluster has carried out. Each kind uses the
-// fields that fieldsOf gives it.
+// Event is something that the cluster has done. Its [Kind] says which fields are set.
 type Event struct {
 	Kind        Kind   `json:"-"`
 	Node        string `json:"node"`
@@ -41,21 +45,33 @@ type Event struct {
 	RPCID       int32  `json:"rpc_id"`
 }
 
-// fieldsOf returns all the fields of an event's kind, also the false and empty.
+// fieldsOf returns the JSON object for an event. It has every field of the event's kind,
+// even a false or empty one, and no others.
 func fieldsOf(e *Event) map[string]any {
 	fields := map[string]any{"node": e.Node, "shard": e.Shard}
 	switch e.Kind {
 	case Disconnect:
-		fields["identity"], fields["connection"], fields["transfer"] = e.Identity, e.Connection, e.Transfer
+		fields["identity"] = e.Identity
+		fields["connection"] = e.Connection
+		fields["transfer"] = e.Transfer
 	case Move:
-		fields["identity"], fields["connection"], fields["mission"] = e.Identity, e.Connection, e.Mission
-		fields["fresh_client"], fields["from_shard"] = e.FreshClient, e.FromShard
+		fields["identity"] = e.Identity
+		fields["connection"] = e.Connection
+		fields["mission"] = e.Mission
+		fields["fresh_client"] = e.FreshClient
+		fields["from_shard"] = e.FromShard
 	case MissionFinish:
-		fields["mission"], fields["all"], fields["cleared"], fields["cause"] = e.Mission, e.All, e.Cleared, e.Cause
+		fields["mission"] = e.Mission
+		fields["all"] = e.All
+		fields["cleared"] = e.Cleared
+		fields["cause"] = e.Cause
 	case Clear:
 		fields["identity"] = e.Identity
 	case Abuse:
-		fields["identity"], fields["refusals"], fields["reason"], fields["rpc_id"] = e.Identity, e.Refusals, e.Reason, e.RPCID
+		fields["identity"] = e.Identity
+		fields["refusals"] = e.Refusals
+		fields["reason"] = e.Reason
+		fields["rpc_id"] = e.RPCID
 	}
 	return fields
 }
@@ -70,21 +86,21 @@ func (b *Bus) Publish(event Event) error {
 	return b.conn.Publish(b.prefix+".events."+string(event.Kind), body)
 }
 
-// Subscribe calls hear for each event, one at a time, until the Bus closes.
+// Subscribe calls handle for each event, one at a time, until the Bus closes.
 // Events that cannot be read are dropped.
-func (b *Bus) Subscribe(hear func(Event)) error {
+func (b *Bus) Subscribe(handle func(Event)) error {
 	_, err := b.subscribe(b.prefix+".events.*", "", func(message *nats.Msg) {
 		event, err := decodeEvent(message.Subject, message.Data)
 		if err != nil {
 			b.warn("dropped a message", err)
 			return
 		}
-		hear(event)
+		handle(event)
 	})
 	return err
 }
 
-// decodeEvent lets unknown kinds and fields pass: a newer node may send them.
+// decodeEvent accepts unknown kinds and fields, because a newer node may send them.
 func decodeEvent(subject string, body []byte) (Event, error) {
 	event := Event{Kind: Kind(subject[strings.LastIndexByte(subject, '.')+1:])}
 	if err := json.Unmarshal(body, &event); err != nil {

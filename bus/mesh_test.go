@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/shardwarden/shardwarden/bus"
-	"github.com/shardwarden/shardwarden/internal/test/rig"
 	"github.com/shardwarden/shardwarden/internal/test/testkit"
 )
 
@@ -41,7 +40,7 @@ func mesh(t *testing.T, members ...member) {
 	}
 }
 
-// awaitMesh waits until each member hears each.
+// awaitMesh waits until every member gets every member's events.
 func awaitMesh(t *testing.T, members ...member) {
 	t.Helper()
 	for _, from := range members {
@@ -59,17 +58,9 @@ func awaitMesh(t *testing.T, members ...member) {
 	}
 }
 
-func reserveAddress(t *testing.T) string {
-	t.Helper()
-	ports, err := rig.ReservePorts()
-	testkit.Must(t, err)
-	t.Cleanup(func() { _ = ports.Close() })
-	return ports.Address(0)
-}
-
 func TestMeshOutlivesRestarts(t *testing.T) {
 	t.Parallel()
-	address := reserveAddress(t)
+	address := testkit.Ports(t).Address(0)
 	a, b, c := startMember(t, anyPort), startMember(t, anyPort), startMember(t, address)
 	mesh(t, a, b)
 	awaitMesh(t, a, b)
@@ -102,7 +93,7 @@ func (r refusals) Handle(_ context.Context, record slog.Record) error {
 	return nil
 }
 
-func TestOtherClustersAreNeverAdmitted(t *testing.T) {
+func TestRoutesFromOtherClustersAreRefused(t *testing.T) {
 	t.Parallel()
 	for name, clusterID := range map[string]string{"of another cluster": "two", "without a cluster": ""} {
 		t.Run(name, func(t *testing.T) {

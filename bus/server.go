@@ -16,45 +16,53 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 )
 
-// ServerConfig places an embedded NATS server. A port of 0 picks a free one.
+// ServerConfig describes an embedded NATS server.
 type ServerConfig struct {
-	// Listen is for clients, and RouteListen for the other nodes' servers.
+	// Listen is the address for clients, and RouteListen the one for routes, which are
+	// the connections between the nodes' servers. A port of 0 picks a free one.
 	Listen, RouteListen string
-	// MaxConnections bounds the clients. Zero leaves NATS's default.
+	// MaxConnections limits the number of clients. Zero leaves NATS's default.
 	MaxConnections int
 	// TLS, if set, is required of clients.
 	TLS *tls.Config
-	// RouteTLS, if set, is for both ends of a route, and must verify both.
+	// RouteTLS, if set, is used at both ends of a route, and must verify the other end.
 	RouteTLS *tls.Config
-	// Admit, if set, guards the server: a client needs a token that it accepts.
-	// A [Bus] that is connected in process needs none. One [Pass.ID] may hold half
-	// of the connections.
+	// Admit, if set, authenticates each client by its token. A [Bus] that is connected
+	// in process needs no token. The clients of one [Pass.ID] may use half of the
+	// connections.
 	Admit func(token string, from net.Addr) (Pass, error)
-	// Prefix is that of the subjects which a [Pass] covers. [Connect] refuses another.
+	// Prefix starts the subjects that a [Pass] allows. With Admit, [Connect] refuses a
+	// different [Config.Prefix].
 	Prefix string
 	Logger *slog.Logger
 }
 
 // Server is an embedded NATS server.
 type Server struct {
-	nats     *server.Server
-	options  server.Options
-	doorman  doorman
+	nats    *server.Server
+	options server.Options
+	auth    *authenticator // nil without ServerConfig.Admit
+	// ownToken lets this node's own Bus in.
 	ownToken string
 
-	meshedAs string
-	routes   []string
+	// The server was last reloaded with these. The cluster id is the routes' password.
+	clusterID string
+	routes    []string
 }
 
 const (
-	routeUser = "cluster"
-	// loginSeconds covers a handshake, or a look-up of a token at the leader.
+	routeUser    = "cluster"
+	startTimeout = 10 * time.Second
+	// loginSeconds is long enough for a TLS handshake, or to look a token up at the leader.
 	loginSeconds = 5
-	// Our messages are a few names long. These keep a client as small.
-	maxPayloadBytes, maxClientBacklog, maxSubscriptions = 64 << 10, 16 << 20, 256
+
+	// Our messages hold only a few names, so each client gets tight limits.
+	maxPayloadBytes  = 64 << 10
+	maxClientBacklog = 16 << 20
+	maxSubscriptions = 256
 )
 
-// StartServer returns a server that listens, but admits no route until
+// StartServer starts a server. It accepts clients at once, but no routes until
 // [Server.Mesh] is called.
 func StartServer(config ServerConfig) (*Server, error) {
 	host, port, err := hostAndPort(config.Listen)
@@ -71,22 +79,21 @@ func StartServer(config ServerConfig) (*Server, error) {
 		},
 	}}
 	if config.Admit != nil {
-		s.doorman = doorman{
-			owner: s, prefix: cmp.Or(config.Prefix, defaultPrefix), admit: config.Admit,
-			maxClients: cmp.Or(config.MaxConnections, server.DEFAULT_MAX_CONNECTIONS), visits: map[uint64]visit{}, byPass: map[string]int{},
-		}
-		s.options.CustomClientAuthentication = &s.doorman
+		s.auth = newAuthenticator(s, config)
+		s.options.CustomClientAuthentication = s.auth
 	}
-	if s.nats, err = server.NewServer(s.options.Clone()); err != nil {
+	s.nats, err = server.NewServer(s.options.Clone())
+	if err != nil {
 		return nil, err
 	}
 	logger := &serverLogger{cmp.Or(config.Logger, slog.Default()), make(chan error, 1)}
 	s.nats.SetLogger(logger, false, false)
 	s.nats.Start()
-	for deadline := time.Now().Add(10 * time.Second); !s.nats.ReadyForConnections(25 * time.Millisecond); {
+	deadline := time.Now().Add(startTimeout)
+	for !s.nats.ReadyForConnections(25 * time.Millisecond) {
 		if len(logger.fatal) > 0 || time.Now().After(deadline) {
 			s.Close()
-			logger.Fatalf("it did not start")
+			logger.Fatalf("it did not start") // dropped if the server has logged a cause
 			return nil, <-logger.fatal
 		}
 	}
@@ -111,21 +118,22 @@ func (s *Server) RouteAddr() net.Addr { return s.nats.ClusterAddr() }
 // Peers returns the number of other servers that this one is connected to.
 func (s *Server) Peers() int { return s.nats.NumRemotes() }
 
-// Mesh keeps this server connected to those at routes. Only servers that give
-// the same cluster id are admitted, so clusters never mix when a port changes
-// hands. It must not be called concurrently.
+// Mesh keeps this server connected to the servers at the addresses in routes. It accepts
+// only servers that give the same cluster id, so two clusters do not mix when a node of
+// one takes over a port of the other. It must not be called concurrently.
 func (s *Server) Mesh(clusterID string, routes []string) error {
-	if clusterID == s.meshedAs && slices.Equal(routes, s.routes) {
+	if clusterID == s.clusterID && slices.Equal(routes, s.routes) {
 		return nil
 	}
 	return s.reload(clusterID, routes)
 }
 
-// Rekey replaces [ServerConfig.RouteTLS]. With cut, every route is made anew under
-// it. It must not run beside [Server.Mesh].
+// Rekey replaces [ServerConfig.RouteTLS]. If cut is true, it also closes all routes, so
+// that they reconnect with the new config. It must not run concurrently with [Server.Mesh].
 func (s *Server) Rekey(routeTLS *tls.Config, cut bool) error {
 	s.options.Cluster.TLSConfig = routeTLS
-	clusterID, routes := cmp.Or(s.meshedAs, rand.Text()), s.routes
+	clusterID := cmp.Or(s.clusterID, rand.Text())
+	routes := s.routes
 	if cut {
 		// The server closes the routes that it no longer lists, and those that came
 		// in under another password.
@@ -145,7 +153,8 @@ func (s *Server) reload(clusterID string, routes []string) error {
 	if err := s.nats.ReloadOptions(options); err != nil {
 		return err
 	}
-	s.meshedAs, s.routes = clusterID, slices.Clone(routes)
+	s.clusterID = clusterID
+	s.routes = slices.Clone(routes)
 	return nil
 }
 
@@ -153,11 +162,14 @@ func (s *Server) reload(clusterID string, routes []string) error {
 func (s *Server) Close() {
 	s.nats.Shutdown()
 	s.nats.WaitForShutdown()
-	s.doorman.close()
+	if s.auth != nil {
+		s.auth.close()
+	}
 }
 
-// serverLogger keeps the server's chatter, such as its calls to a node that is
-// down, at the debug level. The server reports a taken port only by logging it.
+// serverLogger logs at the debug level, because the server reports routine events, such
+// as a node that is down, as errors. It keeps the first fatal error: logging one is the
+// only way in which the server reports a port that is taken.
 type serverLogger struct {
 	log   *slog.Logger
 	fatal chan error

@@ -15,10 +15,12 @@ var errBadURL = errors.New("each NATS URL must look like nats://[user:password@]
 func hostsOf(list string) (string, error) {
 	var hosts []string
 	for entry := range strings.SplitSeq(list, ",") {
-		if entry = strings.TrimSpace(entry); entry == "" {
+		entry = strings.TrimSpace(entry)
+		if entry == "" {
 			continue
 		}
-		// Beside credentials, an entry without a scheme may be the rest of a password.
+		// In a list with credentials, a later entry without a scheme may be the rest of a
+		// password that has a comma. It gets no default scheme, and so is refused.
 		if !strings.Contains(entry, "://") && (len(hosts) == 0 || !strings.Contains(list, "@")) {
 			entry = "nats://" + entry
 		}

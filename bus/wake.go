@@ -11,7 +11,7 @@ import (
 // JSON escapes every byte of the longest names.
 const shardsPerWake = 32
 
-// A wakeUp says that inboxes have mail. It is for nodes alone, and carries none.
+// A wakeUp tells other nodes which inboxes have new messages. It does not carry them.
 type wakeUp struct {
 	Node   string   `json:"node"`
 	Shards []string `json:"shards"`
@@ -19,33 +19,35 @@ type wakeUp struct {
 
 func (b *Bus) wakeSubject() string { return b.prefix + ".wake" }
 
-// Wake tells every node, at most once, that node has filled these shards' inboxes. A
-// node may also pass other names that requests wait for.
+// Wake tells every node, at most once, that node has added messages to these shards'
+// inboxes. The list may also hold any other name that a request waits on. Unlike an
+// event, a wake-up is not buffered while the connection is down.
 func (b *Bus) Wake(node string, shards []string) error {
 	if !b.Connected() {
-		return nats.ErrConnectionReconnecting // by then the readers have looked, and events need the buffer
+		// Waiters also poll, so a late wake-up is useless, and events need the buffer.
+		return nats.ErrConnectionReconnecting
 	}
 	for some := range slices.Chunk(shards, shardsPerWake) {
 		body, err := json.Marshal(wakeUp{node, some})
-		if err == nil {
-			err = b.conn.Publish(b.wakeSubject(), body)
-		}
 		if err != nil {
+			return err
+		}
+		if err := b.conn.Publish(b.wakeSubject(), body); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// OnWake calls hear for each [Bus.Wake], until the Bus closes.
-func (b *Bus) OnWake(hear func(node string, shards []string)) error {
+// OnWake calls handle for each [Bus.Wake], until the Bus closes.
+func (b *Bus) OnWake(handle func(node string, shards []string)) error {
 	_, err := b.subscribe(b.wakeSubject(), "", func(message *nats.Msg) {
 		var wake wakeUp
 		if err := json.Unmarshal(message.Data, &wake); err != nil {
 			b.warn("dropped a wake-up", err)
 			return
 		}
-		hear(wake.Node, wake.Shards)
+		handle(wake.Node, wake.Shards)
 	})
 	return err
 }
