@@ -17,9 +17,12 @@ import (
 
 // From examples/arena.yaml.
 const (
-	fireID, healID, openChestID = 24176001, 24176002, 24176003
+	fireID      = 24176001
+	healID      = 24176002
+	openChestID = 24176003
 
-	fireInterval, fireTolerance = 100 * time.Millisecond, 30 * time.Millisecond
+	fireInterval  = 100 * time.Millisecond
+	fireTolerance = 30 * time.Millisecond
 )
 
 const (
@@ -31,7 +34,7 @@ const (
 // them. In every tick of it, a fair player and a cheat are shooting.
 type arena struct {
 	home, away  shard
-	cable       cable
+	dialer      dialer
 	fair, cheat fighter
 	// recalled lists the stays that a shard was told to end.
 	recalled []*client.Player
@@ -60,7 +63,7 @@ func (a *arena) open(ctx context.Context, addresses []string) error {
 			Clock:             func() time.Duration { return time.Duration(a.ticks.Load()) * frameTime },
 			OnNotice:          a.notice,
 			HeartbeatInterval: 500 * time.Millisecond,
-			DialOptions:       []grpc.DialOption{grpc.WithContextDialer(a.cable.dial)},
+			DialOptions:       []grpc.DialOption{grpc.WithContextDialer(a.dialer.dial)},
 			Logger:            slog.New(slog.DiscardHandler),
 		})
 		if err != nil {
@@ -101,7 +104,7 @@ func (a *arena) update() {
 	a.slowest = max(a.slowest, time.Since(started))
 }
 
-// until runs the loop until done says so.
+// until runs the loop until done returns true.
 func (a *arena) until(ctx context.Context, done func() bool) error {
 	for !done() {
 		select {
@@ -153,15 +156,15 @@ func (f *fighter) fire() {
 	}
 }
 
-// takeScore returns the counts since it was last called.
-func (f *fighter) takeScore() (accepted, refused int) {
+// takeCounts returns the counts since it was last called.
+func (f *fighter) takeCounts() (accepted, refused int) {
 	accepted, refused = f.accepted, f.refused
 	f.accepted = 0
 	f.refused = 0
 	return accepted, refused
 }
 
-// arrived asks without waiting, as a loop must.
+// arrived reports whether the player's connect has finished. It does not block the loop.
 func arrived(stay *client.Player) bool {
 	select {
 	case <-stay.Ready():

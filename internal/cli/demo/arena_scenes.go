@@ -10,15 +10,16 @@ import (
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/client"
 	"github.com/shardwarden/shardwarden/internal/shared/httpclient"
+	"github.com/shardwarden/shardwarden/internal/shared/routes"
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-func (s *stage) fightAndMove(ctx context.Context) error {
+func (s *runner) fightAndMove(ctx context.Context) error {
 	a := &s.arena
 	if err := a.open(ctx, s.addresses()); err != nil {
 		return err
 	}
-	if err := s.shootout(ctx, a.home); err != nil {
+	if err := s.countShots(ctx, a.home); err != nil {
 		return err
 	}
 	if err := s.cheatCalls(ctx, a.home, "eve heals", healID, ""); err != nil {
@@ -30,12 +31,12 @@ func (s *stage) fightAndMove(ctx context.Context) error {
 	return s.logInTwice(ctx, a.away)
 }
 
-func (s *stage) surviveOutage(ctx context.Context) error {
+func (s *runner) surviveOutage(ctx context.Context) error {
 	a := &s.arena
 	if err := a.during(ctx, s.beginOutage); err != nil {
 		return err
 	}
-	if err := s.shootout(ctx, a.away); err != nil {
+	if err := s.countShots(ctx, a.away); err != nil {
 		return err
 	}
 	if err := s.cheatCalls(ctx, a.away, "eve heals again", healID, registry.RateLimited); err != nil {
@@ -51,26 +52,26 @@ func (s *stage) surviveOutage(ctx context.Context) error {
 	return nil
 }
 
-// shootout counts the shots of one second.
-func (s *stage) shootout(ctx context.Context, cheatsShard shard) error {
+// countShots counts the shots of one second.
+func (s *runner) countShots(ctx context.Context, cheatsShard shard) error {
 	a := &s.arena
-	a.fair.takeScore()
-	a.cheat.takeScore()
+	a.fair.takeCounts()
+	a.cheat.takeCounts()
 	end := a.ticks.Load() + frameRate
 	if err := a.until(ctx, func() bool { return a.ticks.Load() == end }); err != nil {
 		return err
 	}
 	const score = "%d accepted, %d refused"
-	accepted, refused := a.fair.takeScore()
+	accepted, refused := a.fair.takeCounts()
 	s.expect(a.home.name, "dana fires every third tick", fmt.Sprintf(score, accepted, refused), refused == 0, "0 refused")
 	const allowed = 1 + int((time.Second+fireTolerance)/fireInterval)
-	accepted, refused = a.cheat.takeScore()
+	accepted, refused = a.cheat.takeCounts()
 	s.expect(cheatsShard.name, "eve fires every tick", fmt.Sprintf(score, accepted, refused),
 		accepted > 0 && accepted <= allowed, fmt.Sprintf("1 to %d accepted", allowed))
 	return nil
 }
 
-func (s *stage) cheatCalls(ctx context.Context, on shard, did string, id int32, wanted registry.Reason) error {
+func (s *runner) cheatCalls(ctx context.Context, on shard, did string, id int32, wanted registry.Reason) error {
 	verdict, err := s.arena.submit(ctx, id)
 	if err == nil {
 		s.expectVerdict(on, did, verdict, wanted)
@@ -79,7 +80,7 @@ func (s *stage) cheatCalls(ctx context.Context, on shard, did string, id int32, 
 }
 
 // logInTwice has the cheat join another shard without leaving the first.
-func (s *stage) logInTwice(ctx context.Context, to shard) error {
+func (s *runner) logInTwice(ctx context.Context, to shard) error {
 	a := &s.arena
 	old := a.cheat.stay
 	a.cheat.join(to)
@@ -95,9 +96,9 @@ func (s *stage) logInTwice(ctx context.Context, to shard) error {
 	return s.cheatCalls(ctx, to, "eve heals again", healID, registry.RateLimited)
 }
 
-func (s *stage) beginOutage() error {
+func (s *runner) beginOutage() error {
 	if s.redis == nil {
-		s.arena.cable.cut()
+		s.arena.dialer.cut()
 		s.note("demo", "cuts the shards' connections", "they reach no node, and so no store; it has no Redis of its own to kill")
 		return nil
 	}
@@ -106,10 +107,10 @@ func (s *stage) beginOutage() error {
 	return nil
 }
 
-func (s *stage) endOutage(ctx context.Context) error {
+func (s *runner) endOutage(ctx context.Context) error {
 	if s.redis == nil {
-		s.arena.cable.mend()
-		return s.awaitRecovery(ctx, "mends the connections", "the shards reach the store again")
+		s.arena.dialer.restore()
+		return s.awaitRecovery(ctx, "restores the connections", "the shards reach the store again")
 	}
 	if err := s.redis.start(ctx); err != nil {
 		return err
@@ -117,8 +118,8 @@ func (s *stage) endOutage(ctx context.Context) error {
 	return s.awaitRecovery(ctx, "starts it again, empty", s.arena.away.name+" has put eve's cooldown back")
 }
 
-// awaitRecovery shows its line once both shards reach the store, and that has the cheat's cooldown.
-func (s *stage) awaitRecovery(ctx context.Context, did, got string) error {
+// awaitRecovery shows its line once both shards reach the store, and the store has the cheat's cooldown.
+func (s *runner) awaitRecovery(ctx context.Context, did, got string) error {
 	for !s.recovered(ctx) {
 		select {
 		case <-time.After(50 * time.Millisecond):
@@ -130,7 +131,7 @@ func (s *stage) awaitRecovery(ctx context.Context, did, got string) error {
 	return nil
 }
 
-func (s *stage) recovered(ctx context.Context) bool {
+func (s *runner) recovered(ctx context.Context) bool {
 	a := &s.arena
 	for _, one := range []shard{a.home, a.away} {
 		if _, err := one.ShouldSend(ctx, client.Stay{Identity: a.fair.name}, "Arena"); err != nil {
@@ -138,8 +139,12 @@ func (s *stage) recovered(ctx context.Context) bool {
 		}
 	}
 	var reply api.GetPlayerResponse
-	body, err := httpclient.Do(ctx, http.MethodGet, s.addresses()[0], "/v1/players/get?player="+a.cheat.name, nil)
-	if err != nil || httpclient.DecodeReply(body, &reply) != nil || len(reply.GetPlayers()) == 0 {
+	path := routes.Path(&api.GetPlayerRequest{}) + "?player=" + a.cheat.name
+	body, err := httpclient.Do(ctx, http.MethodGet, s.addresses()[0], path, nil)
+	if err != nil {
+		return false
+	}
+	if err := httpclient.DecodeReply(body, &reply); err != nil || len(reply.GetPlayers()) == 0 {
 		return false
 	}
 	return slices.ContainsFunc(reply.GetPlayers()[0].GetIntervals(), func(open *api.OpenInterval) bool { return open.GetRpcId() == healID })

@@ -1,6 +1,9 @@
-// Package demo starts three real nodes in this process, and plays shards against
-// them through the real client: [Run] a short script whose answers it checks, and
-// [Watch] a game that goes on, for the console to show.
+// Package demo starts three real nodes in this process, and simulates shards that use
+// them through the real client. [Run] plays a short script of scenes, and checks every
+// answer. [Watch] keeps a game going, so that the console has something to show.
+//
+// One goroutine plays all the shards, as a game loop would. It is the caller's, so the
+// callbacks of Run and Watch need no lock.
 package demo
 
 import (
@@ -40,12 +43,12 @@ type Line struct {
 // ErrWrong says that some line was not as it should be.
 var ErrWrong = errors.New("the cluster gave a wrong answer; see the lines marked WRONG")
 
-// A stage is the cluster, the shards, and the account of what they did.
-type stage struct {
-	nodes []*node.Node // those that run
+// A runner holds the cluster and the shards, and reports what they do.
+type runner struct {
+	nodes []*node.Node // those that are still running
 	// redis is nil if the store is in memory, or is the user's.
 	redis *ownRedis
-	// These two shards have the store decide. Those of the arena decide by themselves.
+	// The store decides the intervals of these two shards. The arena's shards decide locally.
 	eu, us shard
 	alice  client.Stay
 	arena  arena
@@ -60,18 +63,18 @@ type shard struct {
 	name string
 }
 
-// Run hands each line to show as it happens. With no redisURL it starts a redis-server,
-// or else the nodes share a store in memory. It leaves nothing behind, on disk or in Redis.
+// Run calls show with each line as it happens. With no redisURL it starts a redis-server,
+// or if it cannot, uses memory. It leaves nothing behind, on disk or in Redis.
 func Run(ctx context.Context, redisURL string, show func(Line)) error {
 	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
-	return onScratch(ctx, redisURL, func(dir string, config node.Config) error {
-		s := &stage{show: show}
-		defer s.strike()
+	return withTempStorage(ctx, redisURL, func(dir string, config node.Config) error {
+		s := &runner{show: show}
+		defer s.close()
 		if redisURL == "" {
 			s.preferRedis(ctx, dir, &config)
 		}
-		if err := s.build(ctx, dir, config); err != nil {
+		if err := s.start(ctx, dir, config); err != nil {
 			return err
 		}
 		return s.play(ctx)
@@ -79,7 +82,7 @@ func Run(ctx context.Context, redisURL string, show func(Line)) error {
 }
 
 // preferRedis replaces the store in memory by a redis-server of the demo's own, if it can.
-func (s *stage) preferRedis(ctx context.Context, dir string, config *node.Config) {
+func (s *runner) preferRedis(ctx context.Context, dir string, config *node.Config) {
 	s.scene = firstScene
 	var err error
 	s.redis, err = startOwnRedis(ctx, dir)
@@ -94,8 +97,8 @@ func (s *stage) preferRedis(ctx context.Context, dir string, config *node.Config
 	config.SharedBoxes = nil
 }
 
-// onScratch gives use a folder and a store for nodes, and removes both afterwards.
-func onScratch(ctx context.Context, redisURL string, use func(dir string, config node.Config) error) (err error) {
+// withTempStorage calls use with a folder and a store for nodes, and removes both afterwards.
+func withTempStorage(ctx context.Context, redisURL string, use func(dir string, config node.Config) error) (err error) {
 	dir, err := os.MkdirTemp("", "shardwarden-demo-")
 	if err != nil {
 		return err
@@ -105,9 +108,11 @@ func onScratch(ctx context.Context, redisURL string, use func(dir string, config
 	config := node.Config{Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler)}
 	if redisURL == "" {
 		config.SharedStore = connstate.NewMemory(connstate.Config{})
-		config.SharedHistory, config.SharedBoxes = history.NewMemory(history.Config{}), inbox.NewMemory(inbox.Config{})
+		config.SharedHistory = history.NewMemory(history.Config{})
+		config.SharedBoxes = inbox.NewMemory(inbox.Config{})
 	} else {
-		config.Redis.URL, config.Store.Prefix = redisURL, "shardwarden-demo-"+rand.Text()
+		config.Redis.URL = redisURL
+		config.Store.Prefix = "shardwarden-demo-" + rand.Text()
 		redis, openErr := redisconn.Open(ctx, config.Redis)
 		if openErr != nil {
 			return openErr
@@ -119,10 +124,11 @@ func onScratch(ctx context.Context, redisURL string, use func(dir string, config
 	return use(dir, config)
 }
 
-func (s *stage) startNodes(ctx context.Context, dir string, config node.Config) error {
+func (s *runner) startNodes(ctx context.Context, dir string, config node.Config) error {
 	s.scene = firstScene
 	for _, id := range []string{"n1", "n2", "n3"} {
-		config.ID, config.DataDir = id, filepath.Join(dir, id)
+		config.ID = id
+		config.DataDir = filepath.Join(dir, id)
 		started, err := node.Start(ctx, config)
 		if err != nil {
 			return fmt.Errorf("node %s: %w", id, err)
@@ -132,12 +138,13 @@ func (s *stage) startNodes(ctx context.Context, dir string, config node.Config) 
 			did = "founds the cluster"
 		}
 		s.note(id, did, "ready at "+started.Address())
-		s.nodes, config.Join = append(s.nodes, started), []string{started.Address()}
+		s.nodes = append(s.nodes, started)
+		config.Join = []string{started.Address()}
 	}
 	return nil
 }
 
-func (s *stage) addresses() []string {
+func (s *runner) addresses() []string {
 	var addresses []string
 	for _, running := range s.nodes {
 		addresses = append(addresses, running.Address())
@@ -145,11 +152,12 @@ func (s *stage) addresses() []string {
 	return addresses
 }
 
-func (s *stage) build(ctx context.Context, dir string, config node.Config) error {
+func (s *runner) start(ctx context.Context, dir string, config node.Config) error {
 	if err := s.startNodes(ctx, dir, config); err != nil {
 		return err
 	}
-	s.eu.name, s.us.name = "eu-1", "us-1"
+	s.eu.name = "eu-1"
+	s.us.name = "us-1"
 	for i, shard := range []*shard{&s.eu, &s.us} {
 		var err error
 		shard.Client, err = client.New(ctx, client.Config{Servers: []string{s.nodes[i].Address()}, Shard: shard.name, Logger: config.Logger})
@@ -160,7 +168,7 @@ func (s *stage) build(ctx context.Context, dir string, config node.Config) error
 	return nil
 }
 
-func (s *stage) strike() {
+func (s *runner) close() {
 	for _, shard := range []shard{s.eu, s.us, s.arena.home, s.arena.away} {
 		if shard.Client != nil {
 			shard.Close()
@@ -174,14 +182,15 @@ func (s *stage) strike() {
 	}
 }
 
-func (s *stage) note(actor, did, got string) {
+func (s *runner) note(actor, did, got string) {
 	s.expect(actor, did, got, true, "")
 }
 
-func (s *stage) expect(actor, did, got string, right bool, wanted string) {
+func (s *runner) expect(actor, did, got string, right bool, wanted string) {
 	line := Line{Scene: s.scene, Actor: actor, Did: did, Got: got}
 	if !right {
-		line.Wanted, s.wrong = wanted, true
+		line.Wanted = wanted
+		s.wrong = true
 	}
 	s.show(line)
 }

@@ -52,18 +52,20 @@ func TestOutageKillsRealRedis(t *testing.T) {
 func TestOutageNeedsNothingInstalled(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
 	t.Setenv("REDIS_SERVER", "")
-	wantInOrder(t, outage(t), "cuts the shards' connections", "10 accepted, 0 refused", "rate_limited", "mends", "moved", "rate_limited")
+	wantInOrder(t, outage(t), "cuts the shards' connections", "10 accepted, 0 refused", "rate_limited", "restores", "moved", "rate_limited")
 }
 
 func TestWrongAnswerFailsTheDemo(t *testing.T) {
+	t.Parallel()
 	var wrong []Line
-	s, ctx := &stage{show: func(line Line) {
+	ctx := testkit.Context(t)
+	s := &runner{show: func(line Line) {
 		if line.Wanted != "" {
 			wrong = append(wrong, line)
 		}
-	}}, testkit.Context(t)
-	defer s.strike()
-	testkit.Must(t, s.build(ctx, t.TempDir(), node.Config{
+	}}
+	defer s.close()
+	testkit.Must(t, s.start(ctx, t.TempDir(), node.Config{
 		Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler), SharedStore: connstate.NewMemory(connstate.Config{}),
 	}))
 

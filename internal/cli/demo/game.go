@@ -23,25 +23,27 @@ var (
 
 const (
 	tick = 100 * time.Millisecond
-	// The chances, in each tick, that somebody travels and that somebody comes or goes.
-	travelChance, turnoverChance = 0.05, 0.05
+	// The chance in each tick that a player moves to another shard.
+	travelChance = 0.05
+	// The chance in each tick that a player is picked to log in or out.
+	turnoverChance = 0.05
 	// The chance that a call's payload cannot be read.
 	unreadableChance = 0.0003
 )
 
-// The earlier a shard stands here, the more players it draws.
+// The earlier a shard is in this list, the more players it gets.
 var shardNames = []string{"eu-chernarus", "us-chernarus", "eu-livonia", "us-livonia", "ap-sakhal"}
 
 // A game is some shards and their players. One goroutine plays it.
 type game struct {
 	shards  []*client.Client
 	players []*player
-	dice    *rand.Rand
+	random  *rand.Rand
 	reports sync.WaitGroup
 }
 
 func newGame() *game {
-	return &game{players: newPlayers(), dice: rand.New(rand.NewPCG(1, 2))} //nolint:gosec // a simulation
+	return &game{players: newPlayers(), random: rand.New(rand.NewPCG(1, 2))} //nolint:gosec // a simulation
 }
 
 func (g *game) open(ctx context.Context, addresses []string) error {
@@ -89,22 +91,22 @@ func (g *game) play(ctx context.Context) {
 		}
 		g.act(ctx, elapsed)
 		if g.chance(travelChance) {
-			g.travel(g.anyone())
+			g.travel(g.pickPlayer())
 		}
 		if g.chance(turnoverChance) {
-			g.comeOrGo(g.anyone())
+			g.comeOrGo(g.pickPlayer())
 		}
 	}
 }
 
-func (g *game) chance(of float64) bool { return g.dice.Float64() < of }
+func (g *game) chance(of float64) bool { return g.random.Float64() < of }
 
-// anyone favours those who cheat, so that their histories have something to tell.
-func (g *game) anyone() *player {
+// pickPlayer favours the cheats, so that their histories have moves to show.
+func (g *game) pickPlayer() *player {
 	if g.chance(0.15) {
-		return g.players[g.dice.IntN(len(cheats))]
+		return g.players[g.random.IntN(len(cheats))]
 	}
-	return g.players[g.dice.IntN(len(g.players))]
+	return g.players[g.random.IntN(len(g.players))]
 }
 
 // wave swings between 0 and 1.
@@ -113,17 +115,17 @@ func wave(elapsed, period time.Duration) float64 {
 }
 
 func (g *game) act(ctx context.Context, elapsed time.Duration) {
-	bustle := 0.08 + 0.07*wave(elapsed, 200*time.Second) + 0.03*wave(elapsed, 47*time.Second)
+	activity := 0.08 + 0.07*wave(elapsed, 200*time.Second) + 0.03*wave(elapsed, 47*time.Second)
 	for _, p := range g.players {
 		if p.shard == nil || !arrived(p.stay) {
 			continue
 		}
-		if g.chance(bustle) {
-			g.submit(ctx, p, p.fairCall(g.dice))
+		if g.chance(activity) {
+			g.submit(ctx, p, p.fairCall(g.random))
 		}
 		if p.cheat != nil && g.chance(math.Pow(wave(elapsed, p.cheat.period), 2)) {
 			for range p.cheat.perTick {
-				g.submit(ctx, p, p.cheatingCall(g.dice))
+				g.submit(ctx, p, p.cheatingCall(g.random))
 			}
 		}
 	}
@@ -141,11 +143,11 @@ func (g *game) submit(ctx context.Context, p *player, call registry.Call) {
 	})
 }
 
-// join takes the player to another shard than the one they are on.
+// join connects the player to a shard other than their current one.
 func (g *game) join(p *player) {
 	from := p.shard
 	for p.shard == from {
-		p.shard = g.shards[min(g.dice.IntN(len(g.shards)), g.dice.IntN(len(g.shards)+2))]
+		p.shard = g.shards[min(g.random.IntN(len(g.shards)), g.random.IntN(len(g.shards)+2))]
 	}
 	p.stay = p.shard.Join(p.identity, client.ConnectOptions{Aliases: p.aliases, Claim: []string{"BaseBuilding", "Trader"}})
 }

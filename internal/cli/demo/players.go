@@ -38,30 +38,30 @@ var (
 	bandage   = action{31000001, "PlayerBase"}
 	claimKit  = action{31000002, "Crate"}
 
-	// An action is as likely as it is frequent here.
-	habits = []action{openGate, openGate, openGate, openGate, buy, buy, buy, tune, tune, tune, sell, sell, placeWall, placeWall, horn, lock, bandage, enterCode}
+	// An action that is listed more often is more likely.
+	fairActions = []action{openGate, openGate, openGate, openGate, buy, buy, buy, tune, tune, tune, sell, sell, placeWall, placeWall, horn, lock, bandage, enterCode}
 )
 
-// A cheat comes in waves.
+// A cheat is an abuse of one action. Its rate rises and falls once in each period.
 type cheat struct {
 	action  action
 	perTick int
 	period  time.Duration
-	twist   func(*registry.Call, *rand.Rand)
+	tamper  func(*registry.Call, *rand.Rand)
 }
 
 func sameTarget(call *registry.Call, _ *rand.Rand) { call.Target.ID = call.Target.Kinds[0] + "-1" }
 
-// Each belongs to one of the first players.
+// cheats[i] is the cheat of players[i].
 var cheats = []cheat{
 	{buy, 3, 110 * time.Second, sameTarget},
 	{enterCode, 1, 170 * time.Second, sameTarget},
-	{openGate, 1, 75 * time.Second, func(call *registry.Call, dice *rand.Rand) {
-		call.Target.Position = registry.At(20+float64(dice.IntN(4000))/10, 0, 0)
+	{openGate, 1, 75 * time.Second, func(call *registry.Call, random *rand.Rand) {
+		call.Target.Position = registry.At(20+float64(random.IntN(4000))/10, 0, 0)
 	}},
 	{sell, 1, 260 * time.Second, func(call *registry.Call, _ *rand.Rand) { call.Target.Owner = "" }},
-	{placeWall, 1, 53 * time.Second, func(call *registry.Call, dice *rand.Rand) {
-		if dice.IntN(2) == 0 {
+	{placeWall, 1, 53 * time.Second, func(call *registry.Call, random *rand.Rand) {
+		if random.IntN(2) == 0 {
 			call.Target.Kinds = []string{"Watchtower"}
 		} else {
 			call.RPCID += 50 // in the mod's range, but undefined
@@ -79,36 +79,36 @@ func newPlayers() (players []*player) {
 		}
 	}
 	for i := range cheats {
-		players[i], players[14*i] = players[14*i], players[i] // or all would be badgers
+		players[i], players[14*i] = players[14*i], players[i] // or all their names would end in Badger
 		players[i].cheat = &cheats[i]
 	}
 	return players
 }
 
-func (p *player) call(what action, dice *rand.Rand) registry.Call {
+func (p *player) call(what action, random *rand.Rand) registry.Call {
 	return registry.Call{
 		RPCID:  what.id,
 		Sender: registry.Sender{Identity: p.identity, Player: registry.Player{Identity: p.identity, Alive: true, Position: registry.At(0, 0, 0)}},
 		Target: registry.Target{
-			ID: fmt.Sprintf("%s-%d", what.target, 1+dice.IntN(20)), Kinds: []string{what.target}, Owner: p.identity,
-			Position: registry.At(float64(dice.IntN(260))/100, 0, 0),
+			ID: fmt.Sprintf("%s-%d", what.target, 1+random.IntN(20)), Kinds: []string{what.target}, Owner: p.identity,
+			Position: registry.At(float64(random.IntN(260))/100, 0, 0),
 		},
 	}
 }
 
 // fairCall is refused only by bad luck, such as a death while it was on its way.
-func (p *player) fairCall(dice *rand.Rand) registry.Call {
-	what := habits[dice.IntN(len(habits))]
-	if dice.IntN(300) == 0 {
+func (p *player) fairCall(random *rand.Rand) registry.Call {
+	what := fairActions[random.IntN(len(fairActions))]
+	if random.IntN(300) == 0 {
 		what = claimKit
 	}
-	call := p.call(what, dice)
-	call.Sender.Player.Alive = dice.IntN(60) > 0
+	call := p.call(what, random)
+	call.Sender.Player.Alive = random.IntN(60) > 0
 	return call
 }
 
-func (p *player) cheatingCall(dice *rand.Rand) registry.Call {
-	call := p.call(p.cheat.action, dice)
-	p.cheat.twist(&call, dice)
+func (p *player) cheatingCall(random *rand.Rand) registry.Call {
+	call := p.call(p.cheat.action, random)
+	p.cheat.tamper(&call, random)
 	return call
 }

@@ -63,7 +63,7 @@ func (r *ownRedis) start(ctx context.Context) error {
 	r.process = process
 	r.exited = exited
 	go func() {
-		_ = process.Wait() // it is killed, or else awaitAnswer says that it ended
+		_ = process.Wait() // an early exit is reported by awaitAnswer
 		close(exited)
 	}()
 	err := r.awaitAnswer(ctx)

@@ -24,7 +24,7 @@ const (
 	spamCalls  = 20
 )
 
-func (s *stage) play(ctx context.Context) error {
+func (s *runner) play(ctx context.Context) error {
 	for _, scene := range []struct {
 		title string
 		play  func(context.Context) error
@@ -52,7 +52,7 @@ func rangeOf(module string, low, high int32) registry.Manifest {
 	return registry.Manifest{Modules: []registry.Module{{Name: module, Range: &registry.Range{Min: low, Max: high}}}}
 }
 
-func (s *stage) register(ctx context.Context) error {
+func (s *runner) register(ctx context.Context) error {
 	manifest, err := registry.ParseManifest(examples.MyMod())
 	if err != nil {
 		return err
@@ -71,7 +71,7 @@ func (s *stage) register(ctx context.Context) error {
 	return nil
 }
 
-func (s *stage) connect(ctx context.Context, to shard, wanted client.Outcome) error {
+func (s *runner) connect(ctx context.Context, to shard, wanted client.Outcome) error {
 	arrival, err := to.Connect(ctx, "alice", client.ConnectOptions{})
 	if err == nil {
 		s.alice = arrival.Stay
@@ -80,7 +80,7 @@ func (s *stage) connect(ctx context.Context, to shard, wanted client.Outcome) er
 	return err
 }
 
-func (s *stage) offerConfig(ctx context.Context, from shard, wanted bool) error {
+func (s *runner) offerConfig(ctx context.Context, from shard, wanted bool) error {
 	words := map[bool]string{true: "sent", false: "not sent: she has it"}
 	sent, err := from.SendOnce(ctx, s.alice, module, func() error { return nil })
 	if err == nil {
@@ -89,7 +89,7 @@ func (s *stage) offerConfig(ctx context.Context, from shard, wanted bool) error 
 	return err
 }
 
-func (s *stage) sendConfig(ctx context.Context) error {
+func (s *runner) sendConfig(ctx context.Context) error {
 	return errors.Join(s.connect(ctx, s.eu, client.Arrived), s.offerConfig(ctx, s.eu, true), s.offerConfig(ctx, s.eu, false))
 }
 
@@ -101,25 +101,27 @@ func interact(identity, target string, distance float64) *registry.Call {
 	}
 }
 
-func (s *stage) check(ctx context.Context, on shard, did string, call *registry.Call, wanted registry.Reason) {
+func (s *runner) check(ctx context.Context, on shard, did string, call *registry.Call, wanted registry.Reason) {
 	s.expectVerdict(on, did, on.Check(ctx, call), wanted)
 }
 
-func (s *stage) expectVerdict(on shard, did string, verdict client.Verdict, wanted registry.Reason) {
+func (s *runner) expectVerdict(on shard, did string, verdict client.Verdict, wanted registry.Reason) {
 	s.expect(on.name, did, verdict.String(), verdict.Reason == wanted, cmp.Or(string(wanted), "accepted"))
 }
 
-// withinInterval plays a take that proves something only if it ends before an
-// interval that it opened. On a machine that stalls, it is undone and played again.
-func (s *stage) withinInterval(ctx context.Context, take func(target string) error, undo func() error) error {
+// withinInterval runs an attempt that opens an interval, and proves something only if it
+// ends before that closes. If the machine stalls, the attempt is undone and run again,
+// and only the last one's lines are shown.
+func (s *runner) withinInterval(ctx context.Context, attempt func(target string) error, undo func() error) error {
 	def, _ := s.eu.Definition(interactID)
-	show, wrong := s.show, s.wrong
+	show := s.show
+	wrong := s.wrong
 	defer func() { s.show = show }()
 	for number := 1; ctx.Err() == nil; number++ {
 		var lines []Line
 		s.show = func(line Line) { lines = append(lines, line) }
 		started := time.Now()
-		if err := take("crate-" + strconv.Itoa(number)); err != nil {
+		if err := attempt("crate-" + strconv.Itoa(number)); err != nil {
 			return err
 		}
 		if time.Since(started) < time.Duration(def.MinIntervalMS)*time.Millisecond {
@@ -136,10 +138,11 @@ func (s *stage) withinInterval(ctx context.Context, take func(target string) err
 	return ctx.Err()
 }
 
-func (s *stage) spamAndMove(ctx context.Context) error {
+func (s *runner) spamAndMove(ctx context.Context) error {
 	s.check(ctx, s.eu, "alice interacts from 40 m", interact("alice", "crate-0", 40), registry.TooFar)
 	return s.withinInterval(ctx, func(target string) error {
-		call, accepted := interact("alice", target, 1), 0
+		call := interact("alice", target, 1)
+		accepted := 0
 		for range spamCalls {
 			if s.eu.Check(ctx, call).Accepted {
 				accepted++
@@ -160,8 +163,8 @@ func (s *stage) spamAndMove(ctx context.Context) error {
 	}, func() error { return s.connect(ctx, s.eu, client.Moved) })
 }
 
-// awaitLeader returns the one of running that leads, once every node has its
-// vote: without them, the leader could not be replaced.
+// awaitLeader returns the node that leads, once every node has a vote. Before that,
+// the leader could not be replaced.
 func awaitLeader(ctx context.Context, running []*node.Node) (*node.Node, error) {
 	for {
 		for _, candidate := range running {
@@ -178,7 +181,7 @@ func awaitLeader(ctx context.Context, running []*node.Node) (*node.Node, error) 
 	}
 }
 
-func (s *stage) stopLeader(ctx context.Context) error {
+func (s *runner) stopLeader(ctx context.Context) error {
 	leader, err := awaitLeader(ctx, s.nodes)
 	if err != nil {
 		return err
@@ -214,7 +217,7 @@ func (s *stage) stopLeader(ctx context.Context) error {
 	return nil
 }
 
-func (s *stage) disconnect(ctx context.Context) error {
+func (s *runner) disconnect(ctx context.Context) error {
 	err := s.withinInterval(ctx, func(target string) error {
 		call := interact("alice", "other-"+target, 1)
 		s.check(ctx, s.us, "alice interacts", call, "")

@@ -9,9 +9,9 @@ import (
 // Watch starts three nodes, and plays a game against them until ctx ends. Once it
 // is under way, ready gets the nodes' addresses. Like [Run], it leaves nothing behind.
 func Watch(ctx context.Context, redisURL string, ready func(addresses []string) error) error {
-	return onScratch(ctx, redisURL, func(dir string, config node.Config) error {
-		s := &stage{show: func(Line) {}}
-		defer s.strike()
+	return withTempStorage(ctx, redisURL, func(dir string, config node.Config) error {
+		s := &runner{show: func(Line) {}}
+		defer s.close()
 		starting, cancel := context.WithTimeout(ctx, timeLimit)
 		defer cancel()
 		if err := s.startNodes(starting, dir, config); err != nil {

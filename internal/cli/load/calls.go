@@ -9,8 +9,8 @@ import (
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-// RPC has every rule on. Its module lies at the far end of the id space, out of
-// the way of real ones.
+// RPC is the default RPC to check, and has every rule on. Its module is at the far end of
+// the id space, away from real ones.
 var RPC = registry.Definition{
 	Module: "ShardwardenBench", Name: "Interact", ID: 2_147_483_000, Direction: registry.ClientToServer, TargetType: "Crate",
 	RequireAuthenticatedSender: true, RequireAliveSender: true, RequireTargetOwnership: true, MinIntervalMS: 500, MaxDistance: 3,
@@ -21,11 +21,12 @@ var Manifest = registry.Manifest{Modules: []registry.Module{{
 	Name: RPC.Module, Range: &registry.Range{Min: RPC.ID, Max: RPC.ID + 99}, RPCs: []registry.Definition{RPC},
 }}}
 
-// Calls returns a function that makes a call of def which passes every rule but
-// the rate. def must be client_to_server.
+// Calls returns a function that fills in a call of def, which passes every rule but
+// the rate rule. def must be client_to_server.
 func Calls(def registry.Definition) func(Key, *registry.Call) {
 	kinds := []string{def.TargetType, "ItemBase"}
-	here, near := registry.At(0, 0, 10), registry.At(def.MaxDistance/3, 0, 10)
+	here := registry.At(0, 0, 10)
+	near := registry.At(def.MaxDistance/3, 0, 10)
 	return func(key Key, call *registry.Call) {
 		call.RPCID = def.ID
 		call.Sender = registry.Sender{Identity: key.Player, Player: registry.Player{Identity: key.Player, Alive: true, Position: here}}
@@ -33,9 +34,10 @@ func Calls(def registry.Definition) func(Key, *registry.Call) {
 	}
 }
 
-// Through returns a Checker that has shard judge calls of def.
+// Through returns a Checker that checks calls of def through shard.
 func Through(shard *client.Client, def registry.Definition) Checker {
-	fill, spare := Calls(def), sync.Pool{New: func() any { return new([]registry.Call) }}
+	fill := Calls(def)
+	spare := sync.Pool{New: func() any { return new([]registry.Call) }}
 	return func(ctx context.Context, keys []Key) (accepted int, err error) {
 		calls, _ := spare.Get().(*[]registry.Call)
 		defer spare.Put(calls)
@@ -55,7 +57,8 @@ func Through(shard *client.Client, def registry.Definition) Checker {
 // Count turns verdicts into the answer of a [Checker].
 func Count(verdicts ...client.Verdict) (accepted int, _ error) {
 	for i := range verdicts {
-		switch verdict := &verdicts[i]; {
+		verdict := &verdicts[i]
+		switch {
 		case verdict.Degraded:
 			return 0, fmt.Errorf("degraded: %s", verdict.Message())
 		case verdict.Accepted:

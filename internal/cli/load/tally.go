@@ -7,7 +7,8 @@ import (
 	"github.com/HdrHistogram/hdrhistogram-go"
 )
 
-const slowest = time.Minute
+// maxLatency is the top of the histograms. A slower request counts as this.
+const maxLatency = time.Minute
 
 // Result is what a run measured.
 type Result struct {
@@ -18,14 +19,14 @@ type Result struct {
 	// a fixed rate, but found no free caller in time.
 	Failed, Skipped int
 	FirstFailure    error
-	// The latencies are those of requests that succeeded, but for FailedP99.
+	// The latencies are those of requests that succeeded, except FailedP99.
 	P50, P99, P999, FailedP99 time.Duration
 }
 
 // PerSecond is the rate of judged checks.
 func (r Result) PerSecond() float64 { return float64(r.Judged) / r.Took.Seconds() }
 
-// AcceptedShare is from 0 to 1.
+// AcceptedShare is the fraction of judged checks that were accepted, from 0 to 1.
 func (r Result) AcceptedShare() float64 { return float64(r.Accepted) / float64(max(r.Judged, 1)) }
 
 // Tally adds up a run. It is safe for concurrent use.
@@ -41,7 +42,7 @@ type Tally struct {
 func NewTally() *Tally {
 	const digits = 3
 	return &Tally{
-		judged: hdrhistogram.New(1, slowest.Microseconds(), digits), failed: hdrhistogram.New(1, slowest.Microseconds(), digits),
+		judged: hdrhistogram.New(1, maxLatency.Microseconds(), digits), failed: hdrhistogram.New(1, maxLatency.Microseconds(), digits),
 		started: time.Now(),
 	}
 }
@@ -49,20 +50,22 @@ func NewTally() *Tally {
 // Now is the time since the start.
 func (t *Tally) Now() time.Duration { return time.Since(t.started) }
 
-// Add notes one request.
+// Add records one request.
 func (t *Tally) Add(checks, accepted int, latency time.Duration, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	latencies := t.judged
 	if err == nil {
-		t.counts.Judged, t.counts.Accepted = t.counts.Judged+checks, t.counts.Accepted+accepted
+		t.counts.Judged += checks
+		t.counts.Accepted += accepted
 	} else {
-		if latencies = t.failed; t.counts.Failed == 0 {
+		latencies = t.failed
+		if t.counts.Failed == 0 {
 			t.counts.FirstFailure = err
 		}
 		t.counts.Failed += checks
 	}
-	_ = latencies.RecordValue(min(latency, slowest).Microseconds()) // within its range
+	_ = latencies.RecordValue(min(latency, maxLatency).Microseconds()) // within its range
 }
 
 func (t *Tally) skip(checks int) {
@@ -80,6 +83,9 @@ func (t *Tally) Result() Result {
 	}
 	result := t.counts
 	result.Took = t.Now()
-	result.P50, result.P99, result.P999, result.FailedP99 = at(t.judged, 50), at(t.judged, 99), at(t.judged, 99.9), at(t.failed, 99)
+	result.P50 = at(t.judged, 50)
+	result.P99 = at(t.judged, 99)
+	result.P999 = at(t.judged, 99.9)
+	result.FailedP99 = at(t.failed, 99)
 	return result
 }
