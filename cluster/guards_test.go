@@ -130,7 +130,8 @@ func TestLeadershipIsNotTransferredToAVoterThatIsBehind(t *testing.T) {
 	}
 	// The old leader takes writes again once it leads again.
 	current.register(2)
-	if successor, err = current.StepDown(testkit.Context(t)); err != nil || successor != leader.ID() {
+	successor, err = current.StepDown(testkit.Context(t))
+	if err != nil || successor != leader.ID() {
 		t.Fatalf("%q leads: %v", successor, err)
 	}
 	leader.register(3)

@@ -66,7 +66,8 @@ func (n *Node) checkSameStore(ctx context.Context, c candidate) error {
 func (n *Node) checkAddress(ctx context.Context, joiner fsm.Member) error {
 	known, wasMember := n.addresses.find(joiner.ID)
 	if joiner.ID == n.self.ID {
-		known, wasMember = n.self, true
+		known = n.self
+		wasMember = true
 	}
 	if wasMember && known.RaftAddress != joiner.RaftAddress {
 		// The old address may be another name for the joiner itself.

@@ -9,7 +9,7 @@ import (
 )
 
 type auditCommand struct {
-	Action string `help:"Only actions that start so: registry, module, player, token, member, backup or format, or one such as token.revoke."`
+	Action string `help:"Show only actions with this prefix: registry, module, player, token, member, backup or format. A whole action, such as token.revoke, works too."`
 	Limit  int32  `default:"100" help:"How many of the latest entries to show."`
 	remote
 }
@@ -20,7 +20,7 @@ func (c *auditCommand) Run(ctx context.Context) error {
 		return err
 	}
 	rows := [][]string{{"WHEN", "WHO", "FROM", "ACTION", "DETAIL"}}
-	for _, entry := range slices.Backward(reply.GetEntries()) { // the newest ends up beside the prompt
+	for _, entry := range slices.Backward(reply.GetEntries()) { // the newest comes last, next to the prompt
 		rows = append(rows, []string{entry.GetAt(), entry.GetBy(), cmp.Or(entry.GetFrom(), "-"), entry.GetAction(), entry.GetDetail()})
 	}
 	c.table(rows)

@@ -2,34 +2,33 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
-	"strconv"
 	"time"
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/fsm"
+	"github.com/shardwarden/shardwarden/internal/shared/atomicfile"
+	"github.com/shardwarden/shardwarden/internal/shared/routes"
 )
 
-// maxBackupBytes is more than a node restores, so that the node says so.
+// maxBackupBytes is above the nodes' own limit, so that the error for a large file comes from a node.
 const maxBackupBytes = 256 << 20
 
 type backupCommand struct {
-	Save    saveCommand    `cmd:"" default:"withargs" help:"Save the registry and the tokens while the cluster runs. The word save may be left out."`
-	Inspect inspectCommand `cmd:"" help:"Check a backup and say what it holds. Needs no node."`
+	Save    saveCommand    `cmd:"" default:"withargs" help:"Save the registry and the tokens while the cluster runs. This is the default, so save may be left out."`
+	Inspect inspectCommand `cmd:"" help:"Verify a backup file and show what it holds. Needs no node."`
 }
 
 type saveCommand struct {
-	File       string `arg:"" help:"Where to save it."`
-	AllowStale bool   `help:"Take the node's own copy if it cannot reach the leader."`
+	File       string `arg:"" help:"The file to write."`
+	AllowStale bool   `help:"If the node cannot reach the leader, save its own copy, which may be out of date."`
 	remote
 }
 
 func (c *saveCommand) Run(ctx context.Context) error {
-	file, err := c.fetch(ctx, http.MethodGet, "/v1/backup?allow_stale="+strconv.FormatBool(c.AllowStale), nil)
+	path := fmt.Sprintf("%s?allow_stale=%t", routes.Path(&api.BackupRequest{}), c.AllowStale)
+	file, err := c.fetch(ctx, http.MethodGet, path, nil)
 	if err != nil {
 		return err
 	}
@@ -37,30 +36,16 @@ func (c *saveCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("what %s sent: %w", c.Server, err)
 	}
-	if err := writeWhole(c.File, file); err != nil {
+	if err := atomicfile.Write(c.File, file); err != nil {
 		return err
 	}
-	return c.describe(c.File, backup)
+	return c.describeBackup(c.File, backup)
 }
 
-// writeWhole never leaves half a file in place of an older backup.
-func writeWhole(path string, content []byte) error {
-	draft, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*")
-	if err != nil {
-		return err
-	}
-	_, err = draft.Write(content)
-	if err = errors.Join(err, draft.Sync(), draft.Close()); err == nil {
-		err = os.Rename(draft.Name(), path)
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(draft.Name()))
-	}
-	return nil
-}
+func writeWhole(path string, content []byte) error { return atomicfile.Write(path, content) }
 
 type inspectCommand struct {
-	File string `arg:"" help:"A backup."`
+	File string `arg:"" help:"The backup file."`
 	output
 }
 
@@ -69,7 +54,7 @@ func (c *inspectCommand) Run() error {
 	if err != nil {
 		return err
 	}
-	return c.describe(c.File, backup)
+	return c.describeBackup(c.File, backup)
 }
 
 func readBackup(path string) ([]byte, fsm.Backup, error) {
@@ -84,7 +69,7 @@ func readBackup(path string) ([]byte, fsm.Backup, error) {
 	return file, backup, nil
 }
 
-func (o output) describe(path string, backup fsm.Backup) error {
+func (o output) describeBackup(path string, backup fsm.Backup) error {
 	view := backup.Registry
 	modules := len(view.Manifest().Modules)
 	o.table([][]string{
@@ -102,8 +87,8 @@ func (o output) describe(path string, backup fsm.Backup) error {
 }
 
 type restoreCommand struct {
-	File         string `arg:"" help:"A backup."`
-	DryRun       bool   `help:"Say what would happen, and change nothing."`
+	File         string `arg:"" help:"The backup file."`
+	DryRun       bool   `help:"Show what would change, and change nothing."`
 	ReviveTokens bool   `help:"Also bring back tokens that were revoked since the backup."`
 	remote
 }
@@ -114,7 +99,8 @@ func (c *restoreCommand) Run(ctx context.Context) error {
 		return err
 	}
 	reply := &api.RestoreResponse{}
-	if err := c.post(ctx, fmt.Sprintf("/v1/restore?dry_run=%t&revive_tokens=%t", c.DryRun, c.ReviveTokens), file, reply); err != nil {
+	path := fmt.Sprintf("%s?dry_run=%t&revive_tokens=%t", routes.Path(&api.RestoreRequest{}), c.DryRun, c.ReviveTokens)
+	if err := c.post(ctx, path, file, reply); err != nil {
 		return err
 	}
 	for _, difference := range reply.GetDifferences() {

@@ -1,12 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -17,23 +17,25 @@ import (
 )
 
 const (
-	maxBenchCallers, maxBenchPlayers = 100_000, 5_000_000
-	// pacedCallers keeps a fixed rate from waiting for a free caller.
-	closedCallers, pacedCallers = 64, 1024
+	maxBenchCallers = 100_000
+	maxBenchPlayers = 5_000_000
+	defaultCallers  = 64
+	// fixedRateCallers is high enough that a fixed rate does not wait for a free caller.
+	fixedRateCallers = 1024
 )
 
 type benchCommand struct {
-	RPC      int32  `help:"Check this client_to_server RPC. Default: that of the module ShardwardenBench." name:"rpc" placeholder:"ID" xor:"rpc"`
-	Register bool   `help:"Register that module first. It stays in the registry." xor:"rpc"`
-	Shard    string `help:"The shard to speak as. Its name must hold the word bench. Default: bench- and random letters."`
+	RPC      int32  `help:"The id of the client_to_server RPC to check. Default: the RPC of the module ShardwardenBench." name:"rpc" placeholder:"ID" xor:"rpc"`
+	Register bool   `help:"Register the module ShardwardenBench first. It stays in the registry." xor:"rpc"`
+	Shard    string `help:"The shard name to use, which must contain the word bench. Default: bench- followed by random letters."`
 
 	Duration time.Duration `default:"10s" group:"Load" help:"How long to measure."`
-	WarmUp   time.Duration `default:"2s" group:"Load" help:"How long to run before that."`
-	Rate     int           `group:"Load" help:"Checks a second, to measure latency. Default: as many as the callers can ask, to measure throughput."`
-	Callers  int           `group:"Load" help:"Each waits for its answer. Default: 64, or 1024 with --rate."`
-	Batch    int           `default:"1" group:"Load" help:"Checks that a caller asks for at once."`
-	Players  int           `default:"50000" group:"Load" help:"Identities to draw from, named bench-player-N."`
-	Targets  int           `default:"20" group:"Load" help:"Targets to draw from."`
+	WarmUp   time.Duration `default:"2s" group:"Load" help:"How long to run before measuring."`
+	Rate     int           `group:"Load" help:"Send this many checks a second, to measure latency. Default: as many as possible, to measure throughput."`
+	Callers  int           `group:"Load" help:"Number of concurrent callers, each with one request in flight. Default: 64, or 1024 with --rate."`
+	Batch    int           `default:"1" group:"Load" help:"Checks in each request."`
+	Players  int           `default:"50000" group:"Load" help:"Number of players to pick from at random, named bench-player-N."`
+	Targets  int           `default:"20" group:"Load" help:"Number of targets to pick from at random."`
 	remote
 }
 
@@ -77,34 +79,34 @@ func (c *benchCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	plan := load.Plan{Callers: c.Callers, Batch: c.Batch, Players: c.Players, Targets: c.Targets, Rate: c.Rate, Length: c.WarmUp}
-	if c.Callers == 0 {
-		if plan.Callers = closedCallers; c.Rate > 0 {
-			plan.Callers = pacedCallers
-		}
+	plan := load.Plan{Callers: cmp.Or(c.Callers, defaultCallers), Batch: c.Batch, Players: c.Players, Targets: c.Targets, Rate: c.Rate, Length: c.WarmUp}
+	if c.Rate > 0 {
+		plan.Callers = cmp.Or(c.Callers, fixedRateCallers)
 	}
-	progress("checking %s (%d) as shard %s, with %s, through one node", def.FullName(), def.ID, c.Shard, count(plan.Callers, "caller", "callers"))
+	notify("checking %s (%d) as shard %s, with %s, through one node", def.FullName(), def.ID, c.Shard, count(plan.Callers, "caller", "callers"))
 	if def.MinIntervalMS == 0 {
-		progress("it has no interval, so the client judges it alone and the cluster gets no load")
+		notify("it has no interval, so the client judges it alone and the cluster gets no load")
 	}
 	if def.MinIntervalMS > 0 && !def.ClusterDecides() {
-		progress("the store judges each check here; a shard with local stays would judge them in process")
+		notify("the store judges each check here; a shard with local stays would judge them in process")
 	}
 	if def.SurvivesDisconnect {
-		progress("its intervals survive a disconnect, so they stay in the store until they close")
+		notify("its intervals survive a disconnect, so they stay in the store until they close")
 	}
 	check := load.Through(shard, def)
-	plan.Run(ctx, check)
+	plan.Run(ctx, check) // the warm-up
 
 	var before load.Result
-	plan.Length, plan.Progress = c.Duration, func(now load.Result) {
-		progress("%5v  %8.0f checks/s  %d failed", now.Took.Round(time.Second), float64(now.Judged-before.Judged)/(now.Took-before.Took).Seconds(), now.Failed)
+	plan.Length = c.Duration
+	plan.Progress = func(now load.Result) {
+		perSecond := float64(now.Judged-before.Judged) / (now.Took - before.Took).Seconds()
+		notify("%5v  %8.0f checks/s  %d failed", now.Took.Round(time.Second), perSecond, now.Failed)
 		before = now
 	}
 	result := plan.Run(ctx, check)
 	// An interrupted run clears its players too.
 	if _, err := shard.FinishMission(context.WithoutCancel(ctx)); err != nil {
-		progress("the players stay until the shard times out: %v", err)
+		notify("the players stay until the shard times out: %v", err)
 	}
 	return c.report(result, plan.Held(result))
 }
@@ -115,10 +117,7 @@ func (c *benchCommand) definition(ctx context.Context, shard *client.Client) (re
 			return registry.Definition{}, err
 		}
 	}
-	id := c.RPC
-	if id == 0 {
-		id = load.RPC.ID
-	}
+	id := cmp.Or(c.RPC, load.RPC.ID)
 	def, registered := shard.Definition(id)
 	switch {
 	case c.RPC == 0 && def.Module != load.RPC.Module:
@@ -132,7 +131,7 @@ func (c *benchCommand) definition(ctx context.Context, shard *client.Client) (re
 	}
 }
 
-func (c *benchCommand) report(result load.Result, held bool) error {
+func (c *benchCommand) report(result load.Result, ok bool) error {
 	c.table([][]string{
 		{"CHECKS/S", "P50", "P99", "P99.9", "ACCEPTED", "FAILED"},
 		{
@@ -142,26 +141,21 @@ func (c *benchCommand) report(result load.Result, held bool) error {
 	})
 	milliseconds := func(latency time.Duration) float64 { return float64(latency.Microseconds()) / 1000 }
 	err := c.emit(map[string]any{
-		"ok": held, "seconds": result.Took.Seconds(), "checks": result.Judged, "checks_per_second": result.PerSecond(),
+		"ok": ok, "seconds": result.Took.Seconds(), "checks": result.Judged, "checks_per_second": result.PerSecond(),
 		"accepted_share": result.AcceptedShare(), "failed": result.Failed, "skipped": result.Skipped,
 		"p50_ms": milliseconds(result.P50), "p99_ms": milliseconds(result.P99), "p999_ms": milliseconds(result.P999),
 	})
 	switch {
-	case held:
+	case ok:
 	case result.Failed > 0:
-		progress("shardwarden: %s failed; the first: %v", count(result.Failed, "check", "checks"), result.FirstFailure)
+		notify("shardwarden: %s failed; the first: %v", count(result.Failed, "check", "checks"), result.FirstFailure)
 	case result.Judged == 0:
-		progress("shardwarden: no check was judged")
+		notify("shardwarden: no check was judged")
 	default:
-		progress("shardwarden: the rate was not held")
+		notify("shardwarden: the rate was not held")
 	}
-	if err == nil && !held {
+	if err == nil && !ok {
 		return errReported
 	}
 	return err
-}
-
-// progress goes to standard error, which leaves the result alone on standard output.
-func progress(format string, args ...any) {
-	fmt.Fprintln(os.Stderr, plain(fmt.Sprintf(format, args...)))
 }

@@ -10,20 +10,20 @@ import (
 type checkCommand struct {
 	RPC          int32  `arg:"" help:"The RPC's id." name:"rpc-id"`
 	Shard        string `default:"cli" help:"The shard that received the call."`
-	Side         string `default:"server" help:"Where it was received: server or client."`
-	Singleplayer bool   `help:"The game is singleplayer."`
-	CallID       string `help:"Makes a retry safe." name:"call-id"`
-	Method       string `help:"Which of the calls that share the id it is."`
+	Side         string `default:"server" help:"The side that received the call: server or client."`
+	Singleplayer bool   `help:"The call is from a singleplayer game."`
+	CallID       string `help:"A unique id for the call. A retry with the same id is not counted twice." name:"call-id"`
+	Method       string `help:"The method, for an RPC id that several methods share."`
 
-	Identity string    `group:"Sender" help:"Who sent it."`
-	Player   string    `group:"Sender" help:"Identity of the sender's character, if not the same."`
-	Dead     bool      `group:"Sender" help:"That character is dead."`
-	Position []float64 `group:"Sender" help:"Where it is." placeholder:"X,Y,Z"`
+	Identity string    `group:"Sender" help:"The identity of the player who sent the call."`
+	Player   string    `group:"Sender" help:"The identity of the sender's character. Default: --identity."`
+	Dead     bool      `group:"Sender" help:"The sender's character is dead."`
+	Position []float64 `group:"Sender" help:"The position of the sender's character." placeholder:"X,Y,Z"`
 
 	Target         string    `group:"Target" help:"The target's id."`
-	Kinds          []string  `group:"Target" help:"Its class and ancestors." placeholder:"KIND"`
-	Owner          string    `group:"Target" help:"The player that it is, or that carries it."`
-	TargetPosition []float64 `group:"Target" help:"Where it is." placeholder:"X,Y,Z"`
+	Kinds          []string  `group:"Target" help:"The target's class and its ancestor classes." placeholder:"KIND"`
+	Owner          string    `group:"Target" help:"The identity of the player who is the target, or who carries it."`
+	TargetPosition []float64 `group:"Target" help:"The target's position." placeholder:"X,Y,Z"`
 	remote
 }
 

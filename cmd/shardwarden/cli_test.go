@@ -16,7 +16,6 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/shardwarden/shardwarden/internal/node"
-	"github.com/shardwarden/shardwarden/internal/test/rig"
 	"github.com/shardwarden/shardwarden/internal/test/testkit"
 	"github.com/shardwarden/shardwarden/internal/test/testkit/testnode"
 	"github.com/shardwarden/shardwarden/registry"
@@ -27,9 +26,7 @@ import (
 func TestCLI(t *testing.T) {
 	t.Parallel()
 	binary := testkit.Binary(t)
-	ports, err := rig.ReservePorts()
-	testkit.Must(t, err)
-	t.Cleanup(func() { _ = ports.Close() })
+	ports := testkit.Ports(t)
 	stranger := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte(`{"status": "fine"}`)) }))
 	t.Cleanup(stranger.Close)
 
@@ -46,11 +43,14 @@ func TestCLI(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": func(script *testscript.TestScript, _ bool, args []string) {
-				code, err := 0, script.Exec(binary, args[1:]...)
+				code := 0
+				err := script.Exec(binary, args[1:]...)
 				if exit, exited := errors.AsType[*exec.ExitError](err); exited {
-					code, err = exit.ExitCode(), nil
+					code = exit.ExitCode()
+					err = nil
 				}
-				if script.Check(err); strconv.Itoa(code) != args[0] {
+				script.Check(err)
+				if strconv.Itoa(code) != args[0] {
 					script.Fatalf("exit code %d, want %s", code, args[0])
 				}
 			},
@@ -60,7 +60,8 @@ func TestCLI(t *testing.T) {
 
 func TestCLIAppliesAManifestAtTheSizeLimit(t *testing.T) {
 	t.Parallel()
-	address, path := testnode.Start(t, node.Config{}).Address(), filepath.Join(t.TempDir(), "large.yaml")
+	address := testnode.Start(t, node.Config{}).Address()
+	path := filepath.Join(t.TempDir(), "large.yaml")
 	// Written so tightly that the same manifest is over the limit as JSON.
 	var manifest strings.Builder
 	manifest.WriteString("modules:\n- name: Large\n  range: {min: 1, max: 99999}\n  rpcs: [\n")
@@ -89,14 +90,16 @@ func TestCLIDemoLeavesNothingBehind(t *testing.T) {
 		t.Helper()
 		dir := t.TempDir()
 		cmd := exec.CommandContext(testkit.Context(t), testkit.Binary(t), append([]string{"demo"}, args...)...)
-		cmd.Dir, cmd.Env = dir, append(os.Environ(), "TMPDIR="+dir)
+		cmd.Dir = dir
+		cmd.Env = append(os.Environ(), "TMPDIR="+dir)
 		output, err := cmd.CombinedOutput()
 		if left, _ := os.ReadDir(dir); err != nil || len(left) > 0 {
 			t.Fatalf("%v, and left %v:\n%s", err, left, output)
 		}
 		return string(output)
 	}
-	t.Run("in memory", func(t *testing.T) {
+	t.Run("by default", func(t *testing.T) {
+		t.Parallel()
 		output := run(t)
 		for _, wanted := range []string{"range_overlap", "not sent", "1 accepted, 19 refused", "moved", "rate_limited", "0 failed", "cleared", "Every answer was right."} {
 			if !strings.Contains(output, wanted) {
@@ -104,7 +107,8 @@ func TestCLIDemoLeavesNothingBehind(t *testing.T) {
 			}
 		}
 	})
-	t.Run("on Redis", func(t *testing.T) {
+	t.Run("on a given Redis", func(t *testing.T) {
+		t.Parallel()
 		server := testkit.Redis(t)
 		store := redis.NewClient(&redis.Options{Addr: server.Address()})
 		defer func() { _ = store.Close() }()

@@ -12,9 +12,9 @@ import (
 
 type clusterCommand struct {
 	Status   statusCommand   `cmd:"" help:"Show each member's role, health, lag and version."`
-	Remove   removeCommand   `cmd:"" help:"Take a node out, unless that would break the quorum. If it is running, it exits."`
-	StepDown stepDownCommand `cmd:"" help:"Make the leader hand over to another voter."`
-	Recover  recoverCommand  `cmd:"" help:"After a lasting loss of quorum, make one stopped node a cluster of its own."`
+	Remove   removeCommand   `cmd:"" help:"Remove a node, unless that would break the quorum. If the node is running, it exits."`
+	StepDown stepDownCommand `cmd:"" help:"Make the leader pass leadership to another voter."`
+	Recover  recoverCommand  `cmd:"" help:"Turn one stopped node into a cluster of its own, when the quorum is lost for good."`
 }
 
 type statusCommand struct {
@@ -28,10 +28,12 @@ func (c *statusCommand) Run(ctx context.Context) error {
 	}
 	rows := [][]string{{"NODE", "ADDRESS", "ROLE", "HEALTH", "LAG", "VERSION"}}
 	for _, member := range reply.GetMembers() {
-		health, lag := "healthy", strconv.FormatUint(member.GetLag(), 10)
+		health := "healthy"
+		lag := strconv.FormatUint(member.GetLag(), 10)
 		if !member.GetHealthy() {
-			if health = "unhealthy"; member.GetLag() == 0 {
-				lag = "-"
+			health = "unhealthy"
+			if member.GetLag() == 0 {
+				lag = "-" // it may not have answered
 			}
 		}
 		rows = append(rows, []string{member.GetId(), member.GetAddress(), member.GetRole(), health, lag, member.GetVersion()})
@@ -49,11 +51,11 @@ type removeCommand struct {
 }
 
 func (c *removeCommand) Run(ctx context.Context) error {
-	err := c.invoke(ctx, &api.RemoveMemberRequest{Id: c.Node}, &api.RemoveMemberResponse{})
-	if err == nil {
-		c.say("Removed %s.", c.Node)
+	if err := c.invoke(ctx, &api.RemoveMemberRequest{Id: c.Node}, &api.RemoveMemberResponse{}); err != nil {
+		return err
 	}
-	return err
+	c.say("Removed %s.", c.Node)
+	return nil
 }
 
 type stepDownCommand struct {
@@ -62,11 +64,11 @@ type stepDownCommand struct {
 
 func (c *stepDownCommand) Run(ctx context.Context) error {
 	reply := &api.StepDownResponse{}
-	err := c.invoke(ctx, &api.StepDownRequest{}, reply)
-	if err == nil {
-		c.say("%s leads now.", reply.GetLeader())
+	if err := c.invoke(ctx, &api.StepDownRequest{}, reply); err != nil {
+		return err
 	}
-	return err
+	c.say("%s leads now.", reply.GetLeader())
+	return nil
 }
 
 type recoverCommand struct {

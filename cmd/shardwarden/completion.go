@@ -7,8 +7,8 @@ import (
 	"github.com/alecthomas/kong"
 )
 
-// completeWord is how the scripts ask the binary for candidates, so that they
-// never fall behind its commands. It is followed by the words before the cursor.
+// completeWord is a hidden command that the completion scripts run, with the words before
+// the cursor, to get the candidates. So the scripts are never out of date.
 const completeWord = "__complete"
 
 var completionScripts = map[string]string{
@@ -37,7 +37,7 @@ compdef _shardwarden shardwarden
 }
 
 type completionCommand struct {
-	Shell string `arg:"" enum:"bash,zsh,fish,powershell" help:"bash, zsh, fish or powershell."`
+	Shell string `arg:"" enum:"bash,zsh,fish,powershell" help:"The shell: bash, zsh, fish or powershell."`
 }
 
 func (c *completionCommand) Run() error {
@@ -45,6 +45,7 @@ func (c *completionCommand) Run() error {
 	return err
 }
 
+// complete prints what may follow words: subcommands, flags, or the values of an enum.
 func complete(command *kong.Node, words []string) {
 	for _, word := range words {
 		for _, child := range command.Children {

@@ -8,14 +8,14 @@ import (
 )
 
 type demoCommand struct {
-	Redis string `help:"Use this Redis, under a prefix that is deleted afterwards. Default: a redis-server of its own if there is one, or else a store in memory. --watch uses memory." placeholder:"URL"`
+	Redis string `help:"Use this Redis. The demo deletes its keys afterwards. Default: start a redis-server if one is installed, or else use memory, as --watch always does." placeholder:"URL"`
 	Watch bool   `help:"Keep a simulated game running until Ctrl-C, and print the address of the console."`
 	output
 }
 
 func (c *demoCommand) Run(ctx context.Context) error {
 	if c.Watch {
-		return demo.Watch(ctx, c.Redis, c.invite)
+		return demo.Watch(ctx, c.Redis, c.printAddresses)
 	}
 	var lines []demo.Line
 	err := demo.Run(ctx, c.Redis, func(line demo.Line) {
@@ -43,7 +43,7 @@ func (c *demoCommand) Run(ctx context.Context) error {
 	return c.emit(map[string]any{"lines": lines})
 }
 
-func (c *demoCommand) invite(addresses []string) error {
+func (c *demoCommand) printAddresses(addresses []string) error {
 	console := "http://" + addresses[0] + "/"
 	c.say("Three nodes are serving a simulated game, in which a few players cheat.")
 	c.say("")

@@ -1,10 +1,16 @@
-// Command shardwarden runs a node, and talks to one.
+// Command shardwarden runs a node, and is the command-line client of a cluster.
+//
+// Each command is a struct. Its tagged fields are its flags and its --help, and kong calls
+// its Validate and Run methods. A command that talks to a node embeds [remote], and one
+// that only prints embeds [output]. settings.go lets every flag also come from a variable
+// or a file.
+//
+// The exit code is 0 for success, 1 for a failure or a refusal, and 2 for wrong usage.
 package main
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
@@ -18,36 +24,36 @@ const (
 )
 
 type commands struct {
-	Config string `help:"YAML file of flags. The command line comes first, then SHARDWARDEN_* variables, then this file." placeholder:"FILE"`
+	Config string `help:"YAML file that sets flags. SHARDWARDEN_* variables override it, and the command line overrides both." placeholder:"FILE"`
 
-	Demo  demoCommand  `cmd:"" help:"Start three nodes and play two shards against them."`
-	Init  initCommand  `cmd:"" help:"Write a cluster secret, a first admin token and a config."`
+	Demo  demoCommand  `cmd:"" help:"Run a short demo with three nodes and simulated game servers."`
+	Init  initCommand  `cmd:"" help:"Write a cluster secret, a first admin token and a config file."`
 	Serve serveCommand `cmd:"" help:"Run a node."`
 
-	Apply applyCommand `cmd:"" help:"Register a manifest, whole or not at all."`
-	List  listCommand  `cmd:"" help:"Show the registry."`
-	Check checkCommand `cmd:"" help:"Have one call judged. An accepted call opens its interval."`
+	Apply applyCommand `cmd:"" help:"Register a manifest's id ranges and RPCs, all or none."`
+	List  listCommand  `cmd:"" help:"List the registered id ranges and RPCs."`
+	Check checkCommand `cmd:"" help:"Check one call against the rules. An accepted call counts toward its rate limit."`
 	Bench benchCommand `cmd:"" help:"Load a cluster with checks, and measure throughput and latency."`
 
 	Mods    modCommands     `embed:""`
 	DayZ    dayzCommands    `embed:""`
 	Explain explainCommands `embed:""`
 
-	Cluster clusterCommand `cmd:"" help:"See and change the members."`
+	Cluster clusterCommand `cmd:"" help:"Show and change the cluster's members."`
 	Doctor  doctorCommand  `cmd:"" help:"Check the cluster, Redis, NATS and the shards, and say what to do."`
 	Ping    pingCommand    `cmd:"" help:"Succeed if a node answers. Needs no token."`
 	Backup  backupCommand  `cmd:"" help:"Save the registry to a file, or inspect one."`
-	Restore restoreCommand `cmd:"" help:"Replace the registry with a backup's."`
+	Restore restoreCommand `cmd:"" help:"Replace the registry with the one in a backup."`
 
 	Token  tokenCommand  `cmd:"" help:"Create, list and revoke tokens."`
-	Secret secretCommand `cmd:"" help:"Make a cluster secret."`
+	Secret secretCommand `cmd:"" help:"Generate a cluster secret."`
 	Audit  auditCommand  `cmd:"" help:"Show who changed the registry, tokens, members and players."`
 
 	Completion completionCommand `cmd:"" help:"Print the completion script for a shell."`
 	Version    versionCommand    `cmd:"" help:"Print the version."`
 }
 
-// errReported fails a command that has already said why.
+// errReported fails a command that has already printed the reason.
 var errReported = errors.New("already reported")
 
 func main() {
@@ -66,18 +72,15 @@ func run(args []string) int {
 		return 0
 	}
 	if len(args) == 0 {
-		parser.Stdout, parser.Exit = os.Stderr, func(int) {}
-		_, _ = parser.Parse([]string{"--help"}) // prints the help, then misses the command
+		parser.Stdout = os.Stderr
+		parser.Exit = func(int) {}
+		_, _ = parser.Parse([]string{"--help"}) // prints the help, then fails for lack of a command
 		return exitUsage
 	}
 
-	err := settings.load(parser.Model.Node, args)
-	var command *kong.Context
-	if err == nil {
-		command, err = parser.Parse(args)
-	}
+	command, err := settings.parse(parser, args)
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "shardwarden: %s (see --help)\n", plain(redact(err.Error())))
+		notify("shardwarden: %s (see --help)", redact(err.Error()))
 		return exitUsage
 	}
 	if err := command.Run(); err != nil {

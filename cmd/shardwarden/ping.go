@@ -8,20 +8,20 @@ import (
 )
 
 type pingCommand struct {
-	Ready bool `help:"Also fail unless it judges calls."`
+	Ready bool `help:"Fail unless the node is also ready to check calls."`
 	remote
 }
 
-// Run shows no credentials, so that a health check outlives any token.
+// Run sends no credentials, so that a health check keeps working when a token expires.
 func (c *pingCommand) Run(ctx context.Context) error {
 	path := "/livez"
 	if c.Ready {
 		path = "/readyz"
 	}
-	open := remote{Server: httpclient.HostPort(c.Server), Timeout: c.Timeout}
-	if _, err := open.fetch(ctx, http.MethodGet, path, nil); err != nil {
+	anonymous := remote{Server: httpclient.HostPort(c.Server), Timeout: c.Timeout}
+	if _, err := anonymous.fetch(ctx, http.MethodGet, path, nil); err != nil {
 		return err
 	}
-	c.say("%s answers.", open.Server)
+	c.say("%s answers.", anonymous.Server)
 	return c.emit(map[string]any{})
 }

@@ -11,16 +11,16 @@ import (
 	"github.com/shardwarden/shardwarden/api"
 )
 
-// shownIntervals keeps the refusals of a player with thousands on the screen.
+// shownIntervals keeps a player's thousands of intervals from pushing the refusals off the screen.
 const shownIntervals = 20
 
 type playerCommand struct {
-	Show  showPlayerCommand  `cmd:"" default:"withargs" help:"Show a player's state, refusals and moves. The word show may be left out."`
-	Clear clearPlayerCommand `cmd:"" help:"Lift intervals or take back marks. This is audited."`
+	Show  showPlayerCommand  `cmd:"" default:"withargs" help:"Show a player's state, refusals and moves. This is the default, so show may be left out."`
+	Clear clearPlayerCommand `cmd:"" help:"Lift a player's running rate limits, or clear the marks of one-time data. The audit trail records it."`
 }
 
 type showPlayerCommand struct {
-	Player string `arg:"" help:"An identity, or an alias in any letter case."`
+	Player string `arg:"" help:"The player's identity, or an alias in any letter case."`
 	remote
 }
 
@@ -31,11 +31,12 @@ func (c *showPlayerCommand) Run(ctx context.Context) error {
 	}
 	view := playerView{c.output, reply.GetNow(), "there is no history: the node's --history-retention is 0"}
 	if seconds := reply.GetRetentionSeconds(); seconds > 0 {
-		view.reach = "the history goes back " + brief(time.Duration(seconds)*time.Second)
+		view.retention = "the history goes back " + brief(time.Duration(seconds)*time.Second)
 	}
-	switch players := reply.GetPlayers(); len(players) {
+	players := reply.GetPlayers()
+	switch len(players) {
 	case 0:
-		c.say("Nothing is known of %q (%s).", c.Player, view.reach)
+		c.say("Nothing is known of %q (%s).", c.Player, view.retention)
 		return errReported
 	case 1:
 		view.show(players[0])
@@ -52,7 +53,8 @@ func (c *showPlayerCommand) Run(ctx context.Context) error {
 
 type playerView struct {
 	output
-	now, reach string
+	now       string // by the cluster's clock
+	retention string // a phrase that says how far the history goes back
 }
 
 func (v playerView) ago(moment string) string {
@@ -68,15 +70,16 @@ func (v playerView) show(player *api.PlayerInfo) {
 	v.summary(player)
 
 	refusals := [][]string{{"REFUSED", "FIRST", "COUNT", "SHARD", "RPC", "REASON", "DETAIL"}}
-	for _, alike := range player.GetRefusals() {
+	for _, refusal := range player.GetRefusals() {
 		refusals = append(refusals, []string{
-			v.ago(alike.GetLastAt()), v.ago(alike.GetFirstAt()), fmt.Sprint(alike.GetCount()), alike.GetShard(),
-			rpcOf(alike), reasonOf(alike.GetReason(), alike.GetShadow()), detailOf(alike, alike.GetMessage()),
+			v.ago(refusal.GetLastAt()), v.ago(refusal.GetFirstAt()), fmt.Sprint(refusal.GetCount()), refusal.GetShard(),
+			rpcOf(refusal), reasonOf(refusal.GetReason(), refusal.GetShadow()), detailOf(refusal, refusal.GetMessage()),
 		})
 	}
-	if v.section(refusals); len(refusals) == 1 {
+	v.section(refusals)
+	if len(refusals) == 1 {
 		v.say("")
-		v.say("No refusals (%s).", v.reach)
+		v.say("No refusals (%s).", v.retention)
 	}
 
 	v.intervals(player.GetIntervals())
@@ -90,7 +93,9 @@ func (v playerView) show(player *api.PlayerInfo) {
 
 func (v playerView) summary(player *api.PlayerInfo) {
 	state := player.GetState()
-	switch holder, since := player.GetHolder(), v.ago(player.GetSince()); state {
+	holder := player.GetHolder()
+	since := v.ago(player.GetSince())
+	switch state {
 	case "connected":
 		state = fmt.Sprintf("connected to %s %s", holder, since)
 	case "held":
@@ -134,18 +139,19 @@ func (v playerView) intervals(all []*api.OpenInterval) {
 		}
 		rows = append(rows, []string{rpcOf(open), cmp.Or(open.GetTargetId(), "-"), brief(time.Duration(open.GetLeftMs()) * time.Millisecond), strings.Join(notes, ", ")})
 	}
-	if v.section(rows); len(all) > shownIntervals {
+	v.section(rows)
+	if len(all) > shownIntervals {
 		v.say("and %d that close sooner; --json lists them", len(all)-shownIntervals)
 	}
 }
 
 type clearPlayerCommand struct {
-	Identity     string `arg:"" help:"The player's identity. An alias will not do, since a player may choose it."`
+	Identity     string `arg:"" help:"The player's identity. An alias is not accepted, because players choose their own."`
 	RPC          string `help:"Lift the intervals of this RPC: Module.Name, or an id." name:"rpc" xor:"intervals"`
-	Target       string `help:"With --rpc: only those of this target."`
+	Target       string `help:"With --rpc, lift only the intervals for this target."`
 	AllIntervals bool   `help:"Lift every interval, also those that survive a disconnect." xor:"intervals"`
-	Mark         string `help:"Take back this module's mark, so that its one-time data is due again." placeholder:"MODULE" xor:"marks"`
-	AllMarks     bool   `help:"Take back every mark." xor:"marks"`
+	Mark         string `help:"Clear this module's mark, so that its one-time data is sent again." placeholder:"MODULE" xor:"marks"`
+	AllMarks     bool   `help:"Clear every mark." xor:"marks"`
 	remote
 }
 

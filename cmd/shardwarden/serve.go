@@ -27,60 +27,60 @@ type serveCommand struct {
 	ID string `help:"The node's id. Default: the one in its data folder, or else the host's name." name:"id"`
 	dataFolder
 
-	Listen          string `default:"127.0.0.1:7400" group:"Network" help:"HTTP address, as --join and --server take it." placeholder:"HOST:PORT"`
+	Listen          string `default:"127.0.0.1:7400" group:"Network" help:"HTTP address. This is the one to give to --join and --server." placeholder:"HOST:PORT"`
 	GRPCListen      string `group:"Network" help:"gRPC address. Default: the HTTP port + 1." name:"grpc-listen" placeholder:"HOST:PORT"`
-	RaftListen      string `group:"Network" help:"Address for other nodes. Default: + 2." placeholder:"HOST:PORT"`
-	NATSListen      string `group:"Network" help:"Address of the embedded NATS. Default: + 3." name:"nats-listen" placeholder:"HOST:PORT"`
-	NATSRouteListen string `group:"Network" help:"Address for other nodes' embedded NATS. Default: + 4." name:"nats-route-listen" placeholder:"HOST:PORT"`
-	Advertise       string `group:"Network" help:"Host by which others reach this node. With a port, all five ports move alike." placeholder:"HOST[:PORT]"`
+	RaftListen      string `group:"Network" help:"Address for traffic between nodes. Default: the HTTP port + 2." placeholder:"HOST:PORT"`
+	NATSListen      string `group:"Network" help:"Address of the embedded NATS server. Default: the HTTP port + 3." name:"nats-listen" placeholder:"HOST:PORT"`
+	NATSRouteListen string `group:"Network" help:"Address for traffic between the nodes' embedded NATS servers. Default: the HTTP port + 4." name:"nats-route-listen" placeholder:"HOST:PORT"`
+	Advertise       string `group:"Network" help:"Host by which others reach this node. A port stands for the HTTP port, and shifts the other four by the same amount." placeholder:"HOST[:PORT]"`
 
-	SecretFile     string   `group:"Security" help:"The cluster secret. It encrypts the links between nodes, and puts tokens in force. Reloaded when it changes." placeholder:"FILE"`
-	FirstTokenHash string   `group:"Security" help:"SHA-256 of the first admin token. It counts once in a cluster's life." placeholder:"HEX"`
+	SecretFile     string   `group:"Security" help:"File that holds the cluster secret. It encrypts the links between nodes, and makes clients need a token. Reloaded when it changes." placeholder:"FILE"`
+	FirstTokenHash string   `group:"Security" help:"SHA-256 of the first admin token. A cluster accepts one only once, so a revoked first token stays revoked." placeholder:"HEX"`
 	TLSCert        string   `group:"Security" help:"Certificate for HTTP, gRPC and the embedded NATS. Reloaded when it changes." name:"tls-cert" placeholder:"FILE"`
-	TLSKey         string   `group:"Security" help:"Its key." name:"tls-key" placeholder:"FILE"`
-	TLSClientCA    string   `group:"Security" help:"Also require of each client a certificate from one of these." name:"tls-client-ca" placeholder:"FILE"`
-	Insecure       bool     `group:"Security" help:"Allow addresses other than loopback without a secret. Whoever reaches them controls the cluster."`
-	AllowHost      []string `group:"Security" help:"Further names of this node, for the Host and Origin headers." placeholder:"NAME"`
-	MaxConnections int      `default:"8192" group:"Security" help:"Connections to each port that clients use."`
-	MaxStreams     int      `default:"8192" group:"Security" help:"Open gRPC streams. One token may hold half."`
+	TLSKey         string   `group:"Security" help:"Private key of --tls-cert." name:"tls-key" placeholder:"FILE"`
+	TLSClientCA    string   `group:"Security" help:"Also require each client to have a certificate from one of the CAs in this file." name:"tls-client-ca" placeholder:"FILE"`
+	Insecure       bool     `group:"Security" help:"Allow listening on addresses other than loopback without a secret. Anyone who can reach them controls the cluster."`
+	AllowHost      []string `group:"Security" help:"More names of this node to accept in the Host and Origin headers." placeholder:"NAME"`
+	MaxConnections int      `default:"8192" group:"Security" help:"Maximum number of connections to each client port."`
+	MaxStreams     int      `default:"8192" group:"Security" help:"Maximum number of open gRPC streams. One token may use half of them."`
 
 	Join            []string      `group:"Cluster" help:"HTTP addresses or DNS names of nodes to join through." placeholder:"HOST:PORT"`
 	JoinTimeout     time.Duration `default:"1m" group:"Cluster" help:"How long a new node looks for its cluster."`
 	BootstrapExpect int           `group:"Cluster" help:"Found a cluster once N new nodes see each other through --join." placeholder:"N"`
-	NewCluster      bool          `group:"Cluster" help:"Take Redis over from a cluster that is gone for good."`
-	ElectionTimeout time.Duration `default:"300ms" group:"Cluster" help:"How long a silent leader is borne. Raise it between regions."`
-	ReplaceAfter    time.Duration `default:"10s" group:"Cluster" help:"How long a dead voter keeps its vote when a spare could take it."`
-	SnapshotAfter   uint64        `default:"1024" group:"Cluster" help:"Log entries between snapshots."`
-	DrainDelay      time.Duration `default:"0s" group:"Cluster" help:"How long to keep answering while unready, on the way down."`
+	NewCluster      bool          `group:"Cluster" help:"Take over a Redis that belongs to another cluster, which is gone for good."`
+	ElectionTimeout time.Duration `default:"300ms" group:"Cluster" help:"How long to wait for a silent leader before electing another. Raise it if the nodes are in different regions."`
+	ReplaceAfter    time.Duration `default:"10s" group:"Cluster" help:"How long a dead voter keeps its vote when another member could take it."`
+	SnapshotAfter   uint64        `default:"1024" group:"Cluster" help:"Number of Raft log entries between snapshots."`
+	DrainDelay      time.Duration `default:"0s" group:"Cluster" help:"At shutdown, how long to keep answering after reporting not ready, so that load balancers can notice."`
 
-	Redis             string        `group:"Player state" help:"redis:// or rediss:// URL. Without it, a lone node keeps player state in memory." placeholder:"URL" xor:"redis"`
-	RedisFile         string        `group:"Player state" help:"File that holds that URL." placeholder:"FILE" xor:"redis"`
-	RedisPasswordFile string        `group:"Player state" help:"File that holds the password alone." placeholder:"FILE"`
-	RedisCA           string        `group:"Player state" help:"Certificates to trust for rediss://." name:"redis-ca" placeholder:"FILE"`
+	Redis             string        `group:"Player state" help:"redis:// or rediss:// URL. Without it, a single node keeps player state in memory." placeholder:"URL" xor:"redis"`
+	RedisFile         string        `group:"Player state" help:"File that holds the Redis URL, instead of --redis." placeholder:"FILE" xor:"redis"`
+	RedisPasswordFile string        `group:"Player state" help:"File that holds only the Redis password." placeholder:"FILE"`
+	RedisCA           string        `group:"Player state" help:"CA certificates to trust for rediss://." name:"redis-ca" placeholder:"FILE"`
 	RedisCert         string        `group:"Player state" help:"Client certificate for rediss://." placeholder:"FILE"`
-	RedisCertKey      string        `group:"Player state" help:"Its key." placeholder:"FILE"`
-	RedisPrefix       string        `default:"shardwarden" group:"Player state" help:"Start of every key."`
+	RedisCertKey      string        `group:"Player state" help:"Private key of --redis-cert." placeholder:"FILE"`
+	RedisPrefix       string        `default:"shardwarden" group:"Player state" help:"Prefix of every Redis key."`
 	StoreTimeout      time.Duration `default:"1s" group:"Player state" help:"How long a call waits for Redis."`
-	OnStoreFailure    string        `default:"refuse" enum:"refuse,allow" group:"Player state" help:"Whether to refuse or allow calls whose rate cannot be judged."`
-	TransferWindow    time.Duration `default:"2m" group:"Player state" help:"How long a player may be between shards."`
-	ShardTimeout      time.Duration `default:"90s" group:"Player state" help:"How long a shard that sent heartbeats may be silent."`
+	OnStoreFailure    string        `default:"refuse" enum:"refuse,allow" group:"Player state" help:"What to do with a call whose rate limit cannot be checked, as when Redis is down: refuse or allow."`
+	TransferWindow    time.Duration `default:"2m" group:"Player state" help:"How long a player's state is kept while the player moves between shards."`
+	ShardTimeout      time.Duration `default:"90s" group:"Player state" help:"How long a shard may miss its heartbeats before the cluster finishes its mission."`
 	HandoverWait      time.Duration `default:"1s" group:"Player state" help:"How long a connect waits for the previous shard to hand over the player's intervals."`
 
-	InboxMessages int `default:"65536" group:"Messages" help:"Messages that may wait for one shard."`
-	InboxMiB      int `default:"32" group:"Messages" help:"Their size in all." name:"inbox-mib"`
+	InboxMessages int `default:"65536" group:"Messages" help:"Maximum number of messages that wait for one shard."`
+	InboxMiB      int `default:"32" group:"Messages" help:"Maximum total size of the messages that wait for one shard, in MiB." name:"inbox-mib"`
 
 	HistoryRetention time.Duration `default:"24h" group:"History" help:"How long refusals, moves and aliases are remembered. 0 turns the history off."`
-	HistoryPlayers   int           `default:"100000" group:"History" help:"How many players are remembered."`
+	HistoryPlayers   int           `default:"100000" group:"History" help:"Maximum number of players in the history."`
 	AbuseLimit       int           `default:"600" group:"History" help:"A player with more refusals than this in a minute raises an abuse event. 0 raises none."`
 
-	NATS            string `group:"Events" help:"URLs of an outside NATS, instead of the embedded one." name:"nats" placeholder:"URL" xor:"nats"`
-	NATSFile        string `group:"Events" help:"File that holds those URLs." name:"nats-file" placeholder:"FILE" xor:"nats"`
+	NATS            string `group:"Events" help:"Comma-separated URLs of an external NATS, to use instead of the embedded one." name:"nats" placeholder:"URL" xor:"nats"`
+	NATSFile        string `group:"Events" help:"File that holds the NATS URLs, instead of --nats." name:"nats-file" placeholder:"FILE" xor:"nats"`
 	NATSCredentials string `group:"Events" help:"A NATS .creds file." name:"nats-credentials" placeholder:"FILE"`
-	NATSCA          string `group:"Events" help:"Certificates to trust for NATS." name:"nats-ca" placeholder:"FILE"`
-	NATSPrefix      string `default:"shardwarden" group:"Events" help:"Start of every subject." name:"nats-prefix"`
+	NATSCA          string `group:"Events" help:"CA certificates to trust for NATS." name:"nats-ca" placeholder:"FILE"`
+	NATSPrefix      string `default:"shardwarden" group:"Events" help:"Prefix of every NATS subject." name:"nats-prefix"`
 
-	LogLevel  slog.Level `default:"info" group:"Log" help:"debug, info, warn or error."`
-	LogFormat string     `default:"text" enum:"text,json" group:"Log" help:"text or json."`
+	LogLevel  slog.Level `default:"info" group:"Log" help:"Lowest level to log: debug, info, warn or error."`
+	LogFormat string     `default:"text" enum:"text,json" group:"Log" help:"Format of the log: text or json."`
 }
 
 // Validate is called by kong.
@@ -162,18 +162,17 @@ func (c *serveCommand) serve(ctx context.Context) error {
 		return err
 	}
 	// A node's heap is so small that Go would collect it a hundred times a second
-	// under load. This is never touched, so it takes no memory itself.
+	// under load. The ballast makes it larger, and is never touched, so it takes no real memory.
 	ballast := make([]byte, 16<<20)
 	defer runtime.KeepAlive(ballast)
 	running, err := node.Start(ctx, config)
-	switch {
-	case err == nil:
-		return running.Run(ctx)
-	case ctx.Err() != nil:
+	if err != nil && ctx.Err() != nil {
 		return nil //nolint:nilerr // it was told to stop
-	default:
+	}
+	if err != nil {
 		return err
 	}
+	return running.Run(ctx)
 }
 
 func (c *serveCommand) logger() *slog.Logger {
@@ -184,7 +183,7 @@ func (c *serveCommand) logger() *slog.Logger {
 	return slog.New(slog.NewTextHandler(logOutput{os.Stderr}, options))
 }
 
-// readSecret leaves text as it is if there is no path.
+// readSecret reads the file at path into text. With no path, it leaves text as it is.
 func readSecret(path string, text *string) (err error) {
 	if path != "" {
 		*text, err = secret.ReadFile(path)

@@ -18,7 +18,7 @@ import (
 
 const (
 	envPrefix = "SHARDWARDEN_"
-	// typoDistance is the most edits by which a word still counts as mistyped.
+	// typoDistance is the largest edit distance at which a name counts as a typo of a flag.
 	typoDistance = 2
 )
 
@@ -39,6 +39,8 @@ func newParser(ctx context.Context, settings *settings) *kong.Kong {
 
 func (*settings) Validate(*kong.Application) error { return nil }
 
+// Resolve lets a variable win over the file.
+//
 //nolint:nilnil // kong's way to say "not set here"
 func (s *settings) Resolve(_ *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {
 	value, ok := s.values[flag.Name]
@@ -46,6 +48,14 @@ func (s *settings) Resolve(_ *kong.Context, _ *kong.Path, flag *kong.Flag) (any,
 		return nil, nil
 	}
 	return value, nil
+}
+
+// parse reads the --config file, and then parses args.
+func (s *settings) parse(parser *kong.Kong, args []string) (*kong.Context, error) {
+	if err := s.load(parser.Model.Node, args); err != nil {
+		return nil, err
+	}
+	return parser.Parse(args)
 }
 
 func (s *settings) load(root *kong.Node, args []string) error {
@@ -69,7 +79,8 @@ func (s *settings) load(root *kong.Node, args []string) error {
 		return err
 	}
 	defer file.Close()
-	if s.values, err = readSettings(file, flags); err != nil {
+	s.values, err = readSettings(file, flags)
+	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil
@@ -89,17 +100,18 @@ func flagNames(node *kong.Node) []string {
 	return slices.Sorted(maps.Keys(names))
 }
 
-// readSettings puts no value in an error: it may be a password.
+// readSettings never quotes a value in an error, because it may be a password.
 func readSettings(file io.Reader, flags []string) (map[string]string, error) {
 	var document yaml.Node
 	err := yaml.NewDecoder(io.LimitReader(file, 1<<20)).Decode(&document)
 	values := map[string]string{}
-	switch {
-	case errors.Is(err, io.EOF):
+	if errors.Is(err, io.EOF) {
 		return values, nil
-	case err != nil:
+	}
+	if err != nil {
 		return nil, err
-	case document.Content[0].Kind != yaml.MappingNode:
+	}
+	if document.Content[0].Kind != yaml.MappingNode {
 		return nil, errors.New("it must hold lines of the form flag: value")
 	}
 	for pair := range slices.Chunk(document.Content[0].Content, 2) {
@@ -118,7 +130,7 @@ func readSettings(file io.Reader, flags []string) (map[string]string, error) {
 		var items []string
 		if value.Kind == yaml.ScalarNode {
 			items = []string{value.Value}
-		} else if value.Decode(&items) != nil {
+		} else if err := value.Decode(&items); err != nil {
 			return nil, fmt.Errorf("line %d: %s must be a value or a list of values", key.Line, name)
 		}
 		if value.Tag != "!!null" {
@@ -128,11 +140,11 @@ func readSettings(file io.Reader, flags []string) (map[string]string, error) {
 	return values, nil
 }
 
-// Kubernetes sets such variables for each Service, as SHARDWARDEN_REDIS_PORT.
+// serviceLink matches the variables that Kubernetes sets for each Service, such as SHARDWARDEN_REDIS_PORT.
 var serviceLink = regexp.MustCompile(`_(PORT|SERVICE)(_|$)`)
 
-// checkEnvironment refuses only what looks mistyped. It drops empty variables,
-// which is how templates and Compose files say "not set".
+// checkEnvironment refuses a SHARDWARDEN_ variable that looks like a typo of a flag. It
+// unsets empty ones, because that is how templates and Compose files say "not set".
 func checkEnvironment(flags []string) error {
 	for _, variable := range os.Environ() {
 		name, value, _ := strings.Cut(variable, "=")

@@ -15,31 +15,28 @@ import (
 	"github.com/shardwarden/shardwarden/internal/test/testkit"
 )
 
-// A trial parses as run does. Building its parser is the slow part, so it can be reused.
-type trial struct {
+// A testParser parses as run does. Building its parser is the slow part, so it can be reused.
+type testParser struct {
 	*testing.T
 	settings *settings
 	parser   *kong.Kong
 }
 
-func newTrial(t *testing.T) trial {
+func newTestParser(t *testing.T) testParser {
 	settings := &settings{}
-	return trial{t, settings, newParser(t.Context(), settings)}
+	return testParser{t, settings, newParser(t.Context(), settings)}
 }
 
 // parse adds a --config file that holds text.
-func (t trial) parse(text string, args ...string) (*kong.Context, error) {
+func (t testParser) parse(text string, args ...string) (*kong.Context, error) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "settings.yaml")
 	testkit.Must(t, os.WriteFile(path, []byte(text), 0o600))
 	args = slices.Concat(args, []string{"--config", path})
-	if err := t.settings.load(t.parser.Model.Node, args); err != nil {
-		return nil, err
-	}
-	return t.parser.Parse(args)
+	return t.settings.parse(t.parser, args)
 }
 
-func (t trial) flag(name, text string, args ...string) string {
+func (t testParser) flag(name, text string, args ...string) string {
 	t.Helper()
 	command, err := t.parse(text, args...)
 	testkit.Must(t, err)
@@ -79,7 +76,8 @@ var companions = map[string]string{
 
 func TestEveryFlagComesFromAFileOrAVariable(t *testing.T) {
 	tried := map[string]bool{} // most commands share their flags
-	for _, command := range newParser(t.Context(), &settings{}).Model.Leaves(false) {
+	shared := newTestParser(t)
+	for _, command := range shared.parser.Model.Leaves(false) {
 		var args []string
 		for node := command; node.Parent != nil; node = node.Parent {
 			args = slices.Insert(args, 0, node.Name)
@@ -93,19 +91,24 @@ func TestEveryFlagComesFromAFileOrAVariable(t *testing.T) {
 			}
 			tried[flag.Name+flag.Help] = true
 			t.Run(strings.Join(args, " ")+" --"+flag.Name, func(t *testing.T) {
-				args, trial := slices.Clip(args), newTrial(t)
+				args := slices.Clip(args)
+				parser := testParser{t, shared.settings, shared.parser}
+				for _, other := range command.Flags {
+					other.Set = false // kong remembers it between parses, and would find conflicts
+				}
 				if companion := companions[command.Name+" "+flag.Name]; companion != "" {
 					args = slices.Clip(append(args, companion))
 				}
 				want := func(source, value, text string, more ...string) {
-					if got := trial.flag(flag.Name, text, append(args, more...)...); got != value {
+					if got := parser.flag(flag.Name, text, append(args, more...)...); got != value {
 						t.Errorf("%s: got %s, want %s", source, got, value)
 					}
 				}
 				first, second := valuesFor(flag)
-				file, variable := flag.Name+": "+first, "SHARDWARDEN_"+strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+				file := flag.Name + ": " + first
+				variable := "SHARDWARDEN_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
 				want("the file", first, file)
-				// The values take turns, so that none passes by being left over.
+				// The values alternate, so that no step passes on the value of the step before.
 				t.Setenv(variable, "")
 				want("the file, past an empty variable", second, flag.Name+": "+second)
 				t.Setenv(variable, first)
@@ -118,15 +121,17 @@ func TestEveryFlagComesFromAFileOrAVariable(t *testing.T) {
 	}
 }
 
-func TestSpellingsOfAFile(t *testing.T) {
+func TestAConfigFileMayBeWrittenInSeveralWays(t *testing.T) {
+	t.Parallel()
 	for _, text := range []string{"join: [a, b]", "join: a,b", "\uFEFFjoin:\r\n  - a\r\n  - b\r\nlog_level: warn\r\nid:\r\nserver: c\r\n"} {
-		if got := newTrial(t).flag("join", text, "serve"); got != "a b" {
+		if got := newTestParser(t).flag("join", text, "serve"); got != "a b" {
 			t.Errorf("%q gives --join %s", text, got)
 		}
 	}
 }
 
 func TestBadSettingsAreNamed(t *testing.T) {
+	t.Parallel()
 	for text, want := range map[string]string{
 		"id: a\nredis-prefx: secret":   `line 2: unknown key "redis-prefx"; did you mean "redis-prefix"?`,
 		"redis: secret\nredis: b":      "line 2: redis is given twice",
@@ -140,7 +145,7 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		"bootstrap-expect: 3":          "needs --join",
 		"redis: secret\nredis-file: b": "--redis-file",
 	} {
-		_, err := newTrial(t).parse(text, "serve")
+		_, err := newTestParser(t).parse(text, "serve")
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%q: got %v, want %s and no secret", text, err, want)
 		}
@@ -151,11 +156,11 @@ func TestOnlyMistypedVariablesAreRefused(t *testing.T) {
 	for _, name := range []string{"PORT", "SERVICE_HOST", "REDIS_PORT", "REDIS_PORT_6379_TCP"} {
 		t.Setenv("SHARDWARDEN_"+name, "set by Kubernetes")
 	}
-	_, err := newTrial(t).parse("", "serve")
+	_, err := newTestParser(t).parse("", "serve")
 	testkit.Must(t, err)
 
 	t.Setenv("SHARDWARDEN_REDDIS", "x")
-	if _, err = newTrial(t).parse("", "serve"); err == nil || !strings.Contains(err.Error(), "did you mean SHARDWARDEN_REDIS?") {
+	if _, err := newTestParser(t).parse("", "serve"); err == nil || !strings.Contains(err.Error(), "did you mean SHARDWARDEN_REDIS?") {
 		t.Errorf("a mistyped variable: %v", err)
 	}
 }
@@ -174,7 +179,8 @@ func TestConfigFileReachesTheCommand(t *testing.T) {
 	}
 }
 
-func TestSecretFiles(t *testing.T) {
+func TestSecretFilesAreReadInAnyWindowsEncoding(t *testing.T) {
+	t.Parallel()
 	for _, text := range []string{"p ß", "p ß\n", "\uFEFFp ß\r\n", "\xff\xfep\x00 \x00\xdf\x00\r\x00\n\x00"} {
 		path, secret := filepath.Join(t.TempDir(), "secret"), ""
 		testkit.Must(t, os.WriteFile(path, []byte(text), 0o600))

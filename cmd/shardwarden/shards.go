@@ -30,7 +30,8 @@ func (c *shardsCommand) Run(ctx context.Context) error {
 		}
 		rows = append(rows, []string{shard.GetShard(), shard.GetState(), fmt.Sprint(shard.GetPlayers()), cmp.Or(shard.GetMission(), "-"), heard})
 	}
-	if c.table(rows); reply.GetTruncated() {
+	c.table(rows)
+	if reply.GetTruncated() {
 		c.say("There are more shards than these.")
 	}
 	return nil

@@ -30,7 +30,8 @@ func TestAModAuthorsStory(t *testing.T) {
 	page, err := os.ReadFile(filepath.Join(testkit.Root(), "docs", "mod-authors.md"))
 	testkit.Must(t, err)
 	page = bytes.ReplaceAll(page, []byte("\r\n"), []byte("\n"))
-	dir, address := t.TempDir(), testnode.Start(t, node.Config{}).Address()
+	dir := t.TempDir()
+	address := testnode.Start(t, node.Config{}).Address()
 	testkit.Must(t, os.CopyFS(filepath.Join(dir, "MyMod"), os.DirFS(filepath.Join(testkit.Root(), "internal", "cli", "enforce", "testdata", "MyMod"))))
 	for _, file := range storyFile.FindAllSubmatch(page, -1) {
 		testkit.Must(t, os.WriteFile(filepath.Join(dir, string(file[1])), file[2], 0o600))
@@ -40,9 +41,12 @@ func TestAModAuthorsStory(t *testing.T) {
 	for _, step := range storyStep.FindAllStringSubmatch(string(page), -1) {
 		line, target, redirected := strings.Cut(step[1], " > ")
 		command := exec.CommandContext(testkit.Context(t), testkit.Binary(t), strings.Fields(line)...)
-		command.Dir, command.Env = dir, append(os.Environ(), "SHARDWARDEN_SERVER="+address, "GORACE=atexit_sleep_ms=0")
+		command.Dir = dir
+		command.Env = append(os.Environ(), "SHARDWARDEN_SERVER="+address, "GORACE=atexit_sleep_ms=0")
 		var shown, saved bytes.Buffer
-		if command.Stdout, command.Stderr = &shown, &shown; redirected {
+		command.Stdout = &shown
+		command.Stderr = &shown
+		if redirected {
 			command.Stdout = &saved
 		}
 		err := command.Run()
@@ -58,6 +62,6 @@ func TestAModAuthorsStory(t *testing.T) {
 
 	const plot = "import.*lint.*apply mymod.yaml --shadow.*check.*apply v1.*check.*apply v2.*apply v1.*module rollback.*apply v2"
 	if !regexp.MustCompile(plot).MatchString(strings.Join(played, "; ")) {
-		t.Errorf("the page no longer tells the whole story: %q", played)
+		t.Errorf("the page does not tell the whole story: %q", played)
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -14,25 +13,29 @@ import (
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/auth/access"
 	"github.com/shardwarden/shardwarden/internal/auth/secret"
+	"github.com/shardwarden/shardwarden/internal/shared/atomicfile"
 	"github.com/shardwarden/shardwarden/internal/transport/wirejson"
 )
 
-const createAttempts, createPause = 3, 500 * time.Millisecond
+const (
+	createAttempts   = 3
+	createRetryDelay = 500 * time.Millisecond
+)
 
 type tokenCommand struct {
-	Create createTokenCommand `cmd:"" help:"Make a token, and print it this once."`
-	List   listTokensCommand  `cmd:"" help:"Show the tokens, but never their text."`
-	Revoke revokeTokenCommand `cmd:"" help:"End a token, and its open streams."`
+	Create createTokenCommand `cmd:"" help:"Create a token and print it. It cannot be shown again."`
+	List   listTokensCommand  `cmd:"" help:"List the tokens, without their secret text."`
+	Revoke revokeTokenCommand `cmd:"" help:"Revoke a token, and close its open streams."`
 	Whoami whoamiCommand      `cmd:"" help:"Show what the token in use allows."`
 }
 
 type createTokenCommand struct {
-	Name    string   `arg:"" help:"What to call it in lists and in the audit trail."`
-	Role    string   `default:"shard" enum:"shard,read,admin" help:"shard, read or admin."`
-	Shard   string   `help:"For a shard token: the name that it speaks for, or a prefix such as 'eu-*'."`
+	Name    string   `arg:"" help:"The token's name, for lists and the audit trail."`
+	Role    string   `default:"shard" enum:"shard,read,admin" help:"The token's role: shard, read or admin."`
+	Shard   string   `help:"For a shard token: the shard name that it may use, or a prefix such as 'eu-*'."`
 	Module  []string `help:"For a shard token: the only modules that it may register or replace."`
-	Expires lifetime `help:"How long it lasts, such as 12h or 90d. Default: until it is revoked." placeholder:"DURATION"`
-	Out     string   `help:"Write it to this file instead. A token that is there already is used, so this can be repeated." placeholder:"FILE"`
+	Expires lifetime `help:"How long the token is valid, such as 12h or 90d. Default: until it is revoked." placeholder:"DURATION"`
+	Out     string   `help:"Write the token to this file instead of printing it. If the file already holds a token, that one is registered, so the command is safe to repeat." placeholder:"FILE"`
 	remote
 }
 
@@ -53,25 +56,18 @@ func (l *lifetime) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Run makes the token here. The cluster gets only its hash, and a repeat is safe.
+// Run generates the token itself. The cluster gets only its hash, so a retry is safe.
 func (c *createTokenCommand) Run(ctx context.Context) error {
-	token, err := c.text()
+	token, err := c.loadOrGenerate()
 	if err != nil {
 		return err
 	}
 	request := &api.CreateTokenRequest{
 		Name: c.Name, Role: c.Role, Shard: c.Shard, Modules: c.Module, ExpiresInSeconds: int64(c.Expires.Seconds()), Hash: access.Hash(token),
 	}
-	reply, quiet := &api.CreateTokenResponse{}, c.remote
-	quiet.JSON = false
-	for attempt := 1; ; attempt++ {
-		if err = quiet.invoke(ctx, request, reply); err == nil {
-			break
-		}
-		if failure, _ := errors.AsType[*api.Error](err); !failure.Temporary() || attempt == createAttempts || ctx.Err() != nil {
-			return err
-		}
-		time.Sleep(createPause)
+	reply, err := c.create(ctx, request)
+	if err != nil {
+		return err
 	}
 	if c.Out == "" {
 		reply.Token = token
@@ -84,22 +80,37 @@ func (c *createTokenCommand) Run(ctx context.Context) error {
 		return nil
 	}
 	// Only the token goes to standard output, for TOKEN=$(...).
-	fmt.Fprintf(os.Stderr, "Token %s (%s). It is not shown again:\n", plain(c.Name), plain(reply.GetInfo().GetId()))
+	notify("Token %s (%s). It is not shown again:", c.Name, reply.GetInfo().GetId())
 	_, err = fmt.Println(token)
 	return err
 }
 
-// text saves a new token before it counts, so that none is ever live but lost.
-func (c *createTokenCommand) text() (string, error) {
+// create sends request, and retries after a temporary failure.
+func (c *createTokenCommand) create(ctx context.Context, request *api.CreateTokenRequest) (*api.CreateTokenResponse, error) {
+	for attempt := 1; ; attempt++ {
+		reply := &api.CreateTokenResponse{}
+		err := c.invokeSilently(ctx, request, reply)
+		failure, _ := errors.AsType[*api.Error](err)
+		if err == nil || !failure.Temporary() || attempt == createAttempts || ctx.Err() != nil {
+			return reply, err
+		}
+		time.Sleep(createRetryDelay)
+	}
+}
+
+// loadOrGenerate returns the token to register. A new one is saved to --out before it is
+// registered, so that a valid token is never lost.
+func (c *createTokenCommand) loadOrGenerate() (string, error) {
 	if c.Out == "" {
 		return access.NewToken(), nil
 	}
 	token, err := secret.ReadFile(c.Out)
 	if errors.Is(err, fs.ErrNotExist) {
 		token = access.NewToken()
-		return token, writeWhole(c.Out, []byte(token+"\n"))
+		return token, atomicfile.Write(c.Out, []byte(token+"\n"))
 	}
-	if token = strings.TrimSpace(token); err == nil && !access.WellFormed(token) {
+	token = strings.TrimSpace(token)
+	if err == nil && !access.WellFormed(token) {
 		err = fmt.Errorf("%s exists, and does not hold a token", c.Out)
 	}
 	return token, err
@@ -133,27 +144,22 @@ func (o output) showTokens(tokens ...*api.TokenInfo) {
 	o.table(rows)
 }
 
-func (o output) sayIfStale(stale bool) {
-	if stale {
-		o.say("This node cannot reach the leader, so the latest changes may be missing.")
-	}
-}
-
 type revokeTokenCommand struct {
-	Which string `arg:"" help:"Its name or id, or the token itself."`
+	Which string `arg:"" help:"The token's name or id, or the token itself."`
 	remote
 }
 
 func (c *revokeTokenCommand) Run(ctx context.Context) error {
-	request, reply := &api.RevokeTokenRequest{Id: c.Which}, &api.RevokeTokenResponse{}
+	request := &api.RevokeTokenRequest{Id: c.Which}
+	reply := &api.RevokeTokenResponse{}
 	if access.WellFormed(c.Which) {
 		request.Id = access.ID(c.Which)
 	}
-	err := c.invoke(ctx, request, reply)
-	if err == nil {
-		c.say("Revoked %s (%s).", reply.GetInfo().GetName(), reply.GetInfo().GetId())
+	if err := c.invoke(ctx, request, reply); err != nil {
+		return err
 	}
-	return err
+	c.say("Revoked %s (%s).", reply.GetInfo().GetName(), reply.GetInfo().GetId())
+	return nil
 }
 
 type whoamiCommand struct {

@@ -12,7 +12,7 @@ import (
 
 type topCommand struct {
 	Last  time.Duration `default:"5m" help:"How far to look back, up to 24h."`
-	Limit int32         `default:"10" help:"The most rows in each list, up to 100."`
+	Limit int32         `default:"10" help:"Maximum number of rows in each list, up to 100."`
 	remote
 }
 
@@ -36,9 +36,11 @@ func (c *topCommand) Run(ctx context.Context) error {
 	c.say("Refused since %s", reply.GetSince())
 	players := [][]string{{"PLAYER", "REFUSED", "MOSTLY", "ON", "ALIASES"}}
 	for _, player := range reply.GetPlayers() {
-		mostly, shard := "-", "-"
+		mostly := "-"
+		shard := "-"
 		if most := player.GetMostly(); most != nil {
-			mostly, shard = rpcOf(most)+" "+most.GetReason(), most.GetShard()
+			mostly = rpcOf(most) + " " + most.GetReason()
+			shard = most.GetShard()
 		}
 		players = append(players, []string{player.GetIdentity(), fmt.Sprint(player.GetRefused()), mostly, shard, quoteAll(player.GetAliases())})
 	}
@@ -51,7 +53,8 @@ func (c *topCommand) Run(ctx context.Context) error {
 		rpcs = append(rpcs, []string{name, fmt.Sprint(rpc.GetCount()), reasonOf(rpc.GetReason(), rpc.GetShadow())})
 	}
 	c.section(players)
-	if c.section(rpcs); reply.GetDropped() > 0 {
+	c.section(rpcs)
+	if reply.GetDropped() > 0 {
 		c.say("")
 		c.say("Refusals that are in no player's history: %d", reply.GetDropped())
 	}

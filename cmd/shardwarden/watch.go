@@ -5,20 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/shardwarden/shardwarden/api"
-	"github.com/shardwarden/shardwarden/internal/shared/httpclient"
 	"github.com/shardwarden/shardwarden/internal/transport/wirejson"
 )
 
 const longestTailWait = 8 * time.Second
 
 type watchCommand struct {
-	Kind    []string `group:"Filters" help:"Only these: refusal, shadow, payload_failure, connect, move, missed_handover, disconnect, mission_finish, clear or abuse."`
+	Kind    []string `group:"Filters" help:"Only these kinds of entry: refusal, shadow, payload_failure, connect, move, missed_handover, disconnect, mission_finish, clear or abuse."`
 	Player  string   `group:"Filters" help:"Only this identity or alias."`
 	Shard   string   `group:"Filters" help:"Only this shard."`
 	RPC     string   `group:"Filters" help:"Only this RPC: Module.Name, or an id." name:"rpc"`
@@ -35,45 +32,41 @@ func (c *watchCommand) Run(ctx context.Context) error {
 		Kinds: strings.Join(c.Kind, ","), Player: c.Player, Shard: c.Shard, Rpc: c.RPC, Reason: c.Reason,
 		Backlog: c.Backlog, WaitMs: int32(min(longestTailWait, c.Timeout/2).Milliseconds()), //nolint:gosec // capped
 	}
-	for away := false; ctx.Err() == nil; {
-		reply, err := c.tail(ctx, request)
-		failure, _ := errors.AsType[*api.Error](err)
-		switch {
-		case ctx.Err() != nil:
-		case err == nil:
+	retrying := false
+	for {
+		reply := &api.TailResponse{}
+		err := c.invokeSilently(ctx, request, reply)
+		if ctx.Err() != nil {
+			return nil //nolint:nilerr // Ctrl-C is how a watch ends
+		}
+		if err == nil {
 			if more, err := c.print(reply); err != nil || !more {
 				return err
 			}
-			request.Cursor, away = reply.GetCursor(), false
-		case request.GetCursor() == "" || failure.GetCode() != api.CodeUnavailable:
+			request.Cursor = reply.GetCursor()
+			retrying = false
+			continue
+		}
+		// A cursor stays valid when the node restarts, so a watch that has one keeps trying.
+		failure, _ := errors.AsType[*api.Error](err)
+		if request.GetCursor() == "" || failure.GetCode() != api.CodeUnavailable {
 			return err
-		default: // the cursor outlasts a restart of the node
-			if !away {
-				fmt.Fprintln(os.Stderr, "shardwarden: trying again:", plain(failure.GetMessage()))
-			}
-			away = true
-			select {
-			case <-time.After(time.Second):
-			case <-ctx.Done():
-			}
+		}
+		if !retrying {
+			notify("shardwarden: trying again: %s", failure.GetMessage())
+		}
+		retrying = true
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
 		}
 	}
-	return nil
-}
-
-func (c *watchCommand) tail(ctx context.Context, request *api.TailRequest) (*api.TailResponse, error) {
-	answer, err := c.fetch(ctx, http.MethodPost, "/v1/activity/tail", wirejson.Request(request))
-	if err != nil {
-		return nil, err
-	}
-	reply := &api.TailResponse{}
-	return reply, httpclient.DecodeReply(answer, reply)
 }
 
 // print writes a line for each entry, and reports whether more are wanted.
 func (c *watchCommand) print(reply *api.TailResponse) (more bool, _ error) {
 	if reply.GetMissed() {
-		fmt.Fprintln(os.Stderr, "shardwarden: some entries were missed: they came faster than they were read")
+		notify("shardwarden: some entries were missed: they came faster than they were read")
 	}
 	for _, entry := range reply.GetEntries() {
 		if !c.JSON {
@@ -81,7 +74,8 @@ func (c *watchCommand) print(reply *api.TailResponse) (more bool, _ error) {
 		} else if err := printJSON(wirejson.Reply(entry, nil)); err != nil {
 			return false, err
 		}
-		if c.shown++; c.shown == c.Count {
+		c.shown++
+		if c.shown == c.Count {
 			return false, nil
 		}
 	}

@@ -11,7 +11,8 @@ import (
 	"unicode/utf16"
 )
 
-// plain keeps names that others chose from forging lines or driving the terminal.
+// plain escapes control characters, so that a name that someone else chose cannot forge a
+// line of output or send escape codes to the terminal.
 func plain(text string) string {
 	var out strings.Builder
 	for _, r := range text {
@@ -24,8 +25,8 @@ func plain(text string) string {
 	return out.String()
 }
 
-// plainJSON is plain for JSON, whose meaning it keeps. Encoders leave some control
-// characters as they are, such as U+009B, which starts an escape code.
+// plainJSON does the same with JSON escapes, so the JSON keeps its meaning. Encoders leave
+// some control characters as they are, such as U+009B, which starts an escape code.
 func plainJSON(text string) string {
 	var out strings.Builder
 	for _, r := range text {
@@ -47,12 +48,12 @@ func printJSON(text []byte) error {
 
 var tokenOrSecret = regexp.MustCompile(`(sw[ts]_)[A-Za-z0-9]{16,}`)
 
-// redact is for a token that was put where a name belongs. Nothing prints one on purpose.
+// redact hides a token or secret that a user passed by mistake, where a name belongs.
 func redact(text string) string {
 	return tokenOrSecret.ReplaceAllString(text, "${1}REDACTED")
 }
 
-// logOutput is the last thing that each line of a node's log passes.
+// logOutput redacts and escapes each line of a node's log.
 type logOutput struct{ to io.Writer }
 
 func (o logOutput) Write(line []byte) (int, error) {
