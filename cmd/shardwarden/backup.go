@@ -42,8 +42,6 @@ func (c *saveCommand) Run(ctx context.Context) error {
 	return c.describeBackup(c.File, backup)
 }
 
-func writeWhole(path string, content []byte) error { return atomicfile.Write(path, content) }
-
 type inspectCommand struct {
 	File string `arg:"" help:"The backup file."`
 	output

@@ -85,10 +85,6 @@ func (r *remote) invokeSilently(ctx context.Context, request, reply proto.Messag
 	return silent.invoke(ctx, request, reply)
 }
 
-func (r *remote) call(ctx context.Context, path string, request, reply proto.Message) error {
-	return r.post(ctx, path, wirejson.Request(request), reply)
-}
-
 // post is invoke for a body that is already encoded.
 func (r *remote) post(ctx context.Context, path string, body []byte, reply proto.Message) error {
 	answer, err := r.fetch(ctx, http.MethodPost, path, body)
