@@ -103,7 +103,8 @@ func TestTotalsStayExactPastTheirRoom(t *testing.T) {
 		t.Errorf("%d calls, %d of them without an id", calls, summary.Rest[Verdict{}])
 	}
 	late := Verdict{RPCID: -1, Reason: "too_far", Shadow: true}
-	if tally.Count(late, 1); tally.Drain().Rest[late] != 1 {
+	tally.Count(late, 1)
+	if tally.Drain().Rest[late] != 1 {
 		t.Error("the room did not come back")
 	}
 }
