@@ -115,7 +115,8 @@ func charts(h *history.History, buckets int) []chart {
 	for i, times := range latencies {
 		slices.Sort(times)
 		if len(times) > 0 {
-			median[i], worst[i] = logScale(times[len(times)/2]), logScale(times[len(times)-1])
+			median[i] = logScale(times[len(times)/2])
+			worst[i] = logScale(times[len(times)-1])
 		}
 	}
 	checksTop := max(slices.Max(answered), slices.Max(failed), 1)
