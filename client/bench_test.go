@@ -51,7 +51,7 @@ func BenchmarkStateless(b *testing.B) {
 	shard, ctx := benchShard(b, node.Config{}, 1), b.Context()
 	for name, distance := range map[string]float64{"accepted": 1, "refused": 40} {
 		b.Run(name, func(b *testing.B) {
-			call := fullCall(use, "76561198000000001", "crate-7", distance)
+			call := fullCall(use, strconv.Itoa(76561198000000001), "crate-7", distance)
 			b.ReportAllocs()
 			for b.Loop() {
 				if shard.Check(ctx, &call).Accepted != (name == "accepted") {
@@ -59,6 +59,21 @@ func BenchmarkStateless(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+// BenchmarkRefusedFlood has more senders than a report can name.
+func BenchmarkRefusedFlood(b *testing.B) {
+	shard, ctx := benchShard(b, node.Config{}, 1), b.Context()
+	calls := make([]registry.Call, 2000)
+	for i := range calls {
+		calls[i] = fullCall(use, strconv.Itoa(76561198000000000+i), "crate-7", 40)
+	}
+	b.ReportAllocs()
+	for i := 0; b.Loop(); i++ {
+		if shard.Check(ctx, &calls[i%len(calls)]).Accepted {
+			b.Fatal("wrong verdict")
+		}
 	}
 }
 
