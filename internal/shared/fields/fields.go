@@ -13,9 +13,12 @@
 //  2. Add a row to table.go. Its Format is the newest stored format, if that is not
 //     released yet. Otherwise add the next format in fsm/format.go.
 //  3. Add it to Definition and RegisterRPCRequest in registry.proto, and run "make generate".
-//  4. Run "go test ./registry -update", which writes the console's copy of the table.
+//  4. Run "go test ./registry -update", which writes the console's copy of the table
+//     and the transcripts that list the fields.
+//  5. List it in the fields.txt of its format, in fsm/testdata.
 //
-// The tests of registry, api, fsm and manifestfile name any step that is missing.
+// The tests of this package, registry, fsm, manifestfile and httpclient name any step that
+// is missing.
 package fields
 
 import (
