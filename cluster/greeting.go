@@ -31,7 +31,7 @@ const (
 const (
 	answerAccepted    = 1
 	answerNeedsSecret = 2
-	answerNoSecret    = "no cluster secret here\n"
+	answerNoSecret    = "no cluster secret here\n" //nolint:gosec // a message, not a secret
 )
 
 // anyNode addresses whichever node listens. A Raft connection may not use it.
