@@ -89,7 +89,7 @@ func (r *redisBackend) do(ctx context.Context, queue *stepQueue, s *step) (luaru
 		return luarun.Reply{}, err
 	}
 	if startSender {
-		go r.sendAll(queue)
+		go r.sendAll(queue) //nolint:gosec // a round trip serves many callers, so it must outlive this one's context
 	}
 	timeout := time.NewTimer(r.config.Timeout + replyGrace)
 	defer timeout.Stop()

@@ -20,6 +20,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/shardwarden/shardwarden/internal/shared/bounds"
 	"github.com/shardwarden/shardwarden/ratestore"
 )
 
@@ -33,11 +34,11 @@ const (
 	endedTTL   = 10 * time.Minute
 	receiptTTL = 30 * time.Second
 
-	maxMarks    = 1024  // for one identity
-	maxOwing    = 16    // stays that owe a hand-over, for one identity
-	maxLifts    = 64    // remembered for one stay
-	maxNotices  = 65536 // waiting for one shard
-	rosterChunk = 128   // identities in one step of a sweep
+	maxMarks    = bounds.MaxMarks // for one identity
+	maxOwing    = 16              // stays that owe a hand-over, for one identity
+	maxLifts    = 64              // remembered for one stay
+	maxNotices  = 65536           // waiting for one shard
+	rosterChunk = 128             // identities in one step of a sweep
 )
 
 // Config tunes a [Store]. A zero field takes its default.

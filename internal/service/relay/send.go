@@ -13,9 +13,9 @@ import (
 // ids of relayed calls can be made from it.
 type Judge func(name string) ([]Ruling, error)
 
-// Send routes the messages that judge allows.
-func (r *Relay) Send(ctx context.Context, request *api.SendRequest, judge Judge) (*api.SendResponse, error) {
-	p, err := r.pinPlan(ctx, request, judge)
+// Send routes the messages that check allows.
+func (r *Relay) Send(ctx context.Context, request *api.SendRequest, check Judge) (*api.SendResponse, error) {
+	p, err := r.pinPlan(ctx, request, check)
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +57,7 @@ func (r *Relay) countAll(step string, counts map[string]int) {
 }
 
 // pinPlan makes a plan and pins it. If an earlier attempt has pinned one, it returns that.
-func (r *Relay) pinPlan(ctx context.Context, request *api.SendRequest, judge Judge) (*plan, error) {
+func (r *Relay) pinPlan(ctx context.Context, request *api.SendRequest, check Judge) (*plan, error) {
 	messages := request.GetMessages()
 	repeatable := request.GetRequestId() != ""
 	name := rand.Text()
@@ -70,7 +70,7 @@ func (r *Relay) pinPlan(ctx context.Context, request *api.SendRequest, judge Jud
 			return earlier, err
 		}
 	}
-	rulings, err := judge(name)
+	rulings, err := check(name)
 	if err != nil {
 		return nil, err
 	}

@@ -38,7 +38,7 @@ type periodCounts struct {
 	leaders [keyspace.HistoryBuckets]map[string]int64
 }
 
-// NewMemory returns a Store that ttls in this process.
+// NewMemory returns a Store that lives in this process.
 func NewMemory(config Config) *Store {
 	config = config.withDefaults()
 	clock := expiring.NewClock()

@@ -7,7 +7,7 @@ import (
 
 // An entry holds messages that were posted together, which makes a batch cost Redis
 // little more than one message. Its body is, for each, the length of the message's
-// body and its ttl in milliseconds (32 bits each, big-endian), and then that body.
+// body and its time to live in milliseconds (32 bits each, big-endian), and then that body.
 type entry struct {
 	// id is when it was posted, in microseconds, and is unique in its box.
 	id       int64
