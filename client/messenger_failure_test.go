@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"google.golang.org/grpc"
+
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/client"
 	"github.com/shardwarden/shardwarden/internal/test/rig"
@@ -76,10 +78,10 @@ func TestAMessageWithoutAnAnswerIsUnconfirmed(t *testing.T) {
 
 // handBackWith has bob move from us to asia while a message for him waits on us. hook stands
 // between us and the node, for each attempt to hand that message back.
-func handBackWith(t *testing.T, hook func(*api.HandBackRequest, func() error) error) (us, asia *messengerShard) {
+func handBackWith(t *testing.T, hook func(*api.HandBackRequest, func() error) error, more ...grpc.DialOption) (us, asia *messengerShard) {
 	t.Helper()
 	address := startTestNode(t)
-	us = withMessenger(t, dial(t, client.Config{Servers: []string{address}, Shard: "us", DialOptions: onRequest(hook)}))
+	us = withMessenger(t, dial(t, client.Config{Servers: []string{address}, Shard: "us", DialOptions: append(onRequest(hook), more...)}))
 	asia = newMessengerShard(t, address, "asia").listen(invite)
 	invites := client.Collect(us.Messenger, invite)
 	us.Start()
@@ -118,9 +120,29 @@ func TestAHandBackThatNoNodeWouldTakeIsReportedAndGivenUp(t *testing.T) {
 	testkit.Must(t, us.Messenger.Close(testkit.Context(t)))
 }
 
+// An acknowledgementWatcher notes whether a client has acknowledged anything in its inbox.
+type acknowledgementWatcher struct {
+	grpc.ClientStream
+	acknowledged *atomic.Bool
+}
+
+func (w acknowledgementWatcher) SendMsg(message any) error {
+	if request, ok := message.(*api.ReceiveStreamRequest); ok && request.GetCursor() != "" {
+		w.acknowledged.Store(true)
+	}
+	return w.ClientStream.SendMsg(message)
+}
+
 func TestAMessageThatWasNotHandedBackStaysInTheInbox(t *testing.T) {
 	t.Parallel()
 	var repaired atomic.Bool
+	var acknowledged atomic.Bool
+	watchStreams := grpc.WithStreamInterceptor(func(
+		ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption,
+	) (grpc.ClientStream, error) {
+		stream, err := open(ctx, desc, conn, method, options...)
+		return acknowledgementWatcher{stream, &acknowledged}, err
+	})
 	attempted := make(chan struct{}, 1000)
 	us, asia := handBackWith(t, func(_ *api.HandBackRequest, send func() error) error {
 		if repaired.Load() {
@@ -128,9 +150,12 @@ func TestAMessageThatWasNotHandedBackStaysInTheInbox(t *testing.T) {
 		}
 		attempted <- struct{}{}
 		return api.Errorf(api.CodePermissionDenied, "not yet")
-	})
+	}, watchStreams)
 	next(t, attempted)
 	next(t, attempted) // by now, an acknowledgement would have left
+	if acknowledged.Load() {
+		t.Error("the only copy of the message was acknowledged")
+	}
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
 	if err := us.Messenger.Close(ended); err == nil {
