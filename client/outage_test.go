@@ -237,7 +237,7 @@ func TestCallersDeadlinesHoldBehindOtherRequests(t *testing.T) {
 			return errorOf(shard.Connect(ctx, "p", client.ConnectOptions{}))
 		},
 		"Claim": func(ctx context.Context, shard *client.Client) error {
-			return errorOf(shard.SendOnce(ctx, client.Stay{Identity: "p"}, "Mod", nil))
+			return errorOf(shard.SendOnce(ctx, client.Stay{Identity: "p"}, "Mod", func() error { return nil }))
 		},
 	}
 	for operation, ahead := range requests {
