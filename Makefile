@@ -21,8 +21,8 @@ build:
 GO_TEST := TEST_SKIPS_NOTHING=1 go test -vet=off -count=1
 NEED_REDIS := scripts/need $${REDIS_SERVER:-redis-server}
 
-# These packages take minutes, because they start, stop and break clusters of processes.
-LONG := /internal/test/e2e/(operations|backends|security)$$
+# These packages are slow by nature, because they start, stop and break clusters of processes.
+LONG := /(internal/test/e2e/(operations|backends|security)|cmd/shardwarden-chaos)$$
 SHORT_PACKAGES = $$(go list ./... | grep -Ev '$(LONG)|/internal/test/e2e/upgrade$$')
 
 # Go runs one package and one parallel test per core. Most of our tests wait for other

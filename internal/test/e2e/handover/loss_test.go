@@ -17,10 +17,7 @@ func TestAShardLearnsThatRedisCameBackFromAnOlderFile(t *testing.T) {
 	a.post("players/connect", `{"shard": "eu", "identity": "p1", "connection": "c1"}`).has()
 	checkpoint := a.post("shards/sync", `{"shard": "us"}`).has("outcome", "alive").Field("checkpoint")
 
-	client, err := redisconn.Open(t.Context(), config.Redis)
-	testkit.Must(t, err)
-	defer func() { _ = client.Close() }()
-	testkit.Must(t, client.Save(t.Context()).Err())
+	testkit.Must(t, redis.Do(t.Context(), "SAVE").Err())
 	a.join("us", "c2").has("outcome", "moved")
 	redis.Kill()
 	testkit.Must(t, redis.Up(testkit.Context(t)))
