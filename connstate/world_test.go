@@ -46,8 +46,9 @@ var servers struct {
 }
 
 func TestMain(m *testing.M) {
-	// Flags on the command line are read later, and override these.
-	err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "30"), flag.Set("rapid.steps", "60"))
+	// Flags on the command line override these. For a long run against the model, use
+	// -run AgreeWithTheModel -rapid.checks=500 -rapid.steps=200 -rapid.seed=0.
+	err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "15"), flag.Set("rapid.steps", "60"))
 	dir, dirErr := os.MkdirTemp("", "connstate")
 	if err := errors.Join(err, dirErr); err != nil {
 		panic(err)

@@ -1,6 +1,6 @@
 -- Adds entries to the box KEYS[2] as far as there is room, and replies with the
 -- number of messages taken. From ARGV[7] on, each entry is its number of messages,
--- its ttl in milliseconds and its body.
+-- its time to live in milliseconds and its body.
 
 local MESSAGE_HEAD = 8 -- bytes: the length of its body, and its time to live
 local FIRST_ENTRY = 7
