@@ -38,8 +38,10 @@ func ToManifest(modules []*Module) registry.Manifest {
 		if span := module.GetRange(); span != nil {
 			out.Range = &registry.Range{Min: span.GetMin(), Max: span.GetMax()}
 		}
-		for _, def := range module.GetRpcs() {
-			out.RPCs = append(out.RPCs, ToDefinition(out.Name, def))
+		for j, def := range module.GetRpcs() {
+			// Filled in place, since ToDefinition would allocate for each.
+			out.RPCs = append(out.RPCs, registry.Definition{Module: out.Name})
+			definitionFromWire.Copy(&out.RPCs[j], def)
 		}
 		manifest.Modules[i] = out
 	}

@@ -86,18 +86,34 @@ func StartServer(config ServerConfig) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	logger := &serverLogger{cmp.Or(config.Logger, slog.Default()), make(chan error, 1)}
+	logger := &serverLogger{cmp.Or(config.Logger, slog.Default()), make(chan error, listeners)}
 	s.nats.SetLogger(logger, false, false)
 	s.nats.Start()
 	deadline := time.Now().Add(startTimeout)
 	for !s.nats.ReadyForConnections(25 * time.Millisecond) {
-		if len(logger.fatal) > 0 || time.Now().After(deadline) {
+		if s.failedToListen(len(logger.fatal)) || time.Now().After(deadline) {
 			s.Close()
 			logger.Fatalf("it did not start") // dropped if the server has logged a cause
 			return nil, <-logger.fatal
 		}
 	}
 	return s, nil
+}
+
+// listeners counts a server's ports: one for clients, and one for routes.
+const listeners = 2
+
+// failedToListen reports whether a listener has failed, and the other has opened or failed too.
+// A server that is shut down while it opens its route listener leaves that port open.
+func (s *Server) failedToListen(failures int) bool {
+	finished := failures
+	if s.nats.Addr() != nil {
+		finished++
+	}
+	if s.nats.ClusterAddr() != nil {
+		finished++
+	}
+	return failures > 0 && finished >= listeners
 }
 
 func hostAndPort(address string) (string, int, error) {
@@ -168,7 +184,7 @@ func (s *Server) Close() {
 }
 
 // serverLogger logs at the debug level, because the server reports routine events, such
-// as a node that is down, as errors. It keeps the first fatal error: logging one is the
+// as a node that is down, as errors. It keeps the first fatal errors: logging one is the
 // only way in which the server reports a port that is taken.
 type serverLogger struct {
 	log   *slog.Logger

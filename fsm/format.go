@@ -132,11 +132,12 @@ func (a *Apply) withoutDefaults() *Apply {
 	return &out
 }
 
-// dropDefaults clears each later field that makes no difference to the fingerprint. It
-// leaves an invalid definition as it is, to be refused.
+// dropDefaults clears each later field that only spells out its default, and so makes no
+// difference to the fingerprint. It leaves an invalid definition as it is, to be refused.
 func dropDefaults(def *registry.Definition) {
 	for _, field := range laterFields {
-		if !field.IsSet(def) {
+		hasDefault := field.Values != nil || field.Default != 0
+		if !hasDefault || !field.IsSet(def) {
 			continue
 		}
 		cleared := *def

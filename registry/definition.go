@@ -139,7 +139,7 @@ func (d *Definition) normalized(module string) *Definition {
 	return &out
 }
 
-// withDefaults is the inverse of normalized: it spells out the defaults that are not zero.
+// withDefaults returns a copy with its defaults spelled out.
 func (d *Definition) withDefaults() *Definition {
 	out := *d
 	out.Burst = max(d.Burst, 1)

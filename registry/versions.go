@@ -70,7 +70,7 @@ func (a *applier) applyWhole(module *Module) (effects []Change) {
 
 // supersede handles an older version. It changes nothing, and refuses only what is
 // malformed: an old shard's names and ids need not match the registry.
-func (a *applier) supersede(module *Module, state release) {
+func (a *applier) supersede(module *Module, registered release) {
 	if module.Range != nil {
 		a.valid(module.Name+": range ", module.Range.validate())
 	}
@@ -81,7 +81,7 @@ func (a *applier) supersede(module *Module, state release) {
 	if !a.superseded[module.Name] && (module.release().newest() > 0 || !a.contains(module, defs)) {
 		a.superseded[module.Name] = true
 		a.changes = append(a.changes, Change{
-			Kind: KindVersion, Outcome: Superseded, Module: module.Name, Detail: fmt.Sprintf("%s; the registry has %s", module.release(), state),
+			Kind: KindVersion, Outcome: Superseded, Module: module.Name, Detail: fmt.Sprintf("%s; the registry has %s", module.release(), registered),
 		})
 	}
 }

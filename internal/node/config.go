@@ -53,9 +53,9 @@ type Config struct {
 	InboxMessages, InboxBytes int
 	// History takes its Prefix and Timeout from Store.
 	History history.Config
-	// SharedStore, SharedBoxes and SharedHistory stand in for Redis among nodes in one process.
+	// SharedStore, SharedInboxes and SharedHistory stand in for Redis among nodes in one process.
 	SharedStore         *connstate.Store
-	SharedBoxes         *inbox.Store
+	SharedInboxes       *inbox.Store
 	SharedHistory       *history.Store
 	AllowOnStoreFailure bool
 
@@ -71,6 +71,6 @@ type Config struct {
 
 func (c *Config) inboxes() inbox.Config {
 	return inbox.Config{
-		Prefix: c.Store.Prefix, Timeout: c.Store.Timeout, Presence: c.Store.ShardTimeout, MaxLetters: c.InboxMessages, MaxBytes: c.InboxBytes,
+		Prefix: c.Store.Prefix, Timeout: c.Store.Timeout, Presence: c.Store.ShardTimeout, MaxMessages: c.InboxMessages, MaxBytes: c.InboxBytes,
 	}
 }

@@ -51,7 +51,7 @@ type Node struct {
 
 	listeners      [raftPort + 1]net.Listener
 	store          *connstate.Store
-	boxes          *inbox.Store
+	inboxes        *inbox.Store
 	history        *history.Store
 	evictionPolicy func(context.Context) (string, error) // nil without Redis
 	nats           *bus.Server                           // nil with an outside NATS

@@ -52,9 +52,9 @@ func (n *Node) openStores(ctx context.Context) error {
 	if n.store == nil {
 		n.store = connstate.NewMemory(c.Store)
 	}
-	n.boxes = c.SharedBoxes
-	if n.boxes == nil {
-		n.boxes = inbox.NewMemory(c.inboxes())
+	n.inboxes = c.SharedInboxes
+	if n.inboxes == nil {
+		n.inboxes = inbox.NewMemory(c.inboxes())
 	}
 	return nil
 }
@@ -67,7 +67,7 @@ func (n *Node) openRedis(ctx context.Context) error {
 	}
 	n.closeLater("Redis", client.Close)
 	n.store = connstate.NewRedis(client, n.config.Store)
-	n.boxes = inbox.NewRedis(client, n.config.inboxes())
+	n.inboxes = inbox.NewRedis(client, n.config.inboxes())
 	n.history = history.NewRedis(client, n.config.History)
 	n.evictionPolicy = func(ctx context.Context) (string, error) { return redisconn.EvictionPolicy(ctx, client) }
 	if policy, err := n.evictionPolicy(ctx); err == nil && policy != "noeviction" {
@@ -141,7 +141,7 @@ func (n *Node) connectBus(context.Context) (err error) {
 func (n *Node) buildServices(context.Context) error {
 	memory := limits.NewMemory()
 	set, err := services.New(services.Config{
-		Cluster: n.cluster, Store: n.store, Boxes: n.boxes, History: n.history, Bus: n.bus, Metrics: n.metrics, Logger: n.log,
+		Cluster: n.cluster, Store: n.store, Inboxes: n.inboxes, History: n.history, Bus: n.bus, Metrics: n.metrics, Logger: n.log,
 		NATS: n.nats, EvictionPolicy: n.evictionPolicy, ReserveForSend: memory.ReserveForSend,
 		RaftAddress: n.self.RaftAddress, StoreTimeout: n.config.Store.Timeout,
 		NeedsTokens: n.keyring != nil, AllowOnStoreFailure: n.config.AllowOnStoreFailure,

@@ -11,8 +11,9 @@
 // Package services builds all six.
 //
 // A use case takes and returns the messages of package api, and knows no transport. By the
-// time it is called, the transport has authorized the caller and checked that the node has
-// caught up. Every error that it returns is understood by api.AsError.
+// time it is called, the transport has authorized the caller. It has also checked that the
+// node has caught up, except for a stream and for the two operations that describe a starting
+// node. Every error that a use case returns is understood by api.AsError.
 //
 // All services are safe for concurrent use. They change the store under
 // [context.WithoutCancel], so that a change finishes, and its event goes out, even after the

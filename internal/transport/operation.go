@@ -46,7 +46,8 @@ func unary[T any, Request interface {
 	return op
 }
 
-// streaming returns the row for a method that only gRPC serves, as a stream.
+// streaming returns the row for a method that only gRPC serves, as a stream. Its handler
+// must check that the node is ready, and end when the node drains.
 func streaming[Request proto.Message](policy access.Policy, handler func(*Stream) error) *Operation {
 	var request Request
 	return newOperation(request, policy).streamedBy(handler)

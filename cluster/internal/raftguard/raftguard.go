@@ -1,8 +1,10 @@
 // Package raftguard runs hashicorp/raft with the workarounds that it needs. It
 // knows nothing of joining, removing or finding members: that is package cluster.
 //
-// [Raft] embeds the library's type, and replaces the methods that are unsafe as
-// they are. The comment on each workaround says what the library would do without it.
+// [Raft] embeds the library's type, and adds safe forms of some methods. Do not call the
+// library's VerifyLeader, AppliedIndex or leadership transfers: use [Raft.ReadIndex] and
+// [Raft.TransferLeadership]. The comment on each workaround says what the library would do
+// without it.
 //
 //	future.go      operations that never return
 //	leader.go      reads on a new or deposed leader; leadership transfers

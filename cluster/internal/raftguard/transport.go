@@ -65,7 +65,8 @@ func newTransport(ctx context.Context, config Config, store *store) *transport {
 
 // AppendEntries repeats a request for as long as this node replicates to its target.
 // After a run of errors the library backs off, and would leave a returning node
-// waiting for up to ten seconds. A heartbeat fails at once: the leader's lease needs that.
+// waiting for up to ten seconds. Heartbeats are not repeated: the library caps their
+// back-off at half the heartbeat timeout.
 func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, reply *raft.AppendEntriesResponse) error {
 	heartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0 && request.LeaderCommitIndex == 0
 	for {

@@ -4,7 +4,7 @@
 //	raft.db      Raft's log, term and vote, in bbolt
 //	snapshots/   the two newest snapshots
 //
-// Neither Raft nor bbolt checks its files when it opens them. They meet damage
+// Raft and bbolt check little when they open their files. They meet damage
 // later, and panic or carry on with wrong data. So [Open] reads the whole folder
 // first, and fails with an error that tells the operator what to do.
 //

@@ -37,7 +37,7 @@ var (
 	OwnModules = Policy{admin: true, shard: ownModules}
 )
 
-// NeedsToken is false of [Everyone] alone.
+// NeedsToken reports whether callers must authenticate.
 func (p Policy) NeedsToken() bool { return !p.anonymous }
 
 // CheckRole decides by the caller's role alone, so it can run before a request is read.
@@ -67,7 +67,8 @@ func (p Policy) check(caller Caller, operation string, request any) error {
 	return nil
 }
 
-// MaySpeakFor returns nil if the caller may make requests in the name of a shard.
+// MaySpeakFor returns nil if the caller may make requests in the name of a shard. It asks
+// what a check from that shard would, so the caller gets the same error.
 func (c Caller) MaySpeakFor(shard string) error {
 	return OwnShard.check(c, "Check", &api.CheckRequest{Shard: shard})
 }

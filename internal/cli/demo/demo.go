@@ -94,7 +94,7 @@ func (s *runner) preferRedis(ctx context.Context, dir string, config *node.Confi
 	config.Redis.URL = s.redis.url()
 	config.SharedStore = nil
 	config.SharedHistory = nil
-	config.SharedBoxes = nil
+	config.SharedInboxes = nil
 }
 
 // withTempStorage calls use with a folder and a store for nodes, and removes both afterwards.
@@ -109,7 +109,7 @@ func withTempStorage(ctx context.Context, redisURL string, use func(dir string, 
 	if redisURL == "" {
 		config.SharedStore = connstate.NewMemory(connstate.Config{})
 		config.SharedHistory = history.NewMemory(history.Config{})
-		config.SharedBoxes = inbox.NewMemory(inbox.Config{})
+		config.SharedInboxes = inbox.NewMemory(inbox.Config{})
 	} else {
 		config.Redis.URL = redisURL
 		config.Store.Prefix = "shardwarden-demo-" + rand.Text()

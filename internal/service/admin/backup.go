@@ -40,7 +40,7 @@ func (s *Service) BackupFile(ctx context.Context, request *api.BackupRequest) ([
 
 // RestoreFile replaces the registry with that of a backup, and brings back its
 // tokens. The request holds the whole file. Its size does not tell how much memory it takes
-// to read, so the transport must run it alone.
+// to read, so the transport reserves the largest share of memory for it.
 func (s *Service) RestoreFile(ctx context.Context, request *api.RestoreRequest) (*api.RestoreResponse, error) {
 	backup, err := fsm.ReadBackup(request.GetData())
 	if err != nil {

@@ -156,7 +156,7 @@ func (h *Hub) Wake(name string) {
 
 func (h *Hub) receiveWakeUps(fromNode string, names []string) {
 	if fromNode != h.config.Node {
-		h.config.Relay.Ring(names)
+		h.config.Relay.WakeReaders(names)
 		h.waiters.Wake(names)
 	}
 }

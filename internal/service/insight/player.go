@@ -42,7 +42,7 @@ func (s *Service) readPasts(ctx context.Context, name string) (identities []stri
 	if s.config.History.Retention() <= 0 {
 		return []string{name}, []history.Player{{}}, time.Now(), nil
 	}
-	s.config.Recorder.Settle(ctx)
+	s.config.Recorder.FlushIfIdle(ctx)
 	identities, err = s.identitiesCalled(ctx, name)
 	if err != nil {
 		return nil, nil, now, err
@@ -53,7 +53,7 @@ func (s *Service) readPasts(ctx context.Context, name string) (identities []stri
 
 // identitiesCalled returns name itself, and then the identities that have it as an alias.
 func (s *Service) identitiesCalled(ctx context.Context, name string) ([]string, error) {
-	others, err := s.config.History.Bearers(ctx, name)
+	others, err := s.config.History.IdentitiesWithAlias(ctx, name)
 	others = slices.DeleteFunc(others, func(identity string) bool { return identity == name })
 	return append([]string{name}, others...), err
 }

@@ -67,7 +67,7 @@ func (s *Service) Tail(ctx context.Context, request *api.TailRequest) (*api.Tail
 }
 
 func (s *Service) backlog(ctx context.Context, filter *tailFilter) (*api.TailResponse, error) {
-	s.config.Recorder.Settle(ctx)
+	s.config.Recorder.FlushIfIdle(ctx)
 	feed, err := s.config.History.Backlog(ctx)
 	if err != nil {
 		return nil, s.historyError(err)

@@ -25,7 +25,7 @@ func (s *Service) Top(ctx context.Context, request *api.TopRequest) (*api.TopRes
 	if err := cmp.Or(s.requireHistory(), err, service.UpTo("limit", request.GetLimit(), maxTop)); err != nil {
 		return nil, err
 	}
-	s.config.Recorder.Settle(ctx)
+	s.config.Recorder.FlushIfIdle(ctx)
 	limit := int(cmp.Or(request.GetLimit(), defaultTop))
 	leaders, traffic, err := s.config.History.Top(ctx, window, limit)
 	if err != nil {

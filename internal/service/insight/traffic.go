@@ -32,7 +32,7 @@ func (s *Service) Traffic(ctx context.Context, request *api.TrafficRequest) (*ap
 	if err != nil {
 		return nil, err
 	}
-	s.config.Recorder.Settle(ctx)
+	s.config.Recorder.FlushIfIdle(ctx)
 	traffic, err := s.config.History.Traffic(ctx, window)
 	if err != nil {
 		return nil, s.historyError(err)

@@ -53,8 +53,8 @@ func (s *Service) Receive(ctx context.Context, request *api.ReceiveRequest) (*ap
 			return reply, nil
 		}
 		select {
-		case <-reader.Bell():
-		case <-reader.Timer():
+		case <-reader.Woken():
+		case <-reader.Poll():
 		case <-timeout:
 			return reply, nil
 		case <-s.config.Lifecycle.Draining():

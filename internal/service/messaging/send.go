@@ -50,48 +50,48 @@ func (s *Service) Send(ctx context.Context, request *api.SendRequest) (*api.Send
 	if err != nil {
 		return nil, err
 	}
-	judge := func(digest string) ([]relay.Ruling, error) { return s.judgeMessages(ctx, request, digest) }
+	judge := func(digest string) ([]relay.Decision, error) { return s.judgeMessages(ctx, request, digest) }
 	reply, err := s.config.Relay.Send(context.WithoutCancel(ctx), request, judge)
 	return reply, s.config.Failures.RelayError("send", err)
 }
 
 // judgeMessages says of each message whether it may be sent. digest is the same for every
 // retry of the request, and gives an id to a relayed call that has none.
-func (s *Service) judgeMessages(ctx context.Context, request *api.SendRequest, digest string) ([]relay.Ruling, error) {
+func (s *Service) judgeMessages(ctx context.Context, request *api.SendRequest, digest string) ([]relay.Decision, error) {
 	messages := request.GetMessages()
 	view := s.config.Replica.State().Registry
 	if slices.ContainsFunc(messages, func(m *api.Message) bool { return view.Definition(m.GetRpcId()) == nil }) {
 		view, _ = service.CurrentRegistry(ctx, s.config.Replica)
 	}
-	verdicts := make([]relay.Ruling, len(messages))
+	decisions := make([]relay.Decision, len(messages))
 	check := &api.CheckRequest{Shard: request.GetShard()}
-	var relayed []*relay.Ruling
+	var relayed []*relay.Decision
 	for i, message := range messages {
 		def := view.Definition(message.GetRpcId())
 		if reason, why := sending.Judge(def, message); reason != "" {
-			verdicts[i] = relay.Ruling{Reason: string(reason), Message: why}
+			decisions[i] = relay.Decision{Reason: string(reason), Message: why}
 			continue
 		}
-		verdicts[i].ToPlayers = def.Direction == registry.ServerToAllClients
+		decisions[i].ToPlayers = def.Direction == registry.ServerToAllClients
 		if message.GetCall() != nil && !message.GetChecked() {
 			call := proto.CloneOf(message.GetCall())
 			call.RpcId = def.ID
 			call.CallId = cmp.Or(call.GetCallId(), digest+"."+strconv.Itoa(i))
 			check.Calls = append(check.Calls, call)
-			relayed = append(relayed, &verdicts[i])
+			relayed = append(relayed, &decisions[i])
 		}
 	}
 	if err := s.checkRelayedCalls(ctx, check, relayed); err != nil {
 		return nil, err
 	}
-	if i := slices.IndexFunc(verdicts, func(v relay.Ruling) bool { return v.Reason != "" }); i >= 0 {
-		s.config.Failures.Warn("message refused", api.Errorf(verdicts[i].Reason, "shard %q: %s", request.GetShard(), verdicts[i].Message))
+	if i := slices.IndexFunc(decisions, func(d relay.Decision) bool { return d.Reason != "" }); i >= 0 {
+		s.config.Failures.Warn("message refused", api.Errorf(decisions[i].Reason, "shard %q: %s", request.GetShard(), decisions[i].Message))
 	}
-	return verdicts, nil
+	return decisions, nil
 }
 
-// checkRelayedCalls puts the refusal of each call into the verdict of its message.
-func (s *Service) checkRelayedCalls(ctx context.Context, check *api.CheckRequest, relayed []*relay.Ruling) error {
+// checkRelayedCalls puts the refusal of each call into the decision on its message.
+func (s *Service) checkRelayedCalls(ctx context.Context, check *api.CheckRequest, relayed []*relay.Decision) error {
 	if len(relayed) == 0 {
 		return nil
 	}
@@ -105,7 +105,7 @@ func (s *Service) checkRelayedCalls(ctx context.Context, check *api.CheckRequest
 			return api.Errorf(api.CodeUnavailable, "%s", verdict.GetMessage())
 		}
 		if !verdict.GetAccepted() {
-			*relayed[i] = relay.Ruling{Reason: verdict.GetReason(), Message: verdict.GetMessage(), RetryAfterMS: verdict.GetRetryAfterMs()}
+			*relayed[i] = relay.Decision{Reason: verdict.GetReason(), Message: verdict.GetMessage(), RetryAfterMS: verdict.GetRetryAfterMs()}
 		}
 	}
 	return nil

@@ -67,13 +67,13 @@ func (s *Service) awaitMessages(ctx context.Context, reader *relay.Reader, ackno
 	paused := unacknowledged.room() == 0
 	var newMessages <-chan struct{}
 	if !paused {
-		newMessages = reader.Bell()
+		newMessages = reader.Woken()
 	}
 	for {
 		select {
 		case <-newMessages:
 			return true, nil
-		case <-reader.Timer():
+		case <-reader.Poll():
 			return true, nil
 		case cursor, open := <-acknowledged:
 			if !open {

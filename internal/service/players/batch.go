@@ -108,7 +108,7 @@ func (s *Service) forwardHeldMessages(ctx context.Context, request *api.PlayerBa
 			indexes = append(indexes, i)
 		}
 	}
-	hasHeld, lookupErr := s.config.Relay.HasHeld(ctx, identities)
+	hasHeld, lookupErr := s.config.Relay.HasHeldMessages(ctx, identities)
 	var items []batchItem
 	for n, i := range indexes {
 		if lookupErr == nil && !hasHeld[n] {
@@ -118,7 +118,7 @@ func (s *Service) forwardHeldMessages(ctx context.Context, request *api.PlayerBa
 			if lookupErr != nil {
 				return s.config.Failures.RelayError("connect", lookupErr)
 			}
-			return s.config.Failures.RelayError("connect", s.config.Relay.Landed(ctx, identities[n]))
+			return s.config.Failures.RelayError("connect", s.config.Relay.ForwardHeld(ctx, identities[n]))
 		}})
 	}
 	failures := s.runItems(items)

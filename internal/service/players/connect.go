@@ -40,7 +40,7 @@ func (s *Service) Connect(ctx context.Context, request *api.ConnectRequest) (*ap
 	arrival, err := s.startConnect(uncanceled, request, connect)
 	if err == nil && arrival.Outcome != connstate.Stale {
 		// This comes before the reply, so that the shard's retry finishes it if it fails.
-		err = s.config.Relay.Landed(uncanceled, connect.Identity)
+		err = s.config.Relay.ForwardHeld(uncanceled, connect.Identity)
 	}
 	for err == nil && arrival.Handover == connstate.HandoverPending {
 		select {
@@ -81,15 +81,24 @@ func (s *Service) parseConnect(ctx context.Context, request *api.ConnectRequest)
 }
 
 func validateConnect(request *api.ConnectRequest) error {
-	err := cmp.Or(validateStay(request), service.Optional("mission", request.GetMission()), service.Optional("request_id", request.GetRequestId()))
-	for _, module := range request.GetClaim() {
-		err = cmp.Or(err, service.Required("each entry of claim", module))
+	return cmp.Or(
+		validateStay(request),
+		service.Optional("mission", request.GetMission()),
+		service.Optional("request_id", request.GetRequestId()),
+		validateEach(service.Required, "each entry of claim", request.GetClaim()),
+		service.MaxEntries("aliases", len(request.GetAliases()), bounds.MaxAliases),
+		validateEach(service.Optional, "each entry of aliases", request.GetAliases()),
+	)
+}
+
+// validateEach stops at the first error, so that a long list of bad entries costs nothing.
+func validateEach(validate func(name, value string) error, name string, values []string) error {
+	for _, value := range values {
+		if err := validate(name, value); err != nil {
+			return err
+		}
 	}
-	err = cmp.Or(err, service.MaxEntries("aliases", len(request.GetAliases()), bounds.MaxAliases))
-	for _, alias := range request.GetAliases() {
-		err = cmp.Or(err, service.Optional("each entry of aliases", alias))
-	}
-	return err
+	return nil
 }
 
 func validateLocalFields(request *api.ConnectRequest) error {
@@ -116,7 +125,7 @@ func (s *Service) startConnect(ctx context.Context, request *api.ConnectRequest,
 	if !onlyAsks {
 		s.publishConnect(request, arrival)
 	}
-	s.config.Relay.Attend(ctx, request.GetShard())
+	s.config.Relay.MarkPresent(ctx, request.GetShard())
 	return arrival, s.notifyPreviousHolder(ctx, request, arrival)
 }
 

@@ -34,10 +34,14 @@ func (s *Service) FinishMission(ctx context.Context, request *api.FinishMissionR
 }
 
 func validateFinish(request *api.FinishMissionRequest) error {
-	if !request.GetAll() {
-		return cmp.Or(service.Required("shard", request.GetShard()), service.Optional("mission", request.GetMission()))
+	validateShard := service.Required
+	if request.GetAll() {
+		validateShard = service.Optional
 	}
-	if request.GetShard() != "" || request.GetMission() != "" {
+	if err := cmp.Or(validateShard("shard", request.GetShard()), service.Optional("mission", request.GetMission())); err != nil {
+		return err
+	}
+	if request.GetAll() && (request.GetShard() != "" || request.GetMission() != "") {
 		return api.Errorf(api.CodeInvalidArgument, "all finishes every shard's mission, so it cannot come with shard or mission")
 	}
 	return nil
@@ -76,7 +80,7 @@ func (s *Service) Heartbeat(ctx context.Context, request *api.HeartbeatRequest) 
 	if err != nil {
 		return nil, s.config.Failures.StoreError("heartbeat", err)
 	}
-	s.config.Relay.Attend(ctx, beat.Shard)
+	s.config.Relay.MarkPresent(ctx, beat.Shard)
 	reply := &api.HeartbeatResponse{Outcome: string(answer.Outcome), Checkpoint: answer.Checkpoint, Revision: s.config.Cluster.State().Registry.Revision()}
 	if answer.Outcome == connstate.Superseded {
 		// Older clients know only the outcome stale.
@@ -120,11 +124,11 @@ func (s *Service) setStoreError(err error) {
 }
 
 // SilentShards lists the shards that are overdue or timed out, and counts the others.
-// It also updates the gauges of both.
+// It also updates the gauges of both. If the store fails, live is the last known count.
 func (s *Service) SilentShards(ctx context.Context) (silent []*api.SilentShard, live int, _ error) {
 	shards, err := s.config.Store.Shards(ctx)
 	if err != nil {
-		return nil, 0, err
+		return nil, int(s.liveShards.Load()), err
 	}
 	for _, shard := range shards {
 		if shard.Overdue || shard.TimedOut {

@@ -24,9 +24,9 @@ func (r *Relay) dispatch(ctx context.Context, name string, all outbox) error {
 		}
 		for i, out := range rest[:len(batches)] {
 			if out.box.IsInbox() {
-				out.setOutcomes(taken[i], Queued)
+				out.setOutcomes(taken[i], OutcomeQueued)
 			} else {
-				out.setOutcomes(taken[i], Held)
+				out.setOutcomes(taken[i], OutcomeHeld)
 				held = append(held, out)
 			}
 		}
@@ -52,11 +52,11 @@ func nextBatches(name string, pending []*outgoing) (batches []inbox.Batch) {
 	return batches
 }
 
-// setOutcomes gives the outcome to the copies that the box took, and Full to the rest.
+// setOutcomes gives the outcome to the copies that the box took, and OutcomeFull to the rest.
 func (o *outgoing) setOutcomes(taken int, outcome string) {
 	for i, c := range o.copies {
 		if i >= taken {
-			outcome = Full
+			outcome = OutcomeFull
 		}
 		for _, target := range c.targets {
 			target.Outcome = outcome
@@ -88,8 +88,8 @@ func (r *Relay) forwardIfConnected(ctx context.Context, held []*outgoing) error 
 		group.Go(func() error {
 			got, err := r.forward(ctx, identities[i], false)
 			for _, c := range held[i].copies {
-				if target := c.targets[0]; got == emptied && target.GetOutcome() == Held {
-					target.Outcome = Queued
+				if target := c.targets[0]; got == emptied && target.GetOutcome() == OutcomeHeld {
+					target.Outcome = OutcomeQueued
 					target.Shard = at.Holder
 				}
 			}

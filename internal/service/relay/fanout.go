@@ -51,15 +51,15 @@ type fanout struct {
 }
 
 func newFanout(request *api.SendRequest, p *plan) *fanout {
-	_, places := identitiesOf(request.GetMessages(), p.Rulings)
+	_, places := identitiesOf(request.GetMessages(), p.Decisions)
 	return &fanout{plan: p, origin: request.GetShard(), places: places}
 }
 
-func (f *fanout) add(message *api.Message, id string, ruling Ruling) *api.SendResult {
+func (f *fanout) add(message *api.Message, id string, decision Decision) *api.SendResult {
 	result := &api.SendResult{Accepted: true, Id: id}
 	for _, identity := range sending.Distinct(message.GetIdentities(), message.GetExcludeIdentities()) {
 		route := f.Routes[f.places[identity]]
-		target := &api.TargetOutcome{Identity: identity, Outcome: Offline}
+		target := &api.TargetOutcome{Identity: identity, Outcome: OutcomeOffline}
 		result.Targets = append(result.Targets, target)
 		switch {
 		case route.Hold:
@@ -76,13 +76,13 @@ func (f *fanout) add(message *api.Message, id string, ruling Ruling) *api.SendRe
 		shards = slices.Concat(shards, f.Present)
 	}
 	for _, shard := range sending.Distinct(shards, message.GetExcludeShards()) {
-		target := &api.TargetOutcome{Shard: shard, Outcome: Offline}
+		target := &api.TargetOutcome{Shard: shard, Outcome: OutcomeOffline}
 		result.Targets = append(result.Targets, target)
 		if _, present := slices.BinarySearch(f.Present, shard); !present {
 			continue
 		}
 		c := f.copyFor(inbox.OfShard(shard), message, id, target)
-		if ruling.ToPlayers {
+		if decision.ToPlayers {
 			c.AllPlayers = true
 			c.ExcludeIdentities = message.GetExcludeIdentities()
 		} else {

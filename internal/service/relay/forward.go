@@ -35,19 +35,19 @@ const (
 	blocked
 )
 
-// Landed forwards what was held for a player who has connected.
-func (r *Relay) Landed(ctx context.Context, identity string) error {
+// ForwardHeld forwards what was held for a player who has connected.
+func (r *Relay) ForwardHeld(ctx context.Context, identity string) error {
 	_, err := r.forward(ctx, identity, true)
 	return err
 }
 
-// HasHeld reports for each player whether [Relay.Landed] may have anything to forward.
-func (r *Relay) HasHeld(ctx context.Context, identities []string) ([]bool, error) {
+// HasHeldMessages reports for each player whether [Relay.ForwardHeld] may have anything to forward.
+func (r *Relay) HasHeldMessages(ctx context.Context, identities []string) ([]bool, error) {
 	boxes := make([]inbox.Box, len(identities))
 	for i, identity := range identities {
 		boxes[i] = inbox.OfPlayer(identity)
 	}
-	return r.Boxes.Occupied(ctx, boxes)
+	return r.Inboxes.Occupied(ctx, boxes)
 }
 
 // forward moves a player's held messages to their holder's inbox. Any number of nodes
@@ -60,7 +60,7 @@ func (r *Relay) forward(ctx context.Context, identity string, confirmed bool) (p
 	var done, first inbox.Cursor
 	attempt := 0
 	for round := 0; ; round++ {
-		messages, _, err := r.Boxes.Read(ctx, box, done, inbox.Cursor{}, 2*sending.MaxList)
+		messages, _, err := r.Inboxes.Read(ctx, box, done, inbox.Cursor{}, 2*sending.MaxList)
 		if err != nil || len(messages) == 0 {
 			return emptied, err
 		}
@@ -78,7 +78,7 @@ func (r *Relay) forward(ctx context.Context, identity string, confirmed bool) (p
 		}
 		name := fmt.Sprintf("f%s.%d:%s", first, attempt, identity)
 		current := route{Shard: at.Holder, Stay: at.Since}
-		decided, err := pin(ctx, r.Boxes, name, &forwardPlan{current, len(messages)})
+		decided, err := pin(ctx, r.Inboxes, name, &forwardPlan{current, len(messages)})
 		if err != nil {
 			return waiting, err
 		}
@@ -138,7 +138,7 @@ func (r *Relay) waitForRoom(ctx context.Context, name, identity, shard string, m
 	for _, message := range messages {
 		waiter.TTL = max(waiter.TTL, message.TTL)
 	}
-	_, err := r.Boxes.Post(ctx, inbox.Batch{Box: inbox.WaitingFor(shard), Name: name, Messages: []inbox.Message{waiter}})
+	_, err := r.Inboxes.Post(ctx, inbox.Batch{Box: inbox.WaitingFor(shard), Name: name, Messages: []inbox.Message{waiter}})
 	return err
 }
 
@@ -146,7 +146,7 @@ func (r *Relay) waitForRoom(ctx context.Context, name, identity, shard string, m
 func (r *Relay) unblock(ctx context.Context, shard string) error {
 	box := inbox.WaitingFor(shard)
 	var done inbox.Cursor
-	waiters, _, err := r.Boxes.Read(ctx, box, done, done, unblockAtOnce)
+	waiters, _, err := r.Inboxes.Read(ctx, box, done, done, unblockAtOnce)
 	for _, waiter := range waiters {
 		var got progress
 		got, err = r.forward(ctx, string(waiter.Body), true)
@@ -156,7 +156,7 @@ func (r *Relay) unblock(ctx context.Context, shard string) error {
 		done = waiter.Cursor
 	}
 	if done != (inbox.Cursor{}) {
-		_, _, err = r.Boxes.Read(ctx, box, done, done, 0)
+		_, _, err = r.Inboxes.Read(ctx, box, done, done, 0)
 	}
 	return err
 }
@@ -165,7 +165,7 @@ func (r *Relay) unblock(ctx context.Context, shard string) error {
 // block its box.
 func (r *Relay) decodeLive(message inbox.Message) (envelope, bool) {
 	if message.TTL == 0 {
-		r.Count("receive", Expired, 1)
+		r.Count("receive", OutcomeExpired, 1)
 		return envelope{}, false
 	}
 	e, err := decodeEnvelope(message.Body)

@@ -24,7 +24,7 @@ func (r *Relay) HandBack(ctx context.Context, request *api.HandBackRequest) (*ap
 	if err != nil {
 		return nil, err
 	}
-	release, err := r.Reserve(ctx, len(targets)*targetBytes+min(len(returns)*sending.MaxPayload, r.Boxes.MaxBytes()))
+	release, err := r.Reserve(ctx, len(targets)*targetBytes+min(len(returns)*sending.MaxPayload, r.Inboxes.MaxBytes()))
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +39,7 @@ func (r *Relay) HandBack(ctx context.Context, request *api.HandBackRequest) (*ap
 	}
 	for i, at := range locations {
 		if at.Holder == "" {
-			targets[i].Outcome = Offline
+			targets[i].Outcome = OutcomeOffline
 		}
 	}
 	all, err := r.findReturned(ctx, inbox.OfShard(request.GetShard()), returns)
@@ -84,7 +84,7 @@ func readReturns(request *api.HandBackRequest) (returns []returned, targets []*a
 		for _, identity := range wire.GetIdentities() {
 			target := named[key{cursor, identity}]
 			if target == nil {
-				target = &api.TargetOutcome{Identity: identity, Outcome: Expired}
+				target = &api.TargetOutcome{Identity: identity, Outcome: OutcomeExpired}
 				named[key{cursor, identity}] = target
 				one.targets = append(one.targets, target)
 			}
@@ -104,7 +104,7 @@ func (r *Relay) findReturned(ctx context.Context, box inbox.Box, returns []retur
 	copied := 0
 	for _, one := range returns {
 		if len(page) == 0 || page[len(page)-1].Cursor.Compare(one.cursor) < 0 {
-			page, _, err = r.Boxes.Read(ctx, box, inbox.Cursor{}, one.cursor.Before(), len(returns))
+			page, _, err = r.Inboxes.Read(ctx, box, inbox.Cursor{}, one.cursor.Before(), len(returns))
 			if err != nil || len(page) == 0 {
 				return all, err
 			}
@@ -140,10 +140,10 @@ func (o *outbox) addReturned(message inbox.Message, targets []*api.TargetOutcome
 		switch {
 		case !addressed:
 			return 0, api.Errorf(api.CodeInvalidArgument, "the delivery at %s is not for %.64q", message.Cursor, target.GetIdentity())
-		case target.GetOutcome() == Offline:
+		case target.GetOutcome() == OutcomeOffline:
 			continue
 		case e.GetHops() >= sending.MaxHops:
-			target.Outcome = TooManyHops
+			target.Outcome = OutcomeTooManyHops
 			continue
 		}
 		again := &api.Delivery{
@@ -153,7 +153,7 @@ func (o *outbox) addReturned(message inbox.Message, targets []*api.TargetOutcome
 		}
 		out := o.of(inbox.OfPlayer(target.GetIdentity()))
 		if out.bytes > inbox.MaxHeldBytes {
-			target.Outcome = Full // the box would refuse it, so it is not copied
+			target.Outcome = OutcomeFull // the box would refuse it, so it is not copied
 			continue
 		}
 		out.copies = append(out.copies, &messageCopy{envelope{again, e.stays[place : place+1]}, message.TTL, []*api.TargetOutcome{target}})

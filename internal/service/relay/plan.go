@@ -11,8 +11,8 @@ import (
 	"github.com/shardwarden/shardwarden/internal/store/inbox"
 )
 
-// Ruling is the result of checking one message against the registry.
-type Ruling struct {
+// Decision is the result of checking one message against the registry.
+type Decision struct {
 	// Reason is empty if the message may go.
 	Reason       string `json:"r,omitempty"`
 	Message      string `json:"m,omitempty"`
@@ -26,8 +26,8 @@ type Ruling struct {
 type plan struct {
 	// ID starts the ids of the messages. The request's name would not do: a caller may use a
 	// request id again later, and receivers would then drop the messages as duplicates.
-	ID      string   `json:"id"`
-	Rulings []Ruling `json:"rulings"`
+	ID        string     `json:"id"`
+	Decisions []Decision `json:"rulings"`
 	// Routes has one route for each result of identitiesOf.
 	Routes []route `json:"routes,omitempty"`
 	// Present is sorted.
@@ -42,10 +42,10 @@ type route struct {
 }
 
 // identitiesOf lists, once each, the players whom the allowed messages name.
-func identitiesOf(messages []*api.Message, rulings []Ruling) (identities []string, places map[string]int) {
+func identitiesOf(messages []*api.Message, decisions []Decision) (identities []string, places map[string]int) {
 	places = map[string]int{}
 	for i, message := range messages {
-		if rulings[i].Reason != "" {
+		if decisions[i].Reason != "" {
 			continue
 		}
 		for _, identity := range message.GetIdentities() {
@@ -58,10 +58,10 @@ func identitiesOf(messages []*api.Message, rulings []Ruling) (identities []strin
 	return identities, places
 }
 
-func (r *Relay) makePlan(ctx context.Context, messages []*api.Message, rulings []Ruling) (p plan, err error) {
+func (r *Relay) makePlan(ctx context.Context, messages []*api.Message, decisions []Decision) (p plan, err error) {
 	p.ID = rand.Text()[:20]
-	p.Rulings = rulings
-	identities, _ := identitiesOf(messages, rulings)
+	p.Decisions = decisions
+	identities, _ := identitiesOf(messages, decisions)
 	p.Routes, err = r.findRoutes(ctx, identities)
 	if err != nil {
 		return p, err
@@ -69,16 +69,16 @@ func (r *Relay) makePlan(ctx context.Context, messages []*api.Message, rulings [
 	var shards []string
 	var everyone bool
 	for i, message := range messages {
-		if rulings[i].Reason == "" {
+		if decisions[i].Reason == "" {
 			shards = append(shards, message.GetShards()...)
 			everyone = everyone || message.GetEveryone()
 		}
 	}
 	slices.Sort(shards)
 	if everyone {
-		p.Present, err = r.Boxes.Present(ctx)
+		p.Present, err = r.Inboxes.Present(ctx)
 	} else if len(shards) > 0 {
-		p.Present, err = r.Boxes.Present(ctx, slices.Compact(shards)...)
+		p.Present, err = r.Inboxes.Present(ctx, slices.Compact(shards)...)
 	}
 	slices.Sort(p.Present)
 	return p, err
@@ -93,7 +93,7 @@ func (r *Relay) findRoutes(ctx context.Context, identities []string) ([]route, e
 		return nil, err
 	}
 	// A player who has connected may still have held messages, which a new one must not overtake.
-	waiting, err := r.HasHeld(ctx, identities)
+	waiting, err := r.HasHeldMessages(ctx, identities)
 	if err != nil {
 		return nil, err
 	}

@@ -37,18 +37,18 @@ func (rd *Reader) Close() {
 	rd.waiter.Close()
 }
 
-// Bell receives when the inbox may have new messages. Call [Reader.Read] then.
-func (rd *Reader) Bell() <-chan struct{} { return rd.waiter.Woken() }
+// Woken receives when the inbox may have new messages. Call [Reader.Read] then.
+func (rd *Reader) Woken() <-chan struct{} { return rd.waiter.Woken() }
 
-// Timer ticks when it is time to read again, in case a wake-up was lost.
-func (rd *Reader) Timer() <-chan time.Time { return rd.timer.C }
+// Poll ticks when it is time to read again, in case a wake-up was lost.
+func (rd *Reader) Poll() <-chan time.Time { return rd.timer.C }
 
 // Read acknowledges, and returns the next deliveries and their size. It does not
 // wait. After moves past expired messages too.
 func (rd *Reader) Read(ctx context.Context, limit int) (deliveries []*api.Delivery, bytes int, _ error) {
-	rd.relay.Attend(ctx, rd.shard)
+	rd.relay.MarkPresent(ctx, rd.shard)
 	rd.relay.unblocking.do(rd.shard, unblockEvery, func() error { return rd.relay.unblock(ctx, rd.shard) })
-	messages, more, err := rd.relay.Boxes.Read(ctx, inbox.OfShard(rd.shard), rd.Done, rd.After, limit)
+	messages, more, err := rd.relay.Inboxes.Read(ctx, inbox.OfShard(rd.shard), rd.Done, rd.After, limit)
 	for _, message := range messages {
 		if e, ok := rd.relay.decodeLive(message); ok {
 			e.Cursor = message.Cursor.String()
@@ -66,7 +66,7 @@ func (rd *Reader) Read(ctx context.Context, limit int) (deliveries []*api.Delive
 	return deliveries, bytes, err
 }
 
-// Ring wakes this node's readers of those shards.
-func (r *Relay) Ring(shards []string) {
+// WakeReaders wakes this node's readers of those shards.
+func (r *Relay) WakeReaders(shards []string) {
 	r.readers.Wake(shards)
 }

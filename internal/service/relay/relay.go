@@ -27,12 +27,12 @@ import (
 
 // The outcomes of a message for one target.
 const (
-	Queued      = "queued"
-	Held        = "held"
-	Offline     = "offline"
-	Full        = "full"
-	Expired     = "expired"
-	TooManyHops = "too_many_hops"
+	OutcomeQueued      = "queued"
+	OutcomeHeld        = "held"
+	OutcomeOffline     = "offline"
+	OutcomeFull        = "full"
+	OutcomeExpired     = "expired"
+	OutcomeTooManyHops = "too_many_hops"
 )
 
 // The kinds of delivery that are made here.
@@ -49,7 +49,7 @@ const (
 
 // Config holds a Relay's dependencies. All are required.
 type Config struct {
-	Boxes   *inbox.Store
+	Inboxes *inbox.Store
 	Players *connstate.Store
 	// Wake tells the other nodes that these shards have mail. It may fail silently.
 	Wake func(shards []string)
@@ -74,10 +74,10 @@ func New(config Config) *Relay {
 	return &Relay{Config: config, presence: newThrottle(), unblocking: newThrottle()}
 }
 
-// Attend records that a shard is present to receive messages. Most calls do not reach the
+// MarkPresent records that a shard is present to receive messages. Most calls do not reach the
 // store. After a failure, the next call tries again.
-func (r *Relay) Attend(ctx context.Context, shard string) {
-	r.presence.do(shard, min(r.Boxes.Presence()/10, 2*time.Second), func() error { return r.Boxes.MarkPresent(ctx, shard) })
+func (r *Relay) MarkPresent(ctx context.Context, shard string) {
+	r.presence.do(shard, min(r.Inboxes.Presence()/10, 2*time.Second), func() error { return r.Inboxes.MarkPresent(ctx, shard) })
 }
 
 // A throttle limits how often some work is done for each shard.
@@ -118,7 +118,7 @@ func (r *Relay) Notify(ctx context.Context, shard string, notice *api.Delivery) 
 // post stores batches, and wakes the readers of their inboxes. It wakes them after an error
 // too, because some batches may have been stored.
 func (r *Relay) post(ctx context.Context, batches ...inbox.Batch) ([]int, error) {
-	taken, err := r.Boxes.Post(ctx, batches...)
+	taken, err := r.Inboxes.Post(ctx, batches...)
 	var shards []string
 	for i, batch := range batches {
 		if batch.Box.IsInbox() && (err != nil || taken[i] > 0) {
@@ -129,7 +129,7 @@ func (r *Relay) post(ctx context.Context, batches ...inbox.Batch) ([]int, error)
 		}
 	}
 	if len(shards) > 0 {
-		r.Ring(shards)
+		r.WakeReaders(shards)
 		r.Wake(shards)
 	}
 	return taken, err

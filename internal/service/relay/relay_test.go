@@ -32,7 +32,7 @@ func open(t *testing.T, url string) redis.UniversalClient {
 
 func newRelay(client redis.UniversalClient, prefix string) *relay.Relay {
 	return relay.New(relay.Config{
-		Boxes:   inbox.NewRedis(client, inbox.Config{Prefix: prefix, Timeout: time.Minute}),
+		Inboxes: inbox.NewRedis(client, inbox.Config{Prefix: prefix, Timeout: time.Minute}),
 		Players: connstate.NewRedis(client, connstate.Config{Prefix: prefix, Timeout: time.Minute}),
 		Wake:    func([]string) {}, OnFull: func(string) {}, Count: func(string, string, int) {},
 		Reserve: func(context.Context, int) (func(), error) { return func() {}, nil },
@@ -41,7 +41,7 @@ func newRelay(client redis.UniversalClient, prefix string) *relay.Relay {
 
 func send(ctx context.Context, r *relay.Relay, number int) (*api.SendResponse, error) {
 	request := &api.SendRequest{Shard: "origin", RequestId: "1", Messages: []*api.Message{{Text: strconv.Itoa(number), Identities: []string{"bob"}}}}
-	return r.Send(ctx, request, func(string) ([]relay.Ruling, error) { return []relay.Ruling{{}}, nil })
+	return r.Send(ctx, request, func(string) ([]relay.Decision, error) { return []relay.Decision{{}}, nil })
 }
 
 func connect(t *testing.T, r *relay.Relay, shard string) {
@@ -98,7 +98,7 @@ func TestARepeatFinishesWhatADeadNodeBegan(t *testing.T) {
 			transfer(t, r, "a")
 			testkit.Must(t, sending(r))
 			connect(t, r, "b")
-			return func(r *relay.Relay) error { return r.Landed(t.Context(), "bob") }
+			return func(r *relay.Relay) error { return r.ForwardHeld(t.Context(), "bob") }
 		},
 		"hand back": func(r *relay.Relay) func(*relay.Relay) error {
 			connect(t, r, "old")
@@ -121,7 +121,7 @@ func TestARepeatFinishesWhatADeadNodeBegan(t *testing.T) {
 				t.Fatal(err)
 			}
 			connect(t, r, "c")
-			testkit.Must(t, errors.Join(r.Landed(t.Context(), "bob"), request(r)))
+			testkit.Must(t, errors.Join(r.ForwardHeld(t.Context(), "bob"), request(r)))
 			a, _ := peek(t, r, "a")
 			b, _ := peek(t, r, "b")
 			if c, _ := peek(t, r, "c"); len(a)+len(b)+len(c) != 1 {
@@ -183,17 +183,17 @@ func TestHandBackReportsWhatCannotBeDelivered(t *testing.T) {
 			return err
 		},
 		"expired": func(r *relay.Relay) error {
-			r.Boxes = inbox.NewMemory(inbox.Config{}) // the message is gone
+			r.Inboxes = inbox.NewMemory(inbox.Config{}) // the message is gone
 			return nil
 		},
 		"full": func(r *relay.Relay) error {
 			filler := slices.Repeat([]inbox.Message{{TTL: time.Hour}}, 4096)
-			_, err := r.Boxes.Post(t.Context(), inbox.Batch{Box: inbox.OfPlayer("bob"), Name: "filler", Messages: filler})
+			_, err := r.Inboxes.Post(t.Context(), inbox.Batch{Box: inbox.OfPlayer("bob"), Name: "filler", Messages: filler})
 			return err
 		},
 	} {
 		r := newRelay(nil, "")
-		r.Boxes = inbox.NewMemory(inbox.Config{})
+		r.Inboxes = inbox.NewMemory(inbox.Config{})
 		r.Players = connstate.NewMemory(connstate.Config{})
 		connect(t, r, "old")
 		_, err := send(t.Context(), r, 0)
@@ -243,7 +243,7 @@ func TestRacingForwardersKeepOrderAndDoubleNothing(t *testing.T) {
 		var landing sync.WaitGroup
 		for range 3 {
 			landing.Go(func() {
-				if err := r.Landed(t.Context(), "bob"); err != nil {
+				if err := r.ForwardHeld(t.Context(), "bob"); err != nil {
 					t.Error(err)
 				}
 			})
@@ -268,18 +268,18 @@ func TestAnExpiredMessageIsNotDelivered(t *testing.T) {
 	t.Parallel()
 	now := time.Now()
 	r := newRelay(nil, "")
-	r.Boxes, r.Players = inbox.NewMemory(inbox.Config{Clock: func() time.Time { return now }}), connstate.NewMemory(connstate.Config{})
+	r.Inboxes, r.Players = inbox.NewMemory(inbox.Config{Clock: func() time.Time { return now }}), connstate.NewMemory(connstate.Config{})
 	connect(t, r, "a")
 	transfer(t, r, "a")
 	request := &api.SendRequest{Shard: "origin"}
 	for _, ttl := range []int32{1000, 2000, 3000, 0} {
 		request.Messages = append(request.Messages, &api.Message{Text: fmt.Sprint(ttl), TtlMs: ttl, Identities: []string{"bob"}})
 	}
-	_, err := r.Send(t.Context(), request, func(string) ([]relay.Ruling, error) { return make([]relay.Ruling, 4), nil })
+	_, err := r.Send(t.Context(), request, func(string) ([]relay.Decision, error) { return make([]relay.Decision, 4), nil })
 	testkit.Must(t, err)
 	now = now.Add(time.Second)
 	connect(t, r, "b")
-	testkit.Must(t, r.Landed(t.Context(), "bob"))
+	testkit.Must(t, r.ForwardHeld(t.Context(), "bob"))
 	for _, step := range []struct {
 		wait time.Duration
 		want string
@@ -297,8 +297,8 @@ func TestFormat1IsStillRead(t *testing.T) {
 	client := open(t, testkit.Redis(t).URL())
 	testkit.RestoreRedis(t, client, "testdata/format1.txt", "old")
 	r := newRelay(client, "old")
-	r.Boxes = inbox.NewRedis(client, inbox.Config{Prefix: "old", Timeout: time.Minute, Clock: func() time.Time { return time.Unix(1_800_000_001, 0) }})
-	if present, err := r.Boxes.Present(t.Context()); fmt.Sprint(present) != "[a]" {
+	r.Inboxes = inbox.NewRedis(client, inbox.Config{Prefix: "old", Timeout: time.Minute, Clock: func() time.Time { return time.Unix(1_800_000_001, 0) }})
+	if present, err := r.Inboxes.Present(t.Context()); fmt.Sprint(present) != "[a]" {
 		t.Errorf("present: %v (%v)", present, err)
 	}
 	connect(t, r, "b")
@@ -318,22 +318,22 @@ func TestHeldMessagesOutlastAnInboxWithoutRoom(t *testing.T) {
 	client := open(t, testkit.Redis(t).URL())
 	for _, next := range []string{"stalled", "healthy"} {
 		r := newRelay(client, next)
-		r.Boxes = inbox.NewRedis(client, inbox.Config{Prefix: next, Timeout: time.Minute, MaxLetters: 1})
+		r.Inboxes = inbox.NewRedis(client, inbox.Config{Prefix: next, Timeout: time.Minute, MaxMessages: 1})
 		filler := slices.Repeat([]inbox.Message{{TTL: time.Hour}}, 4097)
-		_, err := r.Boxes.Post(t.Context(), inbox.Batch{Box: inbox.OfShard("stalled"), Name: "filler", Messages: filler, UseReserve: true})
+		_, err := r.Inboxes.Post(t.Context(), inbox.Batch{Box: inbox.OfShard("stalled"), Name: "filler", Messages: filler, UseReserve: true})
 		connect(t, r, "a")
 		transfer(t, r, "a")
 		_, sendErr := send(t.Context(), r, 0)
 		connect(t, r, "stalled")
-		testkit.Must(t, errors.Join(err, sendErr, r.Landed(t.Context(), "bob")))
+		testkit.Must(t, errors.Join(err, sendErr, r.ForwardHeld(t.Context(), "bob")))
 
 		if next == "healthy" {
 			connect(t, r, next)
-			testkit.Must(t, r.Landed(t.Context(), "bob"))
+			testkit.Must(t, r.ForwardHeld(t.Context(), "bob"))
 		} else {
-			read, _, err := r.Boxes.Read(t.Context(), inbox.OfShard(next), inbox.Cursor{}, inbox.Cursor{}, len(filler))
+			read, _, err := r.Inboxes.Read(t.Context(), inbox.OfShard(next), inbox.Cursor{}, inbox.Cursor{}, len(filler))
 			testkit.Must(t, err)
-			_, _, err = r.Boxes.Read(t.Context(), inbox.OfShard(next), read[len(read)-1].Cursor, inbox.Cursor{}, 0)
+			_, _, err = r.Inboxes.Read(t.Context(), inbox.OfShard(next), read[len(read)-1].Cursor, inbox.Cursor{}, 0)
 			testkit.Must(t, err)
 		}
 		if texts, _ := peek(t, r, next); fmt.Sprint(texts) != "[0]" {
@@ -346,7 +346,7 @@ func TestARequestIDMayBeUsedAgainLater(t *testing.T) {
 	t.Parallel()
 	now := time.Now()
 	r := newRelay(nil, "")
-	r.Boxes, r.Players = inbox.NewMemory(inbox.Config{Clock: func() time.Time { return now }}), connstate.NewMemory(connstate.Config{})
+	r.Inboxes, r.Players = inbox.NewMemory(inbox.Config{Clock: func() time.Time { return now }}), connstate.NewMemory(connstate.Config{})
 	connect(t, r, "a")
 	for _, wait := range []time.Duration{0, 30 * time.Second, 30 * time.Second} {
 		now = now.Add(wait)

@@ -9,12 +9,12 @@ import (
 	"github.com/shardwarden/shardwarden/api"
 )
 
-// Judge checks each message of a send. name is the same for a repeat of the request, so the
+// CheckFunc checks each message of a send. name is the same for a repeat of the request, so the
 // ids of relayed calls can be made from it.
-type Judge func(name string) ([]Ruling, error)
+type CheckFunc func(name string) ([]Decision, error)
 
 // Send routes the messages that check allows.
-func (r *Relay) Send(ctx context.Context, request *api.SendRequest, check Judge) (*api.SendResponse, error) {
+func (r *Relay) Send(ctx context.Context, request *api.SendRequest, check CheckFunc) (*api.SendResponse, error) {
 	p, err := r.pinPlan(ctx, request, check)
 	if err != nil {
 		return nil, err
@@ -27,11 +27,11 @@ func (r *Relay) Send(ctx context.Context, request *api.SendRequest, check Judge)
 
 	copies := newFanout(request, p)
 	reply := &api.SendResponse{Results: make([]*api.SendResult, len(request.GetMessages()))}
-	for i, ruling := range p.Rulings {
-		if ruling.Reason != "" {
-			reply.Results[i] = &api.SendResult{Reason: ruling.Reason, Message: ruling.Message, RetryAfterMs: ruling.RetryAfterMS}
+	for i, decision := range p.Decisions {
+		if decision.Reason != "" {
+			reply.Results[i] = &api.SendResult{Reason: decision.Reason, Message: decision.Message, RetryAfterMs: decision.RetryAfterMS}
 		} else {
-			reply.Results[i] = copies.add(request.GetMessages()[i], p.ID+"."+strconv.Itoa(i), ruling)
+			reply.Results[i] = copies.add(request.GetMessages()[i], p.ID+"."+strconv.Itoa(i), decision)
 		}
 	}
 	if err := r.dispatch(ctx, p.ID, copies.outbox); err != nil {
@@ -57,7 +57,7 @@ func (r *Relay) countAll(step string, counts map[string]int) {
 }
 
 // pinPlan makes a plan and pins it. If an earlier attempt has pinned one, it returns that.
-func (r *Relay) pinPlan(ctx context.Context, request *api.SendRequest, check Judge) (*plan, error) {
+func (r *Relay) pinPlan(ctx context.Context, request *api.SendRequest, check CheckFunc) (*plan, error) {
 	messages := request.GetMessages()
 	repeatable := request.GetRequestId() != ""
 	name := rand.Text()
@@ -66,15 +66,15 @@ func (r *Relay) pinPlan(ctx context.Context, request *api.SendRequest, check Jud
 	}
 	// Checking a relayed call again could open a second interval.
 	if repeatable && slices.ContainsFunc(messages, func(m *api.Message) bool { return m.GetCall() != nil && !m.GetChecked() }) {
-		if earlier, err := pin[plan](ctx, r.Boxes, name, nil); earlier != nil || err != nil {
+		if earlier, err := pin[plan](ctx, r.Inboxes, name, nil); earlier != nil || err != nil {
 			return earlier, err
 		}
 	}
-	rulings, err := check(name)
+	decisions, err := check(name)
 	if err != nil {
 		return nil, err
 	}
-	p, err := r.makePlan(ctx, messages, rulings)
+	p, err := r.makePlan(ctx, messages, decisions)
 	if err != nil {
 		return nil, err
 	}
@@ -83,10 +83,10 @@ func (r *Relay) pinPlan(ctx context.Context, request *api.SendRequest, check Jud
 	case !repeatable:
 		return &p, tooLarge
 	case tooLarge == nil:
-		return pin(ctx, r.Boxes, name, &p)
+		return pin(ctx, r.Inboxes, name, &p)
 	}
 	// An earlier attempt may have found fewer shards, and gone through.
-	if earlier, err := pin[plan](ctx, r.Boxes, name, nil); earlier != nil || err != nil {
+	if earlier, err := pin[plan](ctx, r.Inboxes, name, nil); earlier != nil || err != nil {
 		return earlier, err
 	}
 	return nil, tooLarge

@@ -27,7 +27,7 @@ func (p *plan) size(messages []*api.Message) (targets, bytes int) {
 		}
 	}
 	for i, message := range messages {
-		if p.Rulings[i].Reason != "" {
+		if p.Decisions[i].Reason != "" {
 			continue
 		}
 		shards := len(message.GetShards())

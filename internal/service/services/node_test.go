@@ -72,7 +72,7 @@ func startNode(t *testing.T, changes ...func(*Config)) *testNode {
 		Cluster: node.cluster, Bus: connection, NATS: server, Metrics: node.metrics, Logger: logger,
 		// No test is slow enough to miss a hand-over by accident.
 		Store:          connstate.NewMemory(connstate.Config{HandoverWait: time.Minute}),
-		Boxes:          inbox.NewMemory(inbox.Config{}),
+		Inboxes:        inbox.NewMemory(inbox.Config{}),
 		History:        history.NewMemory(history.Config{}),
 		StoreTimeout:   time.Minute,
 		ReserveForSend: func(context.Context, int) (func(), error) { return func() {}, nil },

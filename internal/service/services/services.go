@@ -38,7 +38,7 @@ type Cluster interface {
 type Config struct {
 	Cluster Cluster
 	Store   *connstate.Store
-	Boxes   *inbox.Store
+	Inboxes *inbox.Store
 	History *history.Store
 	Bus     *bus.Bus
 	Metrics *metrics.Metrics
@@ -145,10 +145,10 @@ func (s *Set) newRecorder(c *Config) *history.Recorder {
 
 func (s *Set) newRelay(c *Config) *relay.Relay {
 	return relay.New(relay.Config{
-		Boxes: c.Boxes, Players: c.Store, Count: c.Metrics.CountMessages, Reserve: c.ReserveForSend,
+		Inboxes: c.Inboxes, Players: c.Store, Count: c.Metrics.CountMessages, Reserve: c.ReserveForSend,
 		Wake: func(shards []string) { _ = c.Bus.Wake(c.Cluster.ID(), shards) }, // readers also poll
 		OnFull: func(owner string) {
-			s.Failures.Warn("messages were turned away", api.Errorf(relay.Full, "too many wait for %q", owner))
+			s.Failures.Warn("messages were turned away", api.Errorf(relay.OutcomeFull, "too many wait for %q", owner))
 		},
 	})
 }

@@ -1,4 +1,4 @@
-// Package wakeup lets goroutines wait for something to happen to a name, such as mail
+// Package wakeup lets goroutines wait for something to happen to a name, such as a message
 // for a shard. A wake-up carries nothing: the waiter looks for itself.
 package wakeup
 

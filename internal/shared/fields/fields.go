@@ -3,8 +3,8 @@
 // stored format, and conversion to and from the messages of package api.
 //
 // A row is matched to a struct's field by the name in its JSON tag, so the same table
-// serves registry.Definition and the generated messages. A field is a string, a bool, an
-// integer or a float64, or in a message a pointer to one of those. The table never
+// serves registry.Definition and the generated messages. A field is a string, a bool, a
+// signed integer or a float64, or in a message a pointer to one of those. The table never
 // changes, so it is safe for concurrent use.
 //
 // To add a field:
@@ -43,8 +43,8 @@ type Field struct {
 	// Default is what an integer means if it is 0, and Max is its highest value.
 	Default, Max int64
 
-	// Description is shown by editors, through the JSON Schema. Only the fields that the
-	// schema's template spells out have none.
+	// Description is shown by editors, through the JSON Schema. It is empty for name, id,
+	// renamed_from and direction, which the schema's template describes.
 	Description string
 	// Label is the rule in a few words, for "shardwarden list" and the console's badges.
 	// Sentence is its line on the console's page of a definition. In both, {} stands for

@@ -2,8 +2,8 @@ package fields
 
 import "math"
 
-// table has a row for each field of a definition but its module. The rules are in the
-// order in which they are judged.
+// table has a row for each field of a definition but its module. Rules are printed in
+// this order.
 var table = []Field{
 	{Name: "name", Identity: true},
 	{Name: "id", Identity: true},

@@ -38,17 +38,21 @@ func (r *Recorder) Accepted(rpcID int32, calls int) {
 
 // Refused records calls with the same refusal. It calls message only if it needs the text.
 func (r *Recorder) Refused(refusal *Refusal, calls int, message func() string) {
-	// The first refusal of a row has been offered to the log since the tally was last
-	// drained. Only counting its repeats saves reading the clock, which is most of the cost.
-	if repeated := r.addToTally(refusal, calls, message); repeated {
-		r.limiter.repeat(refusal, calls)
-		return
-	}
-	if skipped, ok := r.limiter.offer(refusal); ok {
-		r.writeLine(titleOf(refusal), refusal, message(), skipped)
-	}
+	r.addToTally(refusal, calls, message)
+	r.offerLine(refusal, message)
 	if calls > 1 {
 		r.limiter.repeat(refusal, calls-1)
+	}
+}
+
+// RefusedInFrame is [Recorder.Refused] for one call inside a game's frame. Only a refusal
+// that starts a row of the tally may get a line. For the others that saves reading the
+// clock, which is most of the cost.
+func (r *Recorder) RefusedInFrame(refusal *Refusal, message func() string) {
+	if startedRow := r.addToTally(refusal, 1, message); startedRow {
+		r.offerLine(refusal, message)
+	} else {
+		r.limiter.repeat(refusal, 1)
 	}
 }
 
@@ -93,8 +97,14 @@ func (r *Recorder) Counts(shadow bool) map[registry.Reason]uint64 {
 	return r.limiter.counts(shadow)
 }
 
-func (r *Recorder) addToTally(refusal *Refusal, calls int, message func() string) (repeated bool) {
+func (r *Recorder) addToTally(refusal *Refusal, calls int, message func() string) (startedRow bool) {
 	return r.tally.AddRefusals(refusal.Shard, refusal.Identity, refusal.Verdict, int64(calls), message)
+}
+
+func (r *Recorder) offerLine(refusal *Refusal, message func() string) {
+	if skipped, ok := r.limiter.offer(refusal); ok {
+		r.writeLine(titleOf(refusal), refusal, message(), skipped)
+	}
 }
 
 func titleOf(refusal *Refusal) string {

@@ -212,7 +212,7 @@ func TestTallyAndNextLineCountEveryRefusal(t *testing.T) {
 		r.tally = tally.New(8)
 		refusal := refusalOf("too_far", "p1", 7)
 		r.Refused(refusal, 2, message)
-		r.Refused(refusal, 1, message)
+		r.RefusedInFrame(refusal, message)
 		r.RefusedAlso(refusalOf("too_far", "p2", 7), message)
 		r.RefusedAnonymously(refusal.Verdict)
 		r.Accepted(7, 4)
@@ -222,7 +222,7 @@ func TestTallyAndNextLineCountEveryRefusal(t *testing.T) {
 		}
 
 		time.Sleep(quietPerKey)
-		r.Refused(refusal, 1, message)
+		r.RefusedInFrame(refusal, message)
 		lines := r.lines()
 		if len(lines) != 2 || lines[1].HeldBack != 2 || lines[1].LeftOut != 2 || r.Counts(false)["too_far"] != 6 {
 			t.Errorf("got %+v", lines)
@@ -236,6 +236,18 @@ func TestFullTallyHidesNoOtherReason(t *testing.T) {
 		r.Refused(refusalOf("too_far", "spammer", 7), 1000, message)
 		r.refuse("not_alive", "p1", 7)
 		if lines := r.lines(); len(lines) != 2 {
+			t.Errorf("got %+v", lines)
+		}
+	})
+}
+
+func TestRefusalIsLoggedAlthoughAReportStartedItsRow(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *testRecorder) {
+		r.tally = tally.New(8)
+		refusal := refusalOf("too_far", "p1", 7)
+		r.tally.AddRefusals(refusal.Shard, refusal.Identity, refusal.Verdict, 1, message)
+		r.Refused(refusal, 1, message)
+		if lines := r.lines(); len(lines) != 1 {
 			t.Errorf("got %+v", lines)
 		}
 	})

@@ -50,6 +50,9 @@ type Row struct {
 	Message string
 	At      time.Time
 	Count   int64
+
+	// blames saves looking up [Verdict.Blames] for each refusal.
+	blames bool
 }
 
 // Player has the refusals of one sender. Identity is empty for calls without a valid one.
@@ -100,18 +103,9 @@ func (t *Tally) Count(verdict Verdict, calls int64) {
 	}
 }
 
-// Refuse is [Tally.AddRefusals] that reports whether the calls started a row.
-func (t *Tally) Refuse(shard, identity string, verdict Verdict, calls int64, message func() string) (first bool) {
-	t.AddRefusals(shard, identity, verdict, calls, func() string {
-		first = true
-		return message()
-	})
-	return first
-}
-
-// AddRefusals adds refused calls, and reports whether they repeat those of an existing row.
-// It calls message, and allocates, only to start a row. It copies the strings that it keeps.
-func (t *Tally) AddRefusals(shard, identity string, verdict Verdict, calls int64, message func() string) (repeated bool) {
+// AddRefusals adds refused calls, and reports whether they started a row. Only then does it
+// call message, and allocate. It copies the strings that it keeps.
+func (t *Tally) AddRefusals(shard, identity string, verdict Verdict, calls int64, message func() string) (startedRow bool) {
 	if t == nil {
 		return false
 	}
@@ -123,20 +117,26 @@ func (t *Tally) AddRefusals(shard, identity string, verdict Verdict, calls int64
 		return false
 	}
 	player.credit += calls
-	if verdict.Blames() {
-		player.Blamed += calls
-	}
 	row := t.row(player, shard, verdict, message)
 	if row == nil {
+		if verdict.Blames() {
+			player.Blamed += calls
+		}
 		t.drop(verdict, calls)
 		return false
 	}
+	if row.blames {
+		player.Blamed += calls
+	}
 	row.Count += calls
-	return row.Count > calls
+	return row.Count == calls
 }
 
 // Drop adds refused calls whose senders the caller had no room to keep. It does not allocate.
 func (t *Tally) Drop(verdict Verdict, calls int64) {
+	if t == nil {
+		return
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.drop(verdict, calls)
@@ -204,7 +204,7 @@ func (t *Tally) row(player *Player, shard string, verdict Verdict, message func(
 		t.extraRows++
 	}
 	kept := Verdict{verdict.RPCID, strings.Clone(verdict.Reason), verdict.Shadow}
-	player.Rows = append(player.Rows, Row{Verdict: kept, Shard: strings.Clone(shard), Message: truncate(message()), At: time.Now()})
+	player.Rows = append(player.Rows, Row{Verdict: kept, Shard: strings.Clone(shard), Message: truncate(message()), At: time.Now(), blames: verdict.Blames()})
 	return &player.Rows[len(player.Rows)-1]
 }
 

@@ -107,7 +107,7 @@ func movesAndAliases(w *world) {
 		node.Move(&api.Activity{Kind: kind, Shard: "eu", Identity: identity, Connection: connection}, aliases...)
 	}
 	bearers := func(alias string) []string {
-		found, err := w.Bearers(w.ctx, alias)
+		found, err := w.IdentitiesWithAlias(w.ctx, alias)
 		testkit.Must(w.t, err)
 		return found
 	}

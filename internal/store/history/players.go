@@ -69,8 +69,8 @@ func (s *Store) Players(ctx context.Context, identities ...string) ([]Player, ti
 	return players, toTime(now), nil
 }
 
-// Bearers returns the identities that last connected with an alias, the latest first.
-func (s *Store) Bearers(ctx context.Context, alias string) ([]string, error) {
+// IdentitiesWithAlias returns the identities that last connected with an alias, the latest first.
+func (s *Store) IdentitiesWithAlias(ctx context.Context, alias string) ([]string, error) {
 	tables, _, err := s.read(ctx, []tableKey{aliasKey(alias)})
 	if err != nil {
 		return nil, err

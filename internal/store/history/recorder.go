@@ -16,7 +16,7 @@ const (
 	playersPerWrite, eventsPerWrite = 1024, 512
 	// maxEvents has room for all players of a large cluster connecting at once.
 	maxEvents = 32768
-	// After a write of more updates than this, a reader does not runQueries for one early.
+	// After a write of more updates than this, a reader does not ask for one early.
 	maxLightWrite = 64
 )
 
@@ -93,9 +93,9 @@ func (r *Recorder) Flush(ctx context.Context) {
 	}
 }
 
-// Settle writes early, so that a reader finds what this node has just decided. Under load
+// FlushIfIdle writes early, so that a reader finds what this node has just decided. Under load
 // it does nothing, so that readers cannot add to the cost.
-func (r *Recorder) Settle(ctx context.Context) {
+func (r *Recorder) FlushIfIdle(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, r.store.config.Timeout)
 	defer cancel()
 	if !r.busy.Load() {

@@ -1,4 +1,4 @@
-// Package history remembers what the cluster decided, for people who runQueries later:
+// Package history remembers what the cluster decided, for people who ask later:
 // each player's refusals, moves and aliases, the counts of all verdicts over time,
 // and a feed of the latest activity. It also notices abuse.
 //
@@ -68,7 +68,7 @@ func (s *Store) Retention() time.Duration { return max(s.config.Retention, 0) }
 type backend interface {
 	// write returns who has just passed the abuse limit, even with an error.
 	write(ctx context.Context, batch *batch) ([]offence, error)
-	// claim reports whether owner is, or was, the first to runQueries for name.
+	// claim reports whether owner is, or was, the first to ask for name.
 	claim(ctx context.Context, name, owner string) (bool, error)
 
 	now(ctx context.Context) (time.Duration, error)

@@ -87,7 +87,7 @@ func (w *world) write(then time.Duration) {
 }
 
 func refuse(node *Recorder, shard, identity string, verdict tally.Verdict, calls int64) {
-	node.Refuse(shard, identity, verdict, calls, func() string { return fmt.Sprint("one of ", calls) })
+	node.AddRefusals(shard, identity, verdict, calls, func() string { return fmt.Sprint("one of ", calls) })
 }
 
 func (w *world) player(identity string) Player {

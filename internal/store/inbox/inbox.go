@@ -39,8 +39,8 @@ type Config struct {
 	Prefix string
 	// Timeout bounds each step in Redis. Default one second.
 	Timeout time.Duration
-	// MaxLetters and MaxBytes bound a shard's inbox. Default 65,536 and 32 MiB.
-	MaxLetters, MaxBytes int
+	// MaxMessages and MaxBytes bound a shard's inbox. Default 65,536 and 32 MiB.
+	MaxMessages, MaxBytes int
 	// Presence is how long a shard stays present. Default 90 seconds.
 	Presence time.Duration
 	// Clock is for tests.
@@ -49,7 +49,7 @@ type Config struct {
 
 func (c Config) withDefaults() Config {
 	c.Timeout = cmp.Or(c.Timeout, time.Second)
-	c.MaxLetters = cmp.Or(c.MaxLetters, 65536)
+	c.MaxMessages = cmp.Or(c.MaxMessages, 65536)
 	c.MaxBytes = cmp.Or(c.MaxBytes, 32<<20)
 	c.Presence = cmp.Or(c.Presence, 90*time.Second)
 	return c
@@ -140,7 +140,7 @@ func (s *Store) Post(ctx context.Context, batches ...Batch) (taken []int, err er
 	postings := make([]posting, len(batches))
 	for i := range batches {
 		batch := &batches[i]
-		space := usage{s.config.MaxLetters, s.config.MaxBytes}
+		space := usage{s.config.MaxMessages, s.config.MaxBytes}
 		if !batch.Box.IsInbox() {
 			space = heldLimit
 		} else if batch.UseReserve {

@@ -60,7 +60,7 @@ func newWorld(t *testing.T, url, prefix string) *world {
 	w := &world{t: t, prefix: prefix}
 	w.micros.Store(epoch)
 	config := inbox.Config{
-		Prefix: prefix, Timeout: time.Minute, MaxLetters: 1000, MaxBytes: 3 << 20, Clock: func() time.Time { return time.UnixMicro(w.micros.Load()) },
+		Prefix: prefix, Timeout: time.Minute, MaxMessages: 1000, MaxBytes: 3 << 20, Clock: func() time.Time { return time.UnixMicro(w.micros.Load()) },
 	}
 	w.Store = inbox.NewMemory(config)
 	if url != "" {

@@ -1,8 +1,8 @@
 // Package grpcapi is the gRPC endpoint. It builds its service from the table of
 // operations in package transport, and adds health checks and reflection.
 //
-// grpc-go runs each call on a goroutine of its own. Package grpcmeter bounds what those
-// calls hold before their requests are decoded.
+// grpc-go runs calls concurrently. Package grpcmeter bounds what they hold before
+// their requests are decoded.
 package grpcapi
 
 import (

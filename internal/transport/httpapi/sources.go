@@ -32,7 +32,11 @@ func (s querySource) Decode(request proto.Message) error {
 type fileSource struct{ querySource }
 
 // Read returns no weight, since the handler of a restore reserves its own memory.
-func (s fileSource) Read(ctx context.Context, _ proto.Message) (weight int, err error) {
+func (s fileSource) Read(ctx context.Context, request proto.Message) (weight int, err error) {
+	// A mistake in the query must fail before the file is uploaded.
+	if err := s.querySource.Decode(request.ProtoReflect().New().Interface()); err != nil {
+		return 0, err
+	}
 	share := s.api.Memory.Bodies.Share(access.CallerOf(ctx).ID())
 	return 0, s.readRest(share, admin.MaxBackupBytes, admin.ErrBackupTooLarge)
 }

@@ -2,8 +2,8 @@
 //
 // A few megabytes of tiny list entries would decode to hundreds of megabytes. So list
 // entries are counted before or while they are decoded, and a large request must first
-// reserve its estimated size from a [Budget]. Small requests reserve nothing, and so
-// take no lock.
+// reserve its estimated size from a [Budget]. Most small requests reserve nothing, and
+// so take no lock.
 package limits
 
 import (
