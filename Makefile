@@ -42,6 +42,7 @@ test-race:
 test-long:
 	@$(NEED_REDIS)
 	$(GO_TEST) -race $$(go list ./... | grep -E '$(LONG)')
+	$(GO_TEST) ./connstate -run AgreeWithTheModel -rapid.checks=100
 
 # The test builds both versions, which is slow until Go has them in its cache.
 test-upgrade: $(RELEASED)

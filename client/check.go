@@ -107,7 +107,9 @@ func (c *Client) judgeStateless(def *registry.Definition, call *registry.Call, v
 	}
 	verdict.refusal.ruling = ruling
 	verdict.refuse(ruling.Reason, def.Shadows(ruling.Reason))
-	c.recordRefusals(call.Sender.Identity, call.RPCID, 1, verdict)
+	var refused recording.Refusal
+	c.describeRefusal(&refused, call.Sender.Identity, call.RPCID, verdict)
+	c.recorder.RefusedInFrame(&refused, func() string { return verdict.Message() })
 	return true
 }
 

@@ -27,14 +27,18 @@ func (c *Client) ShadowRefusals() map[registry.Reason]uint64 {
 // recordRefusals gives count refusals of one kind to the log and the next report. The first
 // of them supplies the reason and the message.
 func (c *Client) recordRefusals(identity string, rpcID int32, count int, first *Verdict) {
-	// Set field by field: copying a whole struct here makes a refused Check measurably slower.
 	var refused recording.Refusal
+	c.describeRefusal(&refused, identity, rpcID, first)
+	c.recorder.Refused(&refused, count, func() string { return first.Message() })
+}
+
+// describeRefusal fills in refused. Returning a struct would make a refused Check measurably slower.
+func (c *Client) describeRefusal(refused *recording.Refusal, identity string, rpcID int32, verdict *Verdict) {
 	refused.RPCID = rpcID
-	refused.Reason = string(first.refusal.ruling.Reason)
-	refused.Shadow = first.Shadowed
+	refused.Reason = string(verdict.refusal.ruling.Reason)
+	refused.Shadow = verdict.Shadowed
 	refused.Shard = c.config.Shard
 	refused.Identity = identity
-	c.recorder.Refused(&refused, count, func() string { return first.Message() })
 }
 
 // pendingRefusals are the refusals of joined players that have not been recorded yet.
