@@ -14,8 +14,8 @@ import (
 const (
 	// maxEntries bounds each table of the memory backend.
 	maxEntries = 1 << 20
-	// identitiesPerMaintain bounds how long maintain holds the lock.
-	identitiesPerMaintain = 16384
+	// entriesPerMaintain applies to each table, and bounds how long maintain holds the lock.
+	entriesPerMaintain = 16384
 )
 
 var errMemoryFull = errors.New("the in-memory store is full; use Redis")
@@ -192,15 +192,15 @@ func (m *memory) maintain(context.Context) {
 	for _, p := range m.identities {
 		m.clearIfExpired(p)
 		visited++
-		if visited == identitiesPerMaintain {
+		if visited == entriesPerMaintain {
 			break
 		}
 	}
-	m.ended.Purge(m.now)
-	m.receipts.Purge(m.now)
-	m.values.Purge(m.now)
-	m.left.Purge(m.now)
-	m.stays.Purge(m.now)
-	m.notices.Purge(m.now)
-	m.shards.Purge(m.now)
+	m.ended.PurgeAtMost(m.now, entriesPerMaintain)
+	m.receipts.PurgeAtMost(m.now, entriesPerMaintain)
+	m.values.PurgeAtMost(m.now, entriesPerMaintain)
+	m.left.PurgeAtMost(m.now, entriesPerMaintain)
+	m.stays.PurgeAtMost(m.now, entriesPerMaintain)
+	m.notices.PurgeAtMost(m.now, entriesPerMaintain)
+	m.shards.PurgeAtMost(m.now, entriesPerMaintain)
 }

@@ -22,7 +22,7 @@ const (
 	Unchanged Outcome = "unchanged"
 	// Reconnected is a connect to the same shard with another connection, or with none.
 	Reconnected Outcome = "reconnected"
-	// Moved is a connect of an identity that was on another shard, or in transit.
+	// Moved is a connect of an identity that was connected to another shard, or in transit.
 	Moved Outcome = "moved"
 	// Cleared is a disconnect that ended the identity's state.
 	Cleared Outcome = "cleared"
@@ -108,7 +108,7 @@ type MarkAction string
 
 // The actions.
 const (
-	// ShouldSend asks whether the mark is missing, and changes nothing.
+	// ShouldSend asks whether the mark is missing, and sets no mark.
 	ShouldSend MarkAction = "should_send"
 	// MarkSent sets the mark.
 	MarkSent MarkAction = "mark_sent"

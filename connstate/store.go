@@ -34,12 +34,15 @@ const (
 	endedTTL   = 10 * time.Minute
 	receiptTTL = 30 * time.Second
 
-	maxMarks    = bounds.MaxMarks // for one identity
-	maxOwing    = 16              // stays that owe a hand-over, for one identity
-	maxLifts    = 64              // remembered for one stay
-	maxNotices  = 65536           // waiting for one shard
-	rosterChunk = 128             // identities in one step of a sweep
+	maxMarks   = bounds.MaxMarks // for one identity
+	maxOwing   = 16              // stays that owe a hand-over, for one identity
+	maxLifts   = 64              // remembered for one stay
+	maxNotices = 65536           // waiting for one shard
+
 )
+
+// rosterChunk is how many identities one step of a sweep clears.
+const rosterChunk = 128
 
 // Config tunes a [Store]. A zero field takes its default.
 type Config struct {
@@ -56,13 +59,11 @@ type Config struct {
 }
 
 func (c Config) withDefaults() Config {
-	return Config{
-		Prefix:         c.Prefix,
-		Timeout:        cmp.Or(c.Timeout, time.Second),
-		TransferWindow: cmp.Or(c.TransferWindow, 2*time.Minute),
-		ShardTimeout:   cmp.Or(c.ShardTimeout, 90*time.Second),
-		HandoverWait:   cmp.Or(c.HandoverWait, time.Second),
-	}
+	c.Timeout = cmp.Or(c.Timeout, time.Second)
+	c.TransferWindow = cmp.Or(c.TransferWindow, 2*time.Minute)
+	c.ShardTimeout = cmp.Or(c.ShardTimeout, 90*time.Second)
+	c.HandoverWait = cmp.Or(c.HandoverWait, time.Second)
+	return c
 }
 
 // owingTTL is how long connects wait for a hand-over that does not come. By then, a
@@ -118,13 +119,13 @@ type backend interface {
 	census(ctx context.Context) (map[string]int, error)
 
 	loadShard(ctx context.Context, shard string) (record string, now clock, err error)
-	// swapShard replaces the record if it is still old. due is the uptime at which the record
+	// swapShard replaces the record if it still equals old. due is the uptime at which the record
 	// needs attention, or 0 for never.
 	swapShard(ctx context.Context, shard, old, record string, due time.Duration) (swapped bool, err error)
 	// dueShards lists shards that need attention within ahead, soonest first.
 	dueShards(ctx context.Context, ahead time.Duration, limit int) ([]string, error)
 
-	// swapValue sets a cluster-wide value if it is still old, and returns what it is
+	// swapValue sets a cluster-wide value if it still equals old, and returns what it is
 	// afterwards. A missing value is "". A ttl of 0 never expires.
 	swapValue(ctx context.Context, name, old, value string, ttl time.Duration) (string, error)
 

@@ -88,8 +88,9 @@ const (
 	Limited
 	TooMany
 
-	// A script replies with these for Accepted with [Result.Blind], and with [Result.Foreign] too.
+	// acceptedBlind is a script's reply for Accepted with [Result.Blind].
 	acceptedBlind
+	// acceptedForeign is its reply if [Result.Foreign] is set too.
 	acceptedForeign
 )
 

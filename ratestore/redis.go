@@ -21,7 +21,8 @@ var (
 
 // Lua returns the rate rule as local functions, to be built into a script. The first part
 // is all that an ordinary attempt needs. The second needs the first, and adds bursts,
-// merging, and storage for any number of intervals.
+// merging, and storage for any number of intervals. The Lua serves the scripts of package
+// connstate, and the names in it may change with them.
 func Lua() (rule, full string) { return ruleLua, burstLua + intervalsLua + mergeLua }
 
 // AppendAttempt packs an attempt for a script, in the formats of Lua's struct library. One

@@ -15,7 +15,7 @@ import (
 
 type moduleCommand struct {
 	History  moduleHistoryCommand  `cmd:"" help:"Show who changed a module, when and how."`
-	Rollback moduleRollbackCommand `cmd:"" help:"Return a module to an earlier version. Manifests of the versions in between are then ignored."`
+	Rollback moduleRollbackCommand `cmd:"" help:"Return a module to an earlier version. Later versions, up to the one rolled back from, are then ignored."`
 	Purge    modulePurgeCommand    `cmd:"" help:"Remove a module that was registered by mistake, and free its ids."`
 }
 

@@ -11,6 +11,7 @@
 -- These match the constants in store.go.
 local MAX_OWING = 16
 local MAX_LIFTS = 64
+
 local LIFT_NUMBER, LIFT_RPC_ID, LIFT_TARGET = 1, 2, 3
 
 local function is_current(player, shard, connection)

@@ -10,7 +10,7 @@ import (
 	"github.com/shardwarden/shardwarden/api"
 )
 
-// An envelope is the body of a message. It is stored as the number of stays (16
+// An envelope is the body of an [inbox.Message]. It is stored as the number of stays (16
 // bits), each stay in microseconds (64 bits), and the delivery in protobuf.
 type envelope struct {
 	*api.Delivery

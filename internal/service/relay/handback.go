@@ -109,7 +109,7 @@ func (r *Relay) findReturned(ctx context.Context, box inbox.Box, returns []retur
 				return all, err
 			}
 		}
-		i, found := slices.BinarySearchFunc(page, one.cursor, func(l inbox.Message, c inbox.Cursor) int { return l.Cursor.Compare(c) })
+		i, found := slices.BinarySearchFunc(page, one.cursor, func(stored inbox.Message, cursor inbox.Cursor) int { return stored.Cursor.Compare(cursor) })
 		if !found || page[i].TTL == 0 {
 			continue
 		}

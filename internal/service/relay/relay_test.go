@@ -211,7 +211,7 @@ func TestHandBackReportsWhatCannotBeDelivered(t *testing.T) {
 	}
 }
 
-// One sender writes to a player who lands on one new shard after another, while
+// One sender writes to a player who connects to one new shard after another, while
 // further nodes forward too. The shards' inboxes, joined, must be the whole sequence.
 func TestRacingForwardersKeepOrderAndDoubleNothing(t *testing.T) {
 	t.Parallel()
@@ -240,15 +240,15 @@ func TestRacingForwardersKeepOrderAndDoubleNothing(t *testing.T) {
 			<-sent
 		}
 		connect(t, r, strconv.Itoa(shard+1))
-		var landing sync.WaitGroup
+		var connecting sync.WaitGroup
 		for range 3 {
-			landing.Go(func() {
+			connecting.Go(func() {
 				if err := r.ForwardHeld(t.Context(), "bob"); err != nil {
 					t.Error(err)
 				}
 			})
 		}
-		landing.Wait()
+		connecting.Wait()
 		<-sent
 		<-sent // so none that was routed here is still on its way
 	}

@@ -5,6 +5,7 @@ const (
 	// MaxAliases is how many aliases one connect may give.
 	MaxAliases = 8
 	// MaxMarks is how many marks one player may have, and so how many a connect may claim.
+	// connstate/lua/steps.lua repeats it.
 	MaxMarks = 1024
 	// MaxBatchItems is how many connects, disconnects and other items one batch may have.
 	MaxBatchItems = 4096

@@ -34,18 +34,18 @@ func sum(t *testing.T, summary Summary, maxPlayers int) (calls int64, byIdentity
 
 func TestAMillionIdentitiesHideNoSpammer(t *testing.T) {
 	t.Parallel()
-	const crowd, spamEvery = 1_000_000, 200
+	const newcomers, spamEvery = 1_000_000, 200
 	tally := New(1024)
-	for i := range crowd {
+	for i := range newcomers {
 		tally.AddRefusals("eu", strconv.Itoa(i), tooFar, 1, because)
-		if i > crowd/2 && i%spamEvery == 0 { // it comes when all places are taken
+		if i > newcomers/2 && i%spamEvery == 0 { // it comes when all places are taken
 			tally.AddRefusals("eu", "spammer", tooFar, 1, because)
 		}
 	}
-	const spammed = crowd/2/spamEvery - 1
+	const spammed = newcomers/2/spamEvery - 1
 	summary := tally.Drain()
 	calls, players := sum(t, summary, 1024/2)
-	if calls != crowd+spammed || summary.Dropped != summary.Rest[tooFar] {
+	if calls != newcomers+spammed || summary.Dropped != summary.Rest[tooFar] {
 		t.Errorf("counted %d calls, and %d of %d as dropped", calls, summary.Dropped, summary.Rest[tooFar])
 	}
 	if spammer := players["spammer"]; spammer == nil || spammer.Blamed < spammed/3 {

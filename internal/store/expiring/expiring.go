@@ -83,9 +83,16 @@ func (m *Map[K, V]) Delete(key K) {
 }
 
 // Purge removes the entries that have expired.
-func (m *Map[K, V]) Purge(now time.Duration) {
-	for len(m.byKey) > 0 && now >= m.ring.next.expires {
-		m.Delete(m.ring.next.key)
+func (m *Map[K, V]) Purge(now time.Duration) { m.PurgeAtMost(now, m.Len()) }
+
+// PurgeAtMost is [Map.Purge] for a caller who holds a lock. The oldest entries go first.
+func (m *Map[K, V]) PurgeAtMost(now time.Duration, limit int) {
+	for range min(limit, m.Len()) {
+		oldest := m.ring.next
+		if now < oldest.expires {
+			return
+		}
+		m.Delete(oldest.key)
 	}
 }
 

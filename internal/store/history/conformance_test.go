@@ -106,7 +106,7 @@ func movesAndAliases(w *world) {
 	move := func(node *Recorder, kind, identity, connection string, aliases ...string) {
 		node.Move(&api.Activity{Kind: kind, Shard: "eu", Identity: identity, Connection: connection}, aliases...)
 	}
-	bearers := func(alias string) []string {
+	identities := func(alias string) []string {
 		found, err := w.IdentitiesWithAlias(w.ctx, alias)
 		testkit.Must(w.t, err)
 		return found
@@ -123,11 +123,11 @@ func movesAndAliases(w *world) {
 	}
 	w.want("moves", moves, "[disconnect@n1 connect@n2]")
 	w.want("aliases", w.player("p1").Aliases, "[Zoë 765]")
-	w.want("bearers", bearers("zoë"), "[p2 p1]")
+	w.want("identities", identities("zoë"), "[p2 p1]")
 	w.n1.Alias("p3", "Οδυσσεύς", "Işık")
 	w.write(59 * time.Minute)
-	w.want("letters with two lower cases", []any{bearers("ΟΔΥΣΣΕΎΣ"), bearers("IŞIK")}, "[[p3] [p3]]")
-	w.want("bearers an hour on", bearers("zoë"), "[p2]")
+	w.want("letters with two lower cases", []any{identities("ΟΔΥΣΣΕΎΣ"), identities("IŞIK")}, "[[p3] [p3]]")
+	w.want("identities an hour on", identities("zoë"), "[p2]")
 	w.want("aliases an hour on", w.player("p1").Aliases, "[]")
 
 	for i := range 40 {
@@ -138,7 +138,7 @@ func movesAndAliases(w *world) {
 		}
 	}
 	w.write(0)
-	hopper, survivors := w.player("hopper"), bearers("survivor")
+	hopper, survivors := w.player("hopper"), identities("survivor")
 	w.want("what is kept of many", []any{len(hopper.Moves), len(hopper.Aliases), hopper.Aliases[0], len(survivors), survivors[0]}, "[16 16 name 39 16 new 39]")
 }
 

@@ -27,7 +27,7 @@ type memory struct {
 	feed      []page
 }
 
-// A tableSet holds the tables of one kind in one bucket.
+// A tableSetKey names the tables of one kind in one bucket.
 type tableSetKey struct {
 	kind   kind
 	bucket int

@@ -71,10 +71,10 @@ func TestFormat1IsStillRead(t *testing.T) {
 
 	w.want("refusals", w.refusals("p1"), "eu 7 enforced too_far x32 (one of 20); us 7 shadow too_far x2 (one of 2)")
 	w.want("abuse", []any{len(w.abuses), w.abuses[0].Identity, w.abuses[0].Refusals}, "[1 p2 11]")
-	bearers, err := w.IdentitiesWithAlias(w.ctx, "ZOË")
+	identities, err := w.IdentitiesWithAlias(w.ctx, "ZOË")
 	testkit.Must(t, err)
 	p1 := w.player("p1")
-	w.want("the player", []any{bearers, p1.Aliases, p1.Moves[0].Activity.GetConnection(), p1.AbuseAt.Equal(toTime(epoch))}, "[[p1] [Zoë] c1 true]")
+	w.want("the player", []any{identities, p1.Aliases, p1.Moves[0].Activity.GetConnection(), p1.AbuseAt.Equal(toTime(epoch))}, "[[p1] [Zoë] c1 true]")
 	leaders, traffic, err := w.Top(w.ctx, time.Second, 5)
 	testkit.Must(t, err)
 	w.want("top", []any{leaders, traffic.Steps[0][accepted], traffic.Dropped}, "[[{p1 32} {p2 11}] 40 1]")

@@ -45,13 +45,11 @@ type Config struct {
 }
 
 func (c Config) withDefaults() Config {
-	return Config{
-		Prefix:     c.Prefix,
-		Timeout:    cmp.Or(c.Timeout, time.Second),
-		Retention:  cmp.Or(c.Retention, 24*time.Hour),
-		MaxPlayers: cmp.Or(c.MaxPlayers, 100_000),
-		AbuseLimit: cmp.Or(c.AbuseLimit, 600),
-	}
+	c.Timeout = cmp.Or(c.Timeout, time.Second)
+	c.Retention = cmp.Or(c.Retention, 24*time.Hour)
+	c.MaxPlayers = cmp.Or(c.MaxPlayers, 100_000)
+	c.AbuseLimit = cmp.Or(c.AbuseLimit, 600)
+	return c
 }
 
 // Store is the history of the whole cluster. It is safe for concurrent use.
@@ -78,9 +76,8 @@ type backend interface {
 	counts(ctx context.Context, periods []period) ([]map[string]int64, error)
 	// leaders sums the refusals of those who were refused most in each period.
 	leaders(ctx context.Context, periods []period, limit int) (map[string]int64, error)
-	// pages returns some that follow the page after. If that is negative, they are
-	// the latest.
-	pages(ctx context.Context, after int64) (feedSlice, error)
+	// pages returns some pages that follow afterPage, or the latest if that is negative.
+	pages(ctx context.Context, afterPage int64) (feedSlice, error)
 
 	// maintain frees what has expired, unless the backend does so by itself.
 	maintain()

@@ -123,10 +123,10 @@ type page struct {
 type backend interface {
 	// post returns how many messages of each posting were taken.
 	post(ctx context.Context, postings []posting) ([]int, error)
-	// read acknowledges up to done, and returns entries from the id from on. A position past
+	// read acknowledges up to done, and returns entries starting at firstID. A position past
 	// the box's newest entry is ignored. The first entry counts as one message towards the
 	// limit, since all its others may have been read.
-	read(ctx context.Context, box Box, done Cursor, from int64, messages int) (page, error)
+	read(ctx context.Context, box Box, done Cursor, firstID int64, messages int) (page, error)
 	occupied(ctx context.Context, boxes []Box) ([]bool, error)
 	pin(ctx context.Context, name, value string) (string, error)
 	markPresent(ctx context.Context, shard string) error
@@ -151,8 +151,8 @@ func (s *Store) Post(ctx context.Context, batches ...Batch) (taken []int, err er
 	return s.backend.post(ctx, postings)
 }
 
-// Read deletes the messages up to done, and returns up to limit of those that follow after,
-// expired ones included. more is false if they reach the end of the box.
+// Read deletes the messages up to done, and returns up to limit of those past the cursor
+// after, expired ones included. more is false if they reach the end of the box.
 func (s *Store) Read(ctx context.Context, box Box, done, after Cursor, limit int) (messages []Message, more bool, err error) {
 	p, err := s.backend.read(ctx, box, done, after.lastWhole()+1, limit)
 	bytes := 0
@@ -181,8 +181,8 @@ func (s *Store) Pin(ctx context.Context, name, value string) (string, error) {
 	return s.backend.pin(ctx, name, value)
 }
 
-// MarkPresent records that a shard can receive messages. Unlike being alive in package
-// connstate, that needs no heartbeat, and it runs out during an outage too.
+// MarkPresent records that a shard can receive messages. Presence needs no heartbeat.
+// Unlike liveness in package connstate, it also expires while the cluster is down.
 func (s *Store) MarkPresent(ctx context.Context, shard string) error {
 	return s.backend.markPresent(ctx, shard)
 }

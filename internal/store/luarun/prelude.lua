@@ -2,7 +2,8 @@
 --
 -- KEYS[1] is the base: the start of all keys in the script's slot. No key has that name.
 -- On Redis Cluster, naming a missing key beside another makes Redis answer TRYAGAIN while
--- the slot moves, instead of running the script on half of the slot.
+-- the slot moves, instead of running the script on half of the slot. A script with a
+-- single key may pass that instead, and must then not use BASE or sibling.
 --
 -- ARGV[1] is empty, except in tests that set the time. Times are in microseconds.
 

@@ -99,8 +99,8 @@ func connect(ctx context.Context, options *redis.UniversalOptions) (redis.Univer
 	}
 }
 
-// clientOptions is not a method, because then every package that names Config would
-// compile go-redis's types.
+// clientOptions is not a method, to save build time: a method would make every package that
+// names Config compile go-redis's types.
 func clientOptions(c Config) (*redis.UniversalOptions, error) {
 	first, query, err := parseURL(c.URL)
 	if err != nil {
