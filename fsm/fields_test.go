@@ -27,7 +27,8 @@ func TestEveryStoredFieldAndValueHasAFormat(t *testing.T) {
 	}
 	for _, line := range slices.Sorted(maps.Keys(w.seen)) {
 		if w.formats[line] == 0 {
-			t.Errorf("this has no format; see \"Adding a stored field\" in CONTRIBUTING.md:\n%s", line)
+			t.Errorf("this has no format; add it to fsm/testdata/format%d/fields.txt, unless that format is released "+
+				"(see \"Changing what is stored\" in CONTRIBUTING.md):\n%s", newestFormat, line)
 		}
 	}
 	for line, format := range w.formats {
@@ -127,7 +128,8 @@ func (w *fieldWalk) check(path string, want int) {
 	}
 }
 
-// The lists name Go types, and are never edited. These types have other names in the code.
+// The lists name Go types, and that of a released format is never edited. These types have
+// other names in the code.
 var renamedTypes = strings.NewReplacer("fsm.book", "fsm.moduleHistory", "fsm.keptEdit", "fsm.storedEdit")
 
 func listedFormats(t *testing.T) map[string]int {

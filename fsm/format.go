@@ -17,6 +17,8 @@ const (
 	// localStaysFormat adds a definition's authority and tolerance, and RaiseFormat.
 	localStaysFormat = 2
 
+	// Format 1 is released, and never changes. Format 2 is not released, so additions go
+	// there. See "Changing what is stored" in CONTRIBUTING.md.
 	newestFormat = localStaysFormat
 )
 

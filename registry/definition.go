@@ -51,8 +51,8 @@ const (
 // Definition is a registered RPC and the rules for receiving it.
 //
 // Its JSON form is stored, and hashed into fingerprints. So the fields keep their order,
-// and a new one is omitted when it is zero. Each field also has a row in the table of
-// internal/shared/fields.
+// and a new one goes at the end and is omitted when it is zero. Each field also has a row
+// in the table of internal/shared/fields.
 type Definition struct {
 	// Module is filled in by the registry. Inside a [Module] it is ignored.
 	Module    string    `json:"-"`

@@ -138,6 +138,8 @@ func (r *Ruling) checkRules(side Side, call *Call) Reason {
 		r.seen = target.Owner
 		return NotOwner
 	case def.MaxDistance > 0:
+		// This case must stay last. It returns even if the call passes, so a case below it
+		// would be skipped for every definition with a MaxDistance.
 		return r.checkDistance(&sender.Player.Position, &target.Position)
 	default:
 		return ""

@@ -42,6 +42,9 @@ func TestEveryStatelessReasonHasAVector(t *testing.T) {
 // rule at a time. TestTranscripts holds Judge to the outputs.
 func TestJudgeRunsTheRulesInTheOrderOfTheTable(t *testing.T) {
 	const file = "testdata/rule_order.txt"
+	if *update {
+		replay(t, file) // TestTranscripts may not have rewritten it yet
+	}
 	reasons := registry.Reasons()
 	seen := map[registry.Reason]bool{}
 	previous := -1
@@ -56,7 +59,7 @@ func TestJudgeRunsTheRulesInTheOrderOfTheTable(t *testing.T) {
 	}
 	for _, reason := range reasons {
 		if reason.Stateless() && !seen[reason] {
-			t.Errorf("no call in %s is refused as %s: add the rule to judge.go, and a call there", file, reason)
+			t.Errorf("no call in %s is refused as %s: add the rule to checkRules, add a call to that file, and run with -update", file, reason)
 		}
 	}
 }

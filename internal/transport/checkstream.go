@@ -73,6 +73,8 @@ func (s *checkStream) work() {
 	}
 }
 
+// answer judges a batch and sends the reply. handle reaches Checks.CheckBatch, through the
+// stream's row in operations.go.
 func (s *checkStream) answer(batch *api.CheckStreamRequest) {
 	result, err := s.handle(batch)
 	reply, _ := result.(*api.CheckStreamResponse)

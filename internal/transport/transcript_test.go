@@ -42,7 +42,7 @@ func TestTranscripts(t *testing.T) {
 			if *updateTranscripts {
 				testkit.Must(t, os.WriteFile(path, []byte(got), 0o600))
 			} else if diff := cmp.Diff(strings.Split(string(wanted), "\n"), strings.Split(got, "\n")); diff != "" {
-				t.Errorf("-want +got:\n%s", diff)
+				t.Errorf("-want +got:\n%s\nif this change is intended, run \"go test ./internal/transport -update\"", diff)
 			}
 		})
 	}

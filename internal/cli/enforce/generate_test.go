@@ -77,6 +77,7 @@ func drawManifest(t *rapid.T) (manifest registry.Manifest) {
 	return manifest
 }
 
+// makeValid changes random values so that they meet every constraint on a definition.
 func makeValid(t *rapid.T, rpc *registry.Definition) {
 	rpc.Module = ""
 	rpc.ID = max(rpc.ID, 1)
@@ -115,13 +116,21 @@ func roundTrip(t rapid.TB, manifest registry.Manifest) {
 		t.Fatal(err)
 	}
 	got, err := scripts(string(script)).Registrations()
-	if diff := cmp.Diff(manifest, got, cmpopts.EquateEmpty()); err != nil || diff != "" {
-		t.Fatalf("%v\n%s\n%s", err, diff, script)
+	if err != nil {
+		t.Fatalf("cannot import the generated script: %v", err)
+	}
+	if diff := cmp.Diff(manifest, got, cmpopts.EquateEmpty()); diff != "" {
+		t.Fatalf("%s\n%s", diff, script)
 	}
 }
 
 func TestImportUndoesGenerate(t *testing.T) {
 	t.Parallel()
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log("if a drawn value breaks a constraint of its field, make makeValid in this file keep to that constraint")
+		}
+	})
 	rapid.Check(t, func(t *rapid.T) { roundTrip(t, drawManifest(t)) })
 }
 

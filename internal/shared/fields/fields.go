@@ -7,18 +7,7 @@
 // signed integer or a float64, or in a message a pointer to one of those. The table never
 // changes, so it is safe for concurrent use.
 //
-// To add a field:
-//
-//  1. Add it to registry.Definition, and validate it in the same file.
-//  2. Add a row to table.go. Its Format is the newest stored format, if that is not
-//     released yet. Otherwise add the next format in fsm/format.go.
-//  3. Add it to Definition and RegisterRPCRequest in registry.proto, and run "make generate".
-//  4. Run "go test ./registry -update", which writes the console's copy of the table
-//     and the transcripts that list the fields.
-//  5. List it in the fields.txt of its format, in fsm/testdata.
-//
-// The tests of this package, registry, fsm, manifestfile and httpclient name any step that
-// is missing.
+// To add a field, follow "Adding a field to a definition" in CONTRIBUTING.md.
 package fields
 
 import (

@@ -4,6 +4,7 @@ import (
 	"context"
 	"reflect"
 	"slices"
+	"strings"
 
 	"google.golang.org/grpc"
 
@@ -40,12 +41,24 @@ func probe(ctx context.Context, node api.ShardwardenClient, shard string) error 
 	}
 	failure := api.AsError(err)
 	if failure.GetCode() == api.CodeNotFound {
-		return api.Errorf(codeRefused, "the node knows neither authority nor tolerance_ms; upgrade every node first")
+		return api.Errorf(codeRefused, "the node knows neither %s; upgrade every node first", strings.Join(probedFieldNames(), " nor "))
 	}
 	if failure.Temporary() {
 		return failure
 	}
 	return nil // it refused the batch, so it knows the method
+}
+
+// probedFieldNames returns the sorted names of the fields that a node without probedFormat lacks.
+func probedFieldNames() []string {
+	var names []string
+	for _, field := range definitionFields {
+		if field.Format >= probedFormat {
+			names = append(names, field.Name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 func usesProbedFormat(module *api.Module) bool {
