@@ -109,7 +109,7 @@ func (c *Client) judgeStateless(def *registry.Definition, call *registry.Call, v
 	verdict.refuse(ruling.Reason, def.Shadows(ruling.Reason))
 	var refused recording.Refusal
 	c.describeRefusal(&refused, call.Sender.Identity, call.RPCID, verdict)
-	c.recorder.RefusedInFrame(&refused, func() string { return verdict.Message() })
+	c.recorder.RefusedInTick(&refused, func() string { return verdict.Message() })
 	return true
 }
 
@@ -227,18 +227,23 @@ func (c *Client) recheck(ctx context.Context, uncertain []uncertainCall, unknown
 func (c *Client) refuseUnjudged(calls []*registry.Call, verdicts []Verdict, cause error) {
 	text := "no node judged the call: " + api.AsError(cause).GetMessage()
 	// One line in the log is enough for the refused calls, and one for the shadowed.
-	logged := map[bool]bool{}
+	var loggedRefused, loggedShadowed bool
 	for i, call := range calls {
 		verdict := &verdicts[i]
 		*verdict = Verdict{refusal: refusal{text: text}}
 		def := c.mirror.definition(call.RPCID)
 		verdict.refuse(registry.Unavailable, def.Shadows(registry.Unavailable))
-		if logged[verdict.Shadowed] {
-			also := recording.Refusal{Verdict: verdict.kind(call.RPCID), Shard: c.config.Shard, Identity: call.Sender.Identity}
+		logged := &loggedRefused
+		if verdict.Shadowed {
+			logged = &loggedShadowed
+		}
+		if *logged {
+			var also recording.Refusal
+			c.describeRefusal(&also, call.Sender.Identity, call.RPCID, verdict)
 			c.recorder.RefusedAlso(&also, func() string { return text })
 			continue
 		}
-		logged[verdict.Shadowed] = true
+		*logged = true
 		c.recordRefusals(call.Sender.Identity, call.RPCID, 1, verdict)
 	}
 }

@@ -2,9 +2,7 @@ package client
 
 import (
 	"context"
-	"crypto/rand"
 	"slices"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -30,9 +28,9 @@ const (
 type Client struct {
 	config Config
 
-	nodes   *failover.Pool
-	checks  *checkbatch.Batcher
-	batcher *playerbatch.Batcher
+	nodes          *failover.Pool
+	checks         *checkbatch.Batcher
+	playerRequests *playerbatch.Batcher
 
 	mirror    mirror
 	session   session
@@ -54,8 +52,7 @@ type Client struct {
 
 	messenger atomic.Pointer[Messenger]
 
-	idPrefix string
-	idCount  atomic.Uint64
+	ids failover.IDs
 
 	life  context.Context //nolint:containedctx // the client's own lifetime
 	end   context.CancelFunc
@@ -71,7 +68,7 @@ func New(ctx context.Context, config Config) (*Client, error) {
 	if err := config.validate(); err != nil {
 		return nil, api.AsError(err)
 	}
-	c := &Client{config: config, idPrefix: rand.Text()[:13], started: time.Now()}
+	c := &Client{config: config, ids: failover.NewIDs(), started: time.Now()}
 	c.life, c.end = context.WithCancel(context.WithoutCancel(ctx))
 	c.nodes = failover.NewPool(c.life, failover.Config{
 		Servers:     slices.Clone(config.Servers),
@@ -82,7 +79,7 @@ func New(ctx context.Context, config Config) (*Client, error) {
 		NodeTimeout: config.NodeTimeout,
 	})
 	c.checks = checkbatch.New(c.nodes, config.Shard)
-	c.batcher = playerbatch.New(c.nodes, config.Shard, config.Logger)
+	c.playerRequests = playerbatch.New(c.nodes, config.Shard, config.Logger)
 	c.submits = async.NewGroup(c.life)
 	c.mirror.init()
 	c.session.init(config.Mission)
@@ -112,7 +109,7 @@ func (c *Client) start(ctx context.Context) error {
 	}
 
 	c.tasks.Go(func() { c.checks.Run(c.life) })
-	c.tasks.Go(func() { c.batcher.Run(c.life) })
+	c.tasks.Go(func() { c.playerRequests.Run(c.life) })
 	c.tasks.Go(c.nodes.WatchMembers)
 	c.tasks.Go(c.runReporter)
 	c.tasks.Go(c.runWriteBehind)
@@ -129,9 +126,9 @@ func (c *Client) start(ctx context.Context) error {
 
 // Close ends the client and all requests in flight. It first hands over the players who
 // are still joined, as [Player.Transfer] does, and waits up to two seconds for the cluster
-// to answer all disconnects. It also reports the last verdicts, for which it waits up to a
-// quarter of a second. Callbacks of [Player.Submit] that are still due run in the next
-// [Client.Pump].
+// to answer all disconnects. It then waits up to a quarter of a second to take back the
+// intervals of calls that it gave up (see [Client.Check]), and as long again to report the
+// last verdicts. Callbacks of [Player.Submit] that are still due run in the next [Client.Pump].
 //
 // Close does not finish the mission. Call [Client.FinishMission] first, or leave that to
 // the nodes' shard timeout.
@@ -160,13 +157,6 @@ func (c *Client) transferAll() {
 	ctx, cancel = context.WithTimeout(ctx, closeFlushWait)
 	defer cancel()
 	async.Poll(ctx, retry.MinDelay, func() bool { return c.takeBacks.unconfirmed.Load() == 0 })
-}
-
-// newID returns an id that is unique among all clients.
-func (c *Client) newID() string {
-	var scratch [32]byte
-	text := append(scratch[:0], c.idPrefix...)
-	return string(strconv.AppendUint(text, c.idCount.Add(1), 32))
 }
 
 func (c *Client) warn(message string, fields ...any) {

@@ -127,7 +127,7 @@ func arrivalOf(stay Stay, reply *api.ConnectResponse) Arrival {
 // If the player has joined this shard, that stay hands its intervals over and ends, unless
 // options name its connection.
 func (c *Client) Connect(ctx context.Context, identity string, options ConnectOptions) (Arrival, error) {
-	stay := Stay{identity, cmp.Or(options.Connection, c.newID())}
+	stay := Stay{identity, cmp.Or(options.Connection, c.ids.Next())}
 	if err := options.validate(stay); err != nil {
 		return Arrival{}, err
 	}
@@ -164,7 +164,7 @@ func (c *Client) connect(ctx context.Context, stay Stay, options ConnectOptions)
 	mission, undo := c.session.addConnected(stay)
 	reply, err := failover.Call(ctx, c.nodes, api.ShardwardenClient.Connect, &api.ConnectRequest{
 		Shard: c.config.Shard, Identity: stay.Identity, Connection: stay.Connection, Mission: mission,
-		FreshClient: options.FreshClient, Claim: options.Claim, Aliases: options.Aliases, RequestId: c.newID(), Local: isJoinedStay,
+		FreshClient: options.FreshClient, Claim: options.Claim, Aliases: options.Aliases, RequestId: c.ids.Next(), Local: isJoinedStay,
 	})
 	if err != nil || Outcome(reply.GetOutcome()) == Stale {
 		undo()
@@ -198,7 +198,7 @@ func (c *Client) disconnect(ctx context.Context, stay Stay, transfer bool) (Outc
 		return outcome, failover.WithContextError(ctx, err)
 	}
 	reply, err := failover.Call(ctx, c.nodes, api.ShardwardenClient.Disconnect, &api.DisconnectRequest{
-		Shard: c.config.Shard, Identity: stay.Identity, Connection: stay.Connection, Transfer: transfer, RequestId: c.newID(),
+		Shard: c.config.Shard, Identity: stay.Identity, Connection: stay.Connection, Transfer: transfer, RequestId: c.ids.Next(),
 	})
 	return Outcome(reply.GetOutcome()), err
 }

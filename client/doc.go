@@ -7,7 +7,9 @@
 //
 // The client keeps a copy of the registry, and so runs the stateless rules, such as
 // distance and ownership, in process. It sends heartbeats, and moves to another node
-// when one fails. It gives every request an id, so that a retry never takes effect twice.
+// when one fails. A retried check, connect, disconnect or send has the id of its first
+// attempt, and so never takes effect twice. [Client.ReportPayloadFailure] has no id, so a
+// retry of it may be counted twice.
 //
 // # Who decides an interval
 //

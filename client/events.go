@@ -84,7 +84,11 @@ func (c *Client) Events(ctx context.Context) (iter.Seq2[Event, error], error) {
 				return
 			}
 			wantsMore := yield(Event{}, api.AsError(err))
-			if !wantsMore || !backoff.Wait(ctx) {
+			if !wantsMore {
+				return
+			}
+			waited := backoff.Wait(ctx)
+			if !waited {
 				return
 			}
 			stream, err = c.subscribe(ctx)

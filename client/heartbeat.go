@@ -111,7 +111,7 @@ func (c *Client) runHeartbeat() {
 func (c *Client) sendHeartbeat(ctx context.Context) {
 	h := &c.heartbeat
 	if h.requestID == "" {
-		h.requestID = c.newID()
+		h.requestID = c.ids.Next()
 	}
 	mission := c.session.currentMission()
 	reply, err := failover.Call(ctx, c.nodes, api.ShardwardenClient.Heartbeat, &api.HeartbeatRequest{

@@ -64,12 +64,12 @@ type Claim struct {
 
 // Claim asks whether to send a module's one-time data, and marks it as sent in the same step.
 func (c *Client) Claim(ctx context.Context, stay Stay, module string) (Claim, error) {
-	claim := Claim{stay: stay, module: module, id: c.newID()}
+	claim := Claim{stay: stay, module: module, id: c.ids.Next()}
 	if err := stay.validate("module", module); err != nil {
 		return claim, err
 	}
 	reply, err := failover.Call(ctx, c.nodes, api.ShardwardenClient.Claim, &api.ClaimRequest{
-		Shard: c.config.Shard, Identity: stay.Identity, Connection: stay.Connection, Module: module, ClaimId: claim.id, RequestId: c.newID(),
+		Shard: c.config.Shard, Identity: stay.Identity, Connection: stay.Connection, Module: module, ClaimId: claim.id, RequestId: c.ids.Next(),
 	})
 	claim.Won = reply.GetSend()
 	claim.Stale = reply.GetStale()
@@ -82,7 +82,7 @@ func (c *Client) Release(ctx context.Context, claim Claim) error {
 		return err
 	}
 	_, err := failover.Call(ctx, c.nodes, api.ShardwardenClient.Release, &api.ReleaseRequest{
-		Shard: c.config.Shard, Identity: claim.stay.Identity, Connection: claim.stay.Connection, Module: claim.module, ClaimId: claim.id, RequestId: c.newID(),
+		Shard: c.config.Shard, Identity: claim.stay.Identity, Connection: claim.stay.Connection, Module: claim.module, ClaimId: claim.id, RequestId: c.ids.Next(),
 	})
 	return err
 }
@@ -112,7 +112,7 @@ func (c *Client) MarkSent(ctx context.Context, stay Stay, module string) error {
 		return err
 	}
 	_, err := failover.Call(ctx, c.nodes, api.ShardwardenClient.MarkSent, &api.MarkSentRequest{
-		Shard: c.config.Shard, Identity: stay.Identity, Connection: stay.Connection, Module: module, RequestId: c.newID(),
+		Shard: c.config.Shard, Identity: stay.Identity, Connection: stay.Connection, Module: module, RequestId: c.ids.Next(),
 	})
 	return err
 }

@@ -112,7 +112,7 @@ func (m *Messenger) dispatchNotice(d *delivery) {
 	if notice.Kind != NoticeMoved && notice.Kind != NoticeAbuse {
 		return
 	}
-	first := m.outbox.markDelivered(d, wholeShard)
+	first := m.outbox.tracker.markDelivered(d.GetId(), wholeShard)
 	if !first {
 		return
 	}
@@ -134,7 +134,7 @@ func (m *Messenger) resolveRecipients(d *delivery) (to []Stay, wanted bool) {
 	var gone []string
 	for _, identity := range d.GetIdentities() {
 		stay, here := m.client.session.find(identity)
-		if fromInbox && m.outbox.wasDelivered(d, identity) {
+		if fromInbox && m.outbox.tracker.wasDelivered(d.GetId(), identity) {
 			m.duplicates.Add(1)
 			continue
 		}
@@ -142,7 +142,7 @@ func (m *Messenger) resolveRecipients(d *delivery) (to []Stay, wanted bool) {
 			gone = append(gone, identity)
 			continue
 		}
-		first := !fromInbox || m.outbox.markDelivered(d, identity)
+		first := !fromInbox || m.outbox.tracker.markDelivered(d.GetId(), identity)
 		if first {
 			to = append(to, stay)
 		}
@@ -154,7 +154,7 @@ func (m *Messenger) resolveRecipients(d *delivery) (to []Stay, wanted bool) {
 	}
 
 	if fromInbox && (d.GetAllPlayers() || d.GetForShard()) {
-		first := m.outbox.markDelivered(d, wholeShard)
+		first := m.outbox.tracker.markDelivered(d.GetId(), wholeShard)
 		if !first {
 			d.AllPlayers = false
 			d.ForShard = false

@@ -94,8 +94,12 @@ func (m *Messenger) sendHandBacks(ctx context.Context, batch []handBack) (outcom
 	backoff := retry.Backoff{Initial: retry.MaxDelay}
 	for {
 		reply, err := failover.Call(ctx, m.client.nodes, api.ShardwardenClient.HandBack, request)
-		if err == nil || retry.IsMalformed(err) || !backoff.Wait(ctx) {
+		if err == nil || retry.IsMalformed(err) {
 			return reply.GetOutcomes(), err
+		}
+		waited := backoff.Wait(ctx)
+		if !waited {
+			return nil, err
 		}
 		m.warn("cannot hand messages back", err)
 	}

@@ -39,7 +39,8 @@ type inbox struct {
 	finishedCursor, readCursor string
 	handBacks                  []handBack
 
-	// When a page is finished, the first wakes the acknowledger and the second the reader.
+	// When a page is finished, cursorMoved wakes the goroutine that acknowledges pages, and
+	// roomFreed wakes the one that reads them.
 	cursorMoved, roomFreed      async.Signal
 	handBackAdded, handBackDone async.Signal
 }

@@ -37,12 +37,12 @@ type outbox struct {
 	quota quota
 	// batchReady wakes the sender, and batchDone wakes Close.
 	batchReady, batchDone async.Signal
+	tracker               deliveryTracker
 
 	mu                 sync.Mutex
 	scheduled, flushed []*outgoing
 	// closing sends messages for this shard through the cluster too, whose inbox outlasts the process.
 	closing bool
-	tracker deliveryTracker
 }
 
 func (o *outbox) init() {
@@ -149,19 +149,6 @@ func (o *outbox) finishBatch(batch []*outgoing, results []*api.SendResult, ownSh
 
 func (o *outbox) waitUntilSent(ctx context.Context) {
 	o.batchDone.WaitUntil(ctx, func() bool { return len(o.nextBatch()) == 0 })
-}
-
-// markDelivered records that a delivery has reached a player or wholeShard.
-func (o *outbox) markDelivered(d *delivery, identity string) (first bool) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.tracker.markDelivered(d.GetId(), identity)
-}
-
-func (o *outbox) wasDelivered(d *delivery, identity string) bool {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.tracker.wasDelivered(d.GetId(), identity)
 }
 
 // A quota counts the messages of a queue and their bytes, against maxQueuedMessages and maxQueuedBytes.

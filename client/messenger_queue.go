@@ -63,7 +63,8 @@ func (q *Queue[T]) Schedule(value T, to Targets) (*Receipt, error) {
 	return out.Receipt, nil
 }
 
-// ttlMS converts to milliseconds. A time that is out of range stays so, and is refused later.
+// ttlMS converts to milliseconds. A negative or too long duration gives a value that is
+// invalid too, so that validation refuses the message.
 func ttlMS(d time.Duration) int32 {
 	if d < 0 {
 		return -1

@@ -114,16 +114,19 @@ func (m *Messenger) sendBatch(batch []*outgoing) {
 	m.outbox.finishBatch(batch, results, m.client.config.Shard)
 }
 
-// sendRequest tries for as long as a repeat is safe, whatever Config.Timeout is: nobody waits
-// for it, and to give up may lose the messages.
+// sendRequest tries for as long as a repeat is safe, whatever Config.Timeout is: no caller's
+// deadline applies, and to give up may lose the messages.
 func (m *Messenger) sendRequest(batch []*outgoing) ([]*api.SendResult, error) {
 	c := m.client
-	request := &api.SendRequest{Shard: c.config.Shard, RequestId: c.newID(), Messages: make([]*api.Message, len(batch))}
+	request := &api.SendRequest{Shard: c.config.Shard, RequestId: c.ids.Next(), Messages: make([]*api.Message, len(batch))}
 	for i, out := range batch {
 		request.Messages[i] = out.message
 	}
-	timeouts := failover.Timeouts{Total: failover.ResendWindow, Attempt: min(c.config.NodeTimeout, c.config.Timeout)}
-	reply, err := failover.Retry(m.life, c.nodes, timeouts, func(ctx context.Context, link *failover.Link) (*api.SendResponse, error) {
+	// The window must end before Total does, so that the error wraps context.DeadlineExceeded.
+	window, cancel := context.WithTimeout(m.life, failover.ResendWindow)
+	defer cancel()
+	timeouts := failover.Timeouts{Total: 2 * failover.ResendWindow, Attempt: c.config.NodeTimeout}
+	reply, err := failover.Retry(window, c.nodes, timeouts, func(ctx context.Context, link *failover.Link) (*api.SendResponse, error) {
 		return link.Send(ctx, request)
 	})
 	if err != nil {

@@ -3,6 +3,7 @@ package client
 import (
 	"hash/maphash"
 	"maps"
+	"sync"
 
 	"github.com/shardwarden/shardwarden/api"
 )
@@ -18,10 +19,12 @@ const (
 
 // A deliveryTracker knows which messages have reached whom, so that a duplicate is dropped. It
 // also knows which of this shard's own messages are still on their way through the cluster to a
-// player who may be here, so that a local message does not overtake them. The outbox's lock
-// guards it.
+// player who may be here, so that a local message does not overtake them. It is safe for
+// concurrent use, also while the outbox's lock is held.
 type deliveryTracker struct {
 	seed maphash.Seed
+
+	mu sync.Mutex
 	// These hold hashes of a message id and an identity. older is dropped when recent is full.
 	recent, older map[uint64]struct{}
 
@@ -43,14 +46,24 @@ func (t *deliveryTracker) hash(id, identity string) uint64 {
 }
 
 func (t *deliveryTracker) wasDelivered(id, identity string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.remembers(id, identity)
+}
+
+// remembers is wasDelivered for a caller that holds the lock.
+func (t *deliveryTracker) remembers(id, identity string) bool {
 	hash := t.hash(id, identity)
 	_, recent := t.recent[hash]
 	_, older := t.older[hash]
 	return recent || older
 }
 
+// markDelivered records that a message has reached a player or wholeShard.
 func (t *deliveryTracker) markDelivered(id, identity string) (first bool) {
-	if t.wasDelivered(id, identity) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.remembers(id, identity) {
 		return false
 	}
 	if len(t.recent) >= deliveredPerGeneration {
@@ -65,11 +78,15 @@ func (t *deliveryTracker) markDelivered(id, identity string) (first bool) {
 }
 
 func (t *deliveryTracker) hasMessageInFlight(identity string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	return t.unanswered[identity] > 0 || t.expected[identity] != ""
 }
 
 // sending records a message that is about to leave. Call answered for it later.
 func (t *deliveryTracker) sending(identities []string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	for _, identity := range identities {
 		t.unanswered[identity]++
 	}
@@ -80,6 +97,8 @@ func (t *deliveryTracker) sending(identities []string) {
 // An expected message may never come. That costs little: the player's next message goes through
 // the cluster too, and is expected in its place.
 func (t *deliveryTracker) answered(identities []string, result *api.SendResult, ownShard string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	for _, identity := range identities {
 		t.unanswered[identity]--
 		if t.unanswered[identity] == 0 {
@@ -93,7 +112,7 @@ func (t *deliveryTracker) answered(identities []string, result *api.SendResult, 
 			continue
 		}
 		mayComeHere := outcome == Held || (outcome == Queued && target.GetShard() == ownShard)
-		if mayComeHere && !t.wasDelivered(result.GetId(), identity) {
+		if mayComeHere && !t.remembers(result.GetId(), identity) {
 			t.expect(identity, result.GetId())
 		} else {
 			delete(t.expected, identity)
@@ -102,7 +121,7 @@ func (t *deliveryTracker) answered(identities []string, result *api.SendResult, 
 }
 
 // expect makes room by forgetting an arbitrary half. Nearly all entries are of players who
-// have arrived on another shard.
+// have arrived on another shard. It needs the lock.
 func (t *deliveryTracker) expect(identity, id string) {
 	if len(t.expected) >= maxExpected {
 		maps.DeleteFunc(t.expected, func(string, string) bool { return len(t.expected) > maxExpected/2 })

@@ -61,7 +61,7 @@ func (c *Client) watchRegistry() {
 	var backoff retry.Backoff
 	follow := func(link *failover.Link) error {
 		// Whatever the error, a node that does not keep the copy current is of no use.
-		defer c.nodes.Leave(link)
+		defer c.nodes.MarkFailed(link)
 		return c.followRegistry(link, backoff.Reset)
 	}
 	c.nodes.KeepStream(c.life, &backoff, follow, c.mirror.failure.Store)

@@ -25,10 +25,10 @@ func (c *Client) FinishMission(ctx context.Context) (cleared int, err error) {
 
 func (c *Client) finishMission(ctx context.Context) (cleared int, _ error) {
 	s := &c.session
-	if err := s.missionLock.Acquire(ctx, exclusive); err != nil {
+	if err := s.missionLock.Acquire(ctx, missionLockWeight); err != nil {
 		return 0, api.Errorf(api.CodeUnavailable, "time ran out while connects were under way")
 	}
-	defer s.missionLock.Release(exclusive)
+	defer s.missionLock.Release(missionLockWeight)
 
 	s.mu.Lock()
 	s.finishing = true

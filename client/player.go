@@ -23,6 +23,9 @@ const (
 	rejected
 )
 
+// isOver reports whether the stay has ended or never began.
+func (p phase) isOver() bool { return p >= ended }
+
 // Player is a local stay: one visit of a player to this shard, during which the shard
 // decides the player's intervals. [Client.Join] returns one. It is safe for concurrent use.
 type Player struct {

@@ -39,8 +39,9 @@ type localConnect struct {
 	// parked says that the connect is in no queue, and waits for unpark.
 	parked bool
 
-	// sent says that there has been an attempt, and lastLift is the player's at the latest.
-	sent     bool
+	// sent says that there has been at least one attempt.
+	sent bool
+	// lastLift is what Player.lastLift was when the latest attempt was built.
 	lastLift int64
 	// outdated says that the store has lost data since an attempt left. A resume must follow.
 	outdated bool
@@ -86,7 +87,7 @@ func (p *Player) unpark() {
 	defer p.mu.Unlock()
 	if p.connect != nil && p.connect.parked {
 		p.connect.parked = false
-		p.client.batcher.Add(p.connect)
+		p.client.playerRequests.Add(p.connect)
 	}
 }
 
@@ -149,15 +150,15 @@ func (lc *localConnect) apply(reply *api.ConnectResponse) bool {
 		return false
 	}
 	if p.lastLift != lc.lastLift { // the reply may list intervals that have been lifted since
-		c.batcher.Add(lc)
+		c.playerRequests.Add(lc)
 		return false
 	}
 	stale := Outcome(reply.GetOutcome()) == Stale
 	if stale && lc.resume && !p.hasArrival() && !lc.staleOnce {
 		// An older stay's connect may have reached the store late, and so seem newer.
 		lc.staleOnce = true
-		lc.requestID = c.newID()
-		c.batcher.AddAfter(staleRecheckDelay, lc)
+		lc.requestID = c.ids.Next()
+		c.playerRequests.AddAfter(staleRecheckDelay, lc)
 		return false
 	}
 	if !p.hasArrival() {
@@ -188,7 +189,7 @@ func (lc *localConnect) waitForHandover() {
 	c := lc.player.client
 	waiters := c.session.handoverWaiters
 	if !waiters.TryAcquire(1) {
-		c.batcher.AddAfter(handoverPollDelay, lc)
+		c.playerRequests.AddAfter(handoverPollDelay, lc)
 		return
 	}
 	c.tasks.Go(func() {
@@ -208,7 +209,7 @@ func (lc *localConnect) waitForHandover() {
 		}
 		again := lc.Failed(api.AsError(err))
 		if again {
-			c.batcher.Retry(lc)
+			c.playerRequests.Retry(lc)
 		}
 	})
 }
@@ -221,8 +222,8 @@ func (p *Player) resume() {
 		return
 	}
 	p.confirmed = false
-	p.connect = &localConnect{player: p, requestID: p.client.newID(), resume: true}
-	p.client.batcher.Add(p.connect)
+	p.connect = &localConnect{player: p, requestID: p.client.ids.Next(), resume: true}
+	p.client.playerRequests.Add(p.connect)
 }
 
 // isResuming is false for a stay whose first connect is unanswered: it has nothing to lose yet.

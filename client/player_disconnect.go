@@ -96,7 +96,7 @@ func (c *Client) stopDeciding(p *Player, transfer bool) (_ *localDisconnect, was
 // session's lock.
 func (c *Client) newDisconnect(stay Stay, transfer bool) *localDisconnect {
 	s := &c.session
-	d := &localDisconnect{client: c, stay: stay, transfer: transfer, requestID: c.newID(), done: make(chan struct{})}
+	d := &localDisconnect{client: c, stay: stay, transfer: transfer, requestID: c.ids.Next(), done: make(chan struct{})}
 	if s.disconnectCount >= maxDisconnects {
 		d.queued = true // so that send does nothing
 		d.err = api.Errorf(api.CodeUnavailable, "%d disconnects are waiting already", s.disconnectCount)
@@ -120,7 +120,7 @@ func (d *localDisconnect) sendAs(transfer bool) {
 	d.queued = true
 	d.transfer = transfer
 	d.expires = time.Now().Add(disconnectLifetime)
-	d.client.batcher.Add(d)
+	d.client.playerRequests.Add(d)
 }
 
 func (d *localDisconnect) AddTo(batch *playerbatch.Batch) {

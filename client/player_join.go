@@ -34,7 +34,7 @@ func (c *Client) Join(identity string, options ConnectOptions) *Player {
 		client:       c,
 		identity:     identity,
 		identityHash: hashIdentity(identity),
-		connection:   cmp.Or(options.Connection, c.newID()),
+		connection:   cmp.Or(options.Connection, c.ids.Next()),
 		joinedAt:     time.Since(c.started),
 		ready:        closedChannel,
 	}
@@ -57,7 +57,7 @@ func (c *Client) Join(identity string, options ConnectOptions) *Player {
 
 	options.Claim = slices.Clone(options.Claim)
 	options.Aliases = slices.Clone(options.Aliases)
-	p.connect = &localConnect{player: p, requestID: c.newID(), options: options}
+	p.connect = &localConnect{player: p, requestID: c.ids.Next(), options: options}
 	p.ready = make(chan struct{})
 	if old != nil {
 		c.takeOver(p, old)
@@ -69,7 +69,7 @@ func (c *Client) Join(identity string, options ConnectOptions) *Player {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.connect.outageTimer = time.AfterFunc(outageAfter, p.startWithoutAnswer)
-	c.batcher.Add(p.connect)
+	c.playerRequests.Add(p.connect)
 	return p
 }
 

@@ -66,20 +66,20 @@ func (c *Client) startOver(p *Player) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	c.newDisconnect(p.stay(), true).send()
-	next := &localConnect{player: p, requestID: c.newID(), resume: true}
+	next := &localConnect{player: p, requestID: c.ids.Next(), resume: true}
 	if unanswered := p.connect; unanswered != nil {
 		next.options = unanswered.options
 		next.outageTimer = unanswered.outageTimer
 		next.heldDisconnect = unanswered.heldDisconnect
 	}
-	p.connection = c.newID()
+	p.connection = c.ids.Next()
 	p.table = intervals.Table{}
 	p.lastLift = 0
 	p.replaced = ""
 	p.forgetStoreRefusals()
 	p.confirmed = false
 	p.connect = next
-	c.batcher.Add(next)
+	c.playerRequests.Add(next)
 }
 
 // handleLift applies a lift to the stay that it names, or to the stay that took over that

@@ -60,7 +60,7 @@ func (p *Player) Submit(call *registry.Call, callback func(Verdict)) {
 // decideOrEnqueue fills in verdict, or else queues the callback and returns its submission.
 // If it also returns a storeCall, the store must be asked.
 func (p *Player) decideOrEnqueue(call *registry.Call, callback func(Verdict), verdict *Verdict) (*submission, *storeCall) {
-	facts := p.judgeStateless(call, verdict)
+	facts := p.runStatelessRules(call, verdict)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	decided := p.decide(facts, call, verdict)
@@ -71,7 +71,7 @@ func (p *Player) decideOrEnqueue(call *registry.Call, callback func(Verdict), ve
 	queueHasRoom := queue == nil || queue.due < maxDuePerRPC
 	allDue := p.client.pump.dueCallbacks.Load()
 	if !decided {
-		pending, needsStore := p.throttle(facts.def, call, verdict)
+		pending, needsStore := p.beginStoreCall(facts.def, call, verdict)
 		if needsStore && queueHasRoom && allDue < maxDue {
 			return p.enqueue(call.RPCID, callback), new(pending)
 		}

@@ -43,19 +43,19 @@ type storeCall struct {
 
 // decideOrThrottle fills in verdict, unless the store must be asked.
 func (p *Player) decideOrThrottle(call *registry.Call, verdict *Verdict) (_ storeCall, needsStore bool) {
-	facts := p.judgeStateless(call, verdict)
+	facts := p.runStatelessRules(call, verdict)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	decided := p.decide(facts, call, verdict)
 	if decided {
 		return storeCall{}, false
 	}
-	return p.throttle(facts.def, call, verdict)
+	return p.beginStoreCall(facts.def, call, verdict)
 }
 
-// throttle takes a call that decide has left open. It refuses the call if that is part of a
-// flood, and otherwise counts it as in flight. It needs the lock.
-func (p *Player) throttle(def *registry.Definition, call *registry.Call, verdict *Verdict) (_ storeCall, needsStore bool) {
+// beginStoreCall takes a call that decide has left open. It refuses the call if that is part
+// of a flood, and otherwise counts it as in flight. It needs the lock.
+func (p *Player) beginStoreCall(def *registry.Definition, call *registry.Call, verdict *Verdict) (_ storeCall, needsStore bool) {
 	pending := storeCall{player: p, unknownID: def == nil, sent: time.Now(), lastLift: p.lastLift}
 	if def == nil {
 		return pending, true
@@ -112,7 +112,7 @@ func (s *storeCall) refuseIfFlooding(def *registry.Definition, call *registry.Ca
 // are waiting. def may be nil. It needs the lock.
 func (p *Player) refuseAsUnavailable(def *registry.Definition, rpcID int32, verdict *Verdict) {
 	verdict.refusal = refusal{player: p}
-	p.refuse(def, rpcID, registry.Unavailable, verdict)
+	p.refuseAndCount(def, rpcID, registry.Unavailable, verdict)
 }
 
 // answered takes the store's verdict, and remembers it if it is a refusal by the rate rule.

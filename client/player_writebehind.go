@@ -42,7 +42,7 @@ func (c *Client) runWriteBehind() {
 				writes = append(writes, &intervalWrite{player: p})
 			}
 		})
-		c.batcher.Add(writes...)
+		c.playerRequests.Add(writes...)
 		async.Sleep(c.life, writeBehindInterval)
 	}
 }

@@ -44,10 +44,10 @@ func (c *Client) describeRefusal(refused *recording.Refusal, identity string, rp
 // pendingRefusals are the refusals of joined players that have not been recorded yet.
 // Recording takes shared locks and may allocate, so TryCheck only counts.
 //
-// Each player counts one kind of refusal in itself. Further kinds go to the overflow. When
-// that is full they are recorded at once, but without their sender.
+// Each player counts one kind of refusal in its own refusedCount field. Further kinds go to
+// the overflow. When that is full they are recorded at once, but without their sender.
 type pendingRefusals struct {
-	// players have a count in themselves.
+	// players lists those whose refusedCount is above 0.
 	players playerList
 	// recording keeps Refusals from missing the counts that another goroutine has just taken.
 	recording sync.Mutex

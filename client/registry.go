@@ -3,10 +3,12 @@ package client
 import (
 	"context"
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/client/internal/failover"
+	"github.com/shardwarden/shardwarden/internal/shared/fields"
 	"github.com/shardwarden/shardwarden/internal/shared/httpclient"
 	"github.com/shardwarden/shardwarden/registry"
 )
@@ -46,6 +48,26 @@ func (c *Client) Apply(ctx context.Context, manifest registry.Manifest, options 
 	return changes, nil
 }
 
+// definitionTexts are the string fields of a definition, in the order in which they are
+// validated: first those that name the RPC, and then the rules as the struct declares them.
+var definitionTexts = func() []fields.Accessor[registry.Definition] {
+	var names, rules []fields.Accessor[registry.Definition]
+	for _, field := range fields.Of[registry.Definition]() {
+		if field.StructField.Type.Kind() != reflect.String {
+			continue
+		}
+		if field.Identity {
+			names = append(names, field)
+		} else {
+			rules = append(rules, field)
+		}
+	}
+	slices.SortFunc(rules, func(a, b fields.Accessor[registry.Definition]) int {
+		return slices.Compare(a.StructField.Index, b.StructField.Index)
+	})
+	return append(names, rules...)
+}()
+
 func validateManifestTexts(manifest registry.Manifest) error {
 	var texts []string
 	for _, module := range manifest.Modules {
@@ -53,9 +75,10 @@ func validateManifestTexts(manifest registry.Manifest) error {
 		for _, name := range module.Retire {
 			texts = append(texts, "retire", name)
 		}
-		for _, def := range module.RPCs {
-			texts = append(texts, "name", def.Name, "renamed_from", def.RenamedFrom, "direction", string(def.Direction),
-				"target_type", def.TargetType, "rate_scope", string(def.RateScope), "authority", string(def.Authority))
+		for i := range module.RPCs {
+			for _, field := range definitionTexts {
+				texts = append(texts, field.Name, field.In(&module.RPCs[i]).String())
+			}
 		}
 	}
 	return validateTexts(texts...)

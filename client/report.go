@@ -119,7 +119,7 @@ func (c *Client) sendUnsentReport(ctx context.Context) {
 
 func (c *Client) reportOf(summary tally.Summary) *api.ReportVerdictsRequest {
 	capped := func(count int64) int32 { return int32(min(count, math.MaxInt32)) } //nolint:gosec // capped
-	request := &api.ReportVerdictsRequest{Shard: c.config.Shard, RequestId: c.newID(), Dropped: capped(summary.Dropped)}
+	request := &api.ReportVerdictsRequest{Shard: c.config.Shard, RequestId: c.ids.Next(), Dropped: capped(summary.Dropped)}
 	add := func(kind tally.Verdict, count int64, identity, message string) {
 		request.Verdicts = append(request.Verdicts, &api.VerdictCount{
 			RpcId: kind.RPCID, Reason: kind.Reason, Shadow: kind.Shadow, Count: capped(count), Identity: identity, Message: message,

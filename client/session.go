@@ -17,8 +17,8 @@ import (
 const (
 	// maxStays bounds each of the session's maps of players.
 	maxStays = 1 << 20
-	// exclusive is the whole weight of the mission lock: more than there can be connects.
-	exclusive = 1 << 40
+	// missionLockWeight is the whole weight of the mission lock: more than there can be connects.
+	missionLockWeight = 1 << 40
 )
 
 // A session is the shard's current mission and the players who are here.
@@ -63,7 +63,7 @@ func (s *session) init(mission string) {
 	s.joined = map[string]*Player{}
 	s.recalled = map[string]*Player{}
 	s.disconnects = map[string][]*localDisconnect{}
-	s.missionLock = semaphore.NewWeighted(exclusive)
+	s.missionLock = semaphore.NewWeighted(missionLockWeight)
 	s.missionChanged = async.NewSignal()
 	s.handoverWaiters = semaphore.NewWeighted(maxHandoverWaiters)
 }

@@ -116,7 +116,7 @@ func (l *syncLoop) nextRequest(wait time.Duration) *api.SyncRequest {
 	default:
 	}
 	if h.requestID == "" {
-		h.requestID = l.newID()
+		h.requestID = l.ids.Next()
 	}
 	return &api.SyncRequest{
 		Mission: l.session.currentMission(), RequestId: h.requestID, Checkpoint: h.checkpoint, Cursor: l.cursor,

@@ -27,7 +27,7 @@ const (
 
 // takeBacks bounds the take-backs of a client.
 type takeBacks struct {
-	// count is of those that are queued or will be repeated.
+	// count is the number of take-backs that are queued, in flight, or waiting to be repeated.
 	count atomic.Int32
 	// unconfirmed counts those that have not reached the cluster even once.
 	unconfirmed atomic.Int32
@@ -66,12 +66,13 @@ func (c *Client) takeBack(call *registry.Call) {
 		return
 	}
 	c.takeBacks.unconfirmed.Add(1)
-	c.batcher.Add(&takeBack{
+	c.playerRequests.Add(&takeBack{
 		client: c,
 		request: &api.TakeBack{
 			RpcId: call.RPCID, Identity: call.Sender.Identity, TargetId: call.Target.ID, Method: call.Method, CallId: call.CallID,
 		},
-		// The call's frame may be retried for another timeout, for the sake of its other calls.
+		// The interval may open as late as one timeout from now: the batch that holds the call
+		// is still being retried for the other calls in it.
 		expires: time.Now().Add(c.config.Timeout).Add(longestOpen),
 	})
 }
@@ -92,7 +93,7 @@ func (t *takeBack) Failed(err *api.Error) (again bool) {
 	return true
 }
 
-func (t *takeBack) Confirmed() {
+func (t *takeBack) Answered(struct{}) {
 	if t.repeatDelay == 0 {
 		t.client.takeBacks.unconfirmed.Add(-1)
 	}
@@ -101,7 +102,7 @@ func (t *takeBack) Confirmed() {
 		t.finish()
 		return
 	}
-	t.client.batcher.AddAfter(t.repeatDelay, t)
+	t.client.playerRequests.AddAfter(t.repeatDelay, t)
 }
 
 func (t *takeBack) finish() {

@@ -26,7 +26,7 @@ const arrivingRetry = 50 * time.Millisecond
 // TryCheck allocates only when the player has more than four intervals open, and more than
 // ever before in this stay. It keeps no reference to call, but may keep its strings.
 func (p *Player) TryCheck(call *registry.Call) (verdict Verdict, decided bool) {
-	facts := p.judgeStateless(call, &verdict)
+	facts := p.runStatelessRules(call, &verdict)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	decided = p.decide(facts, call, &verdict)
@@ -48,29 +48,32 @@ func hashIdentity(identity string) uint32 {
 	return uint32(maphash.String(identitySeed, identity)) //nolint:gosec // a hash
 }
 
-// judgeStateless runs the stateless rules. If one fails, it leaves the ruling in verdict.
-func (p *Player) judgeStateless(call *registry.Call, verdict *Verdict) callFacts {
+// runStatelessRules leaves the ruling in verdict if a rule fails. It decides and records
+// nothing, and needs no lock.
+func (p *Player) runStatelessRules(call *registry.Call, verdict *Verdict) callFacts {
 	wrongSender := call.Sender.Identity != "" && hashIdentity(call.Sender.Identity) != p.identityHash
 	def, registered := p.client.mirror.view.Load().definitions.Get(call.RPCID)
 	ruling := registry.Judge(def, call)
 	if ruling.Reason != "" {
 		verdict.refusal.ruling = ruling
 	}
-	return callFacts{def: def, needsNode: registered && def == nil, wrongSender: wrongSender}
+	// The mirror keeps a nil definition for a registered RPC whose rules it does not understand.
+	needsNode := registered && def == nil
+	return callFacts{def: def, needsNode: needsNode, wrongSender: wrongSender}
 }
 
-// decide completes the verdict that judgeStateless began, and counts it. It and the
+// decide completes the verdict that runStatelessRules began, and counts it. It and the
 // methods below need the player's lock.
 func (p *Player) decide(facts callFacts, call *registry.Call, verdict *Verdict) (decided bool) {
 	def := facts.def
 	switch {
-	case p.phase >= ended || facts.wrongSender:
+	case p.phase.isOver() || facts.wrongSender:
 		p.refuseOutsideStay(call, verdict)
 	case facts.needsNode:
 		*verdict = Verdict{}
 		return false
 	case verdict.refusal.ruling.Reason != "":
-		p.refuse(def, call.RPCID, verdict.refusal.ruling.Reason, verdict)
+		p.refuseAndCount(def, call.RPCID, verdict.refusal.ruling.Reason, verdict)
 	case def.MinIntervalMS == 0:
 		p.accept(def, verdict)
 	case def.ClusterDecides():
@@ -78,7 +81,7 @@ func (p *Player) decide(facts callFacts, call *registry.Call, verdict *Verdict) 
 	case p.phase == arriving:
 		verdict.RetryAfter = arrivingRetry
 		verdict.refusal = refusal{player: p, def: def}
-		p.refuse(def, call.RPCID, registry.Arriving, verdict)
+		p.refuseAndCount(def, call.RPCID, registry.Arriving, verdict)
 	default:
 		p.applyRateRule(def, call, verdict)
 	}
@@ -105,7 +108,7 @@ func (p *Player) applyRateRule(def *registry.Definition, call *registry.Call, ve
 		p.rateLimit(def, &key, retryAfter, verdict)
 	case intervals.TooMany:
 		verdict.refusal = refusal{player: p, def: def}
-		p.refuse(def, def.ID, registry.TooManyIntervals, verdict)
+		p.refuseAndCount(def, def.ID, registry.TooManyIntervals, verdict)
 	}
 }
 
@@ -131,7 +134,7 @@ func (p *Player) rateLimit(def *registry.Definition, key *intervals.Key, retryAf
 	verdict.refusal.def = def
 	verdict.refusal.target = key.Target
 	verdict.refusal.method = key.Method
-	p.refuse(def, def.ID, registry.RateLimited, verdict)
+	p.refuseAndCount(def, def.ID, registry.RateLimited, verdict)
 }
 
 // refuseOutsideStay refuses a call that this stay may not judge: the stay never began, it
@@ -147,12 +150,12 @@ func (p *Player) refuseOutsideStay(call *registry.Call, verdict *Verdict) {
 	default:
 		verdict.refusal = refusal{player: p, target: call.Sender.Identity}
 	}
-	p.refuse(nil, call.RPCID, reason, verdict)
+	p.refuseAndCount(nil, call.RPCID, reason, verdict)
 }
 
-// refuse completes a refusal, and counts it inside the player without allocating. It
-// reaches the log and the history later: see pendingRefusals. def may be nil.
-func (p *Player) refuse(def *registry.Definition, rpcID int32, reason registry.Reason, verdict *Verdict) {
+// refuseAndCount completes a refusal, and counts it inside the player without allocating.
+// It reaches the log and the history later: see pendingRefusals. def may be nil.
+func (p *Player) refuseAndCount(def *registry.Definition, rpcID int32, reason registry.Reason, verdict *Verdict) {
 	verdict.refuse(reason, def.Shadows(reason))
 	kind := &p.refusedKind
 	switch {

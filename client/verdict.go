@@ -41,7 +41,8 @@ type Verdict struct {
 // A refusal is why a call was refused, or would have been without shadow. It holds facts,
 // which become text only in [Verdict.Message], so that refusing allocates nothing.
 type refusal struct {
-	// ruling has the reason, unless a node enforced it. For a stateless rule it has the facts too.
+	// ruling holds the reason and, for a stateless rule, the measured value and the limit. It
+	// is empty if a node refused the call without shadow: the reason is then in Verdict.Reason.
 	ruling registry.Ruling
 	// text is set if the message is ready, as when a node wrote it.
 	text string

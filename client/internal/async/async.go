@@ -1,5 +1,6 @@
 // Package async has the small tools with which the client's goroutines wait for each
-// other. All are safe for concurrent use, and every wait ends with its context.
+// other. All are safe for concurrent use, and a wait that takes a context ends with it.
+// [Group.Stop] takes none: it waits until the tasks have returned.
 package async
 
 import (

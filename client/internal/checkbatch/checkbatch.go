@@ -1,26 +1,23 @@
 // Package checkbatch takes calls to a node for the rate rule, and brings their verdicts
-// back. The calls of all callers that wait at the same moment share one message, a frame.
+// back. The calls of all callers that wait at the same moment share one message, a batch.
 //
-// [Batcher.Start] appends a caller's calls to the newest frame of a queue. A sender
-// goroutine takes the oldest frame, sends it on the check stream of the current node, and
+// [Batcher.Start] appends a caller's calls to the newest batch of a queue. A sender
+// goroutine takes the oldest batch, sends it on the check stream of the current node, and
 // fails over if need be. [Batcher.Wait] then reads the caller's part of the reply. Callers
-// write into the frame and read from it themselves, so a check allocates nothing of its own.
+// write into the batch and read from it themselves, so a check allocates nothing of its own.
 //
 // No timer gathers calls. A lone call finds an idle sender and leaves at once, and calls
-// that arrive while the senders are busy share the next frame. senders.go has the details.
+// that arrive while the senders are busy share the next batch. senders.go has the details.
 //
-// A Batcher is safe for concurrent use. One mutex guards the queue and the frames in it.
-// A frame that has left the queue belongs to its sender until its done channel closes.
+// A Batcher is safe for concurrent use. One mutex guards the queue and the batches in it.
+// A batch that has left the queue belongs to its sender until its done channel closes.
 package checkbatch
 
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"slices"
-	"strconv"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/shardwarden/shardwarden/api"
@@ -36,8 +33,8 @@ const (
 	MaxCalls = 128
 	// maxQueued calls may wait for a sender. It is a fraction of a second's work for a node.
 	maxQueued = 32768
-	// usualFrameBytes is the first capacity of a frame.
-	usualFrameBytes = 2048
+	// usualBatchBytes is the first capacity of a batch.
+	usualBatchBytes = 2048
 )
 
 // A Batcher sends the checks of one shard.
@@ -46,30 +43,29 @@ type Batcher struct {
 	shard   string
 	streams streams
 
-	// A call without an id gets idPrefix and a number, so that it is safe to repeat.
-	idPrefix string
-	idCount  atomic.Uint64
+	// A call without an id gets one from ids, so that it is safe to repeat.
+	ids failover.IDs
 
-	// anyQueued and fullQueued wake a sender, for any frame and for a full one.
-	// frameAdded wakes the goroutine that sends overdue frames.
-	anyQueued, fullQueued, frameAdded async.Signal
+	// anyQueued and fullQueued wake a sender, for any batch and for a full one.
+	// batchAdded wakes the goroutine that sends overdue batches.
+	anyQueued, fullQueued, batchAdded async.Signal
 
-	mu     sync.Mutex
-	frames []*frame // oldest first; the last is still being filled
-	// queued counts the calls in frames, and inFlight those that were sent and have no reply.
+	mu      sync.Mutex
+	batches []*batch // oldest first; the last is still being filled
+	// queued counts the calls in batches, and inFlight those that were sent and have no reply.
 	queued, inFlight int
-	// targetSize is each eager sender's share of all calls, as of the last reply. Frames
+	// targetSize is each eager sender's share of all calls, as of the last reply. Batches
 	// of equal size keep the node and the store busy by turns.
 	targetSize int
 	closed     bool
 }
 
-// A frame is the calls of one message, and later their verdicts.
-type frame struct {
+// A batch is the calls of one message, and later their verdicts.
+type batch struct {
 	created time.Time
 	encoded []byte // a serialized api.PassedCalls
 	count   int
-	// taken says that the frame has left the queue. Until then callers may cancel.
+	// taken says that the batch has left the queue. Until then callers may cancel.
 	taken     bool
 	cancelled []span
 
@@ -82,7 +78,7 @@ type frame struct {
 	callers sync.WaitGroup
 }
 
-// A span is where one caller's calls are in a frame.
+// A span is where one caller's calls are in a batch.
 type span struct {
 	first, count     int // in calls
 	fromByte, toByte int
@@ -90,12 +86,12 @@ type span struct {
 
 // A Query is one caller's calls between [Batcher.Start] and [Batcher.Wait].
 type Query struct {
-	// Started is when the query, or the frame that it joined, began.
+	// Started is when the query, or the batch that it joined, began.
 	Started time.Time
 
 	firstID uint64
-	// frame is nil for calls that travel alone, and if err is set.
-	frame *frame
+	// batch is nil for calls that travel alone, and if err is set.
+	batch *batch
 	span  span
 	err   error
 }
@@ -106,10 +102,10 @@ func New(pool *failover.Pool, shard string) *Batcher {
 		pool:       pool,
 		shard:      shard,
 		streams:    streams{byLink: map[*failover.Link]*stream{}},
-		idPrefix:   rand.Text()[:13],
+		ids:        failover.NewIDs(),
 		anyQueued:  async.NewSignal(),
 		fullQueued: async.NewSignal(),
-		frameAdded: async.NewSignal(),
+		batchAdded: async.NewSignal(),
 	}
 }
 
@@ -120,13 +116,12 @@ func New(pool *failover.Pool, shard string) *Batcher {
 // That is for RPC ids that the client does not know: only the node can run their stateless
 // rules, and it must catch up with the registry first, which should delay no other caller.
 func (b *Batcher) Start(ctx context.Context, calls []*registry.Call, alone bool) Query {
-	count := uint64(len(calls))
-	q := Query{firstID: b.idCount.Add(count) - count, err: ctx.Err()}
+	q := Query{firstID: b.ids.Reserve(uint64(len(calls))), err: ctx.Err()}
 	if q.err == nil && !alone {
 		q.err = b.enqueue(&q, calls)
 	}
-	if q.frame != nil {
-		q.Started = q.frame.created // saves reading the clock
+	if q.batch != nil {
+		q.Started = q.batch.created // saves reading the clock
 	} else {
 		q.Started = time.Now()
 	}
@@ -143,20 +138,20 @@ func (b *Batcher) enqueue(q *Query, calls []*registry.Call) error {
 		return api.Errorf(api.CodeUnavailable, "%d checks are waiting already", b.queued)
 	}
 	b.queued += len(calls)
-	f := b.frameWithRoom(len(calls))
-	f.callers.Add(1)
-	q.frame = f
-	q.span = span{first: f.count, count: len(calls), fromByte: len(f.encoded)}
+	batch := b.batchWithRoom(len(calls))
+	batch.callers.Add(1)
+	q.batch = batch
+	q.span = span{first: batch.count, count: len(calls), fromByte: len(batch.encoded)}
 	for i, call := range calls {
 		wire := passed.Call{RPCID: call.RPCID, Identity: call.Sender.Identity, Target: call.Target.ID, CallID: call.CallID, Method: call.Method}
 		if wire.CallID == "" {
 			var scratch [32]byte // keeps the id on the stack
-			wire.CallID = string(b.appendID(scratch[:0], q, i))
+			wire.CallID = string(b.ids.Append(scratch[:0], q.idNumber(i)))
 		}
-		f.encoded = passed.Append(f.encoded, &wire)
+		batch.encoded = passed.Append(batch.encoded, &wire)
 	}
-	q.span.toByte = len(f.encoded)
-	f.count += len(calls)
+	q.span.toByte = len(batch.encoded)
+	batch.count += len(calls)
 	return nil
 }
 
@@ -165,12 +160,11 @@ func (b *Batcher) CallID(q *Query, index int, call *registry.Call) string {
 	if call.CallID != "" {
 		return call.CallID
 	}
-	return string(b.appendID(nil, q, index))
+	return string(b.ids.Append(nil, q.idNumber(index)))
 }
 
-func (b *Batcher) appendID(text []byte, q *Query, index int) []byte {
-	text = append(text, b.idPrefix...)
-	return strconv.AppendUint(text, q.firstID+uint64(index), 32) //nolint:gosec // not negative
+func (q *Query) idNumber(index int) uint64 {
+	return q.firstID + uint64(index) //nolint:gosec // not negative
 }
 
 // Wait waits for the reply to a query, and gives each verdict to set, with the index of
@@ -182,43 +176,43 @@ func (b *Batcher) Wait(ctx context.Context, q *Query, calls []*registry.Call, se
 	if q.err != nil {
 		return 0, q.err
 	}
-	f := q.frame
-	if f == nil {
+	batch := q.batch
+	if batch == nil {
 		return b.sendAlone(ctx, q, calls, set)
 	}
-	defer f.callers.Done()
+	defer batch.callers.Done()
 	select {
-	case <-f.done:
-		f.read(q.span, set)
-		return f.attempts, f.err
+	case <-batch.done:
+		batch.read(q.span, set)
+		return batch.attempts, batch.err
 	case <-ctx.Done():
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		if f.taken {
+		if batch.taken {
 			return 1, ctx.Err()
 		}
 		// The caller is told "unavailable", so its calls must not open intervals later.
-		f.cancelled = append(f.cancelled, q.span)
+		batch.cancelled = append(batch.cancelled, q.span)
 		return 0, ctx.Err()
 	}
 }
 
-// send sends a frame that has left the queue, and returns the exceptions of the reply.
-func (b *Batcher) send(life context.Context, f *frame) ([]*api.Exception, error) {
-	count := f.removeCancelled()
+// send sends a batch that has left the queue, and returns the exceptions of the reply.
+func (b *Batcher) send(life context.Context, batch *batch) ([]*api.Exception, error) {
+	count := batch.removeCancelled()
 	if count == 0 {
 		return nil, nil
 	}
 	// The timeout runs from the oldest call, so that no caller waits longer than it should.
 	timeouts := b.pool.Timeouts()
-	left := timeouts.Total - time.Since(f.created)
+	left := timeouts.Total - time.Since(batch.created)
 	if left <= 0 {
 		return nil, api.Errorf(api.CodeUnavailable, "earlier checks went unanswered for %v", timeouts.Total)
 	}
 	timeouts.Total = left
 	return failover.Retry(life, b.pool, timeouts, func(ctx context.Context, link *failover.Link) ([]*api.Exception, error) {
-		f.attempts++
-		reply, err := b.roundTrip(ctx, link, &api.CheckStreamRequest{Shard: b.shard, Passed: f.encoded})
+		batch.attempts++
+		reply, err := b.roundTrip(ctx, link, &api.CheckStreamRequest{Shard: b.shard, Passed: batch.encoded})
 		if err != nil {
 			return nil, err
 		}
@@ -230,25 +224,25 @@ func (b *Batcher) send(life context.Context, f *frame) ([]*api.Exception, error)
 }
 
 // removeCancelled returns how many calls are left.
-func (f *frame) removeCancelled() int {
-	slices.SortFunc(f.cancelled, func(a, b span) int { return cmp.Compare(a.first, b.first) })
-	left := f.count
-	for _, cancelled := range slices.Backward(f.cancelled) {
-		f.encoded = slices.Delete(f.encoded, cancelled.fromByte, cancelled.toByte)
+func (b *batch) removeCancelled() int {
+	slices.SortFunc(b.cancelled, func(x, y span) int { return cmp.Compare(x.first, y.first) })
+	left := b.count
+	for _, cancelled := range slices.Backward(b.cancelled) {
+		b.encoded = slices.Delete(b.encoded, cancelled.fromByte, cancelled.toByte)
 		left -= cancelled.count
 	}
 	return left
 }
 
 // read gives set the exceptions that fall into one caller's span.
-func (f *frame) read(own span, set func(int, *api.Verdict)) {
-	first := own.first // becomes its index in the frame as that was sent
-	for _, cancelled := range f.cancelled {
+func (b *batch) read(own span, set func(int, *api.Verdict)) {
+	first := own.first // becomes its index in the batch as that was sent
+	for _, cancelled := range b.cancelled {
 		if cancelled.first < own.first {
 			first -= cancelled.count
 		}
 	}
-	for _, exception := range f.exceptions {
+	for _, exception := range b.exceptions {
 		from := int(exception.GetIndex()) - first
 		to := from + int(exception.GetCount())
 		for i := max(from, 0); i < min(to, own.count); i++ {
@@ -257,7 +251,7 @@ func (f *frame) read(own span, set func(int, *api.Verdict)) {
 	}
 }
 
-// sendAlone is Wait for calls that are in no frame.
+// sendAlone is Wait for calls that are in no batch.
 func (b *Batcher) sendAlone(ctx context.Context, q *Query, calls []*registry.Call, set func(int, *api.Verdict)) (attempts int, _ error) {
 	request := &api.CheckRequest{Shard: b.shard}
 	for i, call := range calls {
@@ -273,7 +267,8 @@ func (b *Batcher) sendAlone(ctx context.Context, q *Query, calls []*registry.Cal
 		err = expectVerdicts(len(reply.GetVerdicts()), len(calls))
 	}
 	if err != nil && !api.AsError(err).Temporary() {
-		return 0, err // the node refused the request, and judged nothing
+		// The last node refused the request and judged nothing, but an earlier one may have.
+		return max(attempts-1, 0), err
 	}
 	if err != nil {
 		return attempts, err

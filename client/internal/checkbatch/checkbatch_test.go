@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/grpc"
+
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/client/internal/failover"
 	"github.com/shardwarden/shardwarden/internal/node"
@@ -103,7 +105,7 @@ func (f *fixture) awaitCounts(queued, inFlight int) {
 	})
 }
 
-func TestQueuedCallsShareAFrameAndACancelledOneIsLeftOut(t *testing.T) {
+func TestQueuedCallsShareABatchAndACancelledOneIsLeftOut(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	short, cancel := context.WithCancel(t.Context())
@@ -125,8 +127,8 @@ func TestQueuedCallsShareAFrameAndACancelledOneIsLeftOut(t *testing.T) {
 	for i, want := range []string{"accepted", "rate_limited", "accepted", "rate_limited"} {
 		f.expect(stayers[i], want)
 	}
-	if frames := testnode.Metric(t, f.address, "requests_total", `operation="CheckStream"`); frames != 1 {
-		t.Errorf("the calls took %v frames", frames)
+	if batches := testnode.Metric(t, f.address, "requests_total", `operation="CheckStream"`); batches != 1 {
+		t.Errorf("the calls took %v batches", batches)
 	}
 	for i := range leavers {
 		f.expect(f.start(t.Context(), fmt.Sprint("leaver", i)), "accepted") // so it had opened no interval
@@ -169,8 +171,8 @@ func TestCallsInFlightAndQueuedAreBoundedAndStoppingFailsThem(t *testing.T) {
 		results = append(results, f.start(t.Context(), full...))
 		f.awaitCounts(0, len(results)*MaxCalls)
 	}
-	// Beyond that, only the lazy senders take a frame each.
-	const mostInFlight = maxInFlight + lazySenders*maxFrameCalls
+	// Beyond that, only the lazy senders take a batch each.
+	const mostInFlight = maxInFlight + lazySenders*maxBatchCalls
 	for len(results)*MaxCalls <= mostInFlight+maxQueued {
 		results = append(results, f.start(t.Context(), full...))
 	}
@@ -196,4 +198,32 @@ func TestCallsInFlightAndQueuedAreBoundedAndStoppingFailsThem(t *testing.T) {
 		t.Error("no call was turned away")
 	}
 	f.expect(f.start(t.Context(), "late"), "closed")
+}
+
+func TestAttemptsBeforeARefusalAreCounted(t *testing.T) {
+	t.Parallel()
+	address := testnode.Start(t, node.Config{}).Address()
+	for lostReplies := range 2 {
+		attempt := 0
+		loseThenRefuse := func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, _ ...grpc.CallOption) error {
+			attempt++
+			if attempt > lostReplies {
+				return api.Errorf(api.CodePermissionDenied, "the token is revoked")
+			}
+			testkit.Must(t, invoke(ctx, method, request, reply, conn))
+			return api.Errorf(api.CodeUnavailable, "the reply is lost")
+		}
+		pool := failover.NewPool(t.Context(), failover.Config{
+			GRPCServers: []string{testnode.GRPCAddress(t, address)}, Timeout: time.Minute, NodeTimeout: time.Minute,
+			DialOptions: []grpc.DialOption{grpc.WithChainUnaryInterceptor(loseThenRefuse)},
+		})
+		t.Cleanup(pool.Close)
+		batcher := New(pool, "eu")
+		calls := []*registry.Call{{RPCID: 1, Sender: registry.Sender{Identity: "p"}}}
+		query := batcher.Start(t.Context(), calls, true)
+		attempts, err := batcher.Wait(t.Context(), &query, calls, func(int, *api.Verdict) {})
+		if attempts != lostReplies || api.AsError(err).GetCode() != api.CodePermissionDenied {
+			t.Errorf("after %d lost replies: %d attempts, and %v", lostReplies, attempts, err)
+		}
+	}
 }

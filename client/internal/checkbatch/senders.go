@@ -13,34 +13,34 @@ import (
 )
 
 const (
-	maxFrameCalls = 256
-	// A frame costs about as much as minTargetSize calls, so calls are not spread over
-	// frames that are smaller.
+	maxBatchCalls = 256
+	// A batch costs about as much as minTargetSize calls, so calls are not spread over
+	// batches that are smaller.
 	minTargetSize = 16
 
-	// eagerSenders take any frame: while one frame is being judged, the next is on its way.
-	// More of them would only make frames smaller, so the lazySenders wait until a full
-	// frame's worth of calls is queued.
+	// eagerSenders take any batch: while one batch is being judged, the next is on its way.
+	// More of them would only make batches smaller, so the lazySenders wait until a full
+	// batch's worth of calls is queued.
 	eagerSenders = 2
 	lazySenders  = 6
 
-	// A frame that has waited maxFrameWait is overdue, and leaves without a sender. Far from
+	// A batch that has waited maxBatchWait is overdue, and leaves without a sender. Far from
 	// the cluster, waiting for one would change the spacing of a player's calls by up to a
 	// round trip.
-	maxFrameWait = 2 * time.Millisecond
-	// Overdue frames do wait once this many of them, or this many calls, are in flight.
-	maxOverdueFrames = 256
-	maxInFlight      = 8192
+	maxBatchWait = 2 * time.Millisecond
+	// Overdue batches do wait once this many of them, or this many calls, are in flight.
+	maxOverdueBatches = 256
+	maxInFlight       = 8192
 )
 
-// Run sends frames until life ends, and then fails those that are still queued.
+// Run sends batches until life ends, and then fails those that are still queued.
 func (b *Batcher) Run(life context.Context) {
 	var senders sync.WaitGroup
 	for range eagerSenders {
 		senders.Go(func() { b.runSender(life, b.anyQueued, 1) })
 	}
 	for range lazySenders {
-		senders.Go(func() { b.runSender(life, b.fullQueued, maxFrameCalls) })
+		senders.Go(func() { b.runSender(life, b.fullQueued, maxBatchCalls) })
 	}
 	b.sendOverdue(life)
 	senders.Wait()
@@ -48,73 +48,73 @@ func (b *Batcher) Run(life context.Context) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.closed = true
-	for len(b.frames) > 0 {
-		f := b.pop()
-		f.err = failover.ClosedError()
-		close(f.done)
+	for len(b.batches) > 0 {
+		batch := b.pop()
+		batch.err = failover.ClosedError()
+		close(batch.done)
 	}
 }
 
-// runSender sends one frame at a time, whenever at least minQueued calls are queued.
+// runSender sends one batch at a time, whenever at least minQueued calls are queued.
 func (b *Batcher) runSender(life context.Context, wake async.Signal, minQueued int) {
 	for wake.Wait(life) {
-		f := b.take(minQueued)
-		if f == nil {
+		batch := b.take(minQueued)
+		if batch == nil {
 			continue
 		}
-		b.sendAndFinish(life, f)
-		// Its callers are about to ask again, and should share the next frame.
-		f.callers.Wait()
+		b.sendAndFinish(life, batch)
+		// Its callers are about to ask again, and should share the next batch.
+		batch.callers.Wait()
 	}
 }
 
-// sendOverdue sends the frames that no sender has taken in time.
+// sendOverdue sends the batches that no sender has taken in time.
 func (b *Batcher) sendOverdue(life context.Context) {
 	var sending errgroup.Group
-	sending.SetLimit(maxOverdueFrames)
+	sending.SetLimit(maxOverdueBatches)
 	for life.Err() == nil {
-		f, wait := b.takeOverdue()
+		batch, wait := b.takeOverdue()
 		switch {
-		case f != nil:
+		case batch != nil:
 			sending.Go(func() error {
-				b.sendAndFinish(life, f)
+				b.sendAndFinish(life, batch)
 				return nil
 			})
 		case wait > 0:
 			time.Sleep(wait)
 		default:
-			b.frameAdded.Wait(life)
+			b.batchAdded.Wait(life)
 		}
 	}
-	_ = sending.Wait() // each frame holds its own error
+	_ = sending.Wait() // each batch holds its own error
 }
 
-func (b *Batcher) sendAndFinish(life context.Context, f *frame) {
-	f.exceptions, f.err = b.send(life, f)
+func (b *Batcher) sendAndFinish(life context.Context, batch *batch) {
+	batch.exceptions, batch.err = b.send(life, batch)
 	b.mu.Lock()
 	b.targetSize = (b.queued + b.inFlight) / eagerSenders
-	b.inFlight -= f.count
+	b.inFlight -= batch.count
 	b.mu.Unlock()
-	close(f.done)
+	close(batch.done)
 }
 
-// frameWithRoom returns the frame to which that many calls should be added. It needs
+// batchWithRoom returns the batch to which that many calls should be added. It needs
 // the mutex.
-func (b *Batcher) frameWithRoom(calls int) *frame {
-	if len(b.frames) > 0 {
-		last := b.frames[len(b.frames)-1]
-		fits := last.count+calls <= maxFrameCalls
-		// Behind a backlog, frames are filled to the limit.
-		wantsMore := len(b.frames) > 1 || last.count < max(b.targetSize, minTargetSize)
+func (b *Batcher) batchWithRoom(calls int) *batch {
+	if len(b.batches) > 0 {
+		last := b.batches[len(b.batches)-1]
+		fits := last.count+calls <= maxBatchCalls
+		// Behind a backlog, batches are filled to the limit.
+		wantsMore := len(b.batches) > 1 || last.count < max(b.targetSize, minTargetSize)
 		if fits && wantsMore {
 			return last
 		}
 	}
-	f := &frame{created: time.Now(), encoded: make([]byte, 0, usualFrameBytes), done: make(chan struct{})}
-	b.frames = append(b.frames, f)
+	batch := &batch{created: time.Now(), encoded: make([]byte, 0, usualBatchBytes), done: make(chan struct{})}
+	b.batches = append(b.batches, batch)
 	b.wakeSenders()
-	b.frameAdded.Notify()
-	return f
+	b.batchAdded.Notify()
+	return batch
 }
 
 // wakeSenders needs the mutex.
@@ -122,13 +122,13 @@ func (b *Batcher) wakeSenders() {
 	if b.queued > 0 {
 		b.anyQueued.Notify()
 	}
-	if b.queued >= maxFrameCalls {
+	if b.queued >= maxBatchCalls {
 		b.fullQueued.Notify()
 	}
 }
 
-// take returns the oldest frame, or nil if fewer than minQueued calls are queued.
-func (b *Batcher) take(minQueued int) *frame {
+// take returns the oldest batch, or nil if fewer than minQueued calls are queued.
+func (b *Batcher) take(minQueued int) *batch {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.queued < minQueued {
@@ -137,30 +137,30 @@ func (b *Batcher) take(minQueued int) *frame {
 	return b.pop()
 }
 
-// takeOverdue returns the oldest frame if it is overdue. Otherwise it returns how long to
+// takeOverdue returns the oldest batch if it is overdue. Otherwise it returns how long to
 // wait before asking again, which is 0 if the queue is empty.
-func (b *Batcher) takeOverdue() (*frame, time.Duration) {
+func (b *Batcher) takeOverdue() (*batch, time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if len(b.frames) == 0 {
+	if len(b.batches) == 0 {
 		return nil, 0
 	}
 	if b.inFlight >= maxInFlight {
-		return nil, maxFrameWait
+		return nil, maxBatchWait
 	}
-	if left := maxFrameWait - time.Since(b.frames[0].created); left > 0 {
+	if left := maxBatchWait - time.Since(b.batches[0].created); left > 0 {
 		return nil, left
 	}
 	return b.pop(), 0
 }
 
 // pop needs the mutex.
-func (b *Batcher) pop() *frame {
-	f := b.frames[0]
-	b.frames = slices.Delete(b.frames, 0, 1)
-	f.taken = true
-	b.queued -= f.count
-	b.inFlight += f.count
+func (b *Batcher) pop() *batch {
+	batch := b.batches[0]
+	b.batches = slices.Delete(b.batches, 0, 1)
+	batch.taken = true
+	b.queued -= batch.count
+	b.inFlight += batch.count
 	b.wakeSenders()
-	return f
+	return batch
 }

@@ -19,7 +19,8 @@ func (p *Pool) needsDiscovery() bool {
 	return len(p.config.Servers) > 0 && p.current == nil && p.failures >= len(p.addresses)
 }
 
-// discoverIfNeeded fails only if it leaves the pool without any address.
+// discoverIfNeeded fails if it leaves the pool without any address, or if ctx ends while
+// it waits for the discovery of another request.
 func (p *Pool) discoverIfNeeded(ctx context.Context) error {
 	if !p.needsDiscovery() {
 		return nil
@@ -77,7 +78,6 @@ func (p *Pool) askServers(ctx context.Context) ([]string, error) {
 // setAddresses takes a list that begins with the node which gave it.
 func (p *Pool) setAddresses(addresses []string) {
 	p.mu.Lock()
-	defer p.mu.Unlock()
 	if p.current == nil {
 		slices.Sort(addresses[1:])
 		p.next = 0
@@ -91,7 +91,9 @@ func (p *Pool) setAddresses(addresses []string) {
 	}
 	p.addresses = addresses
 	p.failures = 0
-	p.closeAllExcept(addresses)
+	unused := p.removeConnsExcept(addresses)
+	p.mu.Unlock()
+	closeAll(unused)
 }
 
 // RefreshSoon has [Pool.WatchMembers] ask for the members without waiting for its interval.

@@ -90,14 +90,14 @@ func TestRequestsThatFailTogetherSkipNoNode(t *testing.T) {
 	t.Parallel()
 	pool, _ := newPool(t, Config{GRPCServers: threeAddresses})
 	first := pick(t, pool)
-	pool.Leave(first)
+	pool.MarkFailed(first)
 	second := pick(t, pool)
-	pool.Leave(first)
+	pool.MarkFailed(first)
 	if pick(t, pool) != second || second.Address != threeAddresses[1] {
 		t.Errorf("the pool went from %s to %s", second.Address, pick(t, pool).Address)
 	}
 	if first.Context().Err() != nil {
-		t.Error("Leave ended the requests in flight")
+		t.Error("MarkFailed ended the requests in flight")
 	}
 	pool.Abort(first)
 	if first.Context().Err() == nil {
@@ -135,7 +135,7 @@ func TestNewMembersKeepTheCurrentNodeAndContinueAfterIt(t *testing.T) {
 	if pick(t, pool) != current {
 		t.Error("the link has changed")
 	}
-	pool.Leave(current)
+	pool.MarkFailed(current)
 	if address := pick(t, pool).Address; address != threeAddresses[2] {
 		t.Errorf("went on to %s", address)
 	}

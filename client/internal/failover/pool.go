@@ -3,8 +3,8 @@
 //
 // A [Pool] knows the gRPC addresses of the nodes. It is given them, or it discovers them
 // over HTTP and keeps them current. All requests share its current [Link]. The first
-// request to see that link fail calls [Pool.Leave], and the next [Pool.Pick] makes a link
-// to the next address.
+// request to see that link fail calls [Pool.MarkFailed], and the next [Pool.Pick] makes a
+// link to the next address.
 //
 // [Call] and [Retry] repeat one request in that way, and [Pool.KeepStream] reopens a
 // long-lived stream. Only an "unavailable" error is a reason to try another node.
@@ -149,12 +149,12 @@ func (p *Pool) connect(address string) (*grpc.ClientConn, error) {
 	return conn, nil
 }
 
-// Leave moves on from a link that failed, unless another request already has. It does
+// MarkFailed moves on from a link that failed, unless another request already has. It does
 // nothing for a nil link.
 //
 // The link's context lasts for another NodeTimeout, because requests in flight may still
 // be answered: when Redis is down, a node fails a heartbeat just before it answers a check.
-func (p *Pool) Leave(failed *Link) {
+func (p *Pool) MarkFailed(failed *Link) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if failed != nil && failed == p.current {
@@ -164,9 +164,9 @@ func (p *Pool) Leave(failed *Link) {
 	}
 }
 
-// Abort is [Pool.Leave] for a node that has frozen: it ends the link's context at once.
+// Abort is [Pool.MarkFailed] for a node that has frozen: it ends the link's context at once.
 func (p *Pool) Abort(failed *Link) {
-	p.Leave(failed)
+	p.MarkFailed(failed)
 	failed.cancel()
 }
 
@@ -180,16 +180,25 @@ func (p *Pool) size() int {
 // Close closes the connections. Call it after the pool's context has ended.
 func (p *Pool) Close() {
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.closeAllExcept(nil)
+	unused := p.removeConnsExcept(nil)
+	p.mu.Unlock()
+	closeAll(unused)
 }
 
-// closeAllExcept needs the mutex.
-func (p *Pool) closeAllExcept(keep []string) {
+// removeConnsExcept needs the mutex. The caller closes the removed connections after
+// unlocking, because closing one can wait for the network.
+func (p *Pool) removeConnsExcept(keep []string) (removed []*grpc.ClientConn) {
 	for address, conn := range p.conns {
 		if !slices.Contains(keep, address) {
-			_ = conn.Close() // fails only if it is closed already
+			removed = append(removed, conn)
 			delete(p.conns, address)
 		}
+	}
+	return removed
+}
+
+func closeAll(conns []*grpc.ClientConn) {
+	for _, conn := range conns {
+		_ = conn.Close() // fails only if it is closed already
 	}
 }

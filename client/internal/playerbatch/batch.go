@@ -13,16 +13,11 @@ import (
 // codeBatchRefused is what an item hears when its batch as a whole was malformed.
 const codeBatchRefused = "refused"
 
-// An Answered is an [Item] that wants its reply.
-type Answered[Reply any] interface {
+// A ReplyItem is an [Item] whose Answered method is called when its request has succeeded.
+// Reply is struct{} for a request that gets no reply of its own.
+type ReplyItem[Reply any] interface {
 	Item
 	Answered(Reply)
-}
-
-// A Confirmed is an [Item] that wants to hear of its success, which has no reply.
-type Confirmed interface {
-	Item
-	Confirmed()
 }
 
 // A Batch is one request, and the items that are in each of its lists.
@@ -30,21 +25,21 @@ type Batch struct {
 	request *api.PlayerBatchRequest
 	bytes   int
 
-	connects    []Answered[*api.ConnectResponse]
-	disconnects []Answered[*api.DisconnectResponse]
+	connects    []ReplyItem[*api.ConnectResponse]
+	disconnects []ReplyItem[*api.DisconnectResponse]
 	writes      []Item
-	takeBacks   []Confirmed
+	takeBacks   []ReplyItem[struct{}]
 }
 
 // AddConnect adds the request of a connect.
-func (b *Batch) AddConnect(item Answered[*api.ConnectResponse], request *api.ConnectRequest) {
+func (b *Batch) AddConnect(item ReplyItem[*api.ConnectResponse], request *api.ConnectRequest) {
 	b.connects = append(b.connects, item)
 	b.request.Connects = append(b.request.Connects, request)
 	b.bytes += proto.Size(request)
 }
 
 // AddDisconnect adds the request of a disconnect.
-func (b *Batch) AddDisconnect(item Answered[*api.DisconnectResponse], request *api.DisconnectRequest) {
+func (b *Batch) AddDisconnect(item ReplyItem[*api.DisconnectResponse], request *api.DisconnectRequest) {
 	b.disconnects = append(b.disconnects, item)
 	b.request.Disconnects = append(b.request.Disconnects, request)
 	b.bytes += proto.Size(request)
@@ -58,7 +53,7 @@ func (b *Batch) AddWrite(item Item, request *api.OpenedIntervals) {
 }
 
 // AddTakeBack adds a take-back. It is too small for its bytes to be counted.
-func (b *Batch) AddTakeBack(item Confirmed, request *api.TakeBack) {
+func (b *Batch) AddTakeBack(item ReplyItem[struct{}], request *api.TakeBack) {
 	b.takeBacks = append(b.takeBacks, item)
 	b.request.TakeBacks = append(b.request.TakeBacks, request)
 }
@@ -93,12 +88,14 @@ func (b *Batch) deliver(reply *api.PlayerBatchResponse, err error) *failures {
 	}
 
 	for i, item := range b.connects {
-		if !f.handle(item, position{"connects", i}) {
+		failed := f.handle(item, position{"connects", i})
+		if !failed {
 			item.Answered(reply.GetConnects()[i])
 		}
 	}
 	for i, item := range b.disconnects {
-		if !f.handle(item, position{"disconnects", i}) {
+		failed := f.handle(item, position{"disconnects", i})
+		if !failed {
 			item.Answered(reply.GetDisconnects()[i])
 		}
 	}
@@ -106,8 +103,9 @@ func (b *Batch) deliver(reply *api.PlayerBatchResponse, err error) *failures {
 		f.handle(item, position{"opened", i})
 	}
 	for i, item := range b.takeBacks {
-		if !f.handle(item, position{"take_backs", i}) {
-			item.Confirmed()
+		failed := f.handle(item, position{"take_backs", i})
+		if !failed {
+			item.Answered(struct{}{})
 		}
 	}
 	return f

@@ -1,4 +1,6 @@
-// Package retry is the client's one policy for the time between two attempts.
+// Package retry is the client's one policy for the time between two attempts. It also
+// says which errors are not worth another attempt ([IsMalformed]), and which are new enough
+// to be logged ([Problem]).
 //
 // The delay doubles from [MinDelay] to [MaxDelay]. Each delay is cut by a random part
 // of up to a quarter, so that shards which lost a node at the same moment do not all

@@ -45,11 +45,12 @@ func (r *Recorder) Refused(refusal *Refusal, calls int, message func() string) {
 	}
 }
 
-// RefusedInFrame is [Recorder.Refused] for one call inside a game's frame. Only a refusal
+// RefusedInTick is [Recorder.Refused] for one call inside a game's tick. Only a refusal
 // that starts a row of the tally may get a line. For the others that saves reading the
 // clock, which is most of the cost.
-func (r *Recorder) RefusedInFrame(refusal *Refusal, message func() string) {
-	if startedRow := r.addToTally(refusal, 1, message); startedRow {
+func (r *Recorder) RefusedInTick(refusal *Refusal, message func() string) {
+	startedRow := r.addToTally(refusal, 1, message)
+	if startedRow {
 		r.offerLine(refusal, message)
 	} else {
 		r.limiter.repeat(refusal, 1)

@@ -212,7 +212,7 @@ func TestTallyAndNextLineCountEveryRefusal(t *testing.T) {
 		r.tally = tally.New(8)
 		refusal := refusalOf("too_far", "p1", 7)
 		r.Refused(refusal, 2, message)
-		r.RefusedInFrame(refusal, message)
+		r.RefusedInTick(refusal, message)
 		r.RefusedAlso(refusalOf("too_far", "p2", 7), message)
 		r.RefusedAnonymously(refusal.Verdict)
 		r.Accepted(7, 4)
@@ -222,7 +222,7 @@ func TestTallyAndNextLineCountEveryRefusal(t *testing.T) {
 		}
 
 		time.Sleep(quietPerKey)
-		r.RefusedInFrame(refusal, message)
+		r.RefusedInTick(refusal, message)
 		lines := r.lines()
 		if len(lines) != 2 || lines[1].HeldBack != 2 || lines[1].LeftOut != 2 || r.Counts(false)["too_far"] != 6 {
 			t.Errorf("got %+v", lines)
