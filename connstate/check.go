@@ -42,7 +42,7 @@ func (r *redisBackend) Open(ctx context.Context, attempts []ratestore.Attempt, r
 	for _, run := range runs {
 		run.Args = []any{packAttempts(attempts, run.Items)}
 	}
-	r.Run(ctx, runs...)
+	r.RunDirect(ctx, runs...)
 	for _, run := range runs {
 		readResults(run, results)
 	}

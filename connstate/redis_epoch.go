@@ -26,10 +26,10 @@ type epochCache struct {
 	askedAt time.Time
 }
 
-// epoch asks a single Redis every time. The masters of a Redis Cluster can lose data
+// epoch asks a single Redis every time. The masters of a sharded Redis can lose data
 // separately, so there it combines all buckets, which are asked at most once a second.
 func (r *redisBackend) epoch(ctx context.Context) (string, error) {
-	if r.Cluster() == nil {
+	if !r.BySlot() {
 		reply, err := r.inShardsSlot(ctx, epochScript, "epoch", rand.Text())
 		return digestOf(reply.Texts()), err
 	}

@@ -146,7 +146,7 @@ func (r *redisBackend) sendPlayerSteps(ctx context.Context, steps []*step) {
 			run.Args = append(run.Args, steps[i].args...)
 		}
 	}
-	r.Run(ctx, runs...)
+	r.RunDirect(ctx, runs...)
 	for _, run := range runs {
 		replies := run.Reply()
 		for _, i := range run.Items {

@@ -2,10 +2,13 @@ package ratestore
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
+
+	"github.com/shardwarden/shardwarden/internal/store/luarun"
 )
 
 // maxLanes bounds the queues of a Limiter. Higher lanes share them.
@@ -57,7 +60,10 @@ func (l *Limiter) Check(ctx context.Context, attempts []Attempt) []Result {
 	}
 	second, _ := l.try(ctx, retries)
 	for n, i := range positions {
-		results[i] = second[n]
+		// ErrDown says that nothing was sent, which may be untrue of the first try.
+		if !errors.Is(second[n].Err, luarun.ErrDown) {
+			results[i] = second[n]
+		}
 	}
 	return results
 }

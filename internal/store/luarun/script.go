@@ -14,6 +14,16 @@ import (
 //go:embed prelude.lua
 var Prelude string
 
+// The first piece of a script that writes says what it does while Redis is at maxmemory.
+// Without one, Redis would judge the script by its first write alone: it would refuse one
+// that leaves a receipt before it deletes, and let one that deletes first grow without limit.
+const (
+	// RunsWhenFull is for a script that frees memory, or is needed so that others can.
+	RunsWhenFull = "#!lua flags=allow-oom"
+	// NeedsRoom has a full Redis refuse the script before it starts, with [ErrFull].
+	NeedsRoom = "#!lua"
+)
+
 // Script is Lua that is called by its hash. Redis is sent the source only when it asks.
 type Script struct{ source, hash string }
 
