@@ -178,7 +178,7 @@ type Player struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Identity string                 `protobuf:"bytes,1,opt,name=identity,proto3" json:"identity,omitempty"`
 	Alive    bool                   `protobuf:"varint,2,opt,name=alive,proto3" json:"alive,omitempty"`
-	// x, y, z.
+	// x, y and z. A missing z is 0.
 	Position      []float64 `protobuf:"fixed64,3,rep,packed,name=position,proto3" json:"position,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -242,7 +242,7 @@ type Target struct {
 	Kinds []string `protobuf:"bytes,2,rep,name=kinds,proto3" json:"kinds,omitempty"`
 	// The player that the target is, or that carries it.
 	Owner string `protobuf:"bytes,3,opt,name=owner,proto3" json:"owner,omitempty"`
-	// x, y, z.
+	// x, y and z. A missing z is 0.
 	Position      []float64 `protobuf:"fixed64,4,rep,packed,name=position,proto3" json:"position,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1043,16 +1043,16 @@ const file_shardwarden_v1_check_proto_rawDesc = "" +
 	"\rShadowRefusal\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12$\n" +
-	"\x0eretry_after_ms\x18\x03 \x01(\x05R\fretryAfterMs\"W\n" +
+	"\x0eretry_after_ms\x18\x03 \x01(\x05R\fretryAfterMs\"[\n" +
 	"\fCheckRequest\x12\x14\n" +
-	"\x05shard\x18\x01 \x01(\tR\x05shard\x121\n" +
-	"\x05calls\x18\x02 \x03(\v2\x14.shardwarden.v1.CallB\x05ؾ$\x80 R\x05calls\"D\n" +
+	"\x05shard\x18\x01 \x01(\tR\x05shard\x125\n" +
+	"\x05calls\x18\x02 \x03(\v2\x14.shardwarden.v1.CallB\tؾ$\x80 \xe0\xbe$\x01R\x05calls\"D\n" +
 	"\rCheckResponse\x123\n" +
-	"\bverdicts\x18\x01 \x03(\v2\x17.shardwarden.v1.VerdictR\bverdicts\"\x85\x01\n" +
+	"\bverdicts\x18\x01 \x03(\v2\x17.shardwarden.v1.VerdictR\bverdicts\"\x89\x01\n" +
 	"\x12CheckStreamRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
-	"\x05shard\x18\x02 \x01(\tR\x05shard\x121\n" +
-	"\x05calls\x18\x03 \x03(\v2\x14.shardwarden.v1.CallB\x05ؾ$\x80 R\x05calls\x12\x16\n" +
+	"\x05shard\x18\x02 \x01(\tR\x05shard\x125\n" +
+	"\x05calls\x18\x03 \x03(\v2\x14.shardwarden.v1.CallB\tؾ$\x80 \xe0\xbe$\x01R\x05calls\x12\x16\n" +
 	"\x06passed\x18\x04 \x01(\fR\x06passed\"F\n" +
 	"\vPassedCalls\x127\n" +
 	"\x05calls\x18\x01 \x03(\v2\x1a.shardwarden.v1.PassedCallB\x05ؾ$\x80 R\x05calls\"\x8d\x01\n" +

@@ -139,6 +139,69 @@ func (x *Conflict) GetMessage() string {
 	return ""
 }
 
+// BatchFailure is an item of a batch that failed. The others were carried out.
+type BatchFailure struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// connects, disconnects, opened, take_backs or verdicts.
+	List string `protobuf:"bytes,1,opt,name=list,proto3" json:"list,omitempty"`
+	// The position in that list, from 0.
+	Index         int32  `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
+	Error         *Error `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BatchFailure) Reset() {
+	*x = BatchFailure{}
+	mi := &file_shardwarden_v1_error_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BatchFailure) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BatchFailure) ProtoMessage() {}
+
+func (x *BatchFailure) ProtoReflect() protoreflect.Message {
+	mi := &file_shardwarden_v1_error_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BatchFailure.ProtoReflect.Descriptor instead.
+func (*BatchFailure) Descriptor() ([]byte, []int) {
+	return file_shardwarden_v1_error_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *BatchFailure) GetList() string {
+	if x != nil {
+		return x.List
+	}
+	return ""
+}
+
+func (x *BatchFailure) GetIndex() int32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *BatchFailure) GetError() *Error {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
 var File_shardwarden_v1_error_proto protoreflect.FileDescriptor
 
 const file_shardwarden_v1_error_proto_rawDesc = "" +
@@ -150,7 +213,11 @@ const file_shardwarden_v1_error_proto_rawDesc = "" +
 	"\tconflicts\x18\x03 \x03(\v2\x18.shardwarden.v1.ConflictR\tconflicts\"8\n" +
 	"\bConflict\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessageB(Z&github.com/shardwarden/shardwarden/apib\x06proto3"
+	"\amessage\x18\x02 \x01(\tR\amessage\"e\n" +
+	"\fBatchFailure\x12\x12\n" +
+	"\x04list\x18\x01 \x01(\tR\x04list\x12\x14\n" +
+	"\x05index\x18\x02 \x01(\x05R\x05index\x12+\n" +
+	"\x05error\x18\x03 \x01(\v2\x15.shardwarden.v1.ErrorR\x05errorB(Z&github.com/shardwarden/shardwarden/apib\x06proto3"
 
 var (
 	file_shardwarden_v1_error_proto_rawDescOnce sync.Once
@@ -164,18 +231,20 @@ func file_shardwarden_v1_error_proto_rawDescGZIP() []byte {
 	return file_shardwarden_v1_error_proto_rawDescData
 }
 
-var file_shardwarden_v1_error_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_shardwarden_v1_error_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
 var file_shardwarden_v1_error_proto_goTypes = []any{
-	(*Error)(nil),    // 0: shardwarden.v1.Error
-	(*Conflict)(nil), // 1: shardwarden.v1.Conflict
+	(*Error)(nil),        // 0: shardwarden.v1.Error
+	(*Conflict)(nil),     // 1: shardwarden.v1.Conflict
+	(*BatchFailure)(nil), // 2: shardwarden.v1.BatchFailure
 }
 var file_shardwarden_v1_error_proto_depIdxs = []int32{
 	1, // 0: shardwarden.v1.Error.conflicts:type_name -> shardwarden.v1.Conflict
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	0, // 1: shardwarden.v1.BatchFailure.error:type_name -> shardwarden.v1.Error
+	2, // [2:2] is the sub-list for method output_type
+	2, // [2:2] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_shardwarden_v1_error_proto_init() }
@@ -189,7 +258,7 @@ func file_shardwarden_v1_error_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardwarden_v1_error_proto_rawDesc), len(file_shardwarden_v1_error_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   3,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

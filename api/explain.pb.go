@@ -1144,7 +1144,9 @@ func (x *VerdictCount) GetMessage() string {
 }
 
 type ReportVerdictsResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The entries of verdicts that are invalid. The others were counted.
+	Failures      []*BatchFailure `protobuf:"bytes,1,rep,name=failures,proto3" json:"failures,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1177,6 +1179,13 @@ func (x *ReportVerdictsResponse) ProtoReflect() protoreflect.Message {
 // Deprecated: Use ReportVerdictsResponse.ProtoReflect.Descriptor instead.
 func (*ReportVerdictsResponse) Descriptor() ([]byte, []int) {
 	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *ReportVerdictsResponse) GetFailures() []*BatchFailure {
+	if x != nil {
+		return x.Failures
+	}
+	return nil
 }
 
 type TopRequest struct {
@@ -2038,7 +2047,7 @@ var File_shardwarden_v1_explain_proto protoreflect.FileDescriptor
 
 const file_shardwarden_v1_explain_proto_rawDesc = "" +
 	"\n" +
-	"\x1cshardwarden/v1/explain.proto\x12\x0eshardwarden.v1\x1a\x1cshardwarden/v1/options.proto\"*\n" +
+	"\x1cshardwarden/v1/explain.proto\x12\x0eshardwarden.v1\x1a\x1ashardwarden/v1/error.proto\x1a\x1cshardwarden/v1/options.proto\"*\n" +
 	"\x10GetPlayerRequest\x12\x16\n" +
 	"\x06player\x18\x01 \x01(\tR\x06player\"\x88\x01\n" +
 	"\x11GetPlayerResponse\x124\n" +
@@ -2122,21 +2131,22 @@ const file_shardwarden_v1_explain_proto_rawDesc = "" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x18\n" +
 	"\aplayers\x18\x03 \x01(\x05R\aplayers\x12\x18\n" +
 	"\amission\x18\x04 \x01(\tR\amission\x12\x1b\n" +
-	"\tsilent_ms\x18\x05 \x01(\x03R\bsilentMs\"\xa7\x01\n" +
+	"\tsilent_ms\x18\x05 \x01(\x03R\bsilentMs\"\xab\x01\n" +
 	"\x15ReportVerdictsRequest\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\tR\x05shard\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x02 \x01(\tR\trequestId\x12?\n" +
-	"\bverdicts\x18\x03 \x03(\v2\x1c.shardwarden.v1.VerdictCountB\x05ؾ$\x80 R\bverdicts\x12\x18\n" +
-	"\adropped\x18\x04 \x01(\x05R\adropped\"\xa1\x01\n" +
+	"request_id\x18\x02 \x01(\tR\trequestId\x12C\n" +
+	"\bverdicts\x18\x03 \x03(\v2\x1c.shardwarden.v1.VerdictCountB\tؾ$\x80 \xe0\xbe$\x01R\bverdicts\x12\x18\n" +
+	"\adropped\x18\x04 \x01(\x05R\adropped\"\xa7\x01\n" +
 	"\fVerdictCount\x12\x15\n" +
 	"\x06rpc_id\x18\x01 \x01(\x05R\x05rpcId\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x16\n" +
 	"\x06shadow\x18\x03 \x01(\bR\x06shadow\x12\x14\n" +
 	"\x05count\x18\x04 \x01(\x05R\x05count\x12\x1a\n" +
-	"\bidentity\x18\x05 \x01(\tR\bidentity\x12\x18\n" +
-	"\amessage\x18\x06 \x01(\tR\amessage\"\x18\n" +
-	"\x16ReportVerdictsResponse\"I\n" +
+	"\bidentity\x18\x05 \x01(\tR\bidentity\x12\x1e\n" +
+	"\amessage\x18\x06 \x01(\tB\x04\x80\xbf$\x01R\amessage\"R\n" +
+	"\x16ReportVerdictsResponse\x128\n" +
+	"\bfailures\x18\x01 \x03(\v2\x1c.shardwarden.v1.BatchFailureR\bfailures\"I\n" +
 	"\n" +
 	"TopRequest\x12%\n" +
 	"\x0ewindow_seconds\x18\x01 \x01(\x05R\rwindowSeconds\x12\x14\n" +
@@ -2240,6 +2250,7 @@ var file_shardwarden_v1_explain_proto_goTypes = []any{
 	(*TrafficReason)(nil),          // 23: shardwarden.v1.TrafficReason
 	(*TailRequest)(nil),            // 24: shardwarden.v1.TailRequest
 	(*TailResponse)(nil),           // 25: shardwarden.v1.TailResponse
+	(*BatchFailure)(nil),           // 26: shardwarden.v1.BatchFailure
 }
 var file_shardwarden_v1_explain_proto_depIdxs = []int32{
 	2,  // 0: shardwarden.v1.GetPlayerResponse.players:type_name -> shardwarden.v1.PlayerInfo
@@ -2248,21 +2259,22 @@ var file_shardwarden_v1_explain_proto_depIdxs = []int32{
 	4,  // 3: shardwarden.v1.PlayerInfo.refusals:type_name -> shardwarden.v1.RefusalCount
 	10, // 4: shardwarden.v1.ListShardsResponse.shards:type_name -> shardwarden.v1.ShardInfo
 	12, // 5: shardwarden.v1.ReportVerdictsRequest.verdicts:type_name -> shardwarden.v1.VerdictCount
-	16, // 6: shardwarden.v1.TopResponse.players:type_name -> shardwarden.v1.Offender
-	17, // 7: shardwarden.v1.TopResponse.rpcs:type_name -> shardwarden.v1.ReasonCount
-	4,  // 8: shardwarden.v1.Offender.mostly:type_name -> shardwarden.v1.RefusalCount
-	20, // 9: shardwarden.v1.TrafficResponse.steps:type_name -> shardwarden.v1.TrafficStep
-	22, // 10: shardwarden.v1.TrafficResponse.total:type_name -> shardwarden.v1.TrafficCounts
-	21, // 11: shardwarden.v1.TrafficResponse.rpcs:type_name -> shardwarden.v1.RPCTraffic
-	22, // 12: shardwarden.v1.TrafficStep.counts:type_name -> shardwarden.v1.TrafficCounts
-	22, // 13: shardwarden.v1.RPCTraffic.counts:type_name -> shardwarden.v1.TrafficCounts
-	23, // 14: shardwarden.v1.TrafficCounts.reasons:type_name -> shardwarden.v1.TrafficReason
-	5,  // 15: shardwarden.v1.TailResponse.entries:type_name -> shardwarden.v1.Activity
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	26, // 6: shardwarden.v1.ReportVerdictsResponse.failures:type_name -> shardwarden.v1.BatchFailure
+	16, // 7: shardwarden.v1.TopResponse.players:type_name -> shardwarden.v1.Offender
+	17, // 8: shardwarden.v1.TopResponse.rpcs:type_name -> shardwarden.v1.ReasonCount
+	4,  // 9: shardwarden.v1.Offender.mostly:type_name -> shardwarden.v1.RefusalCount
+	20, // 10: shardwarden.v1.TrafficResponse.steps:type_name -> shardwarden.v1.TrafficStep
+	22, // 11: shardwarden.v1.TrafficResponse.total:type_name -> shardwarden.v1.TrafficCounts
+	21, // 12: shardwarden.v1.TrafficResponse.rpcs:type_name -> shardwarden.v1.RPCTraffic
+	22, // 13: shardwarden.v1.TrafficStep.counts:type_name -> shardwarden.v1.TrafficCounts
+	22, // 14: shardwarden.v1.RPCTraffic.counts:type_name -> shardwarden.v1.TrafficCounts
+	23, // 15: shardwarden.v1.TrafficCounts.reasons:type_name -> shardwarden.v1.TrafficReason
+	5,  // 16: shardwarden.v1.TailResponse.entries:type_name -> shardwarden.v1.Activity
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_shardwarden_v1_explain_proto_init() }
@@ -2270,6 +2282,7 @@ func file_shardwarden_v1_explain_proto_init() {
 	if File_shardwarden_v1_explain_proto != nil {
 		return
 	}
+	file_shardwarden_v1_error_proto_init()
 	file_shardwarden_v1_options_proto_init()
 	file_shardwarden_v1_explain_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}

@@ -215,7 +215,9 @@ type SyncResponse struct {
 	Superseded bool   `protobuf:"varint,5,opt,name=superseded,proto3" json:"superseded,omitempty"`
 	Checkpoint string `protobuf:"bytes,6,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
 	// The registry's revision.
-	Revision      uint64 `protobuf:"varint,7,opt,name=revision,proto3" json:"revision,omitempty"`
+	Revision uint64 `protobuf:"varint,7,opt,name=revision,proto3" json:"revision,omitempty"`
+	// The entries of opened, and of the report's verdicts, that are invalid.
+	Failures      []*BatchFailure `protobuf:"bytes,8,rep,name=failures,proto3" json:"failures,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -297,6 +299,13 @@ func (x *SyncResponse) GetRevision() uint64 {
 		return x.Revision
 	}
 	return 0
+}
+
+func (x *SyncResponse) GetFailures() []*BatchFailure {
+	if x != nil {
+		return x.Failures
+	}
+	return nil
 }
 
 type SyncStreamRequest struct {
@@ -761,79 +770,16 @@ func (x *PlayerBatchResponse) GetFailures() []*BatchFailure {
 	return nil
 }
 
-// BatchFailure is an item of a batch that failed. The others were carried out.
-type BatchFailure struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// connects, disconnects, opened or take_backs.
-	List string `protobuf:"bytes,1,opt,name=list,proto3" json:"list,omitempty"`
-	// The position in that list, from 0.
-	Index         int32  `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
-	Error         *Error `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *BatchFailure) Reset() {
-	*x = BatchFailure{}
-	mi := &file_shardwarden_v1_local_proto_msgTypes[10]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *BatchFailure) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*BatchFailure) ProtoMessage() {}
-
-func (x *BatchFailure) ProtoReflect() protoreflect.Message {
-	mi := &file_shardwarden_v1_local_proto_msgTypes[10]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use BatchFailure.ProtoReflect.Descriptor instead.
-func (*BatchFailure) Descriptor() ([]byte, []int) {
-	return file_shardwarden_v1_local_proto_rawDescGZIP(), []int{10}
-}
-
-func (x *BatchFailure) GetList() string {
-	if x != nil {
-		return x.List
-	}
-	return ""
-}
-
-func (x *BatchFailure) GetIndex() int32 {
-	if x != nil {
-		return x.Index
-	}
-	return 0
-}
-
-func (x *BatchFailure) GetError() *Error {
-	if x != nil {
-		return x.Error
-	}
-	return nil
-}
-
 var File_shardwarden_v1_local_proto protoreflect.FileDescriptor
 
 const file_shardwarden_v1_local_proto_rawDesc = "" +
 	"\n" +
-	"\x1ashardwarden/v1/local.proto\x12\x0eshardwarden.v1\x1a\x1ashardwarden/v1/error.proto\x1a\x1cshardwarden/v1/explain.proto\x1a\x1cshardwarden/v1/options.proto\x1a\x1cshardwarden/v1/players.proto\"\xac\x02\n" +
+	"\x1ashardwarden/v1/local.proto\x12\x0eshardwarden.v1\x1a\x1ashardwarden/v1/error.proto\x1a\x1cshardwarden/v1/explain.proto\x1a\x1cshardwarden/v1/options.proto\x1a\x1cshardwarden/v1/players.proto\"\xb0\x02\n" +
 	"\vSyncRequest\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\tR\x05shard\x12\x18\n" +
 	"\amission\x18\x02 \x01(\tR\amission\x12\x17\n" +
-	"\await_ms\x18\x03 \x01(\x05R\x06waitMs\x12>\n" +
-	"\x06opened\x18\x04 \x03(\v2\x1f.shardwarden.v1.OpenedIntervalsB\x05ؾ$\x80 R\x06opened\x12\x1d\n" +
+	"\await_ms\x18\x03 \x01(\x05R\x06waitMs\x12B\n" +
+	"\x06opened\x18\x04 \x03(\v2\x1f.shardwarden.v1.OpenedIntervalsB\tؾ$\x80 \xe0\xbe$\x01R\x06opened\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x05 \x01(\tR\trequestId\x12\x1e\n" +
 	"\n" +
@@ -847,7 +793,7 @@ const file_shardwarden_v1_local_proto_rawDesc = "" +
 	"connection\x18\x02 \x01(\tR\n" +
 	"connection\x12:\n" +
 	"\tintervals\x18\x03 \x03(\v2\x1c.shardwarden.v1.OpenIntervalR\tintervals\x12\x1b\n" +
-	"\tlast_lift\x18\x04 \x01(\x03R\blastLift\"\xfa\x01\n" +
+	"\tlast_lift\x18\x04 \x01(\x03R\blastLift\"\xb4\x02\n" +
 	"\fSyncResponse\x120\n" +
 	"\arecalls\x18\x01 \x03(\v2\x16.shardwarden.v1.RecallR\arecalls\x12*\n" +
 	"\x05lifts\x18\x02 \x03(\v2\x14.shardwarden.v1.LiftR\x05lifts\x12\x16\n" +
@@ -859,7 +805,8 @@ const file_shardwarden_v1_local_proto_rawDesc = "" +
 	"\n" +
 	"checkpoint\x18\x06 \x01(\tR\n" +
 	"checkpoint\x12\x1a\n" +
-	"\brevision\x18\a \x01(\x04R\brevision\"Z\n" +
+	"\brevision\x18\a \x01(\x04R\brevision\x128\n" +
+	"\bfailures\x18\b \x03(\v2\x1c.shardwarden.v1.BatchFailureR\bfailures\"Z\n" +
 	"\x11SyncStreamRequest\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\tR\x05shard\x12/\n" +
 	"\x04sync\x18\x02 \x01(\v2\x1b.shardwarden.v1.SyncRequestR\x04sync\"F\n" +
@@ -878,14 +825,14 @@ const file_shardwarden_v1_local_proto_rawDesc = "" +
 	"connection\x12\x16\n" +
 	"\x06number\x18\x03 \x01(\x03R\x06number\x12\x15\n" +
 	"\x06rpc_id\x18\x04 \x01(\x05R\x05rpcId\x12\x1b\n" +
-	"\ttarget_id\x18\x05 \x01(\tR\btargetId\"\xbd\x02\n" +
+	"\ttarget_id\x18\x05 \x01(\tR\btargetId\"\xc9\x02\n" +
 	"\x12PlayerBatchRequest\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\tR\x05shard\x12E\n" +
-	"\bconnects\x18\x02 \x03(\v2\x1e.shardwarden.v1.ConnectRequestB\tؾ$\x80 \xe0\xbe$\x01R\bconnects\x12J\n" +
-	"\vdisconnects\x18\x03 \x03(\v2!.shardwarden.v1.DisconnectRequestB\x05ؾ$\x80 R\vdisconnects\x12>\n" +
-	"\x06opened\x18\x04 \x03(\v2\x1f.shardwarden.v1.OpenedIntervalsB\x05ؾ$\x80 R\x06opened\x12>\n" +
+	"\bconnects\x18\x02 \x03(\v2\x1e.shardwarden.v1.ConnectRequestB\tؾ$\x80 \xe0\xbe$\x01R\bconnects\x12N\n" +
+	"\vdisconnects\x18\x03 \x03(\v2!.shardwarden.v1.DisconnectRequestB\tؾ$\x80 \xe0\xbe$\x01R\vdisconnects\x12B\n" +
+	"\x06opened\x18\x04 \x03(\v2\x1f.shardwarden.v1.OpenedIntervalsB\tؾ$\x80 \xe0\xbe$\x01R\x06opened\x12B\n" +
 	"\n" +
-	"take_backs\x18\x05 \x03(\v2\x18.shardwarden.v1.TakeBackB\x05ؾ$\x80 R\ttakeBacks\"\x8b\x01\n" +
+	"take_backs\x18\x05 \x03(\v2\x18.shardwarden.v1.TakeBackB\tؾ$\x80 \xe0\xbe$\x01R\ttakeBacks\"\x8b\x01\n" +
 	"\bTakeBack\x12\x15\n" +
 	"\x06rpc_id\x18\x01 \x01(\x05R\x05rpcId\x12\x1a\n" +
 	"\bidentity\x18\x02 \x01(\tR\bidentity\x12\x1b\n" +
@@ -895,11 +842,7 @@ const file_shardwarden_v1_local_proto_rawDesc = "" +
 	"\x13PlayerBatchResponse\x12;\n" +
 	"\bconnects\x18\x01 \x03(\v2\x1f.shardwarden.v1.ConnectResponseR\bconnects\x12D\n" +
 	"\vdisconnects\x18\x02 \x03(\v2\".shardwarden.v1.DisconnectResponseR\vdisconnects\x128\n" +
-	"\bfailures\x18\x03 \x03(\v2\x1c.shardwarden.v1.BatchFailureR\bfailures\"e\n" +
-	"\fBatchFailure\x12\x12\n" +
-	"\x04list\x18\x01 \x01(\tR\x04list\x12\x14\n" +
-	"\x05index\x18\x02 \x01(\x05R\x05index\x12+\n" +
-	"\x05error\x18\x03 \x01(\v2\x15.shardwarden.v1.ErrorR\x05errorB(Z&github.com/shardwarden/shardwarden/apib\x06proto3"
+	"\bfailures\x18\x03 \x03(\v2\x1c.shardwarden.v1.BatchFailureR\bfailuresB(Z&github.com/shardwarden/shardwarden/apib\x06proto3"
 
 var (
 	file_shardwarden_v1_local_proto_rawDescOnce sync.Once
@@ -913,7 +856,7 @@ func file_shardwarden_v1_local_proto_rawDescGZIP() []byte {
 	return file_shardwarden_v1_local_proto_rawDescData
 }
 
-var file_shardwarden_v1_local_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_shardwarden_v1_local_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_shardwarden_v1_local_proto_goTypes = []any{
 	(*SyncRequest)(nil),           // 0: shardwarden.v1.SyncRequest
 	(*OpenedIntervals)(nil),       // 1: shardwarden.v1.OpenedIntervals
@@ -925,31 +868,30 @@ var file_shardwarden_v1_local_proto_goTypes = []any{
 	(*PlayerBatchRequest)(nil),    // 7: shardwarden.v1.PlayerBatchRequest
 	(*TakeBack)(nil),              // 8: shardwarden.v1.TakeBack
 	(*PlayerBatchResponse)(nil),   // 9: shardwarden.v1.PlayerBatchResponse
-	(*BatchFailure)(nil),          // 10: shardwarden.v1.BatchFailure
-	(*ReportVerdictsRequest)(nil), // 11: shardwarden.v1.ReportVerdictsRequest
-	(*OpenInterval)(nil),          // 12: shardwarden.v1.OpenInterval
+	(*ReportVerdictsRequest)(nil), // 10: shardwarden.v1.ReportVerdictsRequest
+	(*OpenInterval)(nil),          // 11: shardwarden.v1.OpenInterval
+	(*BatchFailure)(nil),          // 12: shardwarden.v1.BatchFailure
 	(*ConnectRequest)(nil),        // 13: shardwarden.v1.ConnectRequest
 	(*DisconnectRequest)(nil),     // 14: shardwarden.v1.DisconnectRequest
 	(*ConnectResponse)(nil),       // 15: shardwarden.v1.ConnectResponse
 	(*DisconnectResponse)(nil),    // 16: shardwarden.v1.DisconnectResponse
-	(*Error)(nil),                 // 17: shardwarden.v1.Error
 }
 var file_shardwarden_v1_local_proto_depIdxs = []int32{
 	1,  // 0: shardwarden.v1.SyncRequest.opened:type_name -> shardwarden.v1.OpenedIntervals
-	11, // 1: shardwarden.v1.SyncRequest.report:type_name -> shardwarden.v1.ReportVerdictsRequest
-	12, // 2: shardwarden.v1.OpenedIntervals.intervals:type_name -> shardwarden.v1.OpenInterval
+	10, // 1: shardwarden.v1.SyncRequest.report:type_name -> shardwarden.v1.ReportVerdictsRequest
+	11, // 2: shardwarden.v1.OpenedIntervals.intervals:type_name -> shardwarden.v1.OpenInterval
 	5,  // 3: shardwarden.v1.SyncResponse.recalls:type_name -> shardwarden.v1.Recall
 	6,  // 4: shardwarden.v1.SyncResponse.lifts:type_name -> shardwarden.v1.Lift
-	0,  // 5: shardwarden.v1.SyncStreamRequest.sync:type_name -> shardwarden.v1.SyncRequest
-	2,  // 6: shardwarden.v1.SyncStreamResponse.sync:type_name -> shardwarden.v1.SyncResponse
-	13, // 7: shardwarden.v1.PlayerBatchRequest.connects:type_name -> shardwarden.v1.ConnectRequest
-	14, // 8: shardwarden.v1.PlayerBatchRequest.disconnects:type_name -> shardwarden.v1.DisconnectRequest
-	1,  // 9: shardwarden.v1.PlayerBatchRequest.opened:type_name -> shardwarden.v1.OpenedIntervals
-	8,  // 10: shardwarden.v1.PlayerBatchRequest.take_backs:type_name -> shardwarden.v1.TakeBack
-	15, // 11: shardwarden.v1.PlayerBatchResponse.connects:type_name -> shardwarden.v1.ConnectResponse
-	16, // 12: shardwarden.v1.PlayerBatchResponse.disconnects:type_name -> shardwarden.v1.DisconnectResponse
-	10, // 13: shardwarden.v1.PlayerBatchResponse.failures:type_name -> shardwarden.v1.BatchFailure
-	17, // 14: shardwarden.v1.BatchFailure.error:type_name -> shardwarden.v1.Error
+	12, // 5: shardwarden.v1.SyncResponse.failures:type_name -> shardwarden.v1.BatchFailure
+	0,  // 6: shardwarden.v1.SyncStreamRequest.sync:type_name -> shardwarden.v1.SyncRequest
+	2,  // 7: shardwarden.v1.SyncStreamResponse.sync:type_name -> shardwarden.v1.SyncResponse
+	13, // 8: shardwarden.v1.PlayerBatchRequest.connects:type_name -> shardwarden.v1.ConnectRequest
+	14, // 9: shardwarden.v1.PlayerBatchRequest.disconnects:type_name -> shardwarden.v1.DisconnectRequest
+	1,  // 10: shardwarden.v1.PlayerBatchRequest.opened:type_name -> shardwarden.v1.OpenedIntervals
+	8,  // 11: shardwarden.v1.PlayerBatchRequest.take_backs:type_name -> shardwarden.v1.TakeBack
+	15, // 12: shardwarden.v1.PlayerBatchResponse.connects:type_name -> shardwarden.v1.ConnectResponse
+	16, // 13: shardwarden.v1.PlayerBatchResponse.disconnects:type_name -> shardwarden.v1.DisconnectResponse
+	12, // 14: shardwarden.v1.PlayerBatchResponse.failures:type_name -> shardwarden.v1.BatchFailure
 	15, // [15:15] is the sub-list for method output_type
 	15, // [15:15] is the sub-list for method input_type
 	15, // [15:15] is the sub-list for extension type_name
@@ -972,7 +914,7 @@ func file_shardwarden_v1_local_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardwarden_v1_local_proto_rawDesc), len(file_shardwarden_v1_local_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1088,10 +1088,10 @@ const file_shardwarden_v1_messages_proto_rawDesc = "" +
 	"\n" +
 	"connection\x18\x0e \x01(\tR\n" +
 	"connection\x12\x12\n" +
-	"\x04hops\x18\x0f \x01(\x05R\x04hops\"~\n" +
+	"\x04hops\x18\x0f \x01(\x05R\x04hops\"\x82\x01\n" +
 	"\vSendRequest\x12\x14\n" +
-	"\x05shard\x18\x01 \x01(\tR\x05shard\x12:\n" +
-	"\bmessages\x18\x02 \x03(\v2\x17.shardwarden.v1.MessageB\x05ؾ$\x80 R\bmessages\x12\x1d\n" +
+	"\x05shard\x18\x01 \x01(\tR\x05shard\x12>\n" +
+	"\bmessages\x18\x02 \x03(\v2\x17.shardwarden.v1.MessageB\tؾ$\x80 \xe0\xbe$\x01R\bmessages\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x03 \x01(\tR\trequestId\"D\n" +
 	"\fSendResponse\x124\n" +

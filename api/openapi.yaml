@@ -1731,7 +1731,7 @@ components:
       type: object
       properties:
         list:
-          description: connects, disconnects, opened or take_backs.
+          description: connects, disconnects, opened, take_backs or verdicts.
           type: string
         index:
           description: The position in that list, from 0.
@@ -1946,7 +1946,7 @@ components:
           description: Only restores a connection after "expired". The outcome is stale if the identity has connected again since.
           type: boolean
         aliases:
-          description: Other names by which operators find this player, such as a Steam id or a display name. At most 8; empty ones are ignored.
+          description: Other names by which operators find this player, such as a Steam id or a display name. The first 8 that are not empty are kept, each cut to 256 bytes.
           type: array
           items:
             type: string
@@ -2864,7 +2864,7 @@ components:
         alive:
           type: boolean
         position:
-          description: x, y, z.
+          description: x, y and z. A missing z is 0.
           type: array
           items:
             type: number
@@ -3309,11 +3309,16 @@ components:
           format: int32
     ReportVerdictsResponse:
       type: object
-      required: [ok]
+      required: [ok, failures]
       properties:
         ok:
           type: boolean
           const: true
+        failures:
+          description: The entries of verdicts that are invalid. The others were counted.
+          type: array
+          items:
+            $ref: '#/components/schemas/BatchFailure'
     RestoreResponse:
       type: object
       required: [ok, revision, fingerprint, added, removed, changed, differences, added_tokens, revoked_tokens, revivable_tokens]
@@ -3662,7 +3667,7 @@ components:
           description: The verdicts that the shard decided locally. Its shard field may be omitted.
     SyncResponse:
       type: object
-      required: [ok, recalls, lifts, cursor, outcome, superseded, checkpoint, revision]
+      required: [ok, recalls, lifts, cursor, outcome, superseded, checkpoint, revision, failures]
       properties:
         ok:
           type: boolean
@@ -3691,6 +3696,11 @@ components:
           description: The registry's revision.
           type: integer
           format: int64
+        failures:
+          description: The entries of opened, and of the report's verdicts, that are invalid.
+          type: array
+          items:
+            $ref: '#/components/schemas/BatchFailure'
     TailRequest:
       description: TailRequest gets the entries that pass all of its filters.
       type: object
@@ -3769,7 +3779,7 @@ components:
           description: The player that the target is, or that carries it.
           type: string
         position:
-          description: x, y, z.
+          description: x, y and z. A missing z is 0.
           type: array
           items:
             type: number

@@ -70,6 +70,14 @@ var file_shardwarden_v1_options_proto_extTypes = []protoimpl.ExtensionInfo{
 		Tag:           "varint,74735,opt,name=comma_separated",
 		Filename:      "shardwarden/v1/options.proto",
 	},
+	{
+		ExtendedType:  (*descriptorpb.FieldOptions)(nil),
+		ExtensionType: (*bool)(nil),
+		Field:         74736,
+		Name:          "shardwarden.v1.lossy",
+		Tag:           "varint,74736,opt,name=lossy",
+		Filename:      "shardwarden/v1/options.proto",
+	},
 }
 
 // Extension fields to descriptorpb.MethodOptions.
@@ -88,8 +96,9 @@ var (
 	//
 	// optional int32 max_entries = 74731;
 	E_MaxEntries = &file_shardwarden_v1_options_proto_extTypes[1]
-	// Each entry of this list is a request of its own. The max_entries of the lists
-	// in such a request then do not apply to their sum; the default does.
+	// Each entry of this list is a request of its own, and one that cannot be read
+	// fails alone. The max_entries of the lists in such a request do not apply to
+	// their sum; the default does.
 	//
 	// optional bool batch = 74732;
 	E_Batch = &file_shardwarden_v1_options_proto_extTypes[2]
@@ -105,6 +114,11 @@ var (
 	//
 	// optional bool comma_separated = 74735;
 	E_CommaSeparated = &file_shardwarden_v1_options_proto_extTypes[5]
+	// This text is only shown to people, so no fault in it fails a request. U+FFFD
+	// replaces what is not UTF-8, and a JSON value that is not text is left out.
+	//
+	// optional bool lossy = 74736;
+	E_Lossy = &file_shardwarden_v1_options_proto_extTypes[6]
 )
 
 var File_shardwarden_v1_options_proto protoreflect.FileDescriptor
@@ -118,7 +132,8 @@ const file_shardwarden_v1_options_proto_rawDesc = "" +
 	"\x05batch\x12\x1d.google.protobuf.FieldOptions\x18\xec\xc7\x04 \x01(\bR\x05batch:F\n" +
 	"\x0ealways_present\x12\x1d.google.protobuf.FieldOptions\x18\xed\xc7\x04 \x01(\bR\ralwaysPresent::\n" +
 	"\braw_json\x12\x1d.google.protobuf.FieldOptions\x18\xee\xc7\x04 \x01(\bR\arawJson:H\n" +
-	"\x0fcomma_separated\x12\x1d.google.protobuf.FieldOptions\x18\xef\xc7\x04 \x01(\bR\x0ecommaSeparatedB(Z&github.com/shardwarden/shardwarden/apib\x06proto3"
+	"\x0fcomma_separated\x12\x1d.google.protobuf.FieldOptions\x18\xef\xc7\x04 \x01(\bR\x0ecommaSeparated:5\n" +
+	"\x05lossy\x12\x1d.google.protobuf.FieldOptions\x18\xf0\xc7\x04 \x01(\bR\x05lossyB(Z&github.com/shardwarden/shardwarden/apib\x06proto3"
 
 var file_shardwarden_v1_options_proto_goTypes = []any{
 	(*descriptorpb.MethodOptions)(nil), // 0: google.protobuf.MethodOptions
@@ -131,10 +146,11 @@ var file_shardwarden_v1_options_proto_depIdxs = []int32{
 	1, // 3: shardwarden.v1.always_present:extendee -> google.protobuf.FieldOptions
 	1, // 4: shardwarden.v1.raw_json:extendee -> google.protobuf.FieldOptions
 	1, // 5: shardwarden.v1.comma_separated:extendee -> google.protobuf.FieldOptions
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	0, // [0:6] is the sub-list for extension extendee
+	1, // 6: shardwarden.v1.lossy:extendee -> google.protobuf.FieldOptions
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	0, // [0:7] is the sub-list for extension extendee
 	0, // [0:0] is the sub-list for field type_name
 }
 
@@ -150,7 +166,7 @@ func file_shardwarden_v1_options_proto_init() {
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardwarden_v1_options_proto_rawDesc), len(file_shardwarden_v1_options_proto_rawDesc)),
 			NumEnums:      0,
 			NumMessages:   0,
-			NumExtensions: 6,
+			NumExtensions: 7,
 			NumServices:   0,
 		},
 		GoTypes:           file_shardwarden_v1_options_proto_goTypes,

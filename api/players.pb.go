@@ -41,7 +41,7 @@ type ConnectRequest struct {
 	// has connected again since.
 	Resume bool `protobuf:"varint,8,opt,name=resume,proto3" json:"resume,omitempty"`
 	// Other names by which operators find this player, such as a Steam id or a
-	// display name. At most 8; empty ones are ignored.
+	// display name. The first 8 that are not empty are kept, each cut to 256 bytes.
 	Aliases []string `protobuf:"bytes,9,rep,name=aliases,proto3" json:"aliases,omitempty"`
 	// The shard decides this player's intervals itself, and hands them over when the
 	// stay ends. It needs a connection.
@@ -1372,7 +1372,7 @@ var File_shardwarden_v1_players_proto protoreflect.FileDescriptor
 
 const file_shardwarden_v1_players_proto_rawDesc = "" +
 	"\n" +
-	"\x1cshardwarden/v1/players.proto\x12\x0eshardwarden.v1\x1a\x1cshardwarden/v1/explain.proto\x1a\x1cshardwarden/v1/options.proto\"\x93\x03\n" +
+	"\x1cshardwarden/v1/players.proto\x12\x0eshardwarden.v1\x1a\x1cshardwarden/v1/explain.proto\x1a\x1cshardwarden/v1/options.proto\"\x99\x03\n" +
 	"\x0eConnectRequest\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\tR\x05shard\x12\x1a\n" +
 	"\bidentity\x18\x02 \x01(\tR\bidentity\x12\x1e\n" +
@@ -1384,8 +1384,8 @@ const file_shardwarden_v1_players_proto_rawDesc = "" +
 	"\x05claim\x18\x06 \x03(\tB\x05ؾ$\x80\bR\x05claim\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\a \x01(\tR\trequestId\x12\x16\n" +
-	"\x06resume\x18\b \x01(\bR\x06resume\x12\x18\n" +
-	"\aaliases\x18\t \x03(\tR\aaliases\x12\x14\n" +
+	"\x06resume\x18\b \x01(\bR\x06resume\x12\x1e\n" +
+	"\aaliases\x18\t \x03(\tB\x04\x80\xbf$\x01R\aaliases\x12\x14\n" +
 	"\x05local\x18\n" +
 	" \x01(\bR\x05local\x12:\n" +
 	"\tintervals\x18\v \x03(\v2\x1c.shardwarden.v1.OpenIntervalR\tintervals\x12\x15\n" +
