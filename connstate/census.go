@@ -26,7 +26,7 @@ func (m *memory) census(context.Context) (map[string]int, error) {
 func (r *redisBackend) census(ctx context.Context) (map[string]int, error) {
 	counts := map[string]int{}
 	runs := r.inEveryBucket(censusScript, "shards", maxListed+1)
-	err := r.RunInChunks(ctx, runs, bucketsPerTrip, func(reply *luarun.Reply) {
+	err := r.sweeps.RunInChunks(ctx, runs, bucketsPerTrip, func(reply *luarun.Reply) {
 		for reply.Len() > 0 {
 			shard := reply.Text()
 			if count := reply.Int(); count > 0 {

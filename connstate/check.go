@@ -39,6 +39,9 @@ func (r *redisBackend) Open(ctx context.Context, attempts []ratestore.Attempt, r
 		keys.WriteString(ratestore.Subject(attempt.Shard, attempt.Identity))
 		return bucket, keys.String()[start:]
 	})
+	if len(runs) > 1 && r.lanesHold.Load() {
+		runs = r.openByMaster(ctx, runs, attempts, results)
+	}
 	for _, run := range runs {
 		run.Args = []any{packAttempts(attempts, run.Items)}
 	}

@@ -13,6 +13,8 @@ func (s *Store) SetClock(now func() time.Duration) {
 		backend.clock = now
 	case *redisBackend:
 		backend.FixedTime = func() time.Time { return time.UnixMicro(now().Microseconds()) }
+		backend.notices.FixedTime = backend.FixedTime
+		backend.sweeps.FixedTime = backend.FixedTime
 	}
 }
 
@@ -38,4 +40,12 @@ func (s *Store) MemoryEntries() int {
 	m := s.backend.(*memory)
 	return len(m.identities) + len(m.rosters) + m.ended.Len() + m.receipts.Len() + m.values.Len() + m.shards.Len() +
 		m.left.Len() + m.stays.Len() + m.notices.Len()
+}
+
+// WaitingConnects counts the steps that wait in the first queue of those that need memory.
+func (s *Store) WaitingConnects() int {
+	queue := &s.backend.(*redisBackend).growing[0]
+	queue.mu.Lock()
+	defer queue.mu.Unlock()
+	return queue.queued
 }

@@ -85,6 +85,20 @@ func (s *Store) CheckIn(ctx context.Context, request Heartbeat) (CheckIn, error)
 	return answer, errors.New("the shard keeps timing out")
 }
 
+// KeepAlive postpones the timeout of a shard whose heartbeat cannot be answered. It changes
+// nothing else, so the next heartbeat still gets any news.
+func (s *Store) KeepAlive(ctx context.Context, request Heartbeat) error {
+	last, err := parseCheckpoint(request.Checkpoint)
+	if err != nil {
+		return err
+	}
+	return s.updateShard(ctx, request.Shard, func(record *shardRecord, now clock) {
+		if record.Beating && record.stateOf(request.Mission) == Alive && record.LastBeat >= last.lastBeat {
+			record.LastBeat = now.uptime
+		}
+	})
+}
+
 // MissionState returns what a heartbeat with this mission would get: Alive, Stale or
 // Superseded. It does not count as a heartbeat.
 func (s *Store) MissionState(ctx context.Context, shard, mission string) (Outcome, error) {

@@ -3,12 +3,19 @@ package connstate
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"slices"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 const (
 	shardsPerTend = 64
-	maxListed     = 2000
+	// shardsAtOnce is how many of them share their round trips.
+	shardsAtOnce = 16
+	maxListed    = 2000
 	// timedOutListing is how long a shard is still listed after it timed out.
 	timedOutListing = time.Hour
 )
@@ -29,22 +36,28 @@ func (s *Store) Tend(ctx context.Context) ([]Finish, error) {
 	if err != nil {
 		return nil, err
 	}
-	var finished []Finish
-	for _, shard := range shards {
-		var jobs []job
-		err := s.updateShard(ctx, shard, func(record *shardRecord, now clock) {
-			jobs = record.takeOverdue(now, s.config.ShardTimeout)
+	finished := make([][]Finish, len(shards))
+	var tending errgroup.Group
+	tending.SetLimit(shardsAtOnce)
+	for i, shard := range shards {
+		tending.Go(func() (err error) {
+			finished[i], err = s.tendShard(ctx, shard)
+			return err
 		})
-		if err != nil {
-			return finished, err
-		}
-		done, err := s.runJobs(ctx, shard, jobs)
-		finished = append(finished, done...)
-		if err != nil {
-			return finished, err
-		}
 	}
-	return finished, nil
+	err = tending.Wait()
+	return slices.Concat(finished...), err
+}
+
+func (s *Store) tendShard(ctx context.Context, shard string) ([]Finish, error) {
+	var jobs []job
+	err := s.updateShard(ctx, shard, func(record *shardRecord, now clock) {
+		jobs = record.takeOverdue(now, s.config.ShardTimeout)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s.runJobs(ctx, shard, jobs)
 }
 
 // takeOverdue leases the jobs whose lease has run out, and adds one if the shard has timed out.
@@ -89,21 +102,37 @@ func (s *Store) Shards(ctx context.Context) ([]Shard, error) {
 		return nil, err
 	}
 	var shards []Shard
-	for _, name := range names {
-		record, _, now, err := s.readShard(ctx, name)
+	for chunk := range slices.Chunk(names, shardsPerStep) {
+		records, uptime, err := s.backend.loadShards(ctx, chunk)
 		if err != nil {
 			return nil, err
 		}
-		if record.Beating || record.TimedOut {
-			silent := now.uptime - record.LastBeat
-			shards = append(shards, Shard{
-				Name:     name,
-				Silent:   silent,
-				Overdue:  silent >= s.config.ShardTimeout/3,
-				TimedOut: record.TimedOut,
-				Mission:  record.Mission,
-			})
+		for i, stored := range records {
+			record, err := decodeShard(chunk[i], stored)
+			if err != nil {
+				return nil, err
+			}
+			if record.Beating || record.TimedOut {
+				silent := uptime - record.LastBeat
+				shards = append(shards, Shard{
+					Name:     chunk[i],
+					Silent:   silent,
+					Overdue:  silent >= s.config.ShardTimeout/3,
+					TimedOut: record.TimedOut,
+					Mission:  record.Mission,
+				})
+			}
 		}
 	}
 	return shards, nil
+}
+
+func decodeShard(shard, stored string) (record shardRecord, _ error) {
+	if stored == "" {
+		return record, nil
+	}
+	if err := json.Unmarshal([]byte(stored), &record); err != nil {
+		return record, fmt.Errorf("the record of shard %q is damaged: %w", shard, err)
+	}
+	return record, nil
 }

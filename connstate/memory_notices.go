@@ -60,3 +60,14 @@ func noticesAfter(positions map[string]int64, after int64) []storedNotice {
 	slices.SortFunc(notices, func(a, b storedNotice) int { return cmp.Compare(a.position, b.position) })
 	return notices
 }
+
+func (m *memory) withNotices(_ context.Context, shards []string) (found []string, _ error) {
+	m.lock()
+	defer m.mu.Unlock()
+	for _, shard := range shards {
+		if _, exists := m.notices.Get(m.now, shard); exists {
+			found = append(found, shard)
+		}
+	}
+	return found, nil
+}

@@ -52,10 +52,17 @@ func (m *memory) sweepChunk(shard string, subjects []string, options sweepOption
 	}
 }
 
-func (m *memory) holders(context.Context) ([]string, error) {
+func (m *memory) sweepAll(ctx context.Context, options sweepOptions, swept sweptFunc) error {
 	m.lock()
-	defer m.mu.Unlock()
-	return slices.Sorted(maps.Keys(m.rosters)), nil
+	shards := slices.Sorted(maps.Keys(m.rosters))
+	m.mu.Unlock()
+	for _, shard := range shards {
+		result, sweepErr := m.sweep(ctx, shard, options)
+		if err := cmp.Or(sweepErr, swept(map[string]sweepResult{shard: result})); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // lockAndTick locks, and advances the uptime as lua/shards.lua does.
@@ -74,6 +81,16 @@ func (m *memory) loadShard(_ context.Context, shard string) (string, clock, erro
 	now := clock{m.now, m.uptime}
 	m.now++ // this time may become a cutoff, so all that follows must be later
 	return stored.record, now, nil
+}
+
+func (m *memory) loadShards(_ context.Context, shards []string) (records []string, uptime time.Duration, _ error) {
+	m.lockAndTick()
+	defer m.mu.Unlock()
+	for _, shard := range shards {
+		stored, _ := m.shards.Get(m.now, shard)
+		records = append(records, stored.record)
+	}
+	return records, m.uptime, nil
 }
 
 func (m *memory) swapShard(_ context.Context, shard, old, record string, due time.Duration) (bool, error) {

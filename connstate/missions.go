@@ -7,6 +7,8 @@ import (
 	"math"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // Cause says why a mission finished.
@@ -45,6 +47,9 @@ type sweepResult struct {
 	// recalls has one for each local stay among them.
 	recalls []Notice
 }
+
+// A sweptFunc takes what one step of a sweep has cleared, by shard.
+type sweptFunc func(results map[string]sweepResult) error
 
 func (s *sweepResult) addRecall(subject, connection string) {
 	_, identity, _ := strings.Cut(subject, ":")
@@ -108,18 +113,18 @@ func (s *Store) FinishMission(ctx context.Context, shard, mission string) (Finis
 
 // FinishAll clears the identities of every shard. The shards stay alive.
 func (s *Store) FinishAll(ctx context.Context) (cleared int, err error) {
-	shards, err := s.backend.holders(ctx)
-	if err != nil {
-		return 0, err
-	}
-	for _, shard := range shards {
-		count, err := s.clearShard(ctx, shard, sweepOptions{cutoff: noCutoff}, true)
-		cleared += count
-		if err != nil {
-			return cleared, err
+	err = s.backend.sweepAll(ctx, sweepOptions{cutoff: noCutoff}, func(results map[string]sweepResult) error {
+		var recalling errgroup.Group
+		for shard, result := range results {
+			cleared += result.cleared
+			recalling.Go(func() error {
+				_, err := s.notify(ctx, shard, result.recalls...)
+				return err
+			})
 		}
-	}
-	return cleared, nil
+		return recalling.Wait()
+	})
+	return cleared, err
 }
 
 func (s *Store) runJob(ctx context.Context, shard string, work job) (Finish, error) {

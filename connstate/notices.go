@@ -74,6 +74,12 @@ func (s *Store) Notices(ctx context.Context, query NoticeQuery) (notices []Notic
 	return notices, cursor, err
 }
 
+// WithNotices returns those of the shards for which [Store.Notices] may have anything. It is far
+// cheaper than asking about each.
+func (s *Store) WithNotices(ctx context.Context, shards []string) ([]string, error) {
+	return s.backend.withNotices(ctx, shards)
+}
+
 // notify reports whether any of the notices was new.
 func (s *Store) notify(ctx context.Context, shard string, notices ...Notice) (anyNew bool, _ error) {
 	for chunk := range slices.Chunk(notices, noticesPerStep) {

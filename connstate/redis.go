@@ -2,9 +2,7 @@ package connstate
 
 import (
 	"cmp"
-	"context"
 	"embed"
-	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -27,30 +25,49 @@ var (
 	recordLua   = luarun.Prelude + ruleLua + lua("record")
 	identityLua = fullRuleLua + lua("identity")
 
-	checkScript   = luarun.NewScript(recordLua, strings.Replace(lua("check"), "--INCLUDE identity", identityLua, 1))
-	playersScript = luarun.NewScript(recordLua, identityLua, lua("ended", "stays", "steps", "connect", "players"))
-	sweepScript   = luarun.NewScript(recordLua, identityLua, lua("ended", "sweep"))
-	inspectScript = luarun.NewScript(recordLua, identityLua, lua("ended", "stays", "inspect"))
-	locateScript  = luarun.NewScript(luarun.Prelude, lua("record", "locate"))
-	censusScript  = luarun.NewScript(luarun.Prelude, lua("census"))
-	holdersScript = luarun.NewScript(luarun.Prelude, lua("holders"))
-	shardsScript  = luarun.NewScript(luarun.Prelude, lua("shards"))
-	noticesScript = luarun.NewScript(luarun.Prelude, lua("notices"))
-	epochScript   = luarun.NewScript(lua("epoch"))
-	swapScript    = luarun.NewScript(lua("swap"))
+	checkLua   = strings.Replace(lua("check"), "--INCLUDE identity", identityLua, 1)
+	playersLua = recordLua + identityLua + lua("ended", "stays", "steps", "connect", "players")
+
+	// A full Redis refuses these.
+	checkScript      = luarun.NewScript(luarun.NeedsRoom, recordLua, "local records = call('MGET', unpack(KEYS))", checkLua)
+	checkSlotsScript = luarun.NewScript(luarun.NeedsRoom+" flags=allow-cross-slot-keys", recordLua, lua("slots"), checkLua)
+	growingScript    = luarun.NewScript(luarun.NeedsRoom, playersLua)
+	roomScript       = luarun.NewScript(luarun.NeedsRoom, "return 1")
+
+	// These free memory, or are needed for that. A silent shard can only be told from the
+	// others if their heartbeats are still taken.
+	freeingScript = luarun.NewScript(luarun.RunsWhenFull, playersLua)
+	sweepScript   = luarun.NewScript(luarun.RunsWhenFull, recordLua, identityLua, lua("ended", "sweep"))
+	inspectScript = luarun.NewScript(luarun.RunsWhenFull, recordLua, identityLua, lua("ended", "stays", "inspect"))
+	shardsScript  = luarun.NewScript(luarun.RunsWhenFull, luarun.Prelude, lua("shards"))
+	noticesScript = luarun.NewScript(luarun.RunsWhenFull, luarun.Prelude, lua("notices"))
+	epochScript   = luarun.NewScript(luarun.RunsWhenFull, lua("epoch"))
+	// A node cannot start without this one.
+	swapScript = luarun.NewScript(luarun.RunsWhenFull, lua("swap"))
+
+	// These only read.
+	locateScript   = luarun.NewScript(luarun.Prelude, lua("record", "locate"))
+	censusScript   = luarun.NewScript(luarun.Prelude, lua("census"))
+	holdersScript  = luarun.NewScript(luarun.Prelude, lua("holders"))
+	rostersScript  = luarun.NewScript(lua("rosters"))
+	existingScript = luarun.NewScript(lua("existing"))
 )
 
+// Each kind of work has connections of its own, so that none waits for another. To one server,
+// checks use two (see package ratestore), and so do each stepQueue, notices and sweeps. The
+// embedded Runner has four for the rest, which is mostly heartbeats.
 type redisBackend struct {
 	luarun.Runner
+	notices, sweeps luarun.Runner
+	// Steps on identities wait in a queue of their lane.
+	growing, freeing [keyspace.Buckets]stepQueue
+
 	config Config
 	keys   *keyspace.Keyspace
 	// lanes numbers the master of each bucket. Without Redis Cluster, all are 0.
 	lanes [keyspace.Buckets]atomic.Int32
-
-	// Steps on identities wait in the queue of their lane. Heartbeats and notices have
-	// their own queue, so that a rush of connects delays no recall.
-	playerQueues [keyspace.Buckets]stepQueue
-	shardQueue   stepQueue
+	// lanesHold is set on Redis Cluster, except from when a lane proves wrong until the next update.
+	lanesHold atomic.Bool
 
 	epochs epochCache
 }
@@ -60,9 +77,11 @@ type redisBackend struct {
 func NewRedis(client redis.UniversalClient, config Config) *Store {
 	config = config.withDefaults()
 	return &Store{config: config, backend: &redisBackend{
-		Runner: luarun.Runner{Client: client, Timeout: config.Timeout},
-		config: config,
-		keys:   keyspace.New(config.Prefix),
+		Runner:  luarun.Runner{Client: client, Timeout: config.Timeout},
+		notices: luarun.Runner{Client: client, Timeout: config.Timeout, Connections: 2},
+		sweeps:  luarun.Runner{Client: client, Timeout: config.Timeout, Connections: 2},
+		config:  config,
+		keys:    keyspace.New(config.Prefix),
 	}}
 }
 
@@ -84,25 +103,4 @@ func (r *redisBackend) inEveryBucket(script *luarun.Script, name string, args ..
 		runs[bucket] = &luarun.Invocation{Script: script, Keys: []string{base, base + name}, Args: args}
 	}
 	return runs
-}
-
-// maintain gives each master of a Redis Cluster its own lane.
-func (r *redisBackend) maintain(ctx context.Context) {
-	cluster := r.Cluster()
-	if cluster == nil {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, r.config.Timeout)
-	defer cancel()
-	var masters []*redis.Client
-	for bucket, base := range r.keys.Players {
-		master, err := cluster.MasterForKey(ctx, base)
-		if err != nil {
-			return // outdated lanes still give right answers
-		}
-		if !slices.Contains(masters, master) {
-			masters = append(masters, master)
-		}
-		r.lanes[bucket].Store(int32(slices.Index(masters, master))) //nolint:gosec // at most 64
-	}
 }

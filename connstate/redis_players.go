@@ -19,10 +19,9 @@ type stepReply struct {
 }
 
 // onIdentity runs a step of lua/players.lua. args starts with the name of the step.
-func (r *redisBackend) onIdentity(ctx context.Context, stay Stay, args ...any) (stepReply, error) {
+func (r *redisBackend) onIdentity(ctx context.Context, effect memoryEffect, stay Stay, args ...any) (stepReply, error) {
 	bucket, key := r.recordKey(stay.Shard, stay.Identity)
-	queue := &r.playerQueues[r.lanes[bucket].Load()]
-	reply, err := r.do(ctx, queue, &step{bucket: bucket, key: key, args: args})
+	reply, err := r.do(ctx, effect, &step{shard: stay.Shard, bucket: bucket, key: key, args: args})
 	if err != nil {
 		return stepReply{}, err
 	}
@@ -53,7 +52,7 @@ func (r *redisBackend) connect(ctx context.Context, receipt string, request Conn
 	for _, module := range request.Claim {
 		args = append(args, module)
 	}
-	reply, err := r.onIdentity(ctx, request.Stay, args...)
+	reply, err := r.onIdentity(ctx, grows, request.Stay, args...)
 	if err != nil {
 		return Arrival{}, pendingNotices{}, err
 	}
@@ -85,24 +84,28 @@ func readArrival(stay Stay, reply stepReply) (arrival Arrival, pending pendingNo
 }
 
 func (r *redisBackend) disconnect(ctx context.Context, receipt string, request Disconnect) (Outcome, error) {
-	reply, err := r.onIdentity(ctx, request.Stay,
+	reply, err := r.onIdentity(ctx, frees, request.Stay,
 		"disconnect", receipt, request.Shard, request.Connection, request.Transfer, request.Carried.packed(), request.Carried.LastLift)
 	return Outcome(reply.outcome), err
 }
 
 func (r *redisBackend) writeOpened(ctx context.Context, stay Stay, opened Carried) error {
-	_, err := r.onIdentity(ctx, stay, "opened", stay.Shard, stay.Connection, opened.packed(), opened.LastLift)
+	_, err := r.onIdentity(ctx, grows, stay, "opened", stay.Shard, stay.Connection, opened.packed(), opened.LastLift)
 	return err
 }
 
 func (r *redisBackend) takeBack(ctx context.Context, attempt *ratestore.Attempt) error {
 	stay := Stay{Shard: attempt.Shard, Identity: attempt.Identity}
-	_, err := r.onIdentity(ctx, stay, "take_back", ratestore.AppendAttempt(nil, attempt, nil))
+	_, err := r.onIdentity(ctx, frees, stay, "take_back", ratestore.AppendAttempt(nil, attempt, nil))
 	return err
 }
 
 func (r *redisBackend) mark(ctx context.Context, receipt string, request Mark) (MarkResult, error) {
-	reply, err := r.onIdentity(ctx, request.Stay,
+	effect := frees
+	if request.Action == Claim || request.Action == MarkSent {
+		effect = grows
+	}
+	reply, err := r.onIdentity(ctx, effect, request.Stay,
 		"mark", receipt, request.Shard, request.Connection, string(request.Action), request.Module, request.ClaimID)
 	return MarkResult{Send: reply.outcome == "send", Stale: reply.outcome == string(Stale)}, err
 }

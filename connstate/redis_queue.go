@@ -2,7 +2,6 @@ package connstate
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -22,12 +21,20 @@ const (
 	replyGrace = 50 * time.Millisecond
 )
 
-var errQueueFull = errors.New("too many requests are waiting for it")
+// memoryEffect says whether a step may need more memory. A full Redis refuses a script as a
+// whole, so the two kinds never share one.
+type memoryEffect int
 
-// A step is one caller's work on one key.
+const (
+	grows memoryEffect = iota
+	// frees is for a step that adds at most a receipt, or what a player takes along in a transfer.
+	frees
+)
+
+// A step is one caller's work on one identity.
 type step struct {
-	script *luarun.Script // only in the queue of shards
-	bucket int            // only in the queues of players
+	shard  string
+	bucket int
 	key    string
 	args   []any
 
@@ -36,12 +43,15 @@ type step struct {
 	reply    luarun.Reply
 }
 
-// A stepQueue joins the steps of all waiting callers into one round trip, first come,
-// first served. There is no timer: a lone step is sent at once, and those that arrive
-// during its round trip share the next.
+// A stepQueue joins the steps of all waiting callers into one script. There is no timer: a
+// lone step is sent at once, and those that arrive during its round trip share the next.
+// Shards take turns, so that one which connects all its players delays only itself.
 type stepQueue struct {
 	mu      sync.Mutex
-	waiting []*step
+	byShard map[string][]*step
+	// turns has each key of byShard once.
+	turns   []string
+	queued  int
 	senders int
 }
 
@@ -49,10 +59,17 @@ type stepQueue struct {
 func (q *stepQueue) add(s *step) (startSender bool, _ error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if len(q.waiting) >= maxQueuedSteps {
-		return false, errQueueFull
+	if q.queued >= maxQueuedSteps {
+		return false, luarun.ErrQueueFull
 	}
-	q.waiting = append(q.waiting, s)
+	if q.byShard == nil {
+		q.byShard = map[string][]*step{}
+	}
+	if q.byShard[s.shard] == nil {
+		q.turns = append(q.turns, s.shard)
+	}
+	q.byShard[s.shard] = append(q.byShard[s.shard], s)
+	q.queued++
 	if q.senders == maxSenders {
 		return false, nil
 	}
@@ -61,27 +78,45 @@ func (q *stepQueue) add(s *step) (startSender bool, _ error) {
 }
 
 // next returns the steps of a round trip. If there are none, the sender must stop.
-func (q *stepQueue) next() []*step {
+func (q *stepQueue) next() (steps []*step) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	// The callers of steps that are past their deadline have given up.
 	now := time.Now()
-	for len(q.waiting) > 0 && !now.Before(q.waiting[0].deadline) {
-		q.waiting = q.waiting[1:]
+	for q.queued > 0 && len(steps) < stepsPerTrip {
+		s := q.pop()
+		// The callers of steps that are past their deadline have given up.
+		if now.Before(s.deadline) {
+			steps = append(steps, s)
+		}
 	}
-	if len(q.waiting) == 0 {
-		q.waiting = nil
+	if steps == nil {
 		q.senders--
-		return nil
 	}
-	count := min(len(q.waiting), stepsPerTrip)
-	steps := slices.Clone(q.waiting[:count])
-	q.waiting = q.waiting[count:]
 	return steps
 }
 
+// pop takes the oldest step of the shard whose turn it is.
+func (q *stepQueue) pop() *step {
+	shard := q.turns[0]
+	q.turns = q.turns[1:]
+	q.queued--
+	own := q.byShard[shard]
+	if len(own) == 1 {
+		delete(q.byShard, shard)
+	} else {
+		q.byShard[shard] = own[1:]
+		q.turns = append(q.turns, shard)
+	}
+	return own[0]
+}
+
 // do queues a step, and waits for its reply until the timeout.
-func (r *redisBackend) do(ctx context.Context, queue *stepQueue, s *step) (luarun.Reply, error) {
+func (r *redisBackend) do(ctx context.Context, effect memoryEffect, s *step) (luarun.Reply, error) {
+	lane := r.lanes[s.bucket].Load()
+	queue, script := &r.growing[lane], growingScript
+	if effect == frees {
+		queue, script = &r.freeing[lane], freeingScript
+	}
 	s.deadline = time.Now().Add(r.config.Timeout)
 	s.done = make(chan struct{})
 	startSender, err := queue.add(s)
@@ -89,7 +124,7 @@ func (r *redisBackend) do(ctx context.Context, queue *stepQueue, s *step) (luaru
 		return luarun.Reply{}, err
 	}
 	if startSender {
-		go r.sendAll(queue) //nolint:gosec // a round trip serves many callers, so it must outlive this one's context
+		go r.sendAll(queue, script) //nolint:gosec // a round trip serves many callers, so it must outlive this one's context
 	}
 	timeout := time.NewTimer(r.config.Timeout + replyGrace)
 	defer timeout.Stop()
@@ -103,18 +138,15 @@ func (r *redisBackend) do(ctx context.Context, queue *stepQueue, s *step) (luaru
 	}
 }
 
-func (r *redisBackend) sendAll(queue *stepQueue) {
+func (r *redisBackend) sendAll(queue *stepQueue, script *luarun.Script) {
 	for {
 		steps := queue.next()
 		if steps == nil {
 			return
 		}
-		ctx, cancel := context.WithDeadline(context.Background(), steps[len(steps)-1].deadline)
-		if queue == &r.shardQueue {
-			r.sendShardSteps(ctx, steps)
-		} else {
-			r.sendPlayerSteps(ctx, steps)
-		}
+		last := slices.MaxFunc(steps, func(a, b *step) int { return a.deadline.Compare(b.deadline) })
+		ctx, cancel := context.WithDeadline(context.Background(), last.deadline)
+		r.sendSteps(ctx, script, steps)
 		cancel()
 		for _, s := range steps {
 			close(s.done)
@@ -122,21 +154,9 @@ func (r *redisBackend) sendAll(queue *stepQueue) {
 	}
 }
 
-// sendShardSteps runs each step's own script.
-func (r *redisBackend) sendShardSteps(ctx context.Context, steps []*step) {
-	runs := make([]*luarun.Invocation, len(steps))
-	for i, s := range steps {
-		runs[i] = &luarun.Invocation{Script: s.script, Keys: []string{r.keys.Shards, s.key}, Args: s.args}
-	}
-	r.Run(ctx, runs...)
-	for i, s := range steps {
-		s.reply = runs[i].Reply()
-	}
-}
-
-// sendPlayerSteps joins steps into as few runs of lua/players.lua as it can.
-func (r *redisBackend) sendPlayerSteps(ctx context.Context, steps []*step) {
-	runs := r.Split(playersScript, &r.keys.Players, len(steps), stepsPerTrip, func(i int) (int, string) {
+// sendSteps joins steps into as few runs of lua/players.lua as it can.
+func (r *redisBackend) sendSteps(ctx context.Context, script *luarun.Script, steps []*step) {
+	runs := r.Split(script, &r.keys.Players, len(steps), stepsPerTrip, func(i int) (int, string) {
 		return steps[i].bucket, steps[i].key
 	})
 	for _, run := range runs {

@@ -41,8 +41,12 @@ const (
 
 )
 
-// rosterChunk is how many identities one step of a sweep clears.
-const rosterChunk = 128
+const (
+	// rosterChunk is how many identities one step of a sweep clears.
+	rosterChunk = 128
+	// shardsPerStep is how many shards one step reads about.
+	shardsPerStep = 512
+)
 
 // Config tunes a [Store]. A zero field takes its default.
 type Config struct {
@@ -109,16 +113,19 @@ type backend interface {
 	removeNotices(ctx context.Context, shard string, notices []string) error
 	// readNotices returns those past a position, oldest first.
 	readNotices(ctx context.Context, shard string, after int64, limit int) ([]storedNotice, error)
+	withNotices(ctx context.Context, shards []string) ([]string, error)
 	// epoch changes whenever the backend may have lost writes. It is "" while unknown.
 	epoch(ctx context.Context) (string, error)
 
 	// sweep renews or clears the identities that a shard holds, in chunks.
 	sweep(ctx context.Context, shard string, options sweepOptions) (sweepResult, error)
-	// holders lists the shards that hold any identity.
-	holders(ctx context.Context) ([]string, error)
+	// sweepAll sweeps every shard. It reports as it goes, and stops at the first error.
+	sweepAll(ctx context.Context, options sweepOptions, swept sweptFunc) error
 	census(ctx context.Context) (map[string]int, error)
 
 	loadShard(ctx context.Context, shard string) (record string, now clock, err error)
+	// loadShards returns a record for each shard, of which there is at least one.
+	loadShards(ctx context.Context, shards []string) (records []string, uptime time.Duration, err error)
 	// swapShard replaces the record if it still equals old. due is the uptime at which the record
 	// needs attention, or 0 for never.
 	swapShard(ctx context.Context, shard, old, record string, due time.Duration) (swapped bool, err error)
@@ -129,6 +136,7 @@ type backend interface {
 	// afterwards. A missing value is "". A ttl of 0 never expires.
 	swapValue(ctx context.Context, name, old, value string, ttl time.Duration) (string, error)
 
+	full(ctx context.Context) error
 	// maintain does the backend's own periodic work.
 	maintain(ctx context.Context)
 }

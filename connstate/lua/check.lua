@@ -2,9 +2,10 @@
 -- each: see AppendAttempt in Go. The reply lists the attempts that were not plainly
 -- accepted, each as its number and its verdict: see ReadResults.
 --
--- The loop below is most of what a check costs. It reads all records with one MGET. An
--- attempt that changes nothing but its own interval takes the fast path, which is one
--- write. All others take the slow path, which parses and rewrites the whole record.
+-- The loop below is most of what a check costs. It expects `records`, the values of KEYS, from
+-- one MGET or from slots.lua. An attempt that changes nothing but its own interval takes the
+-- fast path, which is one write. All others take the slow path, which parses and rewrites the
+-- whole record.
 
 local ATTEMPT = '>Bc8Hc0' -- whether settings follow, opener, key
 local SETTINGS = '>Hc0I4BI4HI4' -- shard, length, survives, held back, burst, tolerance
@@ -36,7 +37,6 @@ local function define_slow_path()
   end
 end
 
-local records = call('MGET', unpack(KEYS))
 local seen, verdicts = {}, {}
 local attempts, at = ARGV[2], 1
 local slow_path

@@ -26,6 +26,15 @@ if operation == 'due' then
   return call('ZRANGE', due, '-inf', uptime + ahead, 'BYSCORE', 'LIMIT', 0, limit)
 end
 
+-- Replies with the uptime, and the record of each shard from ARGV[4] on.
+if operation == 'list' then
+  local keys = {}
+  for i = 4, #ARGV do keys[i - 3] = BASE .. 'r:' .. ARGV[i] end
+  local reply = {uptime}
+  for i, stored in ipairs(call('MGET', unpack(keys))) do reply[i + 1] = stored or '' end
+  return reply
+end
+
 local shard = ARGV[4]
 local key = BASE .. 'r:' .. shard
 local stored = call('GET', key) or ''

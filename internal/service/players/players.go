@@ -54,8 +54,10 @@ type Config struct {
 type Service struct {
 	config Config
 
-	// MonitorShards keeps these up to date, for the metrics.
-	storeDown                atomic.Bool
+	syncs waitingSyncs
+
+	// MonitorShards keeps these up to date.
+	storeDown, storeFull     atomic.Bool
 	liveShards, silentShards atomic.Int64
 }
 

@@ -3,6 +3,7 @@ package players
 import (
 	"cmp"
 	"context"
+	"sync"
 	"time"
 
 	"github.com/shardwarden/shardwarden/api"
@@ -90,16 +91,27 @@ func (s *Service) Heartbeat(ctx context.Context, request *api.HeartbeatRequest) 
 	return reply, nil
 }
 
-// MonitorShards times out silent shards until ctx ends. Every node runs it.
+// MonitorShards times out silent shards, and looks for notices to waiting ones, until ctx ends.
+// Every node runs it.
 func (s *Service) MonitorShards(ctx context.Context) {
+	var tasks sync.WaitGroup
+	tasks.Go(func() { s.tendShards(ctx) })
+	tasks.Go(func() { s.pollNotices(ctx) })
+	tasks.Wait()
+}
+
+func (s *Service) tendShards(ctx context.Context) {
 	ticker := time.NewTicker(s.config.Store.TendInterval())
 	defer ticker.Stop()
 	for round := 0; ; round++ {
 		finishes, err := s.config.Store.Tend(ctx)
 		if err == nil && round%roundsPerCount == 0 {
-			_, _, err = s.SilentShards(ctx)
+			_, _, err = s.countShards(ctx)
 		}
 		s.publishFinishes(finishes...)
+		if err == nil {
+			err = s.checkRoom(ctx)
+		}
 		if ctx.Err() != nil {
 			return
 		}
@@ -110,6 +122,16 @@ func (s *Service) MonitorShards(ctx context.Context) {
 			return
 		}
 	}
+}
+
+// checkRoom returns an error if the store is full. It waits only one round, since a long gap
+// between rounds counts as an outage.
+func (s *Service) checkRoom(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, s.config.Store.TendInterval())
+	defer cancel()
+	err := s.config.Store.Full(ctx)
+	s.storeFull.Store(err != nil)
+	return err
 }
 
 // setStoreError logs when the store goes down, and when it comes back.
@@ -123,9 +145,18 @@ func (s *Service) setStoreError(err error) {
 	}
 }
 
-// SilentShards lists the shards that are overdue or timed out, and counts the others.
-// It also updates the gauges of both. If the store fails, live is the last known count.
-func (s *Service) SilentShards(ctx context.Context) (silent []*api.SilentShard, live int, _ error) {
+// SilentShards lists the shards that are overdue or timed out, and counts the others. If the
+// store fails, live is the last known count. A full store gives both, and an error too.
+func (s *Service) SilentShards(ctx context.Context) (silent []*api.SilentShard, live int, err error) {
+	silent, live, err = s.countShards(ctx)
+	if err == nil {
+		err = s.config.Store.Full(ctx)
+	}
+	return silent, live, err
+}
+
+// countShards also updates the gauges of both kinds.
+func (s *Service) countShards(ctx context.Context) (silent []*api.SilentShard, live int, _ error) {
 	shards, err := s.config.Store.Shards(ctx)
 	if err != nil {
 		return nil, int(s.liveShards.Load()), err

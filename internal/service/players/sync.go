@@ -12,9 +12,6 @@ import (
 	"github.com/shardwarden/shardwarden/internal/shared/bounds"
 )
 
-// noticePoll is the most that a lost wake-up delays a recall or a lift.
-const noticePoll = 500 * time.Millisecond
-
 // Sync is the heartbeat of a shard with local stays. It takes what they have opened and
 // decided, and waits for recalls and lifts.
 func (s *Service) Sync(ctx context.Context, request *api.SyncRequest) (*api.SyncResponse, error) {
@@ -27,10 +24,11 @@ func (s *Service) SyncUntil(ctx context.Context, request *api.SyncRequest, inter
 	if err == nil {
 		err = s.requireLocalFormat(ctx)
 	}
-	if err == nil {
-		err = s.applyWrites(ctx, request)
-	}
 	if err != nil {
+		return nil, err
+	}
+	if err := s.applyWrites(ctx, request); err != nil {
+		s.keepAliveIfFull(ctx, request)
 		return nil, err
 	}
 	beat, err := s.Heartbeat(ctx, &api.HeartbeatRequest{
@@ -90,6 +88,14 @@ func (s *Service) applyWrites(ctx context.Context, request *api.SyncRequest) err
 	return nil
 }
 
+// keepAliveIfFull keeps a shard from timing out because a full store refuses what its syncs bring.
+func (s *Service) keepAliveIfFull(ctx context.Context, request *api.SyncRequest) {
+	if s.storeFull.Load() {
+		beat := connstate.Heartbeat{Shard: request.GetShard(), Mission: request.GetMission(), Checkpoint: request.GetCheckpoint()}
+		_ = s.config.Store.KeepAlive(context.WithoutCancel(ctx), beat) // the sync fails either way
+	}
+}
+
 type syncWait struct {
 	query     connstate.NoticeQuery
 	mission   string
@@ -102,8 +108,8 @@ type syncWait struct {
 func (s *Service) awaitNotices(ctx context.Context, wait syncWait, reply *api.SyncResponse) error {
 	waiter := s.config.Events.NewWaiter(noticesOf(wait.query.Shard))
 	defer waiter.Close()
-	poll := time.NewTicker(noticePoll)
-	defer poll.Stop()
+	s.syncs.add(waiter, wait.query.Shard)
+	defer s.syncs.remove(waiter)
 	timeout := time.After(wait.length)
 
 	query := wait.query
@@ -136,7 +142,6 @@ func (s *Service) awaitNotices(ctx context.Context, wait syncWait, reply *api.Sy
 		select {
 		case <-waiter.Woken():
 			woken = true
-		case <-poll.C:
 		case <-timeout:
 			query.Repeat = true
 		case <-wait.interrupt:
