@@ -21,15 +21,22 @@ type Incoming struct {
 	To []string
 	// ForShard has this shard's handler get it too. Without To, the handler always does.
 	ForShard bool
+
+	// Receipt is set by [Messenger.Accept], and will hold an outcome for each player in To. It is
+	// nil if the call is not relayed.
+	Receipt *Receipt
 }
 
 // Accept judges a call as [Client.Check] does, and decodes its payload only if it is accepted.
 // If the call is for this shard, it then goes to its handler. If it is for players, it leaves
 // with the next [Messenger.Flush], with the payload as it came, and is not judged again.
 //
+// An accepted call may still reach nobody. in.Receipt tells who is [Offline].
+//
 // An error is a [*MessageError] about a call that was accepted, and also goes to OnError.
 // Accept keeps no reference to in.
 func (m *Messenger) Accept(ctx context.Context, in *Incoming) (Verdict, error) {
+	in.Receipt = nil
 	verdict := m.client.Check(ctx, &in.Call)
 	if !verdict.Accepted {
 		return verdict, nil
@@ -67,6 +74,7 @@ func (m *Messenger) route(in *Incoming) *MessageError {
 		if err := m.schedule(out, d.decoded.receiver.codec()); err != nil {
 			return err
 		}
+		in.Receipt = out.Receipt
 	}
 	if in.ForShard || len(in.To) == 0 {
 		return m.inbox.addLocal(d)

@@ -247,12 +247,18 @@ func TestACallIsJudgedOnceAndThenDecodedAndRelayed(t *testing.T) {
 	connect(t, us.Client, "bob", client.Arrived)
 
 	const odd = `{ "Text" :"psst" }`
-	in := &client.Incoming{Call: *callOf(whisper.ID, "ann"), Type: "line", Payload: []byte(odd), To: []string{"al", "bob"}, ForShard: true}
+	in := &client.Incoming{Call: *callOf(whisper.ID, "ann"), Type: "line", Payload: []byte(odd), To: []string{"al", "bob", "away"}, ForShard: true}
+	var receipts []*client.Receipt
 	for _, want := range []registry.Reason{"", registry.RateLimited} {
 		verdict, err := eu.Accept(t.Context(), in)
 		testkit.Must(t, errors.Join(err, reasonIs(verdict, want)))
+		receipts = append(receipts, in.Receipt)
 	}
 	eu.Flush()
+	outcomes, err := receipts[0].Wait(t.Context())
+	if err != nil || fmt.Sprint(outcomes) != "[{al eu queued} {bob us queued} {away  offline}]" || receipts[1] != nil {
+		t.Errorf("the outcomes are %v (%v), and the refused call has %v", outcomes, err, receipts[1])
+	}
 	eu.hears("psst from eu/ann shard", "psst from eu/ann al")
 	awaitLen(t, whispers, 1)
 	for r := range whispers.Drain() {

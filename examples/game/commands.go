@@ -61,4 +61,32 @@ func (w *world) accept(ctx context.Context, p *player, in *client.Incoming) {
 		return
 	}
 	p.tellVerdict(verdict, "ok")
+	if in.Receipt != nil {
+		w.relays = append(w.relays, relay{p, in.Receipt})
+	}
+}
+
+// A relay is a player's call on its way to other players.
+type relay struct {
+	sender  *player
+	receipt *client.Receipt
+}
+
+// report tells the sender whom the call has not reached. It returns false while that is unknown.
+func (r relay) report(ctx context.Context) (done bool) {
+	select {
+	case <-r.receipt.Done():
+	default:
+		return false
+	}
+	targets, err := r.receipt.Wait(ctx)
+	if err != nil {
+		r.sender.tell("%v", err)
+	}
+	for _, target := range targets {
+		if target.Outcome == client.Offline || target.Outcome == client.Full {
+			r.sender.tell("%s did not get that: %s", target.Identity, target.Outcome)
+		}
+	}
+	return true
 }

@@ -101,6 +101,9 @@ func TestChatAndInvitesFollowPlayers(t *testing.T) {
 	bob.types("invite cy", "ok")
 	cy.sees("bob invites you to the south")
 
+	dee := login(t, addresses["north"], "dee", "welcome to the north, dee (new)")
+	dee.types("invite nobody", "ok", "nobody did not get that: offline")
+
 	// An invite waits for a player who is on the way, and a limit follows him.
 	bob.types("go north", "the north is at "+addresses["north"])
 	cy.types("invite bob", "ok")

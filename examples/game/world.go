@@ -49,6 +49,7 @@ type world struct {
 	invites   *client.Requests[Invite]
 	chats     *client.Requests[Chat]
 	chatQueue *client.Queue[Chat]
+	relays    []relay // whose outcomes have not come
 }
 
 func play(ctx context.Context, config client.Config, listener net.Listener, addresses map[string]string) (err error) {
@@ -114,6 +115,7 @@ func (w *world) update(ctx context.Context, inputs <-chan input) {
 		w.handleInput(ctx, <-inputs)
 	}
 	w.deliver()
+	w.relays = slices.DeleteFunc(w.relays, func(r relay) bool { return r.report(ctx) })
 	w.messenger.Flush()
 }
 

@@ -113,18 +113,20 @@ namespace Shardwarden.Tests
             var far = Connect(b, "far");
             var type = PayloadType.Json<string>("n", _ => throw new InvalidOperationException("encoded again"), json => json);
             var received = new List<string>();
+            SendResult? relayed = null;
             foreach (var shard in new[] { a, b })
             {
                 shard.Handler(id).On(type, request =>
                 {
-                    if (request.IsCall) request.Relay(To.Players(near.Identity, far.Identity));
+                    if (request.IsCall) request.Relay(To.Players(near.Identity, far.Identity, far.Identity + "-away"), result => relayed = result);
                     else Assert.Throws<InvalidOperationException>(() => request.Relay(To.Players(sender.Identity)));
                     Assert.Equal(sender, request.Source);
                     received.AddRange(request.Recipients.Select(stay => Short($"{request.Source.Identity}@{request.Origin}>{stay.Identity}:{request.Value}")));
                 });
             }
             a.Dispatch(CallOf(id, sender.Identity), "n", Bytes("[1]"));
-            PumpUntil(() => received.Count == 2);
+            PumpUntil(() => received.Count == 2 && relayed != null);
+            Assert.Items("queued queued offline", relayed!.Targets.Select(target => target.Outcome));
             Assert.Items("sender@a>far:[1] sender@a>near:[1]", received.OrderBy(line => line, StringComparer.Ordinal));
             Assert.Items("", Errors);
         }

@@ -70,7 +70,7 @@ namespace Shardwarden
 
         /// <summary>
         /// Forwards a call to other players, on any shard, without checking or encoding it again. Its definition must have
-        /// <see cref="Definition.Relay"/>.
+        /// <see cref="Definition.Relay"/>. Only <paramref name="done"/> hears of a player who is offline.
         /// </summary>
         public void Relay(To to, Action<SendResult>? done = null)
         {
