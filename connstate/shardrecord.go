@@ -33,6 +33,8 @@ type shardRecord struct {
 	ListedUntil time.Duration     `json:"listed_until,omitempty"` // uptime
 	Finished    []finishedMission `json:"finished,omitempty"`
 	Jobs        []job             `json:"jobs,omitempty"`
+	// FinishedAt is the latest cutoff of any job. Nodes of format 1 drop it.
+	FinishedAt time.Duration `json:"finished_at,omitempty"`
 }
 
 type finishedMission struct {
@@ -73,6 +75,7 @@ func (r *shardRecord) dropJob(id string) {
 // addJob makes room by dropping the oldest job, whose identities then expire
 // by themselves if its node does not complete it.
 func (r *shardRecord) addJob(next job) {
+	r.FinishedAt = max(r.FinishedAt, next.Cutoff)
 	r.dropJob(next.ID)
 	r.Jobs = append(r.Jobs, next)
 	r.Jobs = r.Jobs[max(0, len(r.Jobs)-maxJobs):]
@@ -93,6 +96,16 @@ func (r *shardRecord) due(timeout time.Duration) time.Duration {
 		return 0
 	}
 	return slices.Min(times)
+}
+
+// LastFinish returns when a mission of the shard was last finished, for any cause, or 0 if none
+// was. It is on the clock of [Location.Since], and is recorded before any player is cleared.
+func (s *Store) LastFinish(ctx context.Context, shard string) (time.Duration, error) {
+	record, _, _, err := s.readShard(ctx, shard)
+	for _, finished := range record.Finished {
+		record.FinishedAt = max(record.FinishedAt, finished.Cutoff)
+	}
+	return record.FinishedAt, err
 }
 
 func (s *Store) readShard(ctx context.Context, shard string) (record shardRecord, stored string, now clock, err error) {

@@ -45,8 +45,8 @@ type Metrics struct {
 	HistoryFull, HistoryFailed prometheus.Counter
 	CheckSeconds               prometheus.Histogram
 
-	batchSize, storeSeconds prometheus.Histogram
-	messages                *prometheus.CounterVec
+	batchSize, storeSeconds   prometheus.Histogram
+	messages, messagesDropped *prometheus.CounterVec
 
 	verdicts, shadowRefusals *prometheus.CounterVec
 	mu                       sync.RWMutex
@@ -78,6 +78,7 @@ func New(version string) *Metrics {
 	m.Handovers = m.counter("handovers_total", "Connects that were local or waited for a local stay, by outcome: none, complete or missed.", "outcome")
 	m.ForeignChecks = m.counter("foreign_checks_total", "Calls that the store accepted while another shard decided the player's intervals.").WithLabelValues()
 	m.messages = m.counter("messages_total", "Targets of messages, by step (send, receive, hand_back) and outcome.", "step", "outcome")
+	m.messagesDropped = m.counter("messages_dropped_total", "Accepted messages that were given up, by cause.", "cause")
 	dropped := m.counter("history_dropped_total", "Refusals and events that are in no player's history, by cause: full or store.", "cause")
 	m.HistoryFull = dropped.WithLabelValues("full")
 	m.HistoryFailed = dropped.WithLabelValues("store")
@@ -92,6 +93,9 @@ func New(version string) *Metrics {
 	m.MissionsFinished.WithLabelValues("timeout")
 	m.Handovers.WithLabelValues("missed")
 	m.messages.WithLabelValues("send", "full")
+	for _, cause := range []string{"expired", "offline", "full", "too_many_hops", "damaged"} {
+		m.messagesDropped.WithLabelValues(cause)
+	}
 	return m
 }
 
@@ -126,6 +130,11 @@ func (m *Metrics) Flag(name, help string, read func() bool) {
 // CountMessages counts the targets of messages that had one outcome at one step.
 func (m *Metrics) CountMessages(step, outcome string, count int) {
 	m.messages.WithLabelValues(step, outcome).Add(float64(count))
+}
+
+// CountDroppedMessages counts messages that were accepted, and will not be delivered.
+func (m *Metrics) CountDroppedMessages(cause string, count int) {
+	m.messagesDropped.WithLabelValues(cause).Add(float64(count))
 }
 
 // Batch records one round trip of checks to the store.

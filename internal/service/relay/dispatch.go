@@ -14,10 +14,10 @@ const (
 )
 
 // dispatch posts an outbox under one name, and gives each target its outcome.
-func (r *Relay) dispatch(ctx context.Context, name string, all outbox) error {
+func (r *Relay) dispatch(ctx context.Context, kind inbox.Kind, name string, all outbox) error {
 	var held []*outgoing
 	for rest := all.list; len(rest) > 0; {
-		batches := nextBatches(name, rest)
+		batches := nextBatches(kind, name, rest)
 		taken, err := r.post(ctx, batches...)
 		if err != nil {
 			return err
@@ -36,7 +36,7 @@ func (r *Relay) dispatch(ctx context.Context, name string, all outbox) error {
 }
 
 // nextBatches encodes as much of pending as one round trip should carry.
-func nextBatches(name string, pending []*outgoing) (batches []inbox.Batch) {
+func nextBatches(kind inbox.Kind, name string, pending []*outgoing) (batches []inbox.Batch) {
 	bytes := 0
 	for _, out := range pending[:min(len(pending), batchesPerTrip)] {
 		messages := make([]inbox.Message, len(out.copies))
@@ -44,7 +44,7 @@ func nextBatches(name string, pending []*outgoing) (batches []inbox.Batch) {
 			messages[i] = inbox.Message{Body: c.encode(), TTL: c.ttl}
 			bytes += len(messages[i].Body)
 		}
-		batches = append(batches, inbox.Batch{Box: out.box, Name: name, Messages: messages})
+		batches = append(batches, inbox.Batch{Box: out.box, Kind: kind, Name: name, Messages: messages})
 		if bytes >= bytesPerTrip {
 			break
 		}
@@ -88,7 +88,8 @@ func (r *Relay) forwardIfConnected(ctx context.Context, held []*outgoing) error 
 		group.Go(func() error {
 			got, err := r.forward(ctx, identities[i], false)
 			for _, c := range held[i].copies {
-				if target := c.targets[0]; got == emptied && target.GetOutcome() == OutcomeHeld {
+				target := c.targets[0]
+				if got == emptied && target.GetOutcome() == OutcomeHeld && !c.handedBackBy(at) {
 					target.Outcome = OutcomeQueued
 					target.Shard = at.Holder
 				}

@@ -2,6 +2,7 @@ package relay
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -22,13 +23,34 @@ const (
 // A forwardPlan is the pinned decision about the messages at the start of a box.
 type forwardPlan struct {
 	route
-	Messages int `json:"n"`
+	// Last is the cursor of the last of them. Nodes of format 1 store only how many they are,
+	// which changes when one in between expires.
+	Last     string `json:"l,omitempty"`
+	Messages int    `json:"n"`
+}
+
+// covered returns the messages that the plan is about. complete is false if it may be about more.
+func (p *forwardPlan) covered(messages []inbox.Message) (_ []inbox.Message, complete bool) {
+	last, err := inbox.ParseCursor(p.Last)
+	if p.Last == "" || err != nil {
+		return messages[:min(p.Messages, len(messages))], p.Messages <= len(messages)
+	}
+	count, found := slices.BinarySearchFunc(messages, last, compareCursor)
+	if found {
+		return messages[:count+1], true
+	}
+	return messages[:count], count < len(messages)
+}
+
+func compareCursor(message inbox.Message, cursor inbox.Cursor) int {
+	return message.Cursor.Compare(cursor)
 }
 
 // progress says how far a forward got.
 type progress int
 
 const (
+	// emptied means that nothing is left but what the present stay has handed back.
 	emptied progress = iota
 	// waiting means that the player has not connected, and blocked that their shard's inbox is full.
 	waiting
@@ -54,13 +76,17 @@ func (r *Relay) HasHeldMessages(ctx context.Context, identities []string) ([]boo
 // may do so at once.
 //
 // A hand-back can arrive before the same shard's disconnect. That stay does not get the
-// message again, unless confirmed says that the shard has connected the player since.
+// message again, unless confirmed says that the shard has connected the player since. Later
+// messages overtake it, because that disconnect may never come.
 func (r *Relay) forward(ctx context.Context, identity string, confirmed bool) (progress, error) {
 	box := inbox.OfPlayer(identity)
-	var done, first inbox.Cursor
+	// All up to done has been forwarded. All up to passed has too, or must stay.
+	var done, passed, first inbox.Cursor
+	var lastPinned string
 	attempt := 0
 	for round := 0; ; round++ {
-		messages, _, err := r.Inboxes.Read(ctx, box, done, inbox.Cursor{}, 2*sending.MaxList)
+		page, err := r.Inboxes.Read(ctx, box, done, passed, 2*sending.MaxList)
+		messages := page.Messages
 		if err != nil || len(messages) == 0 {
 			return emptied, err
 		}
@@ -69,34 +95,57 @@ func (r *Relay) forward(ctx context.Context, identity string, confirmed bool) (p
 			return waiting, err
 		}
 		at := locations[0]
-		if round == maxRounds || at.Holder == "" || at.InTransit || (!confirmed && slices.ContainsFunc(messages, handedBackBy(at))) {
+		if round == maxRounds || at.Holder == "" || at.InTransit {
 			return waiting, nil
+		}
+		overtaking := !confirmed && (passed != inbox.Cursor{} || slices.ContainsFunc(messages, handedBackBy(at)))
+		if overtaking {
+			end := messages[len(messages)-1].Cursor
+			messages = slices.DeleteFunc(messages, handedBackBy(at))
+			messages = slices.DeleteFunc(messages, func(message inbox.Message) bool { return message.Removed })
+			if len(messages) == 0 {
+				passed = end
+				continue
+			}
 		}
 		if messages[0].Cursor != first {
 			first = messages[0].Cursor
 			attempt = 0
 		}
 		name := fmt.Sprintf("f%s.%d:%s", first, attempt, identity)
+		if overtaking {
+			// Which messages stay depends on the stay, so only those who see the same one share a plan.
+			name = fmt.Sprintf("p%d%s", at.Since.Microseconds(), name)
+		}
 		current := route{Shard: at.Holder, Stay: at.Since}
-		decided, err := pin(ctx, r.Inboxes, name, &forwardPlan{current, len(messages)})
+		proposed := &forwardPlan{route: current, Last: messages[len(messages)-1].Cursor.String(), Messages: len(messages)}
+		decided, err := pin(ctx, r.Inboxes, inbox.Moved, name, proposed)
 		if err != nil {
 			return waiting, err
 		}
-		if decided.Messages > len(messages) {
-			continue // another node read later, and saw more
+		messages, complete := decided.covered(messages)
+		if !complete && name != lastPinned {
+			// Another node read later, and saw more. A read after the pin finds all that is left of it.
+			lastPinned = name
+			if overtaking {
+				passed = first.Before()
+			}
+			continue
 		}
-		messages = messages[:decided.Messages]
 		taken, err := r.postByRoute(ctx, name, messages, decided.route, current)
-		if err != nil {
-			return waiting, err
-		}
-		switch taken {
-		case inbox.NoRoom:
+		switch {
+		case err != nil:
+		case taken == inbox.NoRoom:
 			return blocked, r.waitForRoom(ctx, name, identity, current.Shard, messages)
-		case 0:
+		case taken == 0:
 			attempt++
+		case overtaking:
+			err = r.Inboxes.Revise(ctx, box, removalsOf(messages))
 		default:
 			done = messages[len(messages)-1].Cursor
+		}
+		if err != nil {
+			return waiting, err
 		}
 	}
 }
@@ -104,29 +153,42 @@ func (r *Relay) forward(ctx context.Context, identity string, confirmed bool) (p
 func handedBackBy(at connstate.Location) func(inbox.Message) bool {
 	return func(message inbox.Message) bool {
 		e, _ := decodeEnvelope(message.Body) // postByRoute drops a damaged one
-		return message.TTL > 0 && len(e.stays) == 1 && sameStay(e.stays[0], at.Since)
+		return message.TTL > 0 && e.handedBackBy(at)
 	}
+}
+
+func removalsOf(messages []inbox.Message) []inbox.Message {
+	removals := make([]inbox.Message, len(messages))
+	for i, message := range messages {
+		removals[i].Cursor = message.Cursor
+	}
+	return removals
 }
 
 // postByRoute posts messages by their pinned route. It returns 0 if they have not gone that
 // way and never will. If the player has moved since the pin, it posts an empty batch, which
 // only finds out whether they did.
 func (r *Relay) postByRoute(ctx context.Context, name string, messages []inbox.Message, pinned, current route) (taken int, _ error) {
-	batch := inbox.Batch{Box: inbox.OfShard(pinned.Shard), Name: name, UseReserve: pinned == current}
+	batch := inbox.Batch{Box: inbox.OfShard(pinned.Shard), Kind: inbox.Moved, Name: name, UseReserve: pinned == current}
+	dropped := drops{}
 	if pinned == current {
 		for _, message := range messages {
-			if e, ok := r.decodeLive(message); ok {
+			if e, ok := dropped.decode(message); ok {
 				e.stays = []time.Duration{pinned.Stay}
 				batch.Messages = append(batch.Messages, inbox.Message{Body: e.encode(), TTL: message.TTL})
 			}
 		}
 		if len(batch.Messages) == 0 {
+			r.countSkipped(dropped)
 			return len(messages), nil
 		}
 	}
 	counts, err := r.post(ctx, batch)
 	if err != nil {
 		return 0, err
+	}
+	if counts[0] > 0 {
+		r.countSkipped(dropped)
 	}
 	return counts[0], nil
 }
@@ -138,7 +200,7 @@ func (r *Relay) waitForRoom(ctx context.Context, name, identity, shard string, m
 	for _, message := range messages {
 		waiter.TTL = max(waiter.TTL, message.TTL)
 	}
-	_, err := r.Inboxes.Post(ctx, inbox.Batch{Box: inbox.WaitingFor(shard), Name: name, Messages: []inbox.Message{waiter}})
+	_, err := r.Inboxes.Post(ctx, inbox.Batch{Box: inbox.WaitingFor(shard), Kind: inbox.Moved, Name: name, Messages: []inbox.Message{waiter}})
 	return err
 }
 
@@ -146,8 +208,8 @@ func (r *Relay) waitForRoom(ctx context.Context, name, identity, shard string, m
 func (r *Relay) unblock(ctx context.Context, shard string) error {
 	box := inbox.WaitingFor(shard)
 	var done inbox.Cursor
-	waiters, _, err := r.Inboxes.Read(ctx, box, done, done, unblockAtOnce)
-	for _, waiter := range waiters {
+	waiters, err := r.Inboxes.Read(ctx, box, done, done, unblockAtOnce)
+	for _, waiter := range waiters.Messages {
 		var got progress
 		got, err = r.forward(ctx, string(waiter.Body), true)
 		if err != nil || got == blocked {
@@ -155,22 +217,9 @@ func (r *Relay) unblock(ctx context.Context, shard string) error {
 		}
 		done = waiter.Cursor
 	}
-	if done != (inbox.Cursor{}) {
-		_, _, err = r.Inboxes.Read(ctx, box, done, done, 0)
+	if done == (inbox.Cursor{}) {
+		return err
 	}
-	return err
-}
-
-// decodeLive counts and skips a message that has expired or is damaged, so that it does not
-// block its box.
-func (r *Relay) decodeLive(message inbox.Message) (envelope, bool) {
-	if message.TTL == 0 {
-		r.Count("receive", OutcomeExpired, 1)
-		return envelope{}, false
-	}
-	e, err := decodeEnvelope(message.Body)
-	if err != nil {
-		r.Count("receive", "damaged", 1)
-	}
-	return e, err == nil
+	_, acknowledgeErr := r.Inboxes.Read(ctx, box, done, done, 0)
+	return errors.Join(err, acknowledgeErr)
 }

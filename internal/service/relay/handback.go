@@ -3,6 +3,7 @@ package relay
 import (
 	"context"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -33,18 +34,12 @@ func (r *Relay) HandBack(ctx context.Context, request *api.HandBackRequest) (*ap
 	for i, target := range targets {
 		identities[i] = target.GetIdentity()
 	}
-	locations, err := r.Players.Locate(ctx, identities...)
-	if err != nil {
-		return nil, err
-	}
-	for i, at := range locations {
-		if at.Holder == "" {
-			targets[i].Outcome = OutcomeOffline
-		}
-	}
-	all, err := r.findReturned(ctx, inbox.OfShard(request.GetShard()), returns)
+	moves, err := r.newReturner(ctx, request.GetShard(), identities)
 	if err == nil {
-		err = r.dispatch(ctx, NameOf(request), all)
+		err = r.findReturned(ctx, inbox.OfShard(request.GetShard()), returns, moves)
+	}
+	if err == nil {
+		err = r.dispatch(ctx, inbox.Moved, NameOf(request), moves.outbox)
 	}
 	if err != nil {
 		return nil, err
@@ -56,6 +51,10 @@ func (r *Relay) HandBack(ctx context.Context, request *api.HandBackRequest) (*ap
 		counts[target.GetOutcome()]++
 	}
 	r.countAll("hand_back", counts)
+	if full := counts[OutcomeFull]; full > 0 {
+		moves.dropped[OutcomeFull] = full
+	}
+	r.countDrops(moves.dropped)
 	return reply, nil
 }
 
@@ -99,67 +98,115 @@ func readReturns(request *api.HandBackRequest) (returns []returned, targets []*a
 }
 
 // findReturned finds the returned messages, a page of the inbox at a time.
-func (r *Relay) findReturned(ctx context.Context, box inbox.Box, returns []returned) (all outbox, err error) {
-	var page []inbox.Message
-	copied := 0
+func (r *Relay) findReturned(ctx context.Context, box inbox.Box, returns []returned, moves *returner) error {
+	var messages []inbox.Message
 	for _, one := range returns {
-		if len(page) == 0 || page[len(page)-1].Cursor.Compare(one.cursor) < 0 {
-			page, _, err = r.Inboxes.Read(ctx, box, inbox.Cursor{}, one.cursor.Before(), len(returns))
-			if err != nil || len(page) == 0 {
-				return all, err
+		if len(messages) == 0 || messages[len(messages)-1].Cursor.Compare(one.cursor) < 0 {
+			page, err := r.Inboxes.Read(ctx, box, inbox.Cursor{}, one.cursor.Before(), len(returns))
+			messages = page.Messages
+			if err != nil || len(messages) == 0 {
+				return err
 			}
 		}
-		i, found := slices.BinarySearchFunc(page, one.cursor, func(stored inbox.Message, cursor inbox.Cursor) int { return stored.Cursor.Compare(cursor) })
-		if !found || page[i].TTL == 0 {
+		i, found := slices.BinarySearchFunc(messages, one.cursor, compareCursor)
+		if !found {
 			continue
 		}
-		bytes, err := all.addReturned(page[i], one.targets)
-		if err != nil {
-			return all, err
+		if err := moves.addReturned(messages[i], one.targets); err != nil {
+			return err
 		}
-		copied += bytes
-		if copied > maxCopied {
-			return all, api.Errorf(api.CodeLimitExceeded, "the returns would be copied to over %d MiB in all, which is the limit", maxCopied>>20)
+		if moves.bytes > maxCopied {
+			return api.Errorf(api.CodeLimitExceeded, "the returns would be copied to over %d MiB in all, which is the limit", maxCopied>>20)
 		}
 	}
-	return all, nil
+	return nil
 }
 
-// addReturned makes a copy for each target that is still online.
-func (o *outbox) addReturned(message inbox.Message, targets []*api.TargetOutcome) (bytes int, _ error) {
+// A returner copies messages from a shard's inbox to the boxes of their players.
+type returner struct {
+	outbox
+	bytes   int
+	dropped drops
+
+	offline map[string]bool
+	// A stay that began by lastFinish may have ended with its shard, not by a logout.
+	lastFinish time.Duration
+}
+
+func (r *Relay) newReturner(ctx context.Context, shard string, identities []string) (*returner, error) {
+	moves := &returner{dropped: drops{}, offline: map[string]bool{}}
+	locations, err := r.Players.Locate(ctx, identities...)
+	if err != nil {
+		return nil, err
+	}
+	for i, at := range locations {
+		if at.Holder == "" {
+			moves.offline[identities[i]] = true
+		}
+	}
+	if len(moves.offline) > 0 {
+		// This comes second: a finish is recorded before it clears anyone.
+		moves.lastFinish, err = r.Players.LastFinish(ctx, shard)
+	}
+	return moves, err
+}
+
+// addReturned makes a copy for each target that has not logged out.
+func (m *returner) addReturned(message inbox.Message, targets []*api.TargetOutcome) error {
+	if message.Removed {
+		for _, target := range targets {
+			target.Outcome = OutcomeHeld // it was rescued
+		}
+		return nil
+	}
+	if message.TTL == 0 {
+		m.dropped[OutcomeExpired]++
+		return nil
+	}
 	e, err := decodeEnvelope(message.Body)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	places := make(map[string]int, len(e.stays))
-	for i, identity := range e.GetIdentities()[:min(len(e.stays), len(e.GetIdentities()))] {
+	for i, identity := range e.addressees() {
 		places[identity] = i
 	}
 	for _, target := range targets {
 		place, addressed := places[target.GetIdentity()]
 		switch {
 		case !addressed:
-			return 0, api.Errorf(api.CodeInvalidArgument, "the delivery at %s is not for %.64q", message.Cursor, target.GetIdentity())
-		case target.GetOutcome() == OutcomeOffline:
-			continue
-		case e.GetHops() >= sending.MaxHops:
-			target.Outcome = OutcomeTooManyHops
-			continue
+			return api.Errorf(api.CodeInvalidArgument, "the delivery at %s is not for %.64q", message.Cursor, target.GetIdentity())
+		case e.stays[place] == rescued:
+			target.Outcome = OutcomeHeld
+		case m.offline[target.GetIdentity()] && e.stays[place] > m.lastFinish:
+			target.Outcome = OutcomeOffline
+			m.dropped[OutcomeOffline]++
+		default:
+			m.add(e, e.stays[place], message.TTL, target)
 		}
-		again := &api.Delivery{
-			Kind: e.GetKind(), Id: e.GetId(), RpcId: e.GetRpcId(), Type: e.GetType(), Payload: e.GetPayload(), Text: e.GetText(), Json: e.GetJson(),
-			Origin: e.GetOrigin(), Sender: e.GetSender(), Connection: e.GetConnection(),
-			Identities: []string{target.GetIdentity()}, Hops: e.GetHops() + 1,
-		}
-		out := o.of(inbox.OfPlayer(target.GetIdentity()))
-		if out.bytes > inbox.MaxHeldBytes {
-			target.Outcome = OutcomeFull // the box would refuse it, so it is not copied
-			continue
-		}
-		out.copies = append(out.copies, &messageCopy{envelope{again, e.stays[place : place+1]}, message.TTL, []*api.TargetOutcome{target}})
-		size := proto.Size(again)
-		out.bytes += size
-		bytes += size
 	}
-	return bytes, nil
+	return nil
+}
+
+// add makes one player's copy of a message, which was routed to that stay.
+func (m *returner) add(e envelope, stay, ttl time.Duration, target *api.TargetOutcome) {
+	if e.GetHops() >= sending.MaxHops {
+		target.Outcome = OutcomeTooManyHops
+		m.dropped[OutcomeTooManyHops]++
+		return
+	}
+	out := m.of(inbox.OfPlayer(target.GetIdentity()))
+	if out.bytes > inbox.MaxHeldBytes {
+		target.Outcome = OutcomeFull // the box would refuse it, so it is not copied
+		return
+	}
+	again := &api.Delivery{
+		Kind: e.GetKind(), Id: e.GetId(), RpcId: e.GetRpcId(), Type: e.GetType(), Payload: e.GetPayload(), Text: e.GetText(), Json: e.GetJson(),
+		Origin: e.GetOrigin(), Sender: e.GetSender(), Connection: e.GetConnection(),
+		Identities: []string{target.GetIdentity()}, Hops: e.GetHops() + 1,
+	}
+	out.copies = append(out.copies, &messageCopy{envelope{again, []time.Duration{stay}}, ttl, []*api.TargetOutcome{target}})
+	size := proto.Size(again)
+	out.bytes += size
+	m.bytes += size
 }

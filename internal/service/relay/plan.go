@@ -108,12 +108,12 @@ func (r *Relay) findRoutes(ctx context.Context, identities []string) ([]route, e
 
 // pin stores proposed under name, unless another value was first, and returns the stored
 // value. A nil proposal only reads, and may get nil.
-func pin[T any](ctx context.Context, boxes *inbox.Store, name string, proposed *T) (*T, error) {
+func pin[T any](ctx context.Context, boxes *inbox.Store, kind inbox.Kind, name string, proposed *T) (*T, error) {
 	var text []byte
 	if proposed != nil {
 		text, _ = json.Marshal(proposed) // of strings and numbers
 	}
-	pinned, err := boxes.Pin(ctx, name, string(text))
+	pinned, err := boxes.Pin(ctx, kind, name, string(text))
 	if err != nil || pinned == string(text) {
 		return proposed, err
 	}

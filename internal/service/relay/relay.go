@@ -1,7 +1,7 @@
 // Package relay routes messages between shards. A message for a player goes to the inbox
 // of the shard that holds them. While they are in transit it is held in the player's own
 // box, and it is forwarded when they connect. A message that a shard hands back goes
-// through that box too.
+// through that box too, and so does one that a dead shard has left in its inbox.
 //
 // One request can touch many boxes, and on Redis Cluster no script can be atomic over
 // them. So a decision is first pinned in the store, and each box accepts a batch of one name
@@ -21,7 +21,6 @@ import (
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/connstate"
 	"github.com/shardwarden/shardwarden/internal/service/wakeup"
-	"github.com/shardwarden/shardwarden/internal/store/expiring"
 	"github.com/shardwarden/shardwarden/internal/store/inbox"
 )
 
@@ -35,6 +34,9 @@ const (
 	OutcomeTooManyHops = "too_many_hops"
 )
 
+// causeDamaged is the one cause of a dropped message that is not also an outcome.
+const causeDamaged = "damaged"
+
 // The kinds of delivery that are made here.
 const (
 	KindMessage = "message"
@@ -43,8 +45,8 @@ const (
 
 const (
 	defaultTTL = 5 * time.Minute
-	// maxThrottled bounds the shards that a throttle remembers.
-	maxThrottled = 16384
+	// maxRemembered bounds the shards that a node remembers something about.
+	maxRemembered = 16384
 )
 
 // Config holds a Relay's dependencies. All are required.
@@ -55,6 +57,11 @@ type Config struct {
 	Wake func(shards []string)
 	// Count counts outcomes. step is send, hand_back or receive.
 	Count func(step, outcome string, count int)
+	// CountDropped counts messages that were accepted and will not be delivered. cause is expired,
+	// offline, full, too_many_hops or damaged.
+	CountDropped func(cause string, count int)
+	// OnError is called when work fails that no request waits for. That work is tried again.
+	OnError func(error)
 	// OnFull is called with the shard or player whose box was too full for a message.
 	OnFull func(owner string)
 	// Reserve waits until the node can spare that much memory.
@@ -65,53 +72,88 @@ type Config struct {
 // [*api.Error] comes from the store.
 type Relay struct {
 	Config
-	readers              wakeup.Waiters
+	readers, pollers     wakeup.Waiters
 	presence, unblocking *throttle
+	rescues              rescues
 }
 
 // New returns a Relay.
 func New(config Config) *Relay {
-	return &Relay{Config: config, presence: newThrottle(), unblocking: newThrottle()}
+	r := &Relay{Config: config, presence: newThrottle(), unblocking: newThrottle()}
+	r.rescues.init()
+	return r
+}
+
+// Run polls for this node's readers, frees expired messages, and takes the players' messages from
+// dead shards, until ctx ends. Every node runs it.
+func (r *Relay) Run(ctx context.Context) {
+	var tasks sync.WaitGroup
+	tasks.Go(func() { r.repeat(ctx, pollEvery, r.Poll) })
+	tasks.Go(func() { r.repeat(ctx, tendEvery, r.Tend) })
+	tasks.Wait()
+}
+
+func (r *Relay) repeat(ctx context.Context, interval time.Duration, work func(context.Context) error) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+		err := work(ctx)
+		if err != nil && ctx.Err() == nil {
+			r.OnError(err)
+		}
+	}
 }
 
 // MarkPresent records that a shard is present to receive messages. Most calls do not reach the
 // store. After a failure, the next call tries again.
 func (r *Relay) MarkPresent(ctx context.Context, shard string) {
-	r.presence.do(shard, min(r.Inboxes.Presence()/10, 2*time.Second), func() error { return r.Inboxes.MarkPresent(ctx, shard) })
+	_ = r.presence.do(shard, r.markEvery(), func() error { return r.Inboxes.MarkPresent(ctx, shard) })
 }
 
-// A throttle limits how often some work is done for each shard.
-type throttle struct {
-	clock func() time.Duration
+func (r *Relay) markEvery() time.Duration { return min(r.Inboxes.Presence()/10, 2*time.Second) }
 
-	mu     sync.Mutex
-	recent expiring.Map[string, struct{}]
-}
+// drops counts the messages that one step gives up, by cause.
+type drops map[string]int
 
-func newThrottle() *throttle {
-	return &throttle{clock: expiring.NewClock(), recent: expiring.Map[string, struct{}]{Limit: maxThrottled}}
-}
-
-// do runs work, unless it has succeeded for this shard within the last interval.
-func (t *throttle) do(shard string, interval time.Duration, work func() error) {
-	t.mu.Lock()
-	_, done := t.recent.Get(t.clock(), shard)
-	t.mu.Unlock()
-	if done {
-		return
+// decode returns false for a message that cannot be delivered. Skipping it keeps it from
+// blocking its box.
+func (d drops) decode(message inbox.Message) (envelope, bool) {
+	if message.Removed {
+		return envelope{}, false
 	}
-	if err := work(); err != nil {
-		return
+	if message.TTL == 0 {
+		d[OutcomeExpired]++
+		return envelope{}, false
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.recent.Put(shard, struct{}{}, t.clock()+interval)
+	e, err := decodeEnvelope(message.Body)
+	if err != nil {
+		d[causeDamaged]++
+	}
+	return e, err == nil
+}
+
+func (r *Relay) countDrops(dropped drops) {
+	for cause, count := range dropped {
+		r.CountDropped(cause, count)
+	}
+}
+
+// countSkipped is countDrops for the step that takes messages out of a box.
+func (r *Relay) countSkipped(dropped drops) {
+	r.countDrops(dropped)
+	r.countAll("receive", dropped)
 }
 
 // Notify puts a notice into a shard's inbox, once for each id.
 func (r *Relay) Notify(ctx context.Context, shard string, notice *api.Delivery) error {
 	message := inbox.Message{Body: envelope{Delivery: notice}.encode(), TTL: defaultTTL}
-	_, err := r.post(ctx, inbox.Batch{Box: inbox.OfShard(shard), Name: notice.GetId(), Messages: []inbox.Message{message}, UseReserve: true})
+	batch := inbox.Batch{Box: inbox.OfShard(shard), Kind: inbox.Notices, Name: notice.GetId(), Messages: []inbox.Message{message}, UseReserve: true}
+	_, err := r.post(ctx, batch)
 	return err
 }
 

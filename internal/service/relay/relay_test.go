@@ -35,6 +35,7 @@ func newRelay(client redis.UniversalClient, prefix string) *relay.Relay {
 		Inboxes: inbox.NewRedis(client, inbox.Config{Prefix: prefix, Timeout: time.Minute}),
 		Players: connstate.NewRedis(client, connstate.Config{Prefix: prefix, Timeout: time.Minute}),
 		Wake:    func([]string) {}, OnFull: func(string) {}, Count: func(string, string, int) {},
+		CountDropped: func(string, int) {}, OnError: func(error) {},
 		Reserve: func(context.Context, int) (func(), error) { return func() {}, nil },
 	})
 }
@@ -157,12 +158,12 @@ func TestFailedHandBackKeepsTheMessage(t *testing.T) {
 			counted[outcome] += count
 		}
 	}
-	testkit.Must(t, client.ConfigSet(ctx, "maxmemory", "1").Err())
+	testkit.Must(t, client.Do(ctx, "ACL", "SETUSER", "default", "-xadd").Err())
 	reply, err := r.HandBack(ctx, request)
-	if !redis.HasErrorPrefix(err, "OOM") || reply != nil || len(counted) > 0 {
-		t.Fatalf("with Redis full, got %v, %v, and counted %v", reply, err, counted)
+	if err == nil || reply != nil || len(counted) > 0 {
+		t.Fatalf("with the write refused, got %v, %v, and counted %v", reply, err, counted)
 	}
-	testkit.Must(t, client.ConfigSet(ctx, "maxmemory", "0").Err())
+	testkit.Must(t, client.Do(ctx, "ACL", "SETUSER", "default", "+xadd").Err())
 	wantInbox("old", "[7]")
 	wantInbox("new", "[]")
 
@@ -201,9 +202,15 @@ func TestHandBackReportsWhatCannotBeDelivered(t *testing.T) {
 		connect(t, r, "new")
 		_, deliveries := peek(t, r, "old")
 		testkit.Must(t, prepare(r))
+		dropped := map[string]int{}
+		r.CountDropped = func(cause string, count int) { dropped[cause] += count }
 		reply, err := r.HandBack(t.Context(), &api.HandBackRequest{Shard: "old", Returns: []*api.Return{{Cursor: deliveries[0].GetCursor(), Identities: []string{"bob"}}}})
 		if err != nil || !slices.Equal(reply.GetOutcomes(), []string{want}) {
 			t.Errorf("got %v, %v, want %s", reply, err, want)
+		}
+		// What has left the inbox was counted then.
+		if want != "expired" && dropped[want] != 1 {
+			t.Errorf("%s, but counted %v", want, dropped)
 		}
 		if texts, _ := peek(t, r, "new"); len(texts) > 0 {
 			t.Errorf("%s, but the new shard has %v", want, texts)
@@ -277,7 +284,7 @@ func TestAnExpiredMessageIsNotDelivered(t *testing.T) {
 	}
 	_, err := r.Send(t.Context(), request, func(string) ([]relay.Decision, error) { return make([]relay.Decision, 4), nil })
 	testkit.Must(t, err)
-	now = now.Add(time.Second)
+	now = now.Add(1010 * time.Millisecond)
 	connect(t, r, "b")
 	testkit.Must(t, r.ForwardHeld(t.Context(), "bob"))
 	for _, step := range []struct {
@@ -331,10 +338,11 @@ func TestHeldMessagesOutlastAnInboxWithoutRoom(t *testing.T) {
 			connect(t, r, next)
 			testkit.Must(t, r.ForwardHeld(t.Context(), "bob"))
 		} else {
-			read, _, err := r.Inboxes.Read(t.Context(), inbox.OfShard(next), inbox.Cursor{}, inbox.Cursor{}, len(filler))
+			read, err := r.Inboxes.Read(t.Context(), inbox.OfShard(next), inbox.Cursor{}, inbox.Cursor{}, len(filler))
 			testkit.Must(t, err)
-			_, _, err = r.Inboxes.Read(t.Context(), inbox.OfShard(next), read[len(read)-1].Cursor, inbox.Cursor{}, 0)
+			_, err = r.Inboxes.Read(t.Context(), inbox.OfShard(next), read.Messages[len(filler)-1].Cursor, inbox.Cursor{}, 0)
 			testkit.Must(t, err)
+			peek(t, r, next) // forwards it for the next read
 		}
 		if texts, _ := peek(t, r, next); fmt.Sprint(texts) != "[0]" {
 			t.Errorf("%s has %v", next, texts)

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/internal/store/inbox"
 )
 
 // CheckFunc checks each message of a send. name is the same for a repeat of the request, so the
@@ -34,7 +35,7 @@ func (r *Relay) Send(ctx context.Context, request *api.SendRequest, check CheckF
 			reply.Results[i] = copies.add(request.GetMessages()[i], p.ID+"."+strconv.Itoa(i), decision)
 		}
 	}
-	if err := r.dispatch(ctx, p.ID, copies.outbox); err != nil {
+	if err := r.dispatch(ctx, inbox.New, p.ID, copies.outbox); err != nil {
 		return nil, err
 	}
 	counts := map[string]int{}
@@ -66,7 +67,7 @@ func (r *Relay) pinPlan(ctx context.Context, request *api.SendRequest, check Che
 	}
 	// Checking a relayed call again could open a second interval.
 	if repeatable && slices.ContainsFunc(messages, func(m *api.Message) bool { return m.GetCall() != nil && !m.GetChecked() }) {
-		if earlier, err := pin[plan](ctx, r.Inboxes, name, nil); earlier != nil || err != nil {
+		if earlier, err := pin[plan](ctx, r.Inboxes, inbox.New, name, nil); earlier != nil || err != nil {
 			return earlier, err
 		}
 	}
@@ -83,10 +84,10 @@ func (r *Relay) pinPlan(ctx context.Context, request *api.SendRequest, check Che
 	case !repeatable:
 		return &p, tooLarge
 	case tooLarge == nil:
-		return pin(ctx, r.Inboxes, name, &p)
+		return pin(ctx, r.Inboxes, inbox.New, name, &p)
 	}
 	// An earlier attempt may have found fewer shards, and gone through.
-	if earlier, err := pin[plan](ctx, r.Inboxes, name, nil); earlier != nil || err != nil {
+	if earlier, err := pin[plan](ctx, r.Inboxes, inbox.New, name, nil); earlier != nil || err != nil {
 		return earlier, err
 	}
 	return nil, tooLarge

@@ -1,10 +1,14 @@
 package services
 
 import (
+	"fmt"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/service/messaging"
+	"github.com/shardwarden/shardwarden/internal/store/inbox"
 	"github.com/shardwarden/shardwarden/internal/test/testkit"
 )
 
@@ -41,6 +45,54 @@ func TestMessageIsReceivedUntilItIsAcknowledged(t *testing.T) {
 	if err != nil || len(reply.GetDeliveries()) != 0 {
 		t.Errorf("after the acknowledgement: %v, %v", reply, err)
 	}
+}
+
+// The two nodes share their stores but no NATS, so every wake-up between them is lost.
+func TestReaderMakesUpForALostWakeUp(t *testing.T) {
+	t.Parallel()
+	var shared Config
+	sender := startNode(t, func(c *Config) { shared = *c })
+	reader := startNode(t, func(c *Config) { c.Store, c.Inboxes = shared.Store, shared.Inboxes })
+	_, err := sender.Players.Connect(t.Context(), &api.ConnectRequest{Shard: "eu", Identity: "p1"})
+	testkit.Must(t, err)
+	acknowledged := make(chan string)
+	err = reader.Messaging.ReceiveStream(testkit.Context(t), &api.ReceiveStreamRequest{Shard: "eu"}, messaging.InboxStream{
+		Acknowledged: acknowledged,
+		Started: func() error {
+			sendNotice(t, sender, &api.Message{RpcId: noticeID})
+			return nil
+		},
+		Send: func(*api.ReceiveStreamResponse) error {
+			close(acknowledged)
+			return nil
+		},
+	})
+	testkit.Must(t, err)
+}
+
+func TestNodeRescuesMessagesAndCountsTheExpired(t *testing.T) {
+	t.Parallel()
+	var ahead atomic.Int64
+	node := startNode(t, func(c *Config) {
+		c.Inboxes = inbox.NewMemory(inbox.Config{Clock: func() time.Time { return time.Now().Add(time.Duration(ahead.Load())) }})
+	})
+	_, err := node.Players.Connect(t.Context(), &api.ConnectRequest{Shard: "dead", Identity: "p1"})
+	testkit.Must(t, err)
+	sendNotice(t, node, &api.Message{RpcId: noticeID, Text: "lasting"})
+	sendNotice(t, node, &api.Message{RpcId: noticeID, Text: "brief", TtlMs: 1000})
+	_, err = node.Players.FinishMission(t.Context(), &api.FinishMissionRequest{Shard: "dead"})
+	testkit.Must(t, err)
+	ahead.Store(int64(10 * time.Second))
+	_, err = node.Players.Connect(t.Context(), &api.ConnectRequest{Shard: "eu", Identity: "p1"})
+	testkit.Must(t, err)
+	testkit.Eventually(t, func() error {
+		reply, err := node.Messaging.Receive(t.Context(), &api.ReceiveRequest{Shard: "eu", WaitMs: 5000})
+		if got := reply.GetDeliveries(); len(got) != 1 || got[0].GetText() != "lasting" {
+			return fmt.Errorf("got %v (%w)", got, err)
+		}
+		return nil
+	})
+	node.wantMetrics(t, `messages_dropped_total{cause="expired"} 1`, `messages_dropped_total{cause="offline"} 0`)
 }
 
 func TestMessageWithoutADefinitionIsRefused(t *testing.T) {

@@ -74,6 +74,7 @@ type Set struct {
 	Failures  *service.Failures
 
 	recorder *history.Recorder
+	router   *relay.Relay
 }
 
 // New returns services that listen to the bus. The node must also call [Set.Run].
@@ -83,6 +84,7 @@ func New(c Config) (*Set, error) {
 	s.recorder = s.newRecorder(&c)
 	limiter := ratestore.NewLimiter(c.Store, ratestore.Config{Timeout: c.StoreTimeout, OnBatch: c.Metrics.Batch})
 	router := s.newRelay(&c)
+	s.router = router
 
 	var err error
 	s.Events, err = events.New(events.Config{
@@ -116,10 +118,11 @@ func New(c Config) (*Set, error) {
 	return s, nil
 }
 
-// Run times out silent shards and writes the history, until ctx ends.
+// Run times out silent shards, tends the inboxes and writes the history, until ctx ends.
 func (s *Set) Run(ctx context.Context) {
 	var tasks sync.WaitGroup
 	tasks.Go(func() { s.Players.MonitorShards(ctx) })
+	tasks.Go(func() { s.router.Run(ctx) })
 	tasks.Go(func() { s.recorder.Run(ctx) })
 	tasks.Wait()
 }
@@ -145,8 +148,9 @@ func (s *Set) newRecorder(c *Config) *history.Recorder {
 
 func (s *Set) newRelay(c *Config) *relay.Relay {
 	return relay.New(relay.Config{
-		Inboxes: c.Inboxes, Players: c.Store, Count: c.Metrics.CountMessages, Reserve: c.ReserveForSend,
-		Wake: func(shards []string) { _ = c.Bus.Wake(c.Cluster.ID(), shards) }, // readers also poll
+		Inboxes: c.Inboxes, Players: c.Store, Count: c.Metrics.CountMessages, CountDropped: c.Metrics.CountDroppedMessages, Reserve: c.ReserveForSend,
+		OnError: func(err error) { s.Failures.Warn("could not tend the inboxes", s.Failures.RelayError("mail", err)) },
+		Wake:    func(shards []string) { _ = c.Bus.Wake(c.Cluster.ID(), shards) }, // readers also poll
 		OnFull: func(owner string) {
 			s.Failures.Warn("messages were turned away", api.Errorf(relay.OutcomeFull, "too many wait for %q", owner))
 		},

@@ -2,7 +2,11 @@
 // for a shard. A wake-up carries nothing: the waiter looks for itself.
 package wakeup
 
-import "sync"
+import (
+	"maps"
+	"slices"
+	"sync"
+)
 
 // Waiters is a set of waiters, by name. The zero value is empty. It has one entry for
 // each request under way, so the limits on requests bound it.
@@ -42,6 +46,13 @@ func (w *Waiters) Wake(names []string) {
 			waiter.Wake()
 		}
 	}
+}
+
+// Names returns the names that have waiters.
+func (w *Waiters) Names() []string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Collect(maps.Keys(w.byName))
 }
 
 // Woken gives one value for any number of wake-ups since it last gave one.

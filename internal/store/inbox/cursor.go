@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Cursor is the place of a message in its box. The zero Cursor is before them all.
@@ -43,6 +44,9 @@ func (c Cursor) Compare(other Cursor) int {
 
 // Before returns a cursor after which c's message is the next.
 func (c Cursor) Before() Cursor { return Cursor{c.entry, c.left + 1} }
+
+// Posted returns when c's message was posted, on the backend's clock.
+func (c Cursor) Posted() time.Duration { return time.Duration(c.entry) * time.Microsecond }
 
 // lastWhole returns the id up to which entries have no message after c.
 func (c Cursor) lastWhole() int64 {

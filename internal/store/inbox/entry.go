@@ -2,6 +2,7 @@ package inbox
 
 import (
 	"encoding/binary"
+	"math"
 	"time"
 )
 
@@ -23,27 +24,44 @@ const (
 	messagesPerEntry = 256
 	// entryBytes ends an entry. One message may exceed it.
 	entryBytes = 64 << 10
+	// An entry is freed as a whole, so a time to live that differs by more ends it too.
+	ttlSpread = time.Second
+	// removedTTL marks a removed message, which keeps its place so that cursors stay valid.
+	removedTTL = math.MaxUint32 * time.Millisecond
 )
+
+func (e entry) posted() time.Duration { return time.Duration(e.id) * time.Microsecond }
 
 func pack(messages []Message) (entries []entry) {
 	for len(messages) > 0 {
 		var next entry
 		size := 0
 		for next.messages < min(len(messages), messagesPerEntry) && size < entryBytes {
-			size += messageHead + len(messages[next.messages].Body)
+			message := messages[next.messages]
+			if (message.TTL - messages[0].TTL).Abs() > ttlSpread {
+				break
+			}
+			size += messageHead + len(message.Body)
 			next.messages++
 		}
 		next.body = make([]byte, 0, size)
 		for _, message := range messages[:next.messages] {
-			next.body = binary.BigEndian.AppendUint32(next.body, uint32(len(message.Body)))          //nolint:gosec // a few MiB at most
-			next.body = binary.BigEndian.AppendUint32(next.body, uint32(message.TTL.Milliseconds())) //nolint:gosec // a day at most
-			next.body = append(next.body, message.Body...)
+			next.body = appendMessage(next.body, message)
 			next.ttl = max(next.ttl, message.TTL)
 		}
 		entries = append(entries, next)
 		messages = messages[next.messages:]
 	}
 	return entries
+}
+
+func appendMessage(body []byte, message Message) []byte {
+	if message.Removed {
+		message = Message{TTL: removedTTL}
+	}
+	body = binary.BigEndian.AppendUint32(body, uint32(len(message.Body)))          //nolint:gosec // a few MiB at most
+	body = binary.BigEndian.AppendUint32(body, uint32(message.TTL.Milliseconds())) //nolint:gosec // at most removedTTL
+	return append(body, message.Body...)
 }
 
 // unpack appends the messages that come after a cursor. What is missing from a
@@ -58,7 +76,12 @@ func (e entry) unpack(messages []Message, after Cursor, now int64) []Message {
 		end := messageHead + int(binary.BigEndian.Uint32(body))
 		ttl := time.Duration(binary.BigEndian.Uint32(body[ttlOffset:])) * time.Millisecond
 		if e.id != after.entry || left < after.left {
-			messages = append(messages, Message{Body: body[messageHead:end:end], TTL: max(ttl-age, 0), Cursor: Cursor{e.id, left}})
+			message := Message{Cursor: Cursor{e.id, left}, Removed: ttl == removedTTL}
+			if !message.Removed {
+				message.Body = body[messageHead:end:end]
+				message.TTL = max(ttl-age, 0)
+			}
+			messages = append(messages, message)
 		}
 		body = body[end:]
 	}
@@ -66,11 +89,11 @@ func (e entry) unpack(messages []Message, after Cursor, now int64) []Message {
 }
 
 // cut returns as much of the entry's start as fits.
-func (e entry) cut(space usage) entry {
+func (e entry) cut(fits func(usage) bool) entry {
 	size, count := 0, 0
-	for ; count < min(e.messages, space.messages); count++ {
+	for ; count < e.messages; count++ {
 		next := size + messageHead + int(binary.BigEndian.Uint32(e.body[size:]))
-		if next > space.bytes {
+		if !fits(usage{count + 1, next}) {
 			break
 		}
 		size = next

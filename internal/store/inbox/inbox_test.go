@@ -40,6 +40,8 @@ func TestConformance(t *testing.T) {
 	cases := map[string]func(*world){
 		"cursors": cursors, "messages": boundOfMessages, "bytes": boundOfBytes, "reserve": reserve, "repeats": repeats,
 		"expiry": expiry, "pages": pages, "foreign cursor": foreignCursor, "presence": presence, "keys": keys,
+		"tending": tending, "behind the head": behindTheHead, "what expiry counts": whatExpiryCounts, "stalled": stalled,
+		"revisions": revisions, "all held": boundOfAllHeld, "awaited": awaited, "many boxes": manyBoxes,
 	}
 	for backend, url := range map[string]func(*testing.T) string{
 		"memory":  func(*testing.T) string { return "" },
@@ -94,7 +96,8 @@ func (w *world) post(batch inbox.Batch, want int) {
 // read wants the bodies from first on, and returns the last cursor.
 func (w *world) read(box inbox.Box, done, after inbox.Cursor, limit, first, count int) inbox.Cursor {
 	w.t.Helper()
-	messages, _, err := w.Read(w.t.Context(), box, done, after, limit)
+	page, err := w.Read(w.t.Context(), box, done, after, limit)
+	messages := page.Messages
 	if err != nil || len(messages) != count {
 		w.t.Fatalf("read %d messages (%v), want %d", len(messages), err, count)
 	}
@@ -181,7 +184,7 @@ func repeats(w *world) {
 	w.post(batch, 1000)
 	w.read(eu, start, start, 1, 0, 0)
 	for _, step := range [][2]string{{"", ""}, {"first", "first"}, {"second", "first"}, {"", "first"}} {
-		if got, err := w.Pin(w.t.Context(), "once", step[0]); got != step[1] || err != nil {
+		if got, err := w.Pin(w.t.Context(), inbox.New, "once", step[0]); got != step[1] || err != nil {
 			w.t.Errorf("pinning %q gave %q (%v)", step[0], got, err)
 		}
 	}
@@ -192,10 +195,10 @@ func expiry(w *world) {
 	messages[0].TTL = time.Second
 	w.post(inbox.Batch{Box: eu, Messages: messages}, 1000)
 	w.wait(time.Second)
-	if got, _, err := w.Read(w.t.Context(), eu, start, start, 2); err != nil || got[0].TTL != 0 || got[1].TTL != 59*time.Second {
+	if got, err := w.Read(w.t.Context(), eu, start, start, 2); err != nil || got.Messages[0].TTL != 0 || got.Messages[1].TTL.Truncate(time.Second) != 59*time.Second {
 		w.t.Fatalf("got %v (%v)", got, err)
 	}
-	w.post(inbox.Batch{Box: eu, Messages: numbered(0, 1)}, 0)
+	w.post(inbox.Batch{Box: eu, Messages: numbered(0, 2)}, 1)
 	w.wait(time.Minute)
 	w.post(inbox.Batch{Box: eu, Messages: numbered(7, 1000)}, 1000)
 	w.read(eu, start, start, 4096, 7, 1000)
@@ -203,12 +206,13 @@ func expiry(w *world) {
 
 func pages(w *world) {
 	w.post(inbox.Batch{Box: eu, Messages: large(20)}, 20)
-	first, more, err := w.Read(w.t.Context(), eu, start, start, 4096)
-	if err != nil || len(first) != 16 || !more {
-		w.t.Fatalf("the first page has %d, more is %v (%v)", len(first), more, err)
+	first, err := w.Read(w.t.Context(), eu, start, start, 4096)
+	if err != nil || len(first.Messages) != 16 || !first.More {
+		w.t.Fatalf("the first page has %d, more is %v (%v)", len(first.Messages), first.More, err)
 	}
-	if rest, more, err := w.Read(w.t.Context(), eu, start, first[15].Cursor, 4096); err != nil || len(rest) != 4 || more {
-		w.t.Fatalf("the second page has %d, more is %v (%v)", len(rest), more, err)
+	rest, err := w.Read(w.t.Context(), eu, start, first.Messages[15].Cursor, 4096)
+	if err != nil || len(rest.Messages) != 4 || rest.More {
+		w.t.Fatalf("the second page has %d, more is %v (%v)", len(rest.Messages), rest.More, err)
 	}
 }
 
@@ -247,7 +251,7 @@ func keys(w *world) {
 	}
 	w.post(inbox.Batch{Box: inbox.OfShard("eu"), Name: "n", Messages: numbered(0, 1)}, 1)
 	w.post(inbox.Batch{Box: inbox.OfPlayer("p1"), Name: "n", Messages: numbered(0, 1)}, 1)
-	_, err := w.Pin(w.t.Context(), "n", "plan")
+	_, err := w.Pin(w.t.Context(), inbox.New, "n", "plan")
 	testkit.Must(w.t, err)
 	testkit.Must(w.t, w.MarkPresent(w.t.Context(), "eu"))
 	found := single.Keys(w.t.Context(), "keys:*").Val()
@@ -258,7 +262,8 @@ func keys(w *world) {
 		}
 	}
 	slices.Sort(found)
-	const want = "{18}:mail:o:n {46}:mail:i:eu {46}:mail:ni:eu {46}:mail:o:n:i:eu {51}:mail:h:p1 {51}:mail:nh:p1 {51}:mail:o:n:h:p1 {shards}:present"
+	const want = "{18}:mail:o:n {46}:mail:due {46}:mail:i:eu {46}:mail:ni:eu {46}:mail:o:n:i:eu {46}:mail:xi:eu " +
+		"{51}:mail:due {51}:mail:h:p1 {51}:mail:nh:p1 {51}:mail:o:n:h:p1 {51}:mail:totals {51}:mail:xh:p1 {shards}:present"
 	if got := strings.Join(found, " "); got != want {
 		w.t.Errorf("the keys are %s", got)
 	}

@@ -1,20 +1,21 @@
 package inbox
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/shardwarden/shardwarden/internal/store/expiring"
+	"github.com/shardwarden/shardwarden/internal/store/keyspace"
 )
 
 const (
 	// maxMemory bounds all boxes together. Receipts may take a little more, so that a
 	// full store can still say so.
 	maxMemory, receiptsMemory = 512 << 20, 64 << 20
+	// movedMemory is the part of that which moved messages may use.
+	movedMemory = receiptsMemory / 2
 	// overhead estimates the bytes that Go needs for each stored item.
 	overhead   = 128
 	purgeEvery = 5 * time.Second
@@ -31,17 +32,12 @@ type memory struct {
 	mu            sync.Mutex
 	now, purgedAt time.Duration
 	newest        int64 // the last id among all boxes, so that an empty box can be deleted
-	size          int
+	size, expired int
+	held          [keyspace.Buckets]int // what the players' boxes cost
 	boxes         map[Box]*memoryBox
 	pins          expiring.Map[string, string]
 	receipts      expiring.Map[string, int]
 	presence      expiring.Map[string, struct{}]
-}
-
-type memoryBox struct {
-	entries []entry
-	used    usage
-	done    Cursor
 }
 
 // NewMemory returns a Store that lives in this process.
@@ -56,7 +52,7 @@ func NewMemory(config Config) *Store {
 	return &Store{config: config, backend: m}
 }
 
-// lock also reads the clock, and frees what has expired now and then.
+// lock also reads the clock, and frees expired pins and receipts now and then.
 func (m *memory) lock() {
 	m.mu.Lock()
 	m.now = m.clock().Truncate(time.Microsecond)
@@ -67,27 +63,23 @@ func (m *memory) lock() {
 	m.pins.Purge(m.now)
 	m.receipts.Purge(m.now)
 	m.presence.Purge(m.now)
-	for name := range m.boxes {
-		m.drop(name, m.expired)
-	}
 }
 
-func (m *memory) expired(e entry) bool { return m.now >= time.Duration(e.id)*time.Microsecond+e.ttl }
-
-// drop removes entries from the start of a box while remove is true of them.
-func (m *memory) drop(name Box, remove func(entry) bool) {
+// change applies a change to a box, and keeps the totals right. An empty box is deleted.
+func (m *memory) change(name Box, change func(*memoryBox)) {
 	box := m.boxes[name]
-	for box != nil && remove(box.entries[0]) {
-		oldest := box.entries[0]
-		box.used.messages -= oldest.messages
-		box.used.bytes -= len(oldest.body)
-		m.size -= len(oldest.body) + overhead
-		box.entries[0] = entry{} // for the garbage collector
-		box.entries = box.entries[1:]
-		if len(box.entries) == 0 {
-			delete(m.boxes, name)
-			return
-		}
+	if box == nil {
+		box = &memoryBox{soonest: never}
+		m.boxes[name] = box
+	}
+	size, cost := box.size(), box.used.heldCost()
+	change(box)
+	m.size += box.size() - size
+	if name.isHeld() {
+		m.held[name.bucket()] += box.used.heldCost() - cost
+	}
+	if len(box.entries) == 0 {
+		delete(m.boxes, name)
 	}
 }
 
@@ -104,10 +96,10 @@ func (m *memory) post(_ context.Context, postings []posting) ([]int, error) {
 		if m.size > maxMemory+receiptsMemory {
 			return nil, errMemoryFull
 		}
-		if m.size > maxMemory {
+		if m.size > maxMemory+movedMemory || (m.size > maxMemory && p.Kind != Moved) {
 			p.limit = usage{}
 		}
-		taken[i] = m.fill(p)
+		m.change(p.Box, func(box *memoryBox) { taken[i] = m.fill(box, p) })
 		if taken[i] != NoRoom {
 			m.receipts.Put(receipt, taken[i], m.now+receiptTTL)
 			m.size += len(receipt) + overhead
@@ -116,26 +108,31 @@ func (m *memory) post(_ context.Context, postings []posting) ([]int, error) {
 	return taken, nil
 }
 
-func (m *memory) fill(p posting) (taken int) {
-	m.drop(p.Box, m.expired)
-	box := cmp.Or(m.boxes[p.Box], &memoryBox{})
-	after := box.used
-	for _, e := range p.entries {
-		after = usage{after.messages + e.messages, after.bytes + len(e.body)}
+func (m *memory) fill(box *memoryBox, p posting) (taken int) {
+	heldForOthers := m.held[p.Box.bucket()] - box.used.heldCost()
+	fits := func(more usage) bool {
+		after := box.used.plus(more)
+		if p.Box.isHeld() && heldForOthers+after.heldCost() > p.maxHeld {
+			return false
+		}
+		return after.messages <= p.limit.messages && after.bytes <= p.limit.bytes
 	}
-	if p.UseReserve && (after.messages > p.limit.messages || after.bytes > p.limit.bytes) {
+	var all usage
+	for _, e := range p.entries {
+		all = all.plus(usage{e.messages, len(e.body)})
+	}
+	if !fits(all) {
+		m.expired += box.dropExpired(m.now)
+	}
+	if p.UseReserve && !fits(all) {
 		return NoRoom
 	}
 	for _, whole := range p.entries {
-		part := whole.cut(usage{p.limit.messages - box.used.messages, p.limit.bytes - box.used.bytes})
+		part := whole.cut(fits)
 		if part.messages > 0 {
 			m.newest = max(m.now.Microseconds(), m.newest+1)
 			part.id = m.newest
-			box.entries = append(box.entries, part)
-			box.used.messages += part.messages
-			box.used.bytes += len(part.body)
-			m.boxes[p.Box] = box
-			m.size += len(part.body) + overhead
+			box.add(part, p.Kind != Notices && (p.Box.IsInbox() || p.Box.isHeld()))
 			taken += part.messages
 		}
 		if part.messages < whole.messages {
@@ -148,34 +145,47 @@ func (m *memory) fill(p posting) (taken int) {
 func (m *memory) read(_ context.Context, name Box, done Cursor, from int64, messages int) (page, error) {
 	m.lock()
 	defer m.mu.Unlock()
-	box := m.boxes[name]
-	if box == nil {
-		return page{now: m.now.Microseconds()}, nil
-	}
-	newest := box.entries[len(box.entries)-1].id
-	if from > newest+1 {
-		from = 0
-	}
-	if done.entry <= newest && done.Compare(box.done) > 0 {
-		box.done = done
-	}
-	m.drop(name, func(e entry) bool { return e.id <= box.done.lastWhole() })
-	p := page{done: box.done, now: m.now.Microseconds()}
-	first, _ := slices.BinarySearchFunc(box.entries, from, func(e entry, id int64) int { return cmp.Compare(e.id, id) })
-	bytes := pageBytes
-	for i, e := range box.entries[first:] {
-		if messages <= 0 || bytes <= 0 {
-			break
-		}
-		p.entries = append(p.entries, e)
-		bytes -= len(e.body)
-		if i == 0 {
-			messages-- // all its others may have been read
-		} else {
-			messages -= e.messages
-		}
+	p := page{now: m.now.Microseconds(), awaited: name.IsInbox() && m.boxes[WaitingFor(name.Owner())] != nil}
+	if m.boxes[name] != nil {
+		m.change(name, func(box *memoryBox) {
+			box.acknowledge(done)
+			p.done = box.done
+			p.entries = box.read(from, messages)
+		})
 	}
 	return p, nil
+}
+
+func (m *memory) revise(_ context.Context, name Box, changes []Message) error {
+	bodies := map[int64]map[int][]byte{}
+	for _, change := range changes {
+		at := change.Cursor
+		if bodies[at.entry] == nil {
+			bodies[at.entry] = map[int][]byte{}
+		}
+		bodies[at.entry][at.left] = change.Body
+	}
+	m.lock()
+	defer m.mu.Unlock()
+	m.change(name, func(box *memoryBox) { box.revise(bodies) })
+	return nil
+}
+
+func (m *memory) tend(context.Context) (found Tended, _ error) {
+	m.lock()
+	defer m.mu.Unlock()
+	for name, box := range m.boxes {
+		if box.soonest <= m.now-grace {
+			m.change(name, func(box *memoryBox) { m.expired += box.dropExpired(m.now - grace) })
+		}
+		if name.IsInbox() && len(box.entries) > 0 && max(box.entries[0].posted(), box.listedAt) <= m.now-stalledAfter {
+			box.listedAt = m.now
+			found.Stalled = append(found.Stalled, name.Owner())
+		}
+	}
+	found.Expired = m.expired
+	m.expired = 0
+	return found, nil
 }
 
 func (m *memory) occupied(_ context.Context, boxes []Box) ([]bool, error) {
@@ -188,7 +198,7 @@ func (m *memory) occupied(_ context.Context, boxes []Box) ([]bool, error) {
 	return occupied, nil
 }
 
-func (m *memory) pin(_ context.Context, name, value string) (string, error) {
+func (m *memory) pin(_ context.Context, _ Kind, name, value string) (string, error) {
 	m.lock()
 	defer m.mu.Unlock()
 	if earlier, ok := m.pins.Get(m.now, name); ok {
@@ -204,11 +214,13 @@ func (m *memory) pin(_ context.Context, name, value string) (string, error) {
 	return value, nil
 }
 
-func (m *memory) markPresent(_ context.Context, shard string) error {
+func (m *memory) markPresent(_ context.Context, shards []string) error {
 	m.lock()
 	defer m.mu.Unlock()
-	if _, known := m.presence.Get(m.now, shard); known || m.presence.Len() < maxPresent {
-		m.presence.Put(shard, struct{}{}, m.now+m.config.Presence)
+	for _, shard := range shards {
+		if _, known := m.presence.Get(m.now, shard); known || m.presence.Len() < maxPresent {
+			m.presence.Put(shard, struct{}{}, m.now+m.config.Presence)
+		}
 	}
 	return nil
 }

@@ -3,8 +3,14 @@
 local shards, operation = KEYS[1], ARGV[2]
 
 if operation == 'mark' then
-  local shard, ttl_ms, limit = ARGV[3], ARGV[4], ARGV[5]
-  call('ZADD', shards, now + ttl_ms * 1000, shard)
+  local ttl_ms, limit = ARGV[3], ARGV[4]
+  local expires = digits(now + ttl_ms * 1000)
+  local members = {}
+  for i = 5, #ARGV do
+    members[#members + 1] = expires
+    members[#members + 1] = ARGV[i]
+  end
+  call('ZADD', shards, unpack(members))
   call('ZREMRANGEBYSCORE', shards, '-inf', now)
   call('ZREMRANGEBYRANK', shards, 0, -limit - 1)
   call('PEXPIRE', shards, ttl_ms + 60000)
