@@ -23,7 +23,7 @@ const (
 
 type GetPlayerRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Required. An identity, or an alias in any letter case.
+	// Required. An identity, or an alias in any letter case and spacing.
 	Player        string `protobuf:"bytes,1,opt,name=player,proto3" json:"player,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -514,7 +514,9 @@ type Activity struct {
 	// For a move, the shard that held the identity before.
 	FromShard string `protobuf:"bytes,12,opt,name=from_shard,json=fromShard,proto3" json:"from_shard,omitempty"`
 	// A disconnect on the way to another shard.
-	Transfer      bool `protobuf:"varint,13,opt,name=transfer,proto3" json:"transfer,omitempty"`
+	Transfer bool `protobuf:"varint,13,opt,name=transfer,proto3" json:"transfer,omitempty"`
+	// Why a mission finished: request, new_mission, or timeout if its shard fell silent.
+	Cause         string `protobuf:"bytes,14,opt,name=cause,proto3" json:"cause,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -638,6 +640,13 @@ func (x *Activity) GetTransfer() bool {
 		return x.Transfer
 	}
 	return false
+}
+
+func (x *Activity) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
 }
 
 // ClearPlayerRequest needs at least one of rpc, all_intervals, mark and all_marks.
@@ -1329,8 +1338,8 @@ type Offender struct {
 	Aliases  []string               `protobuf:"bytes,2,rep,name=aliases,proto3" json:"aliases,omitempty"`
 	// The number of the player's refusals in the window.
 	Refused int64 `protobuf:"varint,3,opt,name=refused,proto3" json:"refused,omitempty"`
-	// The most frequent of the player's refusals that occurred in the window. Its
-	// count may include earlier ones.
+	// The player's most frequent RPC and reason in the window. Its count is that of the
+	// window, over all shards. Its other fields are those of the shard that refused most.
 	Mostly        *RefusalCount `protobuf:"bytes,4,opt,name=mostly,proto3" json:"mostly,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1479,7 +1488,12 @@ type TrafficRequest struct {
 	// How far to look back. Default 300; at most a day, or the history's retention.
 	WindowSeconds int32 `protobuf:"varint,1,opt,name=window_seconds,json=windowSeconds,proto3" json:"window_seconds,omitempty"`
 	// Only this RPC: Module.Name, or an id.
-	Rpc           string `protobuf:"bytes,2,opt,name=rpc,proto3" json:"rpc,omitempty"`
+	Rpc string `protobuf:"bytes,2,opt,name=rpc,proto3" json:"rpc,omitempty"`
+	// Lists every RPC that was called, instead of the 200 busiest.
+	AllRpcs bool `protobuf:"varint,3,opt,name=all_rpcs,json=allRpcs,proto3" json:"all_rpcs,omitempty"`
+	// Also lists this many of the most refused players: at most 100, and not with rpc.
+	// The window then starts where that of Top does, so that all counts cover one time.
+	Offenders     int32 `protobuf:"varint,4,opt,name=offenders,proto3" json:"offenders,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1528,6 +1542,20 @@ func (x *TrafficRequest) GetRpc() string {
 	return ""
 }
 
+func (x *TrafficRequest) GetAllRpcs() bool {
+	if x != nil {
+		return x.AllRpcs
+	}
+	return false
+}
+
+func (x *TrafficRequest) GetOffenders() int32 {
+	if x != nil {
+		return x.Offenders
+	}
+	return 0
+}
+
 type TrafficResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// 5 for a window of up to five minutes, 60 for up to an hour, or else 900.
@@ -1536,11 +1564,15 @@ type TrafficResponse struct {
 	Steps []*TrafficStep `protobuf:"bytes,2,rep,name=steps,proto3" json:"steps,omitempty"`
 	// Over the whole window.
 	Total *TrafficCounts `protobuf:"bytes,3,opt,name=total,proto3" json:"total,omitempty"`
-	// The 200 busiest in the window, busiest first.
+	// The 200 busiest in the window, or all with all_rpcs. Busiest first.
 	Rpcs []*RPCTraffic `protobuf:"bytes,4,rep,name=rpcs,proto3" json:"rpcs,omitempty"`
 	Now  string        `protobuf:"bytes,5,opt,name=now,proto3" json:"now,omitempty"`
 	// As in TopResponse.
-	Dropped       int64 `protobuf:"varint,6,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	Dropped int64 `protobuf:"varint,6,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	// More RPCs were called than are listed.
+	Truncated bool `protobuf:"varint,7,opt,name=truncated,proto3" json:"truncated,omitempty"`
+	// As players in TopResponse.
+	Offenders     []*Offender `protobuf:"bytes,8,rep,name=offenders,proto3" json:"offenders,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1615,6 +1647,20 @@ func (x *TrafficResponse) GetDropped() int64 {
 		return x.Dropped
 	}
 	return 0
+}
+
+func (x *TrafficResponse) GetTruncated() bool {
+	if x != nil {
+		return x.Truncated
+	}
+	return false
+}
+
+func (x *TrafficResponse) GetOffenders() []*Offender {
+	if x != nil {
+		return x.Offenders
+	}
+	return nil
 }
 
 type TrafficStep struct {
@@ -1878,6 +1924,7 @@ type TailRequest struct {
 	// From the last reply, of any node. Without one, the reply comes at once.
 	Cursor string `protobuf:"bytes,1,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	// Without a cursor: how many of the latest entries to begin with. At most 1,000.
+	// Verdicts are searched in the last few thousand entries, and other kinds further back.
 	Backlog int32 `protobuf:"varint,2,opt,name=backlog,proto3" json:"backlog,omitempty"`
 	// How long to wait for an entry. At most 8,000; 0 does not wait.
 	WaitMs int32 `protobuf:"varint,3,opt,name=wait_ms,json=waitMs,proto3" json:"wait_ms,omitempty"`
@@ -2089,7 +2136,7 @@ const file_shardwarden_v1_explain_proto_rawDesc = "" +
 	"\amessage\x18\x06 \x01(\tR\amessage\x12\x14\n" +
 	"\x05count\x18\a \x01(\x03R\x05count\x12\x19\n" +
 	"\bfirst_at\x18\b \x01(\tR\afirstAt\x12\x17\n" +
-	"\alast_at\x18\t \x01(\tR\x06lastAt\"\xc0\x02\n" +
+	"\alast_at\x18\t \x01(\tR\x06lastAt\"\xd6\x02\n" +
 	"\bActivity\x12\x0e\n" +
 	"\x02at\x18\x01 \x01(\tR\x02at\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +
@@ -2107,7 +2154,8 @@ const file_shardwarden_v1_explain_proto_rawDesc = "" +
 	"connection\x12\x1d\n" +
 	"\n" +
 	"from_shard\x18\f \x01(\tR\tfromShard\x12\x1a\n" +
-	"\btransfer\x18\r \x01(\bR\btransfer\"\xd4\x01\n" +
+	"\btransfer\x18\r \x01(\bR\btransfer\x12\x14\n" +
+	"\x05cause\x18\x0e \x01(\tR\x05cause\"\xd4\x01\n" +
 	"\x12ClearPlayerRequest\x12\x1a\n" +
 	"\bidentity\x18\x01 \x01(\tR\bidentity\x12\x10\n" +
 	"\x03rpc\x18\x02 \x01(\tR\x03rpc\x12\x1b\n" +
@@ -2167,17 +2215,21 @@ const file_shardwarden_v1_explain_proto_rawDesc = "" +
 	"\x03rpc\x18\x02 \x01(\tR\x03rpc\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x16\n" +
 	"\x06shadow\x18\x04 \x01(\bR\x06shadow\x12\x14\n" +
-	"\x05count\x18\x05 \x01(\x03R\x05count\"I\n" +
+	"\x05count\x18\x05 \x01(\x03R\x05count\"\x82\x01\n" +
 	"\x0eTrafficRequest\x12%\n" +
 	"\x0ewindow_seconds\x18\x01 \x01(\x05R\rwindowSeconds\x12\x10\n" +
-	"\x03rpc\x18\x02 \x01(\tR\x03rpc\"\xf8\x01\n" +
+	"\x03rpc\x18\x02 \x01(\tR\x03rpc\x12\x19\n" +
+	"\ball_rpcs\x18\x03 \x01(\bR\aallRpcs\x12\x1c\n" +
+	"\toffenders\x18\x04 \x01(\x05R\toffenders\"\xce\x02\n" +
 	"\x0fTrafficResponse\x12!\n" +
 	"\fstep_seconds\x18\x01 \x01(\x05R\vstepSeconds\x121\n" +
 	"\x05steps\x18\x02 \x03(\v2\x1b.shardwarden.v1.TrafficStepR\x05steps\x123\n" +
 	"\x05total\x18\x03 \x01(\v2\x1d.shardwarden.v1.TrafficCountsR\x05total\x12.\n" +
 	"\x04rpcs\x18\x04 \x03(\v2\x1a.shardwarden.v1.RPCTrafficR\x04rpcs\x12\x10\n" +
 	"\x03now\x18\x05 \x01(\tR\x03now\x12\x18\n" +
-	"\adropped\x18\x06 \x01(\x03R\adropped\"T\n" +
+	"\adropped\x18\x06 \x01(\x03R\adropped\x12\x1c\n" +
+	"\ttruncated\x18\a \x01(\bR\ttruncated\x126\n" +
+	"\toffenders\x18\b \x03(\v2\x18.shardwarden.v1.OffenderR\toffenders\"T\n" +
 	"\vTrafficStep\x12\x0e\n" +
 	"\x02at\x18\x01 \x01(\tR\x02at\x125\n" +
 	"\x06counts\x18\x02 \x01(\v2\x1d.shardwarden.v1.TrafficCountsR\x06counts\"l\n" +
@@ -2266,15 +2318,16 @@ var file_shardwarden_v1_explain_proto_depIdxs = []int32{
 	20, // 10: shardwarden.v1.TrafficResponse.steps:type_name -> shardwarden.v1.TrafficStep
 	22, // 11: shardwarden.v1.TrafficResponse.total:type_name -> shardwarden.v1.TrafficCounts
 	21, // 12: shardwarden.v1.TrafficResponse.rpcs:type_name -> shardwarden.v1.RPCTraffic
-	22, // 13: shardwarden.v1.TrafficStep.counts:type_name -> shardwarden.v1.TrafficCounts
-	22, // 14: shardwarden.v1.RPCTraffic.counts:type_name -> shardwarden.v1.TrafficCounts
-	23, // 15: shardwarden.v1.TrafficCounts.reasons:type_name -> shardwarden.v1.TrafficReason
-	5,  // 16: shardwarden.v1.TailResponse.entries:type_name -> shardwarden.v1.Activity
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	16, // 13: shardwarden.v1.TrafficResponse.offenders:type_name -> shardwarden.v1.Offender
+	22, // 14: shardwarden.v1.TrafficStep.counts:type_name -> shardwarden.v1.TrafficCounts
+	22, // 15: shardwarden.v1.RPCTraffic.counts:type_name -> shardwarden.v1.TrafficCounts
+	23, // 16: shardwarden.v1.TrafficCounts.reasons:type_name -> shardwarden.v1.TrafficReason
+	5,  // 17: shardwarden.v1.TailResponse.entries:type_name -> shardwarden.v1.Activity
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_shardwarden_v1_explain_proto_init() }

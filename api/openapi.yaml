@@ -67,7 +67,7 @@ paths:
             type: string
         - name: backlog
           in: query
-          description: 'Without a cursor: how many of the latest entries to begin with. At most 1,000.'
+          description: 'Without a cursor: how many of the latest entries to begin with. At most 1,000. Verdicts are searched in the last few thousand entries, and other kinds further back.'
           schema:
             type: integer
             format: int32
@@ -822,7 +822,7 @@ paths:
       parameters:
         - name: player
           in: query
-          description: An identity, or an alias in any letter case.
+          description: An identity, or an alias in any letter case and spacing.
           required: true
           schema:
             type: string
@@ -1509,6 +1509,17 @@ paths:
           description: 'Only this RPC: Module.Name, or an id.'
           schema:
             type: string
+        - name: all_rpcs
+          in: query
+          description: Lists every RPC that was called, instead of the 200 busiest.
+          schema:
+            type: boolean
+        - name: offenders
+          in: query
+          description: 'Also lists this many of the most refused players: at most 100, and not with rpc. The window then starts where that of Top does, so that all counts cover one time.'
+          schema:
+            type: integer
+            format: int32
         - $ref: '#/components/parameters/always_200'
       responses:
         "200":
@@ -1609,6 +1620,9 @@ components:
         transfer:
           description: A disconnect on the way to another shard.
           type: boolean
+        cause:
+          description: 'Why a mission finished: request, new_mission, or timeout if its shard fell silent.'
+          type: string
     AllocateRangeRequest:
       type: object
       required: [size, module]
@@ -2347,7 +2361,7 @@ components:
       required: [player]
       properties:
         player:
-          description: An identity, or an alias in any letter case.
+          description: An identity, or an alias in any letter case and spacing.
           type: string
     GetPlayerResponse:
       type: object
@@ -2815,7 +2829,7 @@ components:
           format: int64
         mostly:
           $ref: '#/components/schemas/RefusalCount'
-          description: The most frequent of the player's refusals that occurred in the window. Its count may include earlier ones.
+          description: The player's most frequent RPC and reason in the window. Its count is that of the window, over all shards. Its other fields are those of the shard that refused most.
     OpenInterval:
       description: OpenInterval is a rate limit that is running.
       type: object
@@ -3709,7 +3723,7 @@ components:
           description: From the last reply, of any node. Without one, the reply comes at once.
           type: string
         backlog:
-          description: 'Without a cursor: how many of the latest entries to begin with. At most 1,000.'
+          description: 'Without a cursor: how many of the latest entries to begin with. At most 1,000. Verdicts are searched in the last few thousand entries, and other kinds further back.'
           type: integer
           format: int32
         wait_ms:
@@ -3908,9 +3922,16 @@ components:
         rpc:
           description: 'Only this RPC: Module.Name, or an id.'
           type: string
+        all_rpcs:
+          description: Lists every RPC that was called, instead of the 200 busiest.
+          type: boolean
+        offenders:
+          description: 'Also lists this many of the most refused players: at most 100, and not with rpc. The window then starts where that of Top does, so that all counts cover one time.'
+          type: integer
+          format: int32
     TrafficResponse:
       type: object
-      required: [ok, step_seconds, steps, rpcs, now, dropped]
+      required: [ok, step_seconds, steps, rpcs, now, dropped, truncated, offenders]
       properties:
         ok:
           type: boolean
@@ -3928,7 +3949,7 @@ components:
           $ref: '#/components/schemas/TrafficCounts'
           description: Over the whole window.
         rpcs:
-          description: The 200 busiest in the window, busiest first.
+          description: The 200 busiest in the window, or all with all_rpcs. Busiest first.
           type: array
           items:
             $ref: '#/components/schemas/RPCTraffic'
@@ -3938,6 +3959,14 @@ components:
           description: As in TopResponse.
           type: integer
           format: int64
+        truncated:
+          description: More RPCs were called than are listed.
+          type: boolean
+        offenders:
+          description: As players in TopResponse.
+          type: array
+          items:
+            $ref: '#/components/schemas/Offender'
     TrafficStep:
       type: object
       properties:

@@ -97,7 +97,7 @@ func (h *Hub) dropCachedRefusals(event bus.Event) {
 func (h *Hub) addToHistory(event *bus.Event) {
 	activity := &api.Activity{
 		Kind: string(event.Kind), Shard: event.Shard, Identity: event.Identity, Message: h.describe(event),
-		Connection: event.Connection, FromShard: event.FromShard, Transfer: event.Transfer,
+		Connection: event.Connection, FromShard: event.FromShard, Transfer: event.Transfer, Cause: event.Cause,
 		RpcId: event.RPCID, Reason: event.Reason, Count: int64(max(event.Cleared, event.Refusals)),
 	}
 	if event.Kind == bus.Move || event.Kind == bus.Disconnect {

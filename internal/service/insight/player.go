@@ -1,8 +1,10 @@
 package insight
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/shardwarden/shardwarden/api"
@@ -27,7 +29,7 @@ func (s *Service) GetPlayer(ctx context.Context, request *api.GetPlayerRequest) 
 			return nil, s.config.Failures.StoreError("inspect", err)
 		}
 		past := &pasts[i]
-		foundByAlias := i > 0
+		foundByAlias := !slices.Contains(spellings(request.GetPlayer()), identity)
 		hasState := present.Presence != connstate.Offline || len(present.Intervals) > 0
 		hasPast := len(past.Aliases) > 0 || len(past.Moves) > 0 || len(past.Refusals) > 0
 		if foundByAlias || hasState || hasPast {
@@ -40,7 +42,8 @@ func (s *Service) GetPlayer(ctx context.Context, request *api.GetPlayerRequest) 
 // readPasts returns the identities that go by a name, the history of each, and the store's time.
 func (s *Service) readPasts(ctx context.Context, name string) (identities []string, pasts []history.Player, now time.Time, err error) {
 	if s.config.History.Retention() <= 0 {
-		return []string{name}, []history.Player{{}}, time.Now(), nil
+		identities = spellings(name)
+		return identities, make([]history.Player, len(identities)), time.Now(), nil
 	}
 	s.config.Recorder.FlushIfIdle(ctx)
 	identities, err = s.identitiesCalled(ctx, name)
@@ -51,11 +54,17 @@ func (s *Service) readPasts(ctx context.Context, name string) (identities []stri
 	return identities, pasts, now, err
 }
 
-// identitiesCalled returns name itself, and then the identities that have it as an alias.
+// spellings returns a name, and the same without the outer spaces that copying it may have added.
+func spellings(name string) []string {
+	return slices.Compact([]string{name, cmp.Or(strings.TrimSpace(name), name)})
+}
+
+// identitiesCalled returns the spellings of name, and then the identities that have it as an alias.
 func (s *Service) identitiesCalled(ctx context.Context, name string) ([]string, error) {
 	others, err := s.config.History.IdentitiesWithAlias(ctx, name)
-	others = slices.DeleteFunc(others, func(identity string) bool { return identity == name })
-	return append([]string{name}, others...), err
+	own := spellings(name)
+	others = slices.DeleteFunc(others, func(identity string) bool { return slices.Contains(own, identity) })
+	return append(own, others...), err
 }
 
 func (s *Service) playerInfo(identity string, present *connstate.Player, past *history.Player, now time.Time) *api.PlayerInfo {

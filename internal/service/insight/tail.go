@@ -73,10 +73,23 @@ func (s *Service) backlog(ctx context.Context, filter *tailFilter) (*api.TailRes
 		return nil, s.historyError(err)
 	}
 	reply, err := s.filterFeed(ctx, feed, filter)
-	if err == nil {
-		reply.Entries = reply.Entries[max(len(reply.Entries)-int(filter.GetBacklog()), 0):]
+	if err != nil {
+		return nil, err
 	}
-	return reply, err
+	wanted := int(filter.GetBacklog())
+	if len(reply.Entries) < wanted {
+		events, err := s.config.History.EventsBefore(ctx, feed)
+		if err != nil {
+			return nil, s.historyError(err)
+		}
+		earlier, err := s.filterFeed(ctx, events, filter)
+		if err != nil {
+			return nil, err
+		}
+		reply.Entries = append(earlier.Entries, reply.Entries...)
+	}
+	reply.Entries = reply.Entries[max(len(reply.Entries)-wanted, 0):]
+	return reply, nil
 }
 
 // A tailFilter is a request, with its kinds and its RPC parsed.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"time"
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/service"
@@ -15,8 +14,6 @@ import (
 const (
 	defaultTop = 10
 	maxTop     = 100
-	// writeDelay allows for a refusal being counted in the step in which it is written, a moment after it.
-	writeDelay = 2 * time.Second
 )
 
 // Top says who and what is refused most.
@@ -31,31 +28,21 @@ func (s *Service) Top(ctx context.Context, request *api.TopRequest) (*api.TopRes
 	if err != nil {
 		return nil, s.historyError(err)
 	}
-	reply := &api.TopResponse{Rpcs: s.mostRefused(&traffic, limit), Since: service.TimeText(traffic.Since), Now: service.TimeText(traffic.Now), Dropped: traffic.Dropped}
-	reply.Players, err = s.offenders(ctx, leaders, traffic.Since)
-	if err != nil {
-		return nil, s.historyError(err)
-	}
-	return reply, nil
+	return &api.TopResponse{
+		Players: s.offenders(leaders), Rpcs: s.mostRefused(&traffic, limit),
+		Since: service.TimeText(traffic.Since), Now: service.TimeText(traffic.Now), Dropped: traffic.Dropped,
+	}, nil
 }
 
-func (s *Service) offenders(ctx context.Context, leaders []history.Leader, since time.Time) (offenders []*api.Offender, _ error) {
-	var identities []string
+func (s *Service) offenders(leaders []history.Leader) (offenders []*api.Offender) {
 	for _, leader := range leaders {
-		identities = append(identities, leader.Identity)
-	}
-	pasts, _, err := s.config.History.Players(ctx, identities...)
-	for i, past := range pasts {
-		offender := &api.Offender{Identity: leaders[i].Identity, Aliases: past.Aliases, Refused: leaders[i].Refused}
-		for _, row := range past.Refusals {
-			inWindow := since.Sub(row.Last) < writeDelay
-			if row.Blames() && inWindow && row.Count > offender.GetMostly().GetCount() {
-				offender.Mostly = s.refusalCount(&row)
-			}
+		offender := &api.Offender{Identity: leader.Identity, Aliases: leader.Aliases, Refused: leader.Refused}
+		if leader.Mostly != nil {
+			offender.Mostly = s.refusalCount(leader.Mostly)
 		}
 		offenders = append(offenders, offender)
 	}
-	return offenders, err
+	return offenders
 }
 
 func (s *Service) mostRefused(traffic *history.Traffic, limit int) (most []*api.ReasonCount) {

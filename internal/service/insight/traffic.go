@@ -25,7 +25,8 @@ func parseWindow(seconds int32) (time.Duration, error) {
 // Traffic counts the verdicts of the whole cluster over time.
 func (s *Service) Traffic(ctx context.Context, request *api.TrafficRequest) (*api.TrafficResponse, error) {
 	window, err := parseWindow(request.GetWindowSeconds())
-	if err := cmp.Or(service.Optional("rpc", request.GetRpc()), s.requireHistory(), err); err != nil {
+	err = cmp.Or(service.Optional("rpc", request.GetRpc()), s.requireHistory(), err, validateOffenders(request))
+	if err != nil {
 		return nil, err
 	}
 	only, err := service.ParseRPC(ctx, s.config.Replica, request.GetRpc())
@@ -33,12 +34,13 @@ func (s *Service) Traffic(ctx context.Context, request *api.TrafficRequest) (*ap
 		return nil, err
 	}
 	s.config.Recorder.FlushIfIdle(ctx)
-	traffic, err := s.config.History.Traffic(ctx, window)
+	leaders, traffic, err := s.readTraffic(ctx, window, int(request.GetOffenders()))
 	if err != nil {
 		return nil, s.historyError(err)
 	}
 	reply := &api.TrafficResponse{
 		StepSeconds: service.Int32(traffic.Step.Seconds()), Total: &api.TrafficCounts{}, Now: service.TimeText(traffic.Now), Dropped: traffic.Dropped,
+		Offenders: s.offenders(leaders),
 	}
 	byRPC := map[int32]*api.TrafficCounts{}
 	for i, verdicts := range traffic.Steps {
@@ -60,12 +62,30 @@ func (s *Service) Traffic(ctx context.Context, request *api.TrafficRequest) (*ap
 	slices.SortFunc(reply.Rpcs, func(a, b *api.RPCTraffic) int {
 		return cmp.Or(cmp.Compare(calls(b), calls(a)), cmp.Compare(a.GetRpcId(), b.GetRpcId()))
 	})
-	reply.Rpcs = reply.Rpcs[:min(len(reply.Rpcs), maxTrafficRPCs)]
+	if !request.GetAllRpcs() && len(reply.Rpcs) > maxTrafficRPCs {
+		reply.Rpcs = reply.Rpcs[:maxTrafficRPCs]
+		reply.Truncated = true
+	}
 	for _, rpc := range reply.GetRpcs() {
 		sortReasons(rpc.GetCounts())
 	}
 	sortReasons(reply.GetTotal())
 	return reply, nil
+}
+
+func validateOffenders(request *api.TrafficRequest) error {
+	if request.GetOffenders() != 0 && request.GetRpc() != "" {
+		return api.Errorf(api.CodeInvalidArgument, "offenders are ranked over all RPCs, so they cannot come with rpc")
+	}
+	return service.UpTo("offenders", request.GetOffenders(), maxTop)
+}
+
+func (s *Service) readTraffic(ctx context.Context, window time.Duration, offenders int) ([]history.Leader, history.Traffic, error) {
+	if offenders > 0 {
+		return s.config.History.Top(ctx, window, offenders)
+	}
+	traffic, err := s.config.History.Traffic(ctx, window)
+	return nil, traffic, err
 }
 
 func addTraffic(verdict tally.Verdict, count int64, sums ...*api.TrafficCounts) {

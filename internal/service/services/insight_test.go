@@ -7,6 +7,7 @@ import (
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/test/testkit"
+	"github.com/shardwarden/shardwarden/registry"
 )
 
 // startWithRefusals returns a node on which p1, also known as Ada, was refused twice, and p2 once.
@@ -66,6 +67,35 @@ func TestTailFilters(t *testing.T) {
 	}
 	for _, request := range []*api.TailRequest{{Kinds: "gossip"}, {Reason: "rude"}, {Cursor: "x"}} {
 		_, err := node.Insight.Tail(t.Context(), request)
+		wantCode(t, err, api.CodeInvalidArgument)
+	}
+}
+
+func TestTrafficWithOffendersAndAllRPCs(t *testing.T) {
+	t.Parallel()
+	node := startWithRefusals(t)
+	many := registry.Module{Name: "Many", Range: &registry.Range{Min: 2000, Max: 2999}}
+	var calls []*api.Call
+	for i := range int32(200) {
+		many.RPCs = append(many.RPCs, registry.Definition{Name: fmt.Sprint("Call", i), ID: 2000 + i, Direction: registry.ClientToServer})
+		calls = append(calls, newCall(2000+i, "p3"))
+	}
+	_, err := node.Catalog.Apply(t.Context(), &api.ApplyRequest{Modules: api.FromManifest(registry.Manifest{Modules: []registry.Module{many}})})
+	testkit.Must(t, err)
+	node.check(t, calls...)
+
+	for request, want := range map[*api.TrafficRequest]string{
+		{}:                            "200 true 0",
+		{AllRpcs: true, Offenders: 1}: "202 false 1",
+	} {
+		reply, err := node.Insight.Traffic(t.Context(), request)
+		testkit.Must(t, err)
+		if got := fmt.Sprint(len(reply.GetRpcs()), reply.GetTruncated(), len(reply.GetOffenders())); got != want {
+			t.Errorf("%v: got %s, want %s", request, got, want)
+		}
+	}
+	for _, request := range []*api.TrafficRequest{{Offenders: 101}, {Offenders: -1}, {Offenders: 1, Rpc: "Game.Heal"}} {
+		_, err := node.Insight.Traffic(t.Context(), request)
 		wantCode(t, err, api.CodeInvalidArgument)
 	}
 }

@@ -58,7 +58,9 @@ func (b *builder) addEvents(events []event) {
 		for _, alias := range slices.Backward(e.aliases) {
 			if alias != "" {
 				b.change(tableKey{aliasesOf, identity}, alias, "", 1, e.At)
-				b.change(aliasKey(alias), identity, "", 1, e.At)
+				for _, key := range aliasKeys(alias) {
+					b.change(key, identity, "", 1, e.At)
+				}
 			}
 		}
 		if e.move {
@@ -119,14 +121,23 @@ func kindOf(verdict tally.Verdict) string {
 	}
 }
 
+// isEvent is false for the kinds of [kindOf].
+func isEvent(activity *api.Activity) bool {
+	kind := activity.GetKind()
+	return kind != KindRefusal && kind != KindShadow && kind != tally.PayloadFailure
+}
+
 func (b *builder) finish() *batch {
 	slices.SortStableFunc(b.feed, func(x, y Entry) int { return x.At.Compare(y.At) })
 	for entries := range slices.Chunk(b.feed, entriesPerPage) {
-		page := &api.TailResponse{}
+		var all, events api.TailResponse
 		for _, entry := range entries {
-			page.Entries = append(page.Entries, entry.Activity)
+			all.Entries = append(all.Entries, entry.Activity)
+			if isEvent(entry.Activity) {
+				events.Entries = append(events.Entries, entry.Activity)
+			}
 		}
-		b.pages = append(b.pages, marshal(page))
+		b.pages = append(b.pages, newPage{marshal(&all), marshal(&events)})
 	}
 	return &b.batch
 }

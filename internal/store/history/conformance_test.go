@@ -39,6 +39,11 @@ func TestConformance(t *testing.T) {
 		"traffic":    {Config{}, trafficOverTime},
 		"many rpcs":  {Config{}, countsAreBounded},
 		"top":        {Config{}, aSteadyOffenderRises},
+		"mostly":     {Config{}, mostlyIsOfTheWindow},
+		"one window": {Config{}, leadersAndTrafficCoverOneTime},
+		"short past": {Config{Retention: 5 * time.Minute}, leadersAndTrafficCoverOneTime},
+		"events":     {hour, eventsOutliveAFlood},
+		"spelling":   {hour, aliasesAreFoundAsTheyRead},
 		"feed":       {hour, theFeedFollowsACursor},
 		"backlog":    {hour, aBacklogReachesBackByEntries},
 		"reports":    {Config{}, aReportIsTakenOnce},
@@ -72,7 +77,7 @@ func (w *world) checkKeys() {
 	}
 	if m, inMemory := w.backend.(*memory); inMemory {
 		w.write(w.config.Retention + 15*time.Minute)
-		left := len(m.periods) + len(m.feed) + m.receipts.Len()
+		left := len(m.periods) + len(m.feed) + len(m.events) + m.receipts.Len()
 		for _, tableSet := range m.tableSets {
 			left += tableSet.Len()
 		}
@@ -140,6 +145,21 @@ func movesAndAliases(w *world) {
 	w.write(0)
 	hopper, survivors := w.player("hopper"), identities("survivor")
 	w.want("what is kept of many", []any{len(hopper.Moves), len(hopper.Aliases), hopper.Aliases[0], len(survivors), survivors[0]}, "[16 16 name 39 16 new 39]")
+}
+
+func aliasesAreFoundAsTheyRead(w *world) {
+	for i, alias := range []string{" Night  Owl ", "night owl", "Night\u00a0O\u200bwl", "NightOwl", "  "} {
+		w.n1.Alias(fmt.Sprint("p", i), alias)
+		w.write(time.Second)
+	}
+	for typed, want := range map[string]string{
+		"Night Owl": "[p2 p1 p0]", " Night  Owl ": "[p2 p1 p0]", `Night O\u200bwl`: "[p2 p1 p0]", "  ": "[p4]", `\ud800`: "[]",
+	} {
+		found, err := w.IdentitiesWithAlias(w.ctx, typed)
+		testkit.Must(w.t, err)
+		w.want(typed, found, want)
+	}
+	w.want("the alias itself", w.player("p0").Aliases, "[ Night  Owl ]")
 }
 
 func theOldestMakeRoom(w *world) {

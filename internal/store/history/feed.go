@@ -18,6 +18,10 @@ const (
 	backlogDepth = pagesPerRead * entriesPerPage
 	// latest asks a backend for the last pages, and not for those after a number.
 	latest = -1
+
+	// Refusals push a page out of the feed within minutes, so its events are also kept apart.
+	maxEventPages = 256 // mirrored in lua/feed.lua
+	maxEventBytes = 256 << 10
 )
 
 // A page is entries that were written together, as a serialized [api.TailResponse].
@@ -27,6 +31,9 @@ type page struct {
 	at      time.Duration
 	entries []byte
 }
+
+// A newPage is a page to be written, and the same with only its events, which may be empty.
+type newPage struct{ entries, events []byte }
 
 // A feedSlice is consecutive pages, with the length and the last number of the whole feed.
 type feedSlice struct {
@@ -44,6 +51,9 @@ type Feed struct {
 	More bool
 	// Missed says that some before Entries were pushed out unread.
 	Missed bool
+
+	// firstPage is where a backlog begins.
+	firstPage int64
 }
 
 // Feed returns what follows a cursor, a few thousand entries at most.
@@ -69,6 +79,7 @@ func (s *Store) Backlog(ctx context.Context) (Feed, error) {
 		earlier, err = s.entriesOf(found)
 		feed.Entries = append(earlier, feed.Entries...)
 		first := found.pages[0].number
+		feed.firstPage = first
 		if err != nil || len(feed.Entries) >= backlogDepth || found.last-first+1 == int64(found.length) {
 			break
 		}
@@ -77,6 +88,16 @@ func (s *Store) Backlog(ctx context.Context) (Feed, error) {
 		found.pages = slices.DeleteFunc(found.pages, func(p page) bool { return p.number >= first })
 	}
 	return feed, err
+}
+
+// EventsBefore returns the events that came before a backlog, without the verdicts between them.
+func (s *Store) EventsBefore(ctx context.Context, backlog Feed) (Feed, error) {
+	found, err := s.backend.eventPages(ctx, backlog.firstPage)
+	if err != nil {
+		return Feed{}, err
+	}
+	entries, err := s.entriesOf(found)
+	return Feed{Entries: entries}, err
 }
 
 func (s *Store) entriesOf(found feedSlice) (entries []Entry, _ error) {

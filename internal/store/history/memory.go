@@ -25,6 +25,7 @@ type memory struct {
 	receipts  expiring.Map[string, string]
 	periods   map[period]*periodCounts
 	feed      []page
+	events    []page
 }
 
 // A tableSetKey names the tables of one kind in one bucket.
@@ -42,6 +43,9 @@ type periodCounts struct {
 func NewMemory(config Config) *Store {
 	config = config.withDefaults()
 	clock := expiring.NewClock()
+	if config.Now != nil {
+		clock = func() time.Duration { return time.Duration(config.Now().UnixNano()) }
+	}
 	return &Store{config: config, backend: &memory{
 		config:    config,
 		clock:     func() time.Duration { return clock().Truncate(time.Microsecond) },
@@ -78,6 +82,9 @@ func (m *memory) write(_ context.Context, batch *batch) (offences []offence, _ e
 			if !known {
 				t = &table{}
 			}
+			if u.kind == refusalsOf {
+				t.addBaselines(u, now, m.config.Retention)
+			}
 			t.apply(u, now, m.config.Retention)
 			m.tableSet(u.tableKey).Put(u.name, t, now+max(m.config.Retention, abuseCooldown))
 			if u.blamed == 0 {
@@ -98,15 +105,24 @@ func (m *memory) write(_ context.Context, batch *batch) (offences []offence, _ e
 			m.period(step, now).add(field, batch.counts[field])
 		}
 	}
-	for _, entries := range batch.pages {
-		number := now.Microseconds()
-		if len(m.feed) > 0 {
-			number = m.feed[len(m.feed)-1].number
+	m.addPages(batch.pages, now)
+	return offences, nil
+}
+
+func (m *memory) addPages(pages []newPage, now time.Duration) {
+	number := now.Microseconds()
+	if len(m.feed) > 0 {
+		number = m.feed[len(m.feed)-1].number
+	}
+	for _, next := range pages {
+		number++
+		m.feed = append(m.feed, page{number, now, next.entries})
+		if len(next.events) > 0 {
+			m.events = append(m.events, page{number, now, next.events})
 		}
-		m.feed = append(m.feed, page{number + 1, now, entries})
 	}
 	m.feed = slices.Delete(m.feed, 0, max(len(m.feed)-maxPages, 0))
-	return offences, nil
+	m.events = slices.Delete(m.events, 0, max(len(m.events)-maxEventPages, 0))
 }
 
 func (p *periodCounts) add(field string, count int64) {
@@ -155,5 +171,7 @@ func (m *memory) maintain() {
 	maps.DeleteFunc(m.periods, func(p period, _ *periodCounts) bool {
 		return now >= p.start+min(retention, maxPeriods*p.step)+p.step
 	})
-	m.feed = slices.DeleteFunc(m.feed, func(p page) bool { return p.at <= now-retention })
+	expired := func(p page) bool { return p.at <= now-retention }
+	m.feed = slices.DeleteFunc(m.feed, expired)
+	m.events = slices.DeleteFunc(m.events, expired)
 }

@@ -49,6 +49,18 @@ func (m *memory) leaders(_ context.Context, periods []period, _ int) (map[string
 	return sums, nil
 }
 
+func (m *memory) baselines(_ context.Context, step time.Duration, identities []string) ([][]baseline, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	lists := make([][]baseline, len(identities))
+	for i, identity := range identities {
+		if t, known := m.tableSet(tableKey{refusalsOf, identity}).Get(m.clock(), identity); known {
+			lists[i] = slices.Clone(t.baselines[slices.Index(rankedSteps[:], step)])
+		}
+	}
+	return lists, nil
+}
+
 func (m *memory) pages(_ context.Context, after int64) (feedSlice, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -63,5 +75,20 @@ func (m *memory) pages(_ context.Context, after int64) (feedSlice, error) {
 	}
 	rest := m.feed[found.length-int(min(max(behind, 0), int64(found.length))):]
 	found.pages = slices.Clone(rest[:min(len(rest), pagesPerRead)])
+	return found, nil
+}
+
+func (m *memory) eventPages(_ context.Context, before int64) (feedSlice, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	found := feedSlice{now: m.clock()}
+	size := 0
+	for _, p := range slices.Backward(m.events) {
+		if p.number < before && size < maxEventBytes {
+			found.pages = append(found.pages, p)
+			size += len(p.entries)
+		}
+	}
+	slices.Reverse(found.pages)
 	return found, nil
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -58,8 +57,7 @@ func (s *Store) Players(ctx context.Context, identities ...string) ([]Player, ti
 			player.Moves = append(player.Moves, move)
 		}
 		for _, row := range own[2].rows {
-			verdict, shard := parseField(row.field)
-			player.Refusals = append(player.Refusals, Refusals{verdict, shard, row.text, row.count, toTime(row.first), toTime(row.last)})
+			player.Refusals = append(player.Refusals, row.refusals())
 		}
 		if abuseAt := own[2].window.abuseAt; abuseAt > now-s.config.Retention {
 			player.AbuseAt = toTime(abuseAt)
@@ -67,20 +65,6 @@ func (s *Store) Players(ctx context.Context, identities ...string) ([]Player, ti
 		players = append(players, player)
 	}
 	return players, toTime(now), nil
-}
-
-// IdentitiesWithAlias returns the identities that last connected with an alias, the latest first.
-func (s *Store) IdentitiesWithAlias(ctx context.Context, alias string) ([]string, error) {
-	tables, _, err := s.read(ctx, []tableKey{aliasKey(alias)})
-	if err != nil {
-		return nil, err
-	}
-	return tables[0].fields(), nil
-}
-
-// aliasKey converts to upper case first, so that both lower-case forms of sigma and of i match.
-func aliasKey(alias string) tableKey {
-	return tableKey{identitiesOf, strings.ToLower(strings.ToUpper(alias))}
 }
 
 // read returns tables with only their live rows, the latest first.
@@ -92,9 +76,18 @@ func (s *Store) read(ctx context.Context, keys []tableKey) ([]table, time.Durati
 	now, err := s.backend.now(ctx)
 	for i := range tables {
 		tables[i].rows = tables[i].liveRows(now, s.config.Retention)
-		slices.SortStableFunc(tables[i].rows, func(a, b row) int { return cmp.Compare(b.last, a.last) })
+		tables[i].sortLatestFirst()
 	}
 	return tables, now, err
+}
+
+func (t *table) sortLatestFirst() {
+	slices.SortStableFunc(t.rows, func(a, b row) int { return cmp.Compare(b.last, a.last) })
+}
+
+func (r *row) refusals() Refusals {
+	verdict, shard := parseField(r.field)
+	return Refusals{verdict, shard, r.text, r.count, toTime(r.first), toTime(r.last)}
 }
 
 func (t *table) fields() (fields []string) {

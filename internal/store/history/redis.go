@@ -17,14 +17,14 @@ import (
 var luaFiles embed.FS
 
 var (
-	tablesScript  = script("tables")
-	countsScript  = script("counts")
-	feedScript    = script("feed")
-	queriesScript = script("queries")
+	tablesScript  = writingScript("tables")
+	countsScript  = writingScript("counts")
+	feedScript    = writingScript("feed")
+	queriesScript = luarun.NewScript(luarun.Prelude, luarun.Source(luaFiles, "common", "queries"))
 )
 
-func script(name string) *luarun.Script {
-	return luarun.NewScript(luarun.Prelude, luarun.Source(luaFiles, "common", name))
+func writingScript(name string) *luarun.Script {
+	return luarun.NewScript(luarun.NeedsRoom, luarun.Prelude, luarun.Source(luaFiles, "common", name))
 }
 
 type redisBackend struct {
@@ -37,8 +37,8 @@ type redisBackend struct {
 func NewRedis(client redis.UniversalClient, config Config) *Store {
 	config = config.withDefaults()
 	return &Store{config: config, backend: &redisBackend{
-		reader: luarun.Runner{Client: client, Timeout: config.Timeout},
-		writer: luarun.Runner{Client: client, Timeout: max(config.Timeout, writeTimeout)},
+		reader: luarun.Runner{Client: client, Timeout: config.Timeout, FixedTime: config.Now},
+		writer: luarun.Runner{Client: client, Timeout: max(config.Timeout, writeTimeout), WaitWhileDown: true, FixedTime: config.Now},
 		config: config,
 		keys:   keyspace.New(config.Prefix),
 	}}
@@ -65,7 +65,7 @@ func (r *redisBackend) write(ctx context.Context, batch *batch) (offences []offe
 		add(countsScript, r.keys.HistoryCounts, counts...)
 	}
 	for _, page := range batch.pages {
-		pages = append(pages, page)
+		pages = append(pages, page.entries, page.events)
 	}
 	if len(pages) > 0 {
 		add(feedScript, r.keys.HistoryFeed, pages...)
@@ -76,7 +76,7 @@ func (r *redisBackend) write(ctx context.Context, batch *batch) (offences []offe
 	ctx, cancel := context.WithTimeout(ctx, r.writer.Timeout)
 	defer cancel()
 	for trip := range slices.Chunk(invocations, scriptsPerTrip) {
-		r.writer.Run(ctx, trip...)
+		r.writer.RunDirect(ctx, trip...)
 		for _, run := range trip {
 			reply := run.Reply()
 			for reply.Len() > 0 {

@@ -76,14 +76,45 @@ func (r *redisBackend) leaders(ctx context.Context, periods []period, limit int)
 	return leaders, nil
 }
 
+func (r *redisBackend) baselines(ctx context.Context, step time.Duration, identities []string) (lists [][]baseline, _ error) {
+	var damaged error
+	var queries []*luarun.Invocation
+	for _, identity := range identities {
+		base := r.keys.History[keyspace.HistoryBucket(identity)]
+		queries = append(queries, query([]string{base, fmt.Sprintf("%sb:%d:%s", base, step/time.Second, identity)}, "baselines"))
+	}
+	err := r.reader.RunInChunks(ctx, queries, queriesPerTrip, func(reply *luarun.Reply) {
+		var list []baseline
+		for reply.Len() > 0 {
+			in := unpacker{rest: reply.Text()}
+			list = append(list, baseline{start: in.time(), count: in.number(), digest: in.take(digestLength)})
+			damaged = cmp.Or(damaged, in.err)
+		}
+		lists = append(lists, list)
+	})
+	return lists, cmp.Or(err, damaged)
+}
+
 func (r *redisBackend) pages(ctx context.Context, after int64) (feedSlice, error) {
 	reply := r.reader.Call(ctx, queriesScript, []string{r.keys.HistoryFeed, r.keys.HistoryFeed + "pages"}, "pages", after, pagesPerRead)
 	found := feedSlice{now: reply.Duration(), last: reply.Int64(), length: reply.Int()}
+	err := found.readPages(&reply)
+	return found, err
+}
+
+func (r *redisBackend) eventPages(ctx context.Context, before int64) (feedSlice, error) {
+	reply := r.reader.Call(ctx, queriesScript, []string{r.keys.HistoryFeed, r.keys.HistoryFeed + "events"}, "event_pages", before, maxEventBytes)
+	found := feedSlice{now: reply.Duration()}
+	err := found.readPages(&reply)
+	return found, err
+}
+
+func (f *feedSlice) readPages(reply *luarun.Reply) error {
 	err := reply.Err()
 	for reply.Len() > 0 {
 		in := unpacker{rest: reply.Text()}
-		found.pages = append(found.pages, page{number: in.number(), at: in.time(), entries: []byte(in.take(len(in.rest)))})
+		f.pages = append(f.pages, page{number: in.number(), at: in.time(), entries: []byte(in.take(len(in.rest)))})
 		err = cmp.Or(err, in.err)
 	}
-	return found, err
+	return err
 }

@@ -75,10 +75,26 @@ func TestFormat1IsStillRead(t *testing.T) {
 	testkit.Must(t, err)
 	p1 := w.player("p1")
 	w.want("the player", []any{identities, p1.Aliases, p1.Moves[0].Activity.GetConnection(), p1.AbuseAt.Equal(toTime(epoch))}, "[[p1] [Zoë] c1 true]")
-	leaders, traffic, err := w.Top(w.ctx, time.Second, 5)
+	_, traffic, err := w.Top(w.ctx, time.Second, 5)
 	testkit.Must(t, err)
-	w.want("top", []any{leaders, traffic.Steps[0][accepted], traffic.Dropped}, "[[{p1 32} {p2 11}] 40 1]")
+	// The fixture's refusals were written in this minute, but are dated just before it.
+	w.want("top", []any{w.top(time.Second, 5), traffic.Steps[0][accepted], traffic.Dropped}, "[[{p1 32: too_far 20} {p2 11: too_far 8}] 40 1]")
 	feed, err := w.Backlog(w.ctx)
 	testkit.Must(t, err)
 	w.want("feed", []any{len(feed.Entries), feed.Entries[0].Activity.GetKind()}, "[6 connect]")
+}
+
+// Nodes of the first release write no baselines.
+func TestMostlyWithoutBaselines(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, dial(t, testkit.Redis(t).URL()), Config{})
+	refuse(w.n1, "eu", "p1", tooFar, 500)
+	w.write(6*time.Minute + time.Second)
+	refuse(w.n1, "eu", "p1", tooFar, 1)
+	refuse(w.n1, "eu", "p1", limited, 50)
+	w.write(0)
+	keys, err := w.client.Keys(w.ctx, "*}:b:*").Result()
+	testkit.Must(t, err)
+	testkit.Must(t, w.client.Del(w.ctx, keys...).Err())
+	w.want("top", w.top(5*time.Minute, 1), "[{p1 51: rate_limited 50}]")
 }

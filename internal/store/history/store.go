@@ -42,6 +42,8 @@ type Config struct {
 	MaxPlayers int
 	// AbuseLimit is the most refusals in a minute that do not count as abuse.
 	AbuseLimit int
+	// Now, if set, replaces the backend's clock. It is for tests.
+	Now func() time.Time
 }
 
 func (c Config) withDefaults() Config {
@@ -76,8 +78,13 @@ type backend interface {
 	counts(ctx context.Context, periods []period) ([]map[string]int64, error)
 	// leaders sums the refusals of those who were refused most in each period.
 	leaders(ctx context.Context, periods []period, limit int) (map[string]int64, error)
+	// baselines returns those of each identity for one of rankedSteps, oldest first.
+	baselines(ctx context.Context, step time.Duration, identities []string) ([][]baseline, error)
 	// pages returns some pages that follow afterPage, or the latest if that is negative.
 	pages(ctx context.Context, afterPage int64) (feedSlice, error)
+	// eventPages returns the events of the last pages before a number, oldest first. It
+	// stops after maxEventBytes.
+	eventPages(ctx context.Context, beforePage int64) (feedSlice, error)
 
 	// maintain frees what has expired, unless the backend does so by itself.
 	maintain()
@@ -91,7 +98,7 @@ type batch struct {
 
 	updates [keyspace.HistoryBuckets][]*update
 	counts  map[string]int64
-	pages   [][]byte
+	pages   []newPage
 }
 
 // An offence is a player's refusals in the last minute.

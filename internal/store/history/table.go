@@ -39,6 +39,8 @@ type tableKey struct {
 type table struct {
 	window refusalWindow // only of refusals
 	rows   []row
+	// baselines are those of refusals in memory, for each of rankedSteps, oldest first.
+	baselines [len(rankedSteps)][]baseline
 }
 
 type row struct {

@@ -3,6 +3,7 @@ package history
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -38,18 +39,25 @@ type Traffic struct {
 // Leader is a player who was refused often.
 type Leader struct {
 	Identity string
+	Aliases  []string
 	Refused  int64
+	// Mostly is the most frequent verdict in the window, or nil if the player's rows are gone.
+	Mostly *Refusals
 }
 
 // periods covers a window with the finest step that needs at most 60 periods, or else the coarsest.
-func (s *Store) periods(now, window time.Duration, choices []time.Duration) (periods []period) {
+func (s *Store) periods(now, window time.Duration, choices []time.Duration) []period {
 	const few = 60
 	window = min(window, s.config.Retention, MaxWindow)
 	step := choices[len(choices)-1]
 	if i := slices.IndexFunc(choices, func(step time.Duration) bool { return window <= few*step }); i >= 0 {
 		step = choices[i]
 	}
-	for start := (now - window).Truncate(step); start <= now; start += step {
+	return periodsFrom((now - window).Truncate(step), now, step)
+}
+
+func periodsFrom(first, now, step time.Duration) (periods []period) {
+	for start := first; start <= now; start += step {
 		periods = append(periods, period{step, start})
 	}
 	return periods
@@ -80,25 +88,54 @@ func (s *Store) traffic(ctx context.Context, now time.Duration, periods []period
 	return traffic, err
 }
 
-// Top returns who was refused most in a window, and the traffic of just that time.
-// A player's count leaves out any step in which hundreds of others were refused more.
+// Top returns who was refused most in a window, and the traffic of just that time. So the
+// window begins with a period of the ranking, which is a minute or a quarter of an hour.
+// A player's count leaves out any such period in which hundreds of others were refused more.
 func (s *Store) Top(ctx context.Context, window time.Duration, limit int) ([]Leader, Traffic, error) {
 	now, err := s.backend.now(ctx)
 	if err != nil {
 		return nil, Traffic{}, err
 	}
-	periods := s.periods(now, window, rankedSteps[:])
-	sums, err := s.backend.leaders(ctx, periods, limit)
+	ranked := s.periods(now, window, rankedSteps[:])
+	leaders, err := s.leaders(ctx, ranked, limit)
 	if err != nil {
 		return nil, Traffic{}, err
 	}
-	var leaders []Leader
-	for identity, refused := range sums {
-		leaders = append(leaders, Leader{identity, refused})
+	step := s.periods(now, window, steps[:])[0].step
+	if s.config.Retention < now-ranked[0].start {
+		step = ranked[0].step // the first of the finer periods have expired
 	}
-	slices.SortFunc(leaders, func(a, b Leader) int {
-		return cmp.Or(cmp.Compare(b.Refused, a.Refused), cmp.Compare(a.Identity, b.Identity))
+	traffic, err := s.traffic(ctx, now, periodsFrom(ranked[0].start, now, step))
+	return leaders, traffic, err
+}
+
+func (s *Store) leaders(ctx context.Context, periods []period, limit int) ([]Leader, error) {
+	sums, err := s.backend.leaders(ctx, periods, limit)
+	if err != nil {
+		return nil, err
+	}
+	identities := slices.SortedFunc(maps.Keys(sums), func(a, b string) int {
+		return cmp.Or(cmp.Compare(sums[b], sums[a]), cmp.Compare(a, b))
 	})
-	traffic, err := s.traffic(ctx, now, periods)
-	return leaders[:min(len(leaders), limit)], traffic, err
+	identities = identities[:min(len(identities), limit)]
+
+	var keys []tableKey
+	for _, identity := range identities {
+		keys = append(keys, tableKey{aliasesOf, identity}, tableKey{refusalsOf, identity})
+	}
+	tables, _, err := s.read(ctx, keys)
+	if err != nil {
+		return nil, err
+	}
+	baselines, err := s.backend.baselines(ctx, periods[0].step, identities)
+	if err != nil {
+		return nil, err
+	}
+	leaders := make([]Leader, len(identities))
+	for i, identity := range identities {
+		aliases, refusals := tables[2*i], tables[2*i+1]
+		blamed := blamedSince(refusals.rows, baselines[i], periods[0].start, sums[identity])
+		leaders[i] = Leader{Identity: identity, Aliases: aliases.fields(), Refused: sums[identity], Mostly: mostFrequent(blamed)}
+	}
+	return leaders, nil
 }

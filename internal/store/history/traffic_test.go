@@ -70,15 +70,91 @@ func aSteadyOffenderRises(w *world) {
 	refuse(w.n1, "eu", "steady", tooFar, 7)
 	refuse(w.n1, "eu", "late", tooFar, 9)
 	w.write(0)
-	top := func(window time.Duration, limit int) []Leader {
-		leaders, _, err := w.Top(w.ctx, window, limit)
-		testkit.Must(w.t, err)
-		return leaders
+	w.want("five minutes", w.top(5*time.Minute, 2), "[{steady 17: rate_limited 10} {late 9: too_far 9}]")
+	w.want("a day", w.top(MaxWindow, 1), "[{steady 17: rate_limited 10}]")
+	w.want("one minute", w.top(time.Minute, 10), "[{late 9: too_far 9} {steady 7: too_far 7}]")
+	w.want("the longest list", len(w.top(time.Hour, 100)), "100")
+}
+
+func mostlyIsOfTheWindow(w *world) {
+	refuse(w.n1, "eu", "p1", tooFar, 500)
+	refuse(w.n1, "eu", "p1", limited, 5)
+	w.write(6 * time.Minute)
+	refuse(w.n1, "eu", "p1", tooFar, 1)
+	refuse(w.n2, "eu", "p1", limited, 20)
+	w.write(time.Second)
+	refuse(w.n1, "eu", "p1", limited, 30)
+	refuse(w.n1, "eu", "p1", unavailable, 900)
+	refuse(w.n1, "eu", "p1", inShadow, 900)
+	w.write(0)
+	w.want("five minutes", w.top(5*time.Minute, 1), "[{p1 51: rate_limited 50}]")
+	w.want("an hour", w.top(time.Hour, 1), "[{p1 556: too_far 501}]")
+
+	w.write(3 * time.Hour)
+	refuse(w.n1, "eu", "p1", tooFar, 40)
+	refuse(w.n1, "eu", "p1", limited, 30)
+	refuse(w.n2, "us", "p1", limited, 25)
+	w.write(0)
+	w.want("over two shards, in quarter hours", w.top(2*time.Hour, 1), "[{p1 95: rate_limited 55}]")
+
+	for range maxBaselines {
+		w.write(time.Minute)
+		refuse(w.n1, "eu", "p1", tooFar, 1)
+		refuse(w.n1, "eu", "p1", limited, 2)
 	}
-	w.want("five minutes", top(5*time.Minute, 2), "[{steady 17} {late 9}]")
-	w.want("a day", top(MaxWindow, 1), "[{steady 17}]")
-	w.want("one minute", top(time.Minute, 10), "[{late 9} {steady 7}]")
-	w.want("the longest list", len(top(time.Hour, 100)), "100")
+	w.write(0)
+	w.want("after hours of refusals", w.top(time.Hour, 1), "[{p1 183: rate_limited 122}]")
+	kept, err := w.backend.baselines(w.ctx, time.Minute, []string{"p1"})
+	testkit.Must(w.t, err)
+	w.want("baselines", len(kept[0]), "256")
+}
+
+func leadersAndTrafficCoverOneTime(w *world) {
+	refuse(w.n1, "eu", "p1", tooFar, 500)
+	w.write(0)
+	for range 7 * 4 {
+		w.write(15 * time.Second)
+		leaders, traffic, err := w.Top(w.ctx, 5*time.Minute, 1)
+		testkit.Must(w.t, err)
+		var ranked, counted int64
+		for _, leader := range leaders {
+			ranked += leader.Refused
+		}
+		for _, step := range traffic.Steps {
+			counted += step[tooFar]
+		}
+		if ranked != counted || (counted == 500) != (w.now-epoch < 6*time.Minute) {
+			w.t.Errorf("after %v, the leaders have %d and the traffic %d", w.now-epoch, ranked, counted)
+		}
+	}
+}
+
+func eventsOutliveAFlood(w *world) {
+	earlier := func() (identities []string) {
+		backlog, err := w.Backlog(w.ctx)
+		testkit.Must(w.t, err)
+		events, err := w.EventsBefore(w.ctx, backlog)
+		testkit.Must(w.t, err)
+		for _, entry := range events.Entries {
+			identities = append(identities, entry.Activity.GetIdentity())
+		}
+		return identities
+	}
+	for _, identity := range []string{"first", "second"} {
+		w.n1.Event(&api.Activity{Kind: KindConnect, Identity: identity})
+		refuse(w.n1, "eu", "p1", tooFar, 1)
+		w.write(time.Second)
+	}
+	w.want("while the backlog has them", earlier(), "[]")
+	for range maxPages {
+		refuse(w.n1, "eu", "p1", tooFar, 1)
+		w.write(time.Second)
+	}
+	w.n1.Event(&api.Activity{Kind: KindConnect, Identity: "third"})
+	w.write(0)
+	w.want("after the flood", earlier(), "[first second]")
+	w.write(time.Hour - time.Minute)
+	w.want("after the retention", earlier(), "[]")
 }
 
 func theFeedFollowsACursor(w *world) {
@@ -111,7 +187,7 @@ func theFeedFollowsACursor(w *world) {
 
 	pages := &batch{writer: "many", number: 1}
 	for i := range maxPages + 1 {
-		pages.pages = append(pages.pages, marshal(&api.TailResponse{Entries: []*api.Activity{{Count: int64(i)}}}))
+		pages.pages = append(pages.pages, newPage{entries: marshal(&api.TailResponse{Entries: []*api.Activity{{Count: int64(i)}}})})
 	}
 	_, err := w.backend.write(w.ctx, pages)
 	testkit.Must(w.t, err)

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -45,16 +46,10 @@ func newWorld(t *testing.T, client redis.UniversalClient, config Config) *world 
 	t.Helper()
 	w := &world{t: t, ctx: testkit.Context(t), client: client, now: epoch}
 	config.Prefix, config.Timeout = t.Name(), time.Minute
+	config.Now = func() time.Time { return toTime(w.now) }
 	w.Store = NewMemory(config)
 	if client != nil {
 		w.Store = NewRedis(client, config)
-	}
-	switch backend := w.backend.(type) {
-	case *memory:
-		backend.clock = func() time.Duration { return w.now }
-	case *redisBackend:
-		backend.reader.FixedTime = func() time.Time { return toTime(w.now) }
-		backend.writer.FixedTime = backend.reader.FixedTime
 	}
 	w.n1, w.n2 = w.recorder("n1"), w.recorder("n2")
 	return w
@@ -104,6 +99,18 @@ func (w *world) refusals(identity string) string {
 		lines = append(lines, fmt.Sprintf("%s %s x%d (%s)", alike.Shard, fieldOf(alike.Verdict), alike.Count, alike.Message))
 	}
 	return strings.Join(lines, "; ")
+}
+
+// top returns each leader's identity and count, and the reason and count that it had most.
+func (w *world) top(window time.Duration, limit int) (lines []string) {
+	w.t.Helper()
+	leaders, _, err := w.Top(w.ctx, window, limit)
+	testkit.Must(w.t, err)
+	for _, leader := range leaders {
+		mostly := cmp.Or(leader.Mostly, &Refusals{})
+		lines = append(lines, fmt.Sprintf("{%s %d: %s %d}", leader.Identity, leader.Refused, mostly.Reason, mostly.Count))
+	}
+	return lines
 }
 
 func (w *world) want(what string, got any, want string) {

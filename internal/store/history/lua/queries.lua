@@ -12,6 +12,8 @@ function queries.table() return {call('GET', KEYS[2]) or ''} end
 
 function queries.counts() return call('HGETALL', KEYS[2]) end
 
+function queries.baselines() return call('LRANGE', KEYS[2], 0, -1) end
+
 function queries.leaders(limit)
   local arguments = {unpack(KEYS, 2)}
   arguments[#arguments + 1] = 'WITHSCORES'
@@ -26,6 +28,21 @@ function queries.pages(after, limit)
   local last = read('>d', call('LINDEX', KEYS[2], -1))
   local from = max(length - (tonumber(after) < 0 and limit or last - after), 0)
   return {digits(now), digits(last), digits(length), unpack(call('LRANGE', KEYS[2], digits(from), digits(from + limit - 1)))}
+end
+
+-- The time, and then the last pages before a number, until they have max_bytes of entries.
+function queries.event_pages(before, max_bytes)
+  local HEAD_BYTES = 16
+  local reply, size = {digits(now)}, 0
+  for back = 1, call('LLEN', KEYS[2]) do
+    local page = call('LINDEX', KEYS[2], -back)
+    if read('>d', page) < tonumber(before) then
+      table.insert(reply, 2, page)
+      size = size + #page - HEAD_BYTES
+    end
+    if size >= tonumber(max_bytes) then break end
+  end
+  return reply
 end
 
 return queries[ARGV[2]](unpack(ARGV, 3))

@@ -2,6 +2,7 @@
 --   <kind>:<name>           a table: rows, which for refusals follow a WINDOW
 --   index:<kind>            the names of that kind's tables, scored by their last write
 --   top:<seconds>:<period>  the identities refused most in a period, scored by how often
+--   b:<seconds>:<identity>  a list of the BASELINEs of a player's refusals (see baselines.go)
 -- Replies with each identity that raises abuse, and its refusals in the last minute.
 
 local WINDOW = '>dddddddddd' -- refusalWindow in Go. These are the indexes of its fields:
@@ -9,7 +10,9 @@ local ABUSE_AT, COUNTED_AT, FIRST_SLOT, FIRST_RANKED, LAST_FIELD = 1, 2, 3, 9, 1
 local ROW = '>dddHc0Hc0' -- first, last, count, field, text
 local UPDATE = '>c1Hc0dH' -- kind, name, blamed refusals, how many changes follow
 local CHANGE = '>ddHc0Hc0' -- age, count, field, text
--- These match the constants in table.go.
+local BASELINE = '>ddc8' -- the start of a period, a row's count before it, the digest of its field
+-- These match the constants in table.go and baselines.go.
+local MAX_BASELINES = 256
 local WINDOW_STEP = 10 * SECOND
 local WINDOW_SLOTS = 6
 local ABUSE_COOLDOWN = 300 * SECOND
@@ -28,7 +31,7 @@ local stamp = digits(now)
 for i, step in ipairs(RANKED_STEPS) do
   local key = BASE .. 'top:' .. step / SECOND .. ':' .. digits(floor(now / step))
   local last = call('ZRANGE', key, -LEADERS, -LEADERS, 'WITHSCORES')
-  boards[i] = {key = key, step = step, least = tonumber(last[2]) or 0}
+  boards[i] = {key = key, step = step, start = floor(now / step) * step, least = tonumber(last[2]) or 0}
 end
 
 -- Returns the new window, and where the rows of stored start.
@@ -64,8 +67,23 @@ local function count_blame(identity, stored, blamed)
   return pack(WINDOW, unpack(window, 1, LAST_FIELD)), rows_at
 end
 
+local function baselines_key(board, identity)
+  return BASE .. 'b:' .. board.step / SECOND .. ':' .. identity
+end
+
+-- last and count are those of the row before this write.
+local function add_baselines(identity, field, last, count, retention)
+  for _, board in ipairs(boards) do
+    if last >= board.start then return end -- each longer period starts earlier still
+    local key = baselines_key(board, identity)
+    local length = call('RPUSH', key, pack(BASELINE, board.start, count, redis.sha1hex(field)))
+    if length > MAX_BASELINES then call('LPOP', key) end
+    call('PEXPIRE', key, period_ttl(board.step, retention))
+  end
+end
+
 -- Returns the new rows, and where the next update starts.
-local function merge_rows(stored, from, at, changes, max_rows, retention)
+local function merge_rows(kind, name, stored, from, at, changes, retention)
   -- An old row is a list, which is faster to make than a table with names. FROM and TO are its
   -- place in stored. FROM is false once a change has replaced it.
   local FIRST, LAST, COUNT, FROM, TO = 1, 2, 3, 4, 5
@@ -83,6 +101,9 @@ local function merge_rows(stored, from, at, changes, max_rows, retention)
     age, count, field, text, at = read(CHANGE, packed, at)
     local first, last = now - age, now - age
     local replaced = by_field[field]
+    if kind == 'r' then
+      add_baselines(name, field, replaced and replaced[LAST] or last, replaced and replaced[COUNT] or 0, retention)
+    end
     if replaced then
       first = min(first, replaced[FIRST])
       last = max(last, replaced[LAST])
@@ -94,7 +115,7 @@ local function merge_rows(stored, from, at, changes, max_rows, retention)
   for _, row in ipairs(old) do
     if row[FROM] then rows[#rows + 1] = stored:sub(row[FROM], row[TO]) end
   end
-  return table.concat(rows, '', 1, min(#rows, max_rows)), at
+  return table.concat(rows, '', 1, min(#rows, MAX_ROWS[kind])), at
 end
 
 local function add_all(key, scored)
@@ -109,7 +130,14 @@ local function evict_oldest(kind, scored, ttl)
   local surplus = call('ZCARD', index) - max_players * TABLES_PER_PLAYER[kind]
   if surplus <= 0 then return end
   local oldest = call('ZPOPMIN', index, min(surplus, #scored + AT_ONCE))
-  for i = 1, #oldest, 2 do call('DEL', BASE .. kind .. ':' .. oldest[i]) end
+  for i = 1, #oldest, 2 do
+    local name = oldest[i]
+    if kind == 'r' then
+      call('DEL', BASE .. 'r:' .. name, baselines_key(boards[1], name), baselines_key(boards[2], name))
+    else
+      call('DEL', BASE .. kind .. ':' .. name)
+    end
+  end
 end
 
 return once(function(retention)
@@ -123,7 +151,7 @@ return once(function(retention)
     local stored = call('GET', key) or ''
     local window, from = '', 1
     if kind == 'r' then window, from = count_blame(name, stored, blamed) end
-    rows, at = merge_rows(stored, from, at, changes, MAX_ROWS[kind], retention)
+    rows, at = merge_rows(kind, name, stored, from, at, changes, retention)
     call('SET', key, window .. rows, 'PX', ttl_ms)
     local scored = written[kind] or {}
     written[kind] = scored
