@@ -19,6 +19,7 @@ func FromManifest(manifest registry.Manifest) []*Module {
 		if module.Range != nil {
 			out.Range = &Range{Min: module.Range.Min, Max: module.Range.Max}
 		}
+		out.Rpcs = slices.Grow(out.Rpcs, len(module.RPCs))
 		for j := range module.RPCs {
 			out.Rpcs = append(out.Rpcs, FromDefinition(&module.RPCs[j]))
 		}
@@ -38,6 +39,7 @@ func ToManifest(modules []*Module) registry.Manifest {
 		if span := module.GetRange(); span != nil {
 			out.Range = &registry.Range{Min: span.GetMin(), Max: span.GetMax()}
 		}
+		out.RPCs = slices.Grow(out.RPCs, len(module.GetRpcs()))
 		for j, def := range module.GetRpcs() {
 			// Filled in place, since ToDefinition would allocate for each.
 			out.RPCs = append(out.RPCs, registry.Definition{Module: out.Name})

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"reflect"
@@ -69,19 +70,25 @@ var definitionTexts = func() []fields.Accessor[registry.Definition] {
 }()
 
 func validateManifestTexts(manifest registry.Manifest) error {
-	var texts []string
-	for _, module := range manifest.Modules {
-		texts = append(texts, "module name", module.Name)
-		for _, name := range module.Retire {
-			texts = append(texts, "retire", name)
-		}
-		for i := range module.RPCs {
-			for _, field := range definitionTexts {
-				texts = append(texts, field.Name, field.In(&module.RPCs[i]).String())
-			}
+	for i := range manifest.Modules {
+		if err := validateModuleTexts(&manifest.Modules[i]); err != nil {
+			return err
 		}
 	}
-	return validateTexts(texts...)
+	return nil
+}
+
+func validateModuleTexts(module *registry.Module) error {
+	err := validateTexts("module name", module.Name)
+	for _, name := range module.Retire {
+		err = cmp.Or(err, validateTexts("retire", name))
+	}
+	for i := range module.RPCs {
+		for _, field := range definitionTexts {
+			err = cmp.Or(err, validateTexts(field.Name, field.In(&module.RPCs[i]).String()))
+		}
+	}
+	return err
 }
 
 // Definition looks up an RPC id in the client's copy of the registry.

@@ -2,7 +2,6 @@ package recording
 
 import (
 	"hash/maphash"
-	"strings"
 	"sync"
 	"time"
 
@@ -47,6 +46,9 @@ type reasonLimit struct {
 	skipped int
 	// recent holds the keys of the latest lines, newest first.
 	recent [recentKeys]recentKey
+	// maybeRecent is set for the last byte of each hash in recent. It spares most keys of a
+	// flood the search.
+	maybeRecent [256]bool
 }
 
 type recentKey struct {
@@ -101,8 +103,7 @@ func (l *LogLimiter) offer(refusal *Refusal) (skippedLines, bool) {
 	} else {
 		skipped.otherKeys += replaced.skipped
 	}
-	copy(limit.recent[1:], limit.recent[:place])
-	limit.recent[0] = recentKey{hash: hash, quietUntil: now + quietPerKey}
+	limit.putFirst(place, recentKey{hash: hash, quietUntil: now + quietPerKey})
 	return skipped, true
 }
 
@@ -161,7 +162,7 @@ func (l *LogLimiter) limitOf(verdict tally.Verdict) *reasonLimit {
 	}
 	if len(l.reasons) < maxReasons {
 		l.reasons = append(l.reasons, &reasonLimit{
-			reason: strings.Clone(verdict.Reason),
+			reason: tally.KeepReason(verdict.Reason),
 			shadow: verdict.Shadow,
 			lines:  rate.NewLimiter(rate.Every(lineInterval), burst),
 		})
@@ -171,12 +172,25 @@ func (l *LogLimiter) limitOf(verdict tally.Verdict) *reasonLimit {
 
 // find returns the place of a key among the recent ones, or else the place of the oldest.
 func (r *reasonLimit) find(hash uint64) (place int, found bool) {
+	if !r.maybeRecent[hash%256] {
+		return recentKeys - 1, false
+	}
 	for i := range r.recent {
 		if r.recent[i].hash == hash {
 			return i, true
 		}
 	}
 	return recentKeys - 1, false
+}
+
+// putFirst makes key the newest, and drops the one at place.
+func (r *reasonLimit) putFirst(place int, key recentKey) {
+	copy(r.recent[1:], r.recent[:place])
+	r.recent[0] = key
+	clear(r.maybeRecent[:])
+	for _, recent := range r.recent {
+		r.maybeRecent[recent.hash%256] = true
+	}
 }
 
 // takeLine reports whether the reason has a line left, for a refusal and heldBack earlier ones.

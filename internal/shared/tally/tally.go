@@ -203,7 +203,7 @@ func (t *Tally) row(player *Player, shard string, verdict Verdict, message func(
 		}
 		t.extraRows++
 	}
-	kept := Verdict{verdict.RPCID, strings.Clone(verdict.Reason), verdict.Shadow}
+	kept := Verdict{verdict.RPCID, KeepReason(verdict.Reason), verdict.Shadow}
 	player.Rows = append(player.Rows, Row{Verdict: kept, Shard: strings.Clone(shard), Message: truncate(message()), At: time.Now(), blames: verdict.Blames()})
 	return &player.Rows[len(player.Rows)-1]
 }

@@ -2,6 +2,7 @@ package tally
 
 import (
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/shardwarden/shardwarden/registry"
@@ -28,6 +29,15 @@ func indexOf(reason string) int {
 
 // KnownReason returns reason, or "other" for one that only a newer client knows.
 func KnownReason(reason string) string { return string(reasons[indexOf(reason)]) }
+
+// KeepReason returns reason as a string that shares no memory with a request. For a known
+// reason that is the constant, which is also the fastest to compare with.
+func KeepReason(reason string) string {
+	if known := KnownReason(reason); known == reason {
+		return known
+	}
+	return strings.Clone(reason)
+}
 
 // totals counts by verdict, without a lock.
 type totals struct {
