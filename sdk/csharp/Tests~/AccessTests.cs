@@ -1,5 +1,7 @@
 using System;
 using System.Linq;
+using System.Net.Http;
+using System.Net.Security;
 using System.Security.Cryptography;
 using System.Security.Cryptography.X509Certificates;
 
@@ -23,6 +25,25 @@ namespace Shardwarden.Tests
             Refused("Token holds a space", config => config.Token += "\n");
             Refused("NodeTimeout", config => config.NodeTimeout = TimeSpan.Zero);
             Refused("take effect twice", config => config.Timeout = TimeSpan.FromSeconds(31));
+        }
+
+        public void TlsFollowsAnIntermediateCertificate() => Assert.Equal(null, StartError(Trusting("chained-tls", "authority")));
+
+        // Unity on Windows passes a relative URI, and has the intermediate certificates only in ChainElements.
+        public void TheCallbackTakesWhatUnityPasses()
+        {
+            var certificate = Certificate("chained-certificate");
+            using var sent = new X509Chain();
+            sent.ChainPolicy.RevocationMode = X509RevocationMode.NoCheck;
+            sent.ChainPolicy.ExtraStore.Add(Certificate("intermediate"));
+            sent.Build(certificate);
+            sent.ChainPolicy.ExtraStore.Clear();
+            using var request = new HttpRequestMessage(HttpMethod.Get, new Uri("127.0.0.1", UriKind.Relative));
+            bool Trusts(string authority, string host) =>
+                Certificates.Validator(Certificate(authority), new Uri("https://" + host))(request, certificate, sent, SslPolicyErrors.RemoteCertificateChainErrors);
+            Assert.True(Trusts("authority", "127.0.0.1"), "the node");
+            Assert.True(!Trusts("authority", "127.0.0.2"), "not another host");
+            Assert.True(!Trusts("impostor", "127.0.0.1"), "not another authority");
         }
 
         // Nothing here opens a connection.

@@ -29,25 +29,34 @@ func startTLSNodes(t *testing.T) map[string]string {
 	misnamed := x509.Certificate{Subject: pkix.Name{CommonName: "other.invalid"}, DNSNames: []string{"other.invalid"}}
 	expired := good
 	expired.NotAfter = time.Now().Add(-24 * time.Hour)
+	serve := func(own *issued, chainFile string, args ...string) string {
+		key := writePEM(t, "RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(own.key))
+		return testkit.Node(t, "tls", append(args, "--tls-cert", chainFile, "--tls-key", key)...).Address()
+	}
 	node := func(template x509.Certificate, args ...string) string {
 		own := issue(t, template, authority)
-		key := writePEM(t, "RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(own.key))
-		return testkit.Node(t, "tls", append(args, "--tls-cert", writePEM(t, "CERTIFICATE", own.Raw), "--tls-key", key)...).Address()
+		return serve(own, writePEM(t, "CERTIFICATE", own.Raw), args...)
 	}
+	root.Subject.CommonName = "intermediate"
+	intermediate := issue(t, root, authority)
+	chained := issue(t, good, intermediate)
 	shard := issue(t, x509.Certificate{
 		Subject: pkix.Name{CommonName: "shard"}, IPAddresses: []net.IP{net.ParseIP("192.0.2.1"), net.ParseIP("2001:db8::1")},
 		DNSNames: []string{strings.Repeat("long.", 30) + "invalid", strings.Repeat("longer.", 30) + "invalid", "shard.invalid", "*.eu.invalid", "192.0.2.3"},
 	}, authority)
 	encode := base64.StdEncoding.EncodeToString
 	return map[string]string{
-		"tls":                node(good),
-		"expired-tls":        node(expired),
-		"misnamed-tls":       node(misnamed),
-		"mutual-tls":         node(good, "--tls-client-ca", writePEM(t, "CERTIFICATE", authority.Raw)),
-		"authority":          encode(authority.Raw),
-		"impostor":           encode(impostor.Raw),
-		"client-certificate": encode(shard.Raw),
-		"client-key":         rsaParameters(shard.key),
+		"tls":                 node(good),
+		"expired-tls":         node(expired),
+		"misnamed-tls":        node(misnamed),
+		"mutual-tls":          node(good, "--tls-client-ca", writePEM(t, "CERTIFICATE", authority.Raw)),
+		"chained-tls":         serve(chained, writePEM(t, "CERTIFICATE", chained.Raw, intermediate.Raw)),
+		"chained-certificate": encode(chained.Raw),
+		"intermediate":        encode(intermediate.Raw),
+		"authority":           encode(authority.Raw),
+		"impostor":            encode(impostor.Raw),
+		"client-certificate":  encode(shard.Raw),
+		"client-key":          rsaParameters(shard.key),
 	}
 }
 
@@ -74,9 +83,13 @@ func issue(t *testing.T, template x509.Certificate, by *issued) *issued {
 	return &issued{certificate, key}
 }
 
-func writePEM(t *testing.T, kind string, raw []byte) string {
+func writePEM(t *testing.T, kind string, blocks ...[]byte) string {
+	var content []byte
+	for _, raw := range blocks {
+		content = append(content, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: raw})...)
+	}
 	path := filepath.Join(t.TempDir(), "file.pem")
-	testkit.Must(t, os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: raw}), 0o600))
+	testkit.Must(t, os.WriteFile(path, content, 0o600))
 	return path
 }
 

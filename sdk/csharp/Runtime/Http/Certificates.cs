@@ -1,6 +1,8 @@
 using System;
 using System.Linq;
 using System.Net;
+using System.Net.Http;
+using System.Net.Security;
 using System.Security.Cryptography.X509Certificates;
 using System.Text;
 
@@ -15,14 +17,23 @@ namespace Shardwarden
         private const int DnsNameTag = 0x82;
         private const int IpAddressTag = 0x87;
 
+        /// <summary>Returns the callback for connections to one node. It ignores the request, whose URI may be relative.</summary>
+        public static Func<HttpRequestMessage, X509Certificate2?, X509Chain?, SslPolicyErrors, bool> Validator(X509Certificate2 authority, Uri node) =>
+            (_, certificate, sent, _) => certificate != null && MatchesHost(certificate, node) && IsIssuedBy(certificate, authority, sent);
+
         /// <summary>Builds the chain without a trusted root, and then compares its root.</summary>
-        public static bool IsIssuedBy(X509Certificate2 certificate, X509Certificate2 authority, X509Chain? sent)
+        private static bool IsIssuedBy(X509Certificate2 certificate, X509Certificate2 authority, X509Chain? sent)
         {
             using var chain = new X509Chain();
             chain.ChainPolicy.RevocationMode = X509RevocationMode.NoCheck;
             chain.ChainPolicy.VerificationFlags = X509VerificationFlags.AllowUnknownCertificateAuthority;
             chain.ChainPolicy.ExtraStore.Add(authority);
-            if (sent != null) chain.ChainPolicy.ExtraStore.AddRange(sent.ChainPolicy.ExtraStore);
+            if (sent != null)
+            {
+                // .NET has the intermediate certificates in the first place, and Unity in the second.
+                chain.ChainPolicy.ExtraStore.AddRange(sent.ChainPolicy.ExtraStore);
+                foreach (var element in sent.ChainElements) chain.ChainPolicy.ExtraStore.Add(element.Certificate);
+            }
             if (!chain.Build(certificate)) return false;
             var root = chain.ChainElements[chain.ChainElements.Count - 1].Certificate;
             return root.RawData.SequenceEqual(authority.RawData);

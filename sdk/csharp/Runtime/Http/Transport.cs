@@ -1,4 +1,5 @@
 using System;
+using System.Collections.Generic;
 using System.Net;
 using System.Net.Http;
 using System.Net.Http.Headers;
@@ -17,22 +18,16 @@ namespace Shardwarden
         // More than several clients together have in flight, so that no request waits for a connection.
         private const int MaxConnectionsPerNode = 1024;
 
-        private readonly HttpClient http;
+        // More than a cluster has at one time. It is reached only if nodes keep changing their addresses.
+        private const int MaxNodes = 256;
 
-        public Transport(ShardConfig config)
-        {
-            // The system's web proxy is not meant for this traffic, and a redirect could send the token elsewhere.
-            var handler = new HttpClientHandler { UseProxy = false, AllowAutoRedirect = false, UseCookies = false };
-            if (config.Authority is { } authority)
-            {
-                handler.ServerCertificateCustomValidationCallback = (request, certificate, sent, _) =>
-                    certificate != null && Certificates.MatchesHost(certificate, request.RequestUri) && Certificates.IsIssuedBy(certificate, authority, sent);
-            }
-            if (config.ClientCertificate != null) handler.ClientCertificates.Add(config.ClientCertificate);
-            http = new HttpClient(handler) { Timeout = Timeout.InfiniteTimeSpan, MaxResponseContentBufferSize = MaxReplyBytes };
-            http.DefaultRequestHeaders.ExpectContinue = false;
-            if (!string.IsNullOrEmpty(config.Token)) http.DefaultRequestHeaders.Authorization = new AuthenticationHeaderValue("Bearer", config.Token);
-        }
+        private readonly ShardConfig config;
+
+        // Each node has its own client, because the certificate callback must know the host. Unity on Windows does not tell it.
+        private readonly Dictionary<Uri, HttpClient> clients = new Dictionary<Uri, HttpClient>();
+        private bool disposed;
+
+        public Transport(ShardConfig config) => this.config = config;
 
         /// <summary>
         /// Raises the connection limit. Some of Unity's runtimes allow only two connections to a host, and the long poll takes
@@ -55,7 +50,7 @@ namespace Shardwarden
             try
             {
                 using var content = new ByteArrayContent(body);
-                using var response = await http.PostAsync(new Uri(node, route), content, cancel);
+                using var response = await ClientFor(node).PostAsync(new Uri(node, route), content, cancel);
                 return Read(node, response.StatusCode, await response.Content.ReadAsByteArrayAsync());
             }
             catch (Exception error) when (error is not ShardwardenException) // each runtime has exceptions of its own
@@ -65,7 +60,45 @@ namespace Shardwarden
             }
         }
 
-        public void Dispose() => http.Dispose();
+        public void Dispose()
+        {
+            lock (clients)
+            {
+                disposed = true;
+                DisposeClients();
+            }
+        }
+
+        private void DisposeClients()
+        {
+            foreach (var client in clients.Values) client.Dispose();
+            clients.Clear();
+        }
+
+        private HttpClient ClientFor(Uri node)
+        {
+            lock (clients)
+            {
+                if (disposed) throw new ObjectDisposedException(nameof(Transport));
+                if (clients.TryGetValue(node, out var known)) return known;
+                if (clients.Count == MaxNodes) DisposeClients(); // their requests fail, and are repeated
+                var client = NewClient(node);
+                clients.Add(node, client);
+                return client;
+            }
+        }
+
+        private HttpClient NewClient(Uri node)
+        {
+            // The system's web proxy is not meant for this traffic, and a redirect could send the token elsewhere.
+            var handler = new HttpClientHandler { UseProxy = false, AllowAutoRedirect = false, UseCookies = false };
+            if (config.Authority != null) handler.ServerCertificateCustomValidationCallback = Certificates.Validator(config.Authority, node);
+            if (config.ClientCertificate != null) handler.ClientCertificates.Add(config.ClientCertificate);
+            var client = new HttpClient(handler) { Timeout = Timeout.InfiniteTimeSpan, MaxResponseContentBufferSize = MaxReplyBytes };
+            client.DefaultRequestHeaders.ExpectContinue = false;
+            if (!string.IsNullOrEmpty(config.Token)) client.DefaultRequestHeaders.Authorization = new AuthenticationHeaderValue("Bearer", config.Token);
+            return client;
+        }
 
         private static Json Read(Uri node, HttpStatusCode status, byte[] body)
         {
