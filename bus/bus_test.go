@@ -81,6 +81,27 @@ func awaitConnected(t *testing.T, b *bus.Bus, wanted bool) {
 	})
 }
 
+func TestAWakeUpForManyLongNamesFitsTheEmbeddedServer(t *testing.T) {
+	t.Parallel()
+	b := connect(t, bus.Config{Server: startServer(t, anyPort)})
+	shards := make([]string, 300)
+	for i := range shards {
+		shards[i] = fmt.Sprintf("%03d", i) + strings.Repeat("<", 253) // JSON spends six bytes on each
+	}
+	woken := make(chan string, len(shards))
+	testkit.Must(t, b.OnWake(func(_ string, some []string) {
+		for _, shard := range some {
+			woken <- shard
+		}
+	}))
+	testkit.Must(t, b.Wake(strings.Repeat("<", 256), shards))
+	for _, shard := range shards {
+		if got := receive(t, woken); got != shard {
+			t.Fatalf("woke %.3s in the place of %.3s", got, shard)
+		}
+	}
+}
+
 func TestEventsOnTheWire(t *testing.T) {
 	t.Parallel()
 	server := startServer(t, anyPort)
