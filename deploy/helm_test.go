@@ -82,6 +82,15 @@ func TestChartFormsACluster(t *testing.T) {
 	site.restart()
 }
 
+func TestARolloutWaitsAfterEachPod(t *testing.T) {
+	t.Parallel()
+	r := render(t)
+	probe := r.container().ReadinessProbe
+	if seconds := (probe.SuccessThreshold - 1) * probe.PeriodSeconds; seconds < 5 {
+		t.Errorf("a pod counts as ready %d s after its node is", seconds)
+	}
+}
+
 // It is not parallel, since it adds to the namespace's Secrets.
 func TestChartServesTLS(t *testing.T) {
 	cert, key := testkit.SelfSigned(t)

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/shardwarden/shardwarden/internal/test/rig"
@@ -64,6 +65,22 @@ func TestUnitFormsACluster(t *testing.T) {
 	// With Restart=on-failure, a removed node must exit with 0, or systemd would start it again.
 	site.command(site.machines[0], "cluster", "remove", "node3")
 	testkit.AwaitExit(t, site.machines[2].node, 0)
+}
+
+// SIGQUIT takes the Go runtime down the same way as a panic.
+func TestUnitRestartsANodeThatCrashes(t *testing.T) {
+	t.Parallel()
+	testkit.Must(t, syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{})) // the node inherits it
+	node := testkit.NewNode(t, "n1")
+	node.Env = append(node.Env, unitSetting(t, "Environment"))
+	testkit.Must(t, node.Start())
+	testkit.Eventually(t, func() error {
+		_, err := get(t, node.Address(), "/readyz")
+		return err
+	})
+	node.Signal(syscall.SIGQUIT)
+	const killedByASignal = -1
+	testkit.AwaitExit(t, node, killedByASignal)
 }
 
 func TestUnitDoesNotRestartAfterAWrongSetting(t *testing.T) {

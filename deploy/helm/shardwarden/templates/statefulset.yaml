@@ -10,7 +10,6 @@ spec:
   replicas: {{ .Values.replicas }}
   # A node needs a quorum to become ready, so the pods must start together.
   podManagementPolicy: Parallel
-  minReadySeconds: 5
   selector:
     matchLabels:
       {{- include "shardwarden.selector" . | nindent 6 }}
@@ -86,6 +85,9 @@ spec:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 2
             timeoutSeconds: 2
+            # A rollout stops the next pod only once this one has been ready for six seconds.
+            # minReadySeconds would not do: older releases ignore it for Parallel pods.
+            successThreshold: 4
           resources:
             {{- toYaml .Values.resources | nindent 12 }}
           securityContext:
