@@ -44,7 +44,10 @@ func (c *initCommand) Run() error {
 	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return err
 	}
-	if err := errors.Join(atomicfile.Write(secretPath, []byte(secret.New()+"\n")), atomicfile.Write(tokenPath, []byte(token+"\n"))); err != nil {
+	err = errors.Join(
+		atomicfile.WriteSecret(secretPath, []byte(secret.New()+"\n")),
+		atomicfile.WriteSecret(tokenPath, []byte(token+"\n")))
+	if err != nil {
 		return err
 	}
 	// The config holds nothing secret, and a node may run as another user.

@@ -11,7 +11,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/shardwarden/shardwarden/internal/shared/httpclient"
 )
@@ -54,7 +53,7 @@ func (c *Config) listen(ctx context.Context, which port) (net.Listener, error) {
 		return nil, err
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address.String())
-	if errors.Is(err, syscall.EADDRINUSE) {
+	if errors.Is(err, errAddressInUse) {
 		return nil, fmt.Errorf("cannot listen on %s: address already in use; choose another with %s", address, portFlags[which])
 	}
 	if err != nil {

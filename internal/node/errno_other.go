@@ -1,0 +1,7 @@
+//go:build !windows
+
+package node
+
+import "syscall"
+
+const errAddressInUse = syscall.EADDRINUSE
