@@ -19,8 +19,9 @@ import (
 // would read a // comment as a key.
 var startsAsJSON = regexp.MustCompile(`^\s*(\{\s*["/]|/[/*])`)
 
-// parseDocument turns a YAML or JSON file into a tree of nodes with line numbers.
-func parseDocument(data []byte) (*yaml.Node, error) {
+// parseDocument turns a YAML or JSON file into a tree of nodes with line numbers, for each of
+// its documents.
+func parseDocument(data []byte) ([]*yaml.Node, error) {
 	if len(data) > MaxDocumentBytes {
 		return nil, refuse(LimitExceeded, "the manifest is over the limit of 4 MiB")
 	}
@@ -29,7 +30,8 @@ func parseDocument(data []byte) (*yaml.Node, error) {
 		return nil, err
 	}
 	if startsAsJSON.Match(text) {
-		return parseJSON(text)
+		root, err := parseJSON(text)
+		return []*yaml.Node{root}, err
 	}
 	return parseYAML(text)
 }
@@ -59,9 +61,8 @@ func toUTF8(data []byte) ([]byte, error) {
 	return text, nil
 }
 
-func parseYAML(text []byte) (*yaml.Node, error) {
+func parseYAML(text []byte) (roots []*yaml.Node, _ error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	var root *yaml.Node
 	for {
 		var document yaml.Node
 		err := decoder.Decode(&document)
@@ -74,15 +75,15 @@ func parseYAML(text []byte) (*yaml.Node, error) {
 		if absent(document.Content[0]) {
 			continue
 		}
-		if root != nil {
-			return nil, refuse(InvalidArgument, "line %d: a second YAML document; list all modules in one", document.Line)
+		if err := checkNesting(document.Content[0], 1); err != nil {
+			return nil, err
 		}
-		root = document.Content[0]
+		roots = append(roots, document.Content[0])
 	}
-	if root == nil {
+	if len(roots) == 0 {
 		return nil, refuse(InvalidArgument, "the manifest is empty; it needs a list of modules")
 	}
-	return root, checkNesting(root, 1)
+	return roots, nil
 }
 
 var parserPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)

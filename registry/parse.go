@@ -7,21 +7,24 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// ParseManifest reads a manifest in YAML or JSON, encoded as UTF-8 or UTF-16.
+// ParseManifest reads a manifest in YAML or JSON, encoded as UTF-8 or UTF-16. Several YAML
+// documents make one manifest.
 // The error is a [*Refusal] that names the line and the field of each fault.
 // Conflicts between modules are left to [Registry.Apply].
 func ParseManifest(data []byte) (Manifest, error) {
-	root, err := parseDocument(data)
+	roots, err := parseDocument(data)
 	if err != nil {
 		return Manifest{}, err
 	}
 	reader := &reader{budget: maxValues}
 	var manifest Manifest
-	top := value{reader, root, ""}
-	top.mapping(map[string]func(value){
-		"$schema": func(v value) { v.text() }, // for editors
-		"modules": func(v value) { manifest.Modules = list(v, readModule) },
-	}, nil)
+	for _, root := range roots {
+		top := value{reader, root, ""}
+		top.mapping(map[string]func(value){
+			"$schema": func(v value) { v.text() }, // for editors
+			"modules": func(v value) { manifest.Modules = append(manifest.Modules, list(v, readModule)...) },
+		}, nil)
+	}
 	if len(reader.conflicts) > 0 {
 		return Manifest{}, &Refusal{Conflicts: reader.conflicts}
 	}
@@ -67,6 +70,9 @@ func readDefinition(v value) Definition {
 	for i := range definitionFields {
 		field := &definitionFields[i]
 		readers[field.Name] = func(v value) { readScalar(v, field.In(&def)) }
+		if strings.HasSuffix(field.Name, "_ms") {
+			readers[field.Name] = func(v value) { field.In(&def).SetInt(v.milliseconds()) }
+		}
 	}
 	readers["renamed_from"] = func(v value) { def.RenamedFrom = readNames(v) }
 	v.mapping(readers, func() problems { return def.normalized("").validate() })

@@ -1,15 +1,17 @@
 package registry
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/shardwarden/shardwarden/internal/shared/parse"
 )
 
 const (
@@ -104,6 +106,7 @@ func (v value) readFields(readers map[string]func(value), read map[string]*yaml.
 			merged = field.node.Content
 		case key.Tag == "!!merge":
 			merged = []*yaml.Node{field.node}
+		case v.path == "" && strings.HasPrefix(name, "x-"): // a place for anchors
 		case readers[name] == nil:
 			at.fail(InvalidArgument, "is not a known field; the fields are %s", fieldNames(readers))
 		case read[name] == nil:
@@ -128,6 +131,10 @@ func fieldNames(readers map[string]func(value)) string {
 }
 
 func list[T any](v value, read func(value) T) []T {
+	isEmptyTable := v.node.Kind == yaml.MappingNode && len(v.node.Content) == 0 // Lua writes an empty list so
+	if isEmptyTable {
+		return nil
+	}
 	if v.node.Kind != yaml.SequenceNode {
 		v.fail(InvalidArgument, "must be a list")
 		return nil
@@ -160,9 +167,9 @@ func (v value) text() string {
 
 func (v value) boolean() bool {
 	switch strings.ToLower(strings.TrimSpace(v.node.Value)) {
-	case "true", "1", "yes", "on":
+	case "true", "1", "1.0", "yes", "on":
 		return true
-	case "false", "0", "no", "off":
+	case "false", "0", "0.0", "no", "off":
 	default:
 		v.wrongType("true or false")
 	}
@@ -170,26 +177,45 @@ func (v value) boolean() bool {
 }
 
 func (v value) number() float64 {
-	number, err := strconv.ParseFloat(strings.TrimSpace(v.node.Value), 64)
-	if err != nil && !errors.Is(err, strconv.ErrRange) {
+	number, ok := parse.Float(v.node.Value)
+	if !ok {
 		v.wrongType("a finite number")
 	}
 	return number
 }
 
-// integer takes "500", "500.0" and "0x1F4". A leading zero is not octal.
 func (v value) integer(bits int) int64 {
-	text := strings.TrimSpace(v.node.Value)
+	whole, ok := parseInteger(v.node.Value, bits)
+	if !ok {
+		v.wrongType(fmt.Sprintf("a whole number of %d bits", bits))
+	}
+	return whole
+}
+
+// parseInteger takes "500", "500.0" and "0x1F4". A leading zero is not octal.
+func parseInteger(text string, bits int) (_ int64, ok bool) {
+	text = strings.TrimSpace(text)
 	if whole, err := strconv.ParseInt(text, 0, bits); err == nil && strings.ContainsAny(text, "xX") {
-		return whole
+		return whole, true
 	}
 	number, err := strconv.ParseFloat(text, 64)
 	limit := math.Ldexp(1, bits-1)
 	if err != nil || number != math.Trunc(number) || number < -limit || number >= limit {
-		v.wrongType(fmt.Sprintf("a whole number of %d bits", bits))
-		return 0
+		return 0, false
 	}
-	return int64(number)
+	return int64(number), true
+}
+
+// milliseconds takes a number of them, or a duration with units.
+func (v value) milliseconds() int64 {
+	if whole, ok := parseInteger(v.node.Value, 64); ok {
+		return whole
+	}
+	duration, err := parse.Duration(v.node.Value)
+	if err != nil || duration%time.Millisecond != 0 {
+		v.wrongType("a whole number of milliseconds, such as 500, 500ms, 0.5s or 1h 30m")
+	}
+	return duration.Milliseconds()
 }
 
 func (v value) int32() int32 {

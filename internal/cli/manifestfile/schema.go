@@ -18,6 +18,8 @@ var schemaTemplate string
 // maxSchemaLine is the length past which a rule is written on several lines.
 const maxSchemaLine = 170
 
+const durationPattern = `^([0-9]+(\.[0-9]+)? ?(ms|s|m|h|d) ?)+$`
+
 type field = fields.Accessor[registry.Definition]
 
 // Schema returns the JSON Schema of a manifest. It asks for the plain spelling of each
@@ -55,6 +57,9 @@ func property(rule field) string {
 func typeKeywords(rule field) string {
 	if rule.Values != nil {
 		return `"enum": ["` + strings.Join(rule.Values, `", "`) + `"]`
+	}
+	if strings.HasSuffix(rule.Name, "_ms") {
+		return fmt.Sprintf(`"type": ["integer", "string"], "minimum": 0, "maximum": %d, "pattern": %q`, rule.Max, durationPattern)
 	}
 	switch rule.StructField.Type.Kind() {
 	case reflect.String:
