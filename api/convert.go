@@ -81,7 +81,7 @@ func FromCall(call *registry.Call) *Call {
 }
 
 // ToCall is the inverse of [FromCall]. It fails on a position that is present
-// but not three numbers; the rest of the call is converted even then.
+// but not two or three numbers; the rest of the call is converted even then.
 func ToCall(call *Call) (registry.Call, error) {
 	player, target := call.GetSender().GetPlayer(), call.GetTarget()
 	out := registry.Call{
@@ -109,9 +109,11 @@ func toPosition(field string, xyz []float64) (registry.Position, error) {
 	switch len(xyz) {
 	case 0:
 		return registry.Position{}, nil
+	case 2:
+		return registry.At(xyz[0], xyz[1], 0), nil
 	case 3:
 		return registry.At(xyz[0], xyz[1], xyz[2]), nil
 	default:
-		return registry.Position{}, fmt.Errorf("%s has %d numbers; it needs 3", field, len(xyz))
+		return registry.Position{}, fmt.Errorf("%s has %d numbers; it needs 2 or 3", field, len(xyz))
 	}
 }

@@ -82,10 +82,10 @@ func TestFromCallLetsTheCallerReuseKinds(t *testing.T) {
 	}
 }
 
-func TestToCallNeedsThreeCoordinates(t *testing.T) {
+func TestToCallNeedsTwoOrThreeCoordinates(t *testing.T) {
 	for want, call := range map[string]*api.Call{
-		"sender.player.position has 2 numbers; it needs 3": {Sender: &api.Sender{Player: &api.Player{Position: []float64{1, 2}}}},
-		"target.position has 4 numbers; it needs 3":        {Target: &api.Target{Position: []float64{1, 2, 3, 4}}},
+		"sender.player.position has 1 numbers; it needs 2 or 3": {Sender: &api.Sender{Player: &api.Player{Position: []float64{1}}}},
+		"target.position has 4 numbers; it needs 2 or 3":        {Target: &api.Target{Position: []float64{1, 2, 3, 4}}},
 	} {
 		if _, err := api.ToCall(call); err == nil || err.Error() != want {
 			t.Errorf("got %v, want %s", err, want)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/client/internal/failover"
+	"github.com/shardwarden/shardwarden/internal/shared/aliases"
 	"github.com/shardwarden/shardwarden/internal/shared/bounds"
 )
 
@@ -59,14 +60,12 @@ type ConnectOptions struct {
 	// Claim lists modules to claim in the same step, as by [Client.Claim].
 	Claim []string
 	// Aliases are up to eight other names by which operators can find the player, such as a
-	// Steam id or a display name.
+	// Steam id or a display name. None can fail the connect: further ones are left out, long
+	// ones are cut, and U+FFFD replaces what is not UTF-8.
 	Aliases []string
 }
 
 func (o *ConnectOptions) validate(stay Stay) error {
-	if len(o.Aliases) > bounds.MaxAliases {
-		return api.Errorf(api.CodeLimitExceeded, "aliases has %d entries; the limit is %d", len(o.Aliases), bounds.MaxAliases)
-	}
 	modules := slices.Compact(slices.Sorted(slices.Values(o.Claim)))
 	if len(modules) > bounds.MaxMarks {
 		return api.Errorf(api.CodeLimitExceeded, "claim has %d modules; the limit is %d", len(modules), bounds.MaxMarks)
@@ -77,9 +76,6 @@ func (o *ConnectOptions) validate(stay Stay) error {
 	var texts []string
 	for _, module := range o.Claim {
 		texts = append(texts, "each entry of claim", module)
-	}
-	for _, alias := range o.Aliases {
-		texts = append(texts, "each entry of aliases", alias)
 	}
 	return stay.validate(texts...)
 }
@@ -164,7 +160,7 @@ func (c *Client) connect(ctx context.Context, stay Stay, options ConnectOptions)
 	mission, undo := c.session.addConnected(stay)
 	reply, err := failover.Call(ctx, c.nodes, api.ShardwardenClient.Connect, &api.ConnectRequest{
 		Shard: c.config.Shard, Identity: stay.Identity, Connection: stay.Connection, Mission: mission,
-		FreshClient: options.FreshClient, Claim: options.Claim, Aliases: options.Aliases, RequestId: c.ids.Next(), Local: isJoinedStay,
+		FreshClient: options.FreshClient, Claim: options.Claim, Aliases: aliases.Clean(options.Aliases), RequestId: c.ids.Next(), Local: isJoinedStay,
 	})
 	if err != nil || Outcome(reply.GetOutcome()) == Stale {
 		undo()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/client/internal/failover"
+	"github.com/shardwarden/shardwarden/internal/shared/aliases"
 )
 
 // outageAfter is how long the cluster may be silent before the shard goes on without it.
@@ -56,7 +57,7 @@ func (c *Client) Join(identity string, options ConnectOptions) *Player {
 	}
 
 	options.Claim = slices.Clone(options.Claim)
-	options.Aliases = slices.Clone(options.Aliases)
+	options.Aliases = aliases.Clean(options.Aliases)
 	p.connect = &localConnect{player: p, requestID: c.ids.Next(), options: options}
 	p.ready = make(chan struct{})
 	if old != nil {

@@ -254,8 +254,26 @@ func TestJoinsWithManyClaimsShareABatch(t *testing.T) {
 func TestMalformedOptionsBeginNoStay(t *testing.T) {
 	t.Parallel()
 	eu := newGame(t, startTestNode(t), "eu")
-	for _, options := range []client.ConnectOptions{{Aliases: strings.Split("abcdefghi", "")}, {Claim: []string{""}}} {
+	for _, options := range []client.ConnectOptions{{Connection: "\xff"}, {Claim: []string{""}}} {
 		player := eu.Join("p1", options)
 		testkit.Must(t, reasonIs(verdictOf(player.TryCheck(callOf(fire, "p1"))), registry.InvalidCall))
+	}
+}
+
+func TestNoAliasFailsAJoinOrAConnect(t *testing.T) {
+	t.Parallel()
+	address := startTestNode(t)
+	eu := newGame(t, address, "eu")
+	options := client.ConnectOptions{Aliases: append([]string{"", "Zo\xeb", strings.Repeat("é", 200)}, strings.Split("3456789", "")...)}
+	arrived(t, eu.Join("joined", options))
+	testkit.Must(t, errorOf(eu.Connect(testkit.Context(t), "connected", options)))
+	for _, identity := range []string{"joined", "connected"} {
+		testkit.Eventually(t, func() error {
+			got := testnode.Get(t, address, "/v1/players/get?player="+identity).Field("players.0.aliases")
+			if !strings.Contains(got, "Zo\uFFFD") || strings.Count(got, "é") != 128 || strings.Count(got, ",") != 7 {
+				return fmt.Errorf("%s has the aliases %s", identity, got)
+			}
+			return nil
+		})
 	}
 }

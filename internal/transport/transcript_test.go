@@ -62,7 +62,7 @@ var macros = template.FuncMap{
 	"pad": func(size int, text string) string { return text + strings.Repeat(" ", size-len(text)) },
 }
 
-var varying = regexp.MustCompile(`(127\.0\.0\.1:)\d+|("(?:cluster_id|store_owner|version|state_hash|checkpoint|cursor)":")[^"]+|("retry_after_ms":|"left_ms":|"number":|"applied_index":)[1-9]\d*|\d+( ms of)`)
+var varying = regexp.MustCompile(`(127\.0\.0\.1:)\d+|("(?:cluster_id|store_owner|version|state_hash|checkpoint|cursor)":")[^"]+|("retry_after_ms":|"left_ms":|"number":|"applied_index":)[1-9]\d*|\d+( ms of)|[A-Z2-7]{20}(\.\d+")`)
 
 func play(t *testing.T, address, script string) string {
 	var out strings.Builder
@@ -96,7 +96,7 @@ func play(t *testing.T, address, script string) string {
 			if len(shown) > 2500 {
 				shown = fmt.Sprintf("%s ... %d bytes ... %s", shown[:100], len(shown), shown[len(shown)-200:])
 			}
-			fmt.Fprintln(&out, "<", reply.Status, varying.ReplaceAllString(shown, "${1}${2}${3}?${4}"))
+			fmt.Fprintln(&out, "<", reply.Status, varying.ReplaceAllString(shown, "${1}${2}${3}?${4}${5}"))
 		}
 	}
 	return out.String()

@@ -12,6 +12,7 @@ import (
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/service"
 	"github.com/shardwarden/shardwarden/internal/service/metrics"
+	"github.com/shardwarden/shardwarden/internal/shared/itemfault"
 	"github.com/shardwarden/shardwarden/internal/shared/passed"
 	"github.com/shardwarden/shardwarden/internal/shared/recording"
 	"github.com/shardwarden/shardwarden/internal/store/history"
@@ -119,7 +120,7 @@ func findDefinitions(view *registry.Registry, attempts []ratestore.Attempt) (cal
 		if def == nil || def.ID != attempts[i].RPCID {
 			def = view.Definition(attempts[i].RPCID)
 		}
-		if def == nil {
+		if def == nil && attempts[i].RPCID > 0 { // no other id can have a definition
 			allKnown = false
 		}
 		calls[i] = batchCall{index: i, def: def}
@@ -168,6 +169,9 @@ func (b *batch) judge(ctx context.Context, full []*api.Call, calls []batchCall, 
 
 // judgeFull runs the stateless rules, and returns nil if the call passes them.
 func judgeFull(def *registry.Definition, wire *api.Call) *api.Verdict {
+	if fault := itemfault.Of(wire); fault != nil {
+		return &api.Verdict{Reason: string(registry.InvalidCall), Message: api.AsError(fault).GetMessage()}
+	}
 	call, err := api.ToCall(wire)
 	if err != nil {
 		return &api.Verdict{Reason: string(registry.InvalidCall), Message: err.Error()}

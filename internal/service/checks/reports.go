@@ -6,6 +6,7 @@ import (
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/service"
+	"github.com/shardwarden/shardwarden/internal/shared/itemfault"
 	"github.com/shardwarden/shardwarden/internal/shared/tally"
 	"github.com/shardwarden/shardwarden/registry"
 )
@@ -27,9 +28,11 @@ func (s *Service) ReportVerdicts(ctx context.Context, request *api.ReportVerdict
 	if err := validateReport(request); err != nil {
 		return nil, err
 	}
+	entries, failures := validEntries(request.GetVerdicts())
+	reply := &api.ReportVerdictsResponse{Failures: failures}
 	counts := s.config.Recorder.Tally
 	if counts == nil {
-		return &api.ReportVerdictsResponse{}, nil
+		return reply, nil
 	}
 	if request.GetRequestId() != "" {
 		isNew, err := s.config.History.FirstReport(context.WithoutCancel(ctx), request.GetShard(), request.GetRequestId())
@@ -37,10 +40,10 @@ func (s *Service) ReportVerdicts(ctx context.Context, request *api.ReportVerdict
 			return nil, s.config.Failures.StoreError("history", err)
 		}
 		if !isNew {
-			return &api.ReportVerdictsResponse{}, nil
+			return reply, nil
 		}
 	}
-	for _, entry := range request.GetVerdicts() {
+	for _, entry := range entries {
 		verdict := tally.Verdict{RPCID: entry.GetRpcId(), Reason: tally.KnownReason(entry.GetReason()), Shadow: entry.GetShadow()}
 		anonymous := entry.GetIdentity() == "" && entry.GetMessage() == ""
 		if verdict.Reason == "" || anonymous {
@@ -50,10 +53,9 @@ func (s *Service) ReportVerdicts(ctx context.Context, request *api.ReportVerdict
 		}
 	}
 	s.config.Recorder.DroppedElsewhere(int64(request.GetDropped()))
-	return &api.ReportVerdictsResponse{}, nil
+	return reply, nil
 }
 
-// validateReport allows a bad identity: that may be just why its call was refused.
 func validateReport(request *api.ReportVerdictsRequest) error {
 	err := cmp.Or(
 		service.Required("shard", request.GetShard()),
@@ -66,13 +68,29 @@ func validateReport(request *api.ReportVerdictsRequest) error {
 	if request.GetDropped() < 0 {
 		return api.Errorf(api.CodeInvalidArgument, "dropped must not be negative")
 	}
-	for i, entry := range request.GetVerdicts() {
-		if entry.GetCount() < 1 {
-			return api.Errorf(api.CodeInvalidArgument, "verdicts[%d].count must be at least 1, not %d", i, entry.GetCount())
-		}
-		if entry.GetShadow() && entry.GetReason() == "" {
-			return api.Errorf(api.CodeInvalidArgument, "verdicts[%d] has shadow, and so needs a reason", i)
+	return nil
+}
+
+// validEntries separates a report's valid entries from the others.
+func validEntries(all []*api.VerdictCount) (valid []*api.VerdictCount, failures []*api.BatchFailure) {
+	for i, entry := range all {
+		if err := cmp.Or(itemfault.Of(entry), validateEntry(entry)); err != nil {
+			failures = append(failures, &api.BatchFailure{List: "verdicts", Index: service.Int32(i), Error: api.AsError(err)})
+		} else {
+			valid = append(valid, entry)
 		}
 	}
-	return nil
+	return valid, failures
+}
+
+// validateEntry allows a bad identity: that may be just why its call was refused.
+func validateEntry(entry *api.VerdictCount) error {
+	switch {
+	case entry.GetCount() < 1:
+		return api.Errorf(api.CodeInvalidArgument, "count must be at least 1, not %d", entry.GetCount())
+	case entry.GetShadow() && entry.GetReason() == "":
+		return api.Errorf(api.CodeInvalidArgument, "an entry with shadow needs a reason")
+	default:
+		return nil
+	}
 }

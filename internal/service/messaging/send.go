@@ -15,6 +15,7 @@ import (
 	"github.com/shardwarden/shardwarden/connstate"
 	"github.com/shardwarden/shardwarden/internal/service"
 	"github.com/shardwarden/shardwarden/internal/service/relay"
+	"github.com/shardwarden/shardwarden/internal/shared/itemfault"
 	"github.com/shardwarden/shardwarden/internal/shared/sending"
 	"github.com/shardwarden/shardwarden/registry"
 )
@@ -67,6 +68,10 @@ func (s *Service) judgeMessages(ctx context.Context, request *api.SendRequest, d
 	check := &api.CheckRequest{Shard: request.GetShard()}
 	var relayed []*relay.Decision
 	for i, message := range messages {
+		if fault := itemfault.Of(message); fault != nil {
+			decisions[i] = relay.Decision{Reason: string(sending.InvalidMessage), Message: api.AsError(fault).GetMessage()}
+			continue
+		}
 		def := view.Definition(message.GetRpcId())
 		if reason, why := sending.Judge(def, message); reason != "" {
 			decisions[i] = relay.Decision{Reason: string(reason), Message: why}

@@ -10,6 +10,7 @@ import (
 	"github.com/shardwarden/shardwarden/connstate"
 	"github.com/shardwarden/shardwarden/internal/service"
 	"github.com/shardwarden/shardwarden/internal/shared/bounds"
+	"github.com/shardwarden/shardwarden/internal/shared/itemfault"
 )
 
 // batchWorkers is how many items of one batch wait for the store at once. The store joins
@@ -62,7 +63,7 @@ func requireSameShard(part, named, authorized string) error {
 }
 
 func (s *Service) disconnectInBatch(ctx context.Context, shard string, request *api.DisconnectRequest, reply *api.DisconnectResponse) error {
-	if err := requireSameShard("a disconnect", request.GetShard(), shard); err != nil {
+	if err := cmp.Or(itemfault.Of(request), requireSameShard("a disconnect", request.GetShard(), shard)); err != nil {
 		return err
 	}
 	request.Shard = shard
@@ -73,7 +74,7 @@ func (s *Service) disconnectInBatch(ctx context.Context, shard string, request *
 
 // connectInBatch does not wait for the hand-over, and leaves held messages to its caller.
 func (s *Service) connectInBatch(ctx context.Context, shard string, request *api.ConnectRequest, reply **api.ConnectResponse) error {
-	if err := requireSameShard("a connect", request.GetShard(), shard); err != nil {
+	if err := cmp.Or(itemfault.Of(request), requireSameShard("a connect", request.GetShard(), shard)); err != nil {
 		return err
 	}
 	request.Shard = shard

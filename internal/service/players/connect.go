@@ -15,7 +15,7 @@ import (
 	"github.com/shardwarden/shardwarden/connstate"
 	"github.com/shardwarden/shardwarden/internal/service"
 	"github.com/shardwarden/shardwarden/internal/service/relay"
-	"github.com/shardwarden/shardwarden/internal/shared/bounds"
+	"github.com/shardwarden/shardwarden/internal/shared/aliases"
 	"github.com/shardwarden/shardwarden/internal/store/history"
 )
 
@@ -85,16 +85,14 @@ func validateConnect(request *api.ConnectRequest) error {
 		validateStay(request),
 		service.Optional("mission", request.GetMission()),
 		service.Optional("request_id", request.GetRequestId()),
-		validateEach(service.Required, "each entry of claim", request.GetClaim()),
-		service.MaxEntries("aliases", len(request.GetAliases()), bounds.MaxAliases),
-		validateEach(service.Optional, "each entry of aliases", request.GetAliases()),
+		validateClaim(request.GetClaim()),
 	)
 }
 
-// validateEach stops at the first error, so that a long list of bad entries costs nothing.
-func validateEach(validate func(name, value string) error, name string, values []string) error {
-	for _, value := range values {
-		if err := validate(name, value); err != nil {
+// validateClaim stops at the first error, so that a long list of bad entries costs nothing.
+func validateClaim(modules []string) error {
+	for _, module := range modules {
+		if err := service.Required("each entry of claim", module); err != nil {
 			return err
 		}
 	}
@@ -139,10 +137,11 @@ func (s *Service) connectInStore(ctx context.Context, connect connstate.Connect)
 
 // publishConnect puts a connect and its aliases into the history. Only a move is an event.
 func (s *Service) publishConnect(request *api.ConnectRequest, arrival connstate.Arrival) {
+	names := aliases.Clean(request.GetAliases())
 	record := func(message string) {
 		s.config.Recorder.Move(&api.Activity{
 			Kind: history.KindConnect, Shard: request.GetShard(), Identity: request.GetIdentity(), Connection: request.GetConnection(), Message: message,
-		}, request.GetAliases()...)
+		}, names...)
 	}
 	switch arrival.Outcome {
 	case connstate.Stale:
@@ -151,7 +150,7 @@ func (s *Service) publishConnect(request *api.ConnectRequest, arrival connstate.
 	case connstate.Reconnected:
 		record("connected again")
 	default:
-		s.config.Recorder.Alias(request.GetIdentity(), request.GetAliases()...)
+		s.config.Recorder.Alias(request.GetIdentity(), names...)
 	}
 	if arrival.Outcome == connstate.Moved {
 		s.config.Events.Publish(bus.Event{

@@ -9,6 +9,7 @@ import (
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/connstate"
 	"github.com/shardwarden/shardwarden/internal/service"
+	"github.com/shardwarden/shardwarden/internal/shared/itemfault"
 	"github.com/shardwarden/shardwarden/ratestore"
 )
 
@@ -82,7 +83,7 @@ func (s *Service) holderIntervals(all []ratestore.OpenInterval) (intervals []*ap
 func (s *Service) writeOpened(ctx context.Context, shard string, opened *api.OpenedIntervals) error {
 	stay := connstate.Stay{Shard: shard, Identity: opened.GetIdentity(), Connection: opened.GetConnection()}
 	carried, carriedErr := s.parseIntervals(opened)
-	if err := cmp.Or(service.Required("identity", stay.Identity), service.Required("connection", stay.Connection), carriedErr); err != nil {
+	if err := cmp.Or(itemfault.Of(opened), service.Required("identity", stay.Identity), service.Required("connection", stay.Connection), carriedErr); err != nil {
 		return err
 	}
 	if err := s.config.Store.WriteOpened(context.WithoutCancel(ctx), stay, carried); err != nil {
@@ -98,6 +99,7 @@ func (s *Service) takeBack(ctx context.Context, shard string, request *api.TakeB
 		Target: request.GetTargetId(), Method: request.GetMethod(), CallID: request.GetCallId(),
 	}
 	err := cmp.Or(
+		itemfault.Of(request),
 		service.Required("call_id", attempt.CallID),
 		service.Optional("identity", attempt.Identity),
 		service.Optional("target_id", attempt.Target),

@@ -73,7 +73,7 @@ func (s *source) Decode(request proto.Message) error {
 	encoded := s.encoded
 	s.encoded = nil // an idle stream must not keep it
 	defer encoded.Free()
-	if err := proto.Unmarshal(encoded.ReadOnlyData(), request); err != nil {
+	if err := unmarshal(encoded.ReadOnlyData(), request); err != nil {
 		return api.Errorf(api.CodeInvalidArgument, "the request cannot be read: %v", err)
 	}
 	s.call.Decoded(encoded.Len())

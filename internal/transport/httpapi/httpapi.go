@@ -13,6 +13,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/service/services"
@@ -71,11 +72,21 @@ type handler struct {
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	peer, _ := r.Context().Value(peerKey{}).(*gate.Peer)
-	e := &exchange{api: h.api, op: h.routes[r.URL.Path], w: w, r: r, peer: peer}
+	e := &exchange{api: h.api, op: h.route(r.URL.Path), w: w, r: r, peer: peer}
 	defer e.returnMemory()
 	if err := h.serve(e); err != nil {
 		e.sendError(err)
 	}
+}
+
+// route returns the operation at path, or nil. It allows for the trailing and doubled
+// slashes that come from joining a base URL and a route.
+func (h *handler) route(path string) *transport.Operation {
+	if op, ok := h.routes[path]; ok {
+		return op
+	}
+	segments := strings.FieldsFunc(path, func(letter rune) bool { return letter == '/' })
+	return h.routes["/"+strings.Join(segments, "/")]
 }
 
 // serve sends a successful reply, or returns an error.

@@ -17,8 +17,9 @@ func (s fieldSet) has(field protoreflect.FieldDescriptor) bool { return s&(1<<fi
 
 // messageOptions says which fields of a message have the options of options.proto.
 type messageOptions struct {
-	alwaysPresent           protoreflect.FieldDescriptor // nil if there is none
-	rawJSON, commaSeparated fieldSet
+	alwaysPresent protoreflect.FieldDescriptor // nil if there is none
+
+	rawJSON, commaSeparated, batch, lossy fieldSet
 }
 
 var optionsCache sync.Map // from protoreflect.MessageDescriptor to *messageOptions
@@ -38,6 +39,12 @@ func optionsOf(message protoreflect.MessageDescriptor) *messageOptions {
 		}
 		if proto.GetExtension(field.Options(), api.E_CommaSeparated) == true {
 			options.commaSeparated.add(field)
+		}
+		if proto.GetExtension(field.Options(), api.E_Batch) == true {
+			options.batch.add(field)
+		}
+		if proto.GetExtension(field.Options(), api.E_Lossy) == true {
+			options.lossy.add(field)
 		}
 	}
 	optionsCache.Store(message, options)

@@ -10,11 +10,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/internal/shared/parse"
 )
 
 func expected(field protoreflect.FieldDescriptor) string {
@@ -36,7 +38,7 @@ func expected(field protoreflect.FieldDescriptor) string {
 
 // parseScalar parses a value from its text, whether or not that was quoted.
 func parseScalar(text string, field protoreflect.FieldDescriptor) (protoreflect.Value, error) {
-	switch kind := field.Kind(); kind {
+	switch field.Kind() {
 	case protoreflect.StringKind:
 		return protoreflect.ValueOfString(text), nil
 	case protoreflect.BytesKind:
@@ -47,25 +49,91 @@ func parseScalar(text string, field protoreflect.FieldDescriptor) (protoreflect.
 		if truth, err := strconv.ParseBool(strings.TrimSpace(text)); err == nil {
 			return protoreflect.ValueOfBool(truth), nil
 		}
-	default:
-		// Every integer in the API that is within its limit fits a float64 exactly.
-		number, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
-		if err != nil && !errors.Is(err, strconv.ErrRange) {
-			break
+		if number, ok := parse.Float(text); ok && (number == 0 || number == 1) {
+			return protoreflect.ValueOfBool(number == 1), nil
 		}
-		whole := number == math.Trunc(number)
-		switch {
-		case kind == protoreflect.DoubleKind:
+	case protoreflect.DoubleKind:
+		if number, ok := parse.Float(text); ok {
 			return protoreflect.ValueOfFloat64(number), nil
-		case kind == protoreflect.Int32Kind && whole && number >= math.MinInt32 && number <= math.MaxInt32:
+		}
+	default:
+		return parseInteger(strings.TrimSpace(text), field)
+	}
+	return protoreflect.Value{}, errWrongType(text, field)
+}
+
+func errWrongType(text string, field protoreflect.FieldDescriptor) error {
+	return fmt.Errorf("must be %s, not %.64q", expected(field), text)
+}
+
+func parseInteger(text string, field protoreflect.FieldDescriptor) (protoreflect.Value, error) {
+	digits, err := plainNumber(text)
+	if err != nil && field.Kind() != protoreflect.Int32Kind {
+		return protoreflect.Value{}, err
+	}
+	if count, ok := inUnitOf(field, text); ok {
+		digits = strconv.FormatInt(count, 10)
+	}
+	switch field.Kind() {
+	case protoreflect.Int32Kind:
+		if number, err := strconv.ParseInt(digits, 10, 32); err == nil {
 			return protoreflect.ValueOfInt32(int32(number)), nil
-		case kind == protoreflect.Int64Kind && whole && math.Abs(number) < math.MaxInt64:
-			return protoreflect.ValueOfInt64(int64(number)), nil
-		case kind == protoreflect.Uint64Kind && whole && number >= 0 && number < math.MaxInt64:
-			return protoreflect.ValueOfUint64(uint64(number)), nil
+		}
+	case protoreflect.Int64Kind:
+		if number, err := strconv.ParseInt(digits, 10, 64); err == nil {
+			return protoreflect.ValueOfInt64(number), nil
+		}
+	default:
+		if number, err := strconv.ParseUint(digits, 10, 64); err == nil {
+			return protoreflect.ValueOfUint64(number), nil
 		}
 	}
-	return protoreflect.Value{}, fmt.Errorf("must be %s, not %.64q", expected(field), text)
+	return protoreflect.Value{}, errWrongType(text, field)
+}
+
+// inUnitOf reads a duration such as "0.5s", if the field's name ends in a unit and the
+// duration is a whole number of those.
+func inUnitOf(field protoreflect.FieldDescriptor, text string) (count int64, ok bool) {
+	var unit time.Duration
+	switch name := string(field.Name()); {
+	case strings.HasSuffix(name, "_ms"):
+		unit = time.Millisecond
+	case strings.HasSuffix(name, "_seconds"):
+		unit = time.Second
+	default:
+		return 0, false
+	}
+	duration, err := parse.Duration(text)
+	return int64(duration / unit), err == nil && duration%unit == 0
+}
+
+const (
+	// From maxExactFloat on, a float64 cannot tell neighbouring integers apart.
+	maxExactFloat = 1 << 53
+	// Lua writes 14 digits. From maxExactExponent on, it drops the rest and adds an exponent.
+	maxExactExponent = 1e14
+)
+
+// plainNumber writes a whole number that has a point or an exponent as digits alone, because
+// to Lua and GDScript 42.0 is 42. It fails if digits may have been lost on the way, since two
+// ids could then be taken for one. It returns any other text as it is, and so an integer of
+// any length stays exact.
+func plainNumber(text string) (string, error) {
+	if !strings.ContainsAny(text, ".eE") {
+		return text, nil
+	}
+	number, isNumber := parse.Float(text)
+	hasExponent := strings.ContainsAny(text, "eE")
+	switch size := math.Abs(number); {
+	case !isNumber || number != math.Trunc(number):
+		return text, nil
+	case math.IsInf(number, 0):
+		return text, errors.New("is not a finite number")
+	case size >= maxExactFloat || hasExponent && size >= maxExactExponent:
+		return text, fmt.Errorf("is %.64s, which has been rounded; send a number this long as a string", text)
+	default:
+		return strconv.FormatInt(int64(number), 10), nil
+	}
 }
 
 // DecodeQuery reads the query of a GET into message, by the rules of [Decode].
@@ -76,7 +144,7 @@ func DecodeQuery(query url.Values, message proto.Message) error {
 		field := fields.ByName(protoreflect.Name(name))
 		switch {
 		case field == nil || field.IsList() || field.Message() != nil:
-			return api.Errorf(api.CodeInvalidArgument, "%.64q is not a known field; the fields are: %s", name, fieldNames(fields))
+			return api.Errorf(api.CodeInvalidArgument, "%.64q is not a known field; the fields are: %s", name, fieldNames{fields})
 		case len(query[name]) > 1:
 			return api.Errorf(api.CodeInvalidArgument, "%s is given twice", name)
 		case query.Get(name) == "":

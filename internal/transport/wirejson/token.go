@@ -8,11 +8,13 @@ const tokenField = "token"
 // Token returns the access token in a body, or "". It decodes nothing else and stops
 // as soon as it has the token, so the start of a body may be enough. If the JSON is
 // invalid before that point, the error is an [*api.Error].
-func Token(body []byte) (string, error) {
-	body = normalize(body)
-	token, err := findToken(newTokenizer(body))
+func Token(body []byte) (token string, err error) {
+	err = readWithRepair(normalize(body), func(body []byte, _ bool) (err error) {
+		token, err = findToken(newTokenizer(body))
+		return err
+	})
 	if err != nil {
-		return "", explain(body, err)
+		return "", err
 	}
 	return token, nil
 }

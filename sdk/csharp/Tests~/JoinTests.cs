@@ -57,13 +57,12 @@ namespace Shardwarden.Tests
             var id = RegisterHourly();
             JoinedPlayer bad = null!;
             Assert.Contains("identity is required", Await<Result<Arrival>>(done => shard.Join("", done)).Error?.Message);
-            var options = new ConnectOptions { Aliases = new[] { "\ud800" } };
-            Assert.Contains("aliases", Await<Result<Arrival>>(done => bad = shard.Join(Name("p"), done, options)).Error?.Message);
+            var options = new ConnectOptions { Claim = new[] { "\ud800" } };
+            Assert.Contains("claim", Await<Result<Arrival>>(done => bad = shard.Join(Name("p"), done, options)).Error?.Message);
             Assert.Equal((Reasons.NotHolder, Outcomes.Stale), (Try(bad, id), Value<string>(bad.Leave)));
 
             var names = Enumerable.Range(0, 1025).Select(i => "name" + i).ToArray();
             var good = Join(shard, "q");
-            Assert.Contains("aliases has 9 entries", Refusal(new ConnectOptions { Aliases = names.Take(9).ToArray() }));
             Assert.Contains("claim has 1025 entries", Refusal(new ConnectOptions { Claim = names }));
             Assert.Contains("claim is required", Refusal(new ConnectOptions { Claim = new[] { "" } }));
             Assert.Equal("ok", Try(good, id));

@@ -70,6 +70,20 @@ namespace Shardwarden.Tests
             PumpUntil(() => Rig.Post("players/get", $"{{'player': '{Name("Ann")}'}}")["players"].Items.Any(player => player["identity"].Text == Name("p")));
         }
 
+        public void NoAliasFailsAConnectOrAJoin()
+        {
+            var shard = Start();
+            var aliases = new[] { null!, "", "hi \ud83d", "a" + new string('\u00e9', 200), "3", "4", "5", "6", "7", "8", "9" };
+            var options = new ConnectOptions { Aliases = aliases };
+            Value<Arrival>(done => shard.Connect(Name("p"), done, options));
+            Value<Arrival>(done => shard.Join(Name("q"), done, options));
+            var kept = new[] { "hi \ufffd", "a" + new string('\u00e9', 127), "3", "4", "5", "6", "7", "8" };
+            PumpUntil(() => HasThem("p") && HasThem("q"));
+
+            bool HasThem(string player) => Rig.Post("players/get", $"{{'player': '{Name(player)}'}}")["players"].Items
+                .Any(found => found["aliases"].Texts.Length == kept.Length && !kept.Except(found["aliases"].Texts).Any());
+        }
+
         public void AfterATimeoutPlayersAreResumedUnlessTheyMovedOn()
         {
             var (a, b) = (Start(Config("a", Rig.Get("short-timeout-proxy"))), Start(Config("b", Rig.Get("short-timeout"))));

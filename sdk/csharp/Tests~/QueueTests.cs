@@ -82,7 +82,7 @@ namespace Shardwarden.Tests
             var received = Listen(b, id);
             var queue = a.Queue(id, PayloadType.Json<string>("line", json => json, json => json));
             var good = new[] { "{\"a\":[1,\"é\"]}", "null", "\"\"", "[]", new string('[', 32) + new string(']', 32), "\"" + new string('x', 65534) + "\"" };
-            var bad = new[] { "{", "{\"a\":1,\"a\":2}", "1, \"everyone\": true", new string('[', 33) + new string(']', 33), "\"" + new string('x', 65535) + "\"" };
+            var bad = new[] { "{", "\"hi \ud83d\"", "{\"a\":1,\"a\":2}", "1, \"everyone\": true", new string('[', 33) + new string(']', 33), "\"" + new string('x', 65535) + "\"" };
             foreach (var json in bad.Concat(good)) queue.Schedule(To.Shards(Name("b")), json);
             PumpUntil(() => received.Count == good.Length);
             Assert.Items(string.Join(" ", good.Select(json => "shard:" + json)), received);

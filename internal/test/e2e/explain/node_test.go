@@ -48,13 +48,9 @@ func TestTrafficCountsChecksAndReportsButNoBadRequests(t *testing.T) {
 
 	for _, bad := range [][3]string{
 		{"/v1/players/get", `{}`, "player is required"},
-		{"/v1/players/connect", `{"shard": "eu", "identity": "p3", "aliases": ["1","2","3","4","5","6","7","8","9"]}`, "aliases has 9 entries"},
-		{"/v1/players/connect", `{"shard": "eu", "identity": "p3", "aliases": ["` + strings.Repeat("x", 257) + `"]}`, "each entry of aliases is 257 bytes"},
 		{"/v1/players/clear", `{"identity": "p1"}`, "say what to clear"},
 		{"/v1/players/clear", `{"identity": "p1", "target_id": "crate", "all_intervals": true}`, "target_id needs rpc"},
 		{"/v1/players/clear", `{"identity": "p1", "rpc": "1", "all_intervals": true}`, "cannot come with rpc"},
-		{"/v1/verdicts/report", `{"shard": "eu", "verdicts": [{"rpc_id": 1, "count": 9}, {"rpc_id": 1}]}`, "verdicts[1].count must be at least 1"},
-		{"/v1/verdicts/report", `{"shard": "eu", "verdicts": [{"rpc_id": 1, "count": 1, "shadow": true}]}`, "needs a reason"},
 		{"/v1/verdicts/top", `{"limit": 101}`, "limit must be from 0 to 100"},
 		{"/v1/verdicts/traffic", `{"window_seconds": -1}`, "window_seconds must be from 0 to 86400"},
 		{"/v1/activity/tail", `{"cursor": "-1"}`, "is not from a reply"},
@@ -65,7 +61,6 @@ func TestTrafficCountsChecksAndReportsButNoBadRequests(t *testing.T) {
 			t.Errorf("%s %.80s: got %s", bad[0], bad[1], reply.Body)
 		}
 	}
-	e.Post("/v1/players/get", `{"player": "p3"}`).Want(t, http.StatusOK, "players", "[]")
 	e.Post("/v1/verdicts/traffic", `{}`).Want(t, http.StatusOK, "total.accepted", "55")
 }
 

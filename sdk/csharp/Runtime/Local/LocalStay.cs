@@ -11,8 +11,7 @@ namespace Shardwarden
     /// </summary>
     internal sealed class LocalStay
     {
-        // The nodes have the same limits.
-        private const int MaxAliases = 8;
+        // The nodes have the same limit.
         private const int MaxClaims = 1024;
 
         private volatile string connection;
@@ -25,7 +24,7 @@ namespace Shardwarden
             connection = id.Connection;
             FreshClient = options?.FreshClient ?? false;
             Claim = options?.Claim?.ToArray();
-            Aliases = options?.Aliases?.ToArray();
+            Aliases = options?.CleanAliases();
         }
 
         public string Identity { get; }
@@ -107,16 +106,10 @@ namespace Shardwarden
         {
             var problem = Texts.ValidateRequired("identity", Identity)
                 ?? Texts.Validate("connection", FirstConnection)
-                ?? Texts.ValidateList("claim", Claim)
-                ?? Aliases?.Select(alias => Texts.Validate("an entry of aliases", alias)).FirstOrDefault(found => found != null);
+                ?? Texts.ValidateList("claim", Claim);
             if (problem != null) throw ShardwardenException.Invalid(problem);
-            CheckCount("aliases", Aliases?.Count, MaxAliases);
-            CheckCount("claim", Claim?.Distinct().Count(), MaxClaims);
-        }
-
-        private static void CheckCount(string field, int? count, int limit)
-        {
-            if (count > limit) throw new ShardwardenException(ErrorCodes.LimitExceeded, $"{field} has {count} entries; the limit is {limit}");
+            var claims = Claim?.Distinct().Count();
+            if (claims > MaxClaims) throw new ShardwardenException(ErrorCodes.LimitExceeded, $"claim has {claims} entries; the limit is {MaxClaims}");
         }
     }
 

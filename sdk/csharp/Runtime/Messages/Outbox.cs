@@ -42,10 +42,11 @@ namespace Shardwarden
 
         public bool IsEmpty => Volatile.Read(ref bytes) == 0 && Local.Count == 0;
 
-        public void Schedule(Message message, To to, Action<SendResult>? done)
+        /// <summary>Queues a message, or reports its problem. The caller passes one that it knows of already.</summary>
+        public void Schedule(Message message, To to, Action<SendResult>? done, string? problem = null)
         {
             if (to == null) throw new ArgumentNullException(nameof(to));
-            var problem = to.Validate() ?? message.Validate();
+            problem ??= to.Validate() ?? message.Validate();
             if (done != null) callbacks.Reserve();
             else callbacks.ThrowIfClosed();
             if (problem == null) Add(message, to, done);

@@ -1,4 +1,5 @@
 using System;
+using System.Text;
 
 namespace Shardwarden
 {
@@ -25,7 +26,18 @@ namespace Shardwarden
         /// </summary>
         public void Schedule(To to, T value, Action<SendResult>? done = null)
         {
-            var payload = (byte[])type.Encode(value).Clone(); // an encoder may reuse its buffer
+            byte[] payload;
+            try
+            {
+                payload = (byte[])type.Encode(value).Clone(); // an encoder may reuse its buffer
+            }
+            catch (EncoderFallbackException)
+            {
+                // Players choose such text, so it must not throw into the game's loop.
+                var empty = new Message(rpcId, type.Name, type.Form, Array.Empty<byte>());
+                outbox.Schedule(empty, to, done, "the payload holds half of a surrogate pair");
+                return;
+            }
             outbox.Schedule(new Message(rpcId, type.Name, type.Form, payload), to, done);
         }
 

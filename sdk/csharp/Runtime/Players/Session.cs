@@ -63,7 +63,7 @@ namespace Shardwarden
             var body = Body(stay)
                 .Add("fresh_client", options.FreshClient)
                 .Add("claim", options.Claim)
-                .Add("aliases", options.Aliases)
+                .Add("aliases", options.CleanAliases())
                 .Add("local", joined)
                 .Add("request_id", cluster.NewId());
             lock (Gate)

@@ -1,5 +1,6 @@
 using System;
 using System.Collections.Generic;
+using System.Linq;
 
 namespace Shardwarden
 {
@@ -43,6 +44,8 @@ namespace Shardwarden
     /// <summary>Options for <see cref="ShardClient.Join"/> and <see cref="ShardClient.Connect"/>.</summary>
     public sealed class ConnectOptions
     {
+        private const int MaxAliases = 8;
+
         /// <summary>The id of the stay, which must be unique. The default is random.</summary>
         public string? Connection { get; set; }
 
@@ -54,8 +57,13 @@ namespace Shardwarden
         /// <summary>Modules whose marks to claim with the connect. <see cref="Arrival.Send"/> lists the claims that were won.</summary>
         public IReadOnlyList<string>? Claim { get; set; }
 
-        /// <summary>Up to eight other names by which operators find this player, such as a display name.</summary>
+        /// <summary>
+        /// Up to eight other names by which operators find this player, such as a display name. None can fail the connect:
+        /// further ones are left out, long ones are cut, and U+FFFD replaces half of a surrogate pair.
+        /// </summary>
         public IReadOnlyList<string>? Aliases { get; set; }
+
+        internal string[]? CleanAliases() => Aliases?.Where(alias => !string.IsNullOrEmpty(alias)).Take(MaxAliases).Select(Texts.ToName).ToArray();
     }
 
     /// <summary>The answer to <see cref="ShardClient.Join"/> or <see cref="ShardClient.Connect"/>.</summary>

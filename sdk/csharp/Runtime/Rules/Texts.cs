@@ -35,6 +35,15 @@ namespace Shardwarden
             return isAscii || (IsUnicode(text) && Encoding.UTF8.GetByteCount(text) <= MaxBytes);
         }
 
+        /// <summary>Puts U+FFFD in the place of each lone surrogate, and cuts off the characters past the limit.</summary>
+        public static string ToName(string text)
+        {
+            var bytes = Encoding.UTF8.GetBytes(text);
+            var length = Math.Min(bytes.Length, MaxBytes);
+            while (length < bytes.Length && (bytes[length] & 0xC0) == 0x80) length--; // not in the middle of a character
+            return Encoding.UTF8.GetString(bytes, 0, length);
+        }
+
         /// <summary>Says what is wrong with a name or id, or returns null.</summary>
         public static string? Validate(string field, string? value)
         {

@@ -57,7 +57,7 @@ class ShardwardenConnectRequest : ShardwardenRequest
 			m_WithAge = false;
 			return true;
 		}
-		// A name is the player's own text, and a node refuses one that is not UTF-8.
+		// A name is the player's own text, and an older node refuses one that is not UTF-8.
 		bool hadName = m_WithName;
 		m_WithName = false;
 		return hadName;
