@@ -30,6 +30,7 @@ func (c *applyCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	notifyOfNames(manifest)
 	if c.Shadow {
 		if err := shadowAll(manifest); err != nil {
 			return err
@@ -40,13 +41,7 @@ func (c *applyCommand) Run(ctx context.Context) error {
 		return err
 	}
 	c.printWrite(reply.GetChanges(), reply.GetRevision(), c.DryRun)
-	differing := 0
-	for _, change := range reply.GetChanges() {
-		if registry.Outcome(change.GetOutcome()) == registry.Differs {
-			differing++
-		}
-	}
-	if differing > 0 {
+	if differing := countDiffering(reply.GetChanges()); differing > 0 {
 		fmt.Fprintf(os.Stderr, "shardwarden: %s registered with other rules, which stand; to change them, apply again with --replace\n",
 			count(differing, "RPC is", "RPCs are"))
 		return errReported
@@ -86,11 +81,16 @@ func (c *applyCommand) sendOverGRPC(ctx context.Context, request *api.ApplyReque
 	if err != nil {
 		return nil, err
 	}
-	status, err := credentials.Status(ctx, c.Server, true)
+	var status *api.ClusterStatusResponse
+	var addresses []string
+	err = c.onFirstNode(ctx, credentials, func(server string) (err error) {
+		status, err = credentials.Status(ctx, server, true)
+		addresses = httpclient.GRPCAddresses(status, server)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	addresses := httpclient.GRPCAddresses(status, c.Server)
 	if len(addresses) == 0 {
 		return nil, api.Errorf(api.CodeUnavailable, "node %s is not in a cluster yet", status.GetNode())
 	}

@@ -25,7 +25,7 @@ const (
 )
 
 type benchCommand struct {
-	RPC      int32  `help:"The id of the client_to_server RPC to check. Default: the RPC of the module ShardwardenBench." name:"rpc" placeholder:"ID" xor:"rpc"`
+	RPC      rpcRef `help:"The client_to_server RPC to check: Module.Name, or an id. Default: the RPC of the module ShardwardenBench." name:"rpc" xor:"rpc"`
 	Register bool   `help:"Register the module ShardwardenBench first. It stays in the registry." xor:"rpc"`
 	Shard    string `help:"The shard name to use, which must contain the word bench. Default: bench- followed by random letters."`
 
@@ -68,7 +68,7 @@ func (c *benchCommand) Run(ctx context.Context) error {
 		return err
 	}
 	shard, err := client.New(ctx, client.Config{
-		Servers: []string{c.Server}, Shard: c.Shard, Timeout: c.Timeout, Logger: slog.New(slog.DiscardHandler),
+		Servers: c.servers(), Shard: c.Shard, Timeout: c.Timeout, Logger: slog.New(slog.DiscardHandler),
 		Token: credentials.Token, TLS: credentials.TLS, AllowCleartext: credentials.AllowCleartext,
 	})
 	if err != nil {
@@ -117,10 +117,14 @@ func (c *benchCommand) definition(ctx context.Context, shard *client.Client) (re
 			return registry.Definition{}, err
 		}
 	}
-	id := cmp.Or(c.RPC, load.RPC.ID)
+	named, err := c.rpcID(ctx, c.RPC)
+	if err != nil {
+		return registry.Definition{}, err
+	}
+	id := cmp.Or(named, load.RPC.ID)
 	def, registered := shard.Definition(id)
 	switch {
-	case c.RPC == 0 && def.Module != load.RPC.Module:
+	case named == 0 && def.Module != load.RPC.Module:
 		return def, fmt.Errorf("there is no RPC to check: name one with --rpc, or add the module %s with --register", load.RPC.Module)
 	case !registered:
 		return def, fmt.Errorf("id %d has no definition", id)

@@ -34,6 +34,16 @@ func (o output) printWrite(changes []*api.Change, revision uint64, dryRun bool) 
 	}
 }
 
+// countDiffering counts the RPCs whose rules only --replace would change.
+func countDiffering(changes []*api.Change) (differing int) {
+	for _, change := range changes {
+		if registry.Outcome(change.GetOutcome()) == registry.Differs {
+			differing++
+		}
+	}
+	return differing
+}
+
 func itemName(module, rpc string) string {
 	if rpc == "" {
 		return module

@@ -23,6 +23,7 @@ func (c *diffCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	notifyOfNames(manifest)
 	reply := &api.DiffResponse{}
 	if err := c.invoke(ctx, &api.DiffRequest{Manifest: string(manifestfile.YAML(manifest)), Replace: c.Replace}, reply); err != nil {
 		return err
@@ -35,6 +36,9 @@ func (c *diffCommand) Run(ctx context.Context) error {
 	}
 	total := c.printChanges(reply.GetChanges())
 	c.say("%s to revision %d.", total, reply.GetRevision())
+	if differing := countDiffering(reply.GetChanges()); differing > 0 {
+		c.say("%s registered with other rules, which apply changes only with --replace.", count(differing, "RPC is", "RPCs are"))
+	}
 	c.sayIfStale(reply.GetStale())
 	return nil
 }

@@ -19,7 +19,11 @@ func (c *doctorCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	findings, err := doctor.Examine(ctx, c.Server, credentials)
+	var findings []doctor.Finding
+	err = c.onFirstNode(ctx, credentials, func(server string) (err error) {
+		findings, err = doctor.Examine(ctx, server, credentials)
+		return err
+	})
 	if err != nil {
 		return err
 	}

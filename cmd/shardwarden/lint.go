@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/registry"
@@ -11,12 +12,15 @@ import (
 type lintCommand struct {
 	Files []string `arg:"" help:"Manifests, applied in this order: all those of a mod pack, or a mod's last release and then its next."`
 	output
+
+	warnings []string
 }
 
 // differentRules is an error only in lint: a cluster keeps the rules that came first.
 const differentRules = registry.Code(registry.Differs)
 
 func (c *lintCommand) Run() error {
+	c.warnings = []string{} // not null in JSON
 	view := registry.New()
 	found := &registry.Refusal{}
 	for _, path := range c.Files {
@@ -28,7 +32,9 @@ func (c *lintCommand) Run() error {
 		if err != nil {
 			return err
 		}
-		c.warnOfIneffectiveRules(path, manifest)
+		for _, warning := range slices.Concat(nameWarnings(manifest), ruleWarnings(manifest)) {
+			c.warn(path + ": " + warning)
+		}
 		var conflicts []registry.Conflict
 		view, conflicts = c.lint(view, path, manifest)
 		for _, conflict := range conflicts {
@@ -39,17 +45,12 @@ func (c *lintCommand) Run() error {
 		return api.AsError(found)
 	}
 	c.say("No faults in %s, with %s.", count(len(c.Files), "file", "files"), count(view.Len(), "RPC", "RPCs"))
-	return c.emit(map[string]any{"files": len(c.Files), "rpcs": view.Len(), "fingerprint": view.Fingerprint()})
+	return c.emit(map[string]any{"files": len(c.Files), "rpcs": view.Len(), "fingerprint": view.Fingerprint(), "warnings": c.warnings})
 }
 
-func (c *lintCommand) warnOfIneffectiveRules(path string, manifest registry.Manifest) {
-	for _, module := range manifest.Modules {
-		for _, def := range module.RPCs {
-			if def.MinIntervalMS == 0 && (def.Burst > 0 || def.RateScope != "" || def.ClusterDecides()) {
-				c.say("%s: %s.%s has no min_interval_ms, so burst, rate_scope, authority and survives_disconnect do nothing.", path, module.Name, def.Name)
-			}
-		}
-	}
+func (c *lintCommand) warn(warning string) {
+	c.say("%s", warning)
+	c.warnings = append(c.warnings, warning)
 }
 
 func (c *lintCommand) lint(view *registry.Registry, path string, manifest registry.Manifest) (_ *registry.Registry, conflicts []registry.Conflict) {
@@ -69,7 +70,7 @@ func (c *lintCommand) lint(view *registry.Registry, path string, manifest regist
 			message := fmt.Sprintf("%s.%s has other rules in an earlier file (%s); give the module a version", change.Module, change.Name, change.Detail)
 			conflicts = append(conflicts, registry.Conflict{Code: differentRules, Message: message})
 		case registry.Superseded:
-			c.say("%s: %s is superseded by an earlier file, and was not compared with the others.", path, change.Module)
+			c.warn(path + ": " + change.Module + " is superseded by an earlier file, and was not compared with the others.")
 		default:
 		}
 	}

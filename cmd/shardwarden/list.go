@@ -14,12 +14,13 @@ import (
 )
 
 type listCommand struct {
+	Module string `arg:"" optional:"" help:"The module to list. By default, all."`
 	remote
 }
 
 func (c *listCommand) Run(ctx context.Context) error {
 	reply := &api.DumpResponse{}
-	if err := c.invoke(ctx, &api.DumpRequest{}, reply); err != nil {
+	if err := c.invoke(ctx, &api.DumpRequest{Module: c.Module}, reply); err != nil {
 		return err
 	}
 	modules := [][]string{{"MODULE", "VERSION", "RANGE", "RPCS", "RESERVED IDS"}}

@@ -21,13 +21,17 @@ type moduleCommand struct {
 
 type moduleHistoryCommand struct {
 	Module string `arg:"" help:"The module's name."`
-	RPC    int32  `help:"Only what happened to the RPC with this id." name:"rpc" placeholder:"ID"`
+	RPC    rpcRef `help:"Only what happened to this RPC: Module.Name, or an id." name:"rpc"`
 	remote
 }
 
 func (c *moduleHistoryCommand) Run(ctx context.Context) error {
+	id, err := c.rpcID(ctx, c.RPC)
+	if err != nil {
+		return err
+	}
 	reply := &api.ModuleHistoryResponse{}
-	if err := c.invoke(ctx, &api.ModuleHistoryRequest{Module: c.Module, Id: c.RPC}, reply); err != nil {
+	if err := c.invoke(ctx, &api.ModuleHistoryRequest{Module: c.Module, Id: id}, reply); err != nil {
 		return err
 	}
 	rows := [][]string{{"REVISION", "VERSION", "WHEN", "WHO", "ACTION", "CHANGES"}}

@@ -18,10 +18,17 @@ func (c *pingCommand) Run(ctx context.Context) error {
 	if c.Ready {
 		path = "/readyz"
 	}
-	anonymous := remote{Server: httpclient.HostPort(c.Server), Timeout: c.Timeout}
-	if _, err := anonymous.fetch(ctx, http.MethodGet, path, nil); err != nil {
+	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+	defer cancel()
+	var address string
+	err := c.onFirstNode(ctx, httpclient.Credentials{}, func(server string) error {
+		address = httpclient.HostPort(server)
+		_, err := httpclient.Do(ctx, http.MethodGet, address, path, nil)
+		return err
+	})
+	if err != nil {
 		return err
 	}
-	c.say("%s answers.", anonymous.Server)
+	c.say("%s answers.", address)
 	return c.emit(map[string]any{})
 }

@@ -19,7 +19,7 @@ import (
 
 // remote holds the flags of every command that talks to a node.
 type remote struct {
-	Server  string        `default:"127.0.0.1:7400" help:"HTTP address of any node. Start it with https:// for TLS." placeholder:"HOST:PORT"`
+	Server  string        `default:"127.0.0.1:7400" help:"HTTP address of any node, or several with commas. Start it with https:// for TLS." placeholder:"HOST:PORT"`
 	Timeout time.Duration `default:"30s"            help:"How long to wait for the node."`
 	output
 
@@ -36,7 +36,7 @@ type remote struct {
 // Validate is called by kong.
 func (r *remote) Validate() error {
 	switch {
-	case strings.TrimSpace(r.Server) == "":
+	case len(r.servers()) == 0:
 		// An unset variable in a script must not mean the default node.
 		return errors.New("--server must not be empty")
 	case r.Timeout <= 0:
@@ -70,7 +70,7 @@ func (r *remote) credentials() (credentials httpclient.Credentials, err error) {
 	if files != (certs.Files{}) {
 		credentials.TLS, err = files.Client()
 	}
-	return credentials.For(r.Server), err
+	return credentials.For(r.servers()...), err
 }
 
 // invoke sends request to the route of its type. With --json, it prints the reply as it came.
@@ -108,7 +108,11 @@ func (r *remote) fetch(ctx context.Context, method, path string, body []byte) ([
 	}
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
-	answer, err := credentials.Do(ctx, method, r.Server, path, body)
+	var answer []byte
+	err = r.onFirstNode(ctx, credentials, func(server string) (err error) {
+		answer, err = credentials.Do(ctx, method, server, path, body)
+		return err
+	})
 	failure, _ := errors.AsType[*api.Error](err)
 	if failure.GetCode() == api.CodeUnauthenticated && credentials == (httpclient.Credentials{}) {
 		failure.Message = "this cluster needs a token: set SHARDWARDEN_TOKEN, or pass --token-file or --config"

@@ -53,7 +53,7 @@ type serveCommand struct {
 	SnapshotAfter   uint64        `default:"1024" group:"Cluster" help:"Number of Raft log entries between snapshots."`
 	DrainDelay      time.Duration `default:"0s" group:"Cluster" help:"At shutdown, how long to keep answering after reporting not ready, so that load balancers can notice."`
 
-	Redis             string        `group:"Player state" help:"redis:// or rediss:// URL. Without it, a single node keeps player state in memory." placeholder:"URL" xor:"redis"`
+	Redis             string        `group:"Player state" help:"HOST:PORT, or a redis:// or rediss:// URL. Without it, a single node keeps player state in memory." placeholder:"URL" xor:"redis"`
 	RedisFile         string        `group:"Player state" help:"File that holds the Redis URL, instead of --redis." placeholder:"FILE" xor:"redis"`
 	RedisPasswordFile string        `group:"Player state" help:"File that holds only the Redis password." placeholder:"FILE"`
 	RedisCA           string        `group:"Player state" help:"CA certificates to trust for rediss://." name:"redis-ca" placeholder:"FILE"`

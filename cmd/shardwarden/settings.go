@@ -29,12 +29,12 @@ type settings struct {
 }
 
 func newParser(ctx context.Context, settings *settings) *kong.Kong {
-	return kong.Must(&commands{},
+	return kong.Must(&commands{}, append(typedValues(),
 		kong.Name("shardwarden"),
 		kong.Description("RPC rules, rate limits and messages for games that run on many servers."),
 		kong.DefaultEnvars("SHARDWARDEN"), kong.Resolvers(settings),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
-		kong.BindTo(ctx, (*context.Context)(nil)))
+		kong.BindTo(ctx, (*context.Context)(nil)))...)
 }
 
 func (*settings) Validate(*kong.Application) error { return nil }
@@ -100,44 +100,60 @@ func flagNames(node *kong.Node) []string {
 	return slices.Sorted(maps.Keys(names))
 }
 
-// readSettings never quotes a value in an error, because it may be a password.
+// readSettings reads all documents of a file as one. It never quotes a value in an error,
+// because it may be a password.
 func readSettings(file io.Reader, flags []string) (map[string]string, error) {
-	var document yaml.Node
-	err := yaml.NewDecoder(io.LimitReader(file, 1<<20)).Decode(&document)
+	decoder := yaml.NewDecoder(io.LimitReader(file, 1<<20))
 	values := map[string]string{}
-	if errors.Is(err, io.EOF) {
-		return values, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	if document.Content[0].Kind != yaml.MappingNode {
-		return nil, errors.New("it must hold lines of the form flag: value")
-	}
-	for pair := range slices.Chunk(document.Content[0].Content, 2) {
-		key, value := pair[0], pair[1]
-		name := strings.ReplaceAll(key.Value, "_", "-")
-		if !slices.Contains(flags, name) {
-			nearest, _ := nearestFlag(name, flags)
-			return nil, fmt.Errorf("line %d: unknown key %q; did you mean %q?", key.Line, key.Value, nearest)
+	for {
+		var document yaml.Node
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			return values, nil
 		}
-		if name == "config" {
-			return nil, fmt.Errorf("line %d: one file cannot name another", key.Line)
+		if err != nil {
+			return nil, err
 		}
-		if _, repeated := values[name]; repeated {
-			return nil, fmt.Errorf("line %d: %s is given twice", key.Line, name)
+		root := document.Content[0]
+		if root.Kind != yaml.MappingNode && root.Tag != "!!null" {
+			return nil, errors.New("it must hold lines of the form flag: value")
 		}
-		var items []string
-		if value.Kind == yaml.ScalarNode {
-			items = []string{value.Value}
-		} else if err := value.Decode(&items); err != nil {
-			return nil, fmt.Errorf("line %d: %s must be a value or a list of values", key.Line, name)
-		}
-		if value.Tag != "!!null" {
-			values[name] = strings.Join(items, ",")
+		for pair := range slices.Chunk(root.Content, 2) {
+			if err := readSetting(values, pair[0], pair[1], flags); err != nil {
+				return nil, fmt.Errorf("line %d: %w", pair[0].Line, err)
+			}
 		}
 	}
-	return values, nil
+}
+
+func readSetting(values map[string]string, key, value *yaml.Node, flags []string) error {
+	if strings.HasPrefix(key.Value, "x-") { // a place for anchors
+		return nil
+	}
+	name := strings.ReplaceAll(key.Value, "_", "-")
+	if !slices.Contains(flags, name) {
+		nearest, _ := nearestFlag(name, flags)
+		return fmt.Errorf("unknown key %q; did you mean %q?", key.Value, nearest)
+	}
+	if name == "config" {
+		return errors.New("one file cannot name another")
+	}
+	if _, repeated := values[name]; repeated {
+		return fmt.Errorf("%s is given twice", name)
+	}
+	if value.Kind == yaml.AliasNode {
+		value = value.Alias
+	}
+	var items []string
+	if value.Kind == yaml.ScalarNode {
+		items = []string{value.Value}
+	} else if err := value.Decode(&items); err != nil {
+		return fmt.Errorf("%s must be a value or a list of values", name)
+	}
+	if value.Tag != "!!null" {
+		values[name] = strings.Join(items, ",")
+	}
+	return nil
 }
 
 // serviceLink matches the variables that Kubernetes sets for each Service, such as SHARDWARDEN_REDIS_PORT.

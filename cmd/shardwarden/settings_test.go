@@ -130,11 +130,36 @@ func TestAConfigFileMayBeWrittenInSeveralWays(t *testing.T) {
 	}
 }
 
+func TestValuesMayBeTypedAsPeopleDo(t *testing.T) {
+	t.Parallel()
+	const file = `x-wait: &wait 1h 30m
+x-nodes: &nodes [a, b]
+transfer-window: *wait
+join: *nodes
+---
+---
+log-format: JSON
+store-timeout: 0.5 s
+history-retention: 7d
+max-streams: 0100
+allow-host: c, d
+`
+	for name, want := range map[string]string{
+		"transfer-window": "1h30m0s", "join": "a b", "log-format": "json", "store-timeout": "500ms",
+		"history-retention": "168h0m0s", "max-streams": "100", "allow-host": "c d",
+	} {
+		if got := newTestParser(t).flag(name, file, "serve"); got != want {
+			t.Errorf("%s is %s, want %s", name, got, want)
+		}
+	}
+}
+
 func TestBadSettingsAreNamed(t *testing.T) {
 	t.Parallel()
 	for text, want := range map[string]string{
 		"id: a\nredis-prefx: secret":   `line 2: unknown key "redis-prefx"; did you mean "redis-prefix"?`,
 		"redis: secret\nredis: b":      "line 2: redis is given twice",
+		"id: a\n---\nid: b":            "line 3: id is given twice",
 		"redis: {url: secret}":         "line 1: redis must be a value or a list",
 		"config: secret":               "line 1: one file cannot name another",
 		"- secret":                     "flag: value",

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"strconv"
 	"strings"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/shardwarden/shardwarden/internal/auth/access"
 	"github.com/shardwarden/shardwarden/internal/auth/secret"
 	"github.com/shardwarden/shardwarden/internal/shared/atomicfile"
+	"github.com/shardwarden/shardwarden/internal/shared/parse"
 	"github.com/shardwarden/shardwarden/internal/transport/wirejson"
 )
 
@@ -39,16 +39,11 @@ type createTokenCommand struct {
 	remote
 }
 
-// A lifetime is a duration that may also be given in days.
+// A lifetime is a duration of at least a second.
 type lifetime struct{ time.Duration }
 
 func (l *lifetime) UnmarshalText(text []byte) error {
-	duration, err := time.ParseDuration(string(text))
-	if days, ok := strings.CutSuffix(string(text), "d"); ok {
-		var count uint64
-		count, err = strconv.ParseUint(days, 10, 16)
-		duration = time.Duration(count) * 24 * time.Hour //nolint:gosec // 16 bits
-	}
+	duration, err := parse.Duration(string(text))
 	if err != nil || duration < time.Second {
 		return fmt.Errorf("must be a second or more, such as 12h or 90d, not %q", text)
 	}

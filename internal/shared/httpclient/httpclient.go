@@ -48,7 +48,7 @@ func Do(ctx context.Context, method, server, path string, body []byte) ([]byte, 
 	return Credentials{}.Do(ctx, method, server, path, body)
 }
 
-// Do sends one request and returns the body of a 200 reply. The error is an
+// Do sends one request and returns the body of a 200 reply. The error is, or wraps, an
 // [*api.Error].
 func (c Credentials) Do(ctx context.Context, method, server, path string, body []byte) ([]byte, error) {
 	c = c.For(server)
@@ -96,7 +96,10 @@ func (c Credentials) explain(server string, err error) error {
 		err = wrapped.Err
 	}
 	mismatch, refused := errors.AsType[secret.MismatchError](secret.Explain(err))
+	network, _ := errors.AsType[*net.OpError](err)
 	switch {
+	case network != nil && network.Op == "dial":
+		return dialError{api.Errorf(api.CodeUnavailable, "no node answers HTTP at %s: %v", server, err)}
 	case !refused:
 		return api.Errorf(api.CodeUnavailable, "no node answers HTTP at %s: %v", server, err)
 	case c.TLS != nil && c.TLS.ServerName == secret.ServerName:
@@ -104,6 +107,17 @@ func (c Credentials) explain(server string, err error) error {
 	default:
 		return api.Errorf(api.CodeUnauthenticated, "TLS with %s failed: %v; check the CA and any client certificate, and that the node has --tls-cert", server, err)
 	}
+}
+
+// A dialError is the [*api.Error] of a request that got no connection.
+type dialError struct{ error }
+
+func (e dialError) Unwrap() error { return e.error }
+
+// NeverSent reports whether a request failed before it reached a node, so that it had no effect.
+func NeverSent(err error) bool {
+	_, is := errors.AsType[dialError](err)
+	return is
 }
 
 // Decode reads a reply. It ignores unknown fields, because the node may be newer.
