@@ -27,7 +27,8 @@ func (s *Service) SyncUntil(ctx context.Context, request *api.SyncRequest, inter
 	if err != nil {
 		return nil, err
 	}
-	if err := s.applyWrites(ctx, request); err != nil {
+	failures, err := s.applyWrites(ctx, request)
+	if err != nil {
 		s.keepAliveIfFull(ctx, request)
 		return nil, err
 	}
@@ -38,6 +39,7 @@ func (s *Service) SyncUntil(ctx context.Context, request *api.SyncRequest, inter
 		return nil, err
 	}
 	reply := &api.SyncResponse{Outcome: beat.GetOutcome(), Superseded: beat.GetSuperseded(), Checkpoint: beat.GetCheckpoint(), Cursor: request.GetCursor()}
+	reply.Failures = failures
 	if !reply.GetSuperseded() {
 		// The shard sends no heartbeat while it waits, so the wait must stay well below the shard timeout.
 		wait := min(time.Duration(request.GetWaitMs())*time.Millisecond, s.config.Store.ShardTimeout()/4)
@@ -72,20 +74,24 @@ func (s *Service) parseSync(request *api.SyncRequest) (connstate.NoticeQuery, er
 	return query, nil
 }
 
-// applyWrites carries out all that a sync brings, and returns the first failure.
-func (s *Service) applyWrites(ctx context.Context, request *api.SyncRequest) error {
+// applyWrites carries out all that a sync brings, and returns the items that are invalid. Those
+// must not cost the shard its heartbeat. Any other failure is an error, so that it is retried.
+func (s *Service) applyWrites(ctx context.Context, request *api.SyncRequest) ([]*api.BatchFailure, error) {
 	failures := s.runItems(s.openedItems(ctx, request.GetShard(), request.GetOpened()))
 	if report := request.GetReport(); report != nil {
 		report.Shard = request.GetShard()
-		if _, err := s.config.ReportVerdicts(ctx, report); err != nil {
-			return err
+		reply, err := s.config.ReportVerdicts(ctx, report)
+		if err != nil {
+			return nil, err
+		}
+		failures = append(failures, reply.GetFailures()...)
+	}
+	for _, failure := range failures {
+		if cause := failure.GetError(); cause.Temporary() {
+			return nil, api.Errorf(cause.GetCode(), "opened[%d]: %s", failure.GetIndex(), cause.GetMessage())
 		}
 	}
-	if len(failures) > 0 {
-		first := failures[0]
-		return api.Errorf(first.GetError().GetCode(), "opened[%d]: %s", first.GetIndex(), first.GetError().GetMessage())
-	}
-	return nil
+	return failures, nil
 }
 
 // keepAliveIfFull keeps a shard from timing out because a full store refuses what its syncs bring.
