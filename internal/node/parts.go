@@ -12,7 +12,6 @@ import (
 	"github.com/shardwarden/shardwarden/internal/shared/version"
 	"github.com/shardwarden/shardwarden/internal/store/history"
 	"github.com/shardwarden/shardwarden/internal/store/inbox"
-	"github.com/shardwarden/shardwarden/internal/store/redisconn"
 	"github.com/shardwarden/shardwarden/internal/transport"
 	"github.com/shardwarden/shardwarden/internal/transport/grpcapi"
 	"github.com/shardwarden/shardwarden/internal/transport/httpapi"
@@ -37,12 +36,13 @@ func (n *Node) listen(ctx context.Context) error {
 	return nil
 }
 
+// openStores waits for Redis, and for an outside NATS.
 func (n *Node) openStores(ctx context.Context) error {
 	c := &n.config
 	c.History.Prefix = c.Store.Prefix
 	c.History.Timeout = c.Store.Timeout
-	if c.Redis.URL != "" {
-		return n.openRedis(ctx)
+	if err := n.awaitBackends(ctx); err != nil || c.Redis.URL != "" {
+		return err
 	}
 	n.history = c.SharedHistory
 	if n.history == nil {
@@ -55,23 +55,6 @@ func (n *Node) openStores(ctx context.Context) error {
 	n.inboxes = c.SharedInboxes
 	if n.inboxes == nil {
 		n.inboxes = inbox.NewMemory(c.inboxes())
-	}
-	return nil
-}
-
-func (n *Node) openRedis(ctx context.Context) error {
-	n.config.Redis.Timeout = n.config.Store.Timeout
-	client, err := redisconn.Open(ctx, n.config.Redis)
-	if err != nil {
-		return err
-	}
-	n.closeLater("Redis", client.Close)
-	n.store = connstate.NewRedis(client, n.config.Store)
-	n.inboxes = inbox.NewRedis(client, n.config.inboxes())
-	n.history = history.NewRedis(client, n.config.History)
-	n.evictionPolicy = func(ctx context.Context) (string, error) { return redisconn.EvictionPolicy(ctx, client) }
-	if policy, err := n.evictionPolicy(ctx); err == nil && policy != "noeviction" {
-		n.log.Warn("when Redis is full it will drop open intervals and marks; set maxmemory-policy to noeviction", "policy", policy)
 	}
 	return nil
 }
@@ -112,7 +95,7 @@ func (n *Node) openCluster(context.Context) (err error) {
 	n.self.ID = c.ID
 	config := cluster.Config{
 		Self: n.self, DefaultID: defaultID(n.listeners[httpPort].Addr()), DataDir: c.DataDir, Listener: n.listeners[raftPort],
-		Store: n.store, Lone: n.store.InMemory() && c.SharedStore == nil,
+		Store: startingStore{n}, Lone: n.store.InMemory() && c.SharedStore == nil,
 		Seeds: n.seeds(), BootstrapExpect: c.BootstrapExpect, NewCluster: c.NewCluster, JoinTimeout: c.JoinTimeout,
 		ElectionTimeout: c.ElectionTimeout, ReplaceAfter: c.ReplaceAfter, SnapshotAfter: c.SnapshotAfter, Logger: n.log,
 	}
@@ -125,16 +108,28 @@ func (n *Node) openCluster(context.Context) (err error) {
 	return nil
 }
 
-func (n *Node) connectBus(context.Context) (err error) {
-	n.bus, err = bus.Connect(bus.Config{
-		Server: n.nats, URL: n.config.NATSURL, CredentialsFile: n.config.NATSCredentialsFile, CAFile: n.config.NATSCAFile,
-		Prefix: n.config.NATSPrefix, Name: "shardwarden " + n.cluster.ID(), Logger: n.log,
-	})
-	if err != nil {
-		return fmt.Errorf("cannot use NATS: %w", err)
+func (n *Node) connectBus(ctx context.Context) error {
+	connect := func(context.Context) (err error) {
+		n.bus, err = n.dialBus("shardwarden " + n.cluster.ID())
+		return err
+	}
+	isStarting := func(err error) bool { return n.nats == nil && isNATSStarting(err) }
+	if err := n.await(ctx, nil, backend{"NATS", connect, isStarting}); err != nil {
+		return err
 	}
 	n.onClose(n.bus.Close)
 	return nil
+}
+
+func (n *Node) dialBus(name string) (*bus.Bus, error) {
+	conn, err := bus.Connect(bus.Config{
+		Server: n.nats, URL: n.config.NATSURL, CredentialsFile: n.config.NATSCredentialsFile, CAFile: n.config.NATSCAFile,
+		Prefix: n.config.NATSPrefix, Name: name, Logger: n.log,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("cannot use NATS: %w", err)
+	}
+	return conn, nil
 }
 
 // buildServices puts the use cases on top of the cluster, the stores and the bus.

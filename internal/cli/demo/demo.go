@@ -113,6 +113,7 @@ func withTempStorage(ctx context.Context, redisURL string, use func(dir string, 
 	} else {
 		config.Redis.URL = redisURL
 		config.Store.Prefix = "shardwarden-demo-" + rand.Text()
+		config.Redis.Prefix = config.Store.Prefix
 		redis, openErr := redisconn.Open(ctx, config.Redis)
 		if openErr != nil {
 			return openErr

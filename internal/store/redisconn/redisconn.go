@@ -1,16 +1,15 @@
-// Package redisconn opens a standalone, Sentinel or Cluster Redis from one URL.
-// Its errors never hold a password.
+// Package redisconn opens a standalone, Sentinel or Cluster Redis from one URL, and finds
+// out what the server can do. Its errors never hold a password.
+//
+// Each server has a breaker (breaker.go), which fails commands at once while that server is
+// known to be down.
 package redisconn
 
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
-	"os"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -18,6 +17,10 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/redis/go-redis/v9/maintnotifications"
+
+	"github.com/shardwarden/shardwarden/internal/shared/neterr"
+	"github.com/shardwarden/shardwarden/internal/store/keyspace"
+	"github.com/shardwarden/shardwarden/internal/store/luarun"
 )
 
 const (
@@ -37,14 +40,18 @@ type Config struct {
 	Password string
 	// CAFile, CertFile and KeyFile are for TLS.
 	CAFile, CertFile, KeyFile string
-	// Timeout bounds each dial, read and write. The default is one second.
+	// Prefix is that of the stores' keys. An ACL may allow no others.
+	Prefix string
+	// Timeout bounds each dial, read and write. A server that has failed for this long is
+	// down. The default is one second.
 	Timeout time.Duration
 }
 
 // go-redis would print each failed dial to standard error. Callers log those errors instead.
 var disableLogging = sync.OnceFunc(logging.Disable)
 
-// Open returns a client that has answered a ping.
+// Open returns a client of a server that can run the stores' scripts. If it fails,
+// [IsTemporary] says whether another try may succeed.
 func Open(ctx context.Context, config Config) (redis.UniversalClient, error) {
 	disableLogging()
 	config.Timeout = cmp.Or(config.Timeout, time.Second)
@@ -52,51 +59,66 @@ func Open(ctx context.Context, config Config) (redis.UniversalClient, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, max(connectTimeout, config.Timeout))
-	defer cancel()
-	client, err := connect(ctx, options)
-	if err != nil {
-		_ = client.Close() // the first error says more
-		// A server that does not know a command quotes its arguments, even AUTH's.
-		reason, _, _ := strings.Cut(err.Error(), ", with args")
-		return nil, fmt.Errorf("cannot use Redis at %s: %s", strings.Join(options.Addrs, ", "), strings.ReplaceAll(reason, "\n", "; "))
+	client, err := connect(ctx, config, options)
+	if err == nil {
+		return client, nil
 	}
-	return client, nil
+	_ = client.Close() // the first error says more
+	if neterr.IsUnreachable(causeOf(err)) {
+		err = cmp.Or(tlsMismatch(ctx, options), err)
+	}
+	text := fmt.Sprintf("cannot use Redis at %s: %s", strings.Join(options.Addrs, ", "), describe(err))
+	return nil, &openError{text: text, temporary: IsTemporary(err)}
 }
 
 // connect finds out what kind of server it is, and returns a client of that kind. It also
 // returns one with an error, for the caller to close.
-func connect(ctx context.Context, options *redis.UniversalOptions) (redis.UniversalClient, error) {
-	client := redis.NewUniversalClient(options)
-	if options.MasterName != "" || len(options.Addrs) > 1 {
-		err := client.Ping(ctx).Err()
-		if errors.Is(err, redis.Nil) {
-			err = errors.New("no sentinel knows a master by the master_name in the URL")
-		}
-		return client, err
-	}
-	// An ACL can forbid INFO and CLUSTER, but not HELLO.
-	greeting, err := client.Do(ctx, "HELLO").Slice()
-	if _, refused := errors.AsType[redis.Error](err); refused {
-		return client, client.Ping(ctx).Err()
-	}
-	says := func(field, value string) bool {
-		i := slices.Index(greeting, any(field))
-		return i >= 0 && i+1 < len(greeting) && greeting[i+1] == value
-	}
+func connect(ctx context.Context, config Config, options *redis.UniversalOptions) (redis.UniversalClient, error) {
+	ctx, cancel := context.WithTimeout(ctx, max(connectTimeout, config.Timeout))
+	defer cancel()
+	keys := keyspace.New(config.Prefix)
+	client := newClient(options, keys)
+	hello, err := greetOwner(ctx, client, keys)
 	switch {
-	case says("mode", "sentinel"):
+	case errors.Is(causeOf(err), redis.Nil):
+		return client, errors.New("no sentinel knows a master by the master_name in the URL")
+	case err != nil:
+		return client, err
+	case hello.mode == "sentinel":
 		return client, errors.New("it is a sentinel; add ?master_name=NAME to the URL")
-	case says("mode", "cluster"):
+	case hello.mode == "cluster":
 		_ = client.Close() // it was only needed for HELLO
 		options.IsClusterMode = true
-		client = redis.NewUniversalClient(options)
-		return client, client.Ping(ctx).Err()
-	case says("role", "replica"):
+		client = newClient(options, keys)
+	case hello.role == "replica" && options.MasterName == "":
 		return client, errors.New("it is a replica; name its master, or a sentinel")
-	default:
+	}
+	if err := hello.checkVersion(); err != nil {
 		return client, err
 	}
+	if err := checkScripts(ctx, client, keys); err != nil || hello.mode == "cluster" {
+		return client, err
+	}
+	crosses, err := scriptsCrossSlots(ctx, client, keys)
+	if err != nil || crosses {
+		return client, err
+	}
+	return luarun.Sharded(client), nil
+}
+
+// newClient gives each server that holds data a breaker of its own.
+func newClient(options *redis.UniversalOptions, keys *keyspace.Keyspace) redis.UniversalClient {
+	client := redis.NewUniversalClient(options)
+	addBreaker := func(server *redis.Client, findMasters func(context.Context)) {
+		server.AddHook(&breaker{server: server, timeout: options.ReadTimeout, key: ownerKey(keys), findMasters: findMasters})
+	}
+	switch client := client.(type) {
+	case *redis.ClusterClient:
+		client.OnNewNode(func(server *redis.Client) { addBreaker(server, client.ReloadState) })
+	case *redis.Client:
+		addBreaker(client, func(context.Context) {}) // with Sentinel, each dial asks for the master
+	}
+	return client
 }
 
 // clientOptions is not a method, to save build time: a method would make every package that
@@ -110,8 +132,10 @@ func clientOptions(c Config) (*redis.UniversalOptions, error) {
 	if err != nil {
 		return nil, err
 	}
+	addresses := append([]string{first.Addr}, query["addr"]...)
 	return &redis.UniversalOptions{
-		Addrs:     append([]string{first.Addr}, query["addr"]...),
+		Addrs:     addresses,
+		Dialer:    newDialer(addresses, secure, c.Timeout),
 		DB:        first.DB,
 		TLSConfig: secure,
 		Username:  first.Username,
@@ -125,36 +149,10 @@ func clientOptions(c Config) (*redis.UniversalOptions, error) {
 		ContextTimeoutEnabled: true, DialTimeout: c.Timeout, ReadTimeout: c.Timeout, WriteTimeout: c.Timeout,
 		// Package luarun retries, until its own deadline.
 		MaxRetries: -1, DialerRetries: 1,
-		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
+		MaintNotificationsConfig: noMaintenanceNotices(),
 	}, nil
 }
 
-//nolint:nilnil // no configuration means no TLS
-func (c Config) tls(wanted bool) (*tls.Config, error) {
-	if !wanted {
-		if c.CAFile != "" || c.CertFile != "" || c.KeyFile != "" {
-			return nil, errors.New("certificates for Redis need a URL that starts with rediss://")
-		}
-		return nil, nil
-	}
-	// With no ServerName, each server is checked against the name it is dialled by.
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if c.CAFile != "" {
-		pem, err := os.ReadFile(c.CAFile)
-		if err != nil {
-			return nil, err
-		}
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("%s holds no PEM certificate", c.CAFile)
-		}
-	}
-	if c.CertFile != "" || c.KeyFile != "" {
-		pair, err := tls.LoadX509KeyPair(c.CertFile, c.KeyFile)
-		if err != nil {
-			return nil, fmt.Errorf("the client certificate for Redis: %w", err)
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
-	return config, nil
+func noMaintenanceNotices() *maintnotifications.Config {
+	return &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 }

@@ -18,12 +18,23 @@ import (
 // paths. The certificate also serves as its own CA file.
 func SelfSigned(tb testing.TB) (certFile, keyFile string) {
 	tb.Helper()
+	return SelfSignedFor(tb, "127.0.0.1")
+}
+
+// SelfSignedFor is [SelfSigned] for another IP address, or for a host name.
+func SelfSignedFor(tb testing.TB, host string) (certFile, keyFile string) {
+	tb.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	Must(tb, err)
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: rand.Text()}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		Subject:   pkix.Name{CommonName: rand.Text()},
 		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour), IsCA: true, BasicConstraintsValid: true,
 		KeyUsage: x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign,
+	}
+	if ip := net.ParseIP(host); ip != nil {
+		template.IPAddresses = []net.IP{ip}
+	} else {
+		template.DNSNames = []string{host}
 	}
 	cert, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	Must(tb, err)

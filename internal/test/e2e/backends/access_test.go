@@ -31,15 +31,6 @@ func TestRedisPassword(t *testing.T) {
 	wantRefusedStart(t, "percent-encoded", "--redis-file", writeFile(t, "redis://:"+secret+"@/#@"+server.Address()))
 }
 
-func TestUnreachableRedis(t *testing.T) {
-	t.Parallel()
-	address := deadAddress(t)
-	wantRefusedStart(t, "cannot use Redis at "+address, "--log-level", "debug", "--redis", "redis://:"+secret+"@"+address)
-	silent := testkit.Proxy(t, testkit.Redis(t).Address())
-	silent.Set(rig.Fault{HoldReplies: true})
-	wantRefusedStart(t, "cannot use Redis at "+silent.Address(), "--redis", "redis://"+silent.Address(), "--store-timeout", "100ms")
-}
-
 // documentedACL returns the command in the docs that makes the user.
 func documentedACL(t *testing.T) (command []any) {
 	t.Helper()
@@ -96,6 +87,7 @@ func TestACLWithSelectAndWithoutInfo(t *testing.T) {
 	server := testkit.Redis(t)
 	testkit.Must(t, server.Do(t.Context(), append(documentedACL(t), "+select", "-info")...).Err())
 	start(t, "n1", "--redis", "redis://shardwarden:"+secret+"@"+server.Address()+"/3").wantWorking()
+	wantRefusedStart(t, "run scripts on keys that start with other:", "--redis", "redis://shardwarden:"+secret+"@"+server.Address(), "--redis-prefix", "other")
 }
 
 func TestRedisTLSWithClientCertificate(t *testing.T) {
@@ -117,6 +109,7 @@ func TestRedisTLSWithClientCertificate(t *testing.T) {
 	s.wantWorking()
 
 	wantRefusedStart(t, "unknown authority", "--redis", url, "--redis-ca", clientCert)
-	wantRefusedStart(t, "cannot use Redis", "--redis", url, "--redis-ca", serverCert)
-	wantRefusedStart(t, "cannot use Redis", "--redis", server.URL())
+	wantRefusedStart(t, "certificate required", "--redis", url, "--redis-ca", serverCert)
+	wantRefusedStart(t, "it speaks TLS", "--redis", server.URL())
+	wantRefusedStart(t, "it does not speak TLS", "--redis", "rediss://"+testkit.Redis(t).Address(), "--store-timeout", "1s")
 }

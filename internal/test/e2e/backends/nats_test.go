@@ -157,10 +157,10 @@ func TestNATSCredentialsFileAndTLS(t *testing.T) {
 	wantRefusedStart(t, "cannot use NATS", "--nats", outside.url(""), "--nats-ca", cert, "--nats-credentials", writeFile(t, secret))
 }
 
-func TestUnreachableOrMalformedNATS(t *testing.T) {
+func TestMalformedNATS(t *testing.T) {
 	t.Parallel()
 	address := deadAddress(t)
-	wantRefusedStart(t, "cannot use NATS: "+address, "--log-level", "debug", "--nats", "nats://node:"+secret+"@"+address)
+	wantRefusedStart(t, "invalid port", "--log-level", "debug", "--nats", "nats://node:"+secret+"@127.0.0.1:65536")
 	wantRefusedStart(t, "percent-encoded", "--nats", "nats://node:"+secret+"%@"+address)
 	wantRefusedStart(t, "percent-encoded", "--nats-file", writeFile(t, "nats://node:"+secret+"/@"+address))
 }

@@ -39,7 +39,7 @@ func TestBadFlagsAreRefusedInOneLine(t *testing.T) {
 	refused(t, with(node.Args, "--advertise", "0.0.0.0"), "--advertise")
 	refused(t, with(node.Args, "--advertise", "127.0.0.1:65535"), "--advertise", "65536")
 	refused(t, with(node.Args, "--redis-file", "absent"), "absent")
-	refusedAfterLogs(t, with(node.Args, "--redis", "redis://"+node.Ports.Address(5)), "Redis", node.Ports.Address(5))
+	refused(t, with(node.Args, "--redis", "redis://127.0.0.1:65536"), "Redis URL")
 }
 
 func TestLoneNodeNeedsRedisToGrow(t *testing.T) {
@@ -97,6 +97,9 @@ func TestEveryLineOfAJSONLogIsJSONWithoutThePassword(t *testing.T) {
 	}
 	testkit.Stop(t, node)
 	must(t, node.Start())
+	testkit.AwaitLog(t, node, "waiting for Redis")
+	redis.Args = append(redis.Args, "--requirepass", "another")
+	must(t, redis.Up(testkit.Context(t)))
 	testkit.AwaitExit(t, node, 1)
 
 	var last struct{ Time, Level, Msg string }
