@@ -652,7 +652,7 @@ func (x *Activity) GetCause() string {
 // ClearPlayerRequest needs at least one of rpc, all_intervals, mark and all_marks.
 type ClearPlayerRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Required. Never an alias, which a player may choose.
+	// Required, unless everyone is set. Never an alias, which a player may choose.
 	Identity string `protobuf:"bytes,1,opt,name=identity,proto3" json:"identity,omitempty"`
 	// Lifts the intervals of this RPC: Module.Name, or an id.
 	Rpc string `protobuf:"bytes,2,opt,name=rpc,proto3" json:"rpc,omitempty"`
@@ -663,7 +663,18 @@ type ClearPlayerRequest struct {
 	Mark     string `protobuf:"bytes,5,opt,name=mark,proto3" json:"mark,omitempty"`
 	AllMarks bool   `protobuf:"varint,6,opt,name=all_marks,json=allMarks,proto3" json:"all_marks,omitempty"`
 	// A retry with the same id, within 30 seconds, gets the first reply again.
-	RequestId     string `protobuf:"bytes,7,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,7,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// With rpc: only those without a target.
+	NoTarget bool `protobuf:"varint,8,opt,name=no_target,json=noTarget,proto3" json:"no_target,omitempty"`
+	// With rpc: only those of this method. The empty string means those without one.
+	Method *string `protobuf:"bytes,9,opt,name=method,proto3,oneof" json:"method,omitempty"`
+	// With rpc: only those that hold on this shard alone. The empty string means those
+	// that hold everywhere.
+	Shard *string `protobuf:"bytes,10,opt,name=shard,proto3,oneof" json:"shard,omitempty"`
+	// With rpc, in the place of identity: lifts the intervals of every player. Repeat the
+	// request with the cursor of each reply, until a reply has none.
+	Everyone      bool   `protobuf:"varint,11,opt,name=everyone,proto3" json:"everyone,omitempty"`
+	Cursor        string `protobuf:"bytes,12,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -747,6 +758,41 @@ func (x *ClearPlayerRequest) GetRequestId() string {
 	return ""
 }
 
+func (x *ClearPlayerRequest) GetNoTarget() bool {
+	if x != nil {
+		return x.NoTarget
+	}
+	return false
+}
+
+func (x *ClearPlayerRequest) GetMethod() string {
+	if x != nil && x.Method != nil {
+		return *x.Method
+	}
+	return ""
+}
+
+func (x *ClearPlayerRequest) GetShard() string {
+	if x != nil && x.Shard != nil {
+		return *x.Shard
+	}
+	return ""
+}
+
+func (x *ClearPlayerRequest) GetEveryone() bool {
+	if x != nil {
+		return x.Everyone
+	}
+	return false
+}
+
+func (x *ClearPlayerRequest) GetCursor() string {
+	if x != nil {
+		return x.Cursor
+	}
+	return ""
+}
+
 type ClearPlayerResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// How many open intervals were lifted.
@@ -755,7 +801,13 @@ type ClearPlayerResponse struct {
 	Marks int32 `protobuf:"varint,2,opt,name=marks,proto3" json:"marks,omitempty"`
 	// The shard that decides the player's intervals, and was told to lift them too.
 	// Absent if there is none.
-	Holder        *string `protobuf:"bytes,3,opt,name=holder,proto3,oneof" json:"holder,omitempty"`
+	Holder *string `protobuf:"bytes,3,opt,name=holder,proto3,oneof" json:"holder,omitempty"`
+	// The audit trail has the lift. It does not if nothing was lifted, or without a quorum.
+	Audited bool `protobuf:"varint,4,opt,name=audited,proto3" json:"audited,omitempty"`
+	// With everyone: how many players' shards were told to lift their intervals too.
+	LocalStays int32 `protobuf:"varint,5,opt,name=local_stays,json=localStays,proto3" json:"local_stays,omitempty"`
+	// With everyone: where to go on. Empty once all players have been visited.
+	Cursor        string `protobuf:"bytes,6,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -807,6 +859,27 @@ func (x *ClearPlayerResponse) GetMarks() int32 {
 func (x *ClearPlayerResponse) GetHolder() string {
 	if x != nil && x.Holder != nil {
 		return *x.Holder
+	}
+	return ""
+}
+
+func (x *ClearPlayerResponse) GetAudited() bool {
+	if x != nil {
+		return x.Audited
+	}
+	return false
+}
+
+func (x *ClearPlayerResponse) GetLocalStays() int32 {
+	if x != nil {
+		return x.LocalStays
+	}
+	return 0
+}
+
+func (x *ClearPlayerResponse) GetCursor() string {
+	if x != nil {
+		return x.Cursor
 	}
 	return ""
 }
@@ -2155,7 +2228,7 @@ const file_shardwarden_v1_explain_proto_rawDesc = "" +
 	"\n" +
 	"from_shard\x18\f \x01(\tR\tfromShard\x12\x1a\n" +
 	"\btransfer\x18\r \x01(\bR\btransfer\x12\x14\n" +
-	"\x05cause\x18\x0e \x01(\tR\x05cause\"\xd4\x01\n" +
+	"\x05cause\x18\x0e \x01(\tR\x05cause\"\xf2\x02\n" +
 	"\x12ClearPlayerRequest\x12\x1a\n" +
 	"\bidentity\x18\x01 \x01(\tR\bidentity\x12\x10\n" +
 	"\x03rpc\x18\x02 \x01(\tR\x03rpc\x12\x1b\n" +
@@ -2164,11 +2237,23 @@ const file_shardwarden_v1_explain_proto_rawDesc = "" +
 	"\x04mark\x18\x05 \x01(\tR\x04mark\x12\x1b\n" +
 	"\tall_marks\x18\x06 \x01(\bR\ballMarks\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\a \x01(\tR\trequestId\"q\n" +
+	"request_id\x18\a \x01(\tR\trequestId\x12\x1b\n" +
+	"\tno_target\x18\b \x01(\bR\bnoTarget\x12\x1b\n" +
+	"\x06method\x18\t \x01(\tH\x00R\x06method\x88\x01\x01\x12\x19\n" +
+	"\x05shard\x18\n" +
+	" \x01(\tH\x01R\x05shard\x88\x01\x01\x12\x1a\n" +
+	"\beveryone\x18\v \x01(\bR\beveryone\x12\x16\n" +
+	"\x06cursor\x18\f \x01(\tR\x06cursorB\t\n" +
+	"\a_methodB\b\n" +
+	"\x06_shard\"\xc4\x01\n" +
 	"\x13ClearPlayerResponse\x12\x1c\n" +
 	"\tintervals\x18\x01 \x01(\x05R\tintervals\x12\x14\n" +
 	"\x05marks\x18\x02 \x01(\x05R\x05marks\x12\x1b\n" +
-	"\x06holder\x18\x03 \x01(\tH\x00R\x06holder\x88\x01\x01B\t\n" +
+	"\x06holder\x18\x03 \x01(\tH\x00R\x06holder\x88\x01\x01\x12\x18\n" +
+	"\aaudited\x18\x04 \x01(\bR\aaudited\x12\x1f\n" +
+	"\vlocal_stays\x18\x05 \x01(\x05R\n" +
+	"localStays\x12\x16\n" +
+	"\x06cursor\x18\x06 \x01(\tR\x06cursorB\t\n" +
 	"\a_holder\"\x13\n" +
 	"\x11ListShardsRequest\"e\n" +
 	"\x12ListShardsResponse\x121\n" +
@@ -2337,6 +2422,7 @@ func file_shardwarden_v1_explain_proto_init() {
 	}
 	file_shardwarden_v1_error_proto_init()
 	file_shardwarden_v1_options_proto_init()
+	file_shardwarden_v1_explain_proto_msgTypes[6].OneofWrappers = []any{}
 	file_shardwarden_v1_explain_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -477,8 +477,11 @@ type Lift struct {
 	Number int64 `protobuf:"varint,3,opt,name=number,proto3" json:"number,omitempty"`
 	// 0 for every RPC.
 	RpcId int32 `protobuf:"varint,4,opt,name=rpc_id,json=rpcId,proto3" json:"rpc_id,omitempty"`
-	// Empty for every target.
-	TargetId      string `protobuf:"bytes,5,opt,name=target_id,json=targetId,proto3" json:"target_id,omitempty"`
+	// Each of these is absent if the lift takes any. The empty string takes only the
+	// intervals without one.
+	TargetId      *string `protobuf:"bytes,5,opt,name=target_id,json=targetId,proto3,oneof" json:"target_id,omitempty"`
+	Method        *string `protobuf:"bytes,6,opt,name=method,proto3,oneof" json:"method,omitempty"`
+	Shard         *string `protobuf:"bytes,7,opt,name=shard,proto3,oneof" json:"shard,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -542,8 +545,22 @@ func (x *Lift) GetRpcId() int32 {
 }
 
 func (x *Lift) GetTargetId() string {
-	if x != nil {
-		return x.TargetId
+	if x != nil && x.TargetId != nil {
+		return *x.TargetId
+	}
+	return ""
+}
+
+func (x *Lift) GetMethod() string {
+	if x != nil && x.Method != nil {
+		return *x.Method
+	}
+	return ""
+}
+
+func (x *Lift) GetShard() string {
+	if x != nil && x.Shard != nil {
+		return *x.Shard
 	}
 	return ""
 }
@@ -817,15 +834,21 @@ const file_shardwarden_v1_local_proto_rawDesc = "" +
 	"\n" +
 	"connection\x18\x02 \x01(\tR\n" +
 	"connection\x12\x1a\n" +
-	"\bfinished\x18\x03 \x01(\bR\bfinished\"\x8e\x01\n" +
+	"\bfinished\x18\x03 \x01(\bR\bfinished\"\xee\x01\n" +
 	"\x04Lift\x12\x1a\n" +
 	"\bidentity\x18\x01 \x01(\tR\bidentity\x12\x1e\n" +
 	"\n" +
 	"connection\x18\x02 \x01(\tR\n" +
 	"connection\x12\x16\n" +
 	"\x06number\x18\x03 \x01(\x03R\x06number\x12\x15\n" +
-	"\x06rpc_id\x18\x04 \x01(\x05R\x05rpcId\x12\x1b\n" +
-	"\ttarget_id\x18\x05 \x01(\tR\btargetId\"\xc9\x02\n" +
+	"\x06rpc_id\x18\x04 \x01(\x05R\x05rpcId\x12 \n" +
+	"\ttarget_id\x18\x05 \x01(\tH\x00R\btargetId\x88\x01\x01\x12\x1b\n" +
+	"\x06method\x18\x06 \x01(\tH\x01R\x06method\x88\x01\x01\x12\x19\n" +
+	"\x05shard\x18\a \x01(\tH\x02R\x05shard\x88\x01\x01B\f\n" +
+	"\n" +
+	"_target_idB\t\n" +
+	"\a_methodB\b\n" +
+	"\x06_shard\"\xc9\x02\n" +
 	"\x12PlayerBatchRequest\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\tR\x05shard\x12E\n" +
 	"\bconnects\x18\x02 \x03(\v2\x1e.shardwarden.v1.ConnectRequestB\tؾ$\x80 \xe0\xbe$\x01R\bconnects\x12N\n" +
@@ -908,6 +931,7 @@ func file_shardwarden_v1_local_proto_init() {
 	file_shardwarden_v1_explain_proto_init()
 	file_shardwarden_v1_options_proto_init()
 	file_shardwarden_v1_players_proto_init()
+	file_shardwarden_v1_local_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -1855,10 +1855,9 @@ components:
     ClearPlayerRequest:
       description: ClearPlayerRequest needs at least one of rpc, all_intervals, mark and all_marks.
       type: object
-      required: [identity]
       properties:
         identity:
-          description: Never an alias, which a player may choose.
+          description: Required, unless everyone is set. Never an alias, which a player may choose.
           type: string
         rpc:
           description: 'Lifts the intervals of this RPC: Module.Name, or an id.'
@@ -1876,9 +1875,23 @@ components:
         request_id:
           description: A retry with the same id, within 30 seconds, gets the first reply again.
           type: string
+        no_target:
+          description: 'With rpc: only those without a target.'
+          type: boolean
+        method:
+          description: 'With rpc: only those of this method. The empty string means those without one.'
+          type: string
+        shard:
+          description: 'With rpc: only those that hold on this shard alone. The empty string means those that hold everywhere.'
+          type: string
+        everyone:
+          description: 'With rpc, in the place of identity: lifts the intervals of every player. Repeat the request with the cursor of each reply, until a reply has none.'
+          type: boolean
+        cursor:
+          type: string
     ClearPlayerResponse:
       type: object
-      required: [ok, intervals, marks]
+      required: [ok, intervals, marks, audited, local_stays, cursor]
       properties:
         ok:
           type: boolean
@@ -1893,6 +1906,16 @@ components:
           format: int32
         holder:
           description: The shard that decides the player's intervals, and was told to lift them too. Absent if there is none.
+          type: string
+        audited:
+          description: The audit trail has the lift. It does not if nothing was lifted, or without a quorum.
+          type: boolean
+        local_stays:
+          description: 'With everyone: how many players'' shards were told to lift their intervals too.'
+          type: integer
+          format: int32
+        cursor:
+          description: 'With everyone: where to go on. Empty once all players have been visited.'
           type: string
     ClusterStatusRequest:
       type: object
@@ -2504,7 +2527,11 @@ components:
           type: integer
           format: int32
         target_id:
-          description: Empty for every target.
+          description: Each of these is absent if the lift takes any. The empty string takes only the intervals without one.
+          type: string
+        method:
+          type: string
+        shard:
           type: string
     ListModulesRequest:
       type: object

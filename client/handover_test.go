@@ -285,6 +285,26 @@ func TestAWriteInFlightUndoesNoLift(t *testing.T) {
 	try(t, moved, fire, registry.RateLimited) // opened after its lift
 }
 
+func TestALiftForEveryoneTakesOnlyItsKeyFromJoinedPlayers(t *testing.T) {
+	t.Parallel()
+	address := startTestNode(t)
+	eu := newGame(t, address, "eu")
+	withMethod := callOf(reward, "p1")
+	withMethod.Method = "Open"
+	withTarget := callAt(reward, eu.join("p1"), "chest")
+	lifted := []*registry.Call{callOf(reward, "p1"), callAt(reward, eu.join("p2"), "")}
+	for _, call := range append(lifted, withMethod, withTarget) {
+		check(t, eu.Client, call, "")
+	}
+	testnode.Post(t, address, "/v1/players/clear", fmt.Sprintf(`{"everyone": true, "rpc": "%d", "no_target": true, "method": "", "shard": ""}`, reward)).
+		Want(t, http.StatusOK, "local_stays", "2", "audited", "true", "cursor", "")
+	for _, call := range lifted {
+		awaitAccepted(t, eu.Client, call)
+	}
+	check(t, eu.Client, withMethod, registry.RateLimited)
+	check(t, eu.Client, withTarget, registry.RateLimited)
+}
+
 func TestAConnectReplyInFlightUndoesNoLift(t *testing.T) {
 	t.Parallel()
 	address := startTestNode(t)

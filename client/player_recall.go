@@ -97,6 +97,17 @@ func (c *Client) handleLift(lift *api.Lift) {
 		return
 	}
 	p.lastLift = lift.GetNumber()
-	p.table.Lift(lift.GetRpcId(), lift.GetTargetId())
+	p.table.Lift(func(key intervals.Key) bool { return c.isNamedBy(lift, key) })
 	p.forgetStoreRefusals()
+}
+
+func (c *Client) isNamedBy(lift *api.Lift, key intervals.Key) bool {
+	shard := ""
+	if key.PerShard {
+		shard = c.config.Shard
+	}
+	return (lift.GetRpcId() == 0 || lift.GetRpcId() == key.RPCID) &&
+		(lift.TargetId == nil || lift.GetTargetId() == key.Target) &&
+		(lift.Method == nil || lift.GetMethod() == key.Method) &&
+		(lift.Shard == nil || lift.GetShard() == shard)
 }

@@ -50,6 +50,10 @@ func (w *world) lift(c command) ([]string, error) {
 	lifted, err := w.Lift(w.ctx, connstate.Lift{
 		Identity: c.identity, Module: c.module, RPCID: w.number(cmp.Or(c.take("rpc"), "0")), Target: c.take("target"),
 		AllIntervals: c.take("all") != "", RequestID: c.take("id"),
+		Only: connstate.KeyFilter{
+			Method: c.take("method"), Shard: c.take("on"),
+			NoTarget: c.take("no_target") != "", NoMethod: c.take("no_method") != "", NoShard: c.take("no_shard") != "",
+		},
 	})
 	return []string{fmt.Sprintf("intervals=%d marks=%d", lifted.Intervals, lifted.Marks), labelled("holder", lifted.Holder)}, err
 }

@@ -19,7 +19,8 @@ import (
 //	connect     conn= mission= claim=A,B id= age= carry= +fresh +resume +local +seen
 //	disconnect  conn= id= carry= +transfer +seen
 //	opened      conn= carry= +seen
-//	lift        rpc= target= id= +all; its shard is "-", and its module that of a mark
+//	lift        rpc= target= method= on= +no_target +no_method +no_shard id= +all;
+//	            its shard is "-", and its module that of a mark
 //	locate      its shard is "-"
 //	notices     +new (only those after the last read) +once
 //	should_send, mark_sent, claim, release    conn= id= request=

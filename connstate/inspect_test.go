@@ -2,6 +2,7 @@ package connstate_test
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -75,6 +76,67 @@ func TestLiftRemovesOnlyWhatItNames(t *testing.T) {
 		w.wantLifted(connstate.Lift{Identity: "p1", AllIntervals: true}, 1, 0)
 		w.wantPlayer("p1", "{connected eu 1  1s [] []}")
 		w.play("finish eu => cleared=1")
+	})
+}
+
+func TestLiftTakesExactlyOneKey(t *testing.T) {
+	t.Parallel()
+	eachBackend(t, []string{inMemory, standalone}, func(_ *testing.T, w *world) {
+		w.play(`
+			check eu p1 => accepted
+			check eu p1 target=t => accepted
+			check eu p1 target=t method=m => accepted
+			check eu p1 target=t +per_shard => accepted
+			check eu p1 target=t method=m +per_shard => accepted
+			lift - p1 rpc=1 +no_target +no_method +no_shard => intervals=1 marks=0
+			check eu p1 => accepted
+			lift - p1 rpc=1 target=t +no_method +no_shard => intervals=1 marks=0
+			check eu p1 target=t => accepted
+			lift - p1 rpc=1 target=t method=m on=us => intervals=0 marks=0
+			lift - p1 rpc=1 target=t method=m on=eu => intervals=1 marks=0
+			check eu p1 target=t method=m +per_shard => accepted
+			lift - p1 rpc=1 method=m => intervals=2 marks=0`)
+	})
+}
+
+func TestLiftForEveryone(t *testing.T) {
+	t.Parallel()
+	eachBackend(t, allBackends, func(t *testing.T, w *world) {
+		const crowd = 1500 // more than a page
+		attempts := make([]ratestore.Attempt, crowd)
+		for i := range attempts {
+			attempts[i] = attemptOf("w:"+strconv.Itoa(i), "")
+		}
+		w.mustAccept(attempts)
+		w.play(`
+			connect eu offline conn=1 => new
+			check eu offline +survives => accepted
+			check eu offline rpc=2 +survives => accepted
+			disconnect eu offline conn=1 => cleared
+			connect eu joined conn=1 +local => new
+			connect us owes conn=1 +local => new
+			connect eu owes conn=2 => ...
+			disconnect eu owes conn=2 => cleared`)
+
+		var total connstate.LiftedPage
+		for pages := 0; pages == 0 || total.Cursor != ""; pages++ {
+			page, err := w.LiftForEveryone(w.ctx, connstate.Lift{RPCID: 1}, total.Cursor)
+			testkit.Must(t, err)
+			total.Intervals += page.Intervals
+			total.Holders = append(total.Holders, page.Holders...)
+			total.Cursor = page.Cursor
+		}
+		if total.Intervals != crowd+1 || fmt.Sprint(slices.Compact(total.Holders)) != "[eu]" {
+			t.Errorf("lifted %+v", total)
+		}
+		w.mustAccept(attempts)
+		w.play(`
+			check eu offline => accepted
+			check eu offline rpc=2 => limited ...
+			notices eu => lift(joined/1,1/)
+			disconnect us owes conn=1 +transfer carry=1//1h,2//1h => stale
+			check eu owes => accepted
+			check eu owes rpc=2 => limited ...`)
 	})
 }
 

@@ -98,8 +98,13 @@ func (m *model) receiveHandover(p *player, c command) {
 }
 
 func lifts(lift command, key [4]string) bool {
-	target := lift.options["target"]
-	return lift.options["all"] != "" || (lift.options["rpc"] == key[0] && (target == "" || target == key[1]))
+	for i, names := range [][2]string{{"target", "no_target"}, {"method", "no_method"}, {"on", "no_shard"}} {
+		wanted := lift.options[names[0]]
+		if (wanted != "" || lift.options[names[1]] != "") && wanted != key[i+1] {
+			return false
+		}
+	}
+	return lift.options["all"] != "" || lift.options["rpc"] == key[0]
 }
 
 // takeFrom merges what a command carries, unless stay is nil.

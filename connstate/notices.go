@@ -19,9 +19,10 @@ type Notice struct {
 	Finished bool `json:"finished,omitempty"`
 
 	// Lift is the number of a lift, and 0 for a recall. RPCID is 0 for all intervals.
-	Lift   int64  `json:"lift,omitempty"`
-	RPCID  int32  `json:"rpc_id,omitempty"`
-	Target string `json:"target,omitempty"`
+	Lift   int64     `json:"lift,omitempty"`
+	RPCID  int32     `json:"rpc_id,omitempty"`
+	Target string    `json:"target,omitempty"`
+	Only   KeyFilter `json:"only,omitzero"`
 }
 
 type storedNotice struct {

@@ -25,7 +25,7 @@ var templates = []string{
 	"disconnect eu|us p1 conn=1|conn=2|conn=3|conn=4 |+transfer carry=1//5s|carry=1//1h,2/t/1m |+seen |id=r",
 	"opened eu|us p1 conn=1|conn=2|conn=3|conn=4 carry=1//5s|carry=1//1h,2/t/1m |+seen",
 	"lift - p1 |A rpc=1|rpc=2|+all |id=r",
-	"lift - p1 rpc=1|rpc=2 target=t",
+	"lift - p1 rpc=1|rpc=2 |target=t|+no_target |method=t|+no_method |on=eu|+no_shard",
 	"should_send|mark_sent eu|us p1|p1|p2 A|B ||conn=1|conn=2 |request=r",
 	"claim|release eu|us p1|p1|p2 A|B ||conn=1|conn=2 |id=a|id=b |request=r",
 	"locate - p1|p2",

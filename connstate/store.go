@@ -105,8 +105,9 @@ type backend interface {
 	mark(ctx context.Context, receipt string, request Mark) (MarkResult, error)
 	locate(ctx context.Context, identities []string) ([]Location, error)
 	inspect(ctx context.Context, identity string) (Player, error)
-	// lift also returns the lifts of the current local stay, oldest first.
-	lift(ctx context.Context, receipt string, request Lift) (Lifted, []Notice, error)
+	lift(ctx context.Context, receipt string, request Lift) (liftResult, error)
+	// liftPage lifts for some of all identities, and returns the next cursor or "".
+	liftPage(ctx context.Context, request Lift, cursor string) (results []liftResult, next string, err error)
 
 	// addNotices returns how many of them were new.
 	addNotices(ctx context.Context, shard string, notices []string) (added int, err error)

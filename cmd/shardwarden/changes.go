@@ -32,6 +32,11 @@ func (o output) printWrite(changes []*api.Change, revision uint64, dryRun bool) 
 	} else {
 		o.say("%s; the registry is at revision %d.", total, revision)
 	}
+	for _, change := range changes {
+		if hint := liftHint(change); hint != "" {
+			o.say("%s", hint)
+		}
+	}
 }
 
 // countDiffering counts the RPCs whose rules only --replace would change.

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -143,44 +142,4 @@ func (v playerView) intervals(all []*api.OpenInterval) {
 	if len(all) > shownIntervals {
 		v.say("and %d that close sooner; --json lists them", len(all)-shownIntervals)
 	}
-}
-
-type clearPlayerCommand struct {
-	Identity     string `arg:"" help:"The player's identity. An alias is not accepted, because players choose their own."`
-	RPC          string `help:"Lift the intervals of this RPC: Module.Name, or an id." name:"rpc" xor:"intervals"`
-	Target       string `help:"With --rpc, lift only the intervals for this target."`
-	AllIntervals bool   `help:"Lift every interval, also those that survive a disconnect." xor:"intervals"`
-	Mark         string `help:"Clear this module's mark, so that its one-time data is sent again." placeholder:"MODULE" xor:"marks"`
-	AllMarks     bool   `help:"Clear every mark." xor:"marks"`
-	remote
-}
-
-// Validate is called by kong.
-func (c *clearPlayerCommand) Validate() error {
-	switch {
-	case c.Target != "" && c.RPC == "":
-		return errors.New("--target needs --rpc")
-	case c.RPC == "" && c.Mark == "" && !c.AllIntervals && !c.AllMarks:
-		return errors.New("say what to clear: --rpc, --all-intervals, --mark or --all-marks")
-	default:
-		return c.remote.Validate()
-	}
-}
-
-func (c *clearPlayerCommand) Run(ctx context.Context) error {
-	request := &api.ClearPlayerRequest{Identity: c.Identity, Rpc: c.RPC, TargetId: c.Target, AllIntervals: c.AllIntervals, Mark: c.Mark, AllMarks: c.AllMarks}
-	reply := &api.ClearPlayerResponse{}
-	if err := c.invoke(ctx, request, reply); err != nil {
-		return err
-	}
-	switch {
-	case reply.GetIntervals()+reply.GetMarks() > 0:
-		c.say("Lifted %s and %s of %s.", count(int(reply.GetIntervals()), "interval", "intervals"), count(int(reply.GetMarks()), "mark", "marks"), c.Identity)
-	case reply.GetHolder() == "":
-		c.say("The identity %q has no such interval or mark.", c.Identity)
-	}
-	if reply.GetHolder() != "" {
-		c.say("Shard %s decides the intervals of %s, and was told to lift those that it has.", reply.GetHolder(), c.Identity)
-	}
-	return nil
 }

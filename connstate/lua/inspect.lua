@@ -25,12 +25,12 @@ local function inspect()
   }
 end
 
--- Returns how many open intervals it lifted. rpc_id is '' for all.
-local function lift_intervals(rpc_id, target)
+-- Returns how many open intervals it lifted. ... selects them, as in stays.lua.
+local function lift_intervals(...)
   local kept = {}
   local lifted = 0
   for _, entry in ipairs(take_all(player)) do
-    if not is_lifted(key_of(entry), rpc_id, target) then
+    if not is_lifted(key_of(entry), ...) then
       kept[#kept + 1] = entry
     elseif is_open(entry) then
       lifted = lifted + 1
@@ -42,7 +42,7 @@ end
 
 -- Replies with how many intervals and marks it removed. If it named intervals and there is a
 -- local stay, that stay's shard, connection and lifts follow. The reply is stored in a receipt.
-local function lift(any_intervals, rpc_id, target, all_marks, module)
+local function lift(all_marks, module, any_intervals, ...)
   local marks = 0
   for _, marked in ipairs(all_marks == '1' and marked_modules() or {module}) do
     marks = marks + call_details('HDEL', player, MARK .. marked)
@@ -50,9 +50,9 @@ local function lift(any_intervals, rpc_id, target, all_marks, module)
   player.marks = player.marks - marks
   local reply = {'0', tostring(marks)}
   if any_intervals == '1' then
-    reply[1] = tostring(lift_intervals(rpc_id, target))
+    reply[1] = tostring(lift_intervals(...))
     load_stays(player)
-    remember_lift(player, rpc_id, target)
+    remember_lift(player, ...)
     save_stays(player)
     if player.is_local and player.phase == CONNECTED then
       reply[3] = player.holder
@@ -65,5 +65,7 @@ local function lift(any_intervals, rpc_id, target, all_marks, module)
 end
 
 if ARGV[2] == 'inspect' then return inspect() end
-local reply = once(BASE, ARGV[3], function() return lift(unpack(ARGV, 4)) end)
+local receipt = ARGV[3]
+if receipt == '' then return lift(unpack(ARGV, 4)) end
+local reply = once(BASE, receipt, function() return lift(unpack(ARGV, 4)) end)
 return reply

@@ -6,13 +6,15 @@
 --   handover    for the current stay, if a hand-over was owed when it began: the state to
 --               report once none is
 --   began       for the current stay, if it was resumed: when it first began
---   lifts       its latest lifts, each {number, RPC id in hex digits or '' for all, target}
+--   lifts       its latest lifts, each {number, RPC id in hex digits, target, method, shard}.
+--               A part that is '' or missing selects any, and NO_PART the keys without one
 
 -- These match the constants in store.go.
 local MAX_OWING = 16
 local MAX_LIFTS = 64
 
-local LIFT_NUMBER, LIFT_RPC_ID, LIFT_TARGET = 1, 2, 3
+local LIFT_NUMBER = 1
+local NO_PART = '\255'
 
 local function is_current(player, shard, connection)
   return player.phase == CONNECTED and player.holder == shard and player.connection == connection
@@ -69,25 +71,30 @@ local function owing_stays(player)
   return owing
 end
 
-local function is_lifted(key, rpc_id, target)
-  local ID_AND_TARGET = '^..\255(........)([^\253\254]*)' -- the key of an entry: see rule.lua
-  local key_id, key_target = key:match(ID_AND_TARGET)
-  return rpc_id == '' or (key_id == rpc_id and (target == '' or key_target == target))
+local function selects(wanted, part)
+  return not wanted or wanted == '' or wanted == (part == '' and NO_PART or part)
 end
 
-local function add_lift(stay, rpc_id, target)
+local function is_lifted(key, rpc_id, target, method, shard)
+  local KEY_PARTS = '^..\255(........)([^\253\254]*)\254?([^\253]*)\253?(.*)' -- the key of an entry: see rule.lua
+  local key_id, key_target, key_method, key_shard = key:match(KEY_PARTS)
+  return selects(rpc_id, key_id) and selects(target, key_target) and selects(method, key_method) and selects(shard, key_shard)
+end
+
+-- Here and below, ... is a lift's RPC id, target, method and shard.
+local function add_lift(stay, ...)
   stay.lifts = stay.lifts or {}
   local last = stay.lifts[#stay.lifts]
   -- Numbers follow the clock, so that they keep rising after a loss of data.
   local number = math.max(math.floor(now / 1000), last and last[LIFT_NUMBER] + 1 or 0)
-  stay.lifts[#stay.lifts + 1] = {number, rpc_id, target}
+  stay.lifts[#stay.lifts + 1] = {number, ...}
   if #stay.lifts > MAX_LIFTS then table.remove(stay.lifts, 1) end
 end
 
 -- Records a lift for every stay that may still bring intervals, and for no other.
-local function remember_lift(player, rpc_id, target)
-  for _, stay in ipairs(owing_stays(player)) do add_lift(stay, rpc_id, target) end
-  if player.is_local and player.phase == CONNECTED then add_lift(current_stay(player), rpc_id, target) end
+local function remember_lift(player, ...)
+  for _, stay in ipairs(owing_stays(player)) do add_lift(stay, ...) end
+  if player.is_local and player.phase == CONNECTED then add_lift(current_stay(player), ...) end
 end
 
 -- Merges a stay's intervals, packed by AppendCarried in Go. It skips those that are named by
@@ -102,7 +109,7 @@ local function merge_carried(player, shard, connection, packed, last_lift)
     key, left, slack, at = read(CARRIED, packed, at)
     local lifted = false
     for _, lift in ipairs(lifts) do
-      if lift[LIFT_NUMBER] > tonumber(last_lift) and is_lifted(key, lift[LIFT_RPC_ID], lift[LIFT_TARGET]) then
+      if lift[LIFT_NUMBER] > tonumber(last_lift) and is_lifted(key, unpack(lift, LIFT_NUMBER + 1)) then
         lifted = true
         break
       end

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"strconv"
+	"time"
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/fsm"
@@ -71,11 +72,18 @@ func Commit(ctx context.Context, proposer Proposer, command fsm.Command) (fsm.Re
 	return result, nil
 }
 
+// auditTimeout lets a caller learn what was done before it gives up, even without a quorum.
+const auditTimeout = 4 * time.Second
+
 // Audit adds something that was done outside the replicated state to the audit trail.
-// The action has already happened, so a failure to record it is only logged.
-func Audit(ctx context.Context, proposer Proposer, logger *slog.Logger, action, detail string) {
+// The action has already happened, so a failure to record it is logged, and is no error.
+func Audit(ctx context.Context, proposer Proposer, logger *slog.Logger, action, detail string) (recorded bool) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), auditTimeout)
+	defer cancel()
 	command := fsm.Command{Note: &fsm.Note{Action: action, Detail: detail}}
-	if _, err := Commit(context.WithoutCancel(ctx), proposer, command); err != nil {
+	_, err := Commit(ctx, proposer, command)
+	if err != nil {
 		logger.Warn("could not add to the audit trail", "action", action, "detail", detail, "because", err)
 	}
+	return err == nil
 }

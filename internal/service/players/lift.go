@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/bus"
@@ -13,26 +14,17 @@ import (
 	"github.com/shardwarden/shardwarden/internal/service"
 )
 
+// liftingTime is how long one request goes on lifting for everyone, before it returns a cursor.
+const liftingTime = 3 * time.Second
+
 // ClearPlayer lifts intervals or marks, and has every node drop its cached refusals of the player.
 func (s *Service) ClearPlayer(ctx context.Context, request *api.ClearPlayerRequest) (*api.ClearPlayerResponse, error) {
-	lift := connstate.Lift{
-		Identity: request.GetIdentity(), Target: request.GetTargetId(), Module: request.GetMark(),
-		AllIntervals: request.GetAllIntervals(), AllMarks: request.GetAllMarks(), RequestID: request.GetRequestId(),
-	}
-	err := cmp.Or(
-		service.Required("identity", lift.Identity),
-		service.Optional("rpc", request.GetRpc()),
-		service.Optional("target_id", lift.Target),
-		service.Optional("mark", lift.Module),
-		service.Optional("request_id", lift.RequestID),
-		validateLift(request),
-	)
+	lift, err := s.parseLift(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	lift.RPCID, err = service.ParseRPC(ctx, s.config.Cluster, request.GetRpc())
-	if err != nil {
-		return nil, err
+	if request.GetEveryone() {
+		return s.liftForEveryone(ctx, request, lift)
 	}
 	lifted, err := s.config.Store.Lift(context.WithoutCancel(ctx), lift)
 	if err != nil {
@@ -48,17 +40,98 @@ func (s *Service) ClearPlayer(ctx context.Context, request *api.ClearPlayerReque
 	if lifted != (connstate.Lifted{}) {
 		s.config.Events.Publish(bus.Event{Kind: bus.Clear, Identity: lift.Identity})
 		detail := fmt.Sprintf("%q: %s (intervals: %d, marks: %d)", lift.Identity, what, lifted.Intervals, lifted.Marks)
-		service.Audit(ctx, s.config.Cluster, s.config.Logger, "player.clear", detail)
+		reply.Audited = service.Audit(ctx, s.config.Cluster, s.config.Logger, "player.clear", detail)
 	}
 	return reply, nil
 }
 
-func validateLift(request *api.ClearPlayerRequest) error {
+// liftForEveryone publishes no event for each player. A node's cached refusals expire within
+// a fraction of a second.
+func (s *Service) liftForEveryone(ctx context.Context, request *api.ClearPlayerRequest, lift connstate.Lift) (*api.ClearPlayerResponse, error) {
+	reply := &api.ClearPlayerResponse{Cursor: request.GetCursor()}
+	deadline := time.Now().Add(liftingTime)
+	var err error
+	for {
+		var page connstate.LiftedPage
+		page, err = s.config.Store.LiftForEveryone(context.WithoutCancel(ctx), lift, reply.GetCursor())
+		reply.Intervals += service.Int32(page.Intervals)
+		reply.LocalStays += service.Int32(page.LocalStays)
+		reply.Cursor = page.Cursor
+		for _, shard := range page.Holders {
+			s.config.Events.Wake(noticesOf(shard))
+		}
+		if err != nil || page.Cursor == "" || time.Now().After(deadline) {
+			break
+		}
+	}
+	// The pages before a failure have been lifted too.
+	if reply.GetIntervals() > 0 || reply.GetLocalStays() > 0 {
+		detail := fmt.Sprintf("everyone: %s (intervals: %d, local stays: %d)", describeLift(request), reply.GetIntervals(), reply.GetLocalStays())
+		reply.Audited = service.Audit(ctx, s.config.Cluster, s.config.Logger, "player.clear", detail)
+	}
+	if err != nil {
+		return nil, s.config.Failures.StoreError("clear", err)
+	}
+	return reply, nil
+}
+
+func (s *Service) parseLift(ctx context.Context, request *api.ClearPlayerRequest) (connstate.Lift, error) {
+	lift := connstate.Lift{
+		Identity: request.GetIdentity(), Target: request.GetTargetId(), Module: request.GetMark(),
+		AllIntervals: request.GetAllIntervals(), AllMarks: request.GetAllMarks(), RequestID: request.GetRequestId(),
+		Only: filterOf(request),
+	}
+	err := cmp.Or(
+		validateWhom(request),
+		service.Optional("rpc", request.GetRpc()),
+		service.Optional("target_id", lift.Target),
+		service.Optional("method", request.GetMethod()),
+		service.Optional("shard", request.GetShard()),
+		service.Optional("mark", lift.Module),
+		service.Optional("request_id", lift.RequestID),
+		validateWhat(request),
+	)
+	if err != nil {
+		return lift, err
+	}
+	lift.RPCID, err = service.ParseRPC(ctx, s.config.Cluster, request.GetRpc())
+	return lift, err
+}
+
+func filterOf(request *api.ClearPlayerRequest) connstate.KeyFilter {
+	return connstate.KeyFilter{
+		Method: request.GetMethod(), Shard: request.GetShard(),
+		NoTarget: request.GetNoTarget(),
+		NoMethod: request.Method != nil && request.GetMethod() == "",
+		NoShard:  request.Shard != nil && request.GetShard() == "",
+	}
+}
+
+func validateWhom(request *api.ClearPlayerRequest) error {
+	switch {
+	case !request.GetEveryone() && request.GetCursor() != "":
+		return api.Errorf(api.CodeInvalidArgument, "cursor needs everyone")
+	case !request.GetEveryone():
+		return service.Required("identity", request.GetIdentity())
+	case request.GetIdentity() != "":
+		return api.Errorf(api.CodeInvalidArgument, "everyone cannot come with identity")
+	case request.GetRpc() == "" || request.GetMark() != "" || request.GetAllMarks():
+		return api.Errorf(api.CodeInvalidArgument, "everyone needs rpc, and clears no marks")
+	default:
+		return nil
+	}
+}
+
+func validateWhat(request *api.ClearPlayerRequest) error {
 	hasRPC := request.GetRpc() != ""
 	hasMark := request.GetMark() != ""
 	switch {
 	case request.GetTargetId() != "" && !hasRPC:
 		return api.Errorf(api.CodeInvalidArgument, "target_id needs rpc")
+	case filterOf(request) != connstate.KeyFilter{} && !hasRPC:
+		return api.Errorf(api.CodeInvalidArgument, "no_target, method and shard need rpc")
+	case request.GetTargetId() != "" && request.GetNoTarget():
+		return api.Errorf(api.CodeInvalidArgument, "no_target cannot come with target_id")
 	case hasRPC && request.GetAllIntervals(), hasMark && request.GetAllMarks():
 		return api.Errorf(api.CodeInvalidArgument, "all_intervals cannot come with rpc, nor all_marks with mark")
 	case describeLift(request) == "":
@@ -78,8 +151,30 @@ func describeLift(request *api.ClearPlayerRequest) string {
 	}
 	add(request.GetRpc() != "", "rpc "+request.GetRpc())
 	add(request.GetTargetId() != "", "target "+strconv.Quote(request.GetTargetId()))
+	only := filterOf(request)
+	add(only.NoTarget, "no target")
+	add(only.Method != "", "method "+strconv.Quote(only.Method))
+	add(only.NoMethod, "no method")
+	add(only.Shard != "", "shard "+strconv.Quote(only.Shard))
+	add(only.NoShard, "no shard")
 	add(request.GetAllIntervals(), "all intervals")
 	add(request.GetMark() != "", "mark "+request.GetMark())
 	add(request.GetAllMarks(), "all marks")
 	return strings.Join(parts, ", ")
+}
+
+// liftToWire converts the notice of a lift.
+func liftToWire(notice connstate.Notice) *api.Lift {
+	part := func(text string, none bool) *string {
+		if text == "" && !none {
+			return nil
+		}
+		return &text
+	}
+	return &api.Lift{
+		Identity: notice.Identity, Connection: notice.Connection, Number: notice.Lift, RpcId: notice.RPCID,
+		TargetId: part(notice.Target, notice.Only.NoTarget),
+		Method:   part(notice.Only.Method, notice.Only.NoMethod),
+		Shard:    part(notice.Only.Shard, notice.Only.NoShard),
+	}
 }

@@ -166,7 +166,7 @@ func putNotices(reply *api.SyncResponse, notices []connstate.Notice, cursor int6
 		if notice.Lift == 0 {
 			reply.Recalls = append(reply.Recalls, &api.Recall{Identity: notice.Identity, Connection: notice.Connection, Finished: notice.Finished})
 		} else {
-			reply.Lifts = append(reply.Lifts, &api.Lift{Identity: notice.Identity, Connection: notice.Connection, Number: notice.Lift, RpcId: notice.RPCID, TargetId: notice.Target})
+			reply.Lifts = append(reply.Lifts, liftToWire(notice))
 		}
 	}
 }

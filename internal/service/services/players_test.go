@@ -101,9 +101,11 @@ func TestLiftIsAuditedOnlyIfItLiftedSomething(t *testing.T) {
 	t.Parallel()
 	node := startNode(t)
 	node.check(t, newCall(healID, "p1"))
-	for range 2 {
-		_, err := node.Players.ClearPlayer(t.Context(), &api.ClearPlayerRequest{Identity: "p1", AllIntervals: true})
-		testkit.Must(t, err)
+	for _, audited := range []bool{true, false} {
+		reply, err := node.Players.ClearPlayer(t.Context(), &api.ClearPlayerRequest{Identity: "p1", AllIntervals: true})
+		if err != nil || reply.GetAudited() != audited {
+			t.Fatalf("got %v, %v", reply, err)
+		}
 	}
 	audit, err := node.Admin.Audit(t.Context(), &api.AuditRequest{Action: "player."})
 	testkit.Must(t, err)

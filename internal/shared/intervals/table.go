@@ -176,13 +176,11 @@ func (t *Table) entries() []entry {
 	return t.inline[:]
 }
 
-// Lift drops the intervals of one RPC, or of all if rpcID is 0. If target is not
-// empty, it drops only that target's.
-func (t *Table) Lift(rpcID int32, target string) {
+// Lift drops the intervals for whose key lifts is true.
+func (t *Table) Lift(lifts func(Key) bool) {
 	entries := t.entries()
 	for i := range entries {
-		key := &entries[i].key
-		if (rpcID == 0 || key.RPCID == rpcID) && (target == "" || key.Target == target) {
+		if lifts(entries[i].key) {
 			entries[i] = entry{}
 		}
 	}

@@ -64,7 +64,7 @@ func (s *vectorStep) play(t *testing.T, table *intervals.Table, rule *vectorRule
 			}
 		}
 	case s.Lift != nil:
-		table.Lift(1, s.Lift.TargetID)
+		table.Lift(func(key intervals.Key) bool { return s.Lift.TargetID == "" || key.Target == s.Lift.TargetID })
 	case s.Rule != nil:
 		*rule = *s.Rule
 	case s.Open != nil:
@@ -118,7 +118,7 @@ func TestTableAgreesWithAMap(t *testing.T) {
 	for now := time.Duration(0); now < 400*ms; now += ms {
 		maps.DeleteFunc(closes, func(_ intervals.Key, at time.Duration) bool { return at <= now })
 		if now%(150*ms) == 149*ms {
-			table.Lift(2, "")
+			table.Lift(func(key intervals.Key) bool { return key.RPCID == 2 })
 			maps.DeleteFunc(closes, func(key intervals.Key, _ time.Duration) bool { return key.RPCID == 2 })
 		}
 		for range random.IntN(300) {

@@ -35,7 +35,7 @@ namespace Shardwarden.Tests
             Assert.Equal(Reasons.TooManyIntervals, Open(-1, 9999));
             Assert.Equal(null, Open(-1, 10_000));
             Assert.Equal(Reasons.TooManyIntervals, Open(0, 10_000));
-            table.Lift(Id, "77");
+            table.Lift(new KeyFilter { RpcId = Id, Target = "77" });
             Assert.Equal(null, Open(0, 10_000));
             table = table.Copy();
             for (var i = -1; i < IntervalTable.MaxOpen; i++) Assert.Equal(i == 77 ? Reasons.TooManyIntervals : Reasons.RateLimited, Open(i, 10_000));
@@ -118,7 +118,7 @@ namespace Shardwarden.Tests
             }
             else if (step.Fields.TryGetValue("lift", out json))
             {
-                table.Lift(Id, json["target_id"].Text);
+                table.Lift(KeyFilter.FromLift(json, "eu"));
             }
             else
             {

@@ -101,6 +101,19 @@ namespace Shardwarden.Tests
             Assert.Items("ok rate_limited rate_limited rate_limited", new[] { Try(player, id, "x"), Try(player, id, "y"), Try(player, id, "z"), Try(player, probe) });
         }
 
+        public void ALiftTakesOnlyItsKey()
+        {
+            var id = RegisterHourly();
+            var player = Join(Start("a"), "p");
+            Assert.Items("ok ok ok", new[] { Try(player, id), Try(player, id, "x"), Try(player, id, "y") });
+            void Lift(string key) => Rig.Post("players/clear", $"{{'identity': '{Name("p")}', 'rpc': '{id}', {key}}}");
+            Lift("'target_id': 'x', 'method': 'Open'");
+            Lift($"'target_id': 'y', 'shard': '{Name("a")}'");
+            Lift("'no_target': true, 'method': '', 'shard': ''");
+            WaitUntil(() => Decide(player, id).Accepted);
+            Assert.Items("rate_limited rate_limited", new[] { Try(player, id, "x"), Try(player, id, "y") });
+        }
+
         public void AReplyFromBeforeALiftDoesNotUndoIt()
         {
             var a = StartBehindRouteProxy("a");

@@ -124,10 +124,10 @@ namespace Shardwarden
             ready.TrySetResult(true);
         }
 
-        /// <summary>Drops open intervals. An rpcId of 0 means every RPC, and an empty target means every target.</summary>
-        public void Lift(int rpcId, string target)
+        /// <summary>Drops the open intervals that the filter names.</summary>
+        public void Lift(KeyFilter filter)
         {
-            lock (table) table.Lift(rpcId, target);
+            lock (table) table.Lift(filter);
             storeCalls?.ClearCache();
         }
 

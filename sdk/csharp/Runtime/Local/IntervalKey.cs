@@ -28,9 +28,6 @@ namespace Shardwarden
             PerShard = rule.PerShard;
         }
 
-        /// <summary>Whether a lift applies to this key. An rpcId of 0 means every RPC, and an empty target means every target.</summary>
-        public bool IsNamedBy(int rpcId, string target) => (rpcId == 0 || rpcId == RpcId) && (target.Length == 0 || target == Target);
-
         /// <summary>Like Equals, but without copying the argument.</summary>
         public bool Is(in IntervalKey other) => RpcId == other.RpcId && PerShard == other.PerShard && Target == other.Target && Method == other.Method;
 

@@ -56,12 +56,12 @@ namespace Shardwarden
             }
         }
 
-        /// <summary>Drops open intervals. An rpcId of 0 means every RPC, and an empty target means every target.</summary>
-        public void Lift(int rpcId, string target)
+        /// <summary>Drops the open intervals that the filter names.</summary>
+        public void Lift(KeyFilter filter)
         {
             for (var at = count - 1; at >= 0; at--)
             {
-                if (entries[at].Key.IsNamedBy(rpcId, target)) RemoveAt(at);
+                if (filter.Names(entries[at].Key)) RemoveAt(at);
             }
         }
 

@@ -85,14 +85,14 @@ namespace Shardwarden
                 stay.LastLift = 0;
                 stay.InheritedFrom = Array.Empty<string>();
                 if (stay.IsConnected) MarkForResume(stay);
-                stay.Decider!.Lift(0, "");
+                stay.Decider!.Lift(new KeyFilter());
                 session.Roster.Add(stay.Id, local: true);
                 DisconnectUnknown(id);
                 Advance(stay);
             }
         }
 
-        public void Lift(Stay id, long number, int rpcId, string target)
+        public void Lift(Stay id, long number, KeyFilter filter)
         {
             lock (gate)
             {
@@ -102,7 +102,7 @@ namespace Shardwarden
                     var isNamed = stay.Id == id || stay.InheritedFrom.Contains(id.Connection);
                     if (!isNamed || number <= stay.LastLift) continue;
                     stay.LastLift = number;
-                    stay.Decider?.Lift(rpcId, target);
+                    stay.Decider?.Lift(filter);
                 }
             }
         }

@@ -102,7 +102,7 @@ namespace Shardwarden
         private void OnSyncReply(Json reply, string mission)
         {
             // Lifts come first, so that neither a resume nor a hand-over brings back what was lifted.
-            foreach (var lift in reply["lifts"].Items) stays.Lift(ReadStay(lift), lift["number"].Long, lift["rpc_id"].Int, lift["target_id"].Text);
+            foreach (var lift in reply["lifts"].Items) stays.Lift(ReadStay(lift), lift["number"].Long, KeyFilter.FromLift(lift, stays.Shard));
             OnHeartbeatReply(reply, mission);
             var recalls = reply["recalls"].Items.ToLookup(recall => recall["finished"].Bool, ReadStay);
             foreach (var stay in recalls[false]) stays.Recall(stay);
