@@ -102,7 +102,7 @@ func (c *createTokenCommand) loadOrGenerate() (string, error) {
 	token, err := secret.ReadFile(c.Out)
 	if errors.Is(err, fs.ErrNotExist) {
 		token = access.NewToken()
-		return token, atomicfile.Write(c.Out, []byte(token+"\n"))
+		return token, atomicfile.WriteSecret(c.Out, []byte(token+"\n"))
 	}
 	token = strings.TrimSpace(token)
 	if err == nil && !access.WellFormed(token) {
