@@ -6,7 +6,8 @@
 //
 // Raft and bbolt check little when they open their files. They meet damage
 // later, and panic or carry on with wrong data. So [Open] reads the whole folder
-// first, and fails with an error that tells the operator what to do.
+// first, and fails with an error that tells the operator what to do. All that it
+// trusts has a checksum, stored so that the released version can still use the folder.
 //
 // The lock on raft.db keeps other processes out. A folder's Log and Snapshots are
 // safe for concurrent use. Only [Folder.SetIdentity] changes a field after Open.
@@ -19,12 +20,11 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
-	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/shardwarden/shardwarden/fsm"
@@ -41,7 +41,7 @@ type Folder struct {
 	Dir       string
 	Identity  Identity
 	Log       Log
-	Snapshots *raft.FileSnapshotStore
+	Snapshots *SnapshotStore
 
 	// Members holds the latest record of each member that Open found, committed or
 	// not. Raft needs their addresses before it can learn what was committed.
@@ -71,9 +71,16 @@ func Open(dir string, machine *fsm.FSM, logger hclog.Logger) (*Folder, error) {
 		return nil, fmt.Errorf("data folder %s is locked: another node is using it", dir)
 	case errors.Is(err, fsm.ErrNewerFormat), errors.Is(err, fs.ErrPermission):
 		return nil, fmt.Errorf("cannot use data folder %s: %w", dir, err)
-	default:
-		return nil, f.Damaged(err)
 	}
+	// An operator must not be told to replace a folder that only lacks room.
+	if !errors.Is(err, syscall.ENOSPC) {
+		probeErr := f.Probe()
+		if probeErr == nil {
+			return nil, f.Damaged(err)
+		}
+		err = probeErr
+	}
+	return nil, fmt.Errorf("cannot write to data folder %s: %w", dir, err)
 }
 
 // Close releases the folder.
@@ -102,13 +109,16 @@ func (f *Folder) load(machine *fsm.FSM, logger hclog.Logger) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := f.openLog(); err != nil {
-		return err
-	}
-	f.Snapshots, err = raft.NewFileSnapshotStoreWithLogger(f.Dir, keptSnapshots, logger)
+	log, err := f.openLog()
 	if err != nil {
 		return err
 	}
+	f.Log = log
+	files, err := raft.NewFileSnapshotStoreWithLogger(f.Dir, keptSnapshots, logger)
+	if err != nil {
+		return err
+	}
+	f.Snapshots = &SnapshotStore{FileSnapshotStore: files, dir: filepath.Join(f.Dir, snapshotsDir), log: log}
 	used, err := raft.HasExistingState(f.Log, f.Log, f.Snapshots)
 	if err != nil {
 		return err
@@ -119,27 +129,47 @@ func (f *Folder) load(machine *fsm.FSM, logger hclog.Logger) (err error) {
 	if err := f.restoreSnapshot(machine); err != nil {
 		return err
 	}
-	return f.scanLog()
+	if err := f.scanLog(); err != nil {
+		return err
+	}
+	if err := f.checkNoSnapshotIsLost(); err != nil {
+		return err
+	}
+	return f.tidy()
+}
+
+// tidy removes what a crash has left behind, and adds the checksums that the released
+// version does not write.
+func (f *Folder) tidy() error {
+	if f.Identity.ClusterID != "" && f.Identity.Checksum == "" {
+		if err := f.SetIdentity(f.Identity); err != nil {
+			return err
+		}
+	}
+	return errors.Join(
+		os.RemoveAll(filepath.Join(f.Dir, logFile+shrinkSuffix)),
+		f.Snapshots.removeUnfinished(),
+		f.Snapshots.addMissingChecksums(),
+	)
 }
 
 // openLog creates the log of a new node, and checks the pages of a member's.
-func (f *Folder) openLog() error {
+func (f *Folder) openLog() (*boltLog, error) {
 	path := filepath.Join(f.Dir, logFile)
 	if f.Identity.ClusterID != "" {
 		info, err := os.Stat(path)
 		if err != nil || info.Size() == 0 {
-			return fmt.Errorf("%s is missing or empty", logFile)
+			return nil, fmt.Errorf("%s is missing or empty", logFile)
 		}
 		if err := CatchPanic(func() error { return checkPages(path) }); err != nil {
-			return fmt.Errorf("%s: %w", logFile, err)
+			return nil, fmt.Errorf("%s: %w", logFile, err)
 		}
 	}
-	bolt, err := raftboltdb.New(raftboltdb.Options{Path: path, BoltOptions: &bbolt.Options{Timeout: lockTimeout}})
+	log, err := openBoltLog(path)
 	if err != nil {
-		return fmt.Errorf("%s: %w", logFile, err)
+		return nil, fmt.Errorf("%s: %w", logFile, err)
 	}
-	f.Log = checksumLog{bolt}
-	return nil
+	return log, nil
 }
 
 // scanLog checks every entry, and collects the records of members. It also checks
@@ -158,8 +188,10 @@ func (f *Folder) scanLog() error {
 	}
 	// Starting right after the snapshot, at the latest, finds a gap between it and the log.
 	start := min(max(first, 1), f.SnapshotIndex+1)
+	var lastTerm uint64
 	for index := start; index <= f.LastIndex; index++ {
-		command, err := f.readCommand(index)
+		command, term, err := f.readCommand(index)
+		lastTerm = max(lastTerm, term)
 		if index <= f.SnapshotIndex && (err == nil || errors.Is(err, raft.ErrLogNotFound)) {
 			continue
 		}
@@ -171,14 +203,15 @@ func (f *Folder) scanLog() error {
 		}
 		delete(f.Members, command.RemoveMember)
 	}
-	return nil
+	return f.checkTerm(lastTerm)
 }
 
 // readCommand returns the zero command for an entry of Raft's own.
-func (f *Folder) readCommand(index uint64) (fsm.Command, error) {
+func (f *Folder) readCommand(index uint64) (_ fsm.Command, term uint64, _ error) {
 	var entry raft.Log
 	if err := f.Log.GetLog(index, &entry); err != nil || entry.Type != raft.LogCommand {
-		return fsm.Command{}, err
+		return fsm.Command{}, entry.Term, err
 	}
-	return fsm.DecodeCommand(entry.Data)
+	command, err := fsm.DecodeCommand(entry.Data)
+	return command, entry.Term, err
 }

@@ -1,9 +1,11 @@
 package storage
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -29,6 +31,13 @@ type Identity struct {
 	Founding bool `json:"founding,omitempty"`
 	// FormerClusterIDs has the id that the cluster had before each recovery.
 	FormerClusterIDs []string `json:"formerly,omitempty"`
+	// Checksum covers the other fields. The released version ignores it, and writes none.
+	Checksum string `json:"checksum,omitempty"`
+}
+
+func (i *Identity) checksum() string {
+	fields := fmt.Appendf(nil, "%d %q %q %q %t %q", i.Format, i.NodeID, i.Instance, i.ClusterID, i.Founding, i.FormerClusterIDs)
+	return fmt.Sprintf("%08x", crc32.ChecksumIEEE(fields))
 }
 
 // ReadIdentity returns the zero Identity for a folder that has none. It takes no lock.
@@ -41,7 +50,9 @@ func ReadIdentity(dir string) (Identity, error) {
 	if err != nil {
 		return identity, err
 	}
-	err = json.Unmarshal(text, &identity)
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields() // a checksum whose name is damaged must not pass for a missing one
+	err = decoder.Decode(&identity)
 	if identity.Format > folderFormat { // which may be why it did not parse
 		return identity, fmt.Errorf("format %d is above %d: %w", identity.Format, folderFormat, fsm.ErrNewerFormat)
 	}
@@ -51,12 +62,16 @@ func ReadIdentity(dir string) (Identity, error) {
 	if identity.Format < 1 || identity.NodeID == "" || identity.Instance == "" || identity.ClusterID == "" {
 		return identity, fmt.Errorf("%s is incomplete", identityFile)
 	}
+	if identity.Checksum != "" && identity.Checksum != identity.checksum() {
+		return identity, fmt.Errorf("%s: %w", identityFile, errChecksum)
+	}
 	return identity, nil
 }
 
 // SetIdentity replaces the identity in one step, and waits until it is on disk.
 func (f *Folder) SetIdentity(identity Identity) error {
 	identity.Format = folderFormat
+	identity.Checksum = identity.checksum()
 	text, err := json.MarshalIndent(identity, "", "  ")
 	if err != nil {
 		return err

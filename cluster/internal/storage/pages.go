@@ -3,8 +3,10 @@ package storage
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/fnv"
 	"os"
 
 	"go.etcd.io/bbolt"
@@ -13,23 +15,34 @@ import (
 const (
 	// maxKeyBytes is more than Raft's longest key.
 	maxKeyBytes = 64
-	// metaPages are at the start of the file. bbolt checks those itself.
-	metaPages = 2
+	// metaPages are at the start of the file. After its header, each has the root of one of
+	// the last two transactions, and the FNV-1a hash of that.
+	metaPages     = 2
+	metaBytes     = 56
+	metaHashBytes = 8
 )
 
 // checkPages checks the structure of a log file that has been in use. bbolt would
 // notice damage only in a later write, and would replace a lost bucket with an
 // empty one. checkPages may panic.
 func checkPages(path string) error {
-	info, err := os.Stat(path)
+	file, err := os.Open(path) //nolint:gosec // the operator's own folder
 	if err != nil {
 		return err
 	}
+	defer func() { _ = file.Close() }() // nothing was written
 	db, err := bbolt.Open(path, 0, &bbolt.Options{Timeout: lockTimeout, ReadOnly: true, PreLoadFreelist: true})
 	if err != nil {
 		return err
 	}
 	defer func() { _ = db.Close() }() // nothing was written
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	if err := checkMetaPages(file, db.Info().PageSize); err != nil {
+		return err
+	}
 	return db.View(func(tx *bbolt.Tx) error {
 		if tx.Size() > info.Size() {
 			return errors.New("it is cut short")
@@ -37,6 +50,10 @@ func checkPages(path string) error {
 		// tx.Check trusts every length, and runs on a goroutine of its own, where a
 		// memory fault ends the process. So everything that it reads is read here first.
 		if err := checkLengths(tx, int(tx.Size())/db.Info().PageSize); err != nil {
+			return err
+		}
+		tree := treeCheck{file: file, pageSize: uint64(db.Info().PageSize), seen: map[uint64]bool{}} //nolint:gosec // not negative
+		if err := tree.page(uint64(tx.Cursor().Bucket().Root()), true); err != nil {
 			return err
 		}
 		if err := cmp.Or(checkBucket(tx, "conf"), checkBucket(tx, "logs")); err != nil {
@@ -48,6 +65,24 @@ func checkPages(path string) error {
 		}
 		return first
 	})
+}
+
+// checkMetaPages fails if either is damaged. bbolt would silently use the other, and so
+// may lose a vote or an entry that the node has acknowledged. A crash cannot tear one,
+// since it is written within one sector.
+func checkMetaPages(file *os.File, pageSize int) error {
+	for page := range metaPages {
+		var meta [metaBytes + metaHashBytes]byte
+		if _, err := file.ReadAt(meta[:], int64(page*pageSize+pageHeaderBytes)); err != nil {
+			return err
+		}
+		hash := fnv.New64a()
+		hash.Write(meta[:metaBytes])
+		if hash.Sum64() != binary.NativeEndian.Uint64(meta[metaBytes:]) {
+			return fmt.Errorf("page %d: %w", page, errChecksum)
+		}
+	}
+	return nil
 }
 
 func checkLengths(tx *bbolt.Tx, pages int) error {

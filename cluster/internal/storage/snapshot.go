@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 
 	"github.com/hashicorp/raft"
+	"go.etcd.io/bbolt"
 
 	"github.com/shardwarden/shardwarden/fsm"
 )
@@ -47,12 +47,36 @@ func (f *Folder) listSnapshots() ([]*raft.SnapshotMeta, error) {
 	if err != nil {
 		return nil, err
 	}
-	onDisk, err := os.ReadDir(filepath.Join(f.Dir, "snapshots"))
+	// The older one too: damage may be what made it the older one.
+	for _, meta := range readable {
+		if err := f.Snapshots.checkMeta(meta); err != nil {
+			return nil, fmt.Errorf("snapshot %.64q: %w", meta.ID, err)
+		}
+	}
+	onDisk, err := os.ReadDir(f.Snapshots.dir)
 	onDisk = slices.DeleteFunc(onDisk, func(entry fs.DirEntry) bool { return !snapshotName.MatchString(entry.Name()) })
 	if len(readable) < min(len(onDisk), keptSnapshots) {
 		return nil, errors.New("a snapshot's meta.json is missing or broken")
 	}
 	return readable, err
+}
+
+// recordSnapshot notes that the log may lack the entries up to index.
+func (l *boltLog) recordSnapshot(index uint64) error {
+	return l.update(func(tx *bbolt.Tx) error {
+		stable := tx.Bucket(stableBucket)
+		newest := max(index, decodeUint64(stable.Get([]byte(snapshotIndexKey))))
+		return stable.Put([]byte(snapshotIndexKey), encodeUint64(newest))
+	})
+}
+
+// checkNoSnapshotIsLost is for an empty log, in which a lost snapshot leaves no gap.
+func (f *Folder) checkNoSnapshotIsLost() error {
+	recorded, err := f.Log.GetUint64([]byte(snapshotIndexKey))
+	if err == nil && recorded > max(f.SnapshotIndex, f.LastIndex) {
+		return fmt.Errorf("the snapshot up to entry %d is missing", recorded)
+	}
+	return err
 }
 
 // dropStaleEntries completes the installation of a snapshot that a crash interrupted.

@@ -29,6 +29,7 @@ func TestAFlippedBitInAPageHeaderIsRefusedOrHarmless(t *testing.T) {
 	f, err := open(dir)
 	testkit.Must(t, err)
 	testkit.Must(t, f.SetIdentity(Identity{NodeID: "n1", Instance: "i", ClusterID: "c"}))
+	testkit.Must(t, f.Log.SetUint64([]byte(termKey), 1))
 	for index := range uint64(entries) {
 		testkit.Must(t, f.Log.StoreLog(entry(index+1)))
 	}
@@ -42,8 +43,7 @@ func TestAFlippedBitInAPageHeaderIsRefusedOrHarmless(t *testing.T) {
 		if whole[page] == 0 {
 			continue
 		}
-		// Offset 10, the count of entries, is left out: fewer entries in the last page look like a shorter log.
-		for _, offset := range []int{0, 8, 12, 14, 16, 19, 20, 23, 24, 27, 28, 31, 38} {
+		for _, offset := range []int{0, 8, 10, 12, 14, 16, 19, 20, 23, 24, 27, 28, 31, 38} {
 			altered := slices.Clone(whole)
 			altered[page+offset] ^= 1 << (offset % 7)
 			testkit.Must(t, os.Remove(path)) // bbolt keeps its lock on a file that made it panic
