@@ -159,8 +159,14 @@ type Member struct {
 	// leader, voter or spare.
 	Role string `protobuf:"bytes,6,opt,name=role,proto3" json:"role,omitempty"`
 	// How many log entries it is behind the member that is furthest ahead.
-	Lag           uint64 `protobuf:"varint,7,opt,name=lag,proto3" json:"lag,omitempty"`
-	Version       string `protobuf:"bytes,8,opt,name=version,proto3" json:"version,omitempty"`
+	Lag     uint64 `protobuf:"varint,7,opt,name=lag,proto3" json:"lag,omitempty"`
+	Version string `protobuf:"bytes,8,opt,name=version,proto3" json:"version,omitempty"`
+	// The worst that it has found wrong with itself: diverged (its state differs from a
+	// quorum's), disk (it cannot write), behind (it is not getting the others' entries)
+	// or disputed (its state differs from another's, and no quorum decides).
+	Problem *string `protobuf:"bytes,9,opt,name=problem,proto3,oneof" json:"problem,omitempty"`
+	// That problem, as a sentence for an operator.
+	ProblemDetail *string `protobuf:"bytes,10,opt,name=problem_detail,json=problemDetail,proto3,oneof" json:"problem_detail,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -247,6 +253,20 @@ func (x *Member) GetLag() uint64 {
 func (x *Member) GetVersion() string {
 	if x != nil {
 		return x.Version
+	}
+	return ""
+}
+
+func (x *Member) GetProblem() string {
+	if x != nil && x.Problem != nil {
+		return *x.Problem
+	}
+	return ""
+}
+
+func (x *Member) GetProblemDetail() string {
+	if x != nil && x.ProblemDetail != nil {
+		return *x.ProblemDetail
 	}
 	return ""
 }
@@ -674,7 +694,7 @@ const file_shardwarden_v1_cluster_proto_rawDesc = "" +
 	"\amembers\x18\x03 \x03(\v2\x16.shardwarden.v1.MemberR\amembers\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x04 \x01(\tR\tclusterId\x12!\n" +
-	"\fraft_address\x18\x05 \x01(\tR\vraftAddress\"\xc5\x01\n" +
+	"\fraft_address\x18\x05 \x01(\tR\vraftAddress\"\xaf\x02\n" +
 	"\x06Member\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x14\n" +
@@ -683,7 +703,13 @@ const file_shardwarden_v1_cluster_proto_rawDesc = "" +
 	"\fgrpc_address\x18\x05 \x01(\tR\vgrpcAddress\x12\x12\n" +
 	"\x04role\x18\x06 \x01(\tR\x04role\x12\x10\n" +
 	"\x03lag\x18\a \x01(\x04R\x03lag\x12\x18\n" +
-	"\aversion\x18\b \x01(\tR\aversion\"%\n" +
+	"\aversion\x18\b \x01(\tR\aversion\x12\x1d\n" +
+	"\aproblem\x18\t \x01(\tH\x00R\aproblem\x88\x01\x01\x12*\n" +
+	"\x0eproblem_detail\x18\n" +
+	" \x01(\tH\x01R\rproblemDetail\x88\x01\x01B\n" +
+	"\n" +
+	"\b_problemB\x11\n" +
+	"\x0f_problem_detail\"%\n" +
 	"\x13RemoveMemberRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"\x16\n" +
 	"\x14RemoveMemberResponse\"\x11\n" +
@@ -755,6 +781,7 @@ func file_shardwarden_v1_cluster_proto_init() {
 	if File_shardwarden_v1_cluster_proto != nil {
 		return
 	}
+	file_shardwarden_v1_cluster_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

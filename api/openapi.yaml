@@ -2649,6 +2649,12 @@ components:
           format: int64
         version:
           type: string
+        problem:
+          description: 'The worst that it has found wrong with itself: diverged (its state differs from a quorum''s), disk (it cannot write), behind (it is not getting the others'' entries) or disputed (its state differs from another''s, and no quorum decides).'
+          type: string
+        problem_detail:
+          description: That problem, as a sentence for an operator.
+          type: string
     Message:
       description: Message is an RPC on its way to other shards. It has at most one of payload, text and json, of at most 64 KiB.
       type: object

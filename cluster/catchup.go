@@ -48,6 +48,17 @@ func (n *Node) CaughtUp() bool { return n.caughtUp.Load() }
 // It asks no other node.
 func (n *Node) InTouch() bool { return n.caughtUp.Load() && n.Leader() != "" }
 
+// Behind reports whether the node has reason to think that it lacks acknowledged writes:
+// it has heard of an entry that it has not applied, or its disk keeps it from following the
+// others. A node that merely cannot reach a leader is not behind. It asks no other node.
+func (n *Node) Behind() bool {
+	r := n.raft.Load()
+	if r == nil || n.State().Index < n.catchUps.knownIndex() {
+		return true
+	}
+	return r.DiskStalled() && len(r.Servers()) > 1
+}
+
 // catchUps lets callers share the next round. They cannot share one that is under way:
 // it may have asked the leader before a write that the caller already knows of.
 type catchUps struct {
@@ -57,6 +68,20 @@ type catchUps struct {
 	// failedUnder is the leadership in which a round last failed, or nil after a success.
 	// While it is set, callers do not wait, unless there is a new leader to ask.
 	failedUnder *raftguard.Leadership
+	// committed is the highest index that this node knows to be committed.
+	committed uint64
+}
+
+func (c *catchUps) learnOf(committed uint64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.committed = max(c.committed, committed)
+}
+
+func (c *catchUps) knownIndex() uint64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.committed
 }
 
 type catchUpRound struct {
@@ -136,6 +161,12 @@ func (n *Node) catchUpOnce(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	n.catchUps.learnOf(index)
+	return n.awaitIndex(ctx, index)
+}
+
+// awaitIndex waits until the FSM has applied the entry at index.
+func (n *Node) awaitIndex(ctx context.Context, index uint64) error {
 	timeout := time.After(writeTimeout)
 	for state := n.State(); state.Index < index; state = n.State() {
 		select {

@@ -51,7 +51,8 @@ type Config struct {
 	// ReplaceAfter is how long a dead voter keeps its vote when another member could
 	// take it. Default ten seconds.
 	ReplaceAfter time.Duration
-	// SnapshotAfter is the number of log entries between snapshots. Default 1024.
+	// SnapshotAfter is the number of log entries between snapshots. Default 1024. A log of
+	// 8 MiB brings one sooner.
 	SnapshotAfter uint64
 
 	// Logger defaults to [slog.Default].

@@ -18,6 +18,11 @@
 // Raft knows members by id alone. Their addresses are records in the replicated state,
 // so a node can move without a change of Raft's configuration.
 //
+// # Problems
+//
+// Once a second a node tests its disk, and compares its state with the voters'.
+// [Node.Problems] has the results.
+//
 // # Concurrency
 //
 // A [Node] is safe for concurrent use, except that Close must not run during Start.

@@ -46,7 +46,9 @@ type Node struct {
 
 	leaderChanged wait.Signal
 	membersLock   *semaphore.Weighted // see withMembersLock
+	largeCommand  *semaphore.Weighted // see awaitTurn
 	catchUps      catchUps
+	findings      findings
 	formatRaises  singleflight.Group
 
 	ctx   context.Context //nolint:containedctx // the node's lifetime
@@ -78,18 +80,19 @@ func Open(config Config) (*Node, error) {
 		return nil, errors.Join(err, folder.Close())
 	}
 	n := &Node{
-		config:      config,
-		log:         config.Logger,
-		self:        self,
-		folder:      folder,
-		machine:     machine,
-		addresses:   &addressBook{machine: machine, folder: folder, hints: map[string]addressHint{}},
-		raftConns:   newConnQueue(config.Listener.Addr()),
-		peerConns:   newConnQueue(config.Listener.Addr()),
-		peers:       peerPool{dialer: newDialer(self.ID, config.Secret, config.Logger)},
-		membersLock: semaphore.NewWeighted(1),
-		ctx:         ctx,
-		halt:        halt,
+		config:       config,
+		log:          config.Logger,
+		self:         self,
+		folder:       folder,
+		machine:      machine,
+		addresses:    &addressBook{machine: machine, folder: folder, hints: map[string]addressHint{}},
+		raftConns:    newConnQueue(config.Listener.Addr()),
+		peerConns:    newConnQueue(config.Listener.Addr()),
+		peers:        peerPool{dialer: newDialer(self.ID, config.Secret, config.Logger)},
+		membersLock:  semaphore.NewWeighted(1),
+		largeCommand: semaphore.NewWeighted(1),
+		ctx:          ctx,
+		halt:         halt,
 	}
 	n.clusterID.Store(new(folder.Identity.ClusterID))
 	n.peerServer = n.newPeerServer()

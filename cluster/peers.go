@@ -22,7 +22,7 @@ const maxPeerBytes = 128 << 20
 type operation[Request, Reply any] string
 
 const (
-	opReport      operation[fsm.Member, report] = "hello"
+	opReport      operation[inquiry, report]    = "hello"
 	opTerm        operation[none, uint64]       = "term"
 	opValidate    operation[candidate, none]    = "vet"
 	opJoin        operation[candidate, string]  = "join"

@@ -76,7 +76,7 @@ func isRunning(ctx context.Context, clusterID string, member fsm.Member) bool {
 	defer cancel()
 	var pool peerPool
 	defer pool.close()
-	_, err := opReport.call(ctx, &pool, peer{member.RaftAddress, addressee(clusterID, member.ID)}, fsm.Member{})
+	_, err := opReport.call(ctx, &pool, peer{member.RaftAddress, addressee(clusterID, member.ID)}, inquiry{})
 	failure, ok := errors.AsType[*Error](err)
 	return err == nil || (ok && failure.wrongSecret)
 }

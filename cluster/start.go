@@ -66,6 +66,10 @@ func (n *Node) start(ctx context.Context) error {
 	if err := n.retry(ctx, "catching up", n.catchUpOnce); err != nil {
 		return err
 	}
+	// A node that has diverged must not answer even once.
+	comparing := &comparer{node: n}
+	comparing.compare(ctx)
+	n.tasks.Go(comparing.run)
 	n.caughtUp.Store(true)
 	n.awaitVote(ctx)
 	return ctx.Err()
@@ -97,6 +101,7 @@ func (n *Node) startRaft() error {
 		Folder:   n.folder,
 		Listener: n.raftConns,
 		Dial:     n.dialRaft,
+		Diverged: n.diverged,
 		Halt:     n.halt,
 		Logger:   n.log,
 	})
@@ -108,6 +113,7 @@ func (n *Node) startRaft() error {
 	n.tasks.Go(n.leadWhenElected)
 	n.tasks.Go(n.runCatchUps)
 	n.tasks.Go(n.runFailover)
+	n.tasks.Go(n.probeDisk)
 	return nil
 }
 

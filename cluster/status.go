@@ -14,16 +14,17 @@ import (
 type Status struct {
 	fsm.Member
 	Voter bool
-	// Healthy means that the member has just answered, has caught up once, can write to
-	// its disk, and is not stopping.
-	Healthy bool
+	// Healthy means that the member has just answered, has caught up once, is not stopping,
+	// and has no problem that makes it unready.
+	Healthy  bool
+	Problems Problems
 	// Lag is the number of log entries by which the member is behind the one furthest
 	// ahead. It is 0 for a member that did not answer.
 	Lag uint64
 }
 
 // Members returns the members that this node knows of, sorted by id. It asks none of
-// them, and so leaves Healthy and Lag unset.
+// them, and so leaves Healthy, Problems and Lag unset.
 func (n *Node) Members() (members []Status) {
 	r := n.raft.Load()
 	if r == nil {
@@ -49,6 +50,7 @@ func (n *Node) Status(ctx context.Context) []Status {
 	for i, report := range reports {
 		if report.ID != "" {
 			members[i].Healthy = report.Ready
+			members[i].Problems = report.Problems
 			members[i].Lag = furthest - report.Applied
 		}
 	}
@@ -70,6 +72,13 @@ func (n *Node) Stats() Stats {
 	return Stats{Term: r.CurrentTerm(), CommitIndex: r.CommitIndex(), Members: len(r.Servers()), Voters: len(r.Voters())}
 }
 
+// An inquiry asks a node for its report. Member is the node that asks.
+type inquiry struct {
+	fsm.Member
+	// DigestAt, if set, asks for the digest of the state at that index.
+	DigestAt uint64 `json:"digest_at,omitempty"`
+}
+
 // A report is what a node tells another about itself. The zero report means no answer.
 type report struct {
 	ID          string `json:"id"`
@@ -77,7 +86,7 @@ type report struct {
 	ClusterID   string `json:"cluster_id"`
 	RaftAddress string `json:"raft_address"`
 	Leader      string `json:"leader"`
-	// Ready means caught up once, able to write, and not about to stop.
+	// Ready means caught up once, not about to stop, and without a problem that makes it unready.
 	Ready       bool          `json:"ready"`
 	Applied     uint64        `json:"applied"`
 	LastIndex   uint64        `json:"last_index"`
@@ -85,9 +94,13 @@ type report struct {
 	LastContact time.Duration `json:"last_contact"`
 	// NotMember is set by a leader that does not have the asking node as a member.
 	NotMember bool `json:"disowns"`
+
+	Problems Problems `json:"problems,omitzero"`
+	Digest   string   `json:"digest,omitempty"`
 }
 
-func (n *Node) ownReport(_ context.Context, asker fsm.Member) (report, error) {
+func (n *Node) ownReport(ctx context.Context, asker inquiry) (report, error) {
+	digest := n.digestAt(ctx, asker.DigestAt)
 	own := report{
 		ID:          n.self.ID,
 		Instance:    n.self.Instance,
@@ -95,12 +108,14 @@ func (n *Node) ownReport(_ context.Context, asker fsm.Member) (report, error) {
 		RaftAddress: n.self.RaftAddress,
 		Leader:      n.Leader(),
 		Applied:     n.State().Index,
+		Problems:    n.Problems(),
+		Digest:      digest,
 	}
 	r := n.raft.Load()
 	if r == nil {
 		return own, nil
 	}
-	own.Ready = n.caughtUp.Load() && !n.draining.Load() && !r.DiskStalled()
+	own.Ready = n.caughtUp.Load() && !n.draining.Load() && own.Problems.Unready() == ""
 	own.LastIndex = r.LastIndex()
 	own.LastTerm = r.LastTerm()
 	if r.Leading() {
@@ -115,15 +130,19 @@ func (n *Node) ownReport(_ context.Context, asker fsm.Member) (report, error) {
 // reportOf asks a member, which may be this node, for its report.
 func (n *Node) reportOf(ctx context.Context, member fsm.Member) report {
 	if member.ID == n.self.ID {
-		own, _ := n.ownReport(ctx, n.self) // cannot fail
+		own, _ := n.ownReport(ctx, inquiry{Member: n.self}) // cannot fail
 		return own
 	}
 	return n.reportAt(ctx, n.peerOf(member))
 }
 
 func (n *Node) reportAt(ctx context.Context, to peer) report {
+	return n.inquire(ctx, to, inquiry{Member: n.self})
+}
+
+func (n *Node) inquire(ctx context.Context, to peer, request inquiry) report {
 	ctx, cancel := context.WithTimeout(ctx, peerTimeout)
 	defer cancel()
-	answer, _ := opReport.call(ctx, &n.peers, to, n.self) // a failure gives the zero report
+	answer, _ := opReport.call(ctx, &n.peers, to, request) // a failure gives the zero report
 	return answer
 }

@@ -10,6 +10,8 @@ import (
 // Propose commits command through the leader, and returns its result. If there is no
 // leader, it waits up to five seconds for one. After an error with the code
 // [Unavailable], the command may still have taken effect.
+//
+// A command that would leave the registry as it is takes no entry in the log.
 func (n *Node) Propose(ctx context.Context, command fsm.Command) (fsm.Result, error) {
 	data, err := command.Encode()
 	if err != nil {
@@ -42,6 +44,18 @@ func retryPolicyOf(c fsm.Command) retryPolicy {
 
 // propose runs on the leader.
 func (n *Node) propose(ctx context.Context, data []byte) (result fsm.Result, err error) {
+	if n.diverged() {
+		return result, errorf(undelivered, "the leader's state has diverged, and it is handing over the lead")
+	}
+	endTurn, err := n.awaitTurn(ctx, data)
+	if err != nil {
+		return result, err
+	}
+	defer endTurn()
+	result, unchanged, err := n.answerIfUnchanged(ctx, data, endTurn)
+	if unchanged || err != nil {
+		return result, err
+	}
 	if fsm.CommandFormat(data) <= n.State().Format {
 		return n.replicate(ctx, data)
 	}

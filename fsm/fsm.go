@@ -23,9 +23,10 @@ import (
 
 // FSM implements [raft.FSM] and [raft.ConfigurationStore].
 type FSM struct {
-	state  atomic.Pointer[State]
-	halt   func(error)
-	halted error
+	state   atomic.Pointer[State]
+	halt    func(error)
+	halted  error
+	digests recentDigests
 }
 
 // Result is what [FSM.Apply] returns for a command.
@@ -45,6 +46,15 @@ func ResultOf(c *Command, view *registry.Registry, changes []registry.Change) Re
 		result.Module, _ = view.Summary(c.Allocate.Module)
 	case c.RollBack != nil:
 		result.Module, _ = view.Summary(c.RollBack.Module)
+	}
+	return result
+}
+
+// resultAfter is ResultOf for the state after c, which err may have refused.
+func (s *State) resultAfter(c *Command, changes []registry.Change, err error) Result {
+	result := ResultOf(c, s.Registry, changes)
+	if err != nil && !errors.As(err, &result.Refusal) {
+		result.Refusal = refuse(registry.InvalidArgument, "%v", err)
 	}
 	return result
 }
@@ -69,6 +79,7 @@ func (f *FSM) State() *State {
 
 func (f *FSM) publish(next *State) {
 	next.superseded = make(chan struct{})
+	f.digests.add(next)
 	close(f.state.Swap(next).superseded)
 }
 
@@ -91,12 +102,8 @@ func (f *FSM) Apply(entry *raft.Log) any {
 	changes, err := next.run(&command)
 	// Even a refused command stays in the log, where every member must be able to read it.
 	next.Format = max(next.Format, CommandFormat(entry.Data))
-	result := ResultOf(&command, next.Registry, changes)
-	if err != nil && !errors.As(err, &result.Refusal) {
-		result.Refusal = refuse(registry.InvalidArgument, "%v", err)
-	}
 	f.publish(&next)
-	return result
+	return next.resultAfter(&command, changes, err)
 }
 
 // StoreConfiguration only records the index. Without it, Raft cannot take a

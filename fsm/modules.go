@@ -50,6 +50,23 @@ func (s *State) Try(c *Command) (*registry.Registry, []registry.Change, error) {
 	}
 }
 
+// Unchanged returns the result of c if c is a command on the registry that would leave it
+// as it is, because all of it is there already, or because it is refused.
+func (s *State) Unchanged(c *Command) (_ Result, unchanged bool) {
+	if !c.changesRegistry() {
+		return Result{}, false
+	}
+	next, changes, err := s.Try(c)
+	if err == nil && next.Revision() != s.Registry.Revision() {
+		return Result{}, false
+	}
+	return s.resultAfter(c, changes, err), true
+}
+
+func (c *Command) changesRegistry() bool {
+	return c.Apply != nil || c.Allocate != nil || c.RollBack != nil || c.Purge != ""
+}
+
 func (s *State) rollBackTarget(c *RollBack) (registry.Module, error) {
 	now, registered := s.Registry.Summary(c.Module)
 	if !registered {

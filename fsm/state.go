@@ -65,7 +65,7 @@ func (s *State) Member(id string) (Member, bool) {
 // run executes c. s is a copy of the state that is not published yet.
 func (s *State) run(c *Command) (changes []registry.Change, err error) {
 	switch {
-	case c.Apply != nil, c.Allocate != nil, c.RollBack != nil, c.Purge != "":
+	case c.changesRegistry():
 		changes, err = s.changeRegistry(c)
 	case len(c.Restore) > 0:
 		err = s.restore(c.Restore, c.ReviveTokens, c.Stamp)

@@ -36,9 +36,17 @@ func (c *statusCommand) Run(ctx context.Context) error {
 				lag = "-" // it may not have answered
 			}
 		}
+		if member.GetProblem() != "" {
+			health += " (" + member.GetProblem() + ")"
+		}
 		rows = append(rows, []string{member.GetId(), member.GetAddress(), member.GetRole(), health, lag, member.GetVersion()})
 	}
 	c.table(rows)
+	for _, member := range reply.GetMembers() {
+		if member.GetProblem() != "" {
+			c.say("%s", member.GetProblemDetail())
+		}
+	}
 	if reply.GetLeader() == "" {
 		c.say("%s knows of no leader; run: shardwarden doctor", reply.GetNode())
 	}

@@ -23,8 +23,8 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} runs, but judges no calls"
-          description: It has not caught up since it started. Its log says what it waits for.
+          summary: "{{ $labels.instance }} runs, but is not ready"
+          description: Its /readyz and its log say why.
 
       - alert: ShardwardenVersionsDiffer
         expr: count by (job) (count by (job, version) (shardwarden_build_info)) > 1
@@ -79,6 +79,22 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} is over a minute behind the other nodes"
           description: It judges calls by old rules. Check its disk and its network.
+
+      - alert: ShardwardenStateDiffers
+        expr: shardwarden_raft_state_differs == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The state of {{ $labels.instance }} differs from another node's"
+          description: Run shardwarden doctor. It names the node to replace, and says how.
+
+      - alert: ShardwardenDiskUnwritable
+        expr: shardwarden_disk_writable == 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot write to its disk"
+          description: Free some room, or repair the disk. The node then recovers by itself.
 
   - name: shardwarden-checks
     rules:

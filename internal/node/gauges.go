@@ -3,7 +3,8 @@ package node
 func (n *Node) exportGauges() {
 	m := n.metrics
 	raft := n.cluster
-	m.Flag("ready", "Whether the node has caught up and is not shutting down.", func() bool { return n.services.Lifecycle.Ready() == nil })
+	m.Flag("ready", "Whether the node passes its readiness probe.", func() bool { return n.services.Lifecycle.Healthy() == nil })
+	n.exportHealthGauges()
 	m.Flag("bus_connected", "Whether the node is connected to NATS.", n.bus.Connected)
 
 	m.Gauge("registry_revision", "Revision of the node's copy of the registry.", func() float64 { return float64(raft.State().Registry.Revision()) })

@@ -67,6 +67,8 @@ type Node struct {
 	http             *http.Server
 	grpc             *grpcapi.Server
 	stopNATSRequests func()
+	// healthMu keeps an older answer of the health service from replacing a newer one.
+	healthMu sync.Mutex
 
 	// closers close what has been opened. They are in the order of opening.
 	closers  []func()
@@ -116,18 +118,21 @@ func (n *Node) join(ctx context.Context) error {
 	return nil
 }
 
-func (n *Node) becomeReady(ctx context.Context) (err error) {
+func (n *Node) becomeReady(ctx context.Context) error {
 	requests, cancelRequests := context.WithCancel(context.WithoutCancel(ctx))
 	n.onClose(cancelRequests)
-	n.stopNATSRequests, err = natsapi.Serve(requests, n.api, n.bus)
+	stopNATSRequests, err := natsapi.Serve(requests, n.api, n.bus)
 	if err != nil {
 		return err
 	}
+	n.stopNATSRequests = sync.OnceFunc(stopNATSRequests)
 	n.warnOfExposure()
 	n.services.Catalog.LogRegistry()
+	n.updateHealth() // a node that has diverged must not answer even once
 	n.services.Lifecycle.Open()
 	n.ready.Store(true)
-	n.grpc.SetServing(true)
+	n.updateHealth()
+	n.runUntilClosed(ctx, n.watchHealth)
 	n.runUntilClosed(ctx, n.services.Run)
 	n.log.Info("ready", "node", n.cluster.ID(), "cluster", n.cluster.ClusterID(), "http", n.self.HTTPAddress, "grpc", n.self.GRPCAddress)
 	return nil
@@ -170,7 +175,7 @@ func (n *Node) Stop(ctx context.Context) {
 	n.stopOnce.Do(func() {
 		n.log.Info("stopping")
 		n.services.Lifecycle.Drain()
-		n.grpc.SetServing(false)
+		n.updateHealth()
 		withTimeout(n.cluster.Drain)
 		n.stopNATSRequests()
 		time.Sleep(n.config.DrainDelay)

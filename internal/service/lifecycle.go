@@ -14,11 +14,12 @@ type Lifecycle struct {
 	open      atomic.Bool
 	draining  chan struct{}
 	drainOnce sync.Once
+	faults    faults
 }
 
 // NewLifecycle returns the Lifecycle of the node with that id.
 func NewLifecycle(node string) *Lifecycle {
-	return &Lifecycle{node: node, draining: make(chan struct{})}
+	return &Lifecycle{node: node, draining: make(chan struct{}), faults: faults{behind: make(chan struct{})}}
 }
 
 // Open is called once the node has caught up with the cluster.
@@ -38,13 +39,16 @@ func (l *Lifecycle) CaughtUp() error {
 	if !l.open.Load() {
 		return api.Errorf(api.CodeUnavailable, "node %s has not caught up with the cluster yet", l.node)
 	}
-	return nil
+	return l.faults.divergence()
 }
 
 // Ready returns nil if new work should come to this node.
 func (l *Lifecycle) Ready() error {
 	select {
 	case <-l.draining:
+		if err := l.faults.divergence(); err != nil {
+			return err
+		}
 		return api.Errorf(api.CodeUnavailable, "node %s is shutting down", l.node)
 	default:
 		return l.CaughtUp()

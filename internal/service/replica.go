@@ -18,6 +18,8 @@ type Replica interface {
 	State() *fsm.State
 	// CatchUp waits briefly for every acknowledged write, and reports whether State has them.
 	CatchUp(ctx context.Context) (current bool)
+	// Behind reports whether the node has reason to think that State lacks such a write.
+	Behind() bool
 }
 
 // Proposer changes the replicated state. A cluster.Node is one.
@@ -29,6 +31,36 @@ type Proposer interface {
 func CurrentRegistry(ctx context.Context, replica Replica) (view *registry.Registry, stale bool) {
 	current := replica.CatchUp(ctx)
 	return replica.State().Registry, !current
+}
+
+// A Lookup is the state in which to look for something that may have just been registered.
+type Lookup struct {
+	*fsm.State
+	// Stale means that the node could not catch up.
+	Stale bool
+	// Behind means that it also knows that it lacks writes. It must then answer
+	// [BehindError] rather than say that something is not registered.
+	Behind bool
+}
+
+// LookUp catches up, and returns the state.
+func LookUp(ctx context.Context, replica Replica) Lookup {
+	stale := !replica.CatchUp(ctx)
+	behind := stale && replica.Behind() // before State, which may advance meanwhile
+	return Lookup{State: replica.State(), Stale: stale, Behind: behind}
+}
+
+// NotFound returns the error for something that the state lacks.
+func (l Lookup) NotFound(format string, args ...any) error {
+	if l.Behind {
+		return BehindError()
+	}
+	return api.Errorf(api.CodeNotFound, format, args...)
+}
+
+// BehindError returns the error that sends a caller to another node.
+func BehindError() *api.Error {
+	return api.Errorf(api.CodeUnavailable, "this node is behind the cluster, and may lack a registration; ask another node")
 }
 
 // RPCName returns Module.Name, or "" for an id without a definition.
@@ -48,13 +80,13 @@ func ParseRPC(ctx context.Context, replica Replica, rpc string) (int32, error) {
 	if id, err := strconv.ParseInt(rpc, 10, 32); err == nil {
 		return int32(id), nil
 	}
-	def := replica.State().Registry.Named(rpc)
-	if def == nil {
-		view, _ := CurrentRegistry(ctx, replica)
-		def = view.Named(rpc)
+	if def := replica.State().Registry.Named(rpc); def != nil {
+		return def.ID, nil
 	}
+	lookup := LookUp(ctx, replica)
+	def := lookup.Registry.Named(rpc)
 	if def == nil {
-		return 0, api.Errorf(api.CodeNotFound, "rpc %q is neither an id nor the Module.Name of a definition", rpc)
+		return 0, lookup.NotFound("rpc %q is neither an id nor the Module.Name of a definition", rpc)
 	}
 	return def.ID, nil
 }

@@ -88,7 +88,7 @@ func (t *transport) installSnapshot(rpc raft.RPC, index uint64) {
 	case <-t.ctx.Done():
 	case response := <-fromRaft:
 		if reply, ok := response.Response.(*raft.InstallSnapshotResponse); ok && reply.Success {
-			t.store.snapshotIndex.Store(index)
+			t.store.coveredBySnapshot(index)
 			response.Error = t.store.DeleteRange(0, index)
 		}
 		toLeader <- response // it has room for one

@@ -9,6 +9,7 @@
 //	future.go      operations that never return
 //	leader.go      reads on a new or deposed leader; leadership transfers
 //	store.go       a full or hung disk
+//	compact.go     a log of few entries and many bytes
 //	transport.go   outgoing requests: pipelining, back-off, lost votes, shutdown
 //	inbound.go     incoming requests: heartbeats, and the log around a snapshot
 //	logger.go      routine events that are logged as errors
@@ -17,7 +18,8 @@
 // test pins. "Guards around Raft" in docs/reliability.md has them in one table.
 //
 // A Raft is safe for concurrent use. Besides the library's goroutines, it runs one
-// that filters incoming requests, and one for each operation that is awaited.
+// that filters incoming requests, one that compacts the log, and one for each operation
+// that is awaited.
 package raftguard
 
 import (
@@ -49,6 +51,8 @@ type Config struct {
 	// Dial connects to the node with that id, within a timeout of its own.
 	Dial func(id string) (net.Conn, error)
 
+	// Diverged reports whether the FSM's state is known to be wrong.
+	Diverged func() bool
 	// Halt is called if the folder cannot be written at the start.
 	Halt   func(error)
 	Logger *slog.Logger
@@ -86,6 +90,7 @@ func Start(ctx context.Context, config Config) (*Raft, error) {
 	}
 	r.transport.raft.Store(r)
 	r.tasks.Go(r.transport.filterRequests)
+	r.tasks.Go(func() { r.compactByBytes(config.Logger) })
 	return r, nil
 }
 

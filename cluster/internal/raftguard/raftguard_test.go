@@ -51,6 +51,7 @@ func newConfig(t *testing.T) Config {
 		FSM:      fsm.New(func(err error) { t.Error(err) }),
 		Listener: listen(t),
 		Dial:     func(string) (net.Conn, error) { return nil, syscall.ECONNREFUSED },
+		Diverged: func() bool { return false },
 		Halt:     func(err error) { t.Error(err) },
 		Logger:   slog.New(slog.DiscardHandler),
 	}

@@ -36,7 +36,10 @@ type store struct {
 	writing sync.Mutex
 	// stallsAt is when the write under way counts as stalled. It is nil between writes.
 	stallsAt atomic.Pointer[time.Time]
-	// snapshotIndex is the index of the last snapshot that was restored or installed.
+	// failure is the error of the write that is being repeated, or nil.
+	failure atomic.Pointer[error]
+	// snapshotIndex is an index that a snapshot covers, and at least that of the last entry
+	// that this package has deleted.
 	snapshotIndex atomic.Uint64
 	// started is set by the first write, which raft.NewRaft makes.
 	started atomic.Bool
@@ -59,6 +62,26 @@ func newStore(ctx context.Context, config Config) *store {
 // ten election timeouts. Meanwhile the node sends nothing to other Raft nodes.
 func (r *Raft) DiskStalled() bool { return r.store.stalled() }
 
+// DiskError says why the disk is stalled, or returns nil.
+func (r *Raft) DiskError() error {
+	if !r.DiskStalled() {
+		return nil
+	}
+	if failure := r.store.failure.Load(); failure != nil {
+		return *failure
+	}
+	return fmt.Errorf("a write has taken over %v", r.store.stallAfter)
+}
+
+func (s *store) coveredBySnapshot(index uint64) {
+	for {
+		known := s.snapshotIndex.Load()
+		if index <= known || s.snapshotIndex.CompareAndSwap(known, index) {
+			return
+		}
+	}
+}
+
 func (s *store) stalled() bool {
 	at := s.stallsAt.Load()
 	return at != nil && time.Now().After(*at)
@@ -69,10 +92,12 @@ func (s *store) write(attempt func() error) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	s.stallsAt.Store(new(time.Now().Add(s.stallAfter)))
+	defer s.failure.Store(nil)
 	defer s.stallsAt.Store(nil)
 	err := attempt()
 	if err != nil {
 		s.logger.Error("cannot write to the data folder; checks go on, and the other nodes take over", "folder", s.dir, "because", err)
+		s.failure.Store(new(err))
 		s.stallsAt.Store(new(time.Time{})) // stalled from this moment
 	}
 	for err != nil && wait.Sleep(s.ctx, writeRetryDelay) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"sync/atomic"
@@ -30,9 +31,10 @@ type transport struct {
 	// Embedding the raft.Transport interface would hide from Raft that it can pre-vote.
 	*raft.NetworkTransport
 
-	ctx    context.Context //nolint:containedctx // the node's lifetime
-	store  *store
-	stream *stream
+	ctx      context.Context //nolint:containedctx // the node's lifetime
+	store    *store
+	stream   *stream
+	diverged func() bool
 	// raft is nil until raft.NewRaft, which already uses the transport, has returned.
 	raft atomic.Pointer[Raft]
 
@@ -58,6 +60,7 @@ func newTransport(ctx context.Context, config Config, store *store) *transport {
 		ctx:              ctx,
 		store:            store,
 		stream:           stream,
+		diverged:         config.Diverged,
 		requests:         make(chan raft.RPC),
 		heartbeats:       make(chan raft.RPC, 1),
 	}
@@ -87,6 +90,16 @@ func (t *transport) replicatesTo(id raft.ServerID, term uint64) bool {
 	}
 	_, member := r.Server(string(id))
 	return member && r.State() == raft.Leader && r.CurrentTerm() == term
+}
+
+// InstallSnapshot does not pass a diverged state on. The next leader sends its own.
+func (t *transport) InstallSnapshot(
+	id raft.ServerID, target raft.ServerAddress, request *raft.InstallSnapshotRequest, reply *raft.InstallSnapshotResponse, content io.Reader,
+) error {
+	if t.diverged() {
+		return errors.New("this node's state has diverged")
+	}
+	return t.NetworkTransport.InstallSnapshot(id, target, request, reply, content)
 }
 
 func (t *transport) RequestVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestVoteRequest, reply *raft.RequestVoteResponse) error {

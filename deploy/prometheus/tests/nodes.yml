@@ -55,8 +55,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: shardwarden, instance: n1}
             exp_annotations:
-              summary: n1 runs, but judges no calls
-              description: It has not caught up since it started. Its log says what it waits for.
+              summary: n1 runs, but is not ready
+              description: Its /readyz and its log say why.
 
   - name: an upgrade is left half done
     interval: 1m

@@ -107,3 +107,38 @@ tests:
             exp_annotations:
               summary: n1 is over a minute behind the other nodes
               description: It judges calls by old rules. Check its disk and its network.
+
+  - name: one node's state comes to differ
+    interval: 1m
+    input_series:
+      - series: shardwarden_raft_state_differs{job="shardwarden", instance="n1"}
+        values: 0x4 1x15
+      - series: shardwarden_raft_state_differs{job="shardwarden", instance="n2"}
+        values: 0x20
+    alert_rule_test:
+      - {alertname: ShardwardenStateDiffers, eval_time: 5m}
+      - alertname: ShardwardenStateDiffers
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: shardwarden, instance: n1}
+            exp_annotations:
+              summary: The state of n1 differs from another node's
+              description: Run shardwarden doctor. It names the node to replace, and says how.
+
+  - name: a disk is full for five minutes
+    interval: 1m
+    input_series:
+      - series: shardwarden_disk_writable{job="shardwarden", instance="n1"}
+        values: 1x4 0x4 1x10
+      - series: shardwarden_disk_writable{job="shardwarden", instance="n2"}
+        values: 1x20
+    alert_rule_test:
+      - {alertname: ShardwardenDiskUnwritable, eval_time: 5m}
+      - alertname: ShardwardenDiskUnwritable
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shardwarden, instance: n1}
+            exp_annotations:
+              summary: n1 cannot write to its disk
+              description: Free some room, or repair the disk. The node then recovers by itself.
+      - {alertname: ShardwardenDiskUnwritable, eval_time: 10m}

@@ -19,7 +19,8 @@ func (e *exam) run() []Finding {
 		name string
 		run  func() (summary string)
 	}{
-		{"quorum", e.quorum}, {"lag", e.lag}, {"versions", e.versions}, {"redis", e.redis}, {"nats", e.nats}, {"shards", e.shards},
+		{"quorum", e.quorum}, {"state", e.state}, {"disk", e.disk}, {"lag", e.lag},
+		{"versions", e.versions}, {"redis", e.redis}, {"nats", e.nats}, {"shards", e.shards},
 	}
 	for _, check := range checks {
 		before := len(e.findings)
@@ -40,7 +41,7 @@ func (e *exam) quorum() string {
 				healthy++
 			}
 		}
-		if !member.GetHealthy() {
+		if !member.GetHealthy() && member.GetProblem() == "" { // other checks have better advice for a problem
 			e.add("quorum", Warn, "start it again, or, if it is gone for good: shardwarden cluster remove "+member.GetId(),
 				"%s (%s) is down or not ready", member.GetId(), member.GetAddress())
 		}
@@ -59,6 +60,7 @@ func (e *exam) quorum() string {
 }
 
 func (e *exam) lag() string {
+	e.reportProblems("behind", "lag", Fail, "check that the leader can reach that node's Raft port, and the logs of both")
 	var worst uint64
 	for _, member := range e.status.GetMembers() {
 		worst = max(worst, member.GetLag())

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/cluster"
 	"github.com/shardwarden/shardwarden/internal/auth/access"
 	"github.com/shardwarden/shardwarden/internal/service"
 )
@@ -25,12 +26,30 @@ func (s *Service) ClusterStatus(ctx context.Context, request *api.ClusterStatusR
 		} else if member.Voter {
 			role = "voter"
 		}
+		problem, detail := worstProblem(member.Problems)
 		reply.Members = append(reply.Members, &api.Member{
 			Id: member.ID, Address: member.HTTPAddress, GrpcAddress: member.GRPCAddress,
 			Voter: member.Voter, Healthy: member.Healthy, Role: role, Lag: member.Lag, Version: member.Version,
+			Problem: problem, ProblemDetail: detail,
 		})
 	}
 	return reply, nil
+}
+
+// worstProblem returns nil twice if there is none.
+func worstProblem(problems cluster.Problems) (name, detail *string) {
+	switch {
+	case problems.Diverged != "":
+		return new("diverged"), &problems.Diverged
+	case problems.Disk != "":
+		return new("disk"), &problems.Disk
+	case problems.Behind != "":
+		return new("behind"), &problems.Behind
+	case problems.Disputed != "":
+		return new("disputed"), &problems.Disputed
+	default:
+		return nil, nil
+	}
 }
 
 // RemoveMember takes a node out of the cluster.

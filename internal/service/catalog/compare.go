@@ -36,8 +36,9 @@ func (s *Service) Handshake(ctx context.Context, request *api.HandshakeRequest) 
 	if err := validatePresented(request.GetModules()); err != nil {
 		return nil, err
 	}
-	reply := &api.HandshakeResponse{Stale: !s.config.Cluster.CatchUp(ctx)}
-	state := s.config.Cluster.State()
+	lookup := service.LookUp(ctx, s.config.Cluster)
+	state := lookup.State
+	reply := &api.HandshakeResponse{Stale: lookup.Stale}
 	for _, module := range request.GetModules() {
 		mismatches, err := mismatchesOf(state, module)
 		if err != nil {
@@ -50,6 +51,9 @@ func (s *Service) Handshake(ctx context.Context, request *api.HandshakeRequest) 
 		}
 	}
 	reply.Match = len(reply.GetMismatches()) == 0
+	if lookup.Behind && !reply.GetMatch() {
+		return nil, service.BehindError()
+	}
 	reply.Revision = state.Registry.Revision()
 	return reply, nil
 }

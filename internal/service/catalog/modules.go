@@ -43,10 +43,10 @@ func (s *Service) ModuleHistory(ctx context.Context, request *api.ModuleHistoryR
 	if err := service.Required("module", request.GetModule()); err != nil {
 		return nil, err
 	}
-	reply := &api.ModuleHistoryResponse{Stale: !s.config.Cluster.CatchUp(ctx)}
-	state := s.config.Cluster.State()
+	state := service.LookUp(ctx, s.config.Cluster)
+	reply := &api.ModuleHistoryResponse{Stale: state.Stale}
 	if _, registered := state.Registry.Summary(request.GetModule()); !registered {
-		return nil, api.Errorf(api.CodeNotFound, "there is no module %.64q", request.GetModule())
+		return nil, state.NotFound("there is no module %.64q", request.GetModule())
 	}
 	for edit, changes := range state.Edits(request.GetModule()) {
 		if id := request.GetId(); id != 0 {

@@ -19,6 +19,8 @@ const (
 // accepted, and those cost no allocation.
 type batch struct {
 	*Service
+	// behind is set if the node cannot tell whether an id that it lacks is registered.
+	behind bool
 	// fullVerdicts has one verdict for each full call.
 	fullVerdicts []*api.Verdict
 	// exceptions lists the passed calls that were not plainly accepted.

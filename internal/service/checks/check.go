@@ -63,13 +63,19 @@ func (s *Service) CheckBatch(ctx context.Context, request *api.CheckStreamReques
 		return nil, err
 	}
 	calls, allKnown := findDefinitions(s.config.Replica.State().Registry, attempts)
+	b := batch{Service: s}
 	if !allKnown {
 		// An unknown id may have been registered through another node just now.
-		view, _ := service.CurrentRegistry(ctx, s.config.Replica)
-		calls, _ = findDefinitions(view, attempts)
+		lookup := service.LookUp(ctx, s.config.Replica)
+		calls, allKnown = findDefinitions(lookup.Registry, attempts)
+		b.behind = lookup.Behind && !allKnown
+	}
+	// An error sends the caller to another node. But a shard may have no other, and one player's
+	// unknown id must not fail the calls of others. Passed calls come from a client that fails over.
+	if b.behind && !slices.ContainsFunc(calls[:len(request.GetCalls())], batchCall.defined) {
+		return nil, service.BehindError()
 	}
 
-	b := batch{Service: s}
 	b.judge(ctx, request.GetCalls(), calls, attempts)
 	b.finish()
 	s.config.Metrics.CheckSeconds.Observe(time.Since(started).Seconds())
@@ -110,6 +116,8 @@ type batchCall struct {
 	index int
 	def   *registry.Definition
 }
+
+func (c batchCall) defined() bool { return c.def != nil }
 
 func findDefinitions(view *registry.Registry, attempts []ratestore.Attempt) (calls []batchCall, allKnown bool) {
 	calls = make([]batchCall, len(attempts))

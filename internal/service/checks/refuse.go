@@ -14,6 +14,9 @@ import (
 
 // refuse gives a call its refusal, unless shadow waives it, and records it.
 func (b *batch) refuse(call batchCall, attempt *ratestore.Attempt, refusal *api.Verdict) {
+	if b.behind && refusal.GetReason() == string(registry.Unregistered) {
+		refusal = &api.Verdict{Reason: string(registry.Unavailable), Message: service.BehindError().GetMessage()}
+	}
 	verdict := applyShadow(call.def, refusal)
 	b.setVerdict(call, verdict)
 	b.verdicts.Refused(new(recordOf(attempt, verdict)), 1, refusal.GetMessage)

@@ -61,8 +61,13 @@ func (s *Service) Send(ctx context.Context, request *api.SendRequest) (*api.Send
 func (s *Service) judgeMessages(ctx context.Context, request *api.SendRequest, digest string) ([]relay.Decision, error) {
 	messages := request.GetMessages()
 	view := s.config.Replica.State().Registry
-	if slices.ContainsFunc(messages, func(m *api.Message) bool { return view.Definition(m.GetRpcId()) == nil }) {
-		view, _ = service.CurrentRegistry(ctx, s.config.Replica)
+	unknown := func(m *api.Message) bool { return view.Definition(m.GetRpcId()) == nil }
+	if slices.ContainsFunc(messages, unknown) {
+		lookup := service.LookUp(ctx, s.config.Replica)
+		view = lookup.Registry
+		if lookup.Behind && slices.ContainsFunc(messages, unknown) {
+			return nil, service.BehindError() // a refusal would be stored with the plan, for every retry
+		}
 	}
 	decisions := make([]relay.Decision, len(messages))
 	check := &api.CheckRequest{Shard: request.GetShard()}

@@ -18,6 +18,8 @@ type loneCluster struct {
 	*fsm.FSM
 	// noLeader makes writes fail, and reads stale.
 	noLeader atomic.Bool
+	// behind makes the node know that it lacks writes.
+	behind atomic.Bool
 
 	applying sync.Mutex
 }
@@ -38,6 +40,8 @@ func (c *loneCluster) Propose(_ context.Context, command fsm.Command) (fsm.Resul
 }
 
 func (c *loneCluster) CatchUp(context.Context) bool { return !c.noLeader.Load() }
+
+func (c *loneCluster) Behind() bool { return c.behind.Load() }
 
 // RequireFormat succeeds, since the only member reads every format.
 func (*loneCluster) RequireFormat(context.Context, int) error { return nil }

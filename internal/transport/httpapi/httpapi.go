@@ -121,7 +121,7 @@ func (h *handler) servePage(e *exchange) error {
 		return nil
 	}
 	if e.op.Name == "Readyz" {
-		if err := h.api.Services.Lifecycle.Ready(); err != nil {
+		if err := h.api.Services.Lifecycle.Healthy(); err != nil {
 			return err
 		}
 	}

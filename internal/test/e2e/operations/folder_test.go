@@ -2,8 +2,6 @@ package operations
 
 import (
 	"bytes"
-	"encoding/binary"
-	"hash/crc32"
 	"os"
 	"path/filepath"
 	"testing"
@@ -77,9 +75,7 @@ func flipMiddle(content []byte) []byte {
 func toNewerFormat(entry *raft.Log) {
 	data := entry.Data[:len(entry.Data)-4]
 	data[0] = 200
-	entry.Data = binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data))
-	head := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64([]byte{byte(entry.Type)}, entry.Index), entry.Term)
-	entry.Extensions = binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(append(head, entry.Data...)))
+	setCommand(entry, data)
 }
 
 func TestADamagedDataFolderIsRefusedInOneLine(t *testing.T) {
@@ -118,10 +114,12 @@ func TestADamagedDataFolderIsRefusedInOneLine(t *testing.T) {
 		"snapshot altered":           {rewrite(snapshot, flipMiddle), "damaged (snapshot"},
 		"snapshot cut":               {rewrite(snapshot, cut(10)), "damaged (snapshot"},
 		"snapshot's meta of garbage": {rewrite(meta, garbage), "meta.json"},
+		"snapshot's index altered":   {replace(meta, `"Index":`, `"Index":1`), "meta.json"},
+		"identity altered":           {replace("node.json", `"cluster_id": "`, `"cluster_id": "x`), "node.json: its checksum is wrong"},
 		"snapshots missing":          {eachPath("snapshots", os.RemoveAll), "damaged (log entry 1"},
 		"identity missing":           {eachPath("node.json", os.Remove), "node.json is missing"},
 		"identity of garbage":        {rewrite("node.json", garbage), "damaged (node.json"},
-		"identity incomplete":        {replace("node.json", "instance", "x"), "node.json is incomplete"},
+		"identity incomplete":        {replace("node.json", "instance", "x"), `unknown field "x"`},
 		"identity of a newer format": {replace("node.json", `"format": 1`, `"format": 200`), "newer version"},
 		"a file": {func(t *testing.T, node *rig.Node) {
 			wipe(t, node)

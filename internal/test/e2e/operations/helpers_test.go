@@ -211,7 +211,6 @@ func compact(tb testing.TB, node *rig.Node, first int) {
 		if taken() > before {
 			return nil
 		}
-		register(tb, node, first) // changes nothing, but takes a log entry
 		return fmt.Errorf("%s has taken no snapshot", node.ID)
 	})
 }
