@@ -29,6 +29,9 @@ func parseDocument(data []byte) ([]*yaml.Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := checkSize(text); err != nil {
+		return nil, err
+	}
 	if startsAsJSON.Match(text) {
 		root, err := parseJSON(text)
 		return []*yaml.Node{root}, err
@@ -95,6 +98,9 @@ func yamlSyntaxError(text []byte, fault error) error {
 	// The parser has no error value for its own, far deeper, limit.
 	if strings.Contains(fault.Error(), "exceeded max depth") {
 		return refuse(LimitExceeded, "the manifest is past the limit of nesting, %d", MaxNesting)
+	}
+	if len(text) > maxSearchedBytes {
+		return refuse(InvalidArgument, "not valid YAML: %s", strings.Replace(strings.TrimPrefix(fault.Error(), "yaml: "), "line ", "from line ", 1))
 	}
 	ends := []int{0}
 	for line := range bytes.Lines(text) {

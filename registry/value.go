@@ -26,6 +26,8 @@ type reader struct {
 	conflicts []Conflict
 	// budget is how many more values may be read.
 	budget int
+	// entries counts the entries of lists, by their name.
+	entries map[string]int
 }
 
 // A value is one node of a file, and the path of fields that leads to it.
@@ -56,8 +58,9 @@ func (v value) child(node *yaml.Node, step string) (child value, ok bool) {
 	if node.Kind == yaml.AliasNode {
 		node = node.Alias
 	}
-	v.reader.budget--
-	if v.reader.budget == 0 {
+	hadBudget := v.reader.budget > 0
+	v.reader.budget -= readingCost(node.Value)
+	if hadBudget && v.reader.budget <= 0 {
 		v.fail(LimitExceeded, "expands past the limit of %d values", maxValues)
 	}
 	return value{v.reader, node, v.path + step}, v.reader.budget > 0
@@ -137,6 +140,9 @@ func list[T any](v value, read func(value) T) []T {
 	}
 	if v.node.Kind != yaml.SequenceNode {
 		v.fail(InvalidArgument, "must be a list")
+		return nil
+	}
+	if !v.countEntries() {
 		return nil
 	}
 	items := make([]T, 0, len(v.node.Content))
