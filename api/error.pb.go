@@ -30,7 +30,10 @@ type Error struct {
 	// Human-readable. It may change between versions.
 	Message string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
 	// Everything that is wrong with a refused registration.
-	Conflicts     []*Conflict `protobuf:"bytes,3,rep,name=conflicts,proto3" json:"conflicts,omitempty"`
+	Conflicts []*Conflict `protobuf:"bytes,3,rep,name=conflicts,proto3" json:"conflicts,omitempty"`
+	// Present if the token is over its request rate. The request had no effect. Send this
+	// node nothing for that long.
+	RetryAfterMs  *int64 `protobuf:"varint,4,opt,name=retry_after_ms,json=retryAfterMs,proto3,oneof" json:"retry_after_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -84,6 +87,13 @@ func (x *Error) GetConflicts() []*Conflict {
 		return x.Conflicts
 	}
 	return nil
+}
+
+func (x *Error) GetRetryAfterMs() int64 {
+	if x != nil && x.RetryAfterMs != nil {
+		return *x.RetryAfterMs
+	}
+	return 0
 }
 
 // Conflict is one reason why a registration was refused.
@@ -206,11 +216,13 @@ var File_shardwarden_v1_error_proto protoreflect.FileDescriptor
 
 const file_shardwarden_v1_error_proto_rawDesc = "" +
 	"\n" +
-	"\x1ashardwarden/v1/error.proto\x12\x0eshardwarden.v1\"m\n" +
+	"\x1ashardwarden/v1/error.proto\x12\x0eshardwarden.v1\"\xab\x01\n" +
 	"\x05Error\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x126\n" +
-	"\tconflicts\x18\x03 \x03(\v2\x18.shardwarden.v1.ConflictR\tconflicts\"8\n" +
+	"\tconflicts\x18\x03 \x03(\v2\x18.shardwarden.v1.ConflictR\tconflicts\x12)\n" +
+	"\x0eretry_after_ms\x18\x04 \x01(\x03H\x00R\fretryAfterMs\x88\x01\x01B\x11\n" +
+	"\x0f_retry_after_ms\"8\n" +
 	"\bConflict\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\"e\n" +
@@ -252,6 +264,7 @@ func file_shardwarden_v1_error_proto_init() {
 	if File_shardwarden_v1_error_proto != nil {
 		return
 	}
+	file_shardwarden_v1_error_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

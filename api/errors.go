@@ -66,6 +66,7 @@ func (e *Error) GRPCStatus() *status.Status {
 	plain := status.New(code, shorten(e.Error(), statusSummaryBytes))
 	detailed, err := plain.WithDetails(&Error{
 		Code: e.GetCode(), Message: shorten(e.GetMessage(), statusMessageBytes), Conflicts: firstConflicts(e.GetConflicts()),
+		RetryAfterMs: e.RetryAfterMs,
 	})
 	if err != nil {
 		return plain

@@ -1014,6 +1014,11 @@ paths:
           description: Also return the fingerprints of the modules and their RPCs.
           schema:
             type: boolean
+        - name: since
+          in: query
+          description: The fingerprint of the copy that the caller holds. It may then get only the changes. It cannot be combined with the other fields.
+          schema:
+            type: string
         - $ref: '#/components/parameters/always_200'
       responses:
         "200":
@@ -1575,7 +1580,8 @@ components:
     Failure:
       description: |
         The status follows from the code: 400 invalid_argument, 401 unauthenticated, 403 permission_denied,
-        404 not_found, 405 method_not_allowed, 413 limit_exceeded, 503 unavailable (safe to retry), and
+        404 not_found, 405 method_not_allowed, 413 limit_exceeded, 503 unavailable (safe to retry),
+        429 unavailable with retry_after_ms (the token is over its request rate), and
         409 for a conflict, such as range_exists, range_overlap, no_range, id_out_of_range, id_taken or name_taken.
       content:
         application/json:
@@ -2305,6 +2311,9 @@ components:
         fingerprints:
           description: Also return the fingerprints of the modules and their RPCs.
           type: boolean
+        since:
+          description: The fingerprint of the copy that the caller holds. It may then get only the changes. It cannot be combined with the other fields.
+          type: string
     DumpResponse:
       type: object
       required: [ok, revision, fingerprint, stale, modules, fingerprints]
@@ -2331,6 +2340,9 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/PresentedModule'
+        changes_only:
+          description: Present if modules has only the changes after "since". Merge them into the copy, as those of a WatchRegistryResponse. Otherwise modules replaces the copy.
+          type: boolean
     Error:
       description: 'Error is a failed request: the "error" of an HTTP reply, and the detail of a gRPC status.'
       type: object
@@ -2346,6 +2358,10 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Conflict'
+        retry_after_ms:
+          description: Present if the token is over its request rate. The request had no effect. Send this node nothing for that long.
+          type: integer
+          format: int64
     Failure:
       properties:
         error:

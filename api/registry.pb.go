@@ -1081,7 +1081,10 @@ type DumpRequest struct {
 	// Only this module. The revision and the fingerprint are still the whole registry's.
 	Module string `protobuf:"bytes,1,opt,name=module,proto3" json:"module,omitempty"`
 	// Also return the fingerprints of the modules and their RPCs.
-	Fingerprints  bool `protobuf:"varint,2,opt,name=fingerprints,proto3" json:"fingerprints,omitempty"`
+	Fingerprints bool `protobuf:"varint,2,opt,name=fingerprints,proto3" json:"fingerprints,omitempty"`
+	// The fingerprint of the copy that the caller holds. It may then get only the changes.
+	// It cannot be combined with the other fields.
+	Since         string `protobuf:"bytes,3,opt,name=since,proto3" json:"since,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1130,6 +1133,13 @@ func (x *DumpRequest) GetFingerprints() bool {
 	return false
 }
 
+func (x *DumpRequest) GetSince() string {
+	if x != nil {
+		return x.Since
+	}
+	return ""
+}
+
 type DumpResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Counts the writes that changed something.
@@ -1140,7 +1150,10 @@ type DumpResponse struct {
 	Stale   bool      `protobuf:"varint,3,opt,name=stale,proto3" json:"stale,omitempty"`
 	Modules []*Module `protobuf:"bytes,4,rep,name=modules,proto3" json:"modules,omitempty"`
 	// If asked for: the modules as Handshake takes them.
-	Fingerprints  []*PresentedModule `protobuf:"bytes,5,rep,name=fingerprints,proto3" json:"fingerprints,omitempty"`
+	Fingerprints []*PresentedModule `protobuf:"bytes,5,rep,name=fingerprints,proto3" json:"fingerprints,omitempty"`
+	// Present if modules has only the changes after "since". Merge them into the copy, as
+	// those of a WatchRegistryResponse. Otherwise modules replaces the copy.
+	ChangesOnly   *bool `protobuf:"varint,6,opt,name=changes_only,json=changesOnly,proto3,oneof" json:"changes_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1208,6 +1221,13 @@ func (x *DumpResponse) GetFingerprints() []*PresentedModule {
 		return x.Fingerprints
 	}
 	return nil
+}
+
+func (x *DumpResponse) GetChangesOnly() bool {
+	if x != nil && x.ChangesOnly != nil {
+		return *x.ChangesOnly
+	}
+	return false
 }
 
 // PresentedModule is what a shard or a game client knows of a module. Of the fields
@@ -1575,16 +1595,19 @@ const file_shardwarden_v1_registry_proto_rawDesc = "" +
 	"\x04name\x18\x04 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02id\x18\x05 \x01(\x05R\x02id\x12\x16\n" +
 	"\x06fields\x18\x06 \x03(\tR\x06fields\x12\x16\n" +
-	"\x06detail\x18\a \x01(\tR\x06detail\"I\n" +
+	"\x06detail\x18\a \x01(\tR\x06detail\"_\n" +
 	"\vDumpRequest\x12\x16\n" +
 	"\x06module\x18\x01 \x01(\tR\x06module\x12\"\n" +
-	"\ffingerprints\x18\x02 \x01(\bR\ffingerprints\"\xd9\x01\n" +
+	"\ffingerprints\x18\x02 \x01(\bR\ffingerprints\x12\x14\n" +
+	"\x05since\x18\x03 \x01(\tR\x05since\"\x92\x02\n" +
 	"\fDumpResponse\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\x12 \n" +
 	"\vfingerprint\x18\x02 \x01(\tR\vfingerprint\x12\x14\n" +
 	"\x05stale\x18\x03 \x01(\bR\x05stale\x120\n" +
 	"\amodules\x18\x04 \x03(\v2\x16.shardwarden.v1.ModuleR\amodules\x12C\n" +
-	"\ffingerprints\x18\x05 \x03(\v2\x1f.shardwarden.v1.PresentedModuleR\ffingerprints\"\xe4\x01\n" +
+	"\ffingerprints\x18\x05 \x03(\v2\x1f.shardwarden.v1.PresentedModuleR\ffingerprints\x12&\n" +
+	"\fchanges_only\x18\x06 \x01(\bH\x00R\vchangesOnly\x88\x01\x01B\x0f\n" +
+	"\r_changes_only\"\xe4\x01\n" +
 	"\x0fPresentedModule\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x05R\aversion\x12 \n" +
@@ -1663,6 +1686,7 @@ func file_shardwarden_v1_registry_proto_init() {
 	file_shardwarden_v1_options_proto_init()
 	file_shardwarden_v1_registry_proto_msgTypes[2].OneofWrappers = []any{}
 	file_shardwarden_v1_registry_proto_msgTypes[5].OneofWrappers = []any{}
+	file_shardwarden_v1_registry_proto_msgTypes[13].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -43,6 +43,7 @@ type serveCommand struct {
 	AllowHost      []string `group:"Security" help:"More names of this node to accept in the Host and Origin headers." placeholder:"NAME"`
 	MaxConnections int      `default:"8192" group:"Security" help:"Maximum number of connections to each client port."`
 	MaxStreams     int      `default:"8192" group:"Security" help:"Maximum number of open gRPC streams. One token may use half of them."`
+	TokenRate      int      `default:"50000" group:"Security" help:"Maximum number of requests a second that one token may send to this node. A batch counts as one. 0 sets no limit."`
 
 	Join            []string      `group:"Cluster" help:"HTTP addresses or DNS names of nodes to join through." placeholder:"HOST:PORT"`
 	JoinTimeout     time.Duration `default:"1m" group:"Cluster" help:"How long a new node looks for its cluster."`
@@ -108,6 +109,8 @@ func (c *serveCommand) Validate() error {
 		return fmt.Errorf("--handover-wait must be from 1ms to 8s, not %v", c.HandoverWait)
 	case c.MaxConnections < 2 || c.MaxStreams < 2:
 		return errors.New("--max-connections and --max-streams must be at least 2")
+	case c.TokenRate < 0:
+		return errors.New("--token-rate must not be negative")
 	case c.InboxMessages < 1 || c.InboxMiB < 2 || c.InboxMiB > 1024:
 		return errors.New("--inbox-messages must be at least 1, and --inbox-mib from 2 to 1024")
 	case c.HistoryRetention != 0 && (c.HistoryRetention < time.Minute || c.HistoryRetention > 30*24*time.Hour):
@@ -143,7 +146,7 @@ func (c *serveCommand) serve(ctx context.Context) error {
 		Listen: c.Listen, GRPCListen: c.GRPCListen, RaftListen: c.RaftListen, NATSListen: c.NATSListen, RouteListen: c.NATSRouteListen,
 		Advertise: c.Advertise, Insecure: c.Insecure, SecretFile: c.SecretFile, FirstTokenHash: c.FirstTokenHash,
 		TLS:          certs.Files{Cert: c.TLSCert, Key: c.TLSKey, CA: c.TLSClientCA},
-		AllowedHosts: c.AllowHost, MaxConnections: c.MaxConnections, MaxStreams: c.MaxStreams,
+		AllowedHosts: c.AllowHost, MaxConnections: c.MaxConnections, MaxStreams: c.MaxStreams, TokenRate: cmp.Or(c.TokenRate, -1),
 		Join: c.Join, JoinTimeout: c.JoinTimeout, BootstrapExpect: c.BootstrapExpect, NewCluster: c.NewCluster,
 		ElectionTimeout: c.ElectionTimeout, ReplaceAfter: c.ReplaceAfter, SnapshotAfter: c.SnapshotAfter, DrainDelay: c.DrainDelay,
 		Redis:         redisconn.Config{URL: c.Redis, CAFile: c.RedisCA, CertFile: c.RedisCert, KeyFile: c.RedisCertKey},

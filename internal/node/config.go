@@ -34,6 +34,8 @@ type Config struct {
 	AllowedHosts []string
 	// MaxConnections is for each port that clients use, and MaxStreams for gRPC.
 	MaxConnections, MaxStreams int
+	// TokenRate is how many requests a second each token may send. If negative, there is no limit.
+	TokenRate int
 	// ClientTimeout bounds a handshake or a request's headers. A body may take six
 	// times as long, and a reply or an idle connection twelve.
 	ClientTimeout time.Duration

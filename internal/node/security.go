@@ -86,13 +86,23 @@ func (n *Node) reloadSecret(text string) error {
 // newGuard returns a guard that counts and logs failed logins.
 func (n *Node) newGuard() *access.Guard {
 	countFailure := n.metrics.Counter("logins_failed_total", "Requests and NATS connections without a live token.")
+	countRateExceeded := n.metrics.Counter("token_rate_exceeded_total", "Requests that were refused or delayed because their token was over its request rate.")
 	logLimiter := recording.NewLogLimiter()
-	return &access.Guard{Cluster: n.cluster, NeedsTokens: n.keyring != nil, OnFailure: func(from string, err error) {
-		countFailure()
-		if logLimiter.AllowFrom("login failed", from) {
-			n.log.Warn("login failed", "from", from, "because", api.AsError(err).GetMessage())
-		}
-	}}
+	return &access.Guard{
+		Cluster:     n.cluster,
+		NeedsTokens: n.keyring != nil,
+		OnFailure: func(from string, err error) {
+			countFailure()
+			if logLimiter.AllowFrom("login failed", from) {
+				n.log.Warn("login failed", "from", from, "because", api.AsError(err).GetMessage())
+			}
+		},
+		Rates: access.TokenRates{PerSecond: cmp.Or(n.config.TokenRate, access.DefaultTokenRate)},
+		OnRateExceeded: func(err error) {
+			countRateExceeded()
+			n.services.Failures.Warn("a token is over its request rate", err)
+		},
+	}
 }
 
 // gated returns the listener of a port for clients, behind its gate.

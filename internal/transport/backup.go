@@ -10,6 +10,7 @@ import (
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/auth/access"
 	"github.com/shardwarden/shardwarden/internal/service/admin"
+	"github.com/shardwarden/shardwarden/internal/transport/limits"
 )
 
 const backupPartBytes = 1 << 20
@@ -36,6 +37,11 @@ func sendBackupInParts(stream *Stream) error {
 	if err := stream.Receive(request); err != nil {
 		return err
 	}
+	share, err := stream.api.reserveReply(stream.ctx, stream.op, request)
+	if err != nil {
+		return err
+	}
+	defer share.Return()
 	reply, err := stream.handle(request)
 	if err != nil {
 		return err
@@ -51,9 +57,14 @@ func sendBackupInParts(stream *Stream) error {
 
 func receiveBackupInParts(stream *Stream) error {
 	whole := &api.RestoreRequest{}
+	share := stream.api.Memory.Bodies.Share(access.CallerOf(stream.ctx).ID())
+	defer share.Return()
+	var parts [][]byte
+	size := 0
 	for {
 		part := &api.RestoreRequest{}
-		err := stream.Receive(part)
+		decoded, err := stream.receiveLarge(part)
+		decoded.Return() // share takes over
 		if errors.Is(err, io.EOF) {
 			break
 		}
@@ -62,14 +73,30 @@ func receiveBackupInParts(stream *Stream) error {
 		}
 		whole.DryRun = whole.GetDryRun() || part.GetDryRun()
 		whole.ReviveTokens = whole.GetReviveTokens() || part.GetReviveTokens()
-		whole.Data = append(whole.Data, part.GetData()...)
-		if len(whole.GetData()) > admin.MaxBackupBytes {
+		size += len(part.GetData())
+		if size > admin.MaxBackupBytes {
 			return admin.ErrBackupTooLarge()
 		}
+		// The parts are joined at the end, so each is in memory twice.
+		if err := share.Grow(stream.ctx, 2*size); err != nil {
+			return err
+		}
+		parts = appendPart(parts, part.GetData())
 	}
+	whole.Data = slices.Concat(parts...)
 	reply, err := stream.handle(whole)
 	if err != nil {
 		return err
 	}
 	return stream.conn.Send(reply)
+}
+
+// appendPart joins small parts, whose list would take more memory than their bytes.
+func appendPart(parts [][]byte, part []byte) [][]byte {
+	last := len(parts) - 1
+	if last < 0 || len(parts[last]) >= limits.SmallBytes {
+		return append(parts, part)
+	}
+	parts[last] = append(parts[last], part...)
+	return parts
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/internal/auth/access"
 	"github.com/shardwarden/shardwarden/internal/transport/limits"
 )
 
@@ -73,11 +74,20 @@ func (s *checkStream) work() {
 	}
 }
 
-// answer judges a batch and sends the reply. handle reaches Checks.CheckBatch, through the
-// stream's row in operations.go.
-func (s *checkStream) answer(batch *api.CheckStreamRequest) {
+// judge reaches Checks.CheckBatch, through the stream's row in operations.go.
+func (s *checkStream) judge(batch *api.CheckStreamRequest) (*api.CheckStreamResponse, error) {
+	if err := s.api.Guard.CheckRate(access.CallerOf(s.ctx)); err != nil {
+		s.api.Count(s.op, err)
+		return nil, err
+	}
 	result, err := s.handle(batch)
 	reply, _ := result.(*api.CheckStreamResponse)
+	return reply, err
+}
+
+// answer judges a batch and sends the reply.
+func (s *checkStream) answer(batch *api.CheckStreamRequest) {
+	reply, err := s.judge(batch)
 	if err != nil {
 		reply = &api.CheckStreamResponse{Error: api.AsError(err)}
 	}

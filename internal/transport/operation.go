@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/shardwarden/shardwarden/internal/auth/access"
+	"github.com/shardwarden/shardwarden/internal/service/catalog"
 	"github.com/shardwarden/shardwarden/internal/shared/routes"
 )
 
@@ -23,6 +24,10 @@ type Operation struct {
 
 	newRequest func() proto.Message
 	handle     func(context.Context, proto.Message) (proto.Message, error)
+	// list takes the place of handle for a reply that requests share.
+	list func(context.Context, proto.Message) (catalog.Listing, error)
+	// largeReply is set if [replyItems] knows the request.
+	largeReply bool
 	// servedWhileStarting is set if the operation does not need a node that has caught up.
 	servedWhileStarting bool
 }
@@ -46,6 +51,20 @@ func unary[T any, Request interface {
 	return op
 }
 
+// listing is [unary] for a handler whose reply is built once for all who ask for the same.
+func listing[T any, Request interface {
+	*T
+	proto.Message
+}](policy access.Policy, handler func(context.Context, Request) (catalog.Listing, error)) *Operation {
+	op := newOperation(Request(nil), policy)
+	op.newRequest = func() proto.Message { return Request(new(T)) }
+	op.list = func(ctx context.Context, message proto.Message) (catalog.Listing, error) {
+		request, _ := message.(Request)
+		return handler(ctx, request)
+	}
+	return op
+}
+
 // streaming returns the row for a method that only gRPC serves, as a stream. Its handler
 // must check that the node is ready, and end when the node drains.
 func streaming[Request proto.Message](policy access.Policy, handler func(*Stream) error) *Operation {
@@ -57,6 +76,12 @@ func streaming[Request proto.Message](policy access.Policy, handler func(*Stream
 // [Stream.handle].
 func (op *Operation) streamedBy(handler func(*Stream) error) *Operation {
 	op.HandleStream = handler
+	return op
+}
+
+// withLargeReply makes a request reserve memory for its reply, which [replyItems] estimates.
+func (op *Operation) withLargeReply() *Operation {
+	op.largeReply = true
 	return op
 }
 

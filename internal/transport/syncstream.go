@@ -6,13 +6,15 @@ import (
 	"io"
 
 	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/internal/transport/limits"
 )
 
 // A pendingSync is a request that a goroutine is reading from a stream.
 type pendingSync struct {
-	// arrived is closed once request or err is set.
+	// arrived is closed once the other fields are set.
 	arrived chan struct{}
 	request api.SyncStreamRequest
+	share   limits.Share
 	err     error
 }
 
@@ -20,17 +22,23 @@ func readNextSync(stream *Stream) *pendingSync {
 	next := &pendingSync{arrived: make(chan struct{})}
 	go func() {
 		defer close(next.arrived)
-		next.err = stream.Receive(&next.request)
+		next.share, next.err = stream.receiveLarge(&next.request)
 	}()
 	return next
 }
 
+// discard waits for the read, which ends with the stream at the latest, and returns its memory.
+func (p *pendingSync) discard() {
+	<-p.arrived
+	p.share.Return()
+}
+
 // syncStream answers syncs in order. The arrival of one ends the wait of the previous
-// one, and the first that fails ends the stream. Each is counted as a Sync.
+// one, and the first that fails ends the stream.
 func (a *API) syncStream(stream *Stream) error {
 	lifecycle := a.Services.Lifecycle
-	countedAs := a.Operation("Sync")
 	next := readNextSync(stream)
+	defer func() { go next.discard() }()
 	for {
 		select {
 		case <-next.arrived:
@@ -47,21 +55,28 @@ func (a *API) syncStream(stream *Stream) error {
 		if err != nil {
 			return err
 		}
+		share := next.share
 		next = readNextSync(stream)
-
-		var reply *api.SyncResponse
-		err = lifecycle.CaughtUp()
-		if err == nil {
-			reply, err = a.Services.Players.SyncUntil(stream.ctx, request, next.arrived)
-		}
-		a.Count(countedAs, err)
+		err = a.answerSync(stream, request, next.arrived)
+		share.Return()
 		if err != nil {
 			return err
 		}
-		if err := stream.conn.Send(&api.SyncStreamResponse{Sync: reply}); err != nil {
-			return err
-		}
 	}
+}
+
+// answerSync counts the request as a Sync.
+func (a *API) answerSync(stream *Stream, request *api.SyncRequest, nextArrived <-chan struct{}) error {
+	var reply *api.SyncResponse
+	err := a.Services.Lifecycle.CaughtUp()
+	if err == nil {
+		reply, err = a.Services.Players.SyncUntil(stream.ctx, request, nextArrived)
+	}
+	a.Count(a.Operation("Sync"), err)
+	if err != nil {
+		return err
+	}
+	return stream.conn.Send(&api.SyncStreamResponse{Sync: reply})
 }
 
 // syncOf returns the sync in a request, with the shard for which the request was authorized.

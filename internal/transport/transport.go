@@ -4,13 +4,16 @@
 // An endpoint finds the [Operation] of a request, wraps the request in a [Source], and
 // calls [API.Serve], which does the rest:
 //
-//  1. It authenticates the caller, and checks the caller's role. Nothing is decoded before that.
+//  1. It authenticates the caller, and checks the caller's request rate and role. Nothing is
+//     decoded before that.
 //  2. It reads the request, reserves the memory to decode it, and decodes it.
 //  3. It authorizes the decoded request.
-//  4. It calls the handler, if the node has caught up with the cluster.
+//  4. It calls the handler, if the node has caught up with the cluster. For a reply that may
+//     be large, it first reserves the memory or finds an equal reply to share.
 //  5. It counts the result in the metrics.
 //
 // A [Stream] goes through step 1 once, and through steps 2 and 3 for each message.
+// Each message also counts against the rate.
 //
 // The table is immutable, so an API is safe for concurrent use. Each request runs on the
 // goroutine of its endpoint.
@@ -43,11 +46,13 @@ type API struct {
 	Operations []*Operation
 
 	byName map[string]*Operation
+	shared sharedReplies
 }
 
 // New returns the API of a node.
 func New(config Config) *API {
 	a := &API{Config: config, byName: map[string]*Operation{}}
+	a.shared.byKey = map[sharedKey]*sharedReply{}
 	a.Operations = a.table()
 	for _, op := range a.Operations {
 		a.byName[op.Name] = op
@@ -76,21 +81,21 @@ type Source interface {
 	Decode(request proto.Message) error
 }
 
-// Serve answers one request. Whether or not it fails, the endpoint must call Return on
-// the share once it is done with the reply.
-func (a *API) Serve(ctx context.Context, op *Operation, source Source) (reply proto.Message, share limits.Share, err error) {
+// Serve answers one request. Whether or not it fails, the endpoint must release the reply
+// once it has sent the answer.
+func (a *API) Serve(ctx context.Context, op *Operation, source Source, encoding Encoding) (reply Reply, err error) {
 	defer func() { a.Count(op, err) }()
 	ctx, err = a.Authenticate(ctx, op, source)
 	if err != nil {
-		return nil, share, err
+		return reply, err
 	}
 	request := op.newRequest()
-	share, err = a.Receive(ctx, op, source, request)
+	reply.decoded, err = a.Receive(ctx, op, source, request)
 	if err != nil {
-		return nil, share, err
+		return reply, err
 	}
-	reply, err = a.handle(ctx, op, request)
-	return reply, share, err
+	err = a.answer(ctx, op, request, encoding, &reply)
+	return reply, err
 }
 
 // Authenticate is step 1. It returns a context that names the caller.
@@ -99,13 +104,17 @@ func (a *API) Authenticate(ctx context.Context, op *Operation, source Source) (c
 	if err != nil {
 		return nil, err
 	}
+	if err := a.Guard.CheckRate(caller); err != nil {
+		return nil, err
+	}
 	if err := op.Policy.CheckRole(caller, op.Name); err != nil {
 		return nil, err
 	}
 	return access.With(ctx, caller), nil
 }
 
-// Receive is steps 2 and 3. ctx comes from [API.Authenticate], and the share is as in [API.Serve].
+// Receive is steps 2 and 3. ctx comes from [API.Authenticate], and the caller
+// must return the share, whether or not it fails.
 func (a *API) Receive(ctx context.Context, op *Operation, source Source, request proto.Message) (limits.Share, error) {
 	return a.receive(ctx, op, source, request, a.Memory.Decoded.Take)
 }
@@ -129,7 +138,26 @@ func (a *API) receive(ctx context.Context, op *Operation, source Source, request
 	return share, a.Guard.Authorize(caller, op.Policy, op.Name, request)
 }
 
-// handle is step 4.
+// answer is step 4.
+func (a *API) answer(ctx context.Context, op *Operation, request proto.Message, encoding Encoding, reply *Reply) (err error) {
+	if op.list != nil {
+		if err := a.Services.Lifecycle.CaughtUp(); err != nil {
+			return err
+		}
+		listing, err := op.list(ctx, request)
+		if err != nil {
+			return err
+		}
+		return a.share(ctx, listing, encoding, reply)
+	}
+	reply.built, err = a.reserveReply(ctx, op, request)
+	if err != nil {
+		return err
+	}
+	reply.Message, err = a.handle(ctx, op, request)
+	return err
+}
+
 func (a *API) handle(ctx context.Context, op *Operation, request proto.Message) (proto.Message, error) {
 	if !op.servedWhileStarting {
 		if err := a.Services.Lifecycle.CaughtUp(); err != nil {

@@ -2,6 +2,7 @@ package transport_test
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -131,4 +132,44 @@ func TestRestoreTakesAFileInParts(t *testing.T) {
 		t.Errorf("a dry run: %v, %v", reply, err)
 	}
 	n.watch(t, "").want(t, 2, true, ping, loot, 3)
+}
+
+func TestDumpSendsOnlyWhatHasChanged(t *testing.T) {
+	t.Parallel()
+	n := startGRPCNode(t, node.Config{})
+	web := testnode.Endpoint{TB: t, Address: n.node.Address()}
+	const path, since = "/v1/registry/dump", `{"since": %q}`
+	first := web.Post(path, "").Want(t, http.StatusOK, "changes_only", "absent").Field("fingerprint")
+	backup := n.backup(t)
+	n.apply(t, bulky(3, 1))
+
+	changes := web.Post(path, since, first)
+	changes.Want(t, http.StatusOK, "changes_only", "true", "revision", "2", "modules.0.rpcs.0.id", "3", "modules.0.rpcs.1", "absent", "modules.1", "absent")
+	last := changes.Field("fingerprint")
+	web.Post(path, since, last).Want(t, http.StatusOK, "changes_only", "true", "modules", "[]")
+	web.Post(path, since, "of another cluster").Want(t, http.StatusOK, "changes_only", "absent", "modules.0.rpcs.2.id", "3")
+	web.Try(path, `{"since": %q, "module": "Mod"}`, first).Want(t, http.StatusBadRequest)
+	overGRPC, err := n.Dump(testkit.Context(t), &api.DumpRequest{Since: first})
+	if err != nil || !overGRPC.GetChangesOnly() || len(overGRPC.GetModules()) != 1 {
+		t.Errorf("got %v, %v", overGRPC, err)
+	}
+
+	_, err = n.restore(t, backup, false)
+	testkit.Must(t, err)
+	web.Post(path, since, last).Want(t, http.StatusOK, "changes_only", "absent", "fingerprint", first, "modules.0.rpcs.2", "absent")
+}
+
+func TestLargeJSONRepliesArriveWhole(t *testing.T) {
+	t.Parallel()
+	n := startGRPCNode(t, node.Config{})
+	web := testnode.Endpoint{TB: t, Address: n.node.Address()}
+	n.apply(t, bulky(3, 1000))
+	web.Post("/v1/registry/dump", "").Want(t, http.StatusOK, "modules.0.rpcs.1001.id", "1002")
+	web.Post("/v1/rpcs/search", `{"limit": 1000}`).Want(t, http.StatusOK, "rpcs.999.id", "1000")
+}
+
+func TestAWatchTakesNoLargeRequest(t *testing.T) {
+	t.Parallel()
+	_, err := startGRPCNode(t, node.Config{}).watch(t, strings.Repeat("x", 1<<20)).Recv()
+	wantError(t, err, codes.ResourceExhausted, "limit_exceeded")
 }

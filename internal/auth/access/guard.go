@@ -31,6 +31,9 @@ type Guard struct {
 	NeedsTokens bool
 	// OnFailure is called for each failed login. The error contains no token.
 	OnFailure func(from string, err error)
+	Rates     TokenRates
+	// OnRateExceeded is called each time that a token is found to be over its rate.
+	OnRateExceeded func(err error)
 
 	failures failureLimiter
 }

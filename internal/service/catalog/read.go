@@ -55,24 +55,6 @@ func withModuleName(def *registry.Definition) *api.Definition {
 	return wire
 }
 
-// Dump returns the whole registry, or one of its modules.
-func (s *Service) Dump(ctx context.Context, request *api.DumpRequest) (*api.DumpResponse, error) {
-	view, stale := service.CurrentRegistry(ctx, s.config.Cluster)
-	var manifest registry.Manifest
-	if name := request.GetModule(); name == "" {
-		manifest = view.Manifest()
-	} else if module, registered := view.Module(name); registered {
-		manifest.Modules = []registry.Module{module}
-	} else {
-		return nil, api.Errorf(api.CodeNotFound, "there is no module %.64q", name)
-	}
-	reply := &api.DumpResponse{Revision: view.Revision(), Fingerprint: view.Fingerprint(), Stale: stale, Modules: api.FromManifest(manifest)}
-	if request.GetFingerprints() {
-		reply.Fingerprints = api.Fingerprints(view, manifest.Modules)
-	}
-	return reply, nil
-}
-
 // LogRegistry writes the whole registry to the log, if that is at the debug level.
 func (s *Service) LogRegistry() {
 	if !s.config.Logger.Enabled(context.Background(), slog.LevelDebug) {

@@ -5,8 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/shardwarden/shardwarden/api"
-	"github.com/shardwarden/shardwarden/fsm"
 	"github.com/shardwarden/shardwarden/registry"
 )
 
@@ -18,7 +19,7 @@ const catchUpRetry = 100 * time.Millisecond
 // WatchRegistry sends the registry and then its changes, until ctx ends or the
 // node drains. A slow watcher gets several changes at once; nothing queues.
 // A change of members sends an empty update, which tells clients to look them up.
-func (s *Service) WatchRegistry(ctx context.Context, request *api.WatchRegistryRequest, send func(*api.WatchRegistryResponse) error) error {
+func (s *Service) WatchRegistry(ctx context.Context, request *api.WatchRegistryRequest, send func(Listing) error) error {
 	if err := s.config.Lifecycle.Ready(); err != nil {
 		return err
 	}
@@ -34,7 +35,9 @@ func (s *Service) WatchRegistry(ctx context.Context, request *api.WatchRegistryR
 		currentAddresses := s.grpcAddresses()
 		registryChanged := state.Registry.Fingerprint() != fingerprint || state.Registry.Revision() != revision
 		if first || registryChanged || !slices.Equal(currentAddresses, addresses) {
-			if err := sendUpdate(state, fingerprint, send); err != nil {
+			update := newListing(state, fingerprint)
+			update.Key.watch = true
+			if err := send(update); err != nil {
 				return err
 			}
 			fingerprint = state.Registry.Fingerprint()
@@ -55,7 +58,7 @@ func (s *Service) WatchRegistry(ctx context.Context, request *api.WatchRegistryR
 // never seen the watcher's fingerprint, the watcher's copy may be newer than its own.
 func (s *Service) awaitCopyOf(ctx context.Context, fingerprint string) error {
 	for !s.config.Cluster.CatchUp(ctx) && fingerprint != "" {
-		if _, known := s.config.Cluster.State().ChangesSince(fingerprint); known {
+		if _, known := s.config.Cluster.State().ItemsSince(fingerprint); known {
 			break
 		}
 		select {
@@ -76,22 +79,15 @@ func (s *Service) grpcAddresses() (addresses []string) {
 	return addresses
 }
 
-func sendUpdate(state *fsm.State, theirs string, send func(*api.WatchRegistryResponse) error) error {
-	changes, known := state.ChangesSince(theirs)
-	if !known {
-		changes = state.Registry.Manifest()
-	}
-	parts := split(changes)
+func (l Listing) updateParts(manifest registry.Manifest) (messages []proto.Message) {
+	parts := split(manifest)
 	for i, part := range parts {
-		err := send(&api.WatchRegistryResponse{
-			Revision: state.Registry.Revision(), Fingerprint: state.Registry.Fingerprint(),
-			StartOver: i == 0 && !known, Modules: api.FromManifest(part), More: i < len(parts)-1,
+		messages = append(messages, &api.WatchRegistryResponse{
+			Revision: l.Key.revision, Fingerprint: l.Key.fingerprint,
+			StartOver: i == 0 && l.Key.since == "", Modules: api.FromManifest(part), More: i < len(parts)-1,
 		})
-		if err != nil {
-			return err
-		}
 	}
-	return nil
+	return messages
 }
 
 // split cuts a manifest into parts of about itemsPerPart items. It returns at least one.

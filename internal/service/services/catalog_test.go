@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/internal/service/catalog"
 	"github.com/shardwarden/shardwarden/internal/test/testkit"
 )
 
@@ -47,8 +48,9 @@ func TestWithoutALeaderReadsAreStaleAndWritesFail(t *testing.T) {
 	t.Parallel()
 	node := startNode(t)
 	node.cluster.noLeader.Store(true)
-	dump, err := node.Catalog.Dump(t.Context(), &api.DumpRequest{})
+	listing, err := node.Catalog.Dump(t.Context(), &api.DumpRequest{})
 	testkit.Must(t, err)
+	dump, _ := listing.Build()[0].(*api.DumpResponse)
 	if !dump.GetStale() || dump.GetRevision() != 1 {
 		t.Errorf("got %v", dump)
 	}
@@ -60,7 +62,8 @@ func TestWatcherGetsTheRegistryThenChangesUntilTheNodeDrains(t *testing.T) {
 	t.Parallel()
 	node := startNode(t)
 	var updates []string
-	err := node.Catalog.WatchRegistry(testkit.Context(t), &api.WatchRegistryRequest{}, func(update *api.WatchRegistryResponse) error {
+	err := node.Catalog.WatchRegistry(testkit.Context(t), &api.WatchRegistryRequest{}, func(listing catalog.Listing) error {
+		update, _ := listing.Build()[0].(*api.WatchRegistryResponse)
 		updates = append(updates, fmt.Sprint(update.GetModules()[0].GetName(), " ", update.GetStartOver()))
 		if len(updates) == 2 {
 			node.Lifecycle.Drain()

@@ -45,9 +45,18 @@ func (s *Server) unaryHandler(op *transport.Operation) grpc.MethodHandler {
 	return func(_ any, ctx context.Context, recvMsg func(any) error, _ grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // gRPC's order of parameters
 		call := grpcmeter.Begin(ctx, true)
 		defer call.End()
-		reply, share, err := s.api.Serve(ctx, op, &source{api: s.api, call: call, recvMsg: recvMsg})
-		share.Return()
-		return reply, asStatus(err)
+		reply, err := s.api.Serve(ctx, op, &source{api: s.api, call: call, recvMsg: recvMsg}, transport.Protobuf)
+		if err != nil {
+			reply.Release() // a status is small
+			return nil, asStatus(err)
+		}
+		if reply.HoldsMemory() {
+			releaseWhenSent(call, reply)
+		}
+		if reply.Encoded != nil {
+			return encodedMessage(reply.Encoded[0]), nil
+		}
+		return reply.Message, nil
 	}
 }
 

@@ -55,6 +55,7 @@ type Call struct {
 	// released once its last frame has passed.
 	finished, released bool
 	onRelease          chan struct{} // closed by release, if set
+	afterRelease       func()        // called by release, if set
 	abortCause         error
 	stream             statusWriter // nil until the handler runs
 }
@@ -123,6 +124,18 @@ func (c *Call) End() {
 	defer c.conn.mu.Unlock()
 	c.finished = true
 	c.stalledFor = 0
+}
+
+// AfterRelease has done called once the call's last frame has passed, or its connection has
+// closed. It may be used once for a call, and done must not block.
+func (c *Call) AfterRelease(done func()) {
+	c.conn.mu.Lock()
+	defer c.conn.mu.Unlock()
+	if c.released {
+		done()
+		return
+	}
+	c.afterRelease = done
 }
 
 // Caller returns the caller that was given to [Open]. For a Login, it finds the caller
@@ -221,6 +234,9 @@ func (c *Call) release() {
 	case HealthCheck:
 		c.conn.healthChecks--
 	case Login: // its slot is freed when its context ends
+	}
+	if c.afterRelease != nil {
+		c.afterRelease()
 	}
 	if c.onRelease != nil {
 		close(c.onRelease)

@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"strconv"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/transport"
 	"github.com/shardwarden/shardwarden/internal/transport/gate"
@@ -32,9 +34,10 @@ type exchange struct {
 
 	query url.Values
 	// body is what has been read of the body so far.
-	body                    []byte
-	bodyComplete            bool
-	bodyShare, decodedShare limits.Share
+	body         []byte
+	bodyComplete bool
+	bodyShare    limits.Share
+	reply        transport.Reply
 }
 
 func (e *exchange) serveOperation() error {
@@ -43,18 +46,21 @@ func (e *exchange) serveOperation() error {
 		e.api.Count(e.op, err)
 		return err
 	}
-	reply, share, err := e.api.Serve(e.r.Context(), e.op, source)
-	e.decodedShare = share
+	e.reply, err = e.api.Serve(e.r.Context(), e.op, source, transport.JSON)
 	if err != nil {
 		return err
 	}
-	if backup, ok := reply.(*api.BackupResponse); ok {
+	if backup, ok := e.reply.Message.(*api.BackupResponse); ok {
 		// A backup travels as the file itself, so that curl can save it.
 		e.w.Header().Set("Content-Type", "application/octet-stream")
 		_, _ = e.w.Write(backup.GetData()) //nolint:gosec // not HTML; the file's checksum shows if it was cut short
 		return nil
 	}
-	e.sendJSON(http.StatusOK, wirejson.Reply(reply, nil))
+	if e.reply.Encoded != nil {
+		e.sendJSON(http.StatusOK, e.reply.Encoded...)
+		return nil
+	}
+	e.sendReply(http.StatusOK, e.reply.Message, nil)
 	return nil
 }
 
@@ -106,31 +112,70 @@ func (e *exchange) methodNotAllowed(allowed string) error {
 	return api.Errorf(codeMethodNotAllowed, "%s takes %s, not %.16s", e.r.URL.Path, allowed, e.r.Method)
 }
 
-func (e *exchange) returnMemory() {
+func (e *exchange) returnBody() {
 	e.body = nil
 	e.bodyShare.Return()
-	e.decodedShare.Return()
+}
+
+func (e *exchange) returnMemory() {
+	e.returnBody()
+	e.reply.Release()
 }
 
 func (e *exchange) sendError(err error) {
-	e.returnMemory()
+	e.returnBody()
 	// A client that is still sending would see a broken connection, not the reply.
 	_, _ = io.CopyN(io.Discard, e.r.Body, maxDiscardBytes)
-	status := statusOf(api.AsError(err).GetCode())
+	failure := api.AsError(err)
+	status := statusOf(failure.GetCode())
 	if status == http.StatusUnauthorized {
 		e.w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	if retryAfterMS := failure.GetRetryAfterMs(); retryAfterMS > 0 {
+		status = http.StatusTooManyRequests
+		e.w.Header().Set("Retry-After", strconv.FormatInt((retryAfterMS+999)/1000, 10))
 	}
 	if hide, _ := strconv.ParseBool(e.r.URL.Query().Get(always200)); hide {
 		status = http.StatusOK
 	}
-	e.sendJSON(status, wirejson.Reply(nil, err))
+	e.sendReply(status, nil, failure)
 }
 
-func (e *exchange) sendJSON(status int, body []byte) {
+// sendReply sends a large reply as it is encoded, and so without a Content-Length.
+func (e *exchange) sendReply(status int, reply proto.Message, err error) {
+	started := false
+	wirejson.ReplyInPieces(reply, err, func(piece []byte, last bool) {
+		if last && !started {
+			e.sendJSON(status, piece)
+			return
+		}
+		if !started {
+			e.startJSON(status)
+			started = true
+		}
+		e.write(piece)
+	})
+}
+
+func (e *exchange) sendJSON(status int, pieces ...[]byte) {
+	size := 0
+	for _, piece := range pieces {
+		size += len(piece)
+	}
+	e.w.Header().Set("Content-Length", strconv.Itoa(size))
+	e.startJSON(status)
+	for _, piece := range pieces {
+		e.write(piece)
+	}
+}
+
+func (e *exchange) startJSON(status int) {
 	e.w.Header().Set("Content-Type", "application/json")
-	e.w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	e.w.WriteHeader(status)
-	_, _ = e.w.Write(body) //nolint:gosec // labelled as JSON; an error means that the caller has gone
+}
+
+func (e *exchange) write(piece []byte) {
+	_, _ = e.w.Write(piece) //nolint:gosec // labelled as JSON; an error means that the caller has gone
 }
 
 func statusOf(code string) int {

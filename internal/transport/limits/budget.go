@@ -122,6 +122,9 @@ type Share struct {
 	bytes  int
 }
 
+// Empty reports whether the share holds nothing.
+func (s *Share) Empty() bool { return s.bytes == 0 }
+
 // Return gives the share back. It does nothing to an empty or zero Share.
 func (s *Share) Return() {
 	if s.bytes > 0 {

@@ -41,12 +41,12 @@ func Serve(ctx context.Context, a *transport.API, nats *bus.Bus) (stop func(), e
 	for kind, name := range operations {
 		op := a.Operation(name)
 		stop, err := nats.Serve(kind, func(body []byte) []byte {
-			reply, share, err := a.Serve(ctx, op, source{a.Guard, body})
-			defer share.Return()
+			reply, err := a.Serve(ctx, op, source{a.Guard, body}, transport.JSON)
+			defer reply.Release()
 			if err != nil {
 				a.Services.Failures.Warn("a request on NATS failed", err)
 			}
-			return wirejson.Reply(reply, err)
+			return wirejson.Reply(reply.Message, err)
 		})
 		if err != nil {
 			stopAll()

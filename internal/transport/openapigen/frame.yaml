@@ -71,7 +71,8 @@ components:
     Failure:
       description: |
         The status follows from the code: 400 invalid_argument, 401 unauthenticated, 403 permission_denied,
-        404 not_found, 405 method_not_allowed, 413 limit_exceeded, 503 unavailable (safe to retry), and
+        404 not_found, 405 method_not_allowed, 413 limit_exceeded, 503 unavailable (safe to retry),
+        429 unavailable with retry_after_ms (the token is over its request rate), and
         409 for a conflict, such as range_exists, range_overlap, no_range, id_out_of_range, id_taken or name_taken.
       content:
         application/json:

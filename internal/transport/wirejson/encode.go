@@ -13,33 +13,63 @@ import (
 	"github.com/shardwarden/shardwarden/api"
 )
 
+// pieceBytes is the size from which [ReplyInPieces] passes on what it has encoded.
+const pieceBytes = 256 << 10
+
+// An encoder appends messages to a buffer.
+type encoder struct {
+	omitZero bool
+	// emit takes the text so far once that is long. If it is nil, the buffer just grows.
+	emit func(piece []byte, last bool)
+}
+
 // Reply returns the body that answers a request: reply's fields after
 // "ok": true, or, if err is set, "ok": false and the error.
 func Reply(reply proto.Message, err error) []byte {
-	out := make([]byte, 0, 256)
-	if err != nil {
-		out = appendObject(append(out, `{"ok":false,"error":`...), api.AsError(err).ProtoReflect(), false)
-	} else {
-		out = appendFields(append(out, `{"ok":true`...), reply.ProtoReflect(), false)
-	}
-	return append(out, "}\n"...)
+	return encoder{}.reply(reply, err)
+}
+
+// ReplyInPieces is [Reply] for a body that may be too large to hold: escapes can make a
+// name six times as long, and each item of a list may repeat it. emit must not keep a piece.
+func ReplyInPieces(reply proto.Message, err error, emit func(piece []byte, last bool)) {
+	emit(encoder{emit: emit}.reply(reply, err), true)
 }
 
 // Request returns the body of a request. It omits zero fields, since absent means zero.
 func Request(message proto.Message) []byte {
-	return appendObject(nil, message.ProtoReflect(), true)
+	return encoder{omitZero: true}.appendObject(nil, message.ProtoReflect())
 }
 
-func appendObject(out []byte, message protoreflect.Message, omitZero bool) []byte {
-	return append(appendFields(append(out, '{'), message, omitZero), '}')
+func (e encoder) reply(reply proto.Message, err error) []byte {
+	out := make([]byte, 0, 256)
+	if err != nil {
+		out = e.appendObject(append(out, `{"ok":false,"error":`...), api.AsError(err).ProtoReflect())
+	} else {
+		out = e.appendFields(append(out, `{"ok":true`...), reply.ProtoReflect())
+	}
+	return append(out, "}\n"...)
 }
 
-func appendFields(out []byte, message protoreflect.Message, omitZero bool) []byte {
+// flush emits a long buffer, except for the last byte, which appendComma looks at.
+func (e encoder) flush(out []byte) []byte {
+	if len(out) < pieceBytes || e.emit == nil {
+		return out
+	}
+	last := len(out) - 1
+	e.emit(out[:last], false)
+	return append(out[:0], out[last])
+}
+
+func (e encoder) appendObject(out []byte, message protoreflect.Message) []byte {
+	return append(e.appendFields(append(out, '{'), message), '}')
+}
+
+func (e encoder) appendFields(out []byte, message protoreflect.Message) []byte {
 	fields := message.Descriptor().Fields()
 	options := optionsOf(message.Descriptor())
 	for i := range fields.Len() {
 		field := fields.Get(i)
-		if (omitZero || field.HasPresence()) && !message.Has(field) && field != options.alwaysPresent {
+		if (e.omitZero || field.HasPresence()) && !message.Has(field) && field != options.alwaysPresent {
 			continue
 		}
 		out = append(appendComma(out), '"')
@@ -50,13 +80,14 @@ func appendFields(out []byte, message protoreflect.Message, omitZero bool) []byt
 			continue
 		}
 		if !field.IsList() {
-			out = appendValue(out, message.Get(field), field, omitZero)
+			out = e.appendValue(out, message.Get(field), field)
 			continue
 		}
 		out = append(out, '[')
 		list := message.Get(field).List()
 		for n := range list.Len() {
-			out = appendValue(appendComma(out), list.Get(n), field, omitZero)
+			out = e.appendValue(appendComma(out), list.Get(n), field)
+			out = e.flush(out)
 		}
 		out = append(out, ']')
 	}
@@ -71,10 +102,10 @@ func appendComma(out []byte) []byte {
 	return append(out, ',')
 }
 
-func appendValue(out []byte, value protoreflect.Value, field protoreflect.FieldDescriptor, omitZero bool) []byte {
+func (e encoder) appendValue(out []byte, value protoreflect.Value, field protoreflect.FieldDescriptor) []byte {
 	switch field.Kind() {
 	case protoreflect.MessageKind:
-		return appendObject(out, value.Message(), omitZero)
+		return e.appendObject(out, value.Message())
 	case protoreflect.BoolKind:
 		return strconv.AppendBool(out, value.Bool())
 	case protoreflect.Int32Kind, protoreflect.Int64Kind:

@@ -62,7 +62,7 @@ func bearer(token string) http.Header {
 func send(t *testing.T, method, address, path, body, token string) (reply testnode.Reply) {
 	_ = rig.Until(testkit.Context(t), func() error { // the caller looks at the reply
 		reply = testnode.Send(t, method, address, path, body, bearer(token))
-		if reply.Status == http.StatusServiceUnavailable {
+		if reply.Status == http.StatusServiceUnavailable || reply.Status == http.StatusTooManyRequests {
 			return errors.New(reply.Body)
 		}
 		return nil
@@ -93,8 +93,11 @@ func (m *member) revoke(name string) {
 }
 
 func (m *member) grpcAddress() string {
-	status, err := httpclient.Credentials{Token: m.AdminToken}.Status(testkit.Context(m.t), m.Address(), true)
-	must(m.t, err)
+	var status *api.ClusterStatusResponse
+	testkit.Eventually(m.t, func() (err error) {
+		status, err = httpclient.Credentials{Token: m.AdminToken}.Status(m.t.Context(), m.Address(), true)
+		return err
+	})
 	return httpclient.GRPCAddresses(status, "")[0]
 }
 
