@@ -60,9 +60,12 @@ func (m *mirror) waitFor(ctx context.Context, revision uint64) error {
 func (c *Client) watchRegistry() {
 	var backoff retry.Backoff
 	follow := func(link *failover.Link) error {
-		// Whatever the error, a node that does not keep the copy current is of no use.
-		defer c.nodes.MarkFailed(link)
-		return c.followRegistry(link, backoff.Reset)
+		err := c.followRegistry(link, backoff.Reset)
+		// A node that does not keep the copy current is of no use, unless it only asks for a pause.
+		if api.AsError(err).GetRetryAfterMs() == 0 {
+			c.nodes.MarkFailed(link)
+		}
+		return err
 	}
 	c.nodes.KeepStream(c.life, &backoff, follow, c.mirror.failure.Store)
 }

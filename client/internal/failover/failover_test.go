@@ -157,3 +157,27 @@ func TestNodesAreDiscoveredAgainIfTheTokenMayGoToNone(t *testing.T) {
 	_, err := Call(t.Context(), pool, api.ShardwardenClient.Whoami, &api.WhoamiRequest{})
 	testkit.Must(t, err)
 }
+
+func TestAllRequestsPauseOnTheSameNodeWhenItAsks(t *testing.T) {
+	t.Parallel()
+	pool, _ := newPool(t, Config{GRPCServers: threeAddresses})
+	const pause = 50 * time.Millisecond
+	overRate := api.Errorf(api.CodeUnavailable, "too many requests")
+	overRate.RetryAfterMs = new(pause.Milliseconds())
+	var tried string
+	attempt := func(_ context.Context, link *Link) (int, error) {
+		tried += link.Address[:1]
+		if len(tried) < 3 {
+			return 0, overRate.GRPCStatus().Err()
+		}
+		return 0, nil
+	}
+	start := time.Now()
+	if _, err := Once(pool, time.Minute, attempt); err == nil {
+		t.Error("Once tried again")
+	}
+	_, err := Retry(t.Context(), pool, pool.Timeouts(), attempt)
+	if took := time.Since(start); err != nil || tried != "aaa" || took < 2*pause {
+		t.Errorf("tried %s in %v, and got %v", tried, took, err)
+	}
+}

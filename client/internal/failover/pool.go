@@ -7,7 +7,8 @@
 // link to the next address.
 //
 // [Call] and [Retry] repeat one request in that way, and [Pool.KeepStream] reopens a
-// long-lived stream. Only an "unavailable" error is a reason to try another node.
+// long-lived stream. Only an "unavailable" error is a reason to try another node. If it
+// says that the token is over its request rate, all requests pause instead.
 //
 // A Pool is safe for concurrent use, and does no I/O under its mutex. Errors are, or wrap,
 // an [*api.Error].
@@ -17,6 +18,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -64,6 +66,9 @@ type Pool struct {
 	next int
 	// failures counts the nodes that were left or skipped since the last discovery.
 	failures int
+
+	// pausedUntil is set while a node has asked the client to wait.
+	pausedUntil atomic.Pointer[time.Time]
 }
 
 // A Link is one period of using a node.
@@ -95,8 +100,12 @@ func (p *Pool) Timeouts() Timeouts {
 	return Timeouts{Total: p.config.Timeout, Attempt: p.config.NodeTimeout}
 }
 
-// Pick returns the current link, or else makes one to the next node.
+// Pick returns the current link, or else makes one to the next node. It first waits for as
+// long as a node has asked.
 func (p *Pool) Pick(ctx context.Context) (*Link, error) {
+	if err := p.awaitPause(ctx); err != nil {
+		return nil, err
+	}
 	if err := p.discoverIfNeeded(ctx); err != nil {
 		return nil, err
 	}

@@ -81,7 +81,7 @@ func Retry[Reply any](ctx context.Context, p *Pool, timeouts Timeouts, attempt A
 		if !failure.Temporary() || bounded.Err() != nil {
 			return reply, WithContextError(ctx, failure)
 		}
-		p.MarkFailed(link)
+		p.handleUnavailable(link, failure)
 		triedAll := attempts%p.size() == 0
 		if triedAll && !backoff.Wait(bounded) {
 			return reply, WithContextError(ctx, failure)
@@ -100,7 +100,7 @@ func Once[Reply any](p *Pool, timeout time.Duration, attempt Attempt[Reply]) (re
 	}
 	reply, err = attempt(ctx, link)
 	if err != nil && api.AsError(err).Temporary() {
-		p.MarkFailed(link)
+		p.handleUnavailable(link, api.AsError(err))
 	}
 	return reply, err
 }
@@ -122,7 +122,7 @@ func (p *Pool) KeepStream(ctx context.Context, backoff *retry.Backoff, follow fu
 		failure := api.AsError(err)
 		failed(failure)
 		if failure.Temporary() {
-			p.MarkFailed(link)
+			p.handleUnavailable(link, failure)
 		}
 		backoff.Wait(ctx)
 	}
