@@ -31,6 +31,10 @@ type commands struct {
 	Failover    failoverCommand    `cmd:"" help:"Time without registrations when the leader goes, beside etcd."`
 	Steady      steadyCommand      `cmd:"" help:"Elections and node memory under full load without faults."`
 
+	Distant      distantCommand      `cmd:"" help:"Checks beside idle long polls and a rush of connects, with Redis far away."`
+	RedisCluster redisClusterCommand `cmd:"" help:"What a check costs on Redis Cluster, beside one Redis."`
+	Crowd        crowdCommand        `cmd:"" hidden:"" help:"The other work of distant, in a process of its own."`
+
 	Fire      fireCommand      `cmd:"" help:"Honest players and cheats in a 30 Hz loop, near the cluster and far from it."`
 	Jitter    jitterCommand    `cmd:"" help:"Evenly spaced calls that the store refuses, by the Go client and by HTTP."`
 	TryCheck  tryCheckCommand  `cmd:"" help:"The time of a local verdict, beside x/time/rate."`

@@ -56,13 +56,18 @@ func (b *bench) customSite(ctx context.Context, size int, flags []string, securi
 	if err != nil {
 		return nil, err
 	}
+	return b.siteOn(ctx, server, server.URL(), size, flags, security)
+}
+
+// siteOn starts size nodes that reach server by redisURL.
+func (b *bench) siteOn(ctx context.Context, server *rig.Redis, redisURL string, size int, flags []string, security *rig.Security) (*site, error) {
 	dir, err := os.MkdirTemp(b.dir, "nodes")
 	if err != nil {
 		return nil, err
 	}
 	s := &site{bench: b, store: redis.NewClient(&redis.Options{Addr: server.Address()})}
 	b.cleanups = append(b.cleanups, func() { _ = s.store.Close() })
-	args := append([]string{"--redis", server.URL()}, flags...)
+	args := append([]string{"--redis", redisURL}, flags...)
 	for i := range size {
 		node, err := rig.NewNode(b.binary, dir, "n"+strconv.Itoa(i+1), args...)
 		if err != nil {

@@ -14,7 +14,7 @@ bench-local: build
 
 bench-limits: build
 	@$(NEED_REDIS)
-	set -e; cd bench; for what in tokens history flood overload definitions players; do go run . $$what; done
+	set -e; cd bench; for what in tokens history flood overload definitions players distant redis-cluster; do go run . $$what; done
 
 bench-messages: build
 	@$(NEED_REDIS)
