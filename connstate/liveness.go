@@ -3,8 +3,6 @@ package connstate
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
-	"fmt"
 	"slices"
 	"time"
 
@@ -125,14 +123,4 @@ func (s *Store) Shards(ctx context.Context) ([]Shard, error) {
 		}
 	}
 	return shards, nil
-}
-
-func decodeShard(shard, stored string) (record shardRecord, _ error) {
-	if stored == "" {
-		return record, nil
-	}
-	if err := json.Unmarshal([]byte(stored), &record); err != nil {
-		return record, fmt.Errorf("the record of shard %q is damaged: %w", shard, err)
-	}
-	return record, nil
 }

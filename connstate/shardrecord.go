@@ -110,14 +110,20 @@ func (s *Store) LastFinish(ctx context.Context, shard string) (time.Duration, er
 
 func (s *Store) readShard(ctx context.Context, shard string) (record shardRecord, stored string, now clock, err error) {
 	stored, now, err = s.backend.loadShard(ctx, shard)
-	if err != nil || stored == "" {
-		return record, stored, now, err
-	}
-	err = json.Unmarshal([]byte(stored), &record)
-	if err != nil {
-		err = fmt.Errorf("the record of shard %q is damaged: %w", shard, err)
+	if err == nil {
+		record, err = decodeShard(shard, stored)
 	}
 	return record, stored, now, err
+}
+
+func decodeShard(shard, stored string) (record shardRecord, _ error) {
+	if stored == "" {
+		return record, nil
+	}
+	if err := json.Unmarshal([]byte(stored), &record); err != nil {
+		return record, fmt.Errorf("the record of shard %q is damaged: %w", shard, err)
+	}
+	return record, nil
 }
 
 // updateShard applies change to a shard's record, again if another writer was faster.

@@ -25,8 +25,8 @@ import (
 
 const (
 	connectTimeout = 3 * time.Second
-	// poolSize is per server. Checks need two connections; the rest serve
-	// connects, marks and heartbeats.
+	// poolSize is per server. The stores together take at most 23 connections, of
+	// which two are for checks: see package luarun.
 	poolSize = 32
 )
 
