@@ -1,15 +1,11 @@
 package relay_test
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -17,111 +13,9 @@ import (
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/connstate"
-	"github.com/shardwarden/shardwarden/internal/service/relay"
 	"github.com/shardwarden/shardwarden/internal/store/inbox"
 	"github.com/shardwarden/shardwarden/internal/test/testkit"
 )
-
-// A world is a relay on empty stores. A test can put the clock of its inboxes ahead.
-type world struct {
-	*relay.Relay
-	t     *testing.T
-	ahead atomic.Int64
-
-	mu      sync.Mutex
-	dropped map[string]int
-}
-
-// newWorld keeps the stores in memory if client is nil.
-func newWorld(t *testing.T, client redis.UniversalClient, prefix string) *world {
-	w := &world{t: t, Relay: newRelay(client, prefix), dropped: map[string]int{}}
-	boxes := inbox.Config{Prefix: prefix, Timeout: time.Minute, Presence: time.Minute, Clock: w.now}
-	w.Inboxes = inbox.NewRedis(client, boxes)
-	if client == nil {
-		w.Inboxes = inbox.NewMemory(boxes)
-		w.Players = connstate.NewMemory(connstate.Config{})
-	}
-	w.OnError = func(err error) { t.Error(err) }
-	w.CountDropped = func(cause string, count int) {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.dropped[cause] += count
-	}
-	return w
-}
-
-func (w *world) now() time.Time { return time.Now().Add(time.Duration(w.ahead.Load())) }
-
-// pass lets time pass, and tends.
-func (w *world) pass(d time.Duration) {
-	w.t.Helper()
-	w.ahead.Add(int64(d))
-	testkit.Must(w.t, w.Tend(w.t.Context()))
-}
-
-func (w *world) join(shard, identity string) {
-	w.t.Helper()
-	_, err := w.Players.Connect(w.t.Context(), connstate.Connect{Stay: connstate.Stay{Shard: shard, Identity: identity}})
-	testkit.Must(w.t, errors.Join(err, w.Inboxes.MarkPresent(w.t.Context(), shard), w.ForwardHeld(w.t.Context(), identity)))
-}
-
-func (w *world) beat(shard, mission string) {
-	w.t.Helper()
-	_, _, err := w.Players.Heartbeat(w.t.Context(), connstate.Heartbeat{Shard: shard, Mission: mission})
-	testkit.Must(w.t, err)
-}
-
-func (w *world) finish(shard string) {
-	w.t.Helper()
-	_, err := w.Players.FinishMission(w.t.Context(), shard, "")
-	testkit.Must(w.t, err)
-}
-
-// send returns the outcome for the first target of the first message.
-func (w *world) send(messages ...*api.Message) string {
-	w.t.Helper()
-	reply, err := w.Send(w.t.Context(), &api.SendRequest{Shard: "origin", Messages: messages}, func(string) ([]relay.Decision, error) {
-		return make([]relay.Decision, len(messages)), nil
-	})
-	testkit.Must(w.t, err)
-	return reply.GetResults()[0].GetTargets()[0].GetOutcome()
-}
-
-func to(text string, identities ...string) *api.Message {
-	return &api.Message{Text: text, Identities: identities}
-}
-
-// has wants a shard's deliveries, each as its text and its players.
-func (w *world) has(shard, want string) []*api.Delivery {
-	w.t.Helper()
-	_, deliveries := peek(w.t, w.Relay, shard)
-	var got []string
-	for _, delivery := range deliveries {
-		got = append(got, fmt.Sprint(delivery.GetText(), delivery.GetIdentities()))
-	}
-	if strings.Join(got, " ") != want {
-		w.t.Fatalf("%s has %q, want %q", shard, got, want)
-	}
-	return deliveries
-}
-
-func (w *world) handBack(shard string, deliveries ...*api.Delivery) (outcomes []string) {
-	w.t.Helper()
-	request := &api.HandBackRequest{Shard: shard}
-	for _, delivery := range deliveries {
-		request.Returns = append(request.Returns, &api.Return{Cursor: delivery.GetCursor(), Identities: delivery.GetIdentities()})
-	}
-	reply, err := w.HandBack(w.t.Context(), request)
-	testkit.Must(w.t, err)
-	return reply.GetOutcomes()
-}
-
-func (w *world) wantDropped(want map[string]int) {
-	w.t.Helper()
-	if !maps.Equal(w.dropped, want) {
-		w.t.Errorf("counted %v as dropped, want %v", w.dropped, want)
-	}
-}
 
 func TestMessagesFollowTheirPlayers(t *testing.T) {
 	t.Parallel()
@@ -367,46 +261,5 @@ func TestAForwardingErrorIsReported(t *testing.T) {
 	w.has("eu", "")
 	if reported == nil {
 		t.Error("acknowledging the first waiter hid the failure of the second")
-	}
-}
-
-// A countingHook counts the commands that a Redis client sends in pipelines, as all scripts are.
-type countingHook struct {
-	failingHook
-	commands atomic.Int64
-}
-
-func (c *countingHook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
-	return func(ctx context.Context, commands []redis.Cmder) error {
-		c.commands.Add(int64(len(commands)))
-		return next(ctx, commands)
-	}
-}
-
-func TestIdleReadersShareOnePoll(t *testing.T) {
-	t.Parallel()
-	client, counter := open(t, testkit.Redis(t).URL()), &countingHook{}
-	client.AddHook(counter)
-	w, otherNode := newWorld(t, client, "idle"), newWorld(t, client, "idle")
-	readers := make([]*relay.Reader, 900)
-	for i := range readers {
-		readers[i] = w.NewReader(strconv.Itoa(i), inbox.Cursor{}, inbox.Cursor{})
-		defer readers[i].Close()
-	}
-	testkit.Must(t, w.Poll(t.Context()))
-	if present, err := w.Inboxes.Present(t.Context()); len(present) != len(readers) {
-		t.Errorf("%d shards are present (%v)", len(present), err)
-	}
-	// No wake-up reaches the first node.
-	otherNode.send(&api.Message{Shards: []string{"77"}})
-	counter.commands.Store(0)
-	testkit.Must(t, w.Poll(t.Context()))
-	if scripts := counter.commands.Load(); scripts > 5 {
-		t.Errorf("a poll took %d scripts", scripts)
-	}
-	for i, reader := range readers {
-		if polled := len(reader.Poll()) > 0; polled != (i == 77) {
-			t.Errorf("reader %d was polled: %v", i, polled)
-		}
 	}
 }

@@ -42,7 +42,7 @@ if done == box.newest and left == 0 then
   clear(box)
   save(box)
 elseif done > 0 and trim_through(left > 0 and done - 1 or done) then
-  inspect_oldest(box)
+  if box.messages == box.messages_gone then clear(box) end
   save(box)
 end
 

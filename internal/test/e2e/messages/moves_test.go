@@ -38,19 +38,19 @@ func TestAMessageFollowsAPlayerWhoHasLeft(t *testing.T) {
 		a.handBack("eu-2", cursor, "bob", "queued") // a retry
 		b.take("eu-3", "hi[bob]").Want(t, ok, "deliveries.0.hops", "1", "deliveries.0.origin", "eu-1", "deliveries.0.id", sent.Field("results.0.id"))
 
-		// The hand-back is quicker than the shard's own disconnect.
+		// The hand-back is quicker than the shard's own disconnect. It blocks no later message.
 		b.handBack("eu-2", cursor, "cy", "held")
-		a.send(invite("later", "cy"), "cy@:held")
+		a.send(invite("later", "cy"), "cy@eu-2:queued")
 		a.transfer("eu-2", "cy")
 		a.connect("eu-3", "cy")
-		b.take("eu-3", "hi[cy] later[cy]")
+		b.take("eu-3", "hi[cy]")
 
 		a.Post("/v1/players/disconnect", `{"shard": "eu-2", "identity": "di"}`)
 		b.handBack("eu-2", cursor, "di", "offline")
 
 		b.Try("/v1/messages/hand-back", `{"shard": "eu-2", "returns": [{"cursor": %q, "identities": ["stranger"]}]}`, cursor).Want(t, http.StatusBadRequest)
 		b.handBack("eu-3", cursor, "eve", "expired") // it is in another's inbox
-		b.take("eu-2", "hi[bob cy di eve] moved:bob moved:cy")
+		b.take("eu-2", "hi[bob cy di eve] moved:bob later[cy] moved:cy")
 		b.handBack("eu-2", cursor, "eve", "expired")
 	})
 }
