@@ -1,7 +1,9 @@
 package browser
 
 import (
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/chromedp"
@@ -46,7 +48,8 @@ func TestClusterViewFollowsFailures(t *testing.T) {
 
 	t.Log("the console's own node is killed, and all come back")
 	rest[0].Kill()
-	p.see(".banner", rest[0].ID+" does not answer", "Open on "+leader.ID)
+	p.see(".banner", rest[0].ID+" does not answer")
+	p.seeNo(".banner a") // the others are known to be down
 	p.see(".outdated .nodes", "n1", "n2", "n3")
 	p.checkLayout("disconnected")
 	for _, stopped := range nodes {
@@ -54,6 +57,41 @@ func TestClusterViewFollowsFailures(t *testing.T) {
 	}
 	p.see("main", "All 3 nodes are healthy")
 	p.seeNo(".banner, .outdated")
+}
+
+func TestBannerForAFrozenNode(t *testing.T) {
+	t.Parallel()
+	nodes := testkit.Cluster(t, 3, "--redis", testkit.Redis(t).URL())
+	p := open(t, nodes[0].Address(), "registry")
+	p.see("main", "Nothing is defined yet")
+	nodes[1].Kill()
+	p.visit("cluster")
+	p.see(".node.down h2", "n2")
+	p.seeOnly(".node:not(.down) h2", "n1 n3")
+	p.visit("registry")
+
+	// The page's own timers measure the time, so a slow machine delays both alike. Each look at
+	// the node gets a deadline, and the first that it misses starts a second after the last answer.
+	eval[bool](p, `window.bannerInTime = new Promise((done) => {
+		const send = fetch;
+		window.fetch = (url, request) => {
+			if (!request.body.includes("quick")) return send(url, request);
+			const deadline = setTimeout(() => done(Boolean(document.querySelector(".banner"))), 3500);
+			window.looked = true;
+			return send(url, request).finally(() => clearTimeout(deadline));
+		};
+	}), true`)
+	p.await(`window.looked`)
+	nodes[0].Signal(syscall.SIGSTOP)
+	frozen := time.Now()
+	p.see(".banner", "n1 does not answer")
+	t.Logf("the banner came after %v", time.Since(frozen))
+	if !eval[bool](p, `bannerInTime`) {
+		t.Error("no banner 3.5 s into a request without an answer")
+	}
+	p.seeOnly(".banner a", "Open on n3")
+	nodes[0].Signal(syscall.SIGCONT)
+	p.seeNo(".banner")
 }
 
 func TestHiddenPageMakesNoRequests(t *testing.T) {

@@ -35,12 +35,25 @@ func (p *page) checkLayout(name string) {
 		if overflowing != "" {
 			p.tb.Errorf("%s, %s: too wide: %s", name, screen.name, overflowing)
 		}
+		if screen.name == "phone" {
+			p.checkTapTargets(name)
+		}
 		if *screenshots != "" {
 			p.resize(screen.width, eval[int64](p, `document.documentElement.scrollHeight`))
 			testkit.Must(p.tb, os.MkdirAll(*screenshots, 0o750))
 			testkit.Must(p.tb, os.WriteFile(filepath.Join(*screenshots, name+"-"+screen.name+".png"), run(p, chromedp.CaptureScreenshot()), 0o600))
 			p.resize(screen.width, screen.height)
 		}
+	}
+}
+
+func (p *page) checkTapTargets(name string) {
+	p.tb.Helper()
+	small := eval[string](p, `[...document.querySelectorAll("a, button, input, textarea")].map((e) => e.closest("label") ?? e)
+		.filter((e, _, __, box = e.getBoundingClientRect()) => e.checkVisibility() && Math.min(box.width, box.height) < 43.9)
+		.map((e) => e.ariaLabel ?? e.innerText).join()`)
+	if small != "" {
+		p.tb.Errorf("%s: too small for a finger: %s", name, small)
 	}
 }
 

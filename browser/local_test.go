@@ -45,13 +45,15 @@ func TestLocalStays(t *testing.T) {
 	p.see(panel("Latest events"), "us missed the hand-over: eu did not")
 	p.visit("player?id=p1")
 	p.see(panel("Moves"), "us missed the hand-over: eu did not")
+	p.see(".subject", "Decided by the holder (a local stay)")
+	p.see(".notice", "This stay missed its hand-over")
 
 	t.Log("intervals that only the holder has can be lifted")
 	p.see(panel("Open intervals"), "No long rate limit is running", "The holder decides this player's intervals")
 	p.checkLayout("player-local")
 	p.click("button", "Lift all")
 	p.click("button", "Confirm")
-	p.see("main", "Lifted 0 intervals", "The holder was told to lift its own too.")
+	p.see("main", "The store had nothing to lift. us was told to lift its own.")
 
 	t.Log("a shard's own refusals have their reasons")
 	post("/v1/verdicts/report", `{"shard": "us", "verdicts": [

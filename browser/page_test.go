@@ -27,16 +27,18 @@ type page struct {
 	ctx    context.Context
 	origin string
 
-	mu       sync.Mutex
+	mu sync.Mutex
+	// left has the origins that the window has shown before.
+	left     []string
 	requests []string
 	faults   []string
 }
 
-// open loads a view, such as "registry?q=buy", from the node at address.
+// open loads a view, such as "registry?q=buy", from the node at an address or a URL.
 func open(tb testing.TB, address, view string) *page {
 	tb.Helper()
 	ctx, cancel := chromedp.NewContext(chromium(tb), chromedp.WithNewBrowserContext())
-	p := &page{tb: tb, ctx: ctx, origin: "http://" + address + "/"}
+	p := &page{tb: tb, ctx: ctx, origin: originOf(address)}
 	tb.Cleanup(func() {
 		cancel()
 		p.mu.Lock()
@@ -48,8 +50,26 @@ func open(tb testing.TB, address, view string) *page {
 	testkit.Must(tb, chromedp.Listen(ctx, p.onEvent))
 	p.resize(1280, 800)
 	p.holdFocus(true)
+	p.trustTestCertificates()
 	p.do(chromedp.Navigate(p.origin + "#/" + view))
 	return p
+}
+
+func originOf(address string) string {
+	if strings.Contains(address, "://") {
+		return address + "/"
+	}
+	return "http://" + address + "/"
+}
+
+// goTo loads another node's console in the same window.
+func (p *page) goTo(address string) {
+	p.tb.Helper()
+	p.mu.Lock()
+	p.left = append(p.left, p.origin)
+	p.origin = originOf(address)
+	p.mu.Unlock()
+	p.do(chromedp.Navigate(originOf(address)))
 }
 
 func (p *page) onEvent(event any) {
@@ -59,7 +79,9 @@ func (p *page) onEvent(event any) {
 	case *network.EventRequestWillBeSent:
 		url := event.Request.URL
 		p.requests = append(p.requests, url)
-		if !strings.HasPrefix(url, p.origin) || strings.Contains(url+event.Request.URLFragment, "swt_") {
+		isUnder := func(origin string) bool { return strings.HasPrefix(url, origin) }
+		known := isUnder(p.origin) || slices.ContainsFunc(p.left, isUnder)
+		if !known || strings.Contains(url+event.Request.URLFragment, "swt_") {
 			p.faults = append(p.faults, "the page asked for "+url)
 		}
 	case *runtime.EventExceptionThrown:
@@ -122,6 +144,17 @@ func (p *page) see(selector string, parts ...string) {
 		text := p.text(selector)
 		if missing := slices.IndexFunc(parts, func(part string) bool { return !strings.Contains(text, part) }); missing >= 0 {
 			return fmt.Errorf("%s lacks %q; the page shows: %.3000s", selector, parts[missing], p.text("body"))
+		}
+		return nil
+	})
+}
+
+// seeOnly waits until the matching elements show exactly that.
+func (p *page) seeOnly(selector, wanted string) {
+	p.tb.Helper()
+	testkit.Eventually(p.tb, func() error {
+		if text := strings.TrimSpace(p.text(selector)); text != wanted {
+			return fmt.Errorf("%s shows %q, want %q", selector, text, wanted)
 		}
 		return nil
 	})

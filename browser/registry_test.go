@@ -47,7 +47,7 @@ func TestRegistry(t *testing.T) {
 	p := open(t, address, "registry")
 
 	t.Log("the map has owners and gaps, in order")
-	p.see(".map", "999 free from 1 Shop 1000–1099 1 of 100 400 free from 1100 Shop 1500–1501 Reserved 18.1M free from 1502")
+	p.see(".map", "999 free from 1 Shop 1000–1099 1 of 100 400 free from 1100 Shop 1500–1501 Reserved 18,067,498 free from 1502")
 
 	t.Log("a definition has its rules and its history")
 	p.click(".map a", "Shop")
@@ -118,6 +118,21 @@ func TestManifestShowsItsDiffAndConflicts(t *testing.T) {
 	p.see(outcome, "line 3", "rnage")
 	p.paste("textarea", "modules:\n  - name: Shop\n    range: {min: 1000, max: 1099}\n")
 	p.see(outcome, "Nothing would change", "revision 1.")
+}
+
+func TestAManifestIsComparedWithTheLiveRegistry(t *testing.T) {
+	onBothSites(t, node.Config{}, func(s *site) {
+		p, outcome := s.open("registry/diff"), panel("What would happen")
+		p.paste("textarea", "modules:\n  - name: Mine\n    range: {min: 2000, max: 2099}\n")
+		p.see(outcome+" .notice.good", "make 1 change")
+		s.post("/v1/registry/apply", `{"modules": [{"name": "Rival", "range": {"min": 2050, "max": 2149}}]}`)
+		p.see(outcome, "1 conflict", "2050-2149 of Rival")
+		p.seeNo(".notice.good")
+
+		s.t.Log("an error in the text hides that conflict")
+		p.paste("textarea", "modules:\n  - name: Mine\n    range: {min: 2000, max: 2099}\n    rcps: []\n")
+		p.see(outcome, "1 conflict", "rcps", "More may follow")
+	})
 }
 
 // Each figure ends when the result has been painted.

@@ -2,6 +2,7 @@ package browser
 
 import (
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/security"
 	"github.com/chromedp/chromedp"
 
 	"github.com/shardwarden/shardwarden/internal/test/testkit"
@@ -17,6 +18,13 @@ func (p *page) resize(width, height int64) {
 func (p *page) holdFocus(hold bool) {
 	p.tb.Helper()
 	_, err := chromedp.Call(p.ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: hold})
+	testkit.Must(p.tb, err)
+}
+
+// trustTestCertificates lets the window load from the tests' own TLS servers.
+func (p *page) trustTestCertificates() {
+	p.tb.Helper()
+	_, err := chromedp.Call(p.ctx, security.SetIgnoreCertificateErrors, security.SetIgnoreCertificateErrorsParams{Ignore: true})
 	testkit.Must(p.tb, err)
 }
 

@@ -1,9 +1,6 @@
 // The types Route, Fields, Reply and Api come from api/openapi.yaml: see browser/api.d.ts.
 
-import { stored } from "./stored.js";
-
-/** The token lasts as long as the tab, and travels only in a header. */
-export const token = stored("sessionStorage", "token");
+import { token } from "./session.js";
 
 const timeoutMs = 10_000;
 
@@ -17,6 +14,10 @@ export class Failure extends Error {
     super(message);
     this.code = code;
     this.conflicts = conflicts;
+  }
+
+  static unreachable() {
+    return new Failure("unreachable", "The node does not answer.");
   }
 
   /** @param {unknown} thrown */
@@ -46,5 +47,5 @@ export async function call(route, fields, { signal, bearer = token.get() } = {})
     .catch(() => undefined);
   if (reply?.ok) return reply;
   if (reply?.error?.code) throw new Failure(reply.error.code, reply.error.message, reply.error.conflicts);
-  throw new Failure("unreachable", "The node does not answer.");
+  throw Failure.unreachable();
 }

@@ -54,9 +54,14 @@ const drawn = new WeakMap();
 /** @param {Element} root @param {Content} content */
 export function patch(root, content) {
   const focused = document.activeElement;
+  const candidates = [focused, focused?.closest("section"), focused?.closest("main")];
   patchChildren(root, flatten([content]));
-  // An element that changed places has lost the focus.
-  if (focused instanceof HTMLElement && focused !== document.activeElement) focused.focus({ preventScroll: true });
+  // An element that changed places has lost the focus. One that is gone passes it to what was around it.
+  const next = candidates.find((element) => element?.isConnected);
+  if (next instanceof HTMLElement && next !== document.activeElement) {
+    if (next !== focused) next.tabIndex = -1;
+    next.focus({ preventScroll: true });
+  }
 }
 
 /** @param {Element} parent @param {(Tag | string)[]} children */

@@ -1,13 +1,13 @@
-const grouped = new Intl.NumberFormat("en", { maximumFractionDigits: 2 });
+const grouped = new Intl.NumberFormat("en", { maximumSignificantDigits: 21 });
 const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const timeOfDay = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
 const calendar = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short" });
 
-/** @param {number} n */
+/** Exact. @param {number} n */
 export const number = (n) => grouped.format(n);
 
-/** Exact below 10,000, and "1.25M" above. @param {number} n */
-export const compact = (n) => (n < 10_000 ? number(n) : short.format(n));
+/** To three digits, such as "1.25M". It is for rates, never for counts. @param {number} n */
+export const roughly = (n) => short.format(n);
 
 /** @param {number} n @param {string} one */
 export const count = (n, one, many = `${one}s`) => `${number(n)} ${n === 1 ? one : many}`;
@@ -28,18 +28,19 @@ const units = [
   ["s", 1000],
 ];
 
-/** In its two largest units, such as "2 min 5 s". @param {number} ms */
+/** Exact, such as "1 h 2 min 10.9 s". @param {number} ms */
 export function duration(ms) {
-  if (ms < 1000) return `${Math.max(0, Math.round(ms))} ms`;
-  if (ms < 10_000) return `${number(Math.floor(ms / 10) / 100)} s`;
-  const largest = units.findIndex(([, size]) => ms >= size);
+  if (ms < 1000) return `${Math.max(0, ms)} ms`;
   return units
-    .map(([unit, size], i) => ({ unit, amount: Math.floor((ms % (units[i - 1]?.[1] ?? Infinity)) / size) }))
-    .slice(largest, largest + 2)
+    .map(([unit, size], i) => ({ unit, amount: (ms % (units[i - 1]?.[1] ?? Infinity)) / size }))
+    .map(({ unit, amount }) => ({ unit, amount: unit === "s" ? amount : Math.floor(amount) }))
     .filter(({ amount }) => amount > 0)
-    .map(({ unit, amount }) => `${amount} ${unit}`)
+    .map(({ unit, amount }) => `${number(amount)} ${unit}`)
     .join(" ");
 }
+
+/** A time that is running out, rounded up to a second once it is long. @param {number} ms */
+export const timeLeft = (ms) => duration(ms < 10_000 ? ms : Math.ceil(ms / 1000) * 1000);
 
 /** @param {number} ms that have passed */
 export function ago(ms) {

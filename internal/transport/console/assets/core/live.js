@@ -19,13 +19,15 @@ export class Query {
 
   #step;
   #everyMs;
+  #lateMs;
   #timer = 0;
   #attempt = new AbortController();
 
-  /** @param {Step<T>} step @param {number} everyMs */
-  constructor(step, everyMs) {
+  /** @param {Step<T>} step @param {Options} options */
+  constructor(step, { everyMs, lateMs }) {
     this.#step = step;
     this.#everyMs = everyMs;
+    this.#lateMs = lateMs;
   }
 
   stop() {
@@ -39,15 +41,22 @@ export class Query {
     this.#attempt = new AbortController();
     const { signal } = this.#attempt;
     const own = this.placeholder ? undefined : this.data;
+    if (this.#lateMs) this.#timer = setTimeout(() => this.#reportLate(), this.#lateMs);
     const outcome = await this.#step(own, signal).then(
       (data) => ({ data, failure: undefined, at: Date.now() }),
       (thrown) => ({ data: own, failure: Failure.from(thrown) }),
     );
     if (signal.aborted) return;
+    clearTimeout(this.#timer);
     Object.assign(this, outcome, { placeholder: false });
     redraw();
     const waitMs = this.#nextWait();
     if (Number.isFinite(waitMs)) this.#timer = setTimeout(() => this.refresh(), waitMs);
+  }
+
+  #reportLate() {
+    this.failure = Failure.unreachable();
+    redraw();
   }
 
   #nextWait() {
@@ -66,7 +75,12 @@ export class Query {
 }
 
 /** @template T @typedef {(last: T | undefined, signal: AbortSignal) => Promise<T>} Step */
-/** @typedef {{everyMs: number, family?: string}} Options A new query starts with its family's last data. */
+/**
+ * @typedef {object} Options
+ * @property {number} everyMs
+ * @property {string} [family] a new query starts with its family's last data
+ * @property {number} [lateMs] after this long the node counts as unreachable, though its answer is still awaited
+ */
 
 /** @type {Map<string, {query: Query<unknown>, family?: string, used: boolean}>} */
 const open = new Map();
@@ -79,10 +93,11 @@ const open = new Map();
  * @param {Step<T>} step
  * @returns {Query<T>}
  */
-export function follow(key, { everyMs, family }, step) {
+export function follow(key, options, step) {
+  const { family } = options;
   let entry = open.get(key);
   if (!entry) {
-    const query = /** @type {Query<unknown>} */ (new Query(step, everyMs));
+    const query = /** @type {Query<unknown>} */ (new Query(step, options));
     query.data = [...open.values()].find((other) => family && other.family === family)?.query.data;
     query.placeholder = query.data !== undefined;
     entry = { query, family, used: true };

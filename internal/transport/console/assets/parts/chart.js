@@ -1,5 +1,5 @@
 import { h } from "../core/dom.js";
-import { clock, compact, duration, number, sum } from "../core/format.js";
+import { clock, duration, number, roughly, sum } from "../core/format.js";
 import { redraw } from "../core/redraw.js";
 
 /**
@@ -61,7 +61,7 @@ export function chart(label, { starts, seconds }, series) {
     h(
       "div.levels",
       { "aria-hidden": "true" },
-      [top, top / 2, 0].map((level) => h("span", level ? `${compact(level)}/s` : "0")),
+      [top, top / 2, 0].map((level) => h("span", level ? `${roughly(level)}/s` : "0")),
     ),
     h(
       "div.plot",

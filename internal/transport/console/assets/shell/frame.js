@@ -6,6 +6,8 @@ import { live, refreshAll } from "../core/live.js";
 import { here, link } from "../core/route.js";
 import { state, verbatim } from "../parts/elements.js";
 import { icon } from "../parts/icons.js";
+import { watchCluster } from "../views/cluster.js";
+import { liftResult } from "../views/lift.js";
 import { consoleOf } from "../views/nodes.js";
 import { sections, viewAt } from "./sections.js";
 import { signOut } from "./signin.js";
@@ -18,7 +20,8 @@ export function brand() {
 /** The menu and the banner around every view. @param {Api<"WhoamiResponse">} caller */
 export function frame(caller) {
   const { place } = here();
-  const status = live("/v1/cluster/status", { quick: true }, { everyMs: 2000 });
+  const status = live("/v1/cluster/status", { quick: true }, { everyMs: 1000, lateMs: 3000 });
+  const members = watchCluster().data?.status.members ?? [];
   const skip = () => document.querySelector("h1")?.focus();
   return h(
     "div.frame",
@@ -26,8 +29,9 @@ export function frame(caller) {
     h("header.side", brand(), menu(place), h("div.session", connection(status), account(caller), themeButton())),
     h(
       "main",
-      status.failure?.code === "unreachable" && banner(status),
+      status.failure?.code === "unreachable" && banner(status, members),
       h("div.view", { key: place }, viewAt(place)(caller)),
+      liftResult(),
     ),
   );
 }
@@ -59,9 +63,9 @@ function account({ info, role }) {
   return [h("span.account", verbatim(info.name), ` · ${role}`), h("button.round", props, icon("leave"))];
 }
 
-/** @param {Query<Api<"ClusterStatusResponse">>} status */
-function banner({ data, at }) {
-  const others = data?.members.filter((member) => member.id !== data.node) ?? [];
+/** @param {Query<Api<"ClusterStatusResponse">>} status @param {Api<"Member">[]} members as last seen */
+function banner({ data, at }, members) {
+  const others = members.filter(({ id, healthy }) => healthy && id !== data?.node);
   return h(
     "div.banner",
     icon("offline"),
@@ -73,7 +77,7 @@ function banner({ data, at }) {
     ),
     h(
       "div.tools",
-      others.slice(0, 2).map((member) => h("a.button", { href: consoleOf(member) }, `Open on ${member.id}`)),
+      others.map((member) => h("a.button", { href: consoleOf(member) }, `Open on ${member.id}`)),
       h("button.button", { type: "button", on: { click: refreshAll } }, "Try now"),
     ),
   );

@@ -1,6 +1,6 @@
-import { token } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { anyFailure, live } from "../core/live.js";
+import { token } from "../core/session.js";
 import { failed, notice, sentence } from "../parts/panel.js";
 import { brand, frame } from "./frame.js";
 import { signInForm, signOut, wantsToken } from "./signin.js";

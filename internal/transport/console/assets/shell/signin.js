@@ -1,7 +1,8 @@
-import { call, Failure, token } from "../core/api.js";
+import { call, Failure } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { forgetAll } from "../core/live.js";
 import { redraw } from "../core/redraw.js";
+import { endSession, token } from "../core/session.js";
 import { notice, sentence } from "../parts/panel.js";
 
 const form = { open: false, busy: false, problem: "" };
@@ -10,10 +11,15 @@ export const wantsToken = () => form.open;
 
 /** @param {string} reason why the token was refused, or "" if the user signed out */
 export function signOut(reason) {
-  token.set("");
+  endSession();
   Object.assign(form, { open: true, problem: reason });
   forgetAll();
 }
+
+// The browser may keep a page that is left, and show it again as it was.
+addEventListener("pagehide", ({ persisted }) => {
+  if (persisted && token.get()) signOut("");
+});
 
 /** @param {SubmitEvent} event */
 async function submit(event) {
@@ -41,7 +47,7 @@ export function signInForm() {
     "form.signin",
     { on: { submit } },
     h("h1", { tabindex: -1 }, "Sign in"),
-    h("p.lead", "This cluster asks for a token. It stays in this tab, until you close it or sign out."),
+    h("p.lead", "This cluster asks for a token. It stays in this tab, until you leave the console or sign out."),
     !isSecureContext && notice("warning", "This connection is not encrypted.", "Others on the way can read the token."),
     h("label", "Token", h("input", { ...field, required: true, autofocus: true })),
     form.problem && notice("bad", form.problem),

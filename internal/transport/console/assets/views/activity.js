@@ -7,7 +7,7 @@ import { playerLink, quiet, shardLink, state, verbatim } from "../parts/elements
 import { table } from "../parts/table.js";
 
 /** @param {Api<"Activity">} entry @returns {[Tone, ...Content[]]} */
-function describe({ kind, shard, from_shard, transfer, message, count: players }) {
+function describe({ kind, shard, from_shard, transfer, message, cause, count: players }) {
   switch (kind) {
     case "connect":
       return ["good", "Connected to ", shardLink(shard)];
@@ -18,6 +18,7 @@ function describe({ kind, shard, from_shard, transfer, message, count: players }
     case "disconnect":
       return ["quiet", transfer ? "Handed off by " : "Left ", shardLink(shard)];
     case "mission_finish":
+      if (cause === "timeout") return ["bad", shardLink(shard), ` timed out, ${count(players, "player")} cleared`];
       return [
         "warning",
         "Mission finished on ",

@@ -4,7 +4,11 @@ import { h } from "../core/dom.js";
 import { count, date, number } from "../core/format.js";
 import { live } from "../core/live.js";
 import { badge, mono, quiet, verbatim } from "../parts/elements.js";
+import { firstOf, onlyLatest } from "../parts/more.js";
 import { empty, panel, show } from "../parts/panel.js";
+
+/** As in fsm/history.go. */
+const keptEdits = 100;
 
 /** @type {Record<string, Tone>} */
 const tones = {
@@ -32,12 +36,11 @@ function describe({ kind, module, name, id, detail }) {
   }
 }
 
-/** @param {Api<"Change">[]} changes @param {number} most */
-export function changeList(changes, most) {
+/** @param {Api<"Change">[]} changes @param {import("../parts/more.js").Length} length */
+export function changeList(changes, length) {
   /** @param {Api<"Change">} change */
   const line = (change) => h("li", badge(tones[change.outcome] ?? "quiet", change.outcome), h("div", describe(change)));
-  const rest = changes.length - most;
-  return h("ul.changes", changes.slice(0, most).map(line), rest > 0 && h("li.faint", `And ${number(rest)} more.`));
+  return firstOf(length, changes, (shown) => h("ul.changes", shown.map(line)));
 }
 
 /** @type {Record<string, string>} */
@@ -57,14 +60,18 @@ export function historyPanel(of) {
       { key: revision },
       h("strong", actions[action] ?? action, version > 0 && `, version ${version}`),
       h("small", at && `${date(at)} · `, by && [verbatim(by), " · "], `revision ${number(revision)}`),
-      abridged ? h("small", "Its changes are no longer known.") : changeList(changes, 8),
+      abridged
+        ? h("small", "Its changes are no longer known.")
+        : changeList(changes, { name: `revision${revision}`, first: 8 }),
     );
   const history = live("/v1/modules/history", of, { everyMs: 5000 });
   return panel(
     "History",
     { note: !!history.data?.edits.length && count(history.data.edits.length, "change") },
     show(history, ({ edits }) =>
-      edits.length ? h("ol.history", edits.map(entry)) : empty("clock", "No change is on record"),
+      edits.length
+        ? [h("ol.history", edits.map(entry)), onlyLatest(edits, keptEdits)]
+        : empty("clock", "No change is on record"),
     ),
   );
 }

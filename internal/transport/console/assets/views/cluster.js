@@ -6,6 +6,7 @@ import { clock, count, date, number } from "../core/format.js";
 import { follow, live } from "../core/live.js";
 import { link } from "../core/route.js";
 import { mono, quiet, stat, state, stats, verbatim } from "../parts/elements.js";
+import { firstOf, onlyLatest, toFetch } from "../parts/more.js";
 import { empty, heading, notice, panel, sentence, show } from "../parts/panel.js";
 import { table } from "../parts/table.js";
 import { healthSamples, nodeCard } from "./nodes.js";
@@ -16,11 +17,21 @@ import { healthSamples, nodeCard } from "./nodes.js";
  * @typedef {{status: Status, health: Map<string, boolean[]>, events: ClusterEvent[]}} Watch
  */
 
-const maxEvents = 8;
+const keptEvents = 200;
+const eventsLength = { name: "changes", first: 8 };
+const auditLength = {
+  name: "audit",
+  first: 5,
+  most: 1000,
+  beyond: ["For the rest, run ", h("code", "shardwarden audit --limit N")],
+};
+
+/** The members, their health, and what has changed. The frame keeps this going in every view. */
+export const watchCluster = () => follow("cluster", { everyMs: 1000 }, poll);
 
 /** @param {Api<"WhoamiResponse">} caller */
 export function clusterView(caller) {
-  const watch = follow("cluster", { everyMs: 1000 }, poll);
+  const watch = watchCluster();
   const diagnosis = live("/v1/node/diagnose", {}, { everyMs: 2000 });
   const status = watch.data?.status;
   return [
@@ -35,7 +46,7 @@ export function clusterView(caller) {
     show(diagnosis, (found) => backends(found, status?.members.length ?? 1)),
     h(
       "div.columns",
-      panel("Since you opened this view", {}, show(watch, events)),
+      panel("Since you opened the console", {}, show(watch, events)),
       caller.role === "admin" && panel("Audit trail", { note: "The last changes" }, auditTrail()),
     ),
   ];
@@ -48,7 +59,7 @@ async function poll(last, signal) {
     status.members.map(({ id, healthy }) => [id, [...(last?.health.get(id) ?? []), healthy].slice(-healthSamples)]),
   );
   const events = last ? [...changes(last.status, status).reverse(), ...last.events] : [];
-  return { status, health, events: events.slice(0, maxEvents) };
+  return { status, health, events: events.slice(0, keptEvents) };
 }
 
 /** @param {Status} before @param {Status} now */
@@ -126,6 +137,11 @@ function busStat({ bus_connected, bus_embedded, bus_peers }, others) {
 /** @param {Watch} watch */
 function events({ events }) {
   if (events.length === 0) return empty("clock", "Nothing has changed", "Elections and failed nodes show up here.");
+  return [firstOf(eventsLength, events, eventTable), onlyLatest(events, keptEvents)];
+}
+
+/** @param {ClusterEvent[]} events */
+function eventTable(events) {
   return table(events, ({ at, text }) => at + text, [
     { title: "Change", kind: "main", cell: ({ tone, text }) => state(tone, text) },
     { title: "Seen", kind: "tight", cell: ({ at }) => quiet(clock(at)) },
@@ -133,16 +149,16 @@ function events({ events }) {
 }
 
 function auditTrail() {
-  return show(live("/v1/audit", { limit: 5 }, { everyMs: 5000 }), ({ entries }) =>
-    entries.length === 0
-      ? empty("clock", "Nothing is recorded yet")
-      : table(entries, ({ index }) => index, [
-          {
-            title: "Change",
-            kind: "main",
-            cell: ({ action, detail }) => [mono(action), h("small.brief", { title: detail }, verbatim(detail))],
-          },
-          { title: "By", kind: "tight", cell: ({ by, at }) => [verbatim(by), h("small", at && date(at))] },
-        ]),
+  const trail = live("/v1/audit", { limit: toFetch(auditLength) }, { everyMs: 5000, family: "audit" });
+  return show(trail, ({ entries }) =>
+    entries.length === 0 ? empty("clock", "Nothing is recorded yet") : firstOf(auditLength, entries, auditTable),
   );
+}
+
+/** @param {Api<"AuditEntry">[]} entries */
+function auditTable(entries) {
+  return table(entries, ({ index }) => index, [
+    { title: "Change", kind: "main", cell: ({ action, detail }) => [mono(action), h("small", verbatim(detail))] },
+    { title: "By", kind: "tight", cell: ({ by, at }) => [verbatim(by), h("small", at && date(at))] },
+  ]);
 }

@@ -4,13 +4,15 @@ import { count, number } from "../core/format.js";
 import { follow } from "../core/live.js";
 import { redraw } from "../core/redraw.js";
 import { link } from "../core/route.js";
+import { perSession } from "../core/session.js";
 import { badge, verbatim } from "../parts/elements.js";
+import { firstOf } from "../parts/more.js";
 import { empty, heading, notice, panel, show } from "../parts/panel.js";
-import { staleNotice } from "./catalogue.js";
+import { catalogue, staleNotice } from "./catalogue.js";
 import { changeList } from "./changes.js";
 
 const pauseMs = 300;
-const maxLines = 200;
+const linesLength = { name: "lines", first: 200 };
 const example = `modules:
   - name: MyMod
     range: {min: 24173000, max: 24173099}
@@ -21,7 +23,7 @@ const example = `modules:
         min_interval_ms: 500`;
 
 /** Kept while another view is open. A manifest is too long for the URL. */
-const draft = { manifest: "", replace: false, edition: 0 };
+const draft = perSession({ manifest: "", replace: false, edition: 0 });
 let timer = 0;
 
 /** @param {Partial<typeof draft>} changes */
@@ -41,6 +43,7 @@ export function diffView() {
     "aria-label": "Manifest",
     placeholder: example,
     spellcheck: "false",
+    autocomplete: "off",
     wrap: "off",
     value: draft.manifest,
     on: { input: (event) => edit({ manifest: field(event).value }) },
@@ -69,22 +72,27 @@ export function diffView() {
   ];
 }
 
+/** The manifest is compared again whenever it or the registry has changed. */
 function outcome() {
   const { manifest, replace, edition } = draft;
-  const options = { everyMs: Infinity, family: "diff" };
-  const diff = follow(`diff ${edition}`, options, (_, signal) =>
-    call("/v1/registry/diff", { manifest, replace }, { signal }),
-  );
-  return show(diff, (reply) => [staleNotice(reply), reply.conflicts.length ? conflicts(reply) : changes(reply)]);
+  return show(catalogue(), (registry) => {
+    const key = `diff ${edition} ${registry.fingerprint} ${registry.revision}`;
+    const diff = follow(key, { everyMs: Infinity, family: "diff" }, (_, signal) =>
+      call("/v1/registry/diff", { manifest, replace }, { signal }),
+    );
+    return [staleNotice(registry), show(diff, (reply) => (reply.conflicts.length ? conflicts(reply) : changes(reply)))];
+  });
 }
 
 /** @param {Api<"DiffResponse">} diff */
 function conflicts({ conflicts }) {
-  const lines = conflicts.slice(0, maxLines).map(({ code, message }) => h("li", badge("bad", code), verbatim(message)));
-  const rest = conflicts.length > maxLines && h("li.faint", `And ${number(conflicts.length - maxLines)} more.`);
+  /** @param {Api<"Conflict">} conflict */
+  const line = ({ code, message }) => h("li", badge("bad", code), verbatim(message));
+  // A text with errors is not compared with the registry, and a refused item not with later ones.
+  const caution = "More may follow once these are mended, since what is refused is not checked further.";
   return [
-    notice("bad", "It would be refused whole,", `for ${count(conflicts.length, "conflict")}.`),
-    h("ul.changes.conflicts", lines, rest),
+    notice("bad", "It would be refused whole,", `for ${count(conflicts.length, "conflict")}. ${caution}`),
+    firstOf(linesLength, conflicts, (shown) => h("ul.changes.conflicts", shown.map(line))),
   ];
 }
 
@@ -96,6 +104,6 @@ function changes({ changes, revision }) {
   const verdict = `It would make ${count(changes.length - idle, "change")} to revision ${number(revision)}.`;
   return [
     notice(idle ? "warning" : "good", verdict, idle > 0 && `It would leave ${count(idle, "item")} as registered.`),
-    changeList(changes, maxLines),
+    changeList(changes, linesLength),
   ];
 }

@@ -1,7 +1,7 @@
 /** @import { Allocation, Tile } from "./idspace.js" */
 
 import { h } from "../core/dom.js";
-import { compact, count, span } from "../core/format.js";
+import { count, number, span } from "../core/format.js";
 import { link, linkWith, numberParam } from "../core/route.js";
 import { meter, verbatim } from "../parts/elements.js";
 import { panel } from "../parts/panel.js";
@@ -43,19 +43,19 @@ function tileContent(tile) {
   const size = sizeOf(tile);
   switch (tile.kind) {
     case "gap":
-      return h("div.tile", h("span", `${compact(size)} free`), h("span.ids", `from ${tile.min}`));
+      return h("div.tile", h("span", `${number(size)} free`), h("span.ids", `from ${tile.min}`));
     case "group":
       return h(
         "a.tile",
         { href: linkWith({ from: tile.min, to: tile.max }) },
         h("b", count(tile.modules, "module")),
         ids,
-        h("span.use", meter("accent", size - tile.free, size), `${compact(tile.free)} free`),
+        h("span.use", meter("accent", size - tile.free, size), `${number(tile.free)} free`),
       );
     default: {
       const { name, rpc_count: rpcs } = tile.module;
       const use =
-        tile.kind === "range" ? [meter("accent", rpcs, size), `${compact(rpcs)} of ${compact(size)}`] : "Reserved";
+        tile.kind === "range" ? [meter("accent", rpcs, size), `${number(rpcs)} of ${number(size)}`] : "Reserved";
       return h(
         "a.tile",
         { href: link("registry/module", { name }), title: name },

@@ -1,17 +1,24 @@
+/** @import { Content } from "../core/dom.js" */
+
 import { call, Failure } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { count } from "../core/format.js";
 import { refreshAll } from "../core/live.js";
 import { redraw } from "../core/redraw.js";
+import { perSession } from "../core/session.js";
+import { verbatim } from "../parts/elements.js";
 import { notice, sentence } from "../parts/panel.js";
 
 /** @typedef {Fields<"/v1/players/clear"> & {identity: string}} Request */
 
-const noticeMs = 10_000;
-
 /** The request whose button has been pressed once. */
 let armed = "";
-let outcome = { identity: "", at: 0, ok: true, text: "" };
+
+/** The latest lift. Its result stays until it is dismissed, or the view changes. */
+const latest = perSession({
+  request: /** @type {Request | undefined} */ (undefined),
+  result: /** @type {Content} */ (""),
+});
 
 /** @param {string} request */
 function arm(request) {
@@ -19,7 +26,16 @@ function arm(request) {
   redraw();
 }
 
-addEventListener("hashchange", () => arm(""));
+addEventListener("hashchange", () => {
+  arm("");
+  report("");
+});
+
+/** @param {Content} result */
+function report(result) {
+  latest.result = result;
+  redraw();
+}
 
 /** A button that clears some of a player's state at its second press. @param {string} words @param {Request} request */
 export function liftButton(words, request) {
@@ -42,23 +58,38 @@ function ignoreRepeat(event) {
 
 /** @param {Request} request */
 async function lift(request) {
-  const result = await call("/v1/players/clear", request).then(
-    (reply) => ({ ok: true, text: lifted(reply) }),
-    (thrown) => ({ ok: false, text: sentence(Failure.from(thrown).message) }),
-  );
-  outcome = { identity: request.identity, at: Date.now(), ...result };
-  redraw(); // if the node hangs, the notice would expire before a refresh redraws
+  latest.request = request;
+  report(notice("warning", "Lifting…"));
+  const result = await call("/v1/players/clear", request).then(lifted, failed);
+  if (latest.request === request) report(result);
   refreshAll();
 }
 
 /** @param {Api<"ClearPlayerResponse">} reply */
-function lifted({ intervals, marks, holder }) {
-  const counts = `Lifted ${count(intervals, "interval")} and ${count(marks, "mark")}`;
-  return holder ? `${counts} in the store. The holder was told to lift its own too.` : `${counts}.`;
+function lifted({ intervals, marks, holder, audited }) {
+  const parts = [intervals > 0 && count(intervals, "interval"), marks > 0 && count(marks, "mark")].filter(Boolean);
+  if (parts.length === 0 && !holder) return notice("warning", "Nothing was lifted.", "It was already gone.");
+  return notice(
+    audited ? "good" : "warning",
+    parts.length > 0 ? `Lifted ${parts.join(" and ")}.` : "The store had nothing to lift.",
+    holder && [verbatim(holder), " was told to lift its own. "],
+    audited ? "The audit trail has it." : "The audit trail could not be written, so see the node's log.",
+  );
 }
 
-/** @param {string} identity */
-export function liftNotice(identity) {
-  if (outcome.identity !== identity || Date.now() - outcome.at > noticeMs) return undefined;
-  return outcome.ok ? notice("good", outcome.text, "The audit trail has it.") : notice("bad", outcome.text);
+/** @param {unknown} thrown */
+function failed(thrown) {
+  const { code, message } = Failure.from(thrown);
+  const uncertain = code === "unreachable" || code === "unavailable";
+  return notice(
+    "bad",
+    uncertain ? "The lift may not have happened. Repeat it." : "Nothing was lifted.",
+    sentence(message),
+  );
+}
+
+/** It stays in sight, wherever the button was. A screen reader announces only a region that was there before. */
+export function liftResult() {
+  const dismiss = h("button.button.small", { type: "button", on: { click: () => report("") } }, "Dismiss");
+  return h("div.toast", { "aria-live": "polite" }, latest.result, latest.result && dismiss);
 }

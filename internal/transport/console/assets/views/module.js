@@ -4,13 +4,16 @@ import { h } from "../core/dom.js";
 import { count, number, percent, span } from "../core/format.js";
 import { link, param } from "../core/route.js";
 import { mono, quiet, stat, stats, verbatim } from "../parts/elements.js";
+import { firstOf } from "../parts/more.js";
 import { empty, heading, panel, show } from "../parts/panel.js";
 import { filterField } from "../parts/search.js";
 import { catalogue, definitions, definitionTable, staleNotice } from "./catalogue.js";
 import { historyPanel } from "./changes.js";
 import { sizeOf } from "./idspace.js";
 
-const maxReserved = 4;
+/** More reserved ids than this get a panel. */
+const fewReserved = 4;
+const reservedLength = { name: "reserved", first: 100 };
 
 export function moduleView() {
   const name = param("name");
@@ -22,14 +25,20 @@ export function moduleView() {
     show(catalogue(), (all) => {
       const module = all.modules.find((candidate) => candidate.name === name);
       if (!module) return h("div.panel", empty("search", "No such module", "Names are case-sensitive."));
-      return [staleNotice(all), figures(module), definitionPanel(name), historyPanel({ module: name })];
+      return [
+        staleNotice(all),
+        figures(module),
+        definitionPanel(name),
+        reservedPanel(module),
+        historyPanel({ module: name }),
+      ];
     }),
   ];
 }
 
 /** @param {Module} module */
 function figures({ range, version, rpc_count, retired_count, reserved_ids }) {
-  const more = reserved_ids.length > maxReserved && ", …";
+  const reserved = reserved_ids.length > fewReserved ? "Listed below" : reserved_ids.join(", ");
   return stats(
     stat("Range", range ? mono(span(range)) : quiet("None"), range && count(sizeOf(range), "id")),
     stat(
@@ -38,7 +47,17 @@ function figures({ range, version, rpc_count, retired_count, reserved_ids }) {
       retired_count ? `${number(retired_count)} retired` : range && `${percent(rpc_count, sizeOf(range))} of the range`,
     ),
     stat("Version", version || quiet("None"), version ? "Only a higher one changes it" : "Manifests add to it"),
-    stat("Reserved ids", number(reserved_ids.length), [reserved_ids.slice(0, maxReserved).join(", "), more]),
+    stat("Reserved ids", number(reserved_ids.length), reserved),
+  );
+}
+
+/** @param {Module} module */
+function reservedPanel({ reserved_ids }) {
+  if (reserved_ids.length <= fewReserved) return undefined;
+  return panel(
+    "Reserved ids",
+    {},
+    firstOf(reservedLength, reserved_ids, (ids) => h("p.reserved-ids.mono", ids.join(", "))),
   );
 }
 

@@ -36,9 +36,9 @@ export function nodeCard(member, own, pulse) {
     ),
     facts([
       ["Lag", healthy || lag ? count(lag, "entry", "entries") : quiet("unknown")],
-      ["HTTP", own ? mono(member.address) : h("a.mono", { href: consoleOf(member) }, member.address)],
+      ["HTTP", own || !healthy ? mono(member.address) : h("a.mono", { href: consoleOf(member) }, member.address)],
       ["gRPC", mono(member.grpc_address)],
-      ["Version", h("span.clipped", { title: member.version }, member.version)],
+      ["Version", member.version],
     ]),
   );
 }

@@ -1,13 +1,14 @@
 /** @import { Tone } from "../parts/elements.js" */
 
 import { h } from "../core/dom.js";
-import { ago, date, duration, number } from "../core/format.js";
+import { ago, date, duration, number, timeLeft } from "../core/format.js";
 import { badge, facts, mono, quiet, shardLink, state, verbatim } from "../parts/elements.js";
+import { firstOf, onlyLatest } from "../parts/more.js";
 import { empty, notice, panel } from "../parts/panel.js";
 import { reasonTag } from "../parts/reasons.js";
 import { table } from "../parts/table.js";
 import { activityTable } from "./activity.js";
-import { liftButton, liftNotice } from "./lift.js";
+import { liftButton } from "./lift.js";
 import { nameList, rpcOf } from "./verdicts.js";
 
 /**
@@ -22,7 +23,12 @@ const states = {
   held: ["quiet", "Held, never connected"],
   offline: ["quiet", "Offline"],
 };
-const maxIntervals = 50;
+const intervalsLength = { name: "intervals", first: 50 };
+/** As in internal/store/history. */
+const kept = { refusals: 32, moves: 16, aliases: 16 };
+
+/** @param {Player} player */
+export const presence = (player) => state(...(states[player.state] ?? ["quiet", player.state]));
 
 /** All that is known of one player. @param {Player} player @param {Context} context */
 export function playerDetails(player, context) {
@@ -34,8 +40,13 @@ export function playerDetails(player, context) {
   return [
     card(player, now),
     abuse_at && notice("bad", `Reported for abuse on ${date(abuse_at)}.`, "Whether to kick is the game's choice."),
-    liftNotice(identity),
-    panel("Refusals", { note: "From every node and shard, the latest first" }, refusals(player, context)),
+    missedHandover(player),
+    panel(
+      "Refusals",
+      { note: "From every node and shard, the latest first" },
+      refusals(player, context),
+      onlyLatest(player.refusals, kept.refusals),
+    ),
     h(
       "div.columns",
       h(
@@ -47,24 +58,37 @@ export function playerDetails(player, context) {
         "Moves",
         {},
         moves.length ? activityTable(moves, { withPlayers: false }) : empty("shards", "No recent moves"),
+        onlyLatest(moves, kept.moves),
       ),
     ),
   ];
 }
 
+/** Warns if the present stay began with one. @param {Player} player */
+function missedHandover({ moves, holder, connection }) {
+  const missed = moves.find(
+    (move) => move.kind === "missed_handover" && move.shard === holder && move.connection === connection,
+  );
+  const effect = "Intervals that only the earlier shard knew may have started anew.";
+  return missed && notice("warning", `This stay missed its hand-over on ${date(missed.at)}.`, effect);
+}
+
 /** @param {Player} player @param {number} now */
-function card({ identity, aliases, holder, connection, mission, since, ...player }, now) {
+function card(player, now) {
+  const { identity, aliases, holder, connection, mission, since, local } = player;
+  const names = [nameList(aliases), aliases.length >= kept.aliases && ` (only the latest ${kept.aliases} are kept)`];
   return h(
     "section.panel.subject",
     h(
       "header",
-      h("div", h("h2", verbatim(identity)), h("p.lead", aliases.length ? nameList(aliases) : "No aliases")),
-      state(...(states[player.state] ?? ["quiet", player.state])),
+      h("div", h("h2", verbatim(identity)), h("p.lead", aliases.length ? names : "No aliases")),
+      presence(player),
     ),
     holder &&
       facts([
         [player.state === "in_transit" ? "Left" : "Holder", shardLink(holder)],
         ["Since", since && h("time", { datetime: since, title: date(since) }, ago(now - Date.parse(since)))],
+        ["Intervals", local ? "Decided by the holder (a local stay)" : "Decided by the cluster"],
         ["Connection", connection && mono(verbatim(connection))],
         ["Mission", mission && mono(verbatim(mission))],
       ]),
@@ -109,8 +133,12 @@ const scopeOf = ({ method, target_id, shard }) => [method, target_id, shard].fil
 function intervals({ identity, intervals, local }, mayLift) {
   if (intervals.length === 0)
     return empty("clock", local ? "No long rate limit is running" : "No rate limit is running");
-  return [
-    table(intervals.slice(0, maxIntervals), (open) => [open.rpc_id, ...scopeOf(open)].join(" "), [
+  /** Names this interval and no other. @param {Api<"OpenInterval">} open */
+  const only = ({ rpc_id, method, target_id, shard }) => {
+    return { identity, rpc: String(rpc_id), method, shard, target_id, no_target: target_id === "" };
+  };
+  return firstOf(intervalsLength, intervals, (shown) =>
+    table(shown, (open) => JSON.stringify(only(open)), [
       {
         title: "RPC",
         kind: "main",
@@ -120,17 +148,11 @@ function intervals({ identity, intervals, local }, mayLift) {
         title: "Time left",
         kind: "number",
         cell: (open) =>
-          h("div", duration(open.left_ms), open.survives_disconnect && h("small", "survives a disconnect")),
+          h("div", timeLeft(open.left_ms), open.survives_disconnect && h("small", "survives a disconnect")),
       },
-      mayLift && {
-        title: "Action",
-        kind: "action",
-        cell: ({ rpc_id, target_id }) => liftButton("Lift", { identity, rpc: String(rpc_id), target_id }),
-      },
+      mayLift && { title: "Action", kind: "action", cell: (open) => liftButton("Lift", only(open)) },
     ]),
-    intervals.length > maxIntervals &&
-      h("p.footnote", quiet(`And ${number(intervals.length - maxIntervals)} that close sooner.`)),
-  ];
+  );
 }
 
 /** @param {Player} player @param {boolean} mayLift */

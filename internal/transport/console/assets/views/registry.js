@@ -5,13 +5,14 @@ import { count, number, span, sum } from "../core/format.js";
 import { link, param } from "../core/route.js";
 import { moduleLink, mono, quiet } from "../parts/elements.js";
 import { icon } from "../parts/icons.js";
+import { firstOf } from "../parts/more.js";
 import { empty, heading, panel, show } from "../parts/panel.js";
 import { filterField } from "../parts/search.js";
 import { table } from "../parts/table.js";
 import { catalogue, definitions, definitionTable, staleNotice } from "./catalogue.js";
 import { idMap } from "./idmap.js";
 
-const maxModules = 8;
+const modulesLength = { name: "modules", first: 8 };
 
 export function registryView() {
   const query = param("q").trim();
@@ -56,14 +57,16 @@ function matchingModules({ modules }, query) {
   if (found.length === 0) return undefined;
   return panel(
     "Modules",
-    {
-      note:
-        count(found.length, "match", "matches") + (found.length > maxModules ? `, of which these are the first` : ""),
-    },
-    table(found.slice(0, maxModules), ({ name }) => name, [
-      { title: "Module", kind: "main", cell: ({ name }) => moduleLink(name) },
-      { title: "Range", cell: ({ range }) => (range ? mono(span(range)) : quiet("None")) },
-      { title: "Definitions", kind: "number", cell: ({ rpc_count }) => number(rpc_count) },
-    ]),
+    { note: count(found.length, "match", "matches") },
+    firstOf(modulesLength, found, moduleTable),
   );
+}
+
+/** @param {Catalogue["modules"]} modules */
+function moduleTable(modules) {
+  return table(modules, ({ name }) => name, [
+    { title: "Module", kind: "main", cell: ({ name }) => moduleLink(name) },
+    { title: "Range", cell: ({ range }) => (range ? mono(span(range)) : quiet("None")) },
+    { title: "Definitions", kind: "number", cell: ({ rpc_count }) => number(rpc_count) },
+  ]);
 }

@@ -5,7 +5,8 @@ import { ago, count, number, sum } from "../core/format.js";
 import { live } from "../core/live.js";
 import { numberParam, param } from "../core/route.js";
 import { meter, mono, quiet, stat, state, stats, verbatim } from "../parts/elements.js";
-import { empty, heading, panel, show } from "../parts/panel.js";
+import { firstOf, toFetch } from "../parts/more.js";
+import { empty, heading, notice, panel, show } from "../parts/panel.js";
 import { filterField } from "../parts/search.js";
 import { pager, pageSize, table } from "../parts/table.js";
 import { activityTable } from "./activity.js";
@@ -18,37 +19,55 @@ const states = {
   timed_out: ["bad", "Timed out"],
   no_heartbeat: ["quiet", "Sends no heartbeat"],
 };
-const maxEvents = 10;
+const eventsLength = {
+  name: "events",
+  first: 10,
+  most: 500,
+  beyond: "Filter by a shard's name for more of its own.",
+};
 
 export function shardsView() {
   const list = live("/v1/shards/list", {}, { everyMs: 3000 });
-  const shard = list.data?.shards.find(({ shard }) => shard === param("q"))?.shard;
+  const mayBeShard = list.data?.truncated || list.data?.shards.some(({ shard }) => shard === param("q"));
+  const shard = mayBeShard ? param("q") : "";
   const kinds = "connect,move,missed_handover,disconnect,mission_finish,abuse";
-  const tail = live("/v1/activity/tail", { backlog: 2 * maxEvents, kinds, shard }, { everyMs: 3000 });
+  const backlog = 2 * toFetch(eventsLength); // up to half are hidden
+  const tail = live("/v1/activity/tail", { backlog, kinds, shard }, { everyMs: 3000, family: `events ${shard}` });
   return [
     heading("Shards", {
       lead: "The game servers that use this cluster",
       tools: filterField("Filter by name or mission"),
     }),
-    show(list, (data) => [totals(data.shards), panel("Shards", {}, shardTable(data))]),
+    show(list, (data) => [
+      data.truncated && cutShort(data.shards.length),
+      totals(data.shards),
+      panel("Shards", {}, shardTable(data)),
+    ]),
     panel("Latest events", { note: shard && ["On ", verbatim(shard)] }, showHistory(tail, events)),
   ];
 }
 
+/** @param {number} listed */
+function cutShort(listed) {
+  const advice = "The totals and the filter cover only those. For another shard's events, filter by its whole name.";
+  return notice("warning", `The node lists only ${number(listed)} shards.`, advice);
+}
+
 /** @param {Api<"TailResponse">} tail */
 function events({ entries }) {
-  // Hide the disconnect of a hand-off: the move that follows it has the same information.
-  const latest = entries
-    .filter(({ transfer }) => !transfer)
-    .slice(-maxEvents)
-    .reverse();
+  // Hide the disconnect of a hand-off once its move has followed, which has the same information.
+  const arrived = new Set();
+  const latest = entries.toReversed().filter(({ kind, identity, transfer }) => {
+    if (kind === "move") arrived.add(identity);
+    return !(transfer && arrived.delete(identity));
+  });
   if (latest.length === 0)
     return empty(
       "clock",
       "No events lately",
-      "Connects, moves, missed hand-overs, disconnects and abuse show up here.",
+      "Connects, moves, missed hand-overs, disconnects, timeouts and abuse show up here.",
     );
-  return activityTable(latest, { withPlayers: true });
+  return firstOf(eventsLength, latest, (shown) => activityTable(shown, { withPlayers: true }));
 }
 
 /** @param {Api<"ShardInfo">[]} shards */
@@ -64,7 +83,7 @@ function totals(shards) {
 }
 
 /** @param {Api<"ListShardsResponse">} list */
-function shardTable({ shards, truncated }) {
+function shardTable({ shards }) {
   if (shards.length === 0) {
     return empty(
       "shards",
@@ -94,6 +113,5 @@ function shardTable({ shards, truncated }) {
       },
     ]),
     pager(skip, found.length),
-    truncated && h("p.footnote", `The node lists only the first ${number(shards.length)} shards.`),
   ];
 }

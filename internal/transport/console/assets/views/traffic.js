@@ -1,14 +1,17 @@
 /** @import { Traffic } from "./verdicts.js" */
 
 import { h } from "../core/dom.js";
-import { compact, count, number, percent } from "../core/format.js";
+import { date, number, percent, roughly } from "../core/format.js";
 import { live } from "../core/live.js";
 import { linkWith, numberParam, param } from "../core/route.js";
 import { meter, quiet, stat, stats, switcher, verbatim } from "../parts/elements.js";
+import { firstOf, toFetch } from "../parts/more.js";
 import { empty, heading, panel } from "../parts/panel.js";
 import { reasonTag } from "../parts/reasons.js";
-import { table } from "../parts/table.js";
-import { offenders, reasonChart, rpcOf, showHistory, verdictChart } from "./verdicts.js";
+import { sorted, table } from "../parts/table.js";
+import { offenders, offendersLength, reasonChart, rpcOf, showHistory, verdictChart } from "./verdicts.js";
+
+/** @typedef {Omit<Api<"RPCTraffic">, "counts"> & Api<"TrafficCounts">} Row */
 
 /** @type {[number, string][]} */
 const windows = [
@@ -17,23 +20,30 @@ const windows = [
   [21_600, "6 hours"],
   [86_400, "1 day"],
 ];
-const fewRPCs = 12;
+const rpcsLength = { name: "rpcs", first: 12 };
+const shadowLength = { name: "shadow", first: 5 };
 
 export function trafficView() {
   const window_seconds = numberParam("window", 300, 5, 86_400);
   const rpc = param("rpc");
-  const everyMs = window_seconds > 300 ? 15_000 : 2000;
-  const traffic = live("/v1/verdicts/traffic", { window_seconds, rpc }, { everyMs, family: `traffic ${rpc}` });
-  const top = rpc ? undefined : live("/v1/verdicts/top", { window_seconds, limit: 5 }, { everyMs, family: "top" });
+  // All panels come from one reply, so they cover the same time.
+  const traffic = live(
+    "/v1/verdicts/traffic",
+    { window_seconds, rpc, all_rpcs: true, offenders: rpc ? 0 : toFetch(offendersLength) },
+    { everyMs: window_seconds > 300 ? 15_000 : 2000, family: `traffic ${rpc}` },
+  );
+  const start = traffic.data?.steps[0]?.at;
+  const since = start && `, since ${date(start)}`;
   const scope = [
     "Only ",
     verbatim(traffic.data?.rpcs[0]?.rpc || rpc),
+    since,
     ". ",
     h("a", { href: linkWith({ rpc: "" }) }, "Show all RPCs"),
   ];
   return [
     heading("Traffic", {
-      lead: rpc ? scope : "The verdicts of every node and client library",
+      lead: rpc ? scope : ["The verdicts of every node and client library", since],
       tools: switcher("Window", "window", window_seconds, windows),
     }),
     showHistory(traffic, (data) => [
@@ -41,10 +51,10 @@ export function trafficView() {
       h("div.columns", panel("Calls", {}, verdictChart(data)), panel("Refusals by reason", {}, reasonChart(data))),
       h(
         "div.columns",
-        top && panel("Top offenders", {}, showHistory(top, offenders)),
+        !rpc && panel("Top offenders", { note: "Payload failures count too" }, offenders(data.offenders, data.dropped)),
         panel("Shadow results", { note: "Accepted, but the rules would refuse them" }, shadowResults(data)),
       ),
-      panel("By RPC", { note: "The busiest first" }, byRPC(data)),
+      panel("By RPC", {}, byRPC(data)),
     ]),
   ];
 }
@@ -55,51 +65,49 @@ function totals({ total, steps, step_seconds }) {
   const whole = steps.at(-2)?.counts; // the last step is still filling
   const rate = (whole?.accepted ?? 0) / step_seconds;
   return stats(
-    stat("Accepted", compact(accepted), `${compact(rate < 10 ? rate : Math.round(rate))} a second, lately`),
-    stat("Refused", compact(refused), `${percent(refused, accepted + refused)} of all calls`),
-    stat("Accepted in shadow", compact(shadowed), "The rules would refuse them"),
-    stat("Payload failures", compact(payload_failures), "Accepted, but unreadable"),
+    stat("Accepted", number(accepted), `${roughly(rate)} a second, lately`),
+    stat("Refused", number(refused), `${percent(refused, accepted + refused)} of all calls`),
+    stat("Accepted in shadow", number(shadowed), "The rules would refuse them"),
+    stat("Payload failures", number(payload_failures), "Accepted, but unreadable"),
   );
 }
 
-/** @param {Traffic} traffic */
+/** @param {Traffic} traffic @returns {Row[]} */
 const rowsOf = ({ rpcs }) => rpcs.flatMap(({ counts, ...rpc }) => (counts ? [{ ...rpc, ...counts }] : []));
 
 /** @param {Traffic} traffic */
 function byRPC(traffic) {
-  const rows = rowsOf(traffic);
+  const [rows, order] = sorted(rowsOf(traffic), {
+    refused: ({ refused }) => refused,
+    accepted: ({ accepted }) => accepted,
+    share: ({ accepted, refused }) => refused / (accepted + refused || 1),
+    name: ({ rpc }) => rpc,
+  });
   if (rows.length === 0) return empty("registry", "No RPC was called in this window");
-  const all = param("all") !== "";
-  /** @param {Api<"TrafficReason">[]} reasons */
-  const causes = (reasons) => reasons.filter(({ refused }) => refused > 0).slice(0, 3);
-  return [
-    table(all ? rows : rows.slice(0, fewRPCs), ({ rpc_id }) => rpc_id, [
-      { title: "RPC", kind: "main", cell: rpcOf },
-      { title: "Accepted", kind: "number", cell: ({ accepted }) => number(accepted) },
-      { title: "Refused", kind: "number", cell: ({ refused }) => (refused ? number(refused) : quiet(0)) },
-      {
-        title: "Share refused",
-        kind: "bar",
-        cell: ({ accepted, refused }) =>
-          h("span.gauge", meter("bad", refused, accepted + refused), percent(refused, accepted + refused)),
-      },
-      {
-        title: "Reasons",
-        kind: "wide",
-        cell: ({ reasons }) =>
-          causes(reasons).length > 0 &&
-          h(
-            "span.row",
-            causes(reasons).map(({ reason, refused }) => h("span.tally", reasonTag(reason), quiet(compact(refused)))),
-          ),
-      },
-    ]),
-    rows.length > fewRPCs &&
-      h(
-        "p.footnote",
-        h("a", { href: linkWith({ all: all ? "" : 1 }) }, all ? "Show fewer" : `Show ${count(rows.length, "RPC")}`),
-      ),
-  ];
+  return firstOf(rpcsLength, rows, (shown) => table(shown, ({ rpc_id }) => rpc_id, rpcColumns, order));
+}
+
+/** @type {import("../parts/table.js").Column<Row>[]} */
+const rpcColumns = [
+  { title: "RPC", kind: "main", sort: "name", cell: rpcOf },
+  { title: "Accepted", kind: "number", sort: "accepted", cell: ({ accepted }) => number(accepted) },
+  { title: "Refused", kind: "number", sort: "refused", cell: ({ refused }) => (refused ? number(refused) : quiet(0)) },
+  {
+    title: "Share refused",
+    kind: "bar",
+    sort: "share",
+    cell: ({ accepted, refused }) =>
+      h("span.gauge", meter("bad", refused, accepted + refused), percent(refused, accepted + refused)),
+  },
+  { title: "Reasons", kind: "wide", cell: reasonCounts },
+];
+
+/** @param {Row} row */
+function reasonCounts({ reasons, payload_failures }) {
+  const counts = [...reasons, { reason: "payload_failure", refused: payload_failures }]
+    .filter(({ refused }) => refused > 0)
+    .map(({ reason, refused }) => h("span.tally", reasonTag(reason), quiet(number(refused))));
+  return counts.length > 0 && h("span.row", counts);
 }
 
 /** @param {Traffic} traffic */
@@ -112,14 +120,16 @@ function shadowResults(traffic) {
     const advice = ["Give a definition ", h("code", "shadow: true"), " to try its rules without refusing anyone."];
     return empty("diff", "No shadow results", advice);
   }
-  return table(rows, ({ rpc_id, reason }) => `${rpc_id} ${reason}`, [
-    { title: "RPC", kind: "main", cell: rpcOf },
-    { title: "Reason", cell: ({ reason }) => reasonTag(reason) },
-    {
-      title: "Would refuse",
-      kind: "number",
-      cell: ({ shadowed, accepted, refused }) =>
-        h("div", h("b", compact(shadowed)), h("small", `${percent(shadowed, accepted + refused)} of its calls`)),
-    },
-  ]);
+  return firstOf(shadowLength, rows, (shown) =>
+    table(shown, ({ rpc_id, reason }) => `${rpc_id} ${reason}`, [
+      { title: "RPC", kind: "main", cell: rpcOf },
+      { title: "Reason", cell: ({ reason }) => reasonTag(reason) },
+      {
+        title: "Would refuse",
+        kind: "number",
+        cell: ({ shadowed, accepted, refused }) =>
+          h("div", h("b", number(shadowed)), h("small", `${percent(shadowed, accepted + refused)} of its calls`)),
+      },
+    ]),
+  );
 }

@@ -4,9 +4,10 @@
 /** @import { Content } from "../core/dom.js" */
 
 import { h } from "../core/dom.js";
-import { compact, number, sum } from "../core/format.js";
+import { count, number, sum } from "../core/format.js";
 import { chart } from "../parts/chart.js";
 import { playerLink, quiet, rpcLink, verbatim } from "../parts/elements.js";
+import { firstOf } from "../parts/more.js";
 import { empty, show } from "../parts/panel.js";
 import { colouredReasons, colourOf, reasonTag } from "../parts/reasons.js";
 import { table } from "../parts/table.js";
@@ -63,24 +64,35 @@ export function reasonChart(traffic) {
   );
 }
 
-/** @param {Api<"TopResponse">} top */
-export function offenders({ players, dropped }) {
-  if (players.length === 0) return empty("good", "No player was refused in this window");
-  return [
-    table(players, ({ identity }) => identity, [
-      {
-        title: "Player",
-        kind: "main",
-        cell: ({ identity, aliases }) => [playerLink(identity), h("small.clipped", nameList(aliases))],
-      },
-      {
-        title: "Mostly",
-        cell: ({ mostly }) => mostly && h("div", reasonTag(mostly.reason), h("small", rpcOf(mostly))),
-      },
-      { title: "Refused", kind: "number", cell: ({ refused }) => h("b", compact(refused)) },
-    ]),
-    dropped > 0 && h("p.footnote", `${number(dropped)} more refusals could not be put down to a player.`),
-  ];
+export const offendersLength = {
+  name: "offenders",
+  first: 5,
+  most: 100,
+  beyond: "No more are ranked. The Player view finds anyone by name.",
+};
+
+/** @param {Api<"Offender">[]} players @param {number} dropped */
+export function offenders(players, dropped) {
+  const unattributed =
+    dropped > 0 && h("p.footnote", `${count(dropped, "refusal")} could not be put down to a player.`);
+  if (players.length === 0) return [empty("good", "No player is to blame for a refusal in this window"), unattributed];
+  return [firstOf(offendersLength, players, offenderTable), unattributed];
+}
+
+/** @param {Api<"Offender">[]} players */
+function offenderTable(players) {
+  return table(players, ({ identity }) => identity, [
+    {
+      title: "Player",
+      kind: "main",
+      cell: ({ identity, aliases }) => [playerLink(identity), h("small.clipped", nameList(aliases))],
+    },
+    {
+      title: "Mostly",
+      cell: ({ mostly }) => mostly && h("div", reasonTag(mostly.reason), h("small", rpcOf(mostly))),
+    },
+    { title: "Refused", kind: "number", cell: ({ refused }) => h("b", number(refused)) },
+  ]);
 }
 
 /** @param {string[]} names */
