@@ -107,6 +107,7 @@ func (r *Relay) forward(ctx context.Context, identity string, confirmed bool) (p
 				passed = end
 				continue
 			}
+			passed = messages[0].Cursor.Before()
 		}
 		if messages[0].Cursor != first {
 			first = messages[0].Cursor
@@ -127,9 +128,6 @@ func (r *Relay) forward(ctx context.Context, identity string, confirmed bool) (p
 		if !complete && name != lastPinned {
 			// Another node read later, and saw more. A read after the pin finds all that is left of it.
 			lastPinned = name
-			if overtaking {
-				passed = first.Before()
-			}
 			continue
 		}
 		taken, err := r.postByRoute(ctx, name, messages, decided.route, current)

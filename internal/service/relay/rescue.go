@@ -101,7 +101,7 @@ func (r *Relay) Tend(ctx context.Context) error {
 	}
 	slices.Sort(present)
 	// If the time does not do for all, the same ones must not always come last.
-	rand.Shuffle(len(shards), func(i, j int) { shards[i], shards[j] = shards[j], shards[i] })
+	rand.Shuffle(len(shards), func(i, j int) { shards[i], shards[j] = shards[j], shards[i] }) //nolint:gosec // no secret
 	deadline := time.Now().Add(rescueFor)
 	var group errgroup.Group
 	group.SetLimit(rescuesAtOnce)

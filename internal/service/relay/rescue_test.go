@@ -25,7 +25,7 @@ func TestMessagesFollowTheirPlayers(t *testing.T) {
 		"full box": rescueLeavesWhatFindsNoRoom, "hops": rescueCountsHops,
 	}
 	endings := map[string]func(*world){
-		"finish":  func(w *world) { w.finish("dead"); w.pass(3 * time.Second) },
+		"finish":  func(w *world) { w.finish(); w.pass(3 * time.Second) },
 		"restart": func(w *world) { w.beat("dead", "second"); w.pass(3 * time.Second) },
 		"restart and read": func(w *world) {
 			w.beat("dead", "second")
@@ -74,7 +74,7 @@ func rescueTakesOnlyWhatIsOrphaned(w *world) {
 	both.Shards = []string{"dead"}
 	w.send(to("pair", "ann", "bob"), to("one", "bob"), &api.Message{Text: "shard", Shards: []string{"dead"}}, both)
 	read := w.has("dead", "pair[ann bob] one[bob] shard[] both[bob]")
-	w.finish("dead")
+	w.finish()
 	w.join("dead", "ann")
 	w.join("next", "bob")
 	for range 2 {
@@ -108,7 +108,7 @@ func unclaimedMessagesAreCountedOnce(w *world) {
 	w.join("dead", "bob")
 	w.send(to("1", "bob"), &api.Message{Text: "shard", Shards: []string{"dead"}})
 	testkit.Must(w.t, w.Notify(w.t.Context(), "dead", &api.Delivery{Id: "notice"}))
-	w.finish("dead")
+	w.finish()
 	w.pass(3 * time.Second)
 	w.wantDropped(nil)
 	w.pass(6 * time.Minute)
@@ -138,7 +138,7 @@ func rescueOfManyPages(w *world) {
 		want = append(want, strconv.Itoa(i)+"[bob]")
 	}
 	w.send(messages...)
-	w.finish("dead")
+	w.finish()
 	for range 3 { // each round takes at least a page
 		w.pass(3 * time.Second)
 	}
@@ -153,7 +153,7 @@ func rescueLeavesWhatFindsNoRoom(w *world) {
 	filler := slices.Repeat([]inbox.Message{{TTL: 10 * time.Second}}, 4096)
 	_, err := w.Inboxes.Post(w.t.Context(), inbox.Batch{Box: inbox.OfPlayer("bob"), Kind: inbox.Notices, Name: "filler", Messages: filler})
 	testkit.Must(w.t, err)
-	w.finish("dead")
+	w.finish()
 	w.pass(3 * time.Second)
 	w.has("dead", "1[bob]")
 	w.wantDropped(nil)
@@ -162,7 +162,7 @@ func rescueLeavesWhatFindsNoRoom(w *world) {
 func rescueCountsHops(w *world) {
 	w.join("dead", "bob")
 	w.send(&api.Message{Text: "1", Identities: []string{"bob"}, Hops: 8})
-	w.finish("dead")
+	w.finish()
 	w.pass(3 * time.Second)
 	w.has("dead", "")
 	w.wantDropped(map[string]int{"too_many_hops": 1})
@@ -220,7 +220,7 @@ func TestAnotherNodeFinishesARescue(t *testing.T) {
 	dyingWorlds(t, func(alive, dying *world, arm func()) bool {
 		alive.join("dead", "bob")
 		alive.send(to("1", "bob"))
-		alive.finish("dead")
+		alive.finish()
 		alive.join("next", "bob")
 		arm()
 		dying.ahead.Store(int64(3 * time.Second))

@@ -68,9 +68,10 @@ func (w *world) beat(shard, mission string) {
 	testkit.Must(w.t, err)
 }
 
-func (w *world) finish(shard string) {
+// finish finishes the mission of the shard named dead.
+func (w *world) finish() {
 	w.t.Helper()
-	_, err := w.Players.FinishMission(w.t.Context(), shard, "")
+	_, err := w.Players.FinishMission(w.t.Context(), "dead", "")
 	testkit.Must(w.t, err)
 }
 

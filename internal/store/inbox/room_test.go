@@ -16,9 +16,9 @@ import (
 // grace is how long an expired message is left for its acknowledgement.
 const grace = 2 * time.Second
 
-func living(ttl time.Duration, messages []inbox.Message) []inbox.Message {
+func longLived(messages []inbox.Message) []inbox.Message {
 	for i := range messages {
-		messages[i].TTL = ttl
+		messages[i].TTL = time.Hour
 	}
 	return messages
 }
@@ -64,7 +64,7 @@ func tending(w *world) {
 }
 
 func behindTheHead(w *world) {
-	w.post(inbox.Batch{Box: eu, Messages: living(time.Hour, numbered(0, 1))}, 1)
+	w.post(inbox.Batch{Box: eu, Messages: longLived(numbered(0, 1))}, 1)
 	for range 3 {
 		w.post(inbox.Batch{Box: eu, Messages: numbered(0, 1000)}, 999)
 		w.wait(time.Minute + grace + time.Second)
@@ -72,7 +72,7 @@ func behindTheHead(w *world) {
 		w.holds(eu, "0")
 	}
 	// One batch may mix them, and a post frees room by itself.
-	mixed := slices.Concat(numbered(0, 500), living(time.Hour, numbered(1, 1)), numbered(0, 498))
+	mixed := slices.Concat(numbered(0, 500), longLived(numbered(1, 1)), numbered(0, 498))
 	w.post(inbox.Batch{Box: eu, Messages: mixed}, 999)
 	w.wait(time.Minute + time.Second)
 	w.post(inbox.Batch{Box: eu, Messages: numbered(2, 1000)}, 998)
@@ -149,7 +149,7 @@ func boundOfAllHeld(w *world) {
 	w.post(inbox.Batch{Box: boxes[0], Messages: large(60)}, 60)
 	w.post(inbox.Batch{Box: boxes[1], Messages: large(60)}, 35)
 	w.post(inbox.Batch{Box: boxes[2], Messages: large(1)}, 0)
-	w.post(inbox.Batch{Box: boxes[2], Kind: inbox.Moved, Messages: living(time.Hour, large(60))}, 32)
+	w.post(inbox.Batch{Box: boxes[2], Kind: inbox.Moved, Messages: longLived(large(60))}, 32)
 
 	page, err := w.Read(w.t.Context(), boxes[0], start, start, 10)
 	testkit.Must(w.t, err)
@@ -199,7 +199,7 @@ func TestAFullRedisFreesExpiredMessagesWithoutAReader(t *testing.T) {
 	broadcasts := slices.Repeat([]inbox.Message{{Body: make([]byte, 1024), TTL: time.Second}}, 999)
 	for shard := range 10 {
 		box := inbox.OfShard(strconv.Itoa(shard))
-		w.post(inbox.Batch{Box: box, Messages: living(time.Hour, numbered(0, 1))}, 1)
+		w.post(inbox.Batch{Box: box, Messages: longLived(numbered(0, 1))}, 1)
 		w.post(inbox.Batch{Box: box, Messages: broadcasts}, 999)
 	}
 	filled := w.usedMemory()
