@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"go.yaml.in/yaml/v3"
 
@@ -217,11 +216,11 @@ func (v value) milliseconds() int64 {
 	if whole, ok := parseInteger(v.node.Value, 64); ok {
 		return whole
 	}
-	duration, err := parse.Duration(v.node.Value)
-	if err != nil || duration%time.Millisecond != 0 {
+	whole, ok := parse.Milliseconds(v.node.Value)
+	if !ok {
 		v.wrongType("a whole number of milliseconds, such as 500, 500ms, 0.5s or 1h 30m")
 	}
-	return duration.Milliseconds()
+	return whole
 }
 
 func (v value) int32() int32 {

@@ -55,6 +55,12 @@ func Duration(text string) (time.Duration, error) {
 	return total, nil
 }
 
+// Milliseconds is [Duration] for a duration that must be a whole number of them.
+func Milliseconds(text string) (_ int64, ok bool) {
+	duration, err := Duration(text)
+	return duration.Milliseconds(), err == nil && duration%time.Millisecond == 0
+}
+
 func inUnit(number, unit string) (_ time.Duration, ok bool) {
 	if unit == "M" { // as likely months as minutes
 		return 0, false

@@ -148,10 +148,12 @@ func TestServicesDoNotImportEachOther(t *testing.T) {
 
 func TestRegistryIsPure(t *testing.T) {
 	packages := product(t)
-	const fields = "internal/shared/fields"
-	for _, path := range slices.Concat(packages["registry"].Imports, packages[fields].Imports) {
+	const fields, parse = "internal/shared/fields", "internal/shared/parse"
+	// Package parse needs time for its durations, and reads no clock.
+	ofParse := slices.DeleteFunc(packages[parse].Imports, func(path string) bool { return path == "time" })
+	for _, path := range slices.Concat(packages["registry"].Imports, packages[fields].Imports, ofParse) {
 		root, _, _ := strings.Cut(path, "/")
-		isOurs := strings.HasPrefix(path, module) && path != module+fields
+		isOurs := strings.HasPrefix(path, module) && path != module+fields && path != module+parse
 		if isOurs || slices.Contains([]string{"os", "net", "time", "log"}, root) {
 			t.Errorf("registry imports %s", path)
 		}
