@@ -5,6 +5,8 @@ import (
 	"strings"
 	"unicode"
 
+	"golang.org/x/text/width"
+
 	"github.com/shardwarden/shardwarden/registry"
 )
 
@@ -33,7 +35,7 @@ func ruleWarnings(manifest registry.Manifest) (warnings []string) {
 	return warnings
 }
 
-// nameWarnings finds characters that nobody sees, but that make a name another name.
+// nameWarnings finds characters that are easy to overlook, but that make a name another name.
 func nameWarnings(manifest registry.Manifest) (warnings []string) {
 	check := func(subject, name, effect string) {
 		if stray := strayCharacter(name); stray != "" {
@@ -45,12 +47,16 @@ func nameWarnings(manifest registry.Manifest) (warnings []string) {
 		for _, def := range module.RPCs {
 			check(module.Name+": the RPC's name", def.Name, "it is not found without")
 			check(itemName(module.Name, def.Name)+": target_type", def.TargetType, "every target whose kind lacks it is refused")
+			if strings.Contains(def.TargetType, ",") || strings.HasSuffix(def.TargetType, ".") {
+				warnings = append(warnings, fmt.Sprintf(
+					"%s: target_type %q is read as one kind, with its punctuation.", itemName(module.Name, def.Name), def.TargetType))
+			}
 		}
 	}
 	return warnings
 }
 
-// strayCharacter says what is invisible in a name, or returns "".
+// strayCharacter says what is easy to overlook in a name, or returns "".
 func strayCharacter(name string) string {
 	if strings.HasPrefix(name, " ") {
 		return "starts with a space"
@@ -61,6 +67,9 @@ func strayCharacter(name string) string {
 	for _, letter := range name {
 		if letter != ' ' && unicode.IsSpace(letter) {
 			return fmt.Sprintf("has the unusual space %U", letter)
+		}
+		if width.LookupRune(letter).Kind() == width.EastAsianFullwidth {
+			return fmt.Sprintf("has the full-width character %U", letter)
 		}
 		if !unicode.IsPrint(letter) {
 			return fmt.Sprintf("has the invisible character %U", letter)

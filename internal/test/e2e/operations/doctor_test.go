@@ -52,7 +52,7 @@ func TestDoctorOnMembers(t *testing.T) {
 	result := testkit.Run(t, "doctor", "--server", first.Address())
 	equal(t, "the exit code", result.Code, 1)
 	contains(t, result.Stdout, "fail  quorum", "-> start the voters")
-	refused(t, []string{"doctor", "--server", nodes[1].Address()}, "no node answers", nodes[1].Address())
+	refused(t, []string{"doctor", "--server", nodes[1].Address(), "--timeout", "1s"}, "no node answers", nodes[1].Address())
 }
 
 func TestDoctorOnRedisAndShards(t *testing.T) {
