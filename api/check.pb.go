@@ -323,7 +323,10 @@ type Verdict struct {
 	Shadow *ShadowRefusal `protobuf:"bytes,6,opt,name=shadow,proto3" json:"shadow,omitempty"`
 	// With unavailable: the node refused the call because it is overloaded. It opened no
 	// interval, and should not be repeated. Otherwise absent.
-	Overloaded    *bool `protobuf:"varint,7,opt,name=overloaded,proto3,oneof" json:"overloaded,omitempty"`
+	Overloaded *bool `protobuf:"varint,7,opt,name=overloaded,proto3,oneof" json:"overloaded,omitempty"`
+	// With unavailable: the node knows that the store is down, and did not ask it. This try
+	// opened no interval. Otherwise absent.
+	StoreDown     *bool `protobuf:"varint,8,opt,name=store_down,json=storeDown,proto3,oneof" json:"store_down,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -403,6 +406,13 @@ func (x *Verdict) GetShadow() *ShadowRefusal {
 func (x *Verdict) GetOverloaded() bool {
 	if x != nil && x.Overloaded != nil {
 		return *x.Overloaded
+	}
+	return false
+}
+
+func (x *Verdict) GetStoreDown() bool {
+	if x != nil && x.StoreDown != nil {
+		return *x.StoreDown
 	}
 	return false
 }
@@ -1028,7 +1038,7 @@ const file_shardwarden_v1_check_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05kinds\x18\x02 \x03(\tR\x05kinds\x12\x14\n" +
 	"\x05owner\x18\x03 \x01(\tR\x05owner\x12\x1a\n" +
-	"\bposition\x18\x04 \x03(\x01R\bposition\"\x84\x02\n" +
+	"\bposition\x18\x04 \x03(\x01R\bposition\"\xb7\x02\n" +
 	"\aVerdict\x12\x1a\n" +
 	"\baccepted\x18\x01 \x01(\bR\baccepted\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
@@ -1038,8 +1048,11 @@ const file_shardwarden_v1_check_proto_rawDesc = "" +
 	"\x06shadow\x18\x06 \x01(\v2\x1d.shardwarden.v1.ShadowRefusalR\x06shadow\x12#\n" +
 	"\n" +
 	"overloaded\x18\a \x01(\bH\x00R\n" +
-	"overloaded\x88\x01\x01B\r\n" +
-	"\v_overloaded\"g\n" +
+	"overloaded\x88\x01\x01\x12\"\n" +
+	"\n" +
+	"store_down\x18\b \x01(\bH\x01R\tstoreDown\x88\x01\x01B\r\n" +
+	"\v_overloadedB\r\n" +
+	"\v_store_down\"g\n" +
 	"\rShadowRefusal\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12$\n" +

@@ -494,6 +494,11 @@ type DiagnoseResponse struct {
 	// RPCs, as Module.Name, that this node judged in the last hour for a shard other
 	// than the one that decides the player's intervals. They need authority: cluster.
 	ForeignChecks []string `protobuf:"bytes,13,rep,name=foreign_checks,json=foreignChecks,proto3" json:"foreign_checks,omitempty"`
+	// With Redis, the number of definitions that have survives_disconnect.
+	SurvivingRules int32 `protobuf:"varint,14,opt,name=surviving_rules,json=survivingRules,proto3" json:"surviving_rules,omitempty"`
+	// How Redis saves its data: aof, snapshots or none. Empty if it could not be read, or
+	// if there are no surviving_rules.
+	Persistence   string `protobuf:"bytes,15,opt,name=persistence,proto3" json:"persistence,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -619,6 +624,20 @@ func (x *DiagnoseResponse) GetForeignChecks() []string {
 	return nil
 }
 
+func (x *DiagnoseResponse) GetSurvivingRules() int32 {
+	if x != nil {
+		return x.SurvivingRules
+	}
+	return 0
+}
+
+func (x *DiagnoseResponse) GetPersistence() string {
+	if x != nil {
+		return x.Persistence
+	}
+	return ""
+}
+
 // SilentShard has sent no heartbeat for a third of the shard timeout, or was
 // timed out in the last hour.
 type SilentShard struct {
@@ -716,7 +735,7 @@ const file_shardwarden_v1_cluster_proto_rawDesc = "" +
 	"\x0fStepDownRequest\"*\n" +
 	"\x10StepDownResponse\x12\x16\n" +
 	"\x06leader\x18\x01 \x01(\tR\x06leader\"\x11\n" +
-	"\x0fDiagnoseRequest\"\xda\x03\n" +
+	"\x0fDiagnoseRequest\"\xa5\x04\n" +
 	"\x10DiagnoseResponse\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x14\n" +
 	"\x05store\x18\x02 \x01(\tR\x05store\x12\x1f\n" +
@@ -735,7 +754,9 @@ const file_shardwarden_v1_cluster_proto_rawDesc = "" +
 	"\rapplied_index\x18\v \x01(\x04R\fappliedIndex\x12\x1d\n" +
 	"\n" +
 	"state_hash\x18\f \x01(\tR\tstateHash\x12%\n" +
-	"\x0eforeign_checks\x18\r \x03(\tR\rforeignChecks\"g\n" +
+	"\x0eforeign_checks\x18\r \x03(\tR\rforeignChecks\x12'\n" +
+	"\x0fsurviving_rules\x18\x0e \x01(\x05R\x0esurvivingRules\x12 \n" +
+	"\vpersistence\x18\x0f \x01(\tR\vpersistence\"g\n" +
 	"\vSilentShard\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\tR\x05shard\x12%\n" +
 	"\x0esilent_seconds\x18\x02 \x01(\x05R\rsilentSeconds\x12\x1b\n" +

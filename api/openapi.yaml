@@ -2186,7 +2186,7 @@ components:
       type: object
     DiagnoseResponse:
       type: object
-      required: [ok, node, store, store_error, store_owner, eviction_policy, bus_connected, bus_embedded, bus_peers, live_shards, silent_shards, applied_index, state_hash, foreign_checks]
+      required: [ok, node, store, store_error, store_owner, eviction_policy, bus_connected, bus_embedded, bus_peers, live_shards, silent_shards, applied_index, state_hash, foreign_checks, surviving_rules, persistence]
       properties:
         ok:
           type: boolean
@@ -2233,6 +2233,13 @@ components:
           type: array
           items:
             type: string
+        surviving_rules:
+          description: With Redis, the number of definitions that have survives_disconnect.
+          type: integer
+          format: int32
+        persistence:
+          description: 'How Redis saves its data: aof, snapshots or none. Empty if it could not be read, or if there are no surviving_rules.'
+          type: string
     DiffRequest:
       type: object
       required: [manifest]
@@ -4048,6 +4055,9 @@ components:
           description: Set if the call was accepted only because its definition has shadow.
         overloaded:
           description: 'With unavailable: the node refused the call because it is overloaded. It opened no interval, and should not be repeated. Otherwise absent.'
+          type: boolean
+        store_down:
+          description: 'With unavailable: the node knows that the store is down, and did not ask it. This try opened no interval. Otherwise absent.'
           type: boolean
     VerdictCount:
       description: VerdictCount counts calls that got the same verdict.

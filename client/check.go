@@ -26,6 +26,9 @@ const firstRecheckDelay = 50 * time.Millisecond
 // may have opened the interval all the same. The client takes that interval back as soon
 // as it can, so that the player can repeat the call. It does not do that for a call that
 // has a CallID: repeat such a call with the same id, on any shard, to learn its verdict.
+//
+// While the node knows that the store is down, a new call is unavailable at once, and opens
+// no interval.
 func (c *Client) Check(ctx context.Context, call *registry.Call) (verdict Verdict) {
 	if player := c.session.localPlayer(call.Sender.Identity); player != nil {
 		pending, needsStore := player.decideOrThrottle(call, &verdict)
@@ -142,7 +145,7 @@ type uncertainCall struct {
 }
 
 func (v *Verdict) isUncertain() bool {
-	return v.Reason == registry.Unavailable && !v.overloaded
+	return v.Reason == registry.Unavailable && v.unasked == mayHaveAsked
 }
 
 // finishQuery waits for the verdicts of a query. It repeats the calls whose verdicts are
@@ -189,7 +192,7 @@ func (c *Client) waitForVerdicts(ctx context.Context, query *checkbatch.Query, c
 	if attempts > 1 {
 		// The last node opened no interval for a call that it turned away, but an earlier one may have.
 		for i := range verdicts {
-			verdicts[i].overloaded = false
+			verdicts[i].unasked = mayHaveAsked
 		}
 	}
 	return attempts > 0, err
@@ -212,9 +215,9 @@ func (c *Client) recheck(ctx context.Context, uncertain []uncertainCall, unknown
 		var remaining []uncertainCall
 		for i, answer := range answers {
 			verdicts[uncertain[i].index] = answer
-			if answer.overloaded {
+			if answer.unasked == nodeOverloaded {
 				givenUp = append(givenUp, uncertain[i]) // an earlier attempt may have opened its interval
-			} else if answer.isUncertain() {
+			} else if answer.Reason == registry.Unavailable {
 				remaining = append(remaining, uncertain[i])
 			}
 		}

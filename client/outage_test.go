@@ -171,6 +171,34 @@ func TestARewardSurvivesARedisPause(t *testing.T) {
 	check(t, eu.Client, callOf(reward, "p1"), registry.RateLimited)
 }
 
+func TestWhileRedisIsDownOnlyCallsInDoubtAreRepeated(t *testing.T) {
+	t.Parallel()
+	server := testkit.Redis(t)
+	address := nodeOnRedis(t, server)
+	eu := newGameWith(t, client.Config{Servers: []string{address}, Timeout: time.Hour, NodeTimeout: time.Hour})
+	check(t, eu.Client, callOf(reward, "warm-up"), "")
+	// A Redis that still answers reads is not down.
+	testkit.Must(t, server.Do(t.Context(), "CLIENT", "PAUSE", 3600000, "WRITE").Err())
+	inDoubt := make(chan client.Verdict, 1)
+	go func() { inDoubt <- eu.Check(t.Context(), callOf(reward, "p1")) }()
+	awaitMetric(t, address, 1, "store_errors_total", `operation="check"`)
+	server.Kill()
+	testkit.Eventually(t, func() error {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		if verdict := eu.Check(ctx, callOf(reward, "other")); !strings.Contains(verdict.Message(), "Redis is down") {
+			return errors.New(verdict.Message())
+		}
+		return nil
+	})
+	check(t, eu.Client, callOf(reward, "p2"), registry.Unavailable)
+	awaitMetric(t, address, testnode.Metric(t, address, "store_errors_total", `operation="check"`)+2, "store_errors_total", `operation="check"`)
+
+	testkit.Must(t, server.Up(testkit.Context(t)))
+	testkit.Must(t, reasonIs(next(t, inDoubt), ""))
+	check(t, eu.Client, callOf(reward, "p2"), "")
+}
+
 func TestACallThatIsGivenUpIsTakenBack(t *testing.T) {
 	t.Parallel()
 	address := startTestNode(t)

@@ -24,8 +24,8 @@ type Verdict struct {
 	Shadowed bool
 
 	// These two are here because they fit into the padding after the flags, and a Verdict
-	// is copied for every call. overloaded says that a node turned the call away unjudged.
-	overloaded    bool
+	// is copied for every call.
+	unasked       unasked
 	shadowRetryMS int32
 
 	// Reason names the first rule that failed, and is empty if the call was accepted. It is
@@ -139,9 +139,29 @@ func verdictFromWire(wire *api.Verdict) Verdict {
 	return Verdict{
 		Accepted:   wire.GetAccepted(),
 		Degraded:   wire.GetDegraded(),
-		overloaded: wire.GetOverloaded(),
+		unasked:    unaskedOf(wire),
 		Reason:     registry.Reason(wire.GetReason()),
 		RetryAfter: time.Duration(wire.GetRetryAfterMs()) * time.Millisecond,
 		refusal:    refusal{text: wire.GetMessage()},
+	}
+}
+
+// unasked says why a node refused a call without asking the store, so that no interval opened.
+type unasked uint8
+
+const (
+	mayHaveAsked unasked = iota
+	nodeOverloaded
+	storeDown
+)
+
+func unaskedOf(wire *api.Verdict) unasked {
+	switch {
+	case wire.GetOverloaded():
+		return nodeOverloaded
+	case wire.GetStoreDown():
+		return storeDown
+	default:
+		return mayHaveAsked
 	}
 }

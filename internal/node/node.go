@@ -19,6 +19,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/bus"
 	"github.com/shardwarden/shardwarden/cluster"
 	"github.com/shardwarden/shardwarden/connstate"
@@ -49,12 +50,12 @@ type Node struct {
 	tls     atomic.Pointer[tls.Config] // nil without a certificate
 	watched []watchedFiles
 
-	listeners      [raftPort + 1]net.Listener
-	store          *connstate.Store
-	inboxes        *inbox.Store
-	history        *history.Store
-	evictionPolicy func(context.Context) (string, error) // nil without Redis
-	nats           *bus.Server                           // nil with an outside NATS
+	listeners     [raftPort + 1]net.Listener
+	store         *connstate.Store
+	inboxes       *inbox.Store
+	history       *history.Store
+	diagnoseRedis func(context.Context, *api.DiagnoseResponse) // nil without Redis
+	nats          *bus.Server                                  // nil with an outside NATS
 	// meshMu serializes the changes to the embedded NATS server's routes.
 	meshMu  sync.Mutex
 	bus     *bus.Bus
@@ -91,7 +92,9 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 		n.connectBus,
 		n.buildServices,
 		n.serve,
+		n.warnOfLostRedis,
 		n.join,
+		n.rememberRedis,
 		n.becomeReady,
 	}
 	for _, step := range steps {

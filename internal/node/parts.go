@@ -137,7 +137,7 @@ func (n *Node) buildServices(context.Context) error {
 	memory := limits.NewMemory()
 	set, err := services.New(services.Config{
 		Cluster: n.cluster, Store: n.store, Inboxes: n.inboxes, History: n.history, Bus: n.bus, Metrics: n.metrics, Logger: n.log,
-		NATS: n.nats, EvictionPolicy: n.evictionPolicy, ReserveForSend: memory.ReserveForSend,
+		NATS: n.nats, DiagnoseRedis: n.diagnoseRedis, ReserveForSend: memory.ReserveForSend,
 		RaftAddress: n.self.RaftAddress, StoreTimeout: n.config.Store.Timeout,
 		NeedsTokens: n.keyring != nil, AllowOnStoreFailure: n.config.AllowOnStoreFailure,
 	})

@@ -87,28 +87,13 @@ func (e *exam) versions() string {
 	return strings.Join(groups, "")
 }
 
-func (e *exam) redis() string {
-	summary := "every node reaches it; it belongs to this cluster and evicts nothing"
-	policyNoted := false
-	for _, node := range e.nodes {
-		policy := node.GetEvictionPolicy()
-		switch {
-		case node.GetStore() == "memory":
-			summary = "not in use: a restart forgets player state, and a second node needs --redis"
-		case node.GetStoreError() != "":
-			e.add("redis", Fail, "bring Redis back, or check that node's --redis; nodes reconnect by themselves",
-				"%s cannot use it: %s", node.GetNode(), node.GetStoreError())
-		case node.GetStoreOwner() != "" && e.status.GetClusterId() != "" && node.GetStoreOwner() != e.status.GetClusterId():
-			e.add("redis", Fail, "give each cluster its own --redis-prefix",
-				"%s finds that it belongs to cluster %s, not %s", node.GetNode(), node.GetStoreOwner(), e.status.GetClusterId())
-		case policy == "":
-			summary = "every node reaches it; its eviction policy could not be read"
-		case policy != "noeviction" && !policyNoted:
-			policyNoted = true
-			e.add("redis", Warn, "set maxmemory-policy to noeviction", "its policy is %s: when full, it drops open intervals and marks", policy)
-		}
+// everyNode is the subject of a summary. A node that did not report is not vouched for.
+func (e *exam) everyNode() string {
+	members := len(e.status.GetMembers())
+	if len(e.nodes) < members {
+		return fmt.Sprintf("each node that answered (%d of %d)", len(e.nodes), members)
 	}
-	return summary
+	return "every node"
 }
 
 func (e *exam) nats() string {
@@ -130,7 +115,7 @@ func (e *exam) nats() string {
 				"%s is connected to %d of %d other nodes", node.GetNode(), node.GetBusPeers(), embedded-1)
 		}
 	}
-	return "every node is connected"
+	return e.everyNode() + " is connected"
 }
 
 func (e *exam) shards() string {

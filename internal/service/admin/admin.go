@@ -41,10 +41,10 @@ type Config struct {
 	Bus   *bus.Bus
 	// NATS is nil with an outside NATS.
 	NATS *bus.Server
-	// EvictionPolicy is nil without Redis.
-	EvictionPolicy func(context.Context) (string, error)
-	SilentShards   func(context.Context) (silent []*api.SilentShard, live int, err error)
-	ForeignChecks  func() []string
+	// DiagnoseRedis adds what only Redis can tell to a diagnosis. It is nil without Redis.
+	DiagnoseRedis func(context.Context, *api.DiagnoseResponse)
+	SilentShards  func(context.Context) (silent []*api.SilentShard, live int, err error)
+	ForeignChecks func() []string
 }
 
 // Service has the use cases on the cluster itself.

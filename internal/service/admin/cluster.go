@@ -83,11 +83,8 @@ func (s *Service) Diagnose(ctx context.Context, _ *api.DiagnoseRequest) (*api.Di
 	if err := s.diagnoseStore(ctx, reply); err != nil {
 		reply.StoreError = err.Error()
 	}
-	if s.config.EvictionPolicy != nil {
-		reply.Store = "redis"
-		if policy, err := s.config.EvictionPolicy(ctx); err == nil { // an ACL user may not be allowed to ask
-			reply.EvictionPolicy = policy
-		}
+	if s.config.DiagnoseRedis != nil {
+		s.config.DiagnoseRedis(ctx, reply)
 	}
 	return reply, nil
 }

@@ -31,7 +31,7 @@ type batch struct {
 	runLength int
 
 	// Calls that the store failed share one verdict of each kind.
-	failed, failedInShadow, overloaded *api.Verdict
+	failed, failedInShadow, overloaded, storeDown *api.Verdict
 	// moreFailures counts the calls that were given a verdict that an earlier call had made.
 	moreFailures int
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/shardwarden/shardwarden/internal/service"
 	"github.com/shardwarden/shardwarden/internal/shared/recording"
 	"github.com/shardwarden/shardwarden/internal/shared/tally"
+	"github.com/shardwarden/shardwarden/internal/store/luarun"
 	"github.com/shardwarden/shardwarden/ratestore"
 	"github.com/shardwarden/shardwarden/registry"
 )
@@ -35,10 +36,13 @@ func (b *batch) refuseRate(call batchCall, attempt *ratestore.Attempt, result *r
 // makes the verdict and is logged. The others of the batch share it, which costs far less.
 func (b *batch) storeFailed(call batchCall, attempt *ratestore.Attempt, cause error) {
 	shared := &b.failed
-	if !b.config.AllowOnStoreFailure && call.def.Shadows(registry.Unavailable) {
+	switch {
+	case !b.config.AllowOnStoreFailure && call.def.Shadows(registry.Unavailable):
 		shared = &b.failedInShadow
-	} else if errors.Is(cause, ratestore.ErrOverloaded) {
+	case errors.Is(cause, ratestore.ErrOverloaded):
 		shared = &b.overloaded
+	case errors.Is(cause, luarun.ErrDown):
+		shared = &b.storeDown
 	}
 	isFirst := *shared == nil
 	if isFirst {
@@ -69,6 +73,9 @@ func (b *batch) failureVerdict(def *registry.Definition, cause error) *api.Verdi
 	refusal := &api.Verdict{Reason: string(registry.Unavailable), Message: message}
 	if errors.Is(cause, ratestore.ErrOverloaded) {
 		refusal.Overloaded = new(true)
+	}
+	if errors.Is(cause, luarun.ErrDown) {
+		refusal.StoreDown = new(true)
 	}
 	return applyShadow(def, refusal)
 }

@@ -46,8 +46,8 @@ type Config struct {
 
 	// NATS is nil with an outside NATS.
 	NATS *bus.Server
-	// EvictionPolicy is nil without Redis.
-	EvictionPolicy func(context.Context) (string, error)
+	// DiagnoseRedis adds what only Redis can tell to a diagnosis. It is nil without Redis.
+	DiagnoseRedis func(context.Context, *api.DiagnoseResponse)
 	// ReserveForSend waits until the caller in ctx may use that much memory for a send.
 	ReserveForSend func(ctx context.Context, bytes int) (release func(), err error)
 
@@ -112,7 +112,7 @@ func New(c Config) (*Set, error) {
 	})
 	s.Admin = admin.New(admin.Config{
 		Cluster: c.Cluster, Logger: c.Logger, RaftAddress: c.RaftAddress, NeedsTokens: c.NeedsTokens,
-		Store: c.Store, Bus: c.Bus, NATS: c.NATS, EvictionPolicy: c.EvictionPolicy,
+		Store: c.Store, Bus: c.Bus, NATS: c.NATS, DiagnoseRedis: c.DiagnoseRedis,
 		SilentShards: s.Players.SilentShards, ForeignChecks: s.Checks.ForeignChecks,
 	})
 	return s, nil

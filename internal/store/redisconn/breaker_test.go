@@ -3,7 +3,9 @@ package redisconn
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -18,28 +20,28 @@ import (
 const shortTimeout = 200 * time.Millisecond
 
 // open tries again, since a loaded machine may miss a short timeout.
-func open(t *testing.T, url string, timeout time.Duration) (client redis.UniversalClient) {
-	t.Helper()
-	testkit.Eventually(t, func() (err error) {
-		client, err = Open(t.Context(), Config{URL: url, Timeout: timeout})
+func open(tb testing.TB, url string, timeout time.Duration) (client redis.UniversalClient) {
+	tb.Helper()
+	testkit.Eventually(tb, func() (err error) {
+		client, err = Open(tb.Context(), Config{URL: url, Timeout: timeout})
 		return err
 	})
-	t.Cleanup(func() { _ = client.Close() })
+	tb.Cleanup(func() { _ = client.Close() })
 	return client
 }
 
 // increment sends a script as package luarun does, but only once.
-func increment(t *testing.T, client redis.UniversalClient) (int, error) {
+func increment(tb testing.TB, client redis.UniversalClient) (int, error) {
 	pipeline := client.Pipeline()
-	count := pipeline.Eval(t.Context(), "return redis.call('INCR', KEYS[1])", []string{"count"})
-	_, _ = pipeline.Exec(t.Context())
+	count := pipeline.Eval(tb.Context(), "return redis.call('INCR', KEYS[1])", []string{"count"})
+	_, _ = pipeline.Exec(tb.Context())
 	return count.Int()
 }
 
-func awaitDown(t *testing.T, client redis.UniversalClient, cause string) {
-	t.Helper()
-	testkit.Eventually(t, func() error {
-		_, err := increment(t, client)
+func awaitDown(tb testing.TB, client redis.UniversalClient, cause string) {
+	tb.Helper()
+	testkit.Eventually(tb, func() error {
+		_, err := increment(tb, client)
 		if !errors.Is(err, luarun.ErrDown) || !strings.Contains(err.Error(), cause) {
 			return fmt.Errorf("not down because of %q: %w", cause, err)
 		}
@@ -47,10 +49,10 @@ func awaitDown(t *testing.T, client redis.UniversalClient, cause string) {
 	})
 }
 
-func awaitUp(t *testing.T, client redis.UniversalClient) {
-	t.Helper()
-	testkit.Eventually(t, func() error {
-		_, err := increment(t, client)
+func awaitUp(tb testing.TB, client redis.UniversalClient) {
+	tb.Helper()
+	testkit.Eventually(tb, func() error {
+		_, err := increment(tb, client)
 		return err
 	})
 }
@@ -117,4 +119,56 @@ func TestClosingEndsTheProbes(t *testing.T) {
 	awaitDown(t, client, "")
 	testkit.Must(t, client.Close())
 	testkit.Eventually(t, func() error { return goleak.Find(before) })
+}
+
+// BenchmarkOutage reports how long a command takes to fail while its server is down, and how
+// long after the server's return the first one succeeds.
+func BenchmarkOutage(b *testing.B) {
+	restart := func(b *testing.B, server *rig.Redis) func() {
+		return func() {
+			testkit.Must(b, server.Up(testkit.Context(b)))
+			testkit.Must(b, server.AwaitReply(testkit.Context(b), "0", "EXISTS", "count"))
+		}
+	}
+	for name, setUp := range map[string]func(*testing.B) (url string, kill, revive func()){
+		"standalone": func(b *testing.B) (string, func(), func()) {
+			server := testkit.Redis(b)
+			return server.URL(), server.Kill, restart(b, server)
+		},
+		"frozen": func(b *testing.B) (string, func(), func()) {
+			server := testkit.Redis(b)
+			return server.URL(), func() { server.Signal(syscall.SIGSTOP) }, func() { server.Signal(syscall.SIGCONT) }
+		},
+		"sentinel": func(b *testing.B) (string, func(), func()) {
+			sentinel := testkit.Sentinel(b)
+			return sentinel.URL(), sentinel.Master.Kill, restart(b, sentinel.Master)
+		},
+		"cluster": func(b *testing.B) (string, func(), func()) {
+			cluster := testkit.RedisCluster(b)
+			i := slices.IndexFunc(cluster.Masters, func(master *rig.Redis) bool { return master.Do(b.Context(), "EXISTS", "count").Err() == nil })
+			return cluster.URL(), cluster.Masters[i].Kill, restart(b, cluster.Masters[i])
+		},
+	} {
+		b.Run(name, func(b *testing.B) {
+			url, kill, revive := setUp(b)
+			client := open(b, url, time.Second)
+			var untilDown, failing, recovery time.Duration
+			for b.Loop() {
+				kill()
+				untilDown = max(untilDown, timeOf(func() { awaitDown(b, client, "") }))
+				failing = max(failing, timeOf(func() { _, _ = increment(b, client) }))
+				revive()
+				recovery = max(recovery, timeOf(func() { awaitUp(b, client) }))
+			}
+			b.ReportMetric(float64(untilDown.Milliseconds()), "max-ms-until-down")
+			b.ReportMetric(float64(failing.Microseconds()), "max-µs-to-fail")
+			b.ReportMetric(float64(recovery.Milliseconds()), "max-ms-to-recover")
+		})
+	}
+}
+
+func timeOf(work func()) time.Duration {
+	started := time.Now()
+	work()
+	return time.Since(started)
 }

@@ -88,6 +88,23 @@ namespace Shardwarden.Tests
             Assert.Items("ok rate_limited", verdicts.Append(Submit(player, CallOf(reward, Name("p")))));
         }
 
+        public void ACallIsNotRepeatedWhileRedisIsKnownToBeDown()
+        {
+            var shard = StartBehindRouteProxy();
+            var reward = RegisterHourly();
+            var probe = $"{{'shard': 'probe', 'calls': [{{'rpc_id': {reward}, 'sender': {{'identity': '{Name("probe")}'}}}}]}}";
+            var verdicts = new List<string>();
+            InjectFault("pause-redis");
+            PumpUntil(() => Rig.Post("check", probe, Rig.Nodes[0])["verdicts"].Items[0]["store_down"].Bool);
+            shard.Check(CallOf(reward, Name("p")), verdict => verdicts.Add(Describe(verdict)));
+            PumpUntil(() => verdicts.Count > 0);
+            Assert.Items("unavailable", verdicts);
+            Assert.Equal(1, Rig.CountRequests("check", "call_id"), "requests");
+
+            Rig.ClearFaults();
+            PumpUntil(() => Rig.Nodes.All(node => Rig.Post("check", probe, node)["verdicts"].Items[0]["reason"].Text != "unavailable"));
+        }
+
         public void ARewardThatWasGivenUpIsTakenBack()
         {
             var shard = StartBehindRouteProxy(change: config => config.Timeout = TimeSpan.FromSeconds(3));

@@ -6,6 +6,8 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -144,4 +146,32 @@ func TestNodeWaitsForARedisThatFailsAfterItWasOpened(t *testing.T) {
 	testkit.AwaitLog(t, s.Node, `msg="waiting for Redis" because="LOADING`)
 	loaded.Store(true)
 	s.wantStarted()
+}
+
+func TestNodeWarnsWhenItRestartsWithoutItsRedis(t *testing.T) {
+	t.Parallel()
+	const withoutFlag, withAnother = "had a Redis, but has no --redis", "not the Redis that this node had"
+	first, second := testkit.Redis(t), testkit.Redis(t)
+	node := testkit.NewNode(t, "n1")
+	args := node.Args
+	restart := func(warning string, flags ...string) {
+		t.Helper()
+		logged := len(node.Log())
+		node.Args = append(args[:len(args):len(args)], flags...)
+		testkit.Must(t, node.Up(testkit.Context(t)))
+		testkit.Stop(t, node)
+		log := node.Log()[logged:]
+		for _, text := range []string{withoutFlag, withAnother} {
+			if strings.Contains(log, text) != (text == warning) {
+				t.Errorf("with %q, the warning should be %q:\n%s", flags, warning, log)
+			}
+		}
+	}
+	restart("", "--redis", first.URL())
+	restart("", "--redis", first.URL())
+	restart(withAnother, "--redis", second.URL())
+	restart(withoutFlag)
+	testkit.Must(t, os.Remove(filepath.Join(node.DataDir, "uses-redis")))
+	restart("")
+	restart("")
 }

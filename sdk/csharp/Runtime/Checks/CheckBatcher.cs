@@ -127,7 +127,8 @@ namespace Shardwarden
         private void OnVerdict(PendingCheck check, Json json, List<PendingCheck> retries)
         {
             var verdict = Verdict.FromJson(json);
-            if (verdict.Reason == Reasons.Unavailable && !json["overloaded"].Bool)
+            var neverReachedStore = json["store_down"].Bool && check.TriesInDoubt == 1;
+            if (verdict.Reason == Reasons.Unavailable && !json["overloaded"].Bool && !neverReachedStore)
             {
                 // The store may have opened the interval. If it did, it accepts a retry with the same call id.
                 check.Failure = verdict.Result.Message;
