@@ -50,15 +50,18 @@ func (s *Service) Dump(ctx context.Context, request *api.DumpRequest) (Listing, 
 	if request.GetSince() != "" && (module != "" || request.GetFingerprints()) {
 		return Listing{}, api.Errorf(api.CodeInvalidArgument, "since cannot be combined with module or fingerprints")
 	}
-	current := s.config.Cluster.CatchUp(ctx)
-	state := s.config.Cluster.State()
+	if err := s.config.Lifecycle.Following(); err != nil {
+		return Listing{}, err
+	}
+	lookup := service.LookUp(ctx, s.config.Cluster)
+	state := lookup.State
 	if _, registered := state.Registry.Summary(module); module != "" && !registered {
-		return Listing{}, api.Errorf(api.CodeNotFound, "there is no module %.64q", module)
+		return Listing{}, lookup.NotFound("there is no module %.64q", module)
 	}
 	listing := newListing(state, request.GetSince())
 	listing.Key.module = module
 	listing.Key.fingerprints = request.GetFingerprints()
-	listing.Key.stale = !current
+	listing.Key.stale = lookup.Stale
 	return listing, nil
 }
 

@@ -16,6 +16,9 @@ func (s *Service) ListModules(ctx context.Context, request *api.ListModulesReque
 	if err := service.Optional("fingerprint", request.GetFingerprint()); err != nil {
 		return nil, err
 	}
+	if err := s.config.Lifecycle.Following(); err != nil {
+		return nil, err
+	}
 	view, stale := service.CurrentRegistry(ctx, s.config.Cluster)
 	reply := &api.ListModulesResponse{Revision: view.Revision(), Fingerprint: view.Fingerprint(), Stale: stale}
 	if request.GetFingerprint() == reply.GetFingerprint() {
@@ -39,9 +42,13 @@ func (s *Service) ListModules(ctx context.Context, request *api.ListModulesReque
 
 // GetRPC looks up one definition.
 func (s *Service) GetRPC(ctx context.Context, request *api.GetRPCRequest) (*api.GetRPCResponse, error) {
-	view, stale := service.CurrentRegistry(ctx, s.config.Cluster)
-	reply := &api.GetRPCResponse{Stale: stale}
-	if def := view.Definition(request.GetId()); def != nil {
+	lookup := service.LookUp(ctx, s.config.Cluster)
+	def := lookup.Registry.Definition(request.GetId())
+	if def == nil && lookup.Behind {
+		return nil, service.BehindError()
+	}
+	reply := &api.GetRPCResponse{Stale: lookup.Stale}
+	if def != nil {
 		reply.Registered = true
 		reply.Rpc = withModuleName(def)
 	}

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shardwarden/shardwarden/api"
+	"github.com/shardwarden/shardwarden/internal/service"
 	"github.com/shardwarden/shardwarden/registry"
 )
 
@@ -16,11 +18,11 @@ const itemsPerPart = 2000
 
 const catchUpRetry = 100 * time.Millisecond
 
-// WatchRegistry sends the registry and then its changes, until ctx ends or the
-// node drains. A slow watcher gets several changes at once; nothing queues.
+// WatchRegistry sends the registry and then its changes, until ctx ends, or the node drains
+// or is stuck behind another. A slow watcher gets several changes at once; nothing queues.
 // A change of members sends an empty update, which tells clients to look them up.
 func (s *Service) WatchRegistry(ctx context.Context, request *api.WatchRegistryRequest, send func(Listing) error) error {
-	if err := s.config.Lifecycle.Ready(); err != nil {
+	if err := cmp.Or(s.config.Lifecycle.Ready(), s.config.Lifecycle.Following()); err != nil {
 		return err
 	}
 	if err := s.awaitCopyOf(ctx, request.GetFingerprint()); err != nil {
@@ -46,6 +48,8 @@ func (s *Service) WatchRegistry(ctx context.Context, request *api.WatchRegistryR
 		}
 		select {
 		case <-state.Superseded():
+		case <-s.config.Lifecycle.Behind():
+			return service.BehindError()
 		case <-s.config.Lifecycle.Draining():
 			return s.config.Lifecycle.Ready()
 		case <-ctx.Done():
@@ -63,6 +67,8 @@ func (s *Service) awaitCopyOf(ctx context.Context, fingerprint string) error {
 		}
 		select {
 		case <-time.After(catchUpRetry):
+		case <-s.config.Lifecycle.Behind():
+			return service.BehindError()
 		case <-s.config.Lifecycle.Draining():
 			return s.config.Lifecycle.Ready()
 		case <-ctx.Done():

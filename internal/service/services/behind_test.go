@@ -6,6 +6,7 @@ import (
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/cluster"
 	"github.com/shardwarden/shardwarden/internal/service"
+	"github.com/shardwarden/shardwarden/internal/service/catalog"
 	"github.com/shardwarden/shardwarden/internal/shared/passed"
 	"github.com/shardwarden/shardwarden/internal/test/testkit"
 )
@@ -30,6 +31,8 @@ func TestANodeThatIsBehindCallsNothingUnregistered(t *testing.T) {
 		"a passed call": errorOf(node.Checks.CheckBatch(ctx, &api.CheckStreamRequest{Shard: "eu", Passed: passedCall})),
 		"a message":     errorOf(node.Messaging.Send(ctx, send)),
 		"a handshake":   errorOf(node.Catalog.Handshake(ctx, &api.HandshakeRequest{Modules: []*api.PresentedModule{presented}})),
+		"a definition":  errorOf(node.Catalog.GetRPC(ctx, &api.GetRPCRequest{Id: unknownID})),
+		"a module":      errorOf(node.Catalog.Dump(ctx, &api.DumpRequest{Module: "New"})),
 		"a history":     errorOf(node.Catalog.ModuleHistory(ctx, &api.ModuleHistoryRequest{Module: "New"})),
 		"a name":        errorOf(service.ParseRPC(ctx, node.cluster, "Game.New")),
 	} {
@@ -44,6 +47,29 @@ func TestANodeThatIsBehindCallsNothingUnregistered(t *testing.T) {
 	if reason := reply.GetResults()[0].GetReason(); reason != "unregistered" {
 		t.Errorf("the retry of the message got %q", reason)
 	}
+}
+
+func TestAStuckNodeSendsThoseWhoCopyItsRegistryElsewhere(t *testing.T) {
+	t.Parallel()
+	ctx := testkit.Context(t)
+	node := startNode(t)
+	updates := 0
+	getStuck := func(catalog.Listing) error {
+		updates++
+		node.Lifecycle.SetProblems(cluster.Problems{Behind: "stuck"})
+		return nil
+	}
+	for range 2 {
+		wantCode(t, node.Catalog.WatchRegistry(ctx, &api.WatchRegistryRequest{}, getStuck), api.CodeUnavailable)
+	}
+	if updates != 1 || ctx.Err() != nil {
+		t.Errorf("two watches got %d updates: %v", updates, ctx.Err())
+	}
+	wantCode(t, errorOf(node.Catalog.Dump(ctx, &api.DumpRequest{})), api.CodeUnavailable)
+	wantCode(t, errorOf(node.Catalog.ListModules(ctx, &api.ListModulesRequest{})), api.CodeUnavailable)
+
+	node.Lifecycle.SetProblems(cluster.Problems{})
+	testkit.Must(t, errorOf(node.Catalog.Dump(ctx, &api.DumpRequest{})))
 }
 
 func TestWhatEachProblemStops(t *testing.T) {
