@@ -33,6 +33,9 @@ func TestFindings(t *testing.T) {
 		"a missing route":   {func(e *exam) { e.nodes[2].BusPeers = 1 }, "warn nats n3 is connected to 1 of 2 .* -> .*--nats-route-listen"},
 		"unreadable policy": {func(e *exam) { e.nodes[0].EvictionPolicy = "" }, ""},
 		"an election":       {func(e *exam) { e.status.Leader = "" }, "fail quorum 3 of 3 "},
+		"a full Redis": {
+			func(e *exam) { e.nodes[1].StoreError = "Redis is full (maxmemory)" }, "fail redis n2 .* -> raise its maxmemory",
+		},
 		"not joined yet": {
 			func(e *exam) { e.status = &api.ClusterStatusResponse{Node: "n1"} }, "fail quorum n1 has not joined .* -> .*--join",
 		},

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/shardwarden/shardwarden/api"
 )
@@ -14,6 +15,9 @@ func (e *exam) redis() string {
 		switch {
 		case node.GetStore() == "memory":
 			summary = "not in use: a restart forgets player state, and a second node needs --redis"
+		case strings.Contains(node.GetStoreError(), "Redis is full"):
+			e.add("redis", Fail, "raise its maxmemory; players can still leave, and missions finish",
+				"%s cannot use it: %s", node.GetNode(), node.GetStoreError())
 		case node.GetStoreError() != "":
 			e.add("redis", Fail, "bring Redis back, or check that node's --redis; nodes reconnect by themselves",
 				"%s cannot use it: %s", node.GetNode(), node.GetStoreError())
