@@ -88,6 +88,16 @@ func TestATimeoutIsShownAsOne(t *testing.T) {
 		if events := p.text(panel("Latest events")); strings.Contains(events, "finished on us") {
 			s.t.Errorf("the events are %s", events)
 		}
+
+		s.t.Log("a hand-off is listed until its move is")
+		s.post("/v1/players/connect", `{"shard": "asia", "identity": "cy"}`)
+		s.post("/v1/players/disconnect", `{"shard": "asia", "identity": "cy", "transfer": true}`)
+		p.see(panel("Latest events"), "Handed off by asia cy")
+		s.post("/v1/players/connect", `{"shard": "africa", "identity": "cy"}`)
+		p.see(panel("Latest events"), "Moved from asia to africa cy")
+		if events := p.text(panel("Latest events")); strings.Contains(events, "Handed off") {
+			s.t.Errorf("the events are %s", events)
+		}
 	})
 }
 

@@ -90,9 +90,9 @@ func TestSignOutLeavesNothingBehind(t *testing.T) {
 		p.click("[aria-label='Sign out']", "")
 
 		// A browser may keep a page that is left. It loads one that has opened a window anew.
-		for _, prepare := range []string{`true`, `open() !== null`} {
+		for _, opensWindow := range []bool{false, true} {
 			signInToAnEmptyField()
-			eval[bool](p, "window.kept = true, "+prepare)
+			eval[bool](p, `window.kept = true, %s && open() !== null`, opensWindow)
 			p.goTo(other)
 			p.signIn(token)
 			p.click("[aria-label='Sign out']", "")

@@ -55,12 +55,9 @@ function cutShort(listed) {
 
 /** @param {Api<"TailResponse">} tail */
 function events({ entries }) {
-  // Hide the disconnect of a hand-off once its move has followed, which has the same information.
-  const arrived = new Set();
-  const latest = entries.toReversed().filter(({ kind, identity, transfer }) => {
-    if (kind === "move") arrived.add(identity);
-    return !(transfer && arrived.delete(identity));
-  });
+  // Hide the disconnect of a hand-off whose move is listed. Two nodes may record them in either order.
+  const moves = new Set(entries.filter(({ kind }) => kind === "move").map((e) => `${e.identity}\n${e.from_shard}`));
+  const latest = entries.filter((e) => !(e.transfer && moves.delete(`${e.identity}\n${e.shard}`))).reverse();
   if (latest.length === 0)
     return empty(
       "clock",
