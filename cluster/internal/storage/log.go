@@ -33,8 +33,14 @@ var (
 	// Raft recognises this error by its text.
 	errKeyNotFound = errors.New("not found")
 
-	msgpack = &codec.MsgpackHandle{BasicHandle: codec.BasicHandle{TimeNotBuiltin: true}}
+	msgpack = newMsgpack()
 )
+
+func newMsgpack() *codec.MsgpackHandle {
+	handle := &codec.MsgpackHandle{}
+	handle.TimeNotBuiltin = true // as raft-boltdb writes times
+	return handle
+}
 
 // A boltLog has the layout of hashicorp/raft-boltdb, with which the released version reads
 // and writes the same file. That library cannot store a checksum in the transaction that

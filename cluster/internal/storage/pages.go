@@ -77,7 +77,7 @@ func checkMetaPages(file *os.File, pageSize int) error {
 			return err
 		}
 		hash := fnv.New64a()
-		hash.Write(meta[:metaBytes])
+		_, _ = hash.Write(meta[:metaBytes]) // cannot fail
 		if hash.Sum64() != binary.NativeEndian.Uint64(meta[metaBytes:]) {
 			return fmt.Errorf("page %d: %w", page, errChecksum)
 		}

@@ -32,8 +32,9 @@ type treeCheck struct {
 	seen     map[uint64]bool
 }
 
-func (c *treeCheck) read(offset uint64, size int) ([]byte, error) {
-	data := make([]byte, size)
+// read returns the page header, element or bucket at offset.
+func (c *treeCheck) read(offset uint64) ([]byte, error) {
+	data := make([]byte, max(pageHeaderBytes, elementBytes, bucketBytes))
 	_, err := c.file.ReadAt(data, int64(offset)) //nolint:gosec // a negative offset is an error
 	return data, err
 }
@@ -44,7 +45,7 @@ func (c *treeCheck) page(id uint64, top bool) error {
 		return fmt.Errorf("page %d is reached twice", id)
 	}
 	c.seen[id] = true
-	header, err := c.read(id*c.pageSize, pageHeaderBytes)
+	header, err := c.read(id * c.pageSize)
 	if err != nil {
 		return fmt.Errorf("page %d: %w", id, err)
 	}
@@ -58,7 +59,7 @@ func (c *treeCheck) page(id uint64, top bool) error {
 	}
 	for i := range count {
 		offset := id*c.pageSize + pageHeaderBytes + i*elementBytes
-		element, err := c.read(offset, elementBytes)
+		element, err := c.read(offset)
 		if err != nil {
 			return fmt.Errorf("page %d: %w", id, err)
 		}
@@ -76,14 +77,14 @@ func (c *treeCheck) page(id uint64, top bool) error {
 }
 
 func (c *treeCheck) bucket(offset uint64) error {
-	bucket, err := c.read(offset, bucketBytes)
+	bucket, err := c.read(offset)
 	if err != nil {
 		return fmt.Errorf("a bucket: %w", err)
 	}
 	if root := binary.NativeEndian.Uint64(bucket); root != 0 {
 		return c.page(root, false)
 	}
-	header, err := c.read(offset+bucketBytes, pageHeaderBytes)
+	header, err := c.read(offset + bucketBytes)
 	if err != nil || binary.NativeEndian.Uint16(header[pageFlagsAt:]) != leafPage {
 		return fmt.Errorf("the bucket at byte %d has no leaf", offset)
 	}

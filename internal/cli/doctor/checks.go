@@ -60,7 +60,7 @@ func (e *exam) quorum() string {
 }
 
 func (e *exam) lag() string {
-	e.reportProblems("behind", "lag", Fail, "check that the leader can reach that node's Raft port, and the logs of both")
+	e.reportProblems("behind", "lag", "check that the leader can reach that node's Raft port, and the logs of both")
 	var worst uint64
 	for _, member := range e.status.GetMembers() {
 		worst = max(worst, member.GetLag())

@@ -15,10 +15,10 @@ const (
 )
 
 // reportProblems adds a finding for each member that has found this problem with itself.
-func (e *exam) reportProblems(problem, check string, level Level, advice string) (found bool) {
+func (e *exam) reportProblems(problem, check, advice string) (found bool) {
 	for _, member := range e.status.GetMembers() {
 		if member.GetProblem() == problem {
-			e.add(check, level, advice, "%s", member.GetProblemDetail())
+			e.add(check, Fail, advice, "%s", member.GetProblemDetail())
 			found = true
 		}
 	}
@@ -26,15 +26,15 @@ func (e *exam) reportProblems(problem, check string, level Level, advice string)
 }
 
 func (e *exam) disk() string {
-	e.reportProblems("disk", "disk", Fail, "free some room on that disk, or repair it; the node then recovers by itself")
+	e.reportProblems("disk", "disk", "free some room on that disk, or repair it; the node then recovers by itself")
 	return "no node reports a full or hung disk"
 }
 
 func (e *exam) state() string {
-	diverged := e.reportProblems("diverged", "state", Fail, replaceAdvice)
+	diverged := e.reportProblems("diverged", "state", replaceAdvice)
 	disputed := e.compareHashes()
 	if !diverged && !disputed {
-		e.reportProblems("disputed", "state", Fail, disputeAdvice)
+		e.reportProblems("disputed", "state", disputeAdvice)
 	}
 	return "no node's state differs from the others'"
 }
