@@ -69,6 +69,7 @@ type serveCommand struct {
 
 	InboxMessages int `default:"65536" group:"Messages" help:"Maximum number of messages that wait for one shard."`
 	InboxMiB      int `default:"32" group:"Messages" help:"Maximum total size of the messages that wait for one shard, in MiB." name:"inbox-mib"`
+	HeldMiB       int `default:"512" group:"Messages" help:"Maximum total size of the messages that are held for players between shards, in MiB." name:"held-mib"`
 
 	HistoryRetention time.Duration `default:"24h" group:"History" help:"How long refusals, moves and aliases are remembered. 0 turns the history off."`
 	HistoryPlayers   int           `default:"100000" group:"History" help:"Maximum number of players in the history."`
@@ -113,6 +114,8 @@ func (c *serveCommand) Validate() error {
 		return errors.New("--token-rate must not be negative")
 	case c.InboxMessages < 1 || c.InboxMiB < 2 || c.InboxMiB > 1024:
 		return errors.New("--inbox-messages must be at least 1, and --inbox-mib from 2 to 1024")
+	case c.HeldMiB < 16 || c.HeldMiB > 65536:
+		return errors.New("--held-mib must be from 16 to 65536")
 	case c.HistoryRetention != 0 && (c.HistoryRetention < time.Minute || c.HistoryRetention > 30*24*time.Hour):
 		return fmt.Errorf("--history-retention must be 0, or from 1m to 720h, not %v", c.HistoryRetention)
 	case c.HistoryPlayers < 1 || c.HistoryPlayers > 10_000_000:
@@ -151,7 +154,7 @@ func (c *serveCommand) serve(ctx context.Context) error {
 		ElectionTimeout: c.ElectionTimeout, ReplaceAfter: c.ReplaceAfter, SnapshotAfter: c.SnapshotAfter, DrainDelay: c.DrainDelay,
 		Redis:         redisconn.Config{URL: c.Redis, CAFile: c.RedisCA, CertFile: c.RedisCert, KeyFile: c.RedisCertKey},
 		Store:         connstate.Config{Prefix: c.RedisPrefix, Timeout: c.StoreTimeout, TransferWindow: c.TransferWindow, ShardTimeout: c.ShardTimeout, HandoverWait: c.HandoverWait},
-		InboxMessages: c.InboxMessages, InboxBytes: c.InboxMiB << 20,
+		InboxMessages: c.InboxMessages, InboxBytes: c.InboxMiB << 20, HeldBytes: c.HeldMiB << 20,
 		History:             history.Config{Retention: cmp.Or(c.HistoryRetention, history.Off), MaxPlayers: c.HistoryPlayers, AbuseLimit: cmp.Or(c.AbuseLimit, history.Off)},
 		AllowOnStoreFailure: c.OnStoreFailure == "allow",
 		NATSURL:             c.NATS, NATSPrefix: c.NATSPrefix, NATSCredentialsFile: c.NATSCredentials, NATSCAFile: c.NATSCA,

@@ -53,6 +53,8 @@ type Config struct {
 	Store connstate.Config
 	// InboxMessages and InboxBytes bound each shard's inbox.
 	InboxMessages, InboxBytes int
+	// HeldBytes bounds the messages that are held for all players.
+	HeldBytes int
 	// History takes its Prefix and Timeout from Store.
 	History history.Config
 	// SharedStore, SharedInboxes and SharedHistory stand in for Redis among nodes in one process.
@@ -74,5 +76,6 @@ type Config struct {
 func (c *Config) inboxes() inbox.Config {
 	return inbox.Config{
 		Prefix: c.Store.Prefix, Timeout: c.Store.Timeout, Presence: c.Store.ShardTimeout, MaxMessages: c.InboxMessages, MaxBytes: c.InboxBytes,
+		MaxHeld: c.HeldBytes,
 	}
 }

@@ -3,6 +3,7 @@ package messages
 import (
 	"net/http"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/shardwarden/shardwarden/internal/node"
@@ -71,4 +72,15 @@ func TestAMessageIsHandedBackABoundedNumberOfTimes(t *testing.T) {
 		e.handBack(shard, cursor, "bob", want)
 	}
 	e.peek("s9", "")
+}
+
+func TestHeldMessagesHaveOneBound(t *testing.T) {
+	t.Parallel()
+	// Each of the 64 buckets has room for one small box.
+	onBothStores(t, node.Config{HeldBytes: 64 * 8192}, func(t *testing.T, a, _ endpoint) {
+		a.connect("eu-2", "bob")
+		a.transfer("eu-2", "bob")
+		a.send(invite("small", "bob"), "bob@:held")
+		a.send(invite(strings.Repeat("x", 2048), "bob"), "bob@:full")
+	})
 }
