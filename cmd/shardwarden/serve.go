@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"os/signal"
 	"runtime"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/shardwarden/shardwarden/connstate"
@@ -134,6 +136,8 @@ func (c *serveCommand) Validate() error {
 }
 
 func (c *serveCommand) Run(ctx context.Context) error {
+	// Operators and log rotation send SIGHUP to ask for a reload, which a node does by itself.
+	signal.Ignore(syscall.SIGHUP)
 	err := c.serve(ctx)
 	if err != nil && c.LogFormat == "json" {
 		// A log collector would drop a plain line, and this one matters most.

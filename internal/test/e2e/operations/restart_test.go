@@ -67,6 +67,14 @@ func TestRestartsOnNewAddresses(t *testing.T) {
 	awaitFinding(t, nodes[0], 0, "ok nats")
 }
 
+func TestSIGHUPDoesNotStopANode(t *testing.T) {
+	t.Parallel()
+	node := testkit.Node(t, "n1")
+	node.Signal(syscall.SIGHUP)
+	register(t, node, 1)
+	testkit.Stop(t, node)
+}
+
 func TestSIGTERMTransfersLeadershipTurnsUnreadyAndDrains(t *testing.T) {
 	t.Parallel()
 	flags := flagsFor(testkit.Redis(t), "--store-timeout", "1m", "--handover-wait", "8s")
