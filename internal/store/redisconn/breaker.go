@@ -91,7 +91,7 @@ func (b *breaker) ProcessPipelineHook(send redis.ProcessPipelineHook) redis.Proc
 func (b *breaker) refusal(ctx context.Context, commands ...redis.Cmder) error {
 	down := b.down.Load()
 	if down == nil || ctx.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // go-redis reports an ended context itself
 	}
 	// A handshake belongs to commands that have been let through.
 	if slices.Contains([]string{"hello", "auth", "select"}, commands[0].Name()) {

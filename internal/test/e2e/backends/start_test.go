@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -157,7 +158,7 @@ func TestNodeWarnsWhenItRestartsWithoutItsRedis(t *testing.T) {
 	restart := func(warning string, flags ...string) {
 		t.Helper()
 		logged := len(node.Log())
-		node.Args = append(args[:len(args):len(args)], flags...)
+		node.Args = slices.Concat(args, flags)
 		testkit.Must(t, node.Up(testkit.Context(t)))
 		testkit.Stop(t, node)
 		log := node.Log()[logged:]
