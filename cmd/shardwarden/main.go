@@ -15,6 +15,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/alecthomas/kong"
 )
 
@@ -57,6 +58,9 @@ type commands struct {
 var errReported = errors.New("already reported")
 
 func main() {
+	// Go lets garbage grow as large as the live heap, whatever the cgroup allows. The rest of the
+	// cgroup's limit is for what Go does not count, such as the program and the Raft log's pages.
+	_, _ = memlimit.Set(memlimit.WithRatio(0.8)) // it fails where there are no cgroups
 	os.Exit(run(os.Args[1:]))
 }
 
