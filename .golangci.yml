@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [csharp]
+  build-tags: [csharp, memory]
 linters:
   default: standard
   enable:

@@ -22,12 +22,14 @@ func (a *API) reserveReply(ctx context.Context, op *Operation, request proto.Mes
 	return a.Memory.Replies.Take(ctx, access.CallerOf(ctx).ID(), weight)
 }
 
-// replyItems estimates how many items a reply lists, beyond those of its request.
+// replyItems estimates how many items a reply lists, beyond what its request's weight covers.
 func replyItems(state *fsm.State, request proto.Message) (items int) {
 	view := state.Registry
 	switch request := request.(type) {
 	case *api.ApplyRequest:
 		for _, module := range request.GetModules() {
+			// These take a few bytes in the request, and each may become a change.
+			items += len(module.GetReservedIds()) + len(module.GetRetire())
 			if module.GetVersion() > 0 { // it retires the RPCs that it omits
 				registered, _ := view.Summary(module.GetName())
 				items += max(0, registered.RPCs-registered.Retired-len(module.GetRpcs()))

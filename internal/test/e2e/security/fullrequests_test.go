@@ -64,6 +64,12 @@ func diffOf(what, manifest string) fullRequest {
 	return fullRequest{what, &api.DiffRequest{Manifest: manifest}, "ok"} // the reply lists the conflicts
 }
 
+func largestSend() *api.SendRequest {
+	return &api.SendRequest{Shard: "s", Messages: listOf(60, func(int32) *api.Message {
+		return &api.Message{RpcId: messageRPC, Type: "t", Text: strings.Repeat("x", 64<<10), Shards: []string{"reader"}}
+	})}
+}
+
 // fullRequests has, for each operation, the requests that take the most memory while they
 // are carried out, or get the largest replies. backup is a backup of the node.
 func fullRequests(backup []byte) []fullRequest {
@@ -141,9 +147,7 @@ func fullRequests(backup []byte) []fullRequest {
 		valid(&api.SyncStreamRequest{Shard: "s", Sync: sync}),
 		valid(&api.WatchEventsRequest{}),
 
-		valid(&api.SendRequest{Shard: "s", Messages: listOf(60, func(int32) *api.Message {
-			return &api.Message{RpcId: messageRPC, Type: "t", Text: strings.Repeat("x", 64<<10), Shards: []string{"reader"}}
-		})}),
+		valid(largestSend()),
 		{"most targets", &api.SendRequest{Shard: "s", Messages: listOf(16, func(int32) *api.Message {
 			return &api.Message{RpcId: messageRPC, Type: "t", Identities: listOf(4096, func(i int32) string { return padded(i, 56) })}
 		})}, "ok"},
@@ -167,7 +171,7 @@ func fullRequests(backup []byte) []fullRequest {
 		valid(&api.RestoreRequest{Data: backup, DryRun: true}),
 		{"largest file", &api.RestoreRequest{Data: make([]byte, adminservice.MaxBackupBytes)}, api.CodeInvalidArgument},
 		valid(&api.WhoamiRequest{Shard: name}),
-		valid(&api.CreateTokenRequest{Name: "many", Role: "shard", Shard: name, Modules: listOf(128, longName)}),
+		valid(&api.CreateTokenRequest{Name: "many", Role: "shard", Shard: name, Hash: padded(1, 64), Modules: listOf(128, longName)}),
 		valid(&api.ListTokensRequest{}),
 		valid(&api.RevokeTokenRequest{Id: "many"}),
 		valid(&api.AuditRequest{Limit: 1_000_000}),

@@ -59,6 +59,17 @@ func (n bigNode) post(t *testing.T, request proto.Message) []byte {
 	return body
 }
 
+// fillInbox comes just before the inbox is used, because a shard that does not read loses it.
+func (n bigNode) fillInbox(t *testing.T) {
+	n.post(t, &api.ReceiveRequest{Shard: "reader"}) // a shard that reads has an inbox
+	n.post(t, largestSend())
+	page := &api.ReceiveResponse{}
+	must(t, httpclient.DecodeReply(n.post(t, &api.ReceiveRequest{Shard: "reader"}), page))
+	if len(page.GetDeliveries()) == 0 {
+		t.Fatal("the inbox is empty")
+	}
+}
+
 var peakLine = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
 
 // wantPeakBelow checks the node's largest resident memory since the last call.
@@ -103,9 +114,11 @@ func TestMemoryOfEveryOperationAtItsLimits(t *testing.T) {
 	// A node sets this limit itself in a cgroup of 512 MB, which a test cannot expect to create.
 	const capBytes = 512 * megabyte
 	n := startBigNode(t, "GOMEMLIMIT="+strconv.Itoa(capBytes*8/10))
-	n.post(t, &api.ReceiveRequest{Shard: "reader"}) // so that it has an inbox
 	all := fullRequests(n.post(t, &api.BackupRequest{}))
 	for _, op := range operations() {
+		if op.Name == "Send" || strings.HasPrefix(op.Name, "Receive") {
+			n.fillInbox(t)
+		}
 		for _, request := range slices.Concat(requestsOf(op, all), junkRequests(t, op)) {
 			n.overEachTransport(t, op, request, func(t *testing.T, codes []string) {
 				// A node may turn some away as busy, but not all.
