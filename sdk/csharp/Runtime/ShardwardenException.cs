@@ -9,6 +9,8 @@ namespace Shardwarden
     /// </summary>
     public sealed class ShardwardenException : Exception
     {
+        private const long LongestRetryAfterMs = 5000; // more than a node asks for
+
         internal ShardwardenException(string code, string message, Exception? cause = null) : base(code + ": " + message, cause)
         {
             Code = code;
@@ -26,6 +28,9 @@ namespace Shardwarden
 
         internal string Detail { get; }
 
+        /// <summary>If the token is over its request rate, how long the node asks the client to wait. Otherwise zero.</summary>
+        internal TimeSpan RetryAfter { get; private set; }
+
         /// <summary>The same request may succeed in a moment.</summary>
         internal bool IsTemporary => Code == ErrorCodes.Unavailable;
 
@@ -37,7 +42,11 @@ namespace Shardwarden
         internal static ShardwardenException From(Exception error) => error as ShardwardenException ?? Unavailable(error.Message, error);
 
         internal static ShardwardenException FromJson(Json json) =>
-            new ShardwardenException(json["code"].Text, json["message"].Text) { Conflicts = json["conflicts"].List(FromJson) };
+            new ShardwardenException(json["code"].Text, json["message"].Text)
+            {
+                Conflicts = json["conflicts"].List(FromJson),
+                RetryAfter = TimeSpan.FromMilliseconds(Math.Clamp(json["retry_after_ms"].Long, 0, LongestRetryAfterMs)),
+            };
     }
 
     /// <summary>The result of a request: a value or an error.</summary>

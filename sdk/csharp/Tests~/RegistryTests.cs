@@ -1,4 +1,5 @@
 using System.Collections.Generic;
+using System.Diagnostics;
 using System.Linq;
 
 namespace Shardwarden.Tests
@@ -33,6 +34,43 @@ namespace Shardwarden.Tests
             Value<IReadOnlyList<Change>>(done => author.Apply(new[] { new ModuleManifest { Name = Module, Rpcs = { stricter } } }, done, replace: true));
             PumpUntil(() => shard.TryCheck(CallOf(id, "p"), out var verdict) && verdict.Refusal?.Reason == Reasons.NotAlive);
             Assert.Equal(author.Revision, shard.Revision);
+        }
+
+        public void OnlyChangesAreFetchedUntilSomethingIsRemoved()
+        {
+            var shard = StartBehindRouteProxy();
+            var first = Register(Directions.ClientToServer);
+            var second = Register(Directions.ClientToServer);
+            Assert.True(Rig.CountRequests("registry/dump", "since") >= 2, "it names its copy");
+            Assert.Equal(1, Rig.CountRequests("registry/dump", "{}"), "requests for the whole registry");
+            Assert.True(shard.FindDefinition(first) != null, "the first rule is kept");
+
+            Rig.Post("modules/purge", $"{{'module': '{Module}'}}");
+            PumpUntil(() => shard.FindDefinition(first) == null && shard.FindDefinition(second) == null);
+        }
+
+        public void AnOlderNodeSendsTheWholeRegistry()
+        {
+            var shard = StartBehindRouteProxy();
+            InjectFault("route-old");
+            var first = Register(Directions.ClientToServer);
+            Register(Directions.ClientToServer);
+            Assert.True(Rig.CountRequests("registry/dump", "{}") >= 3, "it asks again without since");
+            Assert.True(shard.FindDefinition(first) != null, "the first rule is kept");
+        }
+
+        public void ARetryWaitsAsLongAsTheNodeAsks()
+        {
+            var shard = StartBehindRouteProxy();
+            InjectFault("route-over-rate registry/handshake");
+            var clock = Stopwatch.StartNew();
+            Result<IReadOnlyList<Mismatch>>? result = null;
+            shard.Handshake(new[] { new PresentedModule { Name = Module } }, done => result = done);
+            WaitUntil(() => Rig.CountRequests("registry/handshake", Module) >= 2);
+            Assert.True(clock.ElapsedMilliseconds > 900, "a pause of a second");
+            Rig.ClearFaults();
+            PumpUntil(() => result != null);
+            Assert.Equal("unknown_module", result!.Value.Value.Single().Reason);
         }
 
         public void VersionsAndTheHandshake()

@@ -28,7 +28,7 @@ type routeProxy struct {
 	node    http.Handler
 
 	mu sync.Mutex
-	// faults has a route's fault: "refuse" the request, "drop" the reply or "hold" the reply.
+	// faults has a route's fault: "refuse" the request, answer "over-rate", "drop" the reply or "hold" the reply.
 	faults map[string]string
 	// cleared is closed when the faults are cleared, which releases the held replies.
 	cleared chan struct{}
@@ -41,7 +41,7 @@ type routeProxy struct {
 
 // The fields that a node from before local stays does not know.
 var (
-	newFields       = map[string]string{"shards/heartbeat": "checkpoint", "messages/receive": "mission", "players/connect": "age_ms"}
+	newFields       = map[string]string{"shards/heartbeat": "checkpoint", "messages/receive": "mission", "players/connect": "age_ms", "registry/dump": "since"}
 	checkpointField = regexp.MustCompile(`"checkpoint": ?"[^"]*"`)
 )
 
@@ -96,6 +96,10 @@ func (p *routeProxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 	if fault == "refuse" {
 		fail(w, api.CodeUnavailable, "the route proxy refuses this route")
+		return
+	}
+	if fault == "over-rate" {
+		_, _ = fmt.Fprint(w, `{"ok": false, "error": {"code": "unavailable", "message": "too many requests", "retry_after_ms": 1000}}`) // the client may have gone
 		return
 	}
 	if old && refuseAsOldNode(w, route, body) {

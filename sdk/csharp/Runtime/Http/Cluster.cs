@@ -16,6 +16,9 @@ namespace Shardwarden
         private long idCount;
         private volatile bool supportsLocalStays;
 
+        // It ends when requests may go on, after a node has said that the token is over its request rate.
+        private volatile Task pause = Task.CompletedTask;
+
         public Cluster(ShardConfig config)
         {
             Config = config;
@@ -58,6 +61,7 @@ namespace Shardwarden
             for (var tries = 1; !deadline.Passed; tries++)
             {
                 Stopping.ThrowIfCancellationRequested();
+                if (!pause.IsCompleted && !await deadline.WaitFor(pause, Stopping)) throw ShardwardenException.Unavailable("the token is over its request rate");
                 var active = nodes.Current;
                 var halfOfTimeout = Deadline.In(Config.Timeout / 2);
                 try
@@ -67,7 +71,7 @@ namespace Shardwarden
                 catch (ShardwardenException error) when (error.IsTemporary)
                 {
                     // If the deadline cut the attempt short, the node may be healthy. Leave it only if it had a fair time to answer.
-                    if (!deadline.Passed || halfOfTimeout.Passed) nodes.FailOver(active);
+                    if (!deadline.Passed || halfOfTimeout.Passed) PauseOrFailOver(active, error);
                     if (deadline.Passed) throw tries == 1 ? error : failure; // an earlier failure says more than the timeout
                     failure = error;
                     tlsFailures = Transport.IsTlsFailure(error) ? tlsFailures + 1 : 0;
@@ -110,6 +114,7 @@ namespace Shardwarden
         /// </summary>
         public async Task<Json> PostOnce(string route, JsonObject body, TimeSpan extraTime = default)
         {
+            await pause;
             var active = nodes.Current;
             try
             {
@@ -117,7 +122,7 @@ namespace Shardwarden
             }
             catch (ShardwardenException error) when (error.IsTemporary)
             {
-                nodes.FailOver(active);
+                PauseOrFailOver(active, error);
                 throw;
             }
         }
@@ -134,6 +139,13 @@ namespace Shardwarden
         {
             stopping.Cancel();
             transport.Dispose();
+        }
+
+        /// <summary>A node that names a time to wait is healthy, and leaving it would only cancel the other requests.</summary>
+        private void PauseOrFailOver(ActiveNode active, ShardwardenException error)
+        {
+            if (error.RetryAfter > TimeSpan.Zero) pause = Task.Delay(error.RetryAfter);
+            else nodes.FailOver(active);
         }
 
         private async Task<Json> Attempt(ActiveNode active, string route, JsonObject body, TimeSpan timeout)

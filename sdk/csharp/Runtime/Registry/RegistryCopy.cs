@@ -8,7 +8,7 @@ namespace Shardwarden
     {
         private readonly KeyedTaskQueue refreshes = new KeyedTaskQueue();
         private readonly Cluster cluster;
-        private volatile View view = new View(-1, new Dictionary<int, Rule>());
+        private volatile View view = new View(-1, "", new Dictionary<int, Rule>());
 
         public RegistryCopy(Cluster cluster) => this.cluster = cluster;
 
@@ -22,19 +22,23 @@ namespace Shardwarden
         /// <summary>Returns null also for a definition that this client does not understand.</summary>
         public Definition? Find(int id) => FindRule(id) is { Understood: true } rule ? rule.Definition : null;
 
-        /// <summary>Fetches the registry unless the copy is at that revision. With null, it always fetches.</summary>
+        /// <summary>Fetches what has changed, unless the copy is at that revision. With null, it always asks.</summary>
         public Task Refresh(long? revision) => refreshes.RunExclusive(async () =>
         {
-            if (revision == Revision) return false;
-            var dump = await cluster.Post("/v1/registry/dump", new JsonObject(), cluster.NewDeadline(), cluster.Config.NodeTimeout);
-            if (dump["stale"].Bool && dump["revision"].Long < Revision) return false; // that node is behind
-            view = new View(dump["revision"].Long, ReadRules(dump));
+            var old = view;
+            if (revision == old.Revision) return false;
+            // An older node does not know "since", and then sends the whole registry.
+            JsonObject Body(bool withSince) => new JsonObject().Add("since", withSince ? old.Fingerprint : null);
+            var dump = await cluster.PostToAnyVersion("/v1/registry/dump", Body, old.Fingerprint.Length > 0, cluster.NewDeadline(), cluster.Config.NodeTimeout);
+            if (dump["stale"].Bool && dump["revision"].Long < old.Revision) return false; // that node is behind
+            var rules = dump["changes_only"].Bool ? new Dictionary<int, Rule>(old.Rules) : new Dictionary<int, Rule>();
+            Merge(dump, rules);
+            view = new View(dump["revision"].Long, dump["fingerprint"].Text, rules);
             return true;
         });
 
-        private Dictionary<int, Rule> ReadRules(Json dump)
+        private void Merge(Json dump, Dictionary<int, Rule> rules)
         {
-            var rules = new Dictionary<int, Rule>();
             foreach (var module in dump["modules"].Items)
             {
                 foreach (var rpc in module["rpcs"].Items)
@@ -45,18 +49,20 @@ namespace Shardwarden
                     rules[definition.Id] = rule;
                 }
             }
-            return rules;
         }
 
         private sealed class View
         {
-            public View(long revision, Dictionary<int, Rule> rules)
+            public View(long revision, string fingerprint, Dictionary<int, Rule> rules)
             {
                 Revision = revision;
+                Fingerprint = fingerprint;
                 Rules = rules;
             }
 
             public long Revision { get; }
+
+            public string Fingerprint { get; }
 
             public Dictionary<int, Rule> Rules { get; }
         }
