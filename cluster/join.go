@@ -30,6 +30,19 @@ func (n *Node) asCandidate(ctx context.Context) (candidate, error) {
 	return candidate{n.self, n.ClusterID(), probe}, err
 }
 
+// confirmRefusal turns a refusal into an error to retry, unless this node's own store still
+// has the probe. A store that has just lost writes looks like another store to the members.
+func (n *Node) confirmRefusal(ctx context.Context, self candidate, answer error) error {
+	if codeOf(answer) != Refused {
+		return answer
+	}
+	kept, err := n.config.Store.HasProbe(ctx, self.Probe)
+	if err != nil || !kept {
+		return errorf(Unavailable, "Redis failed or lost writes while the members checked node %s", n.self.ID)
+	}
+	return answer
+}
+
 func (n *Node) joinOrFound(ctx context.Context) error {
 	if n.config.Seeds == nil {
 		return n.foundCluster(ctx)
@@ -106,11 +119,11 @@ func (n *Node) joinThrough(ctx context.Context, member peer) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, 2*writeTimeout)
+	asking, cancel := context.WithTimeout(ctx, 2*writeTimeout)
 	defer cancel()
-	clusterID, err := opJoin.call(ctx, &n.peers, member, self)
+	clusterID, err := opJoin.call(asking, &n.peers, member, self)
 	if err != nil || n.ClusterID() != "" {
-		return err
+		return n.confirmRefusal(ctx, self, err)
 	}
 	n.log.Info("joined", "cluster", clusterID)
 	return n.saveClusterID(clusterID, false)

@@ -36,7 +36,7 @@ func (n *Node) announce(ctx context.Context) error {
 			return err
 		}
 		_, err = opAddMember.onLeader(ctx, n, n.addMember, self, idempotent)
-		return err
+		return n.confirmRefusal(ctx, self, err)
 	}
 	// Either there is no leader, or it does not know where this node is.
 	approving, err := n.requestValidation(ctx)
@@ -59,17 +59,17 @@ func (n *Node) requestValidation(ctx context.Context) (approving []peer, err err
 		return nil, err
 	}
 	contacts := n.contacts(ctx)
-	ctx, cancel := context.WithTimeout(ctx, 3*peerTimeout)
+	asking, cancel := context.WithTimeout(ctx, 3*peerTimeout)
 	defer cancel()
 	answers := wait.All(contacts, func(contact peer) error {
-		_, err := opValidate.call(ctx, &n.peers, contact, self)
+		_, err := opValidate.call(asking, &n.peers, contact, self)
 		return err
 	})
 	for i, err := range answers {
 		if err == nil {
 			approving = append(approving, contacts[i])
 		} else if codeOf(err) == Refused {
-			return nil, err
+			return nil, n.confirmRefusal(ctx, self, err)
 		}
 	}
 	return approving, nil
