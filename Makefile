@@ -58,12 +58,13 @@ fuzz:
 # Pass other flags in CHAOS, such as CHAOS="--seed 7 --only partition".
 chaos: build
 	@$(NEED_REDIS)
-	bin/shardwarden-chaos --faults 500 --report bin/chaos.html $(CHAOS)
+	bin/shardwarden-chaos --runs 5 --faults 200 --report bin/chaos.html $(CHAOS)
 
 # Each seed injects every kind of fault once.
 chaos-short: build
 	@$(NEED_REDIS)
-	set -e; for seed in 1 2; do bin/shardwarden-chaos --seed $$seed --report bin/chaos-$$seed.html; done
+	bin/shardwarden-chaos --seed 1 --runs 2 --report bin/chaos.html
+	bin/shardwarden-chaos --seed 3 --one-at-a-time --report bin/chaos-3.html
 
 # golangci-lint includes the checks of go vet.
 lint: $(TOOLS)/golangci-lint $(TOOLS)/buf

@@ -34,12 +34,22 @@ const (
 )
 
 type options struct {
-	Seed   uint64        `help:"Decides the order, victims and lengths of the faults. Default: random." placeholder:"N"`
-	Faults int           `default:"${kindCount}" help:"How many faults to inject. Every kind is used once before any is repeated."`
-	Limit  time.Duration `default:"30m" help:"Stop injecting faults after this long."`
-	Only   []string      `enum:"${kinds}" help:"Inject only these kinds of fault: ${enum}." placeholder:"KIND"`
-	Report string        `default:"chaos.html" help:"Where to write the run's timeline, as an HTML page."`
-	Binary string        `help:"The shardwarden command. Default: the one beside this program, or on PATH." placeholder:"FILE"`
+	Seed       uint64        `help:"Decides the order, victims and lengths of the faults. Default: random." placeholder:"N"`
+	Faults     int           `default:"${kindCount}" help:"How many faults to inject. Every kind is used once before any is repeated."`
+	Runs       int           `default:"1" help:"How many runs to make, each with the next seed, a new cluster and that many faults. Their results are added up."`
+	OneAtATime bool          `help:"Let no two faults overlap." name:"one-at-a-time"`
+	Limit      time.Duration `default:"30m" help:"Stop injecting faults after this long."`
+	Only       []string      `enum:"${kinds}" help:"Inject only these kinds of fault: ${enum}." placeholder:"KIND"`
+	Report     string        `default:"chaos.html" help:"Where to write the run's timeline, as an HTML page. With several runs, each name gets its seed."`
+	Binary     string        `help:"The shardwarden command. Default: the one beside this program, or on PATH." placeholder:"FILE"`
+}
+
+// Validate is called by kong.
+func (o *options) Validate() error {
+	if o.Runs < 1 {
+		return errors.New("--runs must be at least 1")
+	}
+	return nil
 }
 
 func main() {
@@ -61,7 +71,10 @@ func run() int {
 	defer stop()
 	err := o.run(ctx)
 	if ctx.Err() != nil {
-		fmt.Println("Interrupted; everything was stopped and removed.")
+		fmt.Println("Interrupted; everything of this run was stopped and removed.")
+		if err != nil { // an earlier seed has failed, and kept its files
+			parser.Errorf("%v", err)
+		}
 		return exitInterrupted
 	}
 	if err != nil {
@@ -83,35 +96,69 @@ func (o *options) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	started := time.Now()
+	var total summary
+	var failures error
+	for seed := o.Seed; len(total.seeds) < o.Runs; seed++ {
+		left := o.Limit - time.Since(started)
+		if left <= 0 && seed != o.Seed {
+			break
+		}
+		config := chaos.Config{Binary: binary, Self: self, Seed: seed, Faults: o.Faults, Limit: left, Kinds: o.Only, OneAtATime: o.OneAtATime}
+		failures = errors.Join(failures, o.runSeed(ctx, config, &total))
+		if ctx.Err() != nil {
+			return failures
+		}
+	}
+	if o.Runs > 1 {
+		fmt.Println(total.markdown(time.Since(started)))
+	}
+	if failures == nil {
+		fmt.Println("Every guarantee held.")
+	}
+	return failures
+}
+
+// runSeed makes one run, and adds it to total even if it fails.
+func (o *options) runSeed(ctx context.Context, config chaos.Config, total *summary) error {
+	total.seeds = append(total.seeds, config.Seed)
 	dir, err := os.MkdirTemp("", "shardwarden-chaos-")
 	if err != nil {
 		return err
 	}
-	fmt.Printf("Seed %d, %d faults\n", o.Seed, o.Faults)
+	fmt.Printf("Seed %d, %d faults\n", config.Seed, config.Faults)
 	count := 0
-	h, runErr := chaos.Run(ctx, chaos.Config{
-		Binary: binary, Self: self, Dir: dir, Seed: o.Seed, Faults: o.Faults, Limit: o.Limit, Kinds: o.Only,
-		OnFault: func(fault history.Fault) {
-			count++
-			fmt.Printf("%4d  %6.1f s  %-19s %s\n", count, fault.Start.Seconds(), fault.Kind, fault.Detail)
-		},
-		OnSkip: func(kind string, why error) { fmt.Printf("Skipping %s: %v\n", kind, why) },
-	})
+	config.Dir = dir
+	config.OnFault = func(fault history.Fault) {
+		count++
+		fmt.Printf("%4d  %6.1f to %6.1f s  %-19s %s\n", count, fault.Start.Seconds(), fault.End.Seconds(), fault.Kind, fault.Detail)
+	}
+	config.OnSkip = func(kind string, why error) { fmt.Printf("Skipping %s: %v\n", kind, why) }
+	h, runErr := chaos.Run(ctx, config)
 	if ctx.Err() != nil {
 		return os.RemoveAll(dir)
 	}
 
 	findings := h.Judge()
-	violations := summarize(h, findings)
-	runErr = errors.Join(runErr, create(o.Report, func(file *os.File) error { return timeline.Write(file, o.Seed, h, findings, runErr) }))
-	fmt.Printf("Timeline: %s\n", o.Report)
+	total.add(h, findings)
+	violations := printFindings(h, findings)
+	report := o.reportPath(config.Seed)
+	runErr = errors.Join(runErr, create(report, func(file *os.File) error { return timeline.Write(file, config.Seed, h, findings, runErr) }))
+	fmt.Printf("Timeline: %s\n\n", report)
 	if runErr == nil && violations == 0 {
-		fmt.Println("Every guarantee held.")
 		return os.RemoveAll(dir)
 	}
 	return errors.Join(
-		fmt.Errorf("seed %d failed, with %d violations; the logs, data and history are in %s", o.Seed, violations, dir), runErr,
+		fmt.Errorf("seed %d failed, with %d violations; the logs, data and history are in %s", config.Seed, violations, dir), runErr,
 		create(filepath.Join(dir, "history.json"), func(file *os.File) error { return json.NewEncoder(file).Encode(h) }))
+}
+
+func (o *options) reportPath(seed uint64) string {
+	if o.Runs == 1 {
+		return o.Report
+	}
+	extension := filepath.Ext(o.Report)
+	return fmt.Sprintf("%s-%d%s", strings.TrimSuffix(o.Report, extension), seed, extension)
 }
 
 func (o *options) findBinary() (string, error) {
@@ -128,21 +175,6 @@ func (o *options) findBinary() (string, error) {
 		return "", errors.New("found no shardwarden command; build both with make build, or name it with --binary")
 	}
 	return path, nil
-}
-
-func summarize(h *history.History, findings []history.Finding) (violations int) {
-	const row = "%-44v %9v %10v %9v\n"
-	fmt.Printf("\n"+row, "GUARANTEE", "JUDGED", "VIOLATIONS", "EXPLAINED")
-	for _, finding := range findings {
-		fmt.Printf(row, finding.Guarantee, finding.Judged, finding.Violations, finding.Explained)
-		for _, example := range finding.Examples {
-			fmt.Println("  " + example)
-		}
-		violations += finding.Violations
-	}
-	fmt.Printf("\n%d faults, %d spells of leadership, %d stalls of this machine.\n", len(h.Faults), len(h.Leaders), len(h.Stalls))
-	fmt.Println("Explained: an exception of that guarantee applied, such as Redis losing writes or a missed hand-over.")
-	return violations
 }
 
 func create(path string, write func(*os.File) error) error {

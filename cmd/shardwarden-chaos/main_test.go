@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/shardwarden/shardwarden/internal/test/chaos/history"
 	"github.com/shardwarden/shardwarden/internal/test/rig"
 	"github.com/shardwarden/shardwarden/internal/test/testkit"
 )
@@ -89,4 +90,35 @@ func TestAnUnknownKindIsWrongUsage(t *testing.T) {
 	t.Parallel()
 	tool, _, _ := start(t, "--only", "meteor")
 	expectExit(t, tool, exitUsage, "kill-leader")
+}
+
+func TestAFailedSeedDoesNotStopTheNext(t *testing.T) {
+	t.Parallel()
+	tool, _, report := start(t, "--binary", "false", "--seed", "5", "--runs", "2")
+	expectExit(t, tool, exitFailed, "Seeds 5 to 6 had")
+	for _, seed := range []string{"5", "6"} {
+		_, err := os.Stat(strings.Replace(report, ".html", "-"+seed+".html", 1))
+		if err != nil || !strings.Contains(tool.Log(), "seed "+seed+" failed") {
+			t.Errorf("seed %s has no timeline (%v), or is not named in:\n%s", seed, err, tool.Log())
+		}
+	}
+}
+
+func TestRunsAreAddedUp(t *testing.T) {
+	t.Parallel()
+	total := summary{seeds: []uint64{3, 4}}
+	h := &history.History{Faults: []history.Fault{
+		{Span: history.Span{Start: 0, End: 2}}, {Span: history.Span{Start: 1, End: 3}}, {Span: history.Span{Start: 4, End: 5}},
+	}}
+	total.add(h, []history.Finding{{Guarantee: history.MemoryReturns, Judged: 1_000_000, Explained: 1}})
+	total.add(h, []history.Finding{{Guarantee: history.MemoryReturns, Judged: 2005, Violations: 7, Explained: 2}})
+	want := `Seeds 3 to 4 had 6 faults in 2 minutes, and 4 of them overlapped another.
+
+| Guarantee | Judged | Violations | Explained |
+|---|---|---|---|
+| Memory comes back down | 1,002,005 | 7 | 3 |
+`
+	if got := total.markdown(2 * time.Minute); got != want {
+		t.Errorf("got:\n%s", got)
+	}
 }

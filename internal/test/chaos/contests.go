@@ -18,6 +18,8 @@ const (
 	operationsPerContest = 16
 )
 
+const scratchID = 2000
+
 func contestID(contest int) int32 {
 	return int32(firstContestID + contest*idsPerContest) //nolint:gosec // a run has a few thousand
 }
@@ -57,6 +59,29 @@ func (w *workload) read(ctx context.Context, n *node, contest int) {
 		found := history.Registered{Module: reply.GetRpc().GetModule(), Value: reply.GetRpc().GetMinIntervalMs()}
 		record(w.recorder, &w.history.Reads, history.Read{Span: w.since(start), Contest: contest, Registered: found})
 	}
+}
+
+// checkLatest calls the RPC that was registered last, which a node that is behind lacks.
+func (w *workload) checkLatest(ctx context.Context, n *node) {
+	contest := int(w.lastAcknowledged.Load())
+	start := w.now()
+	call := &api.Call{RpcId: contestID(contest), Sender: &api.Sender{Identity: "early-adopter"}}
+	reply := &api.CheckResponse{}
+	err := n.post(ctx, "/v1/check", &api.CheckRequest{Shard: "http-" + n.ID, Calls: []*api.Call{call}}, reply)
+	if err != nil || len(reply.GetVerdicts()) != 1 {
+		return
+	}
+	unregistered := reply.GetVerdicts()[0].GetReason() == string(registry.Unregistered)
+	record(w.recorder, &w.history.FirstCalls, history.FirstCall{Span: w.since(start), Node: n.ID, Contest: contest, Unregistered: unregistered})
+}
+
+// write changes a definition outside the contests. It must be a change, or no log entry is needed.
+func (w *workload) write(ctx context.Context, n *node) error {
+	request := &api.ApplyRequest{Replace: true, Modules: []*api.Module{{
+		Name: "Scratch", Range: &api.Range{Min: scratchID, Max: scratchID},
+		Rpcs: []*api.Definition{{Name: "Scratch", Id: scratchID, Direction: string(registry.ClientToServer), MinIntervalMs: w.serial.Add(1)}},
+	}}}
+	return n.post(ctx, "/v1/registry/apply", request, &api.ApplyResponse{})
 }
 
 func (w *workload) register(ctx context.Context, n *node, contest int) {

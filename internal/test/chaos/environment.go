@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/shardwarden/shardwarden/bus"
@@ -27,7 +27,7 @@ const (
 type environment struct {
 	*recorder
 	config   Config
-	random   *rand.Rand
+	faults   activeFaults
 	workload *workload
 	// gameServers are the shards that run as processes. All but the last use local stays.
 	gameServers []*gameServer
@@ -40,10 +40,11 @@ type environment struct {
 	diskErr error
 
 	// The nodes reach the master through the proxy redis, like the endpoint of a managed service.
-	master, replica *rig.Redis
-	redis           *rig.Proxy
-	nats            *bus.Server
-	natsPorts       rig.Ports
+	redisServers [2]*rig.Redis
+	masterIndex  atomic.Int32
+	redis        *rig.Proxy
+	nats         *bus.Server
+	natsPorts    rig.Ports
 
 	// The run's own requests use the admin token. Shards have tokens of their own.
 	security rig.Security
@@ -58,7 +59,15 @@ type node struct {
 	// advertised are the ports that the node advertises. The proxies listen on them.
 	advertised rig.Ports
 	grpc       *rig.Proxy
+	// downIn is the latest fault that killed or froze it.
+	downIn atomic.Pointer[activeFault]
 }
+
+// down reports whether a fault keeps the node from answering.
+func (n *node) down() bool { return n.downIn.Load().inForce() }
+
+func (e *environment) master() *rig.Redis  { return e.redisServers[e.masterIndex.Load()] }
+func (e *environment) replica() *rig.Redis { return e.redisServers[1-e.masterIndex.Load()] }
 
 func (e *environment) onClose(cleanup func()) { e.cleanups = append(e.cleanups, cleanup) }
 
@@ -115,28 +124,34 @@ func (e *environment) start(ctx context.Context) (err error) {
 		}
 		e.nodes = append(e.nodes, next)
 	}
-	return e.awaitHealthy(ctx)
+	// With an empty folder and nobody to join, the first node would found another cluster.
+	founder := e.nodes[0]
+	for _, other := range e.except(founder) {
+		founder.Args = append(founder.Args, "--join", other.Address())
+	}
+	return rig.Until(ctx, func() error { return e.checkVoters(ctx) })
 }
 
 func (e *environment) startRedis(ctx context.Context) (err error) {
-	for i, server := range []**rig.Redis{&e.master, &e.replica} {
+	for i := range e.redisServers {
 		dir := filepath.Join(e.config.Dir, fmt.Sprint("redis-", i+1))
 		// Each write reaches the file before its reply, so a restart loses none.
-		*server, err = rig.NewRedis(dir, "--appendonly", "yes", "--appendfsync", "no", "--repl-diskless-sync-delay", "0")
+		server, err := rig.NewRedis(dir, "--appendonly", "yes", "--appendfsync", "no", "--repl-diskless-sync-delay", "0")
 		if err != nil {
 			return err
 		}
-		(*server).LogPath = dir + ".log" // some faults replace the folder
-		e.onClose((*server).Close)
-		if err := (*server).Up(ctx); err != nil {
+		server.LogPath = dir + ".log" // some faults replace the folder
+		e.redisServers[i] = server
+		e.onClose(server.Close)
+		if err := server.Up(ctx); err != nil {
 			return err
 		}
 	}
-	e.redis, err = e.proxy("127.0.0.1:0", e.master.Address())
+	e.redis, err = e.proxy("127.0.0.1:0", e.master().Address())
 	if err != nil {
 		return err
 	}
-	return replicate(ctx, e.replica, e.master)
+	return e.follow(ctx)
 }
 
 func (e *environment) startNATS() error {
@@ -159,7 +174,7 @@ func (e *environment) newNode(id string) (n *node, err error) {
 	args := []string{
 		"--advertise", n.advertised.Address(0), "--redis", "redis://" + e.redis.Address(), "--nats", "nats://" + e.natsPorts.Address(0),
 		"--shard-timeout", shardTimeout.String(), "--store-timeout", storeTimeout.String(), "--handover-wait", handoverWait.String(),
-		"--snapshot-after", "64",
+		"--snapshot-after", "32",
 	}
 	for _, other := range e.nodes {
 		args = append(args, "--join", other.Address())

@@ -4,13 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/shardwarden/shardwarden/internal/test/chaos/history"
-	"github.com/shardwarden/shardwarden/internal/test/rig"
 )
 
 const (
@@ -23,39 +24,47 @@ type faultKind struct {
 	name string
 	// inject causes the fault, waits, and undoes it.
 	inject    func(context.Context, *activeFault) error
+	parts     part
 	needsDisk bool
 }
 
 // The order of this table is part of what a seed means.
 var kinds = []faultKind{
-	{name: "kill-leader", inject: func(ctx context.Context, f *activeFault) error { return f.killAndRestart(ctx, f.leader) }},
-	{name: "kill-follower", inject: func(ctx context.Context, f *activeFault) error { return f.killAndRestart(ctx, f.follower) }},
-	{name: "sigterm", inject: terminate},
-	{name: "kill-all", inject: killAll},
-	{name: "freeze-leader", inject: func(ctx context.Context, f *activeFault) error { return f.freeze(ctx, f.leader) }},
-	{name: "freeze-follower", inject: func(ctx context.Context, f *activeFault) error { return f.freeze(ctx, f.follower) }},
-	{name: "join-in-election", inject: joinAndLeaveInElections},
-	{name: "kill-in-transfer", inject: killInTransfer},
-	{name: "kill-in-snapshot", inject: killInSnapshot, needsDisk: true},
-	{name: "disk-full", inject: fillDisk, needsDisk: true},
-	{name: "disk-stall", inject: stallDisk, needsDisk: true},
-	{name: "partition", inject: partition},
-	{name: "one-way-partition", inject: partitionOneWay},
-	{name: "flapping-partition", inject: flap},
-	{name: "delay", inject: delay},
-	{name: "cut-connections", inject: cutConnections},
-	{name: "redis-pause", inject: pauseRedis},
-	{name: "redis-restart", inject: restartRedis},
-	{name: "redis-failover", inject: failRedisOver},
-	{name: "redis-lost-replies", inject: loseRedisReplies},
-	{name: "redis-empty", inject: emptyRedis},
-	{name: "redis-older-file", inject: rollRedisBack},
-	{name: "nats-down", inject: stopNATS},
+	{name: "kill-leader", parts: nodeProcesses, inject: func(ctx context.Context, f *activeFault) error { return f.killAndRestart(ctx, f.leader) }},
+	{name: "kill-follower", parts: nodeProcesses, inject: func(ctx context.Context, f *activeFault) error { return f.killAndRestart(ctx, f.follower) }},
+	{name: "sigterm", parts: nodeProcesses, inject: terminate},
+	{name: "kill-all", parts: nodeProcesses, inject: killAll},
+	{name: "freeze-leader", parts: nodeProcesses, inject: func(ctx context.Context, f *activeFault) error { return f.freeze(ctx, f.leader) }},
+	{name: "freeze-follower", parts: nodeProcesses, inject: func(ctx context.Context, f *activeFault) error { return f.freeze(ctx, f.follower) }},
+	{name: "join-in-election", parts: nodeProcesses, inject: joinAndLeaveInElections},
+	{name: "kill-in-transfer", parts: nodeProcesses | nodeLinks, inject: killInTransfer},
+	{name: "kill-in-snapshot", parts: nodeProcesses, inject: killInSnapshot, needsDisk: true},
+	{name: "disk-full", parts: nodeProcesses, inject: fillDisk, needsDisk: true},
+	{name: "disk-stall", parts: nodeProcesses, inject: stallDisk, needsDisk: true},
+	{name: "partition", parts: nodeLinks, inject: partition},
+	{name: "one-way-partition", parts: nodeLinks, inject: partitionOneWay},
+	{name: "flapping-partition", parts: nodeLinks, inject: flap},
+	{name: "delay", parts: nodeLinks, inject: delay},
+	{name: "cut-connections", parts: nodeLinks, inject: cutConnections},
+	{name: "redis-pause", parts: redisServer, inject: pauseRedis},
+	{name: "redis-restart", parts: redisServer, inject: restartRedis},
+	{name: "redis-failover", parts: redisServer | storedData, inject: failRedisOver},
+	{name: "redis-lost-replies", parts: redisServer, inject: loseRedisReplies},
+	{name: "redis-empty", parts: redisServer | storedData, inject: emptyRedis},
+	{name: "redis-older-file", parts: redisServer | storedData, inject: rollRedisBack},
+	{name: "nats-down", parts: natsServer, inject: stopNATS},
 	{name: "silent-shard", inject: silenceShard},
 	{name: "late-shard", inject: sendLate},
-	{name: "kill-shard", inject: killShard},
-	{name: "freeze-shard", inject: freezeShard},
-	{name: "cut-off-shard", inject: cutOffShard},
+	{name: "kill-shard", parts: shardProcesses, inject: killShard},
+	{name: "freeze-shard", parts: shardProcesses, inject: freezeShard},
+	{name: "cut-off-shard", parts: shardProcesses, inject: cutOffShard},
+	{name: "damaged-file", parts: nodeProcesses, inject: damageFile},
+	{name: "redis-flush", parts: redisServer | storedData, inject: flushRedis},
+	{name: "redis-full", parts: redisServer, inject: fillRedis},
+	{name: "redis-distant", parts: redisServer, inject: distanceRedis},
+	{name: "lost-shard", inject: loseShard},
+	// A store that has lost its data cannot tell which of two runs is the newer.
+	{name: "overlapping-restart", parts: shardProcesses | storedData, inject: overlapRestart},
 }
 
 // Kinds lists the names of all kinds of fault.
@@ -87,6 +96,11 @@ func (e *environment) usableKinds() (usable []faultKind, _ error) {
 type activeFault struct {
 	*environment
 	history.Fault
+	parts  part
+	random *rand.Rand
+	// ended is set when the fault no longer excuses anything.
+	ended atomic.Bool
+
 	leader, follower *node
 	// target is the leader two times in three, and otherwise the follower.
 	target *node
@@ -94,27 +108,24 @@ type activeFault struct {
 	length time.Duration
 }
 
-func (e *environment) newFault(ctx context.Context, kind string) (*activeFault, error) {
-	leader, err := e.leader(ctx)
+// inForce is false for nil.
+func (f *activeFault) inForce() bool { return f != nil && !f.ended.Load() }
+
+func (e *environment) newFault(ctx context.Context, planned plannedFault) (*activeFault, error) {
+	leader, err := e.latestLeader(ctx)
 	if err != nil {
 		return nil, err
 	}
+	f := &activeFault{environment: e, parts: planned.parts, random: planned.random, leader: leader}
 	followers := e.except(leader)
-	f := &activeFault{environment: e, leader: leader, follower: followers[e.random.IntN(len(followers))]}
-	f.target = []*node{leader, leader, f.follower}[e.random.IntN(3)]
+	f.follower = followers[f.random.IntN(len(followers))]
+	f.target = []*node{leader, leader, f.follower}[f.random.IntN(3)]
 	// The shorter of two draws keeps a run of many faults brief.
 	f.length = min(f.randomDuration(shortestFault, longestFault), f.randomDuration(shortestFault, longestFault))
-	f.Kind = kind
+	f.Kind = planned.name
+	f.HitsRaft = f.parts.has(quorum)
 	f.Start = e.now()
 	return f, nil
-}
-
-func (e *environment) leader(ctx context.Context) (*node, error) {
-	process, err := rig.AwaitLeader(ctx, e.processes())
-	if err != nil {
-		return nil, err
-	}
-	return e.nodes[slices.Index(e.processes(), process)], nil
 }
 
 func (e *environment) except(one *node) []*node {

@@ -6,48 +6,72 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"github.com/shardwarden/shardwarden/internal/test/rig"
 )
 
+// flushRedis empties a Redis that keeps running, so no broken connection gives the loss away.
+func flushRedis(ctx context.Context, f *activeFault) error {
+	return f.loseData(ctx, nil, func() error { return f.master().AwaitReply(ctx, "OK", "FLUSHALL") })
+}
+
 func emptyRedis(ctx context.Context, f *activeFault) error {
-	return f.loseData(ctx, func(older string) error { return os.Mkdir(older, 0o700) })
+	return f.loseData(ctx, nil, func() error { return f.restartFrom(ctx, func(dir string) error { return os.Mkdir(dir, 0o700) }) })
 }
 
 func rollRedisBack(ctx context.Context, f *activeFault) error {
-	return f.loseData(ctx, func(older string) error {
-		f.master.Signal(syscall.SIGSTOP)
-		defer f.master.Signal(syscall.SIGCONT)
+	older := filepath.Join(f.config.Dir, "redis-older")
+	save := func() error {
+		f.StoreDown = true
+		f.master().Signal(syscall.SIGSTOP)
+		defer f.master().Signal(syscall.SIGCONT)
 		// A child of Redis that rewrites the append-only file may rename it meanwhile.
 		return rig.Until(ctx, func() error {
-			return errors.Join(os.RemoveAll(older), os.CopyFS(older, os.DirFS(f.master.Dir)))
+			return errors.Join(os.RemoveAll(older), os.CopyFS(older, os.DirFS(f.master().Dir)))
 		})
+	}
+	return f.loseData(ctx, save, func() error {
+		return f.restartFrom(ctx, func(dir string) error { return os.Rename(older, dir) })
 	})
 }
 
-// loseData restarts Redis from the folder that save makes, and then checks that the
-// shards connect their players again. Each game server has three idle players: one who
-// was there at the save, one who moved there afterwards, and one who logged in afterwards.
-func (f *activeFault) loseData(ctx context.Context, save func(older string) error) error {
+// restartFrom kills Redis, and starts it with the folder that create makes.
+func (f *activeFault) restartFrom(ctx context.Context, create func(dir string) error) error {
 	f.StoreDown = true
+	master := f.master()
+	master.Kill()
+	if err := errors.Join(os.RemoveAll(master.Dir), create(master.Dir)); err != nil {
+		return err
+	}
+	return master.Up(ctx)
+}
+
+// loseData takes Redis back to what save has kept, or to nothing if that is nil. It then
+// checks that the shards connect their players again. Each game server has three idle players:
+// one who was there at the save, one who moved there afterwards, and one who logged in afterwards.
+func (f *activeFault) loseData(ctx context.Context, save, lose func() error) error {
 	f.LosesWrites = true
+	shards := slices.DeleteFunc(slices.Clone(f.gameServers), (*gameServer).down)
 	var stayers, movers []idlePlayer
-	for _, shard := range f.gameServers {
+	for _, shard := range shards {
 		stayers = append(stayers, f.workload.newIdlePlayer(f.workload.unique("stayer"), shard))
 		movers = append(movers, f.workload.newIdlePlayer(f.workload.unique("mover"), shard))
 	}
 	if err := beginAll(ctx, append(stayers, movers...)); err != nil {
 		return err
 	}
-	older := filepath.Join(f.config.Dir, "redis-older")
-	if err := save(older); err != nil {
-		return fmt.Errorf("could not save Redis's data: %w", err)
+	if save != nil {
+		f.Start = f.now()
+		if err := save(); err != nil {
+			return fmt.Errorf("could not save Redis's data: %w", err)
+		}
 	}
 
 	var latecomers []idlePlayer
 	for i, mover := range movers {
-		next := f.gameServers[(i+1)%len(f.gameServers)]
+		next := shards[(i+1)%len(shards)]
 		mover.end(ctx, false)
 		latecomers = append(latecomers, f.workload.newIdlePlayer(mover.key.Identity, next))
 		latecomers = append(latecomers, f.workload.newIdlePlayer(f.workload.unique("latecomer"), next))
@@ -55,17 +79,17 @@ func (f *activeFault) loseData(ctx context.Context, save func(older string) erro
 	if err := beginAll(ctx, latecomers); err != nil {
 		return err
 	}
-	f.length /= 2
-	f.describe("restarted after %v", f.length)
-	sleep(ctx, f.length)
-
-	f.master.Kill()
-	if err := errors.Join(os.RemoveAll(f.master.Dir), os.Rename(older, f.master.Dir)); err != nil {
-		return err
+	if save != nil {
+		f.length /= 2
+		f.describe("saved %v earlier", f.length)
+		sleep(ctx, f.length)
+	} else {
+		f.Start = f.now()
 	}
-	if err := f.master.Up(ctx); err != nil {
+
+	if err := lose(); err != nil {
 		return err
 	}
 	f.workload.rollCall(ctx, append(stayers, latecomers...))
-	return replicate(ctx, f.replica, f.master)
+	return ctx.Err()
 }

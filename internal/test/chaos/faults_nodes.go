@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -12,8 +13,15 @@ import (
 	"github.com/shardwarden/shardwarden/internal/test/rig"
 )
 
-func (f *activeFault) kill(victim *node) {
+// takeDown notes that the node need not answer until the fault ends.
+func (f *activeFault) takeDown(victim *node) {
 	f.Down = append(f.Down, victim.ID)
+	victim.downIn.Store(f)
+}
+
+func (f *activeFault) kill(victim *node) {
+	f.takeDown(victim)
+	f.Restarts = true
 	victim.Kill()
 }
 
@@ -28,7 +36,8 @@ func (f *activeFault) killAndRestart(ctx context.Context, victim *node) error {
 func terminate(ctx context.Context, f *activeFault) error {
 	victim := f.target
 	f.describe("%s", f.withRole(victim))
-	f.Down = append(f.Down, victim.ID)
+	f.takeDown(victim)
+	f.Restarts = true
 	victim.Signal(syscall.SIGTERM)
 	if code, err := victim.Wait(ctx); err != nil || code != 0 {
 		return errors.Join(fmt.Errorf("%s did not exit with 0 on SIGTERM", victim.ID), err)
@@ -38,7 +47,9 @@ func terminate(ctx context.Context, f *activeFault) error {
 
 func killAll(ctx context.Context, f *activeFault) (err error) {
 	f.AllDown = true
+	f.Restarts = true
 	for _, n := range f.nodes {
+		f.takeDown(n)
 		n.Signal(syscall.SIGKILL)
 	}
 	f.sustain(ctx)
@@ -51,7 +62,7 @@ func killAll(ctx context.Context, f *activeFault) (err error) {
 
 func (f *activeFault) freeze(ctx context.Context, victim *node) error {
 	f.describe("%s", victim.ID)
-	f.Down = append(f.Down, victim.ID)
+	f.takeDown(victim)
 	f.Slows = true // a shard waits for its node before it tries the next
 	victim.Signal(syscall.SIGSTOP)
 	defer victim.Signal(syscall.SIGCONT)
@@ -80,10 +91,12 @@ func joinAndLeaveInElections(ctx context.Context, f *activeFault) error {
 	}
 
 	// The guest itself may have become the leader, and is then the one that is killed.
-	next, err := rig.AwaitLeader(ctx, append(f.processes(), guest.Node))
+	processes := append(f.processes(), guest.Node)
+	leader, err := rig.AwaitLeader(ctx, processes)
 	if err != nil {
 		return err
 	}
+	next := append(slices.Clone(f.nodes), guest)[slices.Index(processes, leader)]
 	var removeErr error
 	var removing sync.WaitGroup
 	removing.Go(func() {
@@ -97,9 +110,8 @@ func joinAndLeaveInElections(ctx context.Context, f *activeFault) error {
 	})
 	sleep(ctx, f.randomDuration(0, 10*time.Millisecond))
 	f.describe("is removed as %s dies", next.ID)
-	f.Down = append(f.Down, next.ID)
-	next.Kill()
-	if next != guest.Node {
+	f.kill(next)
+	if next != guest {
 		sleep(ctx, f.length/4)
 		err = next.Start()
 	}
@@ -127,10 +139,10 @@ func killInSnapshot(ctx context.Context, f *activeFault) error {
 	victim := f.target
 	victim.Disk.Stall(rig.StallFiles)
 	err := rig.Until(ctx, func() error {
-		if !victim.Disk.Holding() {
-			return errors.New("no snapshot was begun")
+		if victim.Disk.Holding() {
+			return nil
 		}
-		return nil
+		return errors.Join(errors.New("no snapshot was begun"), f.workload.write(ctx, pick(f.nodes)))
 	})
 	f.kill(victim)
 	victim.Disk.Stall(rig.StallNone)
@@ -144,23 +156,32 @@ func fillDisk(ctx context.Context, f *activeFault) error {
 	if err := f.target.Disk.Fill(&f.target.Process, true); err != nil {
 		return err
 	}
-	f.sustain(ctx)
-	return errors.Join(f.awaitWriteWithout(ctx, f.target), f.target.Disk.Fill(&f.target.Process, false))
+	return errors.Join(f.sustainBadDisk(ctx), f.target.Disk.Fill(&f.target.Process, false))
 }
 
 func stallDisk(ctx context.Context, f *activeFault) error {
 	f.describe("%s", f.withRole(f.target))
 	f.target.Disk.Stall(rig.StallAll)
 	defer f.target.Disk.Stall(rig.StallNone)
-	f.sustain(ctx)
-	return f.awaitWriteWithout(ctx, f.target)
+	return f.sustainBadDisk(ctx)
 }
 
-// awaitWriteWithout waits until the other nodes accept a registration.
+func (f *activeFault) sustainBadDisk(ctx context.Context) error {
+	f.BadDisk = f.target.ID
+	f.sustain(ctx)
+	err := f.awaitWriteWithout(ctx, f.target)
+	f.DiskMended = f.now()
+	return err
+}
+
+// awaitWriteWithout waits until the other nodes accept a registration. They need not
+// while another fault may have taken a second voter.
 func (f *activeFault) awaitWriteWithout(ctx context.Context, victim *node) error {
-	request := &api.ApplyRequest{Modules: api.FromManifest(manifest)}
 	err := rig.Until(ctx, func() error {
-		return pick(f.except(victim)).post(ctx, "/v1/registry/apply", request, &api.ApplyResponse{})
+		if f.faults.threatenQuorum(f) {
+			return nil
+		}
+		return f.workload.write(ctx, pick(f.except(victim)))
 	})
 	if err != nil {
 		return fmt.Errorf("registrations did not resume without %s: %w", victim.ID, err)

@@ -2,60 +2,52 @@ package chaos
 
 import (
 	"context"
-
 	"syscall"
 	"time"
-
-	"github.com/shardwarden/shardwarden/internal/test/rig"
 )
 
-// replicate makes replica copy master, and waits until it has the master's data.
-func replicate(ctx context.Context, replica, master *rig.Redis) error {
+// follow makes the replica copy the master. It keeps doing so when the master restarts.
+func (e *environment) follow(ctx context.Context) error {
 	// The command fails while the server is still loading its data.
-	if err := replica.AwaitReply(ctx, "OK", "REPLICAOF", "127.0.0.1", master.Ports.Base); err != nil {
-		return err
-	}
-	return replica.AwaitReply(ctx, "master_link_status:up", "INFO", "replication")
+	return e.replica().AwaitReply(ctx, "OK", "REPLICAOF", "127.0.0.1", e.master().Ports.Base)
 }
 
 func pauseRedis(ctx context.Context, f *activeFault) error {
 	f.StoreDown = true
-	f.master.Signal(syscall.SIGSTOP)
+	f.master().Signal(syscall.SIGSTOP)
 	f.sustain(ctx)
-	f.master.Signal(syscall.SIGCONT)
+	f.master().Signal(syscall.SIGCONT)
 	return nil
 }
 
 func restartRedis(ctx context.Context, f *activeFault) error {
 	f.StoreDown = true
-	f.master.Kill()
+	f.master().Kill()
 	f.sustain(ctx)
-	if err := f.master.Up(ctx); err != nil {
-		return err
-	}
-	return replicate(ctx, f.replica, f.master)
+	return f.master().Up(ctx)
 }
 
 // failRedisOver promotes a replica that has missed the master's last writes.
 func failRedisOver(ctx context.Context, f *activeFault) error {
-	f.StoreDown = true
-	f.LosesWrites = true
 	lost := f.randomDuration(20*time.Millisecond, 300*time.Millisecond)
 	f.describe("losing %v of writes", lost)
-	if err := replicate(ctx, f.replica, f.master); err != nil {
+	if err := f.replica().AwaitReply(ctx, "master_link_status:up", "INFO", "replication"); err != nil {
 		return err
 	}
-	if err := f.replica.AwaitReply(ctx, "OK", "REPLICAOF", "NO", "ONE"); err != nil {
+	f.Start = f.now()
+	f.StoreDown = true
+	f.LosesWrites = true
+	if err := f.replica().AwaitReply(ctx, "OK", "REPLICAOF", "NO", "ONE"); err != nil {
 		return err
 	}
 	sleep(ctx, lost)
-	f.master.Kill()
-	f.master, f.replica = f.replica, f.master
-	f.redis.Retarget(f.master.Address())
-	if err := f.replica.Up(ctx); err != nil {
+	f.master().Kill()
+	f.masterIndex.Store(1 - f.masterIndex.Load())
+	f.redis.Retarget(f.master().Address())
+	if err := f.replica().Up(ctx); err != nil {
 		return err
 	}
-	return replicate(ctx, f.replica, f.master)
+	return f.follow(ctx)
 }
 
 // loseRedisReplies does not count as the store being down: nodes retry in time.

@@ -24,7 +24,12 @@ type gameServer struct {
 	links   []*rig.Proxy
 	// control sends requests to the process. It is nil while the shard is dead.
 	control atomic.Pointer[rpc.Client]
+	// downIn is the latest fault that hit it.
+	downIn atomic.Pointer[activeFault]
 }
+
+// down reports whether a fault keeps the shard from working.
+func (g *gameServer) down() bool { return g.downIn.Load().inForce() }
 
 func (e *environment) startGameServers(ctx context.Context) error {
 	for i := range localShards + 1 {

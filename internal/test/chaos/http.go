@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -47,8 +49,15 @@ func (n *node) post(ctx context.Context, path string, request, reply proto.Messa
 }
 
 // postUntilAnswered sends the request to random nodes until it succeeds, or ctx ends.
+// It leaves out nodes that are down, since a frozen one would hold the request up.
 func (e *environment) postUntilAnswered(ctx context.Context, path string, request, reply proto.Message) error {
-	return rig.Until(ctx, func() error { return pick(e.nodes).post(ctx, path, request, reply) })
+	return rig.Until(ctx, func() error {
+		up := slices.DeleteFunc(slices.Clone(e.nodes), (*node).down)
+		if len(up) == 0 {
+			return errors.New("every node is down")
+		}
+		return pick(up).post(ctx, path, request, reply)
+	})
 }
 
 // pick returns a random item, for the workload. The seed decides only the faults, since

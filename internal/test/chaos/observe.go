@@ -1,12 +1,12 @@
 package chaos
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/internal/test/chaos/history"
@@ -27,54 +27,13 @@ func (e *environment) processes() (processes []*rig.Node) {
 	return processes
 }
 
-// awaitHealthy waits until the three nodes are healthy voters and the only members,
-// and reach Redis and NATS.
-func (e *environment) awaitHealthy(ctx context.Context) error {
-	group, waiting := errgroup.WithContext(ctx)
-	for _, n := range e.nodes {
-		group.Go(func() error {
-			if err := n.AwaitReady(waiting); err != nil {
-				return err
-			}
-			return rig.Until(waiting, func() error { return e.checkHealthy(waiting, n) })
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	_, err := rig.AwaitLeader(ctx, e.processes())
-	return err
-}
-
-func (e *environment) checkHealthy(ctx context.Context, n *node) error {
-	status, err := n.Status(ctx, false)
-	if err != nil {
-		return err
-	}
-	for _, member := range status.GetMembers() {
-		if !member.GetHealthy() || !member.GetVoter() {
-			return fmt.Errorf("%s finds %v", n.ID, member)
-		}
-	}
-	// A read that is not stale shows that the node follows the leader's log.
-	read := &api.GetRPCResponse{}
-	if err := n.post(ctx, "/v1/rpcs/get", &api.GetRPCRequest{Id: 1}, read); err != nil || read.GetStale() {
-		return errors.Join(fmt.Errorf("%s cannot catch up", n.ID), err)
-	}
-	replica, err := diagnose(ctx, n)
-	if err == nil {
-		record(e.recorder, &e.history.Replicas, replica)
-	}
-	return err
-}
-
-func diagnose(ctx context.Context, n *node) (history.Replica, error) {
+func (n *node) diagnose(ctx context.Context) (*api.DiagnoseResponse, error) {
 	found := &api.DiagnoseResponse{}
-	err := n.post(ctx, "/v1/node/diagnose", &api.DiagnoseRequest{}, found)
-	if err == nil && (found.GetStoreError() != "" || !found.GetBusConnected()) {
-		err = fmt.Errorf("%s finds %v", n.ID, found)
-	}
-	return history.Replica{Node: n.ID, Index: found.GetAppliedIndex(), Hash: found.GetStateHash()}, err
+	return found, n.post(ctx, "/v1/node/diagnose", &api.DiagnoseRequest{}, found)
+}
+
+func replicaOf(found *api.DiagnoseResponse) history.Replica {
+	return history.Replica{Node: found.GetNode(), Index: found.GetAppliedIndex(), Hash: found.GetStateHash()}
 }
 
 // recordEnd records each node's state, once all have applied the same log entries.
@@ -85,10 +44,11 @@ func (e *environment) recordEnd(ctx context.Context) error {
 		for _, n := range e.nodes {
 			dump := &api.DumpResponse{}
 			err := n.post(ctx, "/v1/registry/dump", &api.DumpRequest{}, dump)
-			replica, diagnoseErr := diagnose(ctx, n)
+			found, diagnoseErr := n.diagnose(ctx)
 			if err := errors.Join(err, diagnoseErr); err != nil {
 				return err
 			}
+			replica := replicaOf(found)
 			replica.Contests = contestsIn(dump)
 			replicas = append(replicas, replica)
 			if dump.GetStale() || replica.Index != replicas[0].Index {
@@ -121,6 +81,22 @@ func (e *environment) watchLeadership(ctx context.Context, n *node) {
 		e.history.Leaders[period].End = e.now()
 		e.mu.Unlock()
 	}
+}
+
+// latestLeader returns the node that was last heard to lead. Unlike asking the nodes, it
+// works while a fault keeps them from agreeing.
+func (e *environment) latestLeader(ctx context.Context) (leader *node, _ error) {
+	err := rig.Until(ctx, func() error {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		if len(e.history.Leaders) == 0 {
+			return errors.New("no node has been the leader")
+		}
+		latest := slices.MaxFunc(e.history.Leaders, func(a, b history.Leader) int { return cmp.Compare(a.End, b.End) })
+		leader = e.nodes[slices.IndexFunc(e.nodes, func(n *node) bool { return n.ID == latest.Node })]
+		return nil
+	})
+	return leader, err
 }
 
 // watchStalls records when the machine does not let the tool run. All links pass

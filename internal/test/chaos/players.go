@@ -16,6 +16,10 @@ import (
 	"github.com/shardwarden/shardwarden/registry"
 )
 
+// timeoutLimit is how long to wait for a shard to time out. The shard timeout does not run
+// during an outage, and a run has many.
+const timeoutLimit = 12 * shardTimeout
+
 // raceForMark has every shard claim one new mark at once.
 func (w *workload) raceForMark(ctx context.Context) {
 	identity := w.unique("contested")
@@ -126,8 +130,7 @@ func (w *workload) startSilentShard(ctx context.Context) (string, error) {
 		return shard, err
 	}
 	w.work.Go(func() {
-		// The shard timeout does not run during an outage, and a run has many.
-		ctx, cancel := context.WithTimeout(w.life, 12*shardTimeout)
+		ctx, cancel := context.WithTimeout(w.life, timeoutLimit)
 		defer cancel()
 		probe := &api.ShouldSendResponse{}
 		answer := &api.HeartbeatResponse{}

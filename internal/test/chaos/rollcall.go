@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/rpc"
 	"sync"
 	"time"
 
@@ -23,33 +24,37 @@ const (
 // An idlePlayer neither moves nor calls, so that only their shard can
 // bring them back after Redis has lost them.
 type idlePlayer struct {
-	shard *gameServer
-	key   client.Stay
+	shard   *gameServer
+	control *rpc.Client
+	key     client.Stay
 }
 
 func (w *workload) newIdlePlayer(identity string, shard *gameServer) idlePlayer {
-	return idlePlayer{shard, client.Stay{Identity: identity, Connection: w.unique("stay")}}
+	return idlePlayer{shard, shard.control.Load(), client.Stay{Identity: identity, Connection: w.unique("stay")}}
 }
 
+// died reports whether another fault has killed the player's shard.
+func (p idlePlayer) died() bool { return p.control == nil || p.shard.control.Load() != p.control }
+
 func (p idlePlayer) ask(ctx context.Context, method string) (gameserver.Reply, error) {
-	return ask(ctx, p.shard.control.Load(), method, gameserver.Request{Stay: p.key})
+	return ask(ctx, p.control, method, gameserver.Request{Stay: p.key})
 }
 
 func (p idlePlayer) end(ctx context.Context, logout bool) {
-	_, _ = ask(ctx, p.shard.control.Load(), "End", gameserver.Request{Stay: p.key, Logout: logout}) // a dead shard fails the next step
+	_, _ = ask(ctx, p.control, "End", gameserver.Request{Stay: p.key, Logout: logout}) // a dead shard fails the next step
 }
 
 // beginAll returns when every connect has been answered.
 func beginAll(ctx context.Context, all []idlePlayer) error {
 	for _, p := range all {
-		if _, err := p.ask(ctx, "Begin"); err != nil {
+		if _, err := p.ask(ctx, "Begin"); err != nil && !p.died() {
 			return err
 		}
 	}
 	return rig.Until(ctx, func() error {
 		for _, p := range all {
 			reply, err := p.ask(ctx, "Check")
-			if !reply.Answered {
+			if !reply.Answered && !p.died() {
 				return errors.Join(fmt.Errorf("%s has not arrived on %s", p.key.Identity, p.shard.name), err)
 			}
 		}
@@ -98,8 +103,15 @@ func (w *workload) expectOn(ctx context.Context, shard, identity string) error {
 	return err
 }
 
+func (p idlePlayer) newPing() *api.Message {
+	return &api.Message{RpcId: pingID, Type: "int", Json: "1", Identities: []string{p.key.Identity}}
+}
+
 // ping sends one more message, unless an earlier one has arrived.
 func (w *workload) ping(ctx context.Context, p idlePlayer) error {
+	if p.died() {
+		return nil
+	}
 	if err := w.expectOn(ctx, p.shard.name, p.key.Identity); err != nil {
 		return err
 	}
@@ -107,8 +119,7 @@ func (w *workload) ping(ctx context.Context, p idlePlayer) error {
 	if err != nil || reply.Pings > 0 {
 		return err
 	}
-	message := &api.Message{RpcId: pingID, Type: "int", Json: "1", Identities: []string{p.key.Identity}}
 	sent := &api.SendResponse{}
-	err = pick(w.nodes).post(ctx, "/v1/messages/send", &api.SendRequest{Shard: "http-caller", Messages: []*api.Message{message}}, sent)
+	err = pick(w.nodes).post(ctx, "/v1/messages/send", &api.SendRequest{Shard: httpSender, Messages: []*api.Message{p.newPing()}}, sent)
 	return errors.Join(fmt.Errorf("it is connected on %s, but no message has reached it; the last had %v", p.shard.name, sent), err)
 }

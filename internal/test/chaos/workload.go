@@ -49,6 +49,7 @@ type workload struct {
 	*environment
 	clients   []*goShard
 	messaging messaging
+	gauges    []gauge
 	serial    atomic.Int64
 	// contestOperations counts the operations of all contests. lastAcknowledged is the contest
 	// whose registration was answered last.
@@ -94,6 +95,9 @@ func startWorkload(ctx context.Context, e *environment) (*workload, error) {
 	if err := e.startGameServers(ctx); err != nil {
 		return nil, err
 	}
+	if err := w.measureBaseline(ctx); err != nil {
+		return nil, err
+	}
 	w.life, w.end = context.WithCancel(context.WithoutCancel(ctx))
 	w.startMessaging()
 	for i, n := range e.nodes {
@@ -103,6 +107,7 @@ func startWorkload(ctx context.Context, e *environment) (*workload, error) {
 		w.repeat(pace, func(ctx context.Context) { w.checkWithClient(ctx, w.clients[i]) })
 		w.repeat(3*pace, func(ctx context.Context) { w.contest(ctx, n) })
 		w.repeat(5*pace, func(ctx context.Context) { w.readLatest(ctx, n) })
+		w.repeat(8*pace, func(ctx context.Context) { w.checkLatest(ctx, n) })
 	}
 	w.repeat(5*pace, w.moveSpammer)
 	w.repeat(5*pace, w.raceForMark)
@@ -174,6 +179,7 @@ func (w *workload) checkOverHTTP(ctx context.Context, n *node) {
 }
 
 func (w *workload) recordCheck(ctx context.Context, check history.Check, reason, message string) {
+	check.Unregistered = reason == string(registry.Unregistered)
 	check.Limited = reason == string(registry.RateLimited)
 	if !check.Accepted && !check.Limited {
 		check.Failure = reason + ": " + message

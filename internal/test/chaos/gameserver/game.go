@@ -34,6 +34,8 @@ type Reply struct {
 	Verdicts         []Verdict
 	// Pings counts the messages that the stay has received.
 	Pings int
+	// Superseded is set by Status once a newer run has the shard's name.
+	Superseded bool
 }
 
 // Verdict is the part of a [client.Verdict] that package history looks at.
@@ -174,6 +176,16 @@ func (g *Game) End(request Request, reply *Reply) error {
 func (g *Game) Probe(request Request, _ *Reply) error {
 	_, err := g.shard.ShouldSend(context.Background(), request.Stay, "Probe")
 	return err
+}
+
+// Status tells of the run, and of no stay.
+func (g *Game) Status(_ Request, reply *Reply) error {
+	select {
+	case <-g.shard.Superseded():
+		reply.Superseded = true
+	default:
+	}
+	return nil
 }
 
 // find returns a stay, and fills reply with what is known of it.

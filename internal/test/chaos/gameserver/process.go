@@ -6,6 +6,7 @@ package gameserver
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"net/rpc"
@@ -65,9 +66,10 @@ func run(ctx context.Context, text string) error {
 		return err
 	}
 	conn, err := listener.Accept()
-	if err != nil {
+	// The shard's next run may need the address while this one lives.
+	if err := errors.Join(err, listener.Close()); err != nil {
 		return err
 	}
 	rpc.ServeConn(conn)
-	return listener.Close()
+	return nil
 }

@@ -46,15 +46,29 @@ type History struct {
 	Handled       []Handled
 	Players       []Player
 	RollCalls     []RollCall
+	FirstCalls    []FirstCall
+	GivenUp       []GivenUp
+	Takeovers     []Takeover
+	Damages       []Damage
+	Freeings      []Freeing
+	Usages        []Usage
 }
 
-// Fault lasts from its injection until the cluster is healthy again.
+// Fault lasts from its injection until the cluster is healthy again, but for what an
+// overlapping fault has broken.
 type Fault struct {
 	Span
 	Kind, Detail string
 	// Down lists the nodes that need not answer; AllDown means every one.
 	Down    []string
 	AllDown bool
+	// Restarts says that a node's process ended, and its counters with it.
+	Restarts bool
+	// HitsRaft says that it may keep a node from the leader.
+	HitsRaft bool
+	// BadDisk names the node whose disk was full or stalled, until DiskMended.
+	BadDisk    string
+	DiskMended time.Duration
 	// StoreDown allows calls with an interval to fail anywhere.
 	StoreDown bool
 	// LosesWrites says that Redis lost writes that it had acknowledged.
@@ -65,6 +79,8 @@ type Fault struct {
 	// that it died, or was silent for so long that it may have been timed out.
 	Shard                       string
 	Kills, Freezes, ClearsShard bool
+	// NextRun is when that shard's next run was started beside the old one, or zero.
+	NextRun time.Duration
 }
 
 // Leader is a period in which a node said that it was the leader.
@@ -83,6 +99,8 @@ type Check struct {
 	Failure           string
 	// Unjudged marks a failure that is certain to have opened no interval.
 	Unjudged bool
+	// Unregistered marks a failure with that reason.
+	Unregistered bool
 }
 
 // Registered is the definition under a contest's RPC id. The zero value means that
@@ -114,6 +132,14 @@ type Read struct {
 	Registered
 }
 
+// FirstCall is a check of a contest's RPC, just after its registration.
+type FirstCall struct {
+	Span
+	Node         string
+	Contest      int
+	Unregistered bool
+}
+
 // Claim is one of several rival claims of a mark.
 type Claim struct {
 	Span
@@ -142,12 +168,33 @@ type RollCall struct {
 	Identity, Problem string
 }
 
+// Takeover is a restart of a shard during which both runs were alive.
+type Takeover struct {
+	Span
+	Shard string
+	// These say which run heard that it was superseded.
+	OldSuperseded, NewSuperseded bool
+	// MailArrived says that a message reached a player of the new run.
+	MailArrived bool
+}
+
 // Replica is one node's state at one moment. Contests is set at the end of the run.
 type Replica struct {
 	Node     string
 	Index    uint64
 	Hash     string
 	Contests map[int]Registered
+}
+
+// Overlapped counts the faults that shared some time with another.
+func (h *History) Overlapped() (count int) {
+	for i := range h.Faults {
+		fault := &h.Faults[i]
+		if h.during(fault.Span, func(other *Fault) bool { return other != fault }) {
+			count++
+		}
+	}
+	return count
 }
 
 // during reports whether a fault that matches overlaps span.

@@ -11,6 +11,8 @@ const (
 	NothingLost      Guarantee = "no acknowledged registration is lost"
 	OneOwner         Guarantee = "of two rivals, one gets the range"
 	ReplicasAgree    Guarantee = "replicas have the same running hash"
+	NotUnregistered  Guarantee = "no acknowledged RPC is called unregistered"
+	DamageIsCaught   Guarantee = "a damaged file is named, or is harmless"
 	NoEarlyAccept    Guarantee = "accepted calls are an interval apart"
 	NoFalseRefusal   Guarantee = "a rate refusal has an open interval"
 	OneClaimWinner   Guarantee = "each claim has one winner"
@@ -20,12 +22,17 @@ const (
 	NoMessageLost    Guarantee = "no acknowledged message is lost"
 	HandledOnce      Guarantee = "no message is handled twice"
 	InOrder          Guarantee = "a player who stays gets messages in order"
+	GivenUpIsCounted Guarantee = "mail that is given up is counted"
+	NewerRunWins     Guarantee = "of two runs of a shard, the newer takes over"
 	BackAfterLoss    Guarantee = "players are back after Redis loses data"
 	LimitsFollow     Guarantee = "limits hold across local and other stays"
 	NoUndueRefusal   Guarantee = "no call of a stay is refused without cause"
 	NothingRevived   Guarantee = "no interval outlives a lift or a logout"
 	HandedOver       Guarantee = "no hand-over is missed without a fault"
 	NotDegraded      Guarantee = "no verdict is degraded without a fault"
+	FreeingWorks     Guarantee = "a full Redis takes what frees memory"
+	MemoryReturns    Guarantee = "memory comes back down"
+	DiskReturns      Guarantee = "disk use comes back down"
 )
 
 // examplesKept bounds the report of a run that went badly wrong.
@@ -65,6 +72,8 @@ func (h *History) Judge() []Finding {
 		{NothingLost, h.judgeLost},
 		{OneOwner, h.judgeOwners},
 		{ReplicasAgree, h.judgeReplicas},
+		{NotUnregistered, h.judgeUnregistered},
+		{DamageIsCaught, h.judgeDamage},
 		{NoEarlyAccept, h.judgeAccepts},
 		{NoFalseRefusal, h.judgeRefusals},
 		{OneClaimWinner, h.judgeClaims},
@@ -74,12 +83,17 @@ func (h *History) Judge() []Finding {
 		{NoMessageLost, h.judgeDeliveries},
 		{HandledOnce, h.judgeRepeats},
 		{InOrder, h.judgeOrder},
+		{GivenUpIsCounted, h.judgeGivenUp},
+		{NewerRunWins, h.judgeTakeovers},
 		{BackAfterLoss, h.judgeRollCalls},
 		{LimitsFollow, h.eachPlayer((*playerJudge).judgeEarlyAccepts)},
 		{NoUndueRefusal, h.eachPlayer((*playerJudge).judgeRefusals)},
 		{NothingRevived, h.eachPlayer((*playerJudge).judgeRevivals)},
 		{HandedOver, h.eachPlayer((*playerJudge).judgeHandovers)},
 		{NotDegraded, h.eachPlayer((*playerJudge).judgeDegraded)},
+		{FreeingWorks, h.judgeFreeings},
+		{MemoryReturns, h.judgeUsage(Memory)},
+		{DiskReturns, h.judgeUsage(Disk)},
 	}
 	findings := make([]Finding, len(judges))
 	for i, one := range judges {

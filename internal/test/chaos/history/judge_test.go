@@ -18,7 +18,7 @@ func validHistory() *History {
 		Interval: 200 * time.Millisecond, RetryAfter: time.Second, ClientTimeout: 3 * time.Second,
 		ShardTimeout: 5 * time.Second, HandoverWait: time.Second, Rules: rules,
 		Faults: []Fault{
-			{Span: ms(10000, 11000), Down: []string{"n1"}},
+			{Span: ms(10000, 11000), Down: []string{"n1"}, Restarts: true},
 			{Span: ms(20000, 21000), StoreDown: true, LosesWrites: true},
 		},
 		Registrations: []Registration{
@@ -40,14 +40,55 @@ func validHistory() *History {
 		Claims:    []Claim{{Span: ms(0, 2), Mark: "m", Won: true}, {Span: ms(1, 3), Mark: "m"}},
 		Moves:     []Move{{Span: ms(0, 50), Identity: "p"}},
 		Silences:  []Silence{{Span: ms(0, 5100), Shard: "s", Cleared: true, Expired: true}},
-		Sent:      []Sent{{ms(0, 1), messageID(1), "queued"}, {ms(2, 3), messageID(2), "held"}, {ms(4, 5), messageID(3), Unknown}},
+		Sent:      []Sent{sent(0, 1, "queued"), sent(2, 2, "held"), sent(4, 3, Unknown)},
 		Handled:   []Handled{{MessageID: messageID(1), Resident: true}, {MessageID: messageID(2), Resident: true}},
 		RollCalls: []RollCall{{Span: ms(20500, 20600), Identity: "p"}},
 		Players:   []Player{validPlayer()},
+
+		FirstCalls: []FirstCall{{Span: ms(9, 12), Unregistered: true}, {Span: ms(11, 12)}},
+		GivenUp:    []GivenUp{{Span: ms(0, 7000), Messages: 4, Counted: 4}},
+		Takeovers:  []Takeover{{OldSuperseded: true, MailArrived: true}},
+		Damages:    []Damage{{Outcome: Started}, {Outcome: Exited, ExitCode: 1, Says: "data folder n1 is damaged"}, {Outcome: Unready, Says: "its state differs from that of n2"}},
+		Freeings:   []Freeing{{Wanted: 600, Done: 600}},
+		Usages:     []Usage{{Resource: Memory, Before: 10, After: 15, Allowance: 5}, {Resource: Disk, Before: 10, After: 9}},
 	}
 }
 
 func messageID(number int) MessageID { return MessageID{"eu", "p", number} }
+
+func sent(when, number int, outcome string) Sent {
+	return Sent{Span: ms(when, when+1), MessageID: messageID(number), Outcome: outcome}
+}
+
+func strand(when, until int) func(*History) {
+	return func(h *History) {
+		message := sent(when, 4, "queued")
+		message.Stranded = at(until)
+		h.Sent = append(h.Sent, message)
+	}
+}
+
+func giveUp(span Span, counted int) func(*History) {
+	return func(h *History) {
+		h.GivenUp = []GivenUp{{Span: span, Expires: span.End - time.Second, Messages: 4, Counted: counted}}
+	}
+}
+
+func unregistered(span Span, faults ...Fault) func(*History) {
+	return func(h *History) {
+		h.Faults = append(h.Faults, faults...)
+		h.FirstCalls = append(h.FirstCalls, FirstCall{Span: span, Node: "n1", Unregistered: true})
+	}
+}
+
+var (
+	partition = Fault{Span: ms(5000, 7000), HitsRaft: true}
+	fullDisk  = Fault{Span: ms(5000, 7000), HitsRaft: true, BadDisk: "n1", DiskMended: at(6500)}
+)
+
+func damage(damage Damage) func(*History) {
+	return func(h *History) { h.Damages = []Damage{damage} }
+}
 
 func addChecks(checks ...Check) func(*History) {
 	return func(h *History) { h.Checks = append(h.Checks, checks...) }
@@ -132,7 +173,7 @@ func TestJudgeNamesEachViolation(t *testing.T) {
 
 		"a lost message": {change: func(h *History) { h.Handled = h.Handled[:1] }, broken: []Guarantee{NoMessageLost}},
 		"a message lost with Redis's writes": {
-			change: func(h *History) { h.Sent = append(h.Sent, Sent{ms(19900, 19901), messageID(4), "queued"}) }, explained: []Guarantee{NoMessageLost},
+			change: func(h *History) { h.Sent = append(h.Sent, sent(19900, 4, "queued")) }, explained: []Guarantee{NoMessageLost},
 		},
 		"a message handled twice": {change: func(h *History) { h.Handled = append(h.Handled, h.Handled[1]) }, broken: []Guarantee{HandledOnce}},
 		"an overtaken message":    {change: func(h *History) { slices.Reverse(h.Handled) }, broken: []Guarantee{InOrder}},
@@ -140,6 +181,43 @@ func TestJudgeNamesEachViolation(t *testing.T) {
 			slices.Reverse(h.Handled)
 			h.Handled[1].Resident = false
 		}},
+
+		"mail that a lost shard keeps":                    {change: strand(9000, 15000), broken: only(NoMessageLost)},
+		"the same, lost with Redis's writes as it waited": {change: strand(15000, 22000), explained: only(NoMessageLost)},
+		"mail that is given up without a count":           {change: giveUp(ms(0, 7000), 3), broken: only(GivenUpIsCounted)},
+		"the same, when a node was killed earlier":        {change: giveUp(ms(9000, 16000), 3), broken: only(GivenUpIsCounted)},
+		"the same, when a node was killed":                {change: giveUp(ms(4000, 11000), 3), explained: only(GivenUpIsCounted)},
+		"the same, when Redis lost writes":                {change: giveUp(ms(14000, 21000), 0), explained: only(GivenUpIsCounted)},
+
+		"an old run that never hears of the new": {change: func(h *History) { h.Takeovers[0].OldSuperseded = false }, broken: only(NewerRunWins)},
+		"a new run that is superseded":           {change: func(h *History) { h.Takeovers[0].NewSuperseded = true }, broken: only(NewerRunWins)},
+		"a new run without its mail":             {change: func(h *History) { h.Takeovers[0].MailArrived = false }, broken: only(NewerRunWins)},
+
+		"an acknowledged RPC that is unregistered": {change: func(h *History) { h.FirstCalls[1].Unregistered = true }, broken: only(NotUnregistered)},
+		"the same, while Redis is down":            {change: unregistered(ms(20100, 20101)), broken: only(NotUnregistered)},
+		"the same, after waiting for the leader":   {change: unregistered(ms(6000, 6300)), explained: only(NotUnregistered)},
+		"the same, in a partition":                 {change: unregistered(ms(6000, 6001), partition), explained: only(NotUnregistered)},
+		"the same, with a full disk":               {change: unregistered(ms(6000, 6300), fullDisk), broken: only(NotUnregistered)},
+		"the same, with both":                      {change: unregistered(ms(6000, 6001), fullDisk, partition), explained: only(NotUnregistered)},
+		"the same, from a node that is starting": {
+			change: addChecks(Check{Span: ms(10100, 10101), Node: "n1", Key: "x", Unregistered: true}),
+			broken: only(NotUnregistered), explained: only(ChecksGoOn),
+		},
+		"an RPC that is unregistered after an unanswered registration": {change: func(h *History) {
+			h.Registrations = append(h.Registrations, Registration{Span: ms(0, 1), Contest: 1, Registered: b1})
+			h.FirstCalls = append(h.FirstCalls, FirstCall{Span: ms(50, 51), Contest: 1, Unregistered: true})
+		}},
+
+		"a damaged node that serves another state": {change: damage(Damage{Outcome: Started, Diverged: true}), broken: only(DamageIsCaught)},
+		"a damaged node that panics":               {change: damage(Damage{Outcome: Exited, ExitCode: 2, Says: "is damaged"}), broken: only(DamageIsCaught)},
+		"a damaged node that blames another thing": {change: damage(Damage{Outcome: Exited, ExitCode: 1, Says: "unexpected EOF"}), broken: only(DamageIsCaught)},
+		"a damaged node that waits for ever":       {change: damage(Damage{Outcome: Unready, Says: "not caught up"}), broken: only(DamageIsCaught)},
+
+		"a full Redis that refuses a logout": {change: func(h *History) { h.Freeings[0].Failure = "OOM" }, broken: only(FreeingWorks)},
+		"a full Redis that gives one page":   {change: func(h *History) { h.Freeings[0].Done = 256 }, broken: only(FreeingWorks)},
+		"memory that stays up":               {change: func(h *History) { h.Usages[0].After++ }, broken: only(MemoryReturns)},
+		"memory that was not measured":       {change: func(h *History) { h.Usages[0].Failure = "no such metric" }, broken: only(MemoryReturns)},
+		"a folder that stays large":          {change: func(h *History) { h.Usages[1].After = 11 }, broken: only(DiskReturns)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := validHistory()

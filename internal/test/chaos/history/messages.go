@@ -24,6 +24,9 @@ type Sent struct {
 	Span
 	MessageID
 	Outcome string
+	// Stranded is set if it went to a shard that never returned. It is when that shard was
+	// known to be gone, and the player was connected elsewhere.
+	Stranded time.Duration
 }
 
 // Acknowledged reports whether the cluster has promised to deliver it.
@@ -39,6 +42,29 @@ type Handled struct {
 	Hops     int
 }
 
+// GivenUp is the mail of a player who never came back. Counted is how many expired messages
+// the nodes counted in the span, which may include others.
+type GivenUp struct {
+	Span
+	Shard             string
+	Expires           time.Duration
+	Messages, Counted int
+}
+
+// MayBeUncounted reports whether the mail was lost with Redis's writes, or its count with a node.
+func (h *History) MayBeUncounted(mail *GivenUp) bool {
+	return h.lostWrites(mail.Span) || h.during(Span{mail.Expires, mail.End}, func(fault *Fault) bool { return fault.Restarts })
+}
+
+func (h *History) judgeGivenUp(f *Finding) {
+	f.Judged = len(h.GivenUp)
+	for _, mail := range h.GivenUp {
+		if mail.Counted < mail.Messages {
+			f.violateUnless(h.MayBeUncounted(&mail), "%d messages for a player of %s expired at %v, and %d were counted", mail.Messages, mail.Shard, mail.Span, mail.Counted)
+		}
+	}
+}
+
 func (h *History) handlings() map[MessageID][]*Handled {
 	return groupBy(h.Handled, func(one *Handled) MessageID { return one.MessageID })
 }
@@ -51,7 +77,7 @@ func (h *History) judgeDeliveries(f *Finding) {
 		}
 		f.Judged++
 		if len(handlings[sent.MessageID]) == 0 {
-			f.violateUnless(h.lostWrites(Span{sent.Start, sent.End + inFlight}), "%v was %s at %v, and never handled", sent.MessageID, sent.Outcome, sent.Span)
+			f.violateUnless(h.lostWrites(Span{sent.Start, max(sent.End, sent.Stranded) + inFlight}), "%v was %s at %v, and never handled", sent.MessageID, sent.Outcome, sent.Span)
 		}
 	}
 }

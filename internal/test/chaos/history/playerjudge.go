@@ -42,7 +42,7 @@ func (h *History) eachPlayer(judge func(*playerJudge, *Finding)) func(*Finding) 
 func (h *History) disruptions() []Fault {
 	var disruptions []Fault
 	for _, fault := range h.Faults {
-		if fault.Slows || fault.AllDown || fault.StoreDown || fault.Shard != "" {
+		if fault.Slows || fault.AllDown || fault.StoreDown || fault.LosesWrites || fault.Shard != "" {
 			disruptions = append(disruptions, fault)
 		}
 	}
@@ -121,7 +121,7 @@ func (j *playerJudge) absences(stay *Stay) []Span {
 // resumes returns the times in which the shard may have connected the stay again. Unlike
 // absences it includes outages that lost nothing, because a shard cannot tell them apart.
 func (j *playerJudge) resumes(stay *Stay) []Span {
-	return j.resumesAfter(stay, func(fault Fault) bool { return fault.StoreDown })
+	return j.resumesAfter(stay, func(fault Fault) bool { return fault.StoreDown || fault.LosesWrites })
 }
 
 // resumesAfter returns a span for each fault during the stay that matches or that clears

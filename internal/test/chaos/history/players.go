@@ -55,3 +55,21 @@ func (h *History) judgeRollCalls(f *Finding) {
 		}
 	}
 }
+
+func (h *History) judgeTakeovers(f *Finding) {
+	f.Judged = len(h.Takeovers)
+	for _, takeover := range h.Takeovers {
+		var problem string
+		switch {
+		case takeover.NewSuperseded:
+			problem = "the new one was superseded"
+		case !takeover.OldSuperseded:
+			problem = "the old one never heard of the new"
+		case !takeover.MailArrived:
+			problem = "a message did not reach the new one"
+		default:
+			continue
+		}
+		f.violate("%s had two runs at %v, and %s", takeover.Shard, takeover.Span, problem)
+	}
+}

@@ -33,7 +33,7 @@ func (j *playerJudge) judgeRefusals(f *Finding) {
 				}
 			case registry.NotHolder:
 				if !j.mayBeDisplaced(call) {
-					f.violate("%s, though no other stay could have displaced it", j.describeRefusal(call))
+					f.violateUnless(j.mayBeSuperseded(call), "%s, though no other stay could have displaced it", j.describeRefusal(call))
 				}
 			case registry.Arriving:
 				j.judgeArriving(f, call)
@@ -52,6 +52,14 @@ func (j *playerJudge) describeRefusal(call stayCall) string {
 func (j *playerJudge) mayBeDisplaced(call stayCall) bool {
 	return call.stay.Local && slices.ContainsFunc(j.Stays, func(other *Stay) bool {
 		return other != call.stay && other.Start <= call.End && !j.before(other, call.stay)
+	})
+}
+
+// mayBeSuperseded reports whether the call was made on a shard's old run. The next run ends
+// that run's connections, so a repeated connect is stale.
+func (j *playerJudge) mayBeSuperseded(call stayCall) bool {
+	return j.during(call.Span, func(fault *Fault) bool {
+		return fault.Shard == call.stay.Shard && call.stay.Start < fault.NextRun
 	})
 }
 

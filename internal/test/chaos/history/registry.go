@@ -1,7 +1,9 @@
 package history
 
 import (
+	"cmp"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/anishathalye/porcupine"
@@ -9,7 +11,11 @@ import (
 	"github.com/shardwarden/shardwarden/registry"
 )
 
-const linearizabilityTimeout = 10 * time.Second
+const (
+	linearizabilityTimeout = 10 * time.Second
+	// catchUpTimeout is how long a node waits for the leader before it uses its own copy.
+	catchUpTimeout = 250 * time.Millisecond
+)
 
 // A write is a registration as the model sees it.
 type write struct {
@@ -97,6 +103,43 @@ func (h *History) judgeLost(f *Finding) {
 			if replica.Contests != nil && replica.Contests[r.Contest].Module != r.Module {
 				f.violate("%s was acknowledged at %v, but %s ends without it", r.Module, r.Span, replica.Node)
 			}
+		}
+	}
+}
+
+// mayUseOwnCopy reports whether the node may have failed to catch up, with no way to know that
+// it was behind. A node with a bad disk knows, unless it is also cut off.
+func (h *History) mayUseOwnCopy(call *FirstCall) bool {
+	ownBadDisk := func(fault *Fault) bool { return fault.BadDisk == call.Node && call.End < fault.DiskMended }
+	if h.during(call.Span, func(fault *Fault) bool { return fault.HitsRaft && !ownBadDisk(fault) }) {
+		return true
+	}
+	slow := call.End-call.Start >= catchUpTimeout || slices.ContainsFunc(h.Stalls, call.overlaps)
+	return slow && !h.during(call.Span, ownBadDisk)
+}
+
+func (h *History) judgeUnregistered(f *Finding) {
+	acknowledged := map[int]time.Duration{}
+	for _, r := range h.Registrations {
+		earliest, seen := acknowledged[r.Contest]
+		if r.acknowledged() && (!seen || r.End < earliest) {
+			acknowledged[r.Contest] = r.End
+		}
+	}
+	for _, call := range h.FirstCalls {
+		since, seen := acknowledged[call.Contest]
+		if !seen || call.Start <= since {
+			continue
+		}
+		f.Judged++
+		if call.Unregistered {
+			f.violateUnless(h.mayUseOwnCopy(&call), "%s called the RPC of contest %d unregistered at %v, though it was acknowledged at %.4f s", call.Node, call.Contest, call.Span, since.Seconds())
+		}
+	}
+	// The RPC of these was registered before the run.
+	for _, check := range h.Checks {
+		if check.Unregistered {
+			f.violate("at %v through %s: %s", check.Span, cmp.Or(check.Node, "the Go client"), check.Failure)
 		}
 	}
 }

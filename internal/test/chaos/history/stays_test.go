@@ -160,6 +160,7 @@ func TestJudgeOfEarlyAccepts(t *testing.T) {
 
 func TestJudgeOfRefusals(t *testing.T) {
 	undue := only(NoUndueRefusal)
+	restart := []Fault{{Span: ms(100, 900), Shard: "a", Kills: true, ClearsShard: true, NextRun: at(101)}}
 	shooter := local("a", 0, 100, accepted(shot, 90))
 	waiting := local("a", 0, 5000, refused(registry.Arriving, shot, 1), refused(registry.Arriving, shot, 3500)).answeredAt(0)
 	judgeCases(t, map[string]stayCase{
@@ -177,6 +178,8 @@ func TestJudgeOfRefusals(t *testing.T) {
 		"not the holder, before one":           {stays: stays(local("a", 0, 900, refused(registry.NotHolder, shot, 500)), local("b", 600, 900)), broken: undue},
 		"not the holder, as the later stay":    {stays: stays(shooter, local("b", 50, 900, refused(registry.NotHolder, shot, 500))), broken: undue},
 		"not the holder, after a late connect": {stays: stays(local("a", 0, 900).answeredAt(400), local("b", 50, 900, refused(registry.NotHolder, shot, 500)))},
+		"not the holder, on a superseded run":  {stays: stays(local("a", 0, 900, refused(registry.NotHolder, shot, 500))), faults: restart, explained: undue},
+		"not the holder, on the next run":      {stays: stays(local("a", 200, 900, refused(registry.NotHolder, shot, 500))), faults: restart, broken: undue},
 
 		"arriving, when ready":          {stays: stays(local("a", 0, 900, Call{Span: ms(9, 10), RPCID: shot, Reason: registry.Arriving, Ready: true})), broken: undue},
 		"arriving for too long":         {stays: stays(waiting), faults: cutOff("a", 0, 4000), broken: undue},

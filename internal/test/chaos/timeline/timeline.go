@@ -2,6 +2,7 @@
 package timeline
 
 import (
+	"cmp"
 	_ "embed"
 	"fmt"
 	"html/template"
@@ -23,13 +24,14 @@ const (
 	pixelsPerSecond = 40
 	bucket          = 250 * time.Millisecond
 	chartHeight     = 100
+	rowHeight       = 20
 	// The latency chart is logarithmic, over these powers of ten of a millisecond.
 	lowestPower  = -1
 	highestPower = 4
 )
 
 type bar struct {
-	X, Width            float64
+	X, Y, Width         float64
 	Class, Label, Title string
 }
 
@@ -57,7 +59,26 @@ func x(at time.Duration) float64 {
 }
 
 func barOver(span history.Span, class, label, detail string) bar {
-	return bar{x(span.Start), max(x(span.End-span.Start), 1), class, label, fmt.Sprintf("%s, %v %s", label, span, detail)}
+	return bar{X: x(span.Start), Width: max(x(span.End-span.Start), 1), Class: class, Label: label, Title: fmt.Sprintf("%s, %v %s", label, span, detail)}
+}
+
+// faultBars puts a fault in the second row if the first is taken.
+func faultBars(faults []history.Fault) (bars []bar) {
+	var firstRowFree time.Duration
+	for _, fault := range slices.SortedFunc(slices.Values(faults), func(a, b history.Fault) int { return cmp.Compare(a.Start, b.Start) }) {
+		class := "raft"
+		if fault.StoreDown || fault.AllDown {
+			class = "outage"
+		}
+		next := barOver(fault.Span, class, fault.Kind, fault.Detail)
+		if fault.Start < firstRowFree {
+			next.Y = rowHeight
+		} else {
+			firstRowFree = fault.End
+		}
+		bars = append(bars, next)
+	}
+	return bars
 }
 
 // Write draws h. problem is why the run was cut short, if it was.
@@ -77,13 +98,7 @@ func Write(out io.Writer, seed uint64, h *history.History, findings []history.Fi
 	for at := time.Duration(0); at <= end; at += 5 * time.Second {
 		v.Ticks = append(v.Ticks, bar{X: x(at), Label: at.String()})
 	}
-	for _, fault := range h.Faults {
-		class := "raft"
-		if fault.StoreDown || fault.AllDown {
-			class = "outage"
-		}
-		v.Faults = append(v.Faults, barOver(fault.Span, class, fault.Kind, fault.Detail))
-	}
+	v.Faults = faultBars(h.Faults)
 	for _, leader := range h.Leaders {
 		v.Leaders = append(v.Leaders, barOver(leader.Span, leader.Node, leader.Node, ""))
 	}
