@@ -10,6 +10,7 @@ import (
 	"github.com/shardwarden/shardwarden/api"
 	"github.com/shardwarden/shardwarden/fsm"
 	"github.com/shardwarden/shardwarden/internal/auth/access"
+	"github.com/shardwarden/shardwarden/internal/service"
 	"github.com/shardwarden/shardwarden/internal/service/catalog"
 	"github.com/shardwarden/shardwarden/internal/transport/limits"
 	"github.com/shardwarden/shardwarden/registry"
@@ -33,7 +34,8 @@ func largeListing(t *testing.T, request *api.DumpRequest) catalog.Listing {
 	if err != nil {
 		t.Fatal(err)
 	}
-	listing, err := catalog.New(catalog.Config{Cluster: fixedReplica{state: &fsm.State{Registry: view}}}).Dump(t.Context(), request)
+	config := catalog.Config{Cluster: fixedReplica{state: &fsm.State{Registry: view}}, Lifecycle: service.NewLifecycle("n1")}
+	listing, err := catalog.New(config).Dump(t.Context(), request)
 	if err != nil {
 		t.Fatal(err)
 	}
