@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -225,5 +226,44 @@ func TestAttemptsBeforeARefusalAreCounted(t *testing.T) {
 		if attempts != lostReplies || api.AsError(err).GetCode() != api.CodePermissionDenied {
 			t.Errorf("after %d lost replies: %d attempts, and %v", lostReplies, attempts, err)
 		}
+	}
+}
+
+// An overRateStream ends as a stream does whose token is over its rate when it opens.
+type overRateStream struct{ grpc.ClientStream }
+
+func (overRateStream) SendMsg(any) error { return nil }
+
+func (overRateStream) RecvMsg(any) error {
+	overRate := api.Errorf(api.CodeUnavailable, "too many requests")
+	overRate.RetryAfterMs = new(int64(1))
+	return overRate.GRPCStatus().Err()
+}
+
+func TestAStreamThatIsRefusedForItsRateIsReopenedOnTheSameLink(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	var opened atomic.Int32
+	refuseFirst := func(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
+		if opened.Add(1) == 1 {
+			return overRateStream{}, nil
+		}
+		return open(ctx, desc, conn, method, options...)
+	}
+	pool := failover.NewPool(t.Context(), failover.Config{
+		GRPCServers: []string{f.proxy.Address()}, Timeout: time.Minute, NodeTimeout: time.Minute,
+		DialOptions: []grpc.DialOption{grpc.WithStreamInterceptor(refuseFirst)},
+	})
+	t.Cleanup(pool.Close)
+	f.Batcher = New(pool, "eu")
+	f.run()
+
+	before, err := pool.Pick(t.Context())
+	testkit.Must(t, err)
+	f.expect(f.start(t.Context(), "p"), "accepted")
+	after, err := pool.Pick(t.Context())
+	testkit.Must(t, err)
+	if after != before || opened.Load() != 2 {
+		t.Errorf("opened %d streams, and kept the link: %t", opened.Load(), after == before)
 	}
 }

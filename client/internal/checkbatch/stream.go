@@ -28,13 +28,17 @@ type stream struct {
 	err    error // set before broken closes
 }
 
+func newStream() *stream {
+	return &stream{waiters: map[uint64]chan *api.CheckStreamResponse{}, broken: make(chan struct{})}
+}
+
 func (all *streams) of(link *failover.Link) *stream {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if s := all.byLink[link]; s != nil {
 		return s
 	}
-	s := &stream{waiters: map[uint64]chan *api.CheckStreamResponse{}, broken: make(chan struct{})}
+	s := newStream()
 	all.byLink[link] = s
 	context.AfterFunc(link.Context(), func() {
 		all.mu.Lock()
@@ -42,6 +46,15 @@ func (all *streams) of(link *failover.Link) *stream {
 		delete(all.byLink, link)
 	})
 	return s
+}
+
+// replace gives a link a new stream for a broken one, unless another request already has.
+func (all *streams) replace(link *failover.Link, broken *stream) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.byLink[link] == broken {
+		all.byLink[link] = newStream()
+	}
 }
 
 // roundTrip gives request an id, sends it on the link's stream, and waits for its reply.
@@ -69,6 +82,10 @@ func (b *Batcher) roundTrip(ctx context.Context, link *failover.Link, request *a
 		failure := api.AsError(s.err)
 		if failure.GetCode() == api.CodeUnauthenticated {
 			return nil, failure // no other node would take the token either
+		}
+		if failure.GetRetryAfterMs() > 0 { // the token was over its rate when the stream opened
+			b.streams.replace(link, s)
+			return nil, failure
 		}
 		return nil, api.Errorf(api.CodeUnavailable, "%s: %s", link.Address, failure.GetMessage())
 	case <-ctx.Done():
