@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -18,9 +19,11 @@ const (
 	startPoll = 50 * time.Millisecond
 	// probeTimeout is how long a silent node delays the next one in --server.
 	probeTimeout = 2 * time.Second
-	// notCaughtUp is in each error with which a starting node turns a request away.
-	notCaughtUp = "caught up with the cluster"
 )
+
+// stillStarting matches the errors with which a starting node turns a request away: first
+// while it waits for Redis or NATS, and then while it catches up.
+var stillStarting = regexp.MustCompile(`^the node is waiting for |caught up with the cluster`)
 
 // servers returns the addresses in --server.
 func (r *remote) servers() []string {
@@ -65,5 +68,5 @@ func isAlive(ctx context.Context, credentials httpclient.Credentials, server str
 // is down or starting.
 func wasTurnedAway(err error) bool {
 	failure, _ := errors.AsType[*api.Error](err)
-	return httpclient.NeverSent(err) || failure.Temporary() && strings.Contains(failure.GetMessage(), notCaughtUp)
+	return httpclient.NeverSent(err) || failure.Temporary() && stillStarting.MatchString(failure.GetMessage())
 }

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -11,6 +13,7 @@ import (
 	"github.com/shardwarden/shardwarden/internal/node"
 	"github.com/shardwarden/shardwarden/internal/service"
 	"github.com/shardwarden/shardwarden/internal/shared/httpclient"
+	"github.com/shardwarden/shardwarden/internal/store/redisconn"
 	"github.com/shardwarden/shardwarden/internal/test/testkit"
 	"github.com/shardwarden/shardwarden/internal/test/testkit/testnode"
 	"github.com/shardwarden/shardwarden/internal/transport/wirejson"
@@ -53,5 +56,22 @@ func TestACommandPassesOverAFrozenNode(t *testing.T) {
 	frozen := httptest.NewUnstartedServer(nil) // it takes connections, and never answers
 	defer frozen.Close()
 	command := &remote{Server: frozen.Listener.Addr().String() + "," + testnode.Start(t, node.Config{}).Address(), Timeout: time.Minute}
+	testkit.Must(t, command.invoke(t.Context(), &api.DumpRequest{}, &api.DumpResponse{}))
+}
+
+func TestACommandPassesOverANodeThatWaitsForRedis(t *testing.T) {
+	t.Parallel()
+	config := node.Config{
+		ID: "n1", Listen: testkit.Ports(t).Address(0), DataDir: t.TempDir(), Logger: slog.New(slog.DiscardHandler),
+		Redis: redisconn.Config{URL: "redis://" + testkit.Ports(t).Address(0)},
+	}
+	var starting sync.WaitGroup
+	starting.Go(func() { _, _ = node.Start(t.Context(), config) }) // it waits until the test ends
+	t.Cleanup(starting.Wait)
+	testkit.Eventually(t, func() error {
+		_, err := httpclient.Do(t.Context(), http.MethodGet, config.Listen, "/livez", nil)
+		return err
+	})
+	command := &remote{Server: config.Listen + "," + testnode.Start(t, node.Config{}).Address(), Timeout: time.Minute}
 	testkit.Must(t, command.invoke(t.Context(), &api.DumpRequest{}, &api.DumpResponse{}))
 }
