@@ -42,7 +42,8 @@ func decodeDuration(ctx *kong.DecodeContext, target reflect.Value) error {
 }
 
 var (
-	spacedComma  = regexp.MustCompile(`\s*,\s*`)
+	// spacedComma matches what a backslash escapes too, as its group, so that "a\, b" stays whole.
+	spacedComma  = regexp.MustCompile(`(\\.)|\s*(,)\s*`)
 	leadingZeros = regexp.MustCompile(`^0+(\d+)$`)
 )
 
@@ -58,7 +59,7 @@ func tidyBeforeDecoding(flag *kong.Flag) {
 	case flag.Enum != "":
 		tidy = func(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
 	case flag.Target.Type() == reflect.TypeFor[[]string]():
-		tidy = func(text string) string { return spacedComma.ReplaceAllString(text, ",") }
+		tidy = func(text string) string { return spacedComma.ReplaceAllString(text, "$1$2") }
 	case flag.Target.CanInt() || flag.Target.CanUint():
 		tidy = withoutPadding
 	default:
@@ -96,6 +97,9 @@ func (p *position) Decode(ctx *kong.DecodeContext) error {
 		}
 	}
 	text := strings.Join(words, " ")
+	if text == "" && len(words) == 1 { // a script's variable for an unknown position
+		return nil
+	}
 	if coordinate, isNumber := parse.Float(text); isNumber {
 		*p = append(*p, coordinate)
 		return nil
