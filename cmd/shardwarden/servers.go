@@ -37,10 +37,12 @@ func (r *remote) onFirstNode(ctx context.Context, credentials httpclient.Credent
 	waiting, cancel := context.WithTimeout(ctx, startWait)
 	defer cancel()
 	servers := r.servers()
+	// A ready node is preferred. If there is none, one that is only alive may still answer.
+	probe := "/readyz"
 	for {
 		var err error
 		for i, server := range servers {
-			if i < len(servers)-1 && !isAlive(ctx, credentials, server) {
+			if i < len(servers)-1 && !passes(ctx, credentials, server, probe) {
 				continue
 			}
 			err = ask(server)
@@ -48,6 +50,7 @@ func (r *remote) onFirstNode(ctx context.Context, credentials httpclient.Credent
 				return err
 			}
 		}
+		probe = "/livez"
 		select {
 		case <-time.After(startPoll):
 		case <-waiting.Done():
@@ -56,11 +59,11 @@ func (r *remote) onFirstNode(ctx context.Context, credentials httpclient.Credent
 	}
 }
 
-// isAlive finds a frozen node before it is given a request, which could not be repeated then.
-func isAlive(ctx context.Context, credentials httpclient.Credentials, server string) bool {
+// passes finds a frozen or unready node before it is given a request, which could not be repeated then.
+func passes(ctx context.Context, credentials httpclient.Credentials, server, probe string) bool {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	_, err := credentials.Do(ctx, http.MethodGet, server, "/livez", nil)
+	_, err := credentials.Do(ctx, http.MethodGet, server, probe, nil)
 	return err == nil || !api.AsError(err).Temporary()
 }
 

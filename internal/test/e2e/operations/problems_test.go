@@ -48,9 +48,9 @@ func metrics(t *testing.T, node *rig.Node) string {
 }
 
 // checkOf returns the reply to a check of a module's RPC, or its error, as text.
-func checkOf(t *testing.T, node *rig.Node, module int, player string) string {
+func checkOf(t *testing.T, node *rig.Node, module int) string {
 	t.Helper()
-	reply, err := post(t, node, "/v1/check", fmt.Sprintf(`{"shard": "eu", "calls": [{"rpc_id": %d, "sender": {"identity": %q}}]}`, rpcOf(module), player))
+	reply, err := post(t, node, "/v1/check", fmt.Sprintf(`{"shard": "eu", "calls": [{"rpc_id": %d, "sender": {"identity": "p1"}}]}`, rpcOf(module)))
 	if err != nil {
 		return err.Error()
 	}
@@ -81,8 +81,8 @@ func TestANodeWithAFullDiskIsUnreadyUntilThereIsRoom(t *testing.T) {
 			fillDisk(t, full, true)
 			awaitUnready(t, full, "cannot write to the disk") // before any write of Raft's
 			register(t, other, 2)
-			contains(t, checkOf(t, full, 2, "p1"), "unavailable", "behind")
-			contains(t, checkOf(t, full, 1, "p1"), `"accepted":true`)
+			contains(t, checkOf(t, full, 2), "unavailable", "behind")
+			contains(t, checkOf(t, full, 1), `"accepted":true`)
 			contains(t, metrics(t, full), "shardwarden_disk_writable 0", "shardwarden_ready 0")
 			awaitFinding(t, other, 1, "fail disk node "+full.ID+" cannot write .*"+full.DataDir+".* -> free some room")
 			contains(t, succeeds(t, "cluster", "status", "--server", other.Address()), "unhealthy (disk)", full.DataDir)
@@ -90,7 +90,7 @@ func TestANodeWithAFullDiskIsUnreadyUntilThereIsRoom(t *testing.T) {
 			fillDisk(t, full, false)
 			must(t, full.AwaitReady(testkit.Context(t)))
 			wantWriteOnAll(t, nodes, 3)
-			contains(t, checkOf(t, full, 2, "p1"), `"accepted":true`)
+			contains(t, checkOf(t, full, 2), `"accepted":true`)
 			awaitFinding(t, other, 0, "ok disk", "ok state")
 		})
 	}
@@ -119,7 +119,8 @@ func TestANodeWhoseStateDiffersSaysHowToRepairIt(t *testing.T) {
 	must(t, wrong.Start())
 
 	awaitUnready(t, wrong, "differs from that of n1, n2")
-	contains(t, checkOf(t, wrong, 1, "p1"), "unavailable", wrong.DataDir, "--join")
+	contains(t, checkOf(t, wrong, 1), "unavailable", wrong.DataDir, "--join")
+	succeeds(t, "list", "--server", wrong.Address()+","+sound.Address())
 	testkit.AwaitLog(t, wrong, "move data folder")
 	contains(t, metrics(t, wrong), "shardwarden_raft_state_differs 1")
 	for _, asked := range []*rig.Node{sound, wrong} {
