@@ -17,7 +17,7 @@ type clearPlayerCommand struct {
 	Identity     string  `arg:"" optional:"" help:"The player's identity. An alias is not accepted, because players choose their own."`
 	Everyone     bool    `help:"With --rpc, lift it for every player, online or not."`
 	RPC          string  `help:"Lift the intervals of this RPC: Module.Name, or an id." name:"rpc" xor:"intervals"`
-	Target       string  `help:"With --rpc, lift only the intervals for this target." xor:"target"`
+	Target       string  `help:"With --rpc, lift only the intervals for this target. An empty name means every target: see --no-target." xor:"target"`
 	NoTarget     bool    `help:"With --rpc, lift only the intervals without a target." xor:"target"`
 	Method       *string `help:"With --rpc, lift only the intervals of this method. An empty name means those without one."`
 	OnlyOn       *string `help:"With --rpc, lift only the intervals that hold on this shard alone. An empty name means those that hold everywhere." placeholder:"SHARD"`

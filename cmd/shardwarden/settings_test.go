@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -42,7 +43,7 @@ func (t testParser) flag(name, text string, args ...string) string {
 	testkit.Must(t, err)
 	flags := command.Flags()
 	value := flags[slices.IndexFunc(flags, func(flag *kong.Flag) bool { return flag.Name == name })].Target
-	return strings.Trim(fmt.Sprint(value.Interface()), "[]")
+	return strings.Trim(fmt.Sprint(reflect.Indirect(value).Interface()), "[]")
 }
 
 // valuesFor returns two values, of which the first is not the flag's default.
@@ -52,6 +53,9 @@ func valuesFor(flag *kong.Flag) (string, string) {
 	}
 	if flag.Name == "shard" {
 		return "bench-7", "bench-8"
+	}
+	if flag.Name == "held-mib" {
+		return "17", "18"
 	}
 	if flag.Name == "history-retention" {
 		return "7m0s", "8m0s"
@@ -72,6 +76,7 @@ func valuesFor(flag *kong.Flag) (string, string) {
 var companions = map[string]string{
 	"serve bootstrap-expect": "--join=a", "import enum": "--enums", "import as": "--enums",
 	"clear target": "--rpc=1", "clear all-intervals": "--mark=a", "clear all-marks": "--rpc=1",
+	"clear no-target": "--rpc=1", "clear method": "--rpc=1", "clear only-on": "--rpc=1",
 }
 
 func TestEveryFlagComesFromAFileOrAVariable(t *testing.T) {
@@ -86,7 +91,8 @@ func TestEveryFlagComesFromAFileOrAVariable(t *testing.T) {
 			args = append(args, "1")
 		}
 		for _, flag := range command.Flags {
-			if tried[flag.Name+flag.Help] {
+			// Only one value of --everyone suits a given command line. lift.txtar covers it.
+			if tried[flag.Name+flag.Help] || flag.Name == "everyone" {
 				continue
 			}
 			tried[flag.Name+flag.Help] = true

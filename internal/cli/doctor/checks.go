@@ -121,7 +121,7 @@ func (e *exam) nats() string {
 func (e *exam) shards() string {
 	i := slices.IndexFunc(e.nodes, func(node *api.DiagnoseResponse) bool { return node.GetStoreError() == "" })
 	if i < 0 {
-		e.add("shards", Warn, "fix the store first", "unknown: no node can read the store")
+		e.add("shards", Warn, "fix the store first", "unknown: no node can use the store")
 		return ""
 	}
 	for _, shard := range e.nodes[i].GetSilentShards() {

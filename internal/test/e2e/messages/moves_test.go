@@ -77,7 +77,7 @@ func TestAMessageIsHandedBackABoundedNumberOfTimes(t *testing.T) {
 func TestHeldMessagesHaveOneBound(t *testing.T) {
 	t.Parallel()
 	// Each of the 64 buckets has room for one small box.
-	onBothStores(t, node.Config{HeldBytes: 64 * 8192}, func(t *testing.T, a, _ endpoint) {
+	onBothStores(t, node.Config{HeldBytes: 64 * 8192}, func(_ *testing.T, a, _ endpoint) {
 		a.connect("eu-2", "bob")
 		a.transfer("eu-2", "bob")
 		a.send(invite("small", "bob"), "bob@:held")

@@ -108,6 +108,7 @@ func disconnectOnNATS(t *testing.T, nodes []*rig.Node) {
 }
 
 func catchUps(t *testing.T, nodes []*rig.Node) {
+	newID := 1300
 	// An election does write, so only a round within one term counts.
 	testkit.Eventually(t, func() error {
 		leader := []*rig.Node{testkit.Leader(t, nodes)}
@@ -119,7 +120,8 @@ func catchUps(t *testing.T, nodes []*rig.Node) {
 			post(t, nodes[i%3], "registry/dump", "").Want(t, ok)
 		}
 		// The index moves only with a command, which then counts every entry before it.
-		mustRegister(t, leader[0], 1100)
+		newID++
+		mustRegister(t, leader[0], newID)
 		after := sum(t, leader, "raft_applied_index")
 		if sum(t, nodes, "raft_term") != term || after != before+1 {
 			return fmt.Errorf("with one write, the log went from entry %v to %v", before, after)
@@ -203,6 +205,12 @@ func loseQuorum(t *testing.T, nodes []*rig.Node) {
 }
 
 func fullRestart(t *testing.T, nodes []*rig.Node) {
+	// The manifest, ten RPCs, two after the leader was killed, and at least one from catchUps.
+	before := post(t, testkit.Leader(t, nodes), "registry/dump", "").Want(t, ok)
+	definitions := strings.Count(before.Body, `"direction"`)
+	if definitions < 14 {
+		t.Errorf("there are only %d definitions", definitions)
+	}
 	logged := make([]int, len(nodes))
 	for i, node := range nodes {
 		node.Kill()
@@ -223,10 +231,9 @@ func fullRestart(t *testing.T, nodes []*rig.Node) {
 	}
 	for i, node := range nodes {
 		testkit.Must(t, node.AwaitReady(testkit.Context(t)))
-		// The manifest, ten RPCs, and two after the leader was killed.
-		dump := post(t, node, "registry/dump", "").Want(t, ok, "revision", "13")
-		if got := strings.Count(dump.Body, `"direction"`); got != 13 {
-			t.Errorf("%s has %d definitions, want 13", node.ID, got)
+		dump := post(t, node, "registry/dump", "").Want(t, ok, "revision", before.Field("revision"))
+		if got := strings.Count(dump.Body, `"direction"`); got != definitions {
+			t.Errorf("%s has %d definitions, want %d", node.ID, got, definitions)
 		}
 		loot(t, node, "eu", "castaway", "rate_limited")
 		if got := strings.Count(node.Log()[logged[i]:], `msg="registry rpc" name=Mod.Rpc1201`); got != 1 {
