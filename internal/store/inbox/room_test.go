@@ -226,3 +226,36 @@ func TestCountersSurviveAnOlderNodesAcknowledgement(t *testing.T) {
 	w.tend(1000)
 	w.occupied(box, false)
 }
+
+// The first release's ACL lacks XDEL.
+func TestWithoutXDELAnEntryStaysUntilItIsTheOldest(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, testkit.Redis(t).URL(), "acl")
+	testkit.Must(t, w.client.Do(t.Context(), "ACL", "SETUSER", "default", "-xdel").Err())
+	w.post(inbox.Batch{Box: eu, Messages: longLived(numbered(0, 1))}, 1)
+	w.post(inbox.Batch{Box: eu, Messages: longLived(numbered(1, 1))}, 1)
+	second := w.holds(eu, "0 1")[1]
+	testkit.Must(t, w.Revise(t.Context(), eu, []inbox.Message{{Cursor: second.Cursor}}))
+	w.holds(eu, "0 -")
+
+	w.post(inbox.Batch{Box: eu, Messages: numbered(0, 998)}, 998)
+	w.wait(2 * time.Minute)
+	w.post(inbox.Batch{Box: eu, Messages: numbered(0, 1)}, 0)
+	w.tend(0, eu.Owner())
+	w.wait(time.Hour)
+	w.tend(999)
+	w.occupied(eu, false)
+}
+
+func TestADamagedBoxDoesNotKeepItsBucketFromBeingTended(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, testkit.Redis(t).URL(), "damaged")
+	w.post(inbox.Batch{Box: inbox.OfShard("eu"), Messages: numbered(0, 1)}, 1)
+	w.post(inbox.Batch{Box: inbox.OfPlayer("eu"), Messages: numbered(0, 5)}, 5)
+	testkit.Must(t, w.client.Set(t.Context(), "damaged:1:{46}:mail:ni:eu", "damaged", 0).Err())
+	w.wait(2 * time.Minute)
+	if _, err := w.Tend(t.Context()); err == nil {
+		t.Error("the damage was not reported")
+	}
+	w.tend(5)
+}

@@ -99,16 +99,18 @@ local function count_as_gone(box, entry)
   box.bytes_gone = box.bytes_gone + #entry[FIELDS][BODY_FIELD]
 end
 
--- An ACL from before XDEL was needed still lets the oldest entry go.
+-- Returns whether the entry is gone. The first release's ACL forbids XDEL: under it, an entry
+-- stays until it is the oldest.
 local function remove(box, entry, is_oldest)
+  call('ZREM', sibling(box.key, 'x'), entry[ID])
   if is_oldest then
     call('XTRIM', box.key, 'MINID', after(entry[ID]))
-  else
-    call('XDEL', box.key, entry[ID])
+  elseif redis.pcall('XDEL', box.key, entry[ID]) ~= 1 then
+    return false
   end
   count_as_gone(box, entry)
-  call('ZREM', sibling(box.key, 'x'), entry[ID])
   call('HDEL', sibling(box.key, 'r'), entry[ID])
+  return true
 end
 
 -- Deletes all but the counters, which outlast the box so that ids never go back.

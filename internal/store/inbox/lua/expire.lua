@@ -21,10 +21,10 @@ end
 local function drop_expired(box, time)
   local expired = 0
   local function drop(entry, is_oldest)
-    expired = expired + undelivered(box, entry)
+    local lost = undelivered(box, entry)
     budget.entries = budget.entries - 1
     budget.bytes = budget.bytes - #entry[FIELDS][BODY_FIELD]
-    remove(box, entry, is_oldest)
+    if remove(box, entry, is_oldest) then expired = expired + lost end
   end
 
   -- This also finds what nodes of format 1 have posted, which the index lacks.

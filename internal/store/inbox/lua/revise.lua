@@ -36,18 +36,15 @@ local function revise(entry, bodies)
   return table.concat(messages), remaining
 end
 
-local emptied = {}
 for id, bodies in pairs(changes) do
   local entry = find_entry(box, id)
   if entry then
     local body, remaining = revise(entry, bodies)
     call('HSET', revisions, entry[ID], pack(REVISION, remaining) .. body)
     call('PEXPIRE', revisions, call('PTTL', box.key))
-    if remaining == 0 then emptied[#emptied + 1] = entry end
+    if remaining == 0 then remove(box, entry, false) end
   end
 end
--- This comes last, so that all changes hold even under an ACL that lacks XDEL.
-for _, entry in ipairs(emptied) do remove(box, entry, false) end
 inspect_oldest(box)
 save(box)
 return {}

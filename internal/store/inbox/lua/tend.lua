@@ -3,14 +3,20 @@
 -- postpones the next, so only one node hears of a stalled inbox at a time.
 
 local MAX_BOXES = 64
+local RETRY_AFTER = 30 * SECOND
 
 local reply = {0, 0}
 local names = call('ZRANGE', DUE, '-inf', digits(now), 'BYSCORE', 'LIMIT', 0, MAX_BOXES)
 for _, name in ipairs(names) do
+  -- A damaged box ends the script. It must not come first again, and keep the others waiting.
+  call('ZADD', DUE, digits(now + RETRY_AFTER), name)
   local box = open(BASE .. name)
   local oldest, expires = drop_expired(box, now - GRACE)
   save(box)
-  if not has_budget() then break end
+  if not has_budget() then
+    call('ZADD', DUE, 'XX', digits(now), name)
+    break
+  end
   if oldest then
     local soonest = call('ZRANGE', sibling(box.key, 'x'), 0, 0, 'WITHSCORES')[2]
     call('ZADD', DUE, digits(next_visit(box, math.min(expires, soonest or expires))), name)
