@@ -55,7 +55,7 @@ type Config struct {
 	Players *connstate.Store
 	// Wake tells the other nodes that these shards have mail. It may fail silently.
 	Wake func(shards []string)
-	// Count counts outcomes. step is send, hand_back or receive.
+	// Count counts outcomes. step is send, hand_back, rescue or receive.
 	Count func(step, outcome string, count int)
 	// CountDropped counts messages that were accepted and will not be delivered. cause is expired,
 	// offline, full, too_many_hops or damaged.
