@@ -12,6 +12,10 @@ import (
 	"github.com/shardwarden/shardwarden/internal/store/luarun"
 )
 
+// noSlots is the text of an error that go-redis does not export. It is for a Redis Cluster
+// whose servers run, but have not been given slots yet.
+const noSlots = "redis: cluster has no nodes"
+
 var (
 	// outageReplies start the errors of a server that runs, but serves no key.
 	outageReplies = []string{"LOADING ", "BUSY ", "MASTERDOWN ", "CLUSTERDOWN The cluster is down"}
@@ -36,6 +40,9 @@ func IsTemporary(err error) bool {
 	err = causeOf(err)
 	if isReply(err) {
 		return isReplyIn(err, passingReplies)
+	}
+	if err != nil && strings.Contains(err.Error(), noSlots) {
+		return true
 	}
 	return errors.Is(err, luarun.ErrDown) || errors.Is(err, errWentDown) || errors.Is(err, errFailedShard) || neterr.IsUnreachable(err)
 }

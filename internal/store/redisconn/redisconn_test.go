@@ -115,6 +115,16 @@ func TestANameThatDoesNotResolveIsTemporary(t *testing.T) {
 	}
 }
 
+func TestAClusterWithoutSlotsIsTemporary(t *testing.T) {
+	server := testkit.Redis(t, "--cluster-enabled", "yes", "--cluster-port", strconv.Itoa(testkit.Ports(t).Base))
+	for _, url := range []string{server.URL(), server.URL() + "?addr=" + server.Address()} {
+		_, err := Open(t.Context(), Config{URL: url, Timeout: time.Minute})
+		if !IsTemporary(err) || !strings.Contains(err.Error(), noSlots) {
+			t.Errorf("%s got %v", url, err)
+		}
+	}
+}
+
 func TestAFullRedisOpens(t *testing.T) {
 	client := open(t, testkit.Redis(t, "--maxmemory", "1").URL(), time.Minute)
 	testkit.Must(t, Verify(t.Context(), client, ""))
