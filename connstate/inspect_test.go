@@ -140,6 +140,24 @@ func TestLiftForEveryone(t *testing.T) {
 	})
 }
 
+func TestFailedLiftForEveryoneReportsWhatItLifted(t *testing.T) {
+	t.Parallel()
+	w, _ := watchedWorld(t)
+	w.play(`
+		check eu p1 => accepted
+		connect eu p3 conn=1 +local => new`)
+	unreadable := fmt.Sprintf("%s:1:{%02d}:p:p2", w.prefix, bucketOf("p2"))
+	testkit.Must(t, w.client.HSet(w.ctx, unreadable, "not", "a string").Err())
+
+	page, err := w.LiftForEveryone(w.ctx, connstate.Lift{RPCID: 1}, "")
+	if err == nil || page.Intervals != 1 || page.LocalStays != 1 {
+		t.Errorf("lifted %+v: %v", page, err)
+	}
+	w.play(`
+		check eu p1 => accepted
+		notices eu => lift(p3/1,1/)`)
+}
+
 func TestLiftMakesRoomAtTheLimit(t *testing.T) {
 	t.Parallel()
 	eachBackend(t, []string{inMemory, standalone}, func(t *testing.T, w *world) {

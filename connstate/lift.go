@@ -1,6 +1,7 @@
 package connstate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -110,12 +111,10 @@ type LiftedPage struct {
 
 // LiftForEveryone lifts the intervals that request selects, for one page of all the identities,
 // online or not. The first cursor is empty. Identity, RequestID and the marks are ignored.
+// With an error, the page counts what was lifted before it.
 func (s *Store) LiftForEveryone(ctx context.Context, request Lift, cursor string) (LiftedPage, error) {
 	selection := Lift{RPCID: request.RPCID, Target: request.Target, Only: request.Only, AllIntervals: request.AllIntervals}
-	results, next, err := s.backend.liftPage(ctx, selection, cursor)
-	if err != nil {
-		return LiftedPage{}, err
-	}
+	results, next, liftErr := s.backend.liftPage(ctx, selection, cursor)
 	page := LiftedPage{Cursor: next}
 	notices := map[string][]Notice{}
 	for _, result := range results {
@@ -135,5 +134,5 @@ func (s *Store) LiftForEveryone(ctx context.Context, request Lift, cursor string
 		})
 	}
 	slices.Sort(page.Holders)
-	return page, group.Wait()
+	return page, cmp.Or(liftErr, group.Wait())
 }

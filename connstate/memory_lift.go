@@ -44,7 +44,7 @@ func (m *memory) liftPage(_ context.Context, request Lift, _ string) (results []
 			return m.liftFrom(p, request), nil
 		})
 		if err != nil {
-			return nil, "", err
+			return results, "", err
 		}
 		results = append(results, result)
 	}

@@ -43,13 +43,15 @@ func (r *redisBackend) liftPage(ctx context.Context, request Lift, cursor string
 			runs[i] = r.liftInvocation(stayOfSubject(subject), "", request)
 		}
 		r.sweeps.Run(ctx, runs...)
+		var tripErr error
 		for i, run := range runs {
 			reply := run.Reply()
 			result, err := readLiftResult(stayOfSubject(subjects[i]).Identity, &reply)
-			if err != nil {
-				return nil, "", err
-			}
 			results = append(results, result)
+			tripErr = cmp.Or(tripErr, err)
+		}
+		if tripErr != nil {
+			return results, "", tripErr
 		}
 	}
 	return results, next, nil

@@ -106,7 +106,8 @@ type backend interface {
 	locate(ctx context.Context, identities []string) ([]Location, error)
 	inspect(ctx context.Context, identity string) (Player, error)
 	lift(ctx context.Context, receipt string, request Lift) (liftResult, error)
-	// liftPage lifts for some of all identities, and returns the next cursor or "".
+	// liftPage lifts for some of all identities, and returns the next cursor or "". An error
+	// comes with the results so far.
 	liftPage(ctx context.Context, request Lift, cursor string) (results []liftResult, next string, err error)
 
 	// addNotices returns how many of them were new.

@@ -64,7 +64,7 @@ func (s *Service) liftForEveryone(ctx context.Context, request *api.ClearPlayerR
 			break
 		}
 	}
-	// The pages before a failure have been lifted too.
+	// What was lifted before a failure stays lifted.
 	if reply.GetIntervals() > 0 || reply.GetLocalStays() > 0 {
 		detail := fmt.Sprintf("everyone: %s (intervals: %d, local stays: %d)", describeLift(request), reply.GetIntervals(), reply.GetLocalStays())
 		reply.Audited = service.Audit(ctx, s.config.Cluster, s.config.Logger, "player.clear", detail)
