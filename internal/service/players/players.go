@@ -18,6 +18,7 @@ import (
 	"github.com/shardwarden/shardwarden/internal/service/events"
 	"github.com/shardwarden/shardwarden/internal/service/metrics"
 	"github.com/shardwarden/shardwarden/internal/service/relay"
+	"github.com/shardwarden/shardwarden/internal/service/wakeup"
 	"github.com/shardwarden/shardwarden/internal/store/history"
 	"github.com/shardwarden/shardwarden/ratestore"
 )
@@ -54,7 +55,8 @@ type Config struct {
 type Service struct {
 	config Config
 
-	syncs waitingSyncs
+	// syncs has the syncs that wait on this node, by shard, for pollNotices.
+	syncs wakeup.Waiters
 
 	// MonitorShards keeps these up to date.
 	storeDown, storeFull     atomic.Bool

@@ -114,8 +114,8 @@ type syncWait struct {
 func (s *Service) awaitNotices(ctx context.Context, wait syncWait, reply *api.SyncResponse) error {
 	waiter := s.config.Events.NewWaiter(noticesOf(wait.query.Shard))
 	defer waiter.Close()
-	s.syncs.add(waiter, wait.query.Shard)
-	defer s.syncs.remove(waiter)
+	poll := s.syncs.Add(wait.query.Shard)
+	defer poll.Close()
 	timeout := time.After(wait.length)
 
 	query := wait.query
@@ -148,6 +148,7 @@ func (s *Service) awaitNotices(ctx context.Context, wait syncWait, reply *api.Sy
 		select {
 		case <-waiter.Woken():
 			woken = true
+		case <-poll.Woken():
 		case <-timeout:
 			query.Repeat = true
 		case <-wait.interrupt:
