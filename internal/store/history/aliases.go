@@ -46,7 +46,7 @@ func foldCase(text string) string {
 }
 
 // escaped matches how the console and the command show an invisible character.
-var escaped = regexp.MustCompile(`\\u[0-9a-fA-F]{4}`)
+var escaped = regexp.MustCompile(`\\(u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|x[0-7][0-9a-fA-F]|[abfnrtv])`)
 
 // asRead is what someone who sees a name would type: it has no invisible characters, no
 // outer spaces, and one space between words.

@@ -154,6 +154,7 @@ func aliasesAreFoundAsTheyRead(w *world) {
 	}
 	for typed, want := range map[string]string{
 		"Night Owl": "[p2 p1 p0]", " Night  Owl ": "[p2 p1 p0]", `Night O\u200bwl`: "[p2 p1 p0]", "  ": "[p4]", `\ud800`: "[]",
+		`Night\tO\x1bw\U000e0001l`: "[p2 p1 p0]", // as the command shows them
 	} {
 		found, err := w.IdentitiesWithAlias(w.ctx, typed)
 		testkit.Must(w.t, err)
