@@ -885,7 +885,9 @@ func (x *ClearPlayerResponse) GetCursor() string {
 }
 
 type ListShardsRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Lists up to 20,000 shards, instead of the first 2,000.
+	All           bool `protobuf:"varint,1,opt,name=all,proto3" json:"all,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -920,11 +922,18 @@ func (*ListShardsRequest) Descriptor() ([]byte, []int) {
 	return file_shardwarden_v1_explain_proto_rawDescGZIP(), []int{8}
 }
 
+func (x *ListShardsRequest) GetAll() bool {
+	if x != nil {
+		return x.All
+	}
+	return false
+}
+
 type ListShardsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Those that heartbeat, hold players or were timed out in the last hour, by name.
 	Shards []*ShardInfo `protobuf:"bytes,1,rep,name=shards,proto3" json:"shards,omitempty"`
-	// There are more than the 2,000 listed.
+	// There are more than are listed.
 	Truncated     bool `protobuf:"varint,2,opt,name=truncated,proto3" json:"truncated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2254,8 +2263,9 @@ const file_shardwarden_v1_explain_proto_rawDesc = "" +
 	"\vlocal_stays\x18\x05 \x01(\x05R\n" +
 	"localStays\x12\x16\n" +
 	"\x06cursor\x18\x06 \x01(\tR\x06cursorB\t\n" +
-	"\a_holder\"\x13\n" +
-	"\x11ListShardsRequest\"e\n" +
+	"\a_holder\"%\n" +
+	"\x11ListShardsRequest\x12\x10\n" +
+	"\x03all\x18\x01 \x01(\bR\x03all\"e\n" +
 	"\x12ListShardsResponse\x121\n" +
 	"\x06shards\x18\x01 \x03(\v2\x19.shardwarden.v1.ShardInfoR\x06shards\x12\x1c\n" +
 	"\ttruncated\x18\x02 \x01(\bR\ttruncated\"\x88\x01\n" +

@@ -1254,6 +1254,11 @@ paths:
       summary: Lists the shards with their players, missions and last heartbeats.
       tags: [shards]
       parameters:
+        - name: all
+          in: query
+          description: Lists up to 20,000 shards, instead of the first 2,000.
+          schema:
+            type: boolean
         - $ref: '#/components/parameters/always_200'
       responses:
         "200":
@@ -2588,6 +2593,10 @@ components:
             $ref: '#/components/schemas/ModuleSummary'
     ListShardsRequest:
       type: object
+      properties:
+        all:
+          description: Lists up to 20,000 shards, instead of the first 2,000.
+          type: boolean
     ListShardsResponse:
       type: object
       required: [ok, shards, truncated]
@@ -2601,7 +2610,7 @@ components:
           items:
             $ref: '#/components/schemas/ShardInfo'
         truncated:
-          description: There are more than the 2,000 listed.
+          description: There are more than are listed.
           type: boolean
     ListTokensRequest:
       type: object

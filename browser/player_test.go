@@ -95,6 +95,11 @@ func TestATimeoutIsShownAsOne(t *testing.T) {
 		p.see(panel("Latest events"), "Handed off by asia cy")
 		s.post("/v1/players/connect", `{"shard": "africa", "identity": "cy"}`)
 		p.see(panel("Latest events"), "Moved from asia to africa cy")
+		for _, move := range [][2]string{{"africa", "asia"}, {"asia", "oceania"}} {
+			s.post("/v1/players/disconnect", `{"shard": %q, "identity": "cy", "transfer": true}`, move[0])
+			s.post("/v1/players/connect", `{"shard": %q, "identity": "cy"}`, move[1])
+		}
+		p.see(panel("Latest events"), "Moved from africa to asia cy", "Moved from asia to oceania cy")
 		if events := p.text(panel("Latest events")); strings.Contains(events, "Handed off") {
 			s.t.Errorf("the events are %s", events)
 		}
@@ -144,4 +149,20 @@ func TestCutListsLeadToTheRest(t *testing.T) {
 		p.click("button", "Show more")
 		p.see(panel("What would happen"), "Rival200")
 	})
+}
+
+func TestShardsPastTheFirstTwoThousandAreListed(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, node.Config{Store: connstate.Config{ShardTimeout: time.Hour}}, "")
+	for i := range 2010 {
+		s.post("/v1/shards/heartbeat", `{"shard": "s%04d", "mission": "m%[1]d"}`, i)
+	}
+	s.post("/v1/players/connect", `{"shard": "s2009", "identity": "ada", "mission": "m2009"}`)
+	p := s.open("shards?skip=1950")
+	p.see(".stats", "Players 1 ")
+	p.click(".pager a", "Next")
+	p.see(panel("Shards"), "s2009 Alive 1 m2009", "2,001–")
+	p.seeNo("main .notice")
+	p.visit("shards?q=m2008")
+	p.see(panel("Shards"), "s2008 Alive 0 m2008")
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/shardwarden/shardwarden/internal/store/luarun"
 )
 
-// Census counts the identities that each shard holds. With more than 2,000 shards, it may
+// Census counts the identities that each shard holds. With more than 20,000 shards, it may
 // miss some, or count too few for them.
 func (s *Store) Census(ctx context.Context) (map[string]int, error) {
 	return s.backend.census(ctx)
@@ -24,9 +24,21 @@ func (m *memory) census(context.Context) (map[string]int, error) {
 }
 
 func (r *redisBackend) census(ctx context.Context) (map[string]int, error) {
-	counts := map[string]int{}
-	runs := r.inEveryBucket(censusScript, "shards", maxListed+1)
-	err := r.sweeps.RunInChunks(ctx, runs, bucketsPerTrip, func(reply *luarun.Reply) {
+	const fewShards = 2000
+	counts, cut, err := r.countRosters(ctx, fewShards, bucketsPerTrip)
+	if cut {
+		// Each bucket gets a round trip of its own, so that checks can run between them.
+		counts, _, err = r.countRosters(ctx, maxListed+1, 1)
+	}
+	return counts, err
+}
+
+// countRosters counts for up to limit shards in each bucket. cut says that one may have more.
+func (r *redisBackend) countRosters(ctx context.Context, limit, perTrip int) (counts map[string]int, cut bool, _ error) {
+	counts = map[string]int{}
+	runs := r.inEveryBucket(censusScript, "shards", limit)
+	err := r.sweeps.RunInChunks(ctx, runs, perTrip, func(reply *luarun.Reply) {
+		cut = cut || reply.Len() == 2*limit
 		for reply.Len() > 0 {
 			shard := reply.Text()
 			if count := reply.Int(); count > 0 {
@@ -35,7 +47,7 @@ func (r *redisBackend) census(ctx context.Context) (map[string]int, error) {
 		}
 	})
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	return counts, nil
+	return counts, cut, nil
 }

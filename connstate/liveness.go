@@ -13,7 +13,7 @@ const (
 	shardsPerTend = 64
 	// shardsAtOnce is how many of them share their round trips.
 	shardsAtOnce = 16
-	maxListed    = 2000
+	maxListed    = 20_000
 	// timedOutListing is how long a shard is still listed after it timed out.
 	timedOutListing = time.Hour
 )
@@ -93,7 +93,7 @@ type Shard struct {
 	Mission string
 }
 
-// Shards lists up to 2,000 shards, those nearest to their timeout first.
+// Shards lists up to 20,000 shards, those nearest to their timeout first.
 func (s *Store) Shards(ctx context.Context) ([]Shard, error) {
 	names, err := s.backend.dueShards(ctx, s.config.ShardTimeout+timedOutListing, maxListed)
 	if err != nil {

@@ -10,12 +10,13 @@ import (
 )
 
 type shardsCommand struct {
+	All bool `help:"List up to 20,000 shards, instead of the first 2,000."`
 	remote
 }
 
 func (c *shardsCommand) Run(ctx context.Context) error {
 	reply := &api.ListShardsResponse{}
-	if err := c.invoke(ctx, &api.ListShardsRequest{}, reply); err != nil {
+	if err := c.invoke(ctx, &api.ListShardsRequest{All: c.All}, reply); err != nil {
 		return err
 	}
 	if len(reply.GetShards()) == 0 {
@@ -32,7 +33,7 @@ func (c *shardsCommand) Run(ctx context.Context) error {
 	}
 	c.table(rows)
 	if reply.GetTruncated() {
-		c.say("There are more shards than these.")
+		c.say("There are more shards than these. With --all, up to 20,000 are listed.")
 	}
 	return nil
 }

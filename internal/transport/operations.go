@@ -54,7 +54,7 @@ func (a *API) table() []*Operation {
 		streaming[*api.ReceiveStreamRequest](access.OwnShard, a.receiveStream),
 
 		unary(access.Readers, s.Insight.GetPlayer),
-		unary(access.Readers, s.Insight.ListShards),
+		unary(access.Readers, s.Insight.ListShards).withLargeReply(),
 		unary(access.Readers, s.Insight.Top),
 		unary(access.Readers, s.Insight.Traffic),
 		unary(access.Readers, s.Insight.Tail),

@@ -10,6 +10,7 @@ import (
 	"github.com/shardwarden/shardwarden/fsm"
 	"github.com/shardwarden/shardwarden/internal/auth/access"
 	"github.com/shardwarden/shardwarden/internal/service/catalog"
+	"github.com/shardwarden/shardwarden/internal/service/insight"
 	"github.com/shardwarden/shardwarden/internal/transport/limits"
 )
 
@@ -54,6 +55,10 @@ func replyItems(state *fsm.State, request proto.Message) (items int) {
 		items = catalog.ModuleItems(view, request.GetModule())
 	case *api.PurgeModuleRequest:
 		items = catalog.ModuleItems(view, request.GetModule())
+	case *api.ListShardsRequest:
+		if request.GetAll() {
+			items = insight.MaxShards
+		}
 	case *api.BackupRequest:
 		items = catalog.RegistryItems(view) + tokenItems(state)
 	case *api.ListTokensRequest:

@@ -10,10 +10,14 @@ import (
 	"github.com/shardwarden/shardwarden/internal/service"
 )
 
-const maxListedShards = 2000
+const (
+	defaultShards = 2000
+	// MaxShards is the most that ListShards lists, and that [connstate.Store.Shards] does.
+	MaxShards = 20_000
+)
 
 // ListShards lists the shards that send heartbeats or hold players.
-func (s *Service) ListShards(ctx context.Context, _ *api.ListShardsRequest) (*api.ListShardsResponse, error) {
+func (s *Service) ListShards(ctx context.Context, request *api.ListShardsRequest) (*api.ListShardsResponse, error) {
 	reporting, reportingErr := s.config.Store.Shards(ctx)
 	players, playersErr := s.config.Store.Census(ctx)
 	if err := cmp.Or(reportingErr, playersErr); err != nil {
@@ -33,6 +37,10 @@ func (s *Service) ListShards(ctx context.Context, _ *api.ListShardsRequest) (*ap
 		}
 	}
 	shards := slices.SortedFunc(maps.Values(byName), func(a, b *api.ShardInfo) int { return cmp.Compare(a.GetShard(), b.GetShard()) })
-	truncated := len(shards) > maxListedShards || len(reporting) == maxListedShards
-	return &api.ListShardsResponse{Shards: shards[:min(len(shards), maxListedShards)], Truncated: truncated}, nil
+	limit := defaultShards
+	if request.GetAll() {
+		limit = MaxShards
+	}
+	truncated := len(shards) > limit || len(reporting) == MaxShards
+	return &api.ListShardsResponse{Shards: shards[:min(len(shards), limit)], Truncated: truncated}, nil
 }

@@ -28,8 +28,8 @@ type Memory struct {
 	Messages, AnonymousMessages *Budget
 	// Decoded is for decoded requests and their replies; see [Weight].
 	Decoded *Budget
-	// Replies is for replies whose size depends on the registry or the tokens, and not on
-	// their request; see [ReplyWeight].
+	// Replies is for replies whose size depends on the registry, the tokens or the shards, and
+	// not on their request; see [ReplyWeight].
 	Replies *Budget
 	// Batches takes the place of Decoded on a stream of checks, where a batch stays in
 	// memory until the client reads its reply. Large sends use it too.

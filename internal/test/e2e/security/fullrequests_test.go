@@ -158,7 +158,7 @@ func fullRequests(backup []byte) []fullRequest {
 		valid(&api.ReceiveStreamRequest{Shard: "reader"}),
 
 		valid(&api.GetPlayerRequest{Player: "p"}),
-		valid(&api.ListShardsRequest{}),
+		valid(&api.ListShardsRequest{All: true}),
 		valid(&api.TopRequest{Limit: 100}),
 		valid(&api.TrafficRequest{WindowSeconds: 3600}),
 		valid(&api.TailRequest{Backlog: 1000}),

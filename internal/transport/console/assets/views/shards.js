@@ -1,8 +1,9 @@
 /** @import { Tone } from "../parts/elements.js" */
 
+import { call } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { ago, count, number, sum } from "../core/format.js";
-import { live } from "../core/live.js";
+import { follow, live } from "../core/live.js";
 import { numberParam, param } from "../core/route.js";
 import { meter, mono, quiet, stat, state, stats, verbatim } from "../parts/elements.js";
 import { firstOf, toFetch } from "../parts/more.js";
@@ -19,6 +20,8 @@ const states = {
   timed_out: ["bad", "Timed out"],
   no_heartbeat: ["quiet", "Sends no heartbeat"],
 };
+/** As in internal/service/insight. */
+const defaultShards = 2000;
 const eventsLength = {
   name: "events",
   first: 10,
@@ -27,7 +30,7 @@ const eventsLength = {
 };
 
 export function shardsView() {
-  const list = live("/v1/shards/list", {}, { everyMs: 3000 });
+  const list = follow("shards", { everyMs: 3000 }, listShards);
   const mayBeShard = list.data?.truncated || list.data?.shards.some(({ shard }) => shard === param("q"));
   const shard = mayBeShard ? param("q") : "";
   const kinds = "connect,move,missed_handover,disconnect,mission_finish,abuse";
@@ -47,6 +50,17 @@ export function shardsView() {
   ];
 }
 
+/**
+ * Asks for all only where that gives more, since the node sets memory aside for such a reply.
+ * @param {Api<"ListShardsResponse"> | undefined} last
+ * @param {AbortSignal} signal
+ */
+async function listShards(last, signal) {
+  const all = (last?.shards.length ?? 0) > defaultShards;
+  const list = await call("/v1/shards/list", { all }, { signal });
+  return list.truncated && !all ? call("/v1/shards/list", { all: true }, { signal }) : list;
+}
+
 /** @param {number} listed */
 function cutShort(listed) {
   const advice = "The totals and the filter cover only those. For another shard's events, filter by its whole name.";
@@ -55,9 +69,7 @@ function cutShort(listed) {
 
 /** @param {Api<"TailResponse">} tail */
 function events({ entries }) {
-  // Hide the disconnect of a hand-off whose move is listed. Two nodes may record them in either order.
-  const moves = new Set(entries.filter(({ kind }) => kind === "move").map((e) => `${e.identity}\n${e.from_shard}`));
-  const latest = entries.filter((e) => !(e.transfer && moves.delete(`${e.identity}\n${e.shard}`))).reverse();
+  const latest = withoutArrivedHandoffs(entries).reverse();
   if (latest.length === 0)
     return empty(
       "clock",
@@ -65,6 +77,20 @@ function events({ entries }) {
       "Connects, moves, missed hand-overs, disconnects, timeouts and abuse show up here.",
     );
   return firstOf(eventsLength, latest, (shown) => activityTable(shown, { withPlayers: true }));
+}
+
+/**
+ * Each move hides one hand-off of its player from its shard. Two nodes may record them in either order.
+ * @param {Api<"Activity">[]} entries
+ */
+function withoutArrivedHandoffs(entries) {
+  const handoffs = entries.filter(({ transfer }) => transfer);
+  const hidden = new Set();
+  for (const { identity, from_shard } of entries.filter(({ kind }) => kind === "move")) {
+    const own = handoffs.filter((entry) => entry.identity === identity && entry.shard === from_shard);
+    hidden.add(own.find((entry) => !hidden.has(entry)));
+  }
+  return entries.filter((entry) => !hidden.has(entry));
 }
 
 /** @param {Api<"ShardInfo">[]} shards */
