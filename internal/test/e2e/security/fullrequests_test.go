@@ -152,7 +152,7 @@ func fullRequests(backup []byte) []fullRequest {
 			return &api.Message{RpcId: messageRPC, Type: "t", Identities: listOf(4096, func(i int32) string { return padded(i, 56) })}
 		})}, "ok"},
 		valid(&api.ReceiveRequest{Shard: "reader", Limit: 4096}),
-		{"most returns", &api.HandBackRequest{Shard: "reader", Returns: listOf(4096, func(i int32) *api.Return {
+		{"most returns", &api.HandBackRequest{Shard: "reader", Returns: listOf(4096, func(int32) *api.Return {
 			return &api.Return{Cursor: "1-0.0", Identities: listOf(3, longName)}
 		})}, ""},
 		valid(&api.ReceiveStreamRequest{Shard: "reader"}),
