@@ -140,6 +140,28 @@ func TestLiftForEveryone(t *testing.T) {
 	})
 }
 
+// A lift gives a joined player a second key, which a later page of the same scan may find.
+func TestLiftForEveryoneLiftsAJoinedPlayerOnce(t *testing.T) {
+	t.Parallel()
+	const players = 1000 // their keys fill several pages
+	w, _ := watchedWorld(t)
+	w.start(players, func(i int) error {
+		stay := connstate.Stay{Shard: "eu", Identity: strconv.Itoa(i), Connection: "1"}
+		_, err := w.Connect(w.ctx, connstate.Connect{Stay: stay, Local: true})
+		return err
+	})()
+	var total connstate.LiftedPage
+	for pages := 0; pages == 0 || total.Cursor != ""; pages++ {
+		page, err := w.LiftForEveryone(w.ctx, connstate.Lift{RPCID: 1}, total.Cursor)
+		testkit.Must(t, err)
+		total.LocalStays += page.LocalStays
+		total.Cursor = page.Cursor
+	}
+	if total.LocalStays != players {
+		t.Errorf("%d stays were told", total.LocalStays)
+	}
+}
+
 func TestFailedLiftForEveryoneReportsWhatItLifted(t *testing.T) {
 	t.Parallel()
 	w, _ := watchedWorld(t)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,7 +20,7 @@ const (
 )
 
 func (r *redisBackend) lift(ctx context.Context, receipt string, request Lift) (liftResult, error) {
-	run := r.liftInvocation(Stay{Identity: request.Identity}, receipt, request)
+	run := r.liftInvocation("lift", Stay{Identity: request.Identity}, receipt, request)
 	r.Run(ctx, run)
 	reply := run.Reply()
 	return readLiftResult(request.Identity, &reply)
@@ -33,14 +34,19 @@ func (r *redisBackend) liftPage(ctx context.Context, request Lift, cursor string
 	if err != nil {
 		return nil, "", err
 	}
-	for i, key := range keys {
-		keys[i] = strings.TrimPrefix(key[len(r.keys.Root)+len(bucketTag):], "w:")
+	operations := map[string]string{} // by subject
+	for _, key := range keys {
+		subject, onlyStays := strings.CutPrefix(key[len(r.keys.Root)+len(bucketTag):], "w:")
+		if onlyStays {
+			operations[subject] = cmp.Or(operations[subject], "lift_without_record")
+		} else {
+			operations[subject] = "lift"
+		}
 	}
-	slices.Sort(keys)
-	for subjects := range slices.Chunk(slices.Compact(keys), liftsPerTrip) {
+	for subjects := range slices.Chunk(slices.Sorted(maps.Keys(operations)), liftsPerTrip) {
 		runs := make([]*luarun.Invocation, len(subjects))
 		for i, subject := range subjects {
-			runs[i] = r.liftInvocation(stayOfSubject(subject), "", request)
+			runs[i] = r.liftInvocation(operations[subject], stayOfSubject(subject), "", request)
 		}
 		r.sweeps.Run(ctx, runs...)
 		var tripErr error
@@ -57,7 +63,7 @@ func (r *redisBackend) liftPage(ctx context.Context, request Lift, cursor string
 	return results, next, nil
 }
 
-func (r *redisBackend) liftInvocation(stay Stay, receipt string, request Lift) *luarun.Invocation {
+func (r *redisBackend) liftInvocation(operation string, stay Stay, receipt string, request Lift) *luarun.Invocation {
 	named := request.intervals()
 	hexID := ""
 	if named.RPCID != 0 {
@@ -65,7 +71,7 @@ func (r *redisBackend) liftInvocation(stay Stay, receipt string, request Lift) *
 	}
 	bucket, key := r.recordKey(stay.Shard, stay.Identity)
 	return &luarun.Invocation{Script: inspectScript, Keys: []string{r.keys.Players[bucket], key}, Args: []any{
-		"lift", receipt, request.AllMarks, request.Module, request.namesIntervals(), hexID,
+		operation, receipt, request.AllMarks, request.Module, request.namesIntervals(), hexID,
 		storedPart(named.Target, named.Only.NoTarget),
 		storedPart(named.Only.Method, named.Only.NoMethod),
 		storedPart(named.Only.Shard, named.Only.NoShard),

@@ -1,6 +1,9 @@
 -- An operator's two requests about the identity KEYS[2]. Neither extends its deadline.
 
-local player = load(KEYS[2], call('GET', KEYS[2]))
+local record = call('GET', KEYS[2])
+-- A lift for everyone finds a record by its own key, and must not lift twice.
+if ARGV[2] == 'lift_without_record' and record then return {'0', '0'} end
+local player = load(KEYS[2], record)
 
 local function marked_modules()
   local modules = {}
