@@ -48,6 +48,9 @@ func (s *Service) ClearPlayer(ctx context.Context, request *api.ClearPlayerReque
 // liftForEveryone publishes no event for each player. A node's cached refusals expire within
 // a fraction of a second.
 func (s *Service) liftForEveryone(ctx context.Context, request *api.ClearPlayerRequest, lift connstate.Lift) (*api.ClearPlayerResponse, error) {
+	if err := s.requireDefinition(ctx, lift.RPCID); err != nil {
+		return nil, err
+	}
 	reply := &api.ClearPlayerResponse{Cursor: request.GetCursor()}
 	deadline := time.Now().Add(liftingTime)
 	var err error
@@ -73,6 +76,18 @@ func (s *Service) liftForEveryone(ctx context.Context, request *api.ClearPlayerR
 		return nil, s.config.Failures.StoreError("clear", err)
 	}
 	return reply, nil
+}
+
+// requireDefinition keeps a mistyped id from looking like a lift that found nothing.
+func (s *Service) requireDefinition(ctx context.Context, id int32) error {
+	if s.config.Cluster.State().Registry.Definition(id) != nil {
+		return nil
+	}
+	lookup := service.LookUp(ctx, s.config.Cluster)
+	if lookup.Registry.Definition(id) == nil {
+		return lookup.NotFound("no definition has the id %d", id)
+	}
+	return nil
 }
 
 func (s *Service) parseLift(ctx context.Context, request *api.ClearPlayerRequest) (connstate.Lift, error) {
