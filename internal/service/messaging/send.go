@@ -61,7 +61,10 @@ func (s *Service) Send(ctx context.Context, request *api.SendRequest) (*api.Send
 func (s *Service) judgeMessages(ctx context.Context, request *api.SendRequest, digest string) ([]relay.Decision, error) {
 	messages := request.GetMessages()
 	view := s.config.Replica.State().Registry
-	unknown := func(m *api.Message) bool { return view.Definition(m.GetRpcId()) == nil }
+	unknown := func(m *api.Message) bool {
+		mayExist := m.GetRpcId() != 0 && itemfault.Of(m) == nil
+		return mayExist && view.Definition(m.GetRpcId()) == nil
+	}
 	if slices.ContainsFunc(messages, unknown) {
 		lookup := service.LookUp(ctx, s.config.Replica)
 		view = lookup.Registry

@@ -39,6 +39,10 @@ func TestANodeThatIsBehindCallsNothingUnregistered(t *testing.T) {
 		t.Run(name, func(t *testing.T) { wantCode(t, err, api.CodeUnavailable) })
 	}
 
+	// No registry has the id 0, so such a message fails alone.
+	_, err := node.Messaging.Send(ctx, &api.SendRequest{Shard: "eu", Messages: []*api.Message{{Identities: []string{"p1"}}}})
+	testkit.Must(t, err)
+
 	// Without a leader, a node that knows of nothing newer trusts its own copy.
 	node.cluster.behind.Store(false)
 	wantReasons(t, node.check(t, unknown), "unregistered")
