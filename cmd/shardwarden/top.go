@@ -54,6 +54,10 @@ func (c *topCommand) Run(ctx context.Context) error {
 	}
 	c.section(players)
 	c.section(rpcs)
+	if longest := max(len(reply.GetPlayers()), len(reply.GetRpcs())); longest == int(c.Limit) {
+		c.say("")
+		c.say("A list stops at %d, and there may be more: see --limit.", longest)
+	}
 	if reply.GetDropped() > 0 {
 		c.say("")
 		c.say("Refusals that are in no player's history: %d", reply.GetDropped())
