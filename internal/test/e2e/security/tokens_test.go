@@ -42,7 +42,7 @@ func TestATokenIsShownOnce(t *testing.T) {
 		`{"name": "x", "role": "admin", "modules": ["M"]}`:          "only a shard token",
 		`{"name": "x", "role": "read", "hash": "ABC"}`:              "hash must be",
 		`{"name": "x", "role": "read", "expires_in_seconds": -1}`:   "must be positive",
-		`{"name": "x", "role": "read", "expires_in_seconds": 1e18}`: "a hundred years",
+		`{"name": "x", "role": "read", "expires_in_seconds": 1000000000000000000}`: "a hundred years",
 	} {
 		if got := m.post(m.AdminToken, "/v1/tokens/create", body).Want(t, http.StatusBadRequest).Field("error.message"); !strings.Contains(got, want) {
 			t.Errorf("%s: got %q, want %q", body, got, want)
