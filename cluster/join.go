@@ -129,9 +129,12 @@ func (n *Node) joinThrough(ctx context.Context, member peer) error {
 	return n.saveClusterID(clusterID, false)
 }
 
-// claimStore makes clusterID the owner of the store, if previousOwner still is.
+// claimStore makes clusterID the owner of the store, if previousOwner still is, or nobody.
 func (n *Node) claimStore(ctx context.Context, previousOwner, clusterID string) error {
 	owner, err := n.config.Store.SwapOwner(ctx, previousOwner, clusterID)
+	if err == nil && owner == "" { // the store has lost its data since previousOwner was read
+		owner, err = n.config.Store.SwapOwner(ctx, "", clusterID)
+	}
 	if err != nil {
 		return err
 	}

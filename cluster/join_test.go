@@ -31,3 +31,23 @@ func TestANodeStartsThoughTheStoreLosesItsProbe(t *testing.T) {
 		awaitReady()
 	}
 }
+
+// An emptiedStore loses its owner right after that was read.
+type emptiedStore struct{ Store }
+
+func (s emptiedStore) Owner(ctx context.Context) (string, error) {
+	owner, err := s.Store.Owner(ctx)
+	if err == nil {
+		_, err = s.SwapOwner(ctx, owner, "")
+	}
+	return owner, err
+}
+
+func TestANodeRestartsThoughTheStoreIsEmptiedMeanwhile(t *testing.T) {
+	t.Parallel()
+	first, _, third := startThreeNodes(t, 300*time.Millisecond)
+	third.stop()
+	third.nodeConfig.Store = emptiedStore{first.nodeConfig.Store}
+	awaitReady := third.boot()
+	awaitReady()
+}
