@@ -72,7 +72,7 @@ func record[T any](r *recorder, list *[]T, item T) {
 // that did not recover. It leaves no process running.
 func Run(ctx context.Context, config Config) (*history.History, error) {
 	r := &recorder{history: history.History{
-		Interval: interval, RetryAfter: min(storeTimeout, nodeTimeout), ClientTimeout: clientTimeout,
+		Interval: interval, RetryAfter: min(storeTimeout, nodeTimeout), ClientTimeout: clientTimeout, StoreTimeout: storeTimeout,
 		ShardTimeout: shardTimeout, HandoverWait: handoverWait, Rules: stayRules(),
 	}}
 	e := &environment{config: config, recorder: r}

@@ -28,6 +28,8 @@ type History struct {
 	// one attempt at a check. ClientTimeout is when the Go client gives up on the check.
 	RetryAfter, ClientTimeout  time.Duration
 	ShardTimeout, HandoverWait time.Duration
+	// StoreTimeout is how long Redis must have failed before nodes take it to be down.
+	StoreTimeout time.Duration
 	// Rules are those of the calls that Players make.
 	Rules []Rule
 

@@ -15,7 +15,7 @@ var a1, a2, b1 = Registered{"A", 1}, Registered{"A", 2}, Registered{"B", 1}
 // validHistory is a history in which every guarantee is put to the test, and holds.
 func validHistory() *History {
 	return &History{
-		Interval: 200 * time.Millisecond, RetryAfter: time.Second, ClientTimeout: 3 * time.Second,
+		Interval: 200 * time.Millisecond, RetryAfter: time.Second, ClientTimeout: 3 * time.Second, StoreTimeout: time.Second,
 		ShardTimeout: 5 * time.Second, HandoverWait: time.Second, Rules: rules,
 		Faults: []Fault{
 			{Span: ms(10000, 11000), Down: []string{"n1"}, Restarts: true},
@@ -160,7 +160,8 @@ func TestJudgeNamesEachViolation(t *testing.T) {
 		"a failure through a surviving node":          {change: addChecks(Check{Span: ms(10100, 10101), Node: "n2", Key: "x"}), broken: []Guarantee{ChecksGoOn}},
 		"a failure through the Go client":             {change: addChecks(Check{Span: ms(10100, 10101), Key: "x"}), broken: []Guarantee{ChecksGoOn}},
 		"a failure while the store was down":          {change: addChecks(Check{Span: ms(20100, 20101), Node: "n2", Key: "x"}), explained: []Guarantee{ChecksGoOn}},
-		"the same, of a Go client that gave up early": {change: addChecks(Check{Span: ms(20100, 21100), Key: "x"}), broken: []Guarantee{ChecksGoOn}},
+		"the same, of a Go client that gave up early": {change: addChecks(Check{Span: ms(20100, 20900), Key: "x"}), broken: []Guarantee{ChecksGoOn}},
+		"the same, once Redis was known to be down":   {change: addChecks(Check{Span: ms(20900, 21000), Key: "x"}), explained: []Guarantee{ChecksGoOn}},
 		"the same, after its whole timeout":           {change: addChecks(Check{Span: ms(20100, 23100), Key: "x"}), explained: []Guarantee{ChecksGoOn}},
 		"a player who was not connected again":        {change: func(h *History) { h.RollCalls[0].Problem = "offline" }, broken: []Guarantee{BackAfterLoss}},
 		"two winners of a claim":                      {change: func(h *History) { h.Claims[1].Won = true }, broken: []Guarantee{OneClaimWinner}},

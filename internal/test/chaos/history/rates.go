@@ -96,6 +96,13 @@ func (h *History) judgeRefusals(f *Finding) {
 	}
 }
 
+// clientMayGiveUp reports whether the Go client has tried for its whole timeout, or a node
+// may have told it that Redis is down.
+func (h *History) clientMayGiveUp(call Span) bool {
+	knownDown := func(fault *Fault) bool { return fault.StoreDown && call.End-fault.Start >= h.StoreTimeout-drift }
+	return call.End-call.Start >= h.ClientTimeout-drift || h.during(call, knownDown)
+}
+
 func (h *History) judgeFailures(f *Finding) {
 	f.Judged = len(h.Checks)
 	for i := range h.Checks {
@@ -106,7 +113,7 @@ func (h *History) judgeFailures(f *Finding) {
 		explained := h.during(c.Span, func(fault *Fault) bool {
 			return fault.AllDown || fault.StoreDown || slices.Contains(fault.Down, c.Node)
 		})
-		if c.Node == "" && c.End-c.Start < h.ClientTimeout-drift {
+		if c.Node == "" && !h.clientMayGiveUp(c.Span) {
 			explained = false // the Go client should have gone on trying
 		}
 		f.violateUnless(explained, "at %v through %s: %s", c.Span, cmp.Or(c.Node, "the Go client"), c.Failure)

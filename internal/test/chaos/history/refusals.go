@@ -38,8 +38,8 @@ func (j *playerJudge) judgeRefusals(f *Finding) {
 			case registry.Arriving:
 				j.judgeArriving(f, call)
 			default:
-				timedOut := !call.stay.Local && call.End-call.Start >= j.ClientTimeout-drift
-				f.violateUnless(timedOut && j.disrupted(call.stay.Shard, call.Span), "%s", j.describeRefusal(call))
+				gaveUp := !call.stay.Local && j.clientMayGiveUp(call.Span)
+				f.violateUnless(gaveUp && j.disrupted(call.stay.Shard, call.Span), "%s", j.describeRefusal(call))
 			}
 		}
 	}

@@ -83,7 +83,7 @@ func judgeCases(t *testing.T, cases map[string]stayCase) {
 	for name, test := range cases {
 		t.Run(name, func(t *testing.T) {
 			h := &History{
-				RetryAfter: time.Second, ClientTimeout: 3 * time.Second, ShardTimeout: 5 * time.Second, HandoverWait: time.Second,
+				RetryAfter: time.Second, ClientTimeout: 3 * time.Second, StoreTimeout: time.Second, ShardTimeout: 5 * time.Second, HandoverWait: time.Second,
 				Rules: rules, Faults: test.faults, Stalls: test.stalls,
 				Players: []Player{{Identity: "p", Stays: test.stays, Lifts: test.lifts}},
 			}
