@@ -49,14 +49,14 @@ func (n *Node) CaughtUp() bool { return n.caughtUp.Load() }
 func (n *Node) InTouch() bool { return n.caughtUp.Load() && n.Leader() != "" }
 
 // Behind reports whether the node has reason to think that it lacks acknowledged writes:
-// it has heard of an entry that it has not applied, or its disk keeps it from following the
-// others. A node that merely cannot reach a leader is not behind. It asks no other node.
+// it has heard of an entry that it has not applied, or it is still waiting for its disk to
+// take a write. A node that merely cannot reach a leader is not behind. It asks no other node.
 func (n *Node) Behind() bool {
 	r := n.raft.Load()
 	if r == nil || n.State().Index < n.catchUps.knownIndex() {
 		return true
 	}
-	return r.DiskStalled() && len(r.Servers()) > 1
+	return r.Writing() && len(r.Servers()) > 1
 }
 
 // catchUps lets callers share the next round. They cannot share one that is under way:

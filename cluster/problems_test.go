@@ -84,7 +84,13 @@ func TestAFollowerKnowsThatItIsBehindUntilItsDiskWorksAgain(t *testing.T) {
 	// With this election timeout, a hung disk never counts as stalled.
 	resume := hung.hangDisk()
 	leader.register(1)
-	hung.until("the leader to say how far the log is", func() bool { return !hung.CatchUp(t.Context()) && hung.Behind() })
+	hung.until("the write to begin", hung.raft.Load().Writing)
+	if !hung.Behind() {
+		t.Error("it is not behind until the leader says so")
+	}
+	hung.until("the leader to say how far the log is", func() bool {
+		return !hung.CatchUp(t.Context()) && hung.catchUps.knownIndex() > hung.State().Index
+	})
 	resume()
 	hung.until("a catch-up", func() bool { return hung.CatchUp(t.Context()) && !hung.Behind() })
 

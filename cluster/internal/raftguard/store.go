@@ -62,6 +62,9 @@ func newStore(ctx context.Context, config Config) *store {
 // ten election timeouts. Meanwhile the node sends nothing to other Raft nodes.
 func (r *Raft) DiskStalled() bool { return r.store.stalled() }
 
+// Writing reports whether a write to the data folder is under way, however briefly.
+func (r *Raft) Writing() bool { return r.store.stallsAt.Load() != nil }
+
 // DiskError says why the disk is stalled, or returns nil.
 func (r *Raft) DiskError() error {
 	if !r.DiskStalled() {
