@@ -86,7 +86,11 @@ func TestEveryAttemptOfADisconnectCarriesTheTimeLeft(t *testing.T) {
 		if !hasDisconnect(request) {
 			return errDown // so that only the disconnect can bring the interval
 		}
-		tries <- request.GetDisconnects()[0].GetIntervals()[0].GetLeftMs()
+		carried := request.GetDisconnects()[0].GetIntervals()
+		if len(carried) == 0 {
+			return send() // it answers a recall that came after the stay had gone
+		}
+		tries <- carried[0].GetLeftMs()
 		if !failed.Swap(true) {
 			eu.advance(20 * time.Minute)
 			return errDown

@@ -103,8 +103,9 @@ namespace Shardwarden.Tests
 
         public void ALiftTakesOnlyItsKey()
         {
+            var shard = Start("a");
             var id = RegisterHourly();
-            var player = Join(Start("a"), "p");
+            var player = Join(shard, "p");
             Assert.Items("ok ok ok", new[] { Try(player, id), Try(player, id, "x"), Try(player, id, "y") });
             void Lift(string key) => Rig.Post("players/clear", $"{{'identity': '{Name("p")}', 'rpc': '{id}', {key}}}");
             Lift("'target_id': 'x', 'method': 'Open'");
