@@ -62,17 +62,20 @@ namespace Shardwarden
 
         public void Dispose()
         {
-            lock (clients)
-            {
-                disposed = true;
-                DisposeClients();
-            }
+            lock (clients) disposed = true;
+            DisposeClients();
         }
 
+        // Disposing cancels requests and may run their continuations, so it must not hold the lock.
         private void DisposeClients()
         {
-            foreach (var client in clients.Values) client.Dispose();
-            clients.Clear();
+            List<HttpClient> all;
+            lock (clients)
+            {
+                all = new List<HttpClient>(clients.Values);
+                clients.Clear();
+            }
+            foreach (var client in all) client.Dispose();
         }
 
         private HttpClient ClientFor(Uri node)
@@ -81,11 +84,10 @@ namespace Shardwarden
             {
                 if (disposed) throw new ObjectDisposedException(nameof(Transport));
                 if (clients.TryGetValue(node, out var known)) return known;
-                if (clients.Count == MaxNodes) DisposeClients(); // their requests fail, and are repeated
-                var client = NewClient(node);
-                clients.Add(node, client);
-                return client;
+                if (clients.Count < MaxNodes) return clients[node] = NewClient(node);
             }
+            DisposeClients(); // their requests fail, and are repeated
+            return ClientFor(node);
         }
 
         private HttpClient NewClient(Uri node)
