@@ -71,7 +71,10 @@ func TestUnitFormsACluster(t *testing.T) {
 func TestUnitRestartsANodeThatCrashes(t *testing.T) {
 	t.Parallel()
 	testkit.Must(t, syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{})) // the node inherits it
-	node := testkit.NewNode(t, "n1")
+	// A node of testkit would fail the test by crashing.
+	node, err := rig.NewNode(testkit.Binary(t), t.TempDir(), "n1")
+	testkit.Must(t, err)
+	t.Cleanup(node.Close)
 	node.Env = append(node.Env, unitSetting(t, "Environment"))
 	testkit.Must(t, node.Start())
 	testkit.Eventually(t, func() error {

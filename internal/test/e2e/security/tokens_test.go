@@ -33,15 +33,15 @@ func TestATokenIsShownOnce(t *testing.T) {
 		}
 	}
 	for body, want := range map[string]string{
-		`{"role": "read"}`:                                          "name is required",
-		`{"name": "a b", "role": "read"}`:                           "name must be",
-		`{"name": "` + token + `", "role": "read"}`:                 "must not start with swt_",
-		`{"name": "x", "role": "root"}`:                             "role must be",
-		`{"name": "x", "role": "shard"}`:                            "needs shard",
-		`{"name": "x", "role": "shard", "shard": "*-1"}`:            "only at its end",
-		`{"name": "x", "role": "admin", "modules": ["M"]}`:          "only a shard token",
-		`{"name": "x", "role": "read", "hash": "ABC"}`:              "hash must be",
-		`{"name": "x", "role": "read", "expires_in_seconds": -1}`:   "must be positive",
+		`{"role": "read"}`:                                                         "name is required",
+		`{"name": "a b", "role": "read"}`:                                          "name must be",
+		`{"name": "` + token + `", "role": "read"}`:                                "must not start with swt_",
+		`{"name": "x", "role": "root"}`:                                            "role must be",
+		`{"name": "x", "role": "shard"}`:                                           "needs shard",
+		`{"name": "x", "role": "shard", "shard": "*-1"}`:                           "only at its end",
+		`{"name": "x", "role": "admin", "modules": ["M"]}`:                         "only a shard token",
+		`{"name": "x", "role": "read", "hash": "ABC"}`:                             "hash must be",
+		`{"name": "x", "role": "read", "expires_in_seconds": -1}`:                  "must be positive",
 		`{"name": "x", "role": "read", "expires_in_seconds": 1000000000000000000}`: "a hundred years",
 	} {
 		if got := m.post(m.AdminToken, "/v1/tokens/create", body).Want(t, http.StatusBadRequest).Field("error.message"); !strings.Contains(got, want) {
