@@ -144,6 +144,8 @@ namespace Shardwarden
         /// <summary>A node that names a time to wait is healthy, and leaving it would only cancel the other requests.</summary>
         private void PauseOrFailOver(ActiveNode active, ShardwardenException error)
         {
+            // Dispose fails every request. On Mono, a failover after that can keep the process from exiting.
+            if (Stopping.IsCancellationRequested) return;
             if (error.RetryAfter > TimeSpan.Zero) pause = Task.Delay(error.RetryAfter);
             else nodes.FailOver(active);
         }
