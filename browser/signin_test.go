@@ -3,6 +3,7 @@ package browser
 import (
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -92,7 +93,7 @@ func TestSignOutLeavesNothingBehind(t *testing.T) {
 		// A browser may keep a page that is left. It loads one that has opened a window anew.
 		for _, opensWindow := range []bool{false, true} {
 			signInToAnEmptyField()
-			eval[bool](p, `window.kept = true, %s && open() !== null`, opensWindow)
+			eval[bool](p, `window.kept = true, %s === "true" && open() !== null`, strconv.FormatBool(opensWindow))
 			p.goTo(other)
 			p.signIn(token)
 			p.click("[aria-label='Sign out']", "")
