@@ -93,7 +93,9 @@ func (p *page) onEvent(event any) {
 		// It asks for the tab's icon again whenever the view changes.
 		entry := event.Entry
 		gone := entry.Source == "network" && (strings.Contains(entry.URL, "/v1/") || strings.HasSuffix(entry.URL, "/icon.svg"))
-		if !gone && entry.Level != "verbose" {
+		// The browser applies autofocus with the next frame. A test may have focused the field by then.
+		focusedFirst := strings.HasPrefix(entry.Text, "Autofocus processing was blocked")
+		if !gone && !focusedFirst && entry.Level != "verbose" {
 			p.faults = append(p.faults, fmt.Sprintf("the browser logged: %s %s", entry.Text, entry.URL))
 		}
 	}
